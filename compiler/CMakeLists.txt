@@ -1,0 +1,13 @@
+find_package(Boost 1.74 REQUIRED)
+find_path(MUSTACHE_INCLUDE_DIR kainjow/mustache.hpp REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(stencilc_compiler STATIC ${sources})
+target_include_directories(stencilc_compiler PUBLIC include PRIVATE .)
+target_include_directories(stencilc_compiler SYSTEM PRIVATE ${MUSTACHE_INCLUDE_DIR})
+target_link_libraries(stencilc_compiler PRIVATE stencilc_templates fmt::fmt Boost::headers)
+
+# For the runtime and the tests, which see the IR and the plans.
+add_library(stencilc_compiler_internals INTERFACE)
+target_include_directories(stencilc_compiler_internals INTERFACE .)
+target_link_libraries(stencilc_compiler_internals INTERFACE stencilc_compiler stencilc_templates fmt::fmt)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+namespace stencilc {
+
+enum class ErrorKind : std::uint8_t { program, argument, schedule, toolchain, device, internal };
+
+/// The base of everything that stencilc throws.
+class Error : public std::runtime_error {
+ public:
+  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  [[nodiscard]] ErrorKind kind() const noexcept { return kind_; }
+
+ private:
+  ErrorKind kind_;
+};
+
+template <ErrorKind Kind>
+class ErrorOf : public Error {
+ public:
+  explicit ErrorOf(const std::string& message) : Error(Kind, message) {}
+};
+
+/// The program is wrong whatever it is run on.
+using ProgramError = ErrorOf<ErrorKind::program>;
+/// An array, a value or a file does not suit the program.
+using ArgumentError = ErrorOf<ErrorKind::argument>;
+/// The requested schedule or launch shape is illegal or does not fit.
+using ScheduleError = ErrorOf<ErrorKind::schedule>;
+/// Clang or NVRTC is missing, or has failed.
+using ToolchainError = ErrorOf<ErrorKind::toolchain>;
+/// The device is missing, is out of memory, or has failed.
+using DeviceError = ErrorOf<ErrorKind::device>;
+/// A fault in stencilc itself.
+using InternalError = ErrorOf<ErrorKind::internal>;
+
+}  // namespace stencilc

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "stencilc/dims.hpp"
+#include "stencilc/type.hpp"
+
+namespace stencilc {
+
+namespace ir {
+struct Node;
+}
+
+/// An immutable expression over fields, parameters and numbers. Cheap to copy.
+///
+/// Numbers are exact: `Expr(1) / 3` is a third, and the double 0.1 is the decimal 0.1, as in the
+/// text language. They are rounded once, to the type that they meet.
+class Expr {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor): numbers mix freely with expressions.
+  template <std::integral T>
+  Expr(T value)
+      : Expr(std::is_signed_v<T> ? integer(static_cast<std::int64_t>(value))
+                                 : natural(static_cast<std::uint64_t>(value))) {}
+  Expr(double value);
+  // NOLINTEND(google-explicit-constructor)
+  explicit Expr(std::shared_ptr<const ir::Node> node) : node_(std::move(node)) {}
+
+  /// The expression with every access moved by `offset`: `u[{1, 0}]`, or `u[{1}]` in 1D.
+  Expr operator[](const Dims& offset) const;
+  /// A component of a field, or an element of a parameter table: `f(2)`, `f[{1, 0}](2)`.
+  template <std::integral... Index>
+  Expr operator()(Index... index) const {
+    return component({static_cast<std::int64_t>(index)...});
+  }
+  [[nodiscard]] Expr component(const Dims& index) const;
+
+  [[nodiscard]] const std::shared_ptr<const ir::Node>& node() const { return node_; }
+
+ private:
+  static Expr integer(std::int64_t value);
+  static Expr natural(std::uint64_t value);
+
+  std::shared_ptr<const ir::Node> node_;
+};
+
+/// The expression in the text language.
+std::string to_string(const Expr& expr);
+
+Expr operator-(const Expr& x);
+Expr operator+(const Expr& a, const Expr& b);
+Expr operator-(const Expr& a, const Expr& b);
+Expr operator*(const Expr& a, const Expr& b);
+/// True division, also for integers.
+Expr operator/(const Expr& a, const Expr& b);
+/// The remainder of `floor_div`: it has the sign of `b`.
+Expr operator%(const Expr& a, const Expr& b);
+Expr floor_div(const Expr& a, const Expr& b);
+Expr pow(const Expr& base, const Expr& exponent);
+
+Expr operator<(const Expr& a, const Expr& b);
+Expr operator<=(const Expr& a, const Expr& b);
+Expr operator>(const Expr& a, const Expr& b);
+Expr operator>=(const Expr& a, const Expr& b);
+Expr operator==(const Expr& a, const Expr& b);
+Expr operator!=(const Expr& a, const Expr& b);
+Expr operator&&(const Expr& a, const Expr& b);
+Expr operator||(const Expr& a, const Expr& b);
+Expr operator!(const Expr& x);
+Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false);
+
+Expr cast(Type type, const Expr& x);
+Expr min(const Expr& a, const Expr& b);
+Expr max(const Expr& a, const Expr& b);
+Expr abs(const Expr& x);
+Expr sqrt(const Expr& x);
+Expr exp(const Expr& x);
+Expr log(const Expr& x);
+Expr sin(const Expr& x);
+Expr cos(const Expr& x);
+Expr tanh(const Expr& x);
+/// Any function of the language, by name: `call("atan2", {y, x})`, `call("bit_xor", {a, b})`.
+Expr call(std::string_view function, const std::vector<Expr>& arguments);
+
+/// The cell's coordinate along `axis`.
+Expr index(int axis);
+/// The size, along `axis`, of the array that the statement writes.
+Expr extent(int axis);
+/// The number of the time step, from 0.
+Expr step();
+
+/// A table of weights in C order: `{1, -2, 1}`, `{{0, 1}, {1, 0}}`, or a shape and its values.
+class Weights {
+ public:
+  Weights(std::initializer_list<Expr> row);
+  Weights(std::initializer_list<std::initializer_list<Expr>> rows);
+  static Weights from(const Dims& shape, std::vector<Expr> values);
+
+  [[nodiscard]] const Dims& shape() const { return shape_; }
+  [[nodiscard]] const std::vector<Expr>& values() const { return values_; }
+
+ private:
+  Weights() = default;
+
+  Dims shape_;
+  std::vector<Expr> values_;
+};
+
+struct CorrelateOptions {
+  /// The entry of the table that lies on the cell. By default size / 2 on each axis.
+  Dims center;
+  /// The array axis that each axis of the table runs along. By default the table has them all.
+  Dims axes;
+};
+
+/// The sum of `weights[q] * x[q - center]`, added up in C order of the offsets.
+Expr correlate(const Expr& x, const Weights& weights, const CorrelateOptions& options = {});
+
+struct DiffOptions {
+  int axis = 0;
+  int derivative = 1;
+  /// The order of accuracy; even.
+  int order = 2;
+};
+
+/// A central difference at unit spacing, with exact rational weights.
+Expr diff(const Expr& x, const DiffOptions& options = {});
+/// The second differences along all axes, as one weighted sum.
+Expr laplacian(const Expr& x, int order = 2);
+
+}  // namespace stencilc

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "stencilc/region.hpp"
+
+namespace stencilc {
+
+namespace ir {
+struct Line;
+struct Program;
+}  // namespace ir
+
+/// One line of a program, made by the functions below.
+class Statement {
+ public:
+  explicit Statement(std::shared_ptr<const ir::Line> line) : line_(std::move(line)) {}
+  [[nodiscard]] const ir::Line& line() const { return *line_; }
+
+ private:
+  std::shared_ptr<const ir::Line> line_;
+};
+
+/// `target = value`, where the target is a field or one of its components.
+Statement assign(const Expr& target, const Expr& value);
+/// `next target = value`: stored at the end of the step.
+Statement next(const Expr& target, const Expr& value);
+/// Runs `body` over `region` in place of the program's own.
+Statement over(Region region, std::vector<Statement> body);
+/// The program's ghost layers: one entry for all axes, or one per axis.
+Statement ghost(std::vector<Sides<std::int64_t>> layers);
+Statement ghost(std::int64_t layers);
+/// What reads outside `field` give: one entry for all axes, or one per axis.
+Statement boundary(const Field& field, std::vector<Sides<Border>> borders);
+Statement boundary(const Field& field, const Border& border);
+/// Makes a field or a parameter an argument of the program even if nothing uses it. Arguments are
+/// listed in the order that they are declared or first used.
+Statement declare(const Field& field);
+Statement declare(const Param& param);
+
+/// A named expression. Listed among the statements, it means the values at that place.
+class Let : public Expr {
+ public:
+  Let(std::string name, const Expr& value);
+  operator Statement() const;  // NOLINT(google-explicit-constructor): it stands in statement lists.
+};
+
+/// A checked program. Immutable and cheap to copy.
+class Program {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor): `compile` takes statements as they are.
+  Program(const Statement& statement) : Program(std::vector<Statement>{statement}) {}
+  Program(std::initializer_list<Statement> statements) : Program(std::vector<Statement>(statements)) {}
+  Program(const std::vector<Statement>& statements, std::string name = "kernel");
+  // NOLINTEND(google-explicit-constructor)
+
+  /// Reads the text language, in UTF-8 or UTF-16. `file` appears in errors; its stem names the program.
+  static Program parse(std::string_view text, std::string_view file = "kernel");
+
+  [[nodiscard]] const std::string& name() const;
+  /// The fields that a caller binds; temps are not among them.
+  [[nodiscard]] std::vector<Field> fields() const;
+  [[nodiscard]] std::vector<Param> params() const;
+  /// Whether some statement reads values that the field held before the step.
+  [[nodiscard]] bool reads(std::string_view field) const;
+  [[nodiscard]] bool writes(std::string_view field) const;
+  /// The program in the text language. Parsing it gives the same program.
+  [[nodiscard]] std::string text() const;
+
+  [[nodiscard]] const ir::Program& ir() const { return *ir_; }
+
+ private:
+  std::shared_ptr<const ir::Program> ir_;
+};
+
+}  // namespace stencilc

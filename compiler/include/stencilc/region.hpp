@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "stencilc/field.hpp"
+
+namespace stencilc {
+
+/// What a read outside the array gives. The names are NumPy's.
+enum class BorderMode : std::uint8_t {
+  none,       ///< Nothing: the side is left to ghost layers.
+  constant,   ///< k k | a b c
+  wrap,       ///< b c | a b c
+  reflect,    ///< c b | a b c
+  symmetric,  ///< b a | a b c
+  edge,       ///< a a | a b c
+};
+
+std::string_view name_of(BorderMode mode);
+std::optional<BorderMode> parse_border_mode(std::string_view name);
+
+struct Border {
+  // NOLINTNEXTLINE(google-explicit-constructor): a mode alone is a border.
+  Border(BorderMode border_mode = BorderMode::none) : mode(border_mode) {}
+  /// `fill` is a number or a scalar parameter.
+  static Border constant(Expr fill) {
+    Border border(BorderMode::constant);
+    border.value = std::move(fill);
+    return border;
+  }
+
+  BorderMode mode;
+  Expr value = 0;
+};
+
+/// Something for each end of an axis. One value serves both.
+template <class T>
+struct Sides {
+  Sides() = default;
+  template <std::convertible_to<T> Both>
+  Sides(const Both& both) : low(both), high(both) {}  // NOLINT(google-explicit-constructor)
+  Sides(T low_side, T high_side) : low(std::move(low_side)), high(std::move(high_side)) {}
+
+  T low{};
+  T high{};
+};
+
+/// Half-open, in whole-array coordinates; negative bounds count from the end. A bound is an
+/// integer, or integer parameters and numbers joined by + - * // and %.
+struct Slice {
+  std::optional<Expr> start;
+  std::optional<Expr> stop;
+  std::int64_t step = 1;
+  /// The one plane at `start`.
+  bool plane = false;
+
+  static Slice at(Expr position) { return {std::move(position), std::nullopt, 1, true}; }
+};
+
+/// The cells that some statements run at: a box, one colour of a box, or a list.
+struct Region {
+  /// One per axis.
+  std::vector<Slice> slices;
+  /// Only the cells whose coordinates add up to an even (0) or odd (1) number.
+  std::optional<int> parity;
+  /// In place of slices: a 1D integer field with one component per axis, read when it is bound.
+  std::optional<Field> cells;
+};
+
+}  // namespace stencilc

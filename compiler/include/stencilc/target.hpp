@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace stencilc {
+
+enum class Backend : std::uint8_t { cpu, cuda, reference };
+
+/// The vector instructions that CPU code is written for.
+enum class Simd : std::uint8_t { detect, portable, avx2, avx512 };
+
+/// What to compile for. The runtime fills in whatever is left at its default from this machine.
+struct Target {
+  Backend backend = Backend::cpu;
+
+  Simd simd = Simd::detect;
+  /// LLVM's name for the processor, and its features as "+avx2,-avx512f".
+  std::string cpu_name;
+  std::string cpu_features;
+  /// Bytes of data cache: levels 1 and 2 for one core, and the last level in all.
+  std::int64_t l1_bytes = 0;
+  std::int64_t l2_bytes = 0;
+  std::int64_t l3_bytes = 0;
+
+  int device = 0;
+  /// The compute capability: 90 for sm_90.
+  int sm = 0;
+  int multiprocessors = 0;
+  /// The most shared memory that a block can opt in to.
+  std::int64_t shared_bytes = 0;
+
+  static Target cpu(Simd simd = Simd::detect);
+  static Target cuda(int device = 0);
+  /// The plain interpreter that the other targets are checked against.
+  static Target reference();
+
+  /// "cpu", "cpu:avx2", "cpu:znver4", "cuda", "cuda:1", "cuda:sm_90" or "reference".
+  static Target parse(std::string_view text);
+
+  bool operator==(const Target&) const = default;
+};
+
+/// A form that `Target::parse` reads.
+std::string to_string(const Target& target);
+
+enum class Math : std::uint8_t {
+  reproducible,  ///< In the order written, with fused multiply-adds at the same places on every target.
+  exact,         ///< In the order written, with no fused multiply-add.
+};
+
+std::string_view name_of(Math math);
+Math parse_math(std::string_view name);
+
+}  // namespace stencilc

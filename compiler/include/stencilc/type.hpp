@@ -1,0 +1,64 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+
+namespace stencilc {
+
+enum class Type : std::uint8_t { i8, i16, i32, i64, u8, u16, u32, u64, f32, f64, boolean };
+
+constexpr bool is_float(Type type) { return type == Type::f32 || type == Type::f64; }
+constexpr bool is_signed_integer(Type type) { return type <= Type::i64; }
+constexpr bool is_unsigned_integer(Type type) { return type >= Type::u8 && type <= Type::u64; }
+constexpr bool is_integer(Type type) { return type <= Type::u64; }
+
+/// Bytes in one element.
+constexpr int size_of(Type type) {
+  if (is_integer(type)) return 1 << (static_cast<int>(type) % 4);
+  if (type == Type::boolean) return 1;
+  return type == Type::f32 ? 4 : 8;
+}
+
+/// The language's spelling: "f32", "u8", "bool".
+std::string_view name_of(Type type);
+/// Also takes the long spellings: "float32", "double", "uint8".
+std::optional<Type> parse_type(std::string_view name);
+
+template <class T>
+concept Element = std::is_arithmetic_v<T> && sizeof(T) <= 8;
+
+template <Element T>
+constexpr Type type_of() {
+  if constexpr (std::is_same_v<std::remove_cv_t<T>, bool>) {
+    return Type::boolean;
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return sizeof(T) == 4 ? Type::f32 : Type::f64;
+  } else {
+    return static_cast<Type>(std::countr_zero(sizeof(T)) + (std::is_signed_v<T> ? 0 : 4));
+  }
+}
+
+/// Calls `visitor(T{})` with the C++ type that stands for `type`.
+template <class Visitor>
+decltype(auto) visit_type(Type type, Visitor&& visitor) {
+  switch (type) {
+    case Type::i8: return visitor(std::int8_t{});
+    case Type::i16: return visitor(std::int16_t{});
+    case Type::i32: return visitor(std::int32_t{});
+    case Type::i64: return visitor(std::int64_t{});
+    case Type::u8: return visitor(std::uint8_t{});
+    case Type::u16: return visitor(std::uint16_t{});
+    case Type::u32: return visitor(std::uint32_t{});
+    case Type::u64: return visitor(std::uint64_t{});
+    case Type::f32: return visitor(float{});
+    case Type::f64: return visitor(double{});
+    case Type::boolean: break;
+  }
+  return visitor(bool{});
+}
+
+}  // namespace stencilc

@@ -1,0 +1,49 @@
+#include "ir/node.hpp"
+
+#include <utility>
+
+namespace stencilc::ir {
+namespace {
+
+/// A sum of 100,000 terms is a chain as long, which plain destructors would free by recursion.
+struct Owner {
+  explicit Owner(Node value) : node(std::move(value)) {}
+  Owner(const Owner&) = delete;
+  Owner& operator=(const Owner&) = delete;
+  ~Owner() {
+    std::vector<NodeRef> pending = std::move(node.args);
+    while (!pending.empty()) {
+      const NodeRef last = std::move(pending.back());
+      pending.pop_back();
+      // Holding the operands here keeps them from dying inside `last`.
+      if (last.use_count() == 1) pending.insert(pending.end(), last->args.begin(), last->args.end());
+    }
+  }
+
+  Node node;
+};
+
+}  // namespace
+
+NodeRef share(Node node) {
+  const auto owner = std::make_shared<const Owner>(std::move(node));
+  return {owner, &owner->node};
+}
+
+NodeRef make_number(Number value, std::optional<Type> type) {
+  Node node;
+  node.number = std::move(value);
+  node.type = type;
+  return share(std::move(node));
+}
+
+NodeRef make_op(Op op, std::vector<NodeRef> args, std::optional<Type> type, Location where) {
+  Node node;
+  node.op = op;
+  node.args = std::move(args);
+  node.type = type;
+  node.where = std::move(where);
+  return share(std::move(node));
+}
+
+}  // namespace stencilc::ir

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/location.hpp"
+#include "ir/number.hpp"
+#include "ir/op.hpp"
+#include "stencilc/field.hpp"
+
+namespace stencilc::ir {
+
+struct FieldDecl {
+  std::string name;
+  /// `rank` is always set.
+  FieldOptions options;
+};
+
+struct ParamDecl {
+  std::string name;
+  ParamOptions options;
+};
+
+/// A let is known by the address of its declaration, since loops reuse names.
+struct LetDecl {
+  std::string name;
+};
+
+using FieldRef = std::shared_ptr<const FieldDecl>;
+using ParamRef = std::shared_ptr<const ParamDecl>;
+using NodeRef = std::shared_ptr<const Node>;
+
+/// A node of the expression DAG.
+///
+/// *As written*, nodes have no type, and `let` and `shift` are nodes of their own. In *canonical*
+/// form (passes/canonical.hpp) those two are gone, every node has a type, and operands are cast.
+struct Node {
+  Op op = Op::number;
+  /// A sum over n taps holds its n weights, then its operand as written or its n canonical terms.
+  std::vector<NodeRef> args;
+  /// Always set for a cast.
+  std::optional<Type> type;
+
+  std::optional<Number> number;
+  FieldRef field;
+  ParamRef param;
+  std::shared_ptr<const LetDecl> let;
+  /// For an access, one entry per axis; for a shift, the distance.
+  Dims offset;
+  /// A field's component or a table's element; empty until it is chosen.
+  Dims component;
+  /// For `index` and `extent`.
+  int axis = 0;
+  /// For a canonical access: how many of the step's plain writes to this component it sees.
+  std::optional<int> version;
+  /// A sum's offsets, ascending in C order. This is the order of addition.
+  std::vector<Dims> taps;
+
+  Location where;
+
+  [[nodiscard]] const NodeRef& weight(std::size_t tap) const { return args[tap]; }
+  [[nodiscard]] const NodeRef& term(std::size_t tap) const { return args[taps.size() + tap]; }
+};
+
+/// Shares a node. Its owner frees long chains without recursion.
+NodeRef share(Node node);
+
+NodeRef make_number(Number value, std::optional<Type> type = std::nullopt);
+NodeRef make_op(Op op, std::vector<NodeRef> args, std::optional<Type> type = std::nullopt,
+                Location where = {});
+
+}  // namespace stencilc::ir

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "ir/node.hpp"
+
+namespace stencilc::ir {
+
+/// Every node under `roots`, once, operands first. Uses no recursion.
+std::vector<NodeRef> post_order(std::span<const NodeRef> roots);
+std::vector<NodeRef> post_order(const NodeRef& root);
+
+/// Rebuilds DAGs from the leaves up. It remembers its results, so shared parts are rebuilt once.
+class Rewriter {
+ public:
+  /// Gets a node and its operands as already rewritten.
+  using Rule = std::function<NodeRef(const NodeRef& node, std::vector<NodeRef> args)>;
+
+  explicit Rewriter(Rule rule) : rule_(std::move(rule)) {}
+  NodeRef operator()(const NodeRef& root);
+
+ private:
+  Rule rule_;
+  std::unordered_map<NodeRef, NodeRef> done_;
+};
+
+/// Makes equal expressions the same node, so that comparing them is comparing pointers.
+class Interner {
+ public:
+  /// The operands must come from this interner. Throws when the program has grown past its limit.
+  NodeRef operator()(Node node);
+  /// `node` with other operands.
+  NodeRef rebuild(const NodeRef& node, std::vector<NodeRef> args);
+  NodeRef op(Op op, std::vector<NodeRef> args, Type type, const Location& where = {});
+  NodeRef number(Number value, Type type);
+
+ private:
+  struct Hash {
+    std::size_t operator()(const NodeRef& node) const;
+  };
+  struct Equal {
+    bool operator()(const NodeRef& a, const NodeRef& b) const;
+  };
+
+  std::unordered_set<NodeRef, Hash, Equal> nodes_;
+};
+
+}  // namespace stencilc::ir

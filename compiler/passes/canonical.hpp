@@ -1,0 +1,34 @@
+#pragma once
+
+#include "ir/program.hpp"
+#include "stencilc/target.hpp"
+
+namespace stencilc::passes {
+
+/// The program with its arithmetic settled, before any target is known. Every target, the
+/// interpreter included, computes exactly the operations that this form lists.
+///
+/// - There are no `let` and `shift` nodes, and equal expressions are one node.
+/// - An access has a `version`: it sees that many of the step's plain writes to its component. So
+///   version 0 is the value at the start of the step, and a let's reads may be older than their use.
+/// - Every node has a type. An access has its field's, `index`, `extent` and `step` are i64, and a
+///   comparison is bool. Operands have their operation's type (a select's condition is bool; those
+///   of a comparison share one), and an assignment's value has the type of its field. Arithmetic
+///   happens in i32, i64, u32, u64, f32 and f64 only.
+/// - A number stands for `number->bits(type)`, and a param for its value converted to `type`.
+/// - Zero terms and factors of ±1 are gone, and whole powers are products.
+/// - A sum has at least one tap and no zero weight. Its first term is `weight * term`. Each later
+///   one is added as `fma(weight, term, sum)` for floats in `Math::reproducible`, else as
+///   `sum + weight * term`.
+/// - A temp whose first write is under `over` is first set to zero everywhere.
+///
+/// Throws ProgramError for type errors.
+ir::Program canonical(const ir::Program& program, Math math);
+
+/// Throws ProgramError for all that is wrong with a program whatever it is run on.
+void check(const ir::Program& program);
+
+/// Whether the program reads values that `field` held before the step. Zero terms do not count.
+bool reads_initial(const ir::Program& program, std::string_view field);
+
+}  // namespace stencilc::passes

@@ -1,0 +1,24 @@
+#pragma once
+
+namespace stencilc::cpu {
+
+/// OMP_NUM_THREADS, else the cores that this process may use.
+int default_threads();
+
+using TeamBody = void (*)(void* closure, int thread, int threads);
+
+/// Runs `body` on each of at most `threads` threads, the caller among them, in the default
+/// floating-point mode. It allocates nothing, and works in a forked child. `body` must not throw.
+void run_team(int threads, TeamBody body, void* closure);
+
+template <class Body>
+void run_team(int threads, Body body) {
+  run_team(
+      threads, [](void* closure, int thread, int count) { (*static_cast<Body*>(closure))(thread, count); },
+      &body);
+}
+
+/// Waits for the whole team. Only for a body that was given more than one thread.
+void team_barrier();
+
+}  // namespace stencilc::cpu

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "stencilc/array.hpp"
+#include "stencilc/schedule.hpp"
+#include "toolchain.hpp"
+
+namespace stencilc::cuda {
+
+struct Properties {
+  std::string name;
+  int sm = 0;
+  int multiprocessors = 0;
+  int registers_per_block = 0;
+  std::int64_t shared_bytes = 0;
+  std::int64_t l2_bytes = 0;
+};
+
+struct Function {
+  void* handle = nullptr;
+  int registers = 0;
+  int local_bytes = 0;
+  /// The largest block that this function can launch.
+  int max_threads = 0;
+};
+
+/// A cubin loaded on one GPU. It is unloaded after the work queued with it.
+class Module {
+ public:
+  /// Opts the function in to `shared_bytes` of dynamic shared memory.
+  [[nodiscard]] Function function(const std::string& name, std::int64_t shared_bytes = 0) const;
+  [[nodiscard]] const runtime::Binary& binary() const;
+};
+
+/// A recorded sequence of launches.
+class Graph;
+/// A point in a stream.
+class Event;
+
+/// One GPU's primary context. Each call makes it current and restores the caller's. Failures are
+/// DeviceErrors.
+class Gpu {
+ public:
+  [[nodiscard]] const Properties& properties() const;
+
+  /// Freed after the work that is queued when the last holder lets go.
+  std::shared_ptr<void> allocate(std::size_t bytes);
+  void zero(void* data, std::size_t bytes, Stream stream);
+  /// Whether [data, data + bytes) is memory that this GPU can address.
+  bool owns(const void* data, std::size_t bytes);
+
+  /// The kernel takes one argument by value, the block at `arguments`. Allocates nothing.
+  void launch(const Function& function, Dim3 grid, Dim3 block, std::int64_t shared_bytes, Stream stream,
+              const void* arguments);
+  /// How many such blocks one multiprocessor holds at once.
+  int resident_blocks(const Function& function, int threads, std::int64_t shared_bytes);
+  void synchronize(Stream stream);
+
+  /// Records what `queue` launches on the stream that it is given. Nothing runs.
+  std::shared_ptr<Graph> record(const std::function<void(Stream)>& queue);
+  void launch(const Graph& graph, Stream stream);
+
+  std::shared_ptr<Event> mark(Stream stream);
+  void wait(const Event& event);
+};
+
+}  // namespace stencilc::cuda

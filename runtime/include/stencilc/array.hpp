@@ -1,0 +1,138 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "stencilc/context.hpp"
+#include "stencilc/dims.hpp"
+#include "stencilc/region.hpp"
+#include "stencilc/type.hpp"
+
+namespace stencilc {
+
+/// Where memory lives.
+struct Device {
+  enum class Kind : std::uint8_t { host, cuda };
+
+  Kind kind = Kind::host;
+  int index = 0;
+
+  static Device host() { return {}; }
+  static Device cuda(int index = 0) { return {Kind::cuda, index}; }
+  /// Where the arrays of a kernel for `target` must live.
+  static Device of(const Target& target) {
+    return target.backend == Backend::cuda ? cuda(target.device) : host();
+  }
+  bool operator==(const Device&) const = default;
+};
+
+/// "host" or "cuda:0".
+std::string to_string(const Device& device);
+
+/// A `cudaStream_t` or `CUstream`. The default is CUDA's legacy default stream.
+struct Stream {
+  void* handle = nullptr;
+};
+
+/// Strided memory that someone else owns. Strides count elements and may be negative.
+class View {
+ public:
+  View() = default;
+  /// Without strides, the array is dense in C order.
+  View(void* data, Type type, const Dims& shape, const Dims& strides = {}, Device device = {},
+       bool writable = true);
+  /// A pointer to const gives a view that kernels refuse to write.
+  template <Element T>
+  View(T* data, const Dims& shape, const Dims& strides = {}, Device device = {})
+      : View(const_cast<std::remove_const_t<T>*>(data), type_of<T>(), shape, strides, device,
+             !std::is_const_v<T>) {}
+
+  [[nodiscard]] void* data() const { return data_; }
+  [[nodiscard]] Type type() const { return type_; }
+  [[nodiscard]] int rank() const { return shape_.size(); }
+  [[nodiscard]] const Dims& shape() const { return shape_; }
+  [[nodiscard]] const Dims& strides() const { return strides_; }
+  [[nodiscard]] Device device() const { return device_; }
+  [[nodiscard]] bool writable() const { return writable_; }
+  [[nodiscard]] std::int64_t size() const { return shape_.product(); }
+
+  /// Every `step`th plane of [start, stop) along an axis. Negative bounds count from the end.
+  [[nodiscard]] View slice(int axis, std::int64_t start, std::int64_t stop, std::int64_t step = 1) const;
+  /// The box [low, high) of the leading axes.
+  [[nodiscard]] View box(const Dims& low, const Dims& high) const;
+  [[nodiscard]] View flipped(int axis) const;
+  /// Axis i of the result is axis `order[i]` of this view.
+  [[nodiscard]] View transposed(const Dims& order) const;
+
+  /// An element of a host view. The type and the index are checked.
+  template <Element T>
+  [[nodiscard]] T& at(const Dims& index) const {
+    return *static_cast<T*>(checked_address(type_of<T>(), index));
+  }
+
+  bool operator==(const View&) const = default;
+
+ private:
+  [[nodiscard]] void* checked_address(Type type, const Dims& index) const;
+
+  void* data_ = nullptr;
+  Dims shape_;
+  Dims strides_;
+  Device device_;
+  Type type_ = Type::f64;
+  bool writable_ = true;
+};
+
+struct ArrayOptions {
+  Device device;
+  Layout layout = Layout::c;
+  /// How many of the last axes are components, for `layout`.
+  int component_axes = 0;
+  Context context = Context::shared();
+};
+
+/// A view that owns its memory, on the host or a GPU. Copies share the memory.
+class Array : public View {
+ public:
+  Array() = default;
+  static Array empty(Type type, const Dims& shape, const ArrayOptions& options = {});
+  static Array zeros(Type type, const Dims& shape, const ArrayOptions& options = {});
+  /// Zeros with the field's type, components and layout. A fixed field needs no `spatial_shape`.
+  static Array for_field(const Field& field, const Dims& spatial_shape = {}, Device device = {},
+                         const Context& context = Context::shared());
+  /// A dense copy on `device`, with the axes in the same order in memory. Waits for the copy.
+  static Array copy_of(const View& source, Device device, const Context& context = Context::shared());
+
+  [[nodiscard]] Array to_host() const { return copy_of(*this, Device::host(), owning_context()); }
+  [[nodiscard]] Array to_device(int index = 0) const {
+    return copy_of(*this, Device::cuda(index), owning_context());
+  }
+
+  struct Storage;
+
+ private:
+  [[nodiscard]] Context owning_context() const;
+
+  std::shared_ptr<Storage> storage_;
+};
+
+/// Copies between views of one type and shape, with any strides, on any devices. They must not
+/// overlap. A copy within one GPU is queued on `stream`; any other is complete on return.
+void copy(const View& to, const View& from, Stream stream = {}, const Context& context = Context::shared());
+
+/// Waits for the work queued on a stream. Does nothing for the host.
+void synchronize(Device device, Stream stream = {}, const Context& context = Context::shared());
+
+/// A field with the type, shape and strides of an array, whose last `component_axes` are components.
+Field field_like(std::string name, const View& array, int component_axes = 0);
+
+/// A copy of `array` inside zeroed ghost layers: one entry for all spatial axes, or one for each.
+Array add_ghost_layers(const View& array, const std::vector<Sides<std::int64_t>>& layers,
+                       int component_axes = 0, const Context& context = Context::shared());
+/// The part of `array` inside its ghost layers. Nothing is copied.
+View remove_ghost_layers(const View& array, const std::vector<Sides<std::int64_t>>& layers,
+                         int component_axes = 0);
+
+}  // namespace stencilc

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "stencilc/target.hpp"
+
+namespace stencilc {
+
+struct ContextOptions {
+  /// Empty means STENCILC_CACHE_DIR, else the XDG cache folder.
+  std::string cache_dir;
+  bool disk_cache = true;
+  /// Gets each warning. By default they go to standard error.
+  std::function<void(std::string_view)> warn;
+  /// Libraries to open in place of the system's. Empty means STENCILC_CUDA_DRIVER and STENCILC_NVRTC,
+  /// else the usual places.
+  std::string cuda_driver;
+  std::string nvrtc;
+};
+
+struct CacheCounters {
+  std::int64_t memory_hits = 0;
+  std::int64_t disk_hits = 0;
+  std::int64_t misses = 0;
+  std::int64_t compiles = 0;
+};
+
+/// Owns the caches, the compilers and the devices. Thread-safe; copies share everything.
+class Context {
+ public:
+  explicit Context(ContextOptions options = {});
+  /// The one that is used when none is named.
+  static Context shared();
+
+  /// `target` with all its defaults filled in from this machine. Throws DeviceError for a GPU that
+  /// is not there, unless the target names its `sm`.
+  [[nodiscard]] Target resolve(const Target& target) const;
+  /// 0 if there is no driver.
+  [[nodiscard]] int cuda_devices() const;
+  /// The product name of the CPU or GPU behind a target.
+  [[nodiscard]] std::string device_name(const Target& target) const;
+  [[nodiscard]] CacheCounters counters() const;
+
+  class State;
+  [[nodiscard]] State& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace stencilc

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "stencilc/array.hpp"
+#include "stencilc/program.hpp"
+
+namespace stencilc {
+
+/// Reads and parses a `.stencil` file.
+Program load_program(const std::string& path);
+
+/// Reads a `.npy` file into a host array, in the file's order and this machine's byte order.
+Array load_npy(const std::string& path);
+/// Writes under a temporary name and renames, so that a failure leaves the old file.
+void save_npy(const std::string& path, const View& array, const Context& context = Context::shared());
+
+/// Reads a table of weights from text (one row a line) or from a `.npy` file of any rank.
+Weights load_weights(const std::string& path);
+
+}  // namespace stencilc

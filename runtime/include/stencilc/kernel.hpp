@@ -1,0 +1,167 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "stencilc/array.hpp"
+#include "stencilc/context.hpp"
+#include "stencilc/program.hpp"
+#include "stencilc/schedule.hpp"
+#include "stencilc/target.hpp"
+
+namespace stencilc {
+
+struct Options {
+  Target target;
+  Math math = Math::reproducible;
+  Schedule schedule;
+  /// CPU threads. 0 means OMP_NUM_THREADS, else every core.
+  int threads = 0;
+  /// Check the program now, but generate code only when the arrays are known.
+  bool lazy = false;
+  Context context = Context::shared();
+};
+
+/// A parameter's value. It must fit the parameter's type: nothing is truncated.
+using Scalar = std::variant<std::int64_t, std::uint64_t, double>;
+
+/// An array for a field, a number for a parameter, or a host array for a parameter table.
+struct Argument {
+  /// With an `origin`, the array's first cell has those coordinates, and its shape need not match
+  /// the other fields'.
+  Argument(std::string argument_name, const View& array, const Dims& array_origin = {})
+      : name(std::move(argument_name)), value(array), origin(array_origin) {}
+  Argument(std::string argument_name, Scalar number) : name(std::move(argument_name)), value(number) {}
+  template <Element T>
+  Argument(std::string argument_name, T number) : Argument(std::move(argument_name), to_scalar(number)) {}
+
+  template <Element T>
+  static Scalar to_scalar(T number) {
+    if constexpr (std::is_floating_point_v<T>) return static_cast<double>(number);
+    if constexpr (std::is_signed_v<T>) return static_cast<std::int64_t>(number);
+    return static_cast<std::uint64_t>(number);
+  }
+
+  bool operator==(const Argument&) const = default;
+
+  std::string name;
+  std::variant<View, Scalar> value;
+  Dims origin;
+};
+
+using Arguments = std::vector<Argument>;
+
+struct LaunchOptions {
+  /// GPU work is queued here, and calls return without waiting for it.
+  Stream stream;
+  /// Replaces the schedule's block, without compiling again.
+  std::optional<Dim3> block;
+  /// A manual grid: with `block`, it is used as it is. It must cover the region.
+  std::optional<Dim3> grid;
+};
+
+struct RunOptions {
+  /// The value of `step` in the first step. By default a bound kernel counts on from its last run.
+  std::optional<std::int64_t> first_step;
+  /// With `every` > 0, `callback` runs after each `every` steps. It gets the steps done so far, and
+  /// the arrays then hold their latest values. Returning false ends the run.
+  std::int64_t every = 0;
+  std::function<bool(std::int64_t steps_done)> callback;
+  /// Called some ten times a second, while the arrays are not to be looked at. Returning false ends
+  /// the run at a whole step.
+  std::function<bool(std::int64_t steps_done)> progress;
+};
+
+struct RunResult {
+  /// Fewer than were asked for if a callback ended the run.
+  std::int64_t steps = 0;
+};
+
+/// What one step costs for each cell of the largest array.
+struct Cost {
+  std::int64_t cells = 0;
+  /// If each array is read or written once.
+  double bytes_per_cell = 0;
+  /// A fused multiply-add counts as two.
+  double operations_per_cell = 0;
+};
+
+/// A kernel with its arguments, all checked. It borrows the arrays. Use it from one thread at a time.
+class BoundKernel {
+ public:
+  /// One step.
+  RunResult operator()();
+  /// Afterwards every array holds the latest values of its own field.
+  RunResult run(std::int64_t steps, const RunOptions& options = {});
+  /// Compiles and allocates now what the first `run(steps)` would.
+  void prepare(std::int64_t steps);
+  /// Changes a parameter. Those that bound a region are fixed by `bind`.
+  void set(const Argument& parameter);
+  /// Waits for the queued GPU work.
+  void synchronize();
+
+  /// The footprint, the cost, the plan and the registers of a run of `steps` steps, as text.
+  [[nodiscard]] std::string explain(std::int64_t steps = 1);
+  /// The code that such a run executes.
+  [[nodiscard]] std::string source(std::int64_t steps = 1);
+  [[nodiscard]] Cost cost() const;
+
+  class State;
+  explicit BoundKernel(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+/// A compiled program. Thread-safe and cheap to copy. Arrays that are laid out in another way than
+/// the fields declare get their own variant of the code when they are first bound.
+class Kernel {
+ public:
+  /// Checks the arguments and writes nothing.
+  [[nodiscard]] BoundKernel bind(const Arguments& arguments, const LaunchOptions& launch = {}) const;
+  /// Binds and runs one step.
+  RunResult operator()(const Arguments& arguments, const LaunchOptions& launch = {}) const;
+  RunResult run(std::int64_t steps, const Arguments& arguments, const RunOptions& options = {},
+                const LaunchOptions& launch = {}) const;
+
+  /// As BoundKernel's, for dense arrays in the declared layouts. An empty `shape` means large ones.
+  [[nodiscard]] std::string explain(const Dims& shape = {}, std::int64_t steps = 1) const;
+
+  [[nodiscard]] const Program& program() const;
+  /// With the target resolved.
+  [[nodiscard]] const Options& options() const;
+
+  class State;
+  explicit Kernel(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+Kernel compile(const Program& program, const Options& options = {});
+/// Compiles a program in the text language.
+Kernel compile(std::string_view text, const Options& options = {});
+
+struct EmitOptions {
+  /// Give the program as it stands after this pass, in place of the source.
+  std::string after;
+  /// The name of the entry point. By default the program's.
+  std::string entry;
+  /// The block and manual grid that the entry point launches with.
+  LaunchOptions launch;
+};
+
+/// Source that a plain C++ compiler or nvcc builds on its own, with an `extern "C"` entry point that
+/// runs one step. Needs neither Clang nor a GPU.
+std::string emit(const Program& program, const Options& options = {}, const EmitOptions& emit_options = {});
+/// The names that `EmitOptions::after` takes, in order.
+std::vector<std::string> pass_names();
+
+}  // namespace stencilc

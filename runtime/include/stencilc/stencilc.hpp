@@ -1,0 +1,10 @@
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "stencilc/array.hpp"
+#include "stencilc/context.hpp"
+#include "stencilc/error.hpp"
+#include "stencilc/io.hpp"
+#include "stencilc/kernel.hpp"
+#include "stencilc/program.hpp"
+// IWYU pragma: end_exports

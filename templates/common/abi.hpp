@@ -1,0 +1,42 @@
+// The kernel ABI, shared by the runtime and generated code.
+// Axes are in loop order: the slowest first, the fastest last.
+namespace sc_abi {
+
+constexpr int kVersion = 1;
+constexpr int kMaxRank = 6;
+constexpr int kMaxComponentAxes = 3;
+
+struct Field {
+  void* data;  // The cell at `origin`.
+  long long origin[kMaxRank];
+  long long extent[kMaxRank];
+  long long stride[kMaxRank];  // In elements.
+  long long component_stride[kMaxComponentAxes];
+};
+
+// Every `step`th cell of [low, high), in whole-array coordinates.
+struct Box {
+  long long low[kMaxRank];
+  long long high[kMaxRank];
+  long long step[kMaxRank];
+};
+
+// An argument block is a Launch, then the kernel's Fields, its Boxes and its parameters.
+struct Launch {
+  long long extent[kMaxRank];  // Of the whole domain.
+  long long step;              // The number of the first time step.
+  long long steps;             // How many this launch takes.
+  long long tile[3];           // Cells in a tile: along the stream axis, y and x.
+  long long stream;            // Whether stores should bypass the cache.
+  const long long* cells;      // An index list, one coordinate per axis for each cell.
+  long long cell_count;
+};
+
+// What a CPU entry point gets beside its arguments. Each thread of a team calls it.
+struct Worker {
+  int thread;
+  int threads;
+  char* scratch;  // This thread's own, aligned to 64 bytes.
+};
+
+}  // namespace sc_abi
