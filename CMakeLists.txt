@@ -26,3 +26,8 @@ find_package(fmt 9 REQUIRED)
 add_subdirectory(templates)
 add_subdirectory(compiler)
 add_subdirectory(runtime)
+
+if(STENCILC_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

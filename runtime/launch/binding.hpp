@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "analysis/regions.hpp"
+#include "ir/program.hpp"
+#include "stencilc/kernel.hpp"
+
+namespace stencilc::runtime {
+
+/// An array and the coordinates of its first cell. Borders lie at the ends of `view`.
+struct PlacedArray {
+  View view;
+  /// One entry per spatial axis.
+  Dims origin;
+};
+
+/// The cells of one assignment, in the coordinates that `index` gives.
+struct Cells {
+  /// For a list, the least box that holds it.
+  analysis::Box box;
+  /// Distinct cells in C order, one coordinate per axis each.
+  std::optional<std::vector<std::int64_t>> list;
+  /// What `extent` gives.
+  Dims extent;
+
+  bool operator==(const Cells&) const = default;
+};
+
+/// A canonical program's arguments, checked: running it reads and writes only within them, and has no race.
+struct Binding {
+  /// One per field. A temp has its type, shape and origin, margins included, but no memory yet.
+  std::vector<PlacedArray> arrays;
+  /// One per param: its elements in C order, as `Number::bits` of its type, or of f64 if it has none.
+  std::vector<std::vector<std::uint64_t>> params;
+  /// One per assignment.
+  std::vector<Cells> cells;
+};
+
+/// Throws ArgumentError, which names the argument, for all that keeps the program from running on
+/// these arguments on `device`. Touches no array but the index lists.
+Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& regions,
+                       const Arguments& arguments, Device device, const Context& context);
+
+/// The binding that dense arrays in the declared layouts would have, with no memory behind them.
+/// Generic fields get `shape`, or a large one if it is empty. Params with no default are 0, and lists are
+/// empty.
+Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions& regions, const Dims& shape);
+
+/// Checks and stores a param's new value. Refuses one that bounds a region.
+void set_parameter(const ir::Program& canonical, const Argument& parameter, Binding& binding);
+
+}  // namespace stencilc::runtime
