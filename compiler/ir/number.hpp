@@ -44,6 +44,8 @@ class Number {
   /// Text that the language reads back as this number: "3", "-0.25", "2.0", "1/3", "inf".
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::size_t hash() const;
+  /// The bits that numerator and denominator take, which is what arithmetic on them costs.
+  [[nodiscard]] std::size_t length() const;
   /// The same value and the same spelling class; NaN is the same as NaN, -0.0 is not 0.0.
   [[nodiscard]] bool same(const Number& other) const;
 
