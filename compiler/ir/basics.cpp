@@ -56,6 +56,18 @@ std::string to_string(const Dims& dims) {
   return fmt::format("({}{})", fmt::join(dims, ", "), dims.size() == 1 ? "," : "");
 }
 
+Dims unravel(std::int64_t flat, const Dims& shape) {
+  Dims index = shape;
+  for (int axis = shape.size() - 1; axis >= 0; flat /= shape[axis--]) index[axis] = flat % shape[axis];
+  return index;
+}
+
+std::int64_t ravel(const Dims& index, const Dims& shape) {
+  std::int64_t flat = 0;
+  for (int axis = 0; axis < shape.size(); ++axis) flat = flat * shape[axis] + index[axis];
+  return flat;
+}
+
 Dims dense_strides(const Dims& shape, Layout layout, int component_axes) {
   Dims strides = shape;
   std::int64_t stride = 1;

@@ -8,11 +8,15 @@ namespace stencilc::limits {
 
 inline constexpr std::size_t kSourceBytes = std::size_t{4} << 20;
 inline constexpr int kNesting = 200;
+/// Names, numbers and symbols after loops are unrolled.
+inline constexpr std::size_t kWords = 1'000'000;
 /// Distinct operations after loops, lets and sums are written out.
 inline constexpr std::size_t kNodes = 200'000;
 inline constexpr std::size_t kAssignments = 4096;
 inline constexpr std::size_t kFields = 128;
 inline constexpr std::int64_t kComponents = 1024;
+inline constexpr std::int64_t kTableEntries = 1 << 16;
+inline constexpr std::size_t kNameBytes = 255;
 inline constexpr std::int64_t kOffset = 1 << 16;
 /// Bits in the numerator or denominator of an exact constant.
 inline constexpr std::size_t kNumberBits = 1 << 14;

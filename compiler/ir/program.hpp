@@ -79,6 +79,9 @@ struct Line {
   Location where;
 };
 
+/// `statement`, written at `where`.
+Statement located(const Statement& statement, const Location& where);
+
 /// The program in the text language, as written or in canonical form.
 std::string print(const Program& program);
 /// One expression on one line, shortened if it is very long.

@@ -48,9 +48,15 @@ std::vector<NodeRef> post_order(std::span<const NodeRef> roots) {
 
 std::vector<NodeRef> post_order(const NodeRef& root) { return post_order(std::span(&root, 1)); }
 
+bool Rewriter::known(const NodeRef& node) {
+  if (done_.contains(node)) return true;
+  NodeRef result = shortcut_ ? shortcut_(node) : nullptr;
+  return result && done_.emplace(node, std::move(result)).second;
+}
+
 NodeRef Rewriter::operator()(const NodeRef& root) {
   walk(
-      root, [&](const NodeRef& node) { return done_.contains(node); },
+      root, [&](const NodeRef& node) { return known(node); },
       [&](const NodeRef& node) {
         std::vector<NodeRef> args;
         args.reserve(node->args.size());
@@ -70,6 +76,7 @@ std::size_t Interner::Hash::operator()(const NodeRef& node) const {
   if (node->field) mix(std::hash<std::string>()(node->field->name));
   if (node->param) mix(std::hash<std::string>()(node->param->name));
   mix(static_cast<std::size_t>(node->version.value_or(-1)));
+  mix(static_cast<std::size_t>(node->axis));
   return hash;
 }
 

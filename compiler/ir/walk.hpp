@@ -20,11 +20,17 @@ class Rewriter {
   /// Gets a node and its operands as already rewritten.
   using Rule = std::function<NodeRef(const NodeRef& node, std::vector<NodeRef> args)>;
 
-  explicit Rewriter(Rule rule) : rule_(std::move(rule)) {}
+  /// Gives a node's result without a look at its operands, or null.
+  using Shortcut = std::function<NodeRef(const NodeRef& node)>;
+
+  explicit Rewriter(Rule rule, Shortcut shortcut = {}) : rule_(std::move(rule)), shortcut_(std::move(shortcut)) {}
   NodeRef operator()(const NodeRef& root);
 
  private:
+  bool known(const NodeRef& node);
+
   Rule rule_;
+  Shortcut shortcut_;
   std::unordered_map<NodeRef, NodeRef> done_;
 };
 

@@ -74,6 +74,10 @@ class Dims {
 /// As NumPy prints a shape: "(3, 4)", "(5,)".
 std::string to_string(const Dims& dims);
 
+/// The index of the `flat`th element of `shape` in C order, and back.
+Dims unravel(std::int64_t flat, const Dims& shape);
+std::int64_t ravel(const Dims& index, const Dims& shape);
+
 /// How a dense array of shape (spatial..., components...) lies in memory.
 enum class Layout : std::uint8_t {
   c,    ///< The last axis is fastest, so components are interleaved.

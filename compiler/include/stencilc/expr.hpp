@@ -123,16 +123,28 @@ struct CorrelateOptions {
 /// The sum of `weights[q] * x[q - center]`, added up in C order of the offsets.
 Expr correlate(const Expr& x, const Weights& weights, const CorrelateOptions& options = {});
 
+/// Which cells a difference reads.
+enum class DiffForm : std::uint8_t {
+  central,
+  forward,             ///< The cell and those above it.
+  backward,            ///< The cell and those below it.
+  staggered_forward,   ///< Central about the point half a cell up.
+  staggered_backward,  ///< Central about the point half a cell down.
+};
+
 struct DiffOptions {
   int axis = 0;
   int derivative = 1;
-  /// The order of accuracy; even.
+  /// The order of accuracy. Only the forward and backward forms have odd orders.
   int order = 2;
+  Expr spacing = 1;
+  DiffForm form = DiffForm::central;
 };
 
-/// A central difference at unit spacing, with exact rational weights.
+/// A finite difference with exact rational weights.
 Expr diff(const Expr& x, const DiffOptions& options = {});
-/// The second differences along all axes, as one weighted sum.
-Expr laplacian(const Expr& x, int order = 2);
+/// The central second differences along all axes, as one weighted sum. There is one spacing for all
+/// axes, or one for each.
+Expr laplacian(const Expr& x, int order = 2, const std::vector<Expr>& spacing = {1});
 
 }  // namespace stencilc

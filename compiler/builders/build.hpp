@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "ir/node.hpp"
+
+namespace stencilc::ir {
+
+/// An operation as written. One on plain numbers is done at once, exactly.
+Expr apply(Op op, const std::vector<Expr>& arguments);
+
+/// The sum of `weight * x[offset]` in C order of the offsets.
+Expr weighted_sum(const Expr& x, const std::map<Dims, Expr>& taps);
+
+/// The rank of the fields that `node` reads; 0 if it reads none.
+int rank_of(const NodeRef& node);
+
+/// Throws unless the language could spell `name` as a field, parameter or let.
+void check_name(std::string_view name);
+
+}  // namespace stencilc::ir

@@ -1,0 +1,206 @@
+#include <fmt/format.h>
+
+#include <unordered_set>
+
+#include "builders/build.hpp"
+#include "ir/limits.hpp"
+#include "ir/program.hpp"
+
+namespace stencilc {
+namespace ir {
+namespace {
+
+std::optional<Number> fold_arithmetic(Op op, const Number& a, const Number& b) {
+  if (op == Op::neg) return -a;
+  if (op == Op::add) return a + b;
+  if (op == Op::sub) return a - b;
+  if (op == Op::mul) return a * b;
+  if (op == Op::div) return a / b;
+  if (!a.finite() || !b.finite()) return std::nullopt;
+  const auto spelled = [&](const Number& x) {
+    return a.integral() && b.integral() ? x.as_integral() : x / Number::from_int(1);
+  };
+  const auto quotient = [&] { return spelled(b.sign() == 0 ? Number() : (a / b).floor()); };
+  switch (op) {
+    case Op::floor_div: return quotient();
+    case Op::mod: return b.sign() == 0 ? spelled(Number()) : a - quotient() * b;
+    case Op::min: return spelled(b < a ? b : a);
+    case Op::max: return spelled(a < b ? b : a);
+    case Op::abs: return a.sign() == 0 ? spelled(Number()) : a.sign() < 0 ? -a : a;
+    case Op::pow: {
+      const std::optional<std::int64_t> exponent = b.to_int();
+      if (!exponent) return std::nullopt;
+      return b.integral() ? a.power(*exponent) : a.power(*exponent) / Number::from_int(1);
+    }
+    default: return std::nullopt;
+  }
+}
+
+std::optional<bool> fold_comparison(Op op, const Number& a, const Number& b) {
+  if (!a.finite() || !b.finite()) return std::nullopt;
+  switch (op) {
+    case Op::lt: return a < b;
+    case Op::le: return !(b < a);
+    case Op::gt: return b < a;
+    case Op::ge: return !(a < b);
+    case Op::eq: return !(a < b) && !(b < a);
+    case Op::ne: return a < b || b < a;
+    case Op::logical_and: return a.sign() != 0 && b.sign() != 0;
+    case Op::logical_or: return a.sign() != 0 || b.sign() != 0;
+    case Op::logical_not: return a.sign() == 0;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Expr apply(Op op, const std::vector<Expr>& arguments) {
+  std::vector<NodeRef> args;
+  args.reserve(arguments.size());
+  for (const Expr& argument : arguments) args.push_back(argument.node());
+  const std::optional<Number>& a = args.front()->number;
+  const std::optional<Number>& b = args.back()->number;
+  if (op == Op::select && a && a->integral()) return arguments[a->sign() != 0 ? 1 : 2];
+  if (a && b && args.size() <= 2) {
+    if (const std::optional<Number> number = fold_arithmetic(op, *a, *b)) return Expr(make_number(*number));
+    if (const std::optional<bool> truth = fold_comparison(op, *a, *b)) {
+      return Expr(make_number(Number::from_int(*truth ? 1 : 0), Type::boolean));
+    }
+  }
+  return Expr(make_op(op, std::move(args)));
+}
+
+int rank_of(const NodeRef& node) {
+  std::vector<const Node*> pending{node.get()};
+  std::unordered_set<const Node*> seen;
+  while (!pending.empty()) {
+    const Node* last = pending.back();
+    pending.pop_back();
+    if (last->field) return last->field->options.rank;
+    for (const NodeRef& arg : last->args) {
+      if (seen.insert(arg.get()).second) pending.push_back(arg.get());
+    }
+  }
+  return 0;
+}
+
+}  // namespace ir
+
+using ir::Op;
+
+Expr::Expr(double value) : node_(ir::make_number(ir::Number::from_double(value))) {}
+Expr Expr::integer(std::int64_t value) { return Expr(ir::make_number(ir::Number::from_int(value))); }
+Expr Expr::natural(std::uint64_t value) { return Expr(ir::make_number(ir::Number::from_uint(value))); }
+
+Expr Expr::operator[](const Dims& offset) const {
+  if (const int rank = ir::rank_of(node_); rank != 0 && rank != offset.size()) {
+    ir::fail({}, fmt::format("{} is {}D, so it takes {} offset{}, not {}",
+                             node_->field ? "'" + node_->field->name + "'" : "the expression", rank, rank,
+                             rank == 1 ? "" : "s", offset.size()));
+  }
+  for (const std::int64_t entry : offset) {
+    if (entry > limits::kOffset || entry < -limits::kOffset) {
+      ir::fail({}, fmt::format("the offset {} is past the limit of {}", entry, limits::kOffset));
+    }
+  }
+  if (node_->number) return *this;
+  ir::Node moved;
+  if (node_->op == Op::access) {
+    moved = *node_;
+    for (int axis = 0; axis < offset.size(); ++axis) moved.offset[axis] += offset[axis];
+  } else {
+    moved.op = Op::shift;
+    moved.args = {node_};
+    moved.offset = offset;
+  }
+  return Expr(ir::share(std::move(moved)));
+}
+
+Expr Expr::component(const Dims& index) const {
+  if (!node_->field && !node_->param) ir::fail({}, "only fields and parameter tables have components");
+  const std::string& name = node_->field ? node_->field->name : node_->param->name;
+  const Dims& shape = node_->field ? node_->field->options.components : node_->param->options.shape;
+  if (shape.empty()) {
+    ir::fail({}, fmt::format("'{}' has no components", name), "offsets go in square brackets; products need *");
+  }
+  if (!node_->component.empty()) ir::fail({}, fmt::format("the component of '{}' is already chosen", name));
+  bool inside = index.size() == shape.size();
+  for (int axis = 0; inside && axis < shape.size(); ++axis) {
+    inside = index[axis] >= 0 && index[axis] < shape[axis];
+  }
+  if (!inside) {
+    ir::fail({}, fmt::format("'{}' has components ({}), so there is no component ({})", name,
+                             fmt::join(shape, ", "), fmt::join(index, ", ")),
+             "components count from 0");
+  }
+  ir::Node chosen = *node_;
+  chosen.component = index;
+  return Expr(ir::share(std::move(chosen)));
+}
+
+std::string to_string(const Expr& expr) { return ir::print(expr.node()); }
+
+Expr operator-(const Expr& x) { return ir::apply(Op::neg, {x}); }
+Expr operator+(const Expr& a, const Expr& b) { return ir::apply(Op::add, {a, b}); }
+Expr operator-(const Expr& a, const Expr& b) { return ir::apply(Op::sub, {a, b}); }
+Expr operator*(const Expr& a, const Expr& b) { return ir::apply(Op::mul, {a, b}); }
+Expr operator/(const Expr& a, const Expr& b) { return ir::apply(Op::div, {a, b}); }
+Expr operator%(const Expr& a, const Expr& b) { return ir::apply(Op::mod, {a, b}); }
+Expr floor_div(const Expr& a, const Expr& b) { return ir::apply(Op::floor_div, {a, b}); }
+Expr pow(const Expr& base, const Expr& exponent) { return ir::apply(Op::pow, {base, exponent}); }
+Expr operator<(const Expr& a, const Expr& b) { return ir::apply(Op::lt, {a, b}); }
+Expr operator<=(const Expr& a, const Expr& b) { return ir::apply(Op::le, {a, b}); }
+Expr operator>(const Expr& a, const Expr& b) { return ir::apply(Op::gt, {a, b}); }
+Expr operator>=(const Expr& a, const Expr& b) { return ir::apply(Op::ge, {a, b}); }
+Expr operator==(const Expr& a, const Expr& b) { return ir::apply(Op::eq, {a, b}); }
+Expr operator!=(const Expr& a, const Expr& b) { return ir::apply(Op::ne, {a, b}); }
+Expr operator&&(const Expr& a, const Expr& b) { return ir::apply(Op::logical_and, {a, b}); }
+Expr operator||(const Expr& a, const Expr& b) { return ir::apply(Op::logical_or, {a, b}); }
+Expr operator!(const Expr& x) { return ir::apply(Op::logical_not, {x}); }
+Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false) {
+  return ir::apply(Op::select, {condition, if_true, if_false});
+}
+
+Expr cast(Type type, const Expr& x) { return Expr(ir::make_op(Op::cast, {x.node()}, type)); }
+Expr min(const Expr& a, const Expr& b) { return ir::apply(Op::min, {a, b}); }
+Expr max(const Expr& a, const Expr& b) { return ir::apply(Op::max, {a, b}); }
+Expr abs(const Expr& x) { return ir::apply(Op::abs, {x}); }
+Expr sqrt(const Expr& x) { return ir::apply(Op::sqrt, {x}); }
+Expr exp(const Expr& x) { return ir::apply(Op::exp, {x}); }
+Expr log(const Expr& x) { return ir::apply(Op::log, {x}); }
+Expr sin(const Expr& x) { return ir::apply(Op::sin, {x}); }
+Expr cos(const Expr& x) { return ir::apply(Op::cos, {x}); }
+Expr tanh(const Expr& x) { return ir::apply(Op::tanh, {x}); }
+
+Expr call(std::string_view function, const std::vector<Expr>& arguments) {
+  const std::optional<Type> type = parse_type(function);
+  const std::optional<Op> op = type ? Op::cast : ir::find_function(function);
+  if (!op) ir::fail({}, fmt::format("there is no function '{}'", function));
+  if ((op == Op::min || op == Op::max) && arguments.size() > 2) {
+    Expr result = arguments[0];
+    for (std::size_t i = 1; i < arguments.size(); ++i) result = ir::apply(*op, {result, arguments[i]});
+    return result;
+  }
+  if (const int arity = ir::info(*op).arity; std::ssize(arguments) != arity) {
+    ir::fail({}, fmt::format("{} takes {} argument{}, not {}", function, arity, arity == 1 ? "" : "s",
+                             arguments.size()));
+  }
+  return type ? cast(*type, arguments[0]) : ir::apply(*op, arguments);
+}
+
+namespace {
+
+Expr along(Op op, int axis) {
+  if (axis < 0 || axis >= kMaxRank) {
+    ir::fail({}, fmt::format("there is no axis {}; axes run from 0 to {}", axis, kMaxRank - 1));
+  }
+  return Expr(ir::share({.op = op, .axis = axis}));
+}
+
+}  // namespace
+
+Expr index(int axis) { return along(Op::index, axis); }
+Expr extent(int axis) { return along(Op::extent, axis); }
+Expr step() { return Expr(ir::share({.op = Op::step})); }
+
+}  // namespace stencilc

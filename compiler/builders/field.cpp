@@ -1,0 +1,100 @@
+#include <fmt/format.h>
+
+#include "builders/build.hpp"
+#include "ir/limits.hpp"
+#include "language/lexer.hpp"
+
+namespace stencilc {
+namespace {
+
+/// The entries of a table of `shape`, which must be modest.
+void check_table(const std::string& name, const Dims& shape, std::int64_t most) {
+  std::int64_t count = 1;
+  for (const std::int64_t size : shape) {
+    if (size < 1) ir::fail({}, fmt::format("'{}' cannot have {} components", name, size));
+    if (size > most || (count *= size) > most) {
+      ir::fail({}, fmt::format("'{}' has more components than the limit of {}", name, most));
+    }
+  }
+  if (!shape.empty() && (ir::find_function(name) || parse_type(name) || language::is_special_function(name))) {
+    ir::fail({}, fmt::format("'{}' is a function, so {}(0) could not be a component", name, name),
+             "choose another name");
+  }
+}
+
+ir::NodeRef field_node(std::string name, FieldOptions options) {
+  ir::check_name(name);
+  if (options.rank == 0) options.rank = options.shape.size();
+  if (options.rank < 1 || options.rank > kMaxRank) {
+    ir::fail({}, fmt::format("'{}' has rank {}; ranks run from 1 to {}", name, options.rank, kMaxRank));
+  }
+  if (!options.shape.empty() && options.shape.size() != options.rank) {
+    ir::fail({}, fmt::format("'{}' is {}D, but its shape is {}", name, options.rank, to_string(options.shape)));
+  }
+  double cells = 1;
+  for (const std::int64_t size : options.shape) {
+    cells *= static_cast<double>(std::max<std::int64_t>(size, 1));
+    if (size < 0 || cells > 0x1p46) {
+      ir::fail({}, fmt::format("'{}' cannot have the shape {}", name, to_string(options.shape)));
+    }
+  }
+  if (options.components.size() > kMaxComponentAxes) {
+    ir::fail({}, fmt::format("'{}' has more than {} component axes", name, kMaxComponentAxes));
+  }
+  check_table(name, options.components, limits::kComponents);
+  if (const int axes = options.rank + options.components.size();
+      !options.strides.empty() && (options.shape.empty() || options.strides.size() != axes)) {
+    ir::fail({}, fmt::format("to fix its strides, '{}' needs a fixed shape and {} strides", name, axes));
+  }
+  if (options.layout == Layout::aos) options.layout = Layout::c;
+  const Dims offset = Dims::filled(options.rank, 0);
+  return ir::share({.op = ir::Op::access,
+                    .field = std::make_shared<ir::FieldDecl>(ir::FieldDecl{std::move(name), options}),
+                    .offset = offset});
+}
+
+ir::NodeRef param_node(std::string name, ParamOptions options) {
+  ir::check_name(name);
+  check_table(name, options.shape, limits::kTableEntries);
+  if (options.value) {
+    const std::optional<ir::Number>& number = options.value->node()->number;
+    if (!options.shape.empty()) ir::fail({}, fmt::format("the table '{}' cannot have a default", name));
+    if (!number) ir::fail({}, fmt::format("the default of '{}' must be a number", name));
+    if (options.type && !is_float(*options.type) && !number->fits(*options.type)) {
+      ir::fail({}, fmt::format("'{}' is {}, which cannot hold {}", name, name_of(*options.type), number->text()));
+    }
+  }
+  return ir::share({.op = ir::Op::param,
+                    .param = std::make_shared<ir::ParamDecl>(ir::ParamDecl{std::move(name), std::move(options)})});
+}
+
+}  // namespace
+
+void ir::check_name(std::string_view name) {
+  if (language::is_keyword(name)) {
+    fail({}, fmt::format("'{}' is a keyword and cannot be a name", name), "choose another name");
+  }
+  if (!language::is_name(name)) {
+    fail({}, fmt::format("'{}' is not a name", name),
+         fmt::format("a name is up to {} bytes of letters, digits and underscores, and starts with no digit",
+                     limits::kNameBytes));
+  }
+}
+
+Field::Field(std::string name, FieldOptions options) : Expr(field_node(std::move(name), options)) {}
+const std::string& Field::name() const { return node()->field->name; }
+const FieldOptions& Field::options() const { return node()->field->options; }
+
+Param::Param(std::string name, ParamOptions options) : Expr(param_node(std::move(name), std::move(options))) {}
+const std::string& Param::name() const { return node()->param->name; }
+const ParamOptions& Param::options() const { return node()->param->options; }
+
+Weights Param::weights() const {
+  const Dims& shape = options().shape;
+  if (shape.empty()) ir::fail({}, fmt::format("'{}' is a single number, not a table", name()));
+  std::vector<Expr> values;
+  for (std::int64_t flat = 0; flat < shape.product(); ++flat) values.push_back(component(unravel(flat, shape)));
+  return Weights::from(shape, std::move(values));
+}
+
+}  // namespace stencilc

@@ -1,0 +1,384 @@
+#include "language/expressions.hpp"
+
+#include <fmt/format.h>
+
+#include <limits>
+#include <numbers>
+
+#include "builders/build.hpp"
+#include "ir/limits.hpp"
+#include "language/precedence.hpp"
+
+namespace stencilc::language {
+namespace {
+
+using ir::fail;
+using ir::Op;
+
+Expr scalar(const Value& value, const ir::Location& where) {
+  if (const Expr* expr = std::get_if<Expr>(&value)) return *expr;
+  fail(where, "this is a table, where a single value is needed", "pick an entry, as in w[0]");
+}
+
+std::optional<Op> binary_operator(const Token& token) {
+  if (token.kind != Token::Kind::symbol && !is_keyword(token.text)) return std::nullopt;
+  for (const ir::OpInfo& op : ir::all_ops()) {
+    if (op.arity == 2 && op.op != Op::pow && op.symbol == token.text) return op.op;
+  }
+  return std::nullopt;
+}
+
+Value entry(const Weights& table, const Dims& index) {
+  const Dims& shape = table.shape();
+  bool inside = !index.empty() && index.size() <= shape.size();
+  for (int axis = 0; inside && axis < index.size(); ++axis) inside = index[axis] >= 0 && index[axis] < shape[axis];
+  if (!inside) {
+    fail({}, fmt::format("a table of shape {} has no entry [{}]", to_string(shape), fmt::join(index, ", ")));
+  }
+  const Dims rest = shape.sub(index.size(), shape.size());
+  const auto first = table.values().begin() + ravel(index, shape.sub(0, index.size())) * rest.product();
+  if (rest.empty()) return *first;
+  return std::make_shared<const Weights>(Weights::from(rest, {first, first + rest.product()}));
+}
+
+}  // namespace
+
+void Scope::define(const std::string& name, Value value, const ir::Location& where) {
+  build_at(where, [&] { ir::check_name(name); });
+  if (!values_.emplace(name, std::move(value)).second) fail(where, fmt::format("'{}' is already defined", name));
+  order_.push_back(name);
+}
+
+const Value* Scope::find(const std::string& name) const {
+  const auto found = values_.find(name);
+  return found == values_.end() ? nullptr : &found->second;
+}
+
+void Scope::keep(std::size_t count) {
+  for (; order_.size() > count; order_.pop_back()) values_.erase(order_.back());
+}
+
+Expr ExpressionParser::build(const ir::Location& where, const std::function<Expr()>& builder) {
+  Expr built = build_at(where, builder);
+  if (built.node()->number) return built;
+  nodes_ += 1 + built.node()->taps.size();
+  if (nodes_ > 2 * limits::kNodes) {
+    fail(where, fmt::format("the program has more than {} operations when written out", limits::kNodes));
+  }
+  ir::Node node = *built.node();
+  node.where = where;
+  return Expr(ir::share(std::move(node)));
+}
+
+Value ExpressionParser::value() { return binary(0); }
+
+Expr ExpressionParser::expression() {
+  const ir::Location where = in_.where();
+  return scalar(value(), where);
+}
+
+Expr ExpressionParser::reference() {
+  const ir::Location where = in_.where();
+  return scalar(postfix(), where);
+}
+
+std::int64_t ExpressionParser::integer() {
+  const ir::Location where = in_.where();
+  const Expr expr = expression();
+  const std::optional<ir::Number>& number = expr.node()->number;
+  const std::optional<std::int64_t> whole = number ? number->to_int() : std::nullopt;
+  if (!whole) {
+    fail(where, "expected a whole number of up to 63 bits that is known at compile time",
+         "use numbers, constants and loop variables");
+  }
+  return *whole;
+}
+
+int ExpressionParser::small_integer() {
+  const ir::Location where = in_.where();
+  const std::int64_t whole = integer();
+  if (whole > limits::kOffset || whole < -limits::kOffset) fail(where, fmt::format("{} is too large", whole));
+  return static_cast<int>(whole);
+}
+
+Dims ExpressionParser::integers(std::string_view closing) {
+  Dims result;
+  do {
+    if (in_.at(closing) && !result.empty()) break;
+    if (result.size() == Dims::kCapacity) fail(in_.where(), fmt::format("too many axes; ranks run up to {}", kMaxRank));
+    result.push_back(integer());
+  } while (in_.accept(","));
+  in_.expect(closing);
+  return result;
+}
+
+void ExpressionParser::unroll(std::string_view opening, const std::function<void()>& body) {
+  const Cursor::Nested nested(in_);
+  const ir::Location where = in_.where();
+  const std::string variable = in_.expect_name("the loop's variable");
+  in_.expect("in");
+  const std::int64_t first = integer();
+  in_.expect("..");
+  const std::int64_t stop = integer();
+  const std::size_t start = in_.position();
+  const std::size_t visible = scope_.names().size();
+  for (std::int64_t i = first; i < stop; ++i) {
+    in_.rewind(start);
+    in_.expect(opening);
+    scope_.define(variable, Expr(i), where);
+    body();
+    scope_.keep(visible);
+  }
+  if (first >= stop) {
+    in_.expect(opening);
+    in_.skip_to_closing();
+  }
+}
+
+Value ExpressionParser::binary(int least_precedence) {
+  const Cursor::Nested nested(in_);
+  const ir::Location start = in_.where();
+  Value left = unary();
+  bool compared = false;
+  for (;;) {
+    const std::optional<Op> op = binary_operator(in_.peek());
+    if (!op || precedence(*op) < least_precedence) return left;
+    const ir::Location where = in_.where();
+    const bool comparison = ir::info(*op).op_class == ir::OpClass::comparison;
+    if (comparison && compared) fail(where, "comparisons do not chain", "write a < b and b < c");
+    compared = comparison;
+    in_.take();
+    const ir::Location right_start = in_.where();
+    const std::vector<Expr> operands{scalar(left, start), scalar(binary(precedence(*op) + 1), right_start)};
+    left = build(where, [&] { return ir::apply(*op, operands); });
+  }
+}
+
+Value ExpressionParser::unary() {
+  const ir::Location where = in_.where();
+  if (in_.accept("+")) return binary(precedence(Op::neg));
+  if (in_.at("-") || in_.at("not")) {
+    const Op op = in_.take().text == "-" ? Op::neg : Op::logical_not;
+    const Expr operand = scalar(binary(precedence(op)), where);
+    return build(where, [&] { return ir::apply(op, {operand}); });
+  }
+  Value base = postfix();
+  const ir::Location power = in_.where();
+  if (!in_.accept("^") && !in_.accept("**")) return base;
+  const std::vector<Expr> operands{scalar(base, where), scalar(binary(precedence(Op::neg)), power)};
+  return build(power, [&] { return ir::apply(Op::pow, operands); });
+}
+
+Value ExpressionParser::postfix() {
+  const ir::Location where = in_.where();
+  Value result = primary();
+  while (in_.at("[") || in_.at("(")) {
+    const Expr* expr = std::get_if<Expr>(&result);
+    const bool square = in_.at("[");
+    if (!square && (expr == nullptr || (!expr->node()->field && !expr->node()->param))) {
+      fail(in_.where(), "only fields and parameter tables have components",
+           expr == nullptr ? "a table's entries go in square brackets" : "a product needs *");
+    }
+    if (square && expr != nullptr && (expr->node()->number || expr->node()->param)) {
+      fail(in_.where(), "a number or a parameter has no neighbours",
+           "the entries of a parameter table go in round brackets");
+    }
+    in_.take();
+    const Dims index = integers(square ? "]" : ")");
+    if (expr == nullptr) {
+      result = build_at(where, [&] { return entry(*std::get<Table>(result), index); });
+    } else {
+      result = build(where, [&] { return square ? (*expr)[index] : expr->component(index); });
+    }
+  }
+  return result;
+}
+
+Value ExpressionParser::primary() {
+  if (in_.peek().kind == Token::Kind::number) return number();
+  if (in_.peek().kind == Token::Kind::name) return named();
+  if (in_.at("[")) return table();
+  if (!in_.accept("(")) in_.unexpected("a value");
+  Value inner = value();
+  in_.expect(")");
+  return inner;
+}
+
+Expr ExpressionParser::number() {
+  const ir::Location where = in_.where();
+  const std::string_view text = in_.take().text;
+  const std::optional<ir::Number> parsed = build_at(where, [&] { return ir::Number::parse(text); });
+  if (!parsed) {
+    fail(where, fmt::format("'{}' is not a number", text.substr(0, limits::kNameBytes)),
+         "numbers take no suffix, and a product needs *");
+  }
+  return Expr(ir::make_number(*parsed));
+}
+
+Value ExpressionParser::named() {
+  const ir::Location where = in_.where();
+  if (in_.accept("step")) return build(where, step);
+  if (in_.accept("inf")) return Expr(std::numeric_limits<double>::infinity());
+  if (in_.accept("nan")) return Expr(std::numeric_limits<double>::quiet_NaN());
+  if (in_.at("true") || in_.at("false")) return Expr(in_.take().text == "true") != 0;
+  if (is_keyword(in_.peek().text)) in_.unexpected("a value");
+
+  const std::string name(in_.take().text);
+  const bool callable = ir::find_function(name) || parse_type(name) || is_special_function(name);
+  if (callable && in_.accept("(")) return function(name, where);
+  if (const Value* known = scope_.find(name)) {
+    const Expr* expr = std::get_if<Expr>(known);
+    return expr == nullptr ? *known : build(where, [&] { return *expr; });
+  }
+  if (name == "pi") return Expr(std::numbers::pi);
+  if (callable) fail(where, fmt::format("'{}' is a function, and needs its arguments in brackets", name));
+
+  std::vector<std::string> candidates = scope_.names();
+  candidates.insert(candidates.end(), {"correlate", "laplacian", "diff", "index", "extent", "sum", "field",
+                                       "param", "const", "temp", "next", "ghost", "boundary", "over", "let"});
+  for (const ir::OpInfo& op : ir::all_ops()) {
+    if (op.callable) candidates.emplace_back(op.name);
+  }
+  const std::string mend = suggest(name, candidates);
+  fail(where, fmt::format("unknown name '{}'", name.substr(0, limits::kNameBytes)),
+       mend.empty() ? "declare it first, with field, temp, param, const or let" : mend);
+}
+
+Value ExpressionParser::table() {
+  const ir::Location start = in_.where();
+  in_.expect("[");
+  std::vector<Expr> values;
+  Dims row_shape;
+  std::int64_t rows = 0;
+  do {
+    if (in_.at("]") && rows > 0) break;
+    const ir::Location where = in_.where();
+    const Value row = value();
+    const Table* nested = std::get_if<Table>(&row);
+    const Dims shape = nested != nullptr ? (*nested)->shape() : Dims();
+    if (rows++ > 0 && shape != row_shape) fail(where, "the rows of a table differ in length");
+    row_shape = shape;
+    if (nested != nullptr) {
+      values.insert(values.end(), (*nested)->values().begin(), (*nested)->values().end());
+    } else {
+      values.push_back(std::get<Expr>(row));
+    }
+    if (shape.size() == kMaxRank || std::ssize(values) > limits::kTableEntries) {
+      fail(start, fmt::format("a table has at most {} axes and {} entries", kMaxRank, limits::kTableEntries));
+    }
+  } while (in_.accept(","));
+  in_.expect("]");
+  return std::make_shared<const Weights>(Weights::from(Dims{rows}.concat(row_shape), std::move(values)));
+}
+
+Expr ExpressionParser::function(const std::string& name, const ir::Location& where) {
+  if (name == "sum" || name == "product") return fold_loop(name == "product");
+  if (name == "correlate") return correlation(where);
+  if (name == "diff") return difference(where);
+  if (name == "laplacian") return laplace(where);
+  if (name == "index" || name == "extent") {
+    const int axis = small_integer();
+    in_.expect(")");
+    return build(where, [&] { return name == "index" ? index(axis) : extent(axis); });
+  }
+  std::vector<Expr> arguments;
+  while (!in_.at(")")) {
+    arguments.push_back(expression());
+    if (!in_.accept(",")) break;
+  }
+  in_.expect(")");
+  return build(where, [&] { return call(name, arguments); });
+}
+
+Expr ExpressionParser::fold_loop(bool product) {
+  std::optional<Expr> total;
+  unroll(":", [&] {
+    const ir::Location where = in_.where();
+    const Expr term = expression();
+    total = total ? build(where, [&] { return product ? *total * term : *total + term; }) : term;
+  });
+  in_.expect(")");
+  return total.value_or(product ? 1 : 0);
+}
+
+void ExpressionParser::keyword_arguments(const Keywords& keywords) {
+  std::vector<std::string> names;
+  for (const auto& [name, read] : keywords) names.push_back(name);
+  std::vector<std::string> given;
+  while (in_.accept(",") && !in_.at(")")) {
+    const ir::Location where = in_.where();
+    const auto keyword = keywords.find(std::string(in_.peek().text));
+    if (keyword == keywords.end()) in_.unexpected(fmt::format("one of {}=", fmt::join(names, "=, ")));
+    if (std::ranges::count(given, keyword->first) > 0) fail(where, fmt::format("{} is given twice", keyword->first));
+    given.push_back(keyword->first);
+    in_.take();
+    in_.expect("=");
+    keyword->second();
+  }
+  in_.expect(")");
+}
+
+Dims ExpressionParser::tuple() { return in_.accept("(") ? integers(")") : Dims{integer()}; }
+
+Expr ExpressionParser::correlation(const ir::Location& where) {
+  const Expr x = expression();
+  in_.expect(",");
+  if (in_.accept("{")) {
+    std::map<Dims, Expr> taps;
+    do {
+      const ir::Location tap = in_.where();
+      in_.expect("[");
+      const Dims offset = integers("]");
+      in_.expect(":");
+      if (!taps.emplace(offset, expression()).second) fail(tap, "this offset is given twice");
+    } while (in_.accept(",") && !in_.at("}"));
+    in_.expect("}");
+    in_.expect(")");
+    return build(where, [&] { return ir::weighted_sum(x, taps); });
+  }
+  const ir::Location weights_where = in_.where();
+  const Value given = value();
+  const Weights weights = build_at(weights_where, [&] {
+    if (const Table* table = std::get_if<Table>(&given)) return **table;
+    const ir::ParamRef& param = std::get<Expr>(given).node()->param;
+    if (!param) fail({}, "expected a table of weights", "write one as [[0, 1, 0], [1, 0, 1], [0, 1, 0]]");
+    return Param(param->name, param->options).weights();
+  });
+  CorrelateOptions options;
+  keyword_arguments({{"center", [&] { options.center = tuple(); }}, {"axes", [&] { options.axes = tuple(); }}});
+  return build(where, [&] { return correlate(x, weights, options); });
+}
+
+Expr ExpressionParser::difference(const ir::Location& where) {
+  const Expr x = expression();
+  DiffOptions options;
+  const auto read_form = [&] {
+    constexpr std::array<std::string_view, 5> kForms = {"central", "forward", "backward", "staggered_forward",
+                                                        "staggered_backward"};
+    const auto* form = std::ranges::find(kForms, in_.peek().text);
+    if (form == kForms.end()) in_.unexpected(fmt::format("one of {}", fmt::join(kForms, ", ")));
+    in_.take();
+    options.form = static_cast<DiffForm>(form - kForms.begin());
+  };
+  keyword_arguments({{"axis", [&] { options.axis = small_integer(); }},
+                     {"derivative", [&] { options.derivative = small_integer(); }},
+                     {"order", [&] { options.order = small_integer(); }},
+                     {"spacing", [&] { options.spacing = expression(); }},
+                     {"form", read_form}});
+  return build(where, [&] { return diff(x, options); });
+}
+
+Expr ExpressionParser::laplace(const ir::Location& where) {
+  const Expr x = expression();
+  int order = 2;
+  std::vector<Expr> spacing{1};
+  const auto read_spacing = [&] {
+    const Value given = value();
+    const Table* table = std::get_if<Table>(&given);
+    spacing = table != nullptr ? (*table)->values() : std::vector<Expr>{std::get<Expr>(given)};
+  };
+  keyword_arguments({{"order", [&] { order = small_integer(); }}, {"spacing", read_spacing}});
+  return build(where, [&] { return laplacian(x, order, spacing); });
+}
+
+}  // namespace stencilc::language

@@ -1,0 +1,280 @@
+// Reads declarations and statements.
+#include <fmt/format.h>
+
+#include "ir/limits.hpp"
+#include "ir/program.hpp"
+#include "ir/walk.hpp"
+#include "language/expressions.hpp"
+
+namespace stencilc {
+namespace language {
+namespace {
+
+using ir::fail;
+
+class Parser {
+ public:
+  Parser(std::string_view text, std::string_view file) : in_(text, file) {}
+
+  std::vector<Statement> program() {
+    statements();
+    if (in_.peek().kind != Token::Kind::end) in_.unexpected("a statement");
+    if (!assigns_) fail(in_.where(), "the program assigns to no field");
+    return std::move(out_);
+  }
+
+  std::vector<Field> declaration() {
+    std::vector<Field> declared = fields(false);
+    if (in_.peek().kind != Token::Kind::end) in_.unexpected("the end of the declaration");
+    return declared;
+  }
+
+ private:
+  struct Named {
+    std::string name;
+    Dims components;
+    ir::Location where;
+  };
+
+  void statements() {
+    const auto done = [&] { return in_.at("}") || in_.peek().kind == Token::Kind::end; };
+    while (!done()) {
+      if (in_.peek().kind != Token::Kind::newline) statement();
+      if (done()) return;
+      if (in_.peek().kind != Token::Kind::newline) in_.unexpected("an operator or the end of the line");
+      in_.take();
+    }
+  }
+
+  void statement() {
+    const ir::Location where = in_.where();
+    if (in_.at("field") || in_.at("temp")) {
+      fields(in_.take().text == "temp");
+    } else if (in_.accept("param")) {
+      params();
+    } else if (in_.at("const") || in_.at("let")) {
+      definition(in_.take().text == "const");
+    } else if (in_.accept("ghost")) {
+      const auto layers = per_axis<std::int64_t>([&] { return read_.integer(); });
+      add(where, [&] { return ghost(layers); });
+    } else if (in_.accept("boundary")) {
+      boundaries();
+    } else if (in_.accept("over")) {
+      over_block(where);
+    } else if (in_.accept("for")) {
+      read_.unroll("{", [&] { statements(); });
+      in_.expect("}");
+    } else {
+      assignment();
+    }
+  }
+
+  template <class Build>
+  void add(const ir::Location& where, Build build) {
+    out_.push_back(ir::located(build_at(where, build), where));
+  }
+
+  void assignment() {
+    const bool is_next = in_.accept("next");
+    const ir::Location where = in_.where();
+    if (in_.peek().kind != Token::Kind::name || is_keyword(in_.peek().text)) in_.unexpected("a statement");
+    const Expr target = read_.reference();
+    in_.expect("=");
+    const Expr value = read_.expression();
+    add(where, [&] { return is_next ? next(target, value) : assign(target, value); });
+    assigns_ = true;
+  }
+
+  void definition(bool constant) {
+    const ir::Location where = in_.where();
+    const std::string name = in_.expect_name("a name");
+    in_.expect("=");
+    const ir::Location value_where = in_.where();
+    Value value = read_.value();
+    const Table* table = std::get_if<Table>(&value);
+    if (constant) {
+      for (const Expr& entry : table != nullptr ? (*table)->values() : std::vector{std::get<Expr>(value)}) {
+        only_numbers_(entry.node());
+      }
+    } else if (table != nullptr) {
+      fail(value_where, "a let names one value", "name a table with const");
+    } else if (const Expr expr = std::get<Expr>(value); !expr.node()->number) {
+      const Let let = build_at(where, [&] { return Let(name, expr); });
+      add(where, [&] { return Statement(let); });
+      value = let;
+    }
+    scope_.define(name, std::move(value), where);
+  }
+
+  std::vector<Named> names() {
+    std::vector<Named> result;
+    do {
+      Named& named = result.emplace_back(Named{.where = in_.where()});
+      named.name = in_.expect_name("a name");
+      if (in_.accept("(")) named.components = read_.integers(")");
+    } while (in_.accept(","));
+    return result;
+  }
+
+  Type type() {
+    const std::optional<Type> parsed = parse_type(in_.peek().text);
+    if (!parsed) in_.unexpected("a type (f32, f64, i8 to i64, u8 to u64, or bool)");
+    in_.take();
+    return *parsed;
+  }
+
+  void shape(FieldOptions& options) {
+    if (!in_.accept("[")) in_.unexpected("a rank such as [2D], or a shape such as [20, 30]");
+    const std::string_view word = in_.peek().text;
+    if (in_.peek().kind != Token::Kind::number || word.starts_with("0x") || (word.back() | 0x20) != 'd') {
+      options.shape = read_.integers("]");
+      return;
+    }
+    if (word.size() != 2 || word[0] < '1' || word[0] > '0' + kMaxRank) {
+      in_.unexpected(fmt::format("a rank from 1D to {}D", kMaxRank));
+    }
+    options.rank = in_.take().text[0] - '0';
+    in_.expect("]");
+  }
+
+  Layout layout() {
+    if (in_.accept("c") || in_.accept("aos") || in_.accept("zyxf")) return Layout::c;
+    if (in_.accept("soa") || in_.accept("fzyx")) return Layout::soa;
+    if (!in_.accept("f")) in_.unexpected("a layout (c, f, soa or aos)");
+    return Layout::f;
+  }
+
+  std::vector<Field> fields(bool temp) {
+    const std::vector<Named> declared = names();
+    in_.expect(":");
+    FieldOptions options{.temp = temp};
+    if (!in_.at("[")) options.type = type();
+    shape(options);
+    if (in_.accept("layout")) options.layout = layout();
+    if (in_.accept("strides")) {
+      in_.expect("(");
+      options.strides = read_.integers(")");
+    }
+    std::vector<Field> result;
+    for (const Named& named : declared) {
+      options.components = named.components;
+      result.push_back(build_at(named.where, [&] { return Field(named.name, options); }));
+      scope_.define(named.name, result.back(), named.where);
+      add(named.where, [&] { return declare(result.back()); });
+    }
+    return result;
+  }
+
+  void params() {
+    const std::vector<Named> declared = names();
+    ParamOptions options;
+    if (in_.accept(":")) options.type = type();
+    if (in_.accept("=")) options.value = read_.expression();
+    for (const Named& named : declared) {
+      options.shape = named.components;
+      const Param param = build_at(named.where, [&] { return Param(named.name, options); });
+      scope_.define(named.name, param, named.where);
+      add(named.where, [&] { return declare(param); });
+    }
+  }
+
+  Field field() {
+    const ir::Location where = in_.where();
+    if (in_.peek().kind != Token::Kind::name) in_.unexpected("a field's name");
+    const bool bare = !in_.at("[", 1) && !in_.at("(", 1);
+    const ir::FieldRef decl = read_.reference().node()->field;
+    if (!decl || !bare) fail(where, "expected the name of a field");
+    return {decl->name, decl->options};
+  }
+
+  /// "a", or for each axis "a" or "(low, high)".
+  template <class T, class Read>
+  std::vector<Sides<T>> per_axis(Read read) {
+    std::vector<Sides<T>> axes;
+    do {
+      const bool pair = in_.accept("(");
+      axes.emplace_back(read());
+      if (pair && in_.accept(",")) axes.back().high = read();
+      if (pair) in_.expect(")");
+    } while (in_.accept(","));
+    return axes;
+  }
+
+  Border border() {
+    const std::optional<BorderMode> mode = parse_border_mode(in_.peek().text);
+    if (!mode) in_.unexpected("a border mode (constant, wrap, reflect, symmetric, edge or none)");
+    in_.take();
+    if (mode != BorderMode::constant || !in_.accept("(")) return *mode;
+    const Expr value = read_.expression();
+    in_.expect(")");
+    return Border::constant(value);
+  }
+
+  void boundaries() {
+    const ir::Location where = in_.where();
+    std::vector<Field> bordered{field()};
+    while (in_.accept(",")) bordered.push_back(field());
+    in_.expect(":");
+    const auto borders = per_axis<Border>([&] { return border(); });
+    for (const Field& each : bordered) add(where, [&] { return boundary(each, borders); });
+  }
+
+  Slice slice() {
+    Slice result;
+    if (!in_.at(":")) result.start = read_.expression();
+    result.plane = !in_.accept(":");
+    if (result.plane) return result;
+    const auto given = [&] { return !in_.at(":") && !in_.at(",") && !in_.at("]"); };
+    if (given()) result.stop = read_.expression();
+    if (in_.accept(":") && given()) result.step = read_.integer();
+    return result;
+  }
+
+  void over_block(const ir::Location& where) {
+    const Cursor::Nested nested(in_);
+    Region region;
+    if (in_.accept("[")) {
+      region.slices.push_back(slice());
+      while (in_.accept(",")) region.slices.push_back(slice());
+      in_.expect("]");
+      if (in_.accept("parity")) region.parity = read_.small_integer();
+    } else {
+      region.cells = field();
+    }
+    in_.expect("{");
+    const std::size_t visible = scope_.names().size();
+    std::vector<Statement> body = std::exchange(out_, {});
+    statements();
+    std::swap(body, out_);
+    scope_.keep(visible);
+    in_.expect("}");
+    add(where, [&] { return over(region, body); });
+  }
+
+  Cursor in_;
+  Scope scope_;
+  ExpressionParser read_{in_, scope_};
+  std::vector<Statement> out_;
+  bool assigns_ = false;
+  ir::Rewriter only_numbers_{[](const ir::NodeRef& node, const std::vector<ir::NodeRef>&) {
+    if (node->let || (node->args.empty() && !node->number)) {
+      fail(node->where, "a const must be known at compile time", "name this value with let");
+    }
+    return node;
+  }};
+};
+
+}  // namespace
+}  // namespace language
+
+Program Program::parse(std::string_view text, std::string_view file) {
+  std::string_view stem = file.substr(file.rfind('/') + 1);
+  stem = stem.substr(0, stem.rfind('.'));
+  return {language::Parser(text, file).program(), std::string(stem.empty() ? "kernel" : stem)};
+}
+
+std::vector<Field> fields(std::string_view declaration) {
+  return language::Parser(declaration, "fields").declaration();
+}
+
+}  // namespace stencilc
