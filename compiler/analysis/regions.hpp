@@ -25,25 +25,55 @@ struct Margin {
 struct Domain {
   /// The assignment's `over`, if it has one.
   std::shared_ptr<const Region> region;
-  /// Else the array less these layers. They are negative for a temp that reaches out beyond it.
+  /// Else, for a temp: as far as its readers need.
+  bool derived = false;
+  /// Else the array less these layers.
   Margin ghost;
 
   bool operator==(const Domain&) const = default;
 };
 
-/// Where each assignment of a canonical program runs.
+/// All that one assignment reads of one version of one component.
+struct Read {
+  int field = 0;
+  /// Flat, in C order.
+  int component = 0;
+  int version = 0;
+  std::vector<Dims> offsets;
+  /// The least and the greatest offset along each axis.
+  Dims low;
+  Dims high;
+  ir::Location where;
+
+  [[nodiscard]] bool moved() const { return low != high || low != Dims::filled(low.size(), 0); }
+};
+
+/// What an assignment of a canonical program touches, and where it runs.
+struct Footprint {
+  int field = 0;
+  int component = 0;
+  /// The plain writes to its component that come before it.
+  int version = 0;
+  std::vector<Read> reads;
+  Domain domain;
+};
+
 struct Regions {
   /// One per assignment.
-  std::vector<Domain> domains;
-  /// One per field: how far a temp reaches beyond its nominal shape. Zero for other fields.
-  std::vector<Margin> margins;
-  /// One per field: the bound field whose shape and origin it must have, which may be itself. A
-  /// temp's nominal shape is that field's, unless the temp's own is fixed.
-  std::vector<int> shape_of;
+  std::vector<Footprint> footprints;
+  /// One per field: the first of the fields that meet it in statements, directly or not.
+  std::vector<int> group;
 };
 
 /// Infers the ghost layers. Throws ProgramError where that would be a guess, and for a sure race.
 Regions infer_regions(const ir::Program& program);
+
+/// The footprints alone, with no ghost layers.
+Regions find_footprints(const ir::Program& program);
+
+inline bool has_border(const Sides<Border>& sides) {
+  return sides.low.mode != BorderMode::none || sides.high.mode != BorderMode::none;
+}
 
 /// A domain with its numbers: every `step`th cell of [low, high), in whole-array coordinates.
 struct Box {
@@ -57,6 +87,7 @@ struct Box {
     return (high[axis] - low[axis] + step[axis] - 1) / step[axis];
   }
   [[nodiscard]] bool empty() const;
+  [[nodiscard]] std::int64_t cells() const;
   bool operator==(const Box&) const = default;
 };
 

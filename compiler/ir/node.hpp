@@ -53,6 +53,8 @@ struct Node {
   Dims component;
   /// For `index` and `extent`.
   int axis = 0;
+  /// For an `index` that has been moved: what is added to it.
+  std::int64_t distance = 0;
   /// For a canonical access: how many of the step's plain writes to this component it sees.
   std::optional<int> version;
   /// A sum's offsets, ascending in C order. This is the order of addition.
@@ -60,6 +62,8 @@ struct Node {
 
   Location where;
 
+  /// For canonical nodes.
+  [[nodiscard]] Type typed() const { return type.value_or(Type::f64); }
   [[nodiscard]] const NodeRef& weight(std::size_t tap) const { return args[tap]; }
   [[nodiscard]] const NodeRef& term(std::size_t tap) const { return args[taps.size() + tap]; }
 };

@@ -76,7 +76,7 @@ std::size_t Interner::Hash::operator()(const NodeRef& node) const {
   if (node->field) mix(std::hash<std::string>()(node->field->name));
   if (node->param) mix(std::hash<std::string>()(node->param->name));
   mix(static_cast<std::size_t>(node->version.value_or(-1)));
-  mix(static_cast<std::size_t>(node->axis));
+  mix(static_cast<std::size_t>(node->axis + node->distance * kMaxRank));
   return hash;
 }
 
@@ -84,7 +84,7 @@ bool Interner::Equal::operator()(const NodeRef& a, const NodeRef& b) const {
   const bool same_number = a->number && b->number ? a->number->same(*b->number) : !a->number && !b->number;
   return a->op == b->op && a->args == b->args && a->type == b->type && same_number &&
          same_name(a->field, b->field) && same_name(a->param, b->param) && a->let == b->let &&
-         a->offset == b->offset && a->component == b->component && a->axis == b->axis &&
+         a->offset == b->offset && a->component == b->component && a->axis == b->axis && a->distance == b->distance &&
          a->version == b->version && a->taps == b->taps;
 }
 

@@ -62,6 +62,8 @@ Text node_text(const Node& node, std::vector<Text> args) {
               components(node.component)};
     }
     case Op::index:
+      if (node.distance != 0) return {fmt::format("(index({}) + {})", node.axis, node.distance)};
+      [[fallthrough]];
     case Op::extent: return {fmt::format("{}({})", op.name, node.axis)};
     case Op::step: return {"step"};
     case Op::let: return std::move(args[0]);

@@ -20,10 +20,24 @@ namespace stencilc::passes {
 /// - A sum has at least one tap and no zero weight. Its first term is `weight * term`. Each later
 ///   one is added as `fma(weight, term, sum)` for floats in `Math::reproducible`, else as
 ///   `sum + weight * term`.
+/// - A moved `index` has a `distance`.
 /// - A temp whose first write is under `over` is first set to zero everywhere.
 ///
 /// Throws ProgramError for type errors.
 ir::Program canonical(const ir::Program& program, Math math);
+
+struct Pass {
+  std::string_view name;
+  void (*run)(ir::Program& program, Math math);
+};
+
+/// The passes that make the canonical form, in order.
+std::span<const Pass> canonical_passes();
+
+void versions(ir::Program& program, Math math);
+void shifts(ir::Program& program, Math math);
+void types(ir::Program& program, Math math);
+void contract(ir::Program& program, Math math);
 
 /// Throws ProgramError for all that is wrong with a program whatever it is run on.
 void check(const ir::Program& program);

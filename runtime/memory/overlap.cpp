@@ -106,4 +106,16 @@ bool overlaps_itself(const View& view) {
   return false;
 }
 
+std::pair<char*, std::size_t> byte_range(const View& view) {
+  std::int64_t below = 0;
+  std::int64_t span = 1;
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    const std::int64_t reach = (view.shape()[axis] - 1) * view.strides()[axis];
+    below += std::min<std::int64_t>(reach, 0);
+    span += std::abs(reach);
+  }
+  const int size = size_of(view.type());
+  return {static_cast<char*>(view.data()) + below * size, span * size};
+}
+
 }  // namespace stencilc::runtime

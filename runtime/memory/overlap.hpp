@@ -4,6 +4,9 @@
 
 namespace stencilc::runtime {
 
+/// The first byte of a view that is not empty, and how many lie from there to its last.
+std::pair<char*, std::size_t> byte_range(const View& view);
+
 /// Whether two views have a byte in common. Exact for slices, planes and interleaved components of
 /// one array; true when a contrived layout makes the search too long.
 bool overlap(const View& a, const View& b);

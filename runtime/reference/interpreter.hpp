@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "ir/program.hpp"
-#include "launch/binding.hpp"
+#include "bind/binding.hpp"
 #include "stencilc/target.hpp"
 
 namespace stencilc::reference {

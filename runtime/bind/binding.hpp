@@ -10,6 +10,9 @@
 
 namespace stencilc::runtime {
 
+/// Coordinates stay within this of 0, so that sums of them cannot overflow.
+inline constexpr std::int64_t kFarthest = std::int64_t{1} << 60;
+
 /// An array and the coordinates of its first cell. Borders lie at the ends of `view`.
 struct PlacedArray {
   View view;
@@ -51,5 +54,23 @@ Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions&
 
 /// Checks and stores a param's new value. Refuses one that bounds a region.
 void set_parameter(const ir::Program& canonical, const Argument& parameter, Binding& binding);
+
+/// The binding of a program that was derived from a bound one, by dropping and adding temps.
+Binding rebind(const ir::Program& derived, const analysis::Regions& regions, const ir::Program& canonical,
+               const Binding& binding, const Context& context);
+
+/// Where a read of coordinate `i` lands on an axis of `n` cells. Nothing for a constant border.
+std::optional<std::int64_t> border_position(std::int64_t i, std::int64_t n, const Sides<Border>& sides);
+
+/// The parts of binding.
+void bind_parameters(const ir::Program& canonical, const Arguments& arguments, bool imagined, Binding& binding);
+/// Fills in the cells and the temps' shapes.
+void place_cells(const ir::Program& canonical, const analysis::Regions& regions, const Context& context,
+                 Binding& binding);
+void check_bounds(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding);
+void check_races(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding);
+
+/// A param's element as `type`, in the low end of the word.
+std::uint64_t parameter_bits(const ir::Program& program, const Binding& binding, const ir::Node& param, Type type);
 
 }  // namespace stencilc::runtime

@@ -1,0 +1,93 @@
+#include <fmt/format.h>
+
+#include <map>
+#include <numeric>
+
+#include "analysis/regions.hpp"
+#include "ir/limits.hpp"
+#include "ir/walk.hpp"
+
+namespace stencilc::analysis {
+namespace {
+
+int flat_component(const ir::FieldDecl& field, const Dims& component) {
+  return static_cast<int>(ravel(component, field.options.components));
+}
+
+std::vector<Read> find_reads(const ir::Program& program, const ir::Assignment& line, std::size_t& budget) {
+  const int rank = line.field->options.rank;
+  std::vector<Read> reads;
+  std::map<std::array<int, 3>, std::size_t> places;
+  const std::vector<ir::NodeRef> nodes = ir::post_order(line.value);
+  if (nodes.size() > std::min(budget, limits::kNodes)) {
+    ir::fail(line.where, fmt::format("the program has more than {} operations when written out", limits::kNodes));
+  }
+  budget -= nodes.size();
+  for (const ir::NodeRef& node : nodes) {
+    if (node->axis >= rank) {
+      ir::fail(node->where, fmt::format("'{}' is {}D, so there is no axis {}", line.field->name, rank, node->axis));
+    }
+    if (!node->field) continue;
+    if (node->offset.size() != rank) {
+      ir::fail(node->where, fmt::format("'{}' is {}D, but the statement writes '{}', which is {}D",
+                                        node->field->name, node->offset.size(), line.field->name, rank));
+    }
+    const std::array key = {program.field_index(node->field->name), flat_component(*node->field, node->component),
+                            node->version.value_or(0)};
+    const auto [place, fresh] = places.emplace(key, reads.size());
+    if (fresh) reads.push_back({key[0], key[1], key[2], {}, node->offset, node->offset, node->where});
+    Read& read = reads[place->second];
+    if (!read.moved()) read.where = node->where;
+    read.offsets.push_back(node->offset);
+    for (int axis = 0; axis < rank; ++axis) {
+      read.low[axis] = std::min(read.low[axis], node->offset[axis]);
+      read.high[axis] = std::max(read.high[axis], node->offset[axis]);
+    }
+  }
+  return reads;
+}
+
+}  // namespace
+
+void Margin::include(const Dims& offset) {
+  for (int axis = 0; axis < offset.size(); ++axis) {
+    low[axis] = std::max(low[axis], -offset[axis]);
+    high[axis] = std::max(high[axis], offset[axis]);
+  }
+}
+
+bool Margin::empty() const { return *this == none(low.size()); }
+
+bool Box::empty() const { return cells() == 0; }
+
+std::int64_t Box::cells() const {
+  std::int64_t total = 1;
+  for (int axis = 0; axis < low.size(); ++axis) total *= high[axis] > low[axis] ? count(axis) : 0;
+  return total;
+}
+
+Regions find_footprints(const ir::Program& program) {
+  Regions regions;
+  regions.group.resize(program.fields.size());
+  std::iota(regions.group.begin(), regions.group.end(), 0);
+  std::map<std::pair<int, int>, int> writes;
+  // Statements may share most of their nodes, and each is walked in full.
+  std::size_t budget = 10 * limits::kNodes;
+  for (const ir::Assignment& line : program.assignments) {
+    Footprint& footprint = regions.footprints.emplace_back();
+    footprint.field = program.field_index(line.field->name);
+    footprint.component = flat_component(*line.field, line.component);
+    int& count = writes[{footprint.field, footprint.component}];
+    footprint.version = line.update == ir::Update::plain ? count++ : 0;
+    footprint.reads = find_reads(program, line, budget);
+    footprint.domain = {line.region, line.field->options.temp && !line.region, Margin::none(line.field->options.rank)};
+    for (const Read& read : footprint.reads) {
+      const int a = regions.group[footprint.field];
+      const int b = regions.group[read.field];
+      if (a != b) std::ranges::replace(regions.group, std::max(a, b), std::min(a, b));
+    }
+  }
+  return regions;
+}
+
+}  // namespace stencilc::analysis

@@ -1,0 +1,169 @@
+#include "analysis/regions.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+namespace stencilc::analysis {
+namespace {
+
+using ir::fail;
+
+/// A read as the program's own region sees it: through any temps that it passes.
+struct Reach {
+  const Read* read;
+  Dims low;
+  Dims high;
+};
+
+void check_races(const ir::Program& program, const Regions& regions) {
+  for (std::size_t i = 0; i < program.assignments.size(); ++i) {
+    const ir::Assignment& line = program.assignments[i];
+    const Footprint& own = regions.footprints[i];
+    if (line.region || line.update == ir::Update::next) continue;
+    for (const Read& read : own.reads) {
+      if (read.field != own.field || read.component != own.component || read.version != own.version) continue;
+      if (!read.moved()) continue;
+      const std::string& name = line.field->name;
+      fail(line.where, fmt::format("'{}' is written while its neighbours are read, which is a race", name),
+           line.field->options.temp ? "write to a second temp"
+                                    : fmt::format("write 'next {} = ...' to store at the end of the step", name));
+    }
+  }
+}
+
+std::vector<Reach> find_reaches(const ir::Program& program, const Regions& regions) {
+  std::vector<Reach> reaches;
+  std::map<std::array<int, 3>, std::pair<Dims, Dims>> needed;
+  const auto need = [&](const std::array<int, 3>& value, const Dims& low, const Dims& high) {
+    auto& [least, most] = needed.try_emplace(value, low, high).first->second;
+    for (int axis = 0; axis < low.size(); ++axis) {
+      least[axis] = std::min(least[axis], low[axis]);
+      most[axis] = std::max(most[axis], high[axis]);
+    }
+  };
+  for (auto own = regions.footprints.rbegin(); own != regions.footprints.rend(); ++own) {
+    const ir::ProgramField& target = program.fields[own->field];
+    const int rank = target.decl->options.rank;
+    Dims low = Dims::filled(rank, 0);
+    Dims high = low;
+    if (target.decl->options.temp) {
+      const auto found = needed.find({own->field, own->component, own->version + 1});
+      if (found == needed.end()) continue;
+      if (own->domain.region) need({own->field, own->component, own->version}, found->second.first, found->second.second);
+      for (int axis = 0; axis < rank; ++axis) {
+        if (has_border(target.borders[axis])) continue;
+        low[axis] = found->second.first[axis];
+        high[axis] = found->second.second[axis];
+      }
+    }
+    if (own->domain.region) continue;
+    for (const Read& read : own->reads) {
+      Reach& reach = reaches.emplace_back(Reach{&read, read.low, read.high});
+      for (int axis = 0; axis < rank; ++axis) {
+        reach.low[axis] += low[axis];
+        reach.high[axis] += high[axis];
+      }
+      need({read.field, read.component, read.version}, reach.low, reach.high);
+    }
+  }
+  return reaches;
+}
+
+/// One number of layers, on every side where no border takes their place.
+Margin infer_ghosts(const ir::Program& program, const std::vector<Reach>& reaches) {
+  Margin ghosts = Margin::none(kMaxRank);
+  std::int64_t layers = 0;
+  for (int side = 0; side < 2 * kMaxRank; ++side) {
+    const int axis = side / 2;
+    const bool high = side % 2 != 0;
+    const Read* bordered = nullptr;
+    const Read* unbordered = nullptr;
+    for (const Reach& reach : reaches) {
+      const ir::ProgramField& field = program.fields[reach.read->field];
+      if (axis >= reach.low.size()) continue;
+      const std::int64_t depth = high ? reach.high[axis] : -reach.low[axis];
+      if ((high ? field.borders[axis].high : field.borders[axis].low).mode != BorderMode::none) {
+        if (reach.low != reach.high || reach.low != Dims::filled(reach.low.size(), 0)) bordered = reach.read;
+      } else if (depth > 0 && (!field.decl->options.temp || has_border(field.borders[axis]))) {
+        unbordered = reach.read;
+        layers = std::max(layers, depth);
+      }
+    }
+    if (bordered != nullptr && unbordered != nullptr) {
+      const std::string& name = program.fields[unbordered->field].decl->name;
+      fail(unbordered->where,
+           fmt::format("'{}' is read at an offset with no boundary, while '{}' has one, so the region is unclear",
+                       name, program.fields[bordered->field].decl->name),
+           fmt::format("give '{}' a boundary too, or give the region with 'ghost' or 'over'", name));
+    }
+    (high ? ghosts.high : ghosts.low)[axis] = bordered != nullptr ? 0 : 1;
+  }
+  for (Dims* counts : {&ghosts.low, &ghosts.high}) {
+    for (std::int64_t& count : *counts) count *= layers;
+  }
+  return ghosts;
+}
+
+void check_rims(const ir::Program& program, const Regions& regions, const std::vector<Reach>& reaches,
+                const Margin& ghosts) {
+  std::map<std::pair<int, int>, int> first_with_rim;
+  for (std::size_t i = 0; i < regions.footprints.size(); ++i) {
+    const Footprint& own = regions.footprints[i];
+    if (own.domain.region || own.domain.derived || program.assignments[i].update == ir::Update::next) continue;
+    first_with_rim.try_emplace({own.field, own.component}, own.version + 1);
+  }
+  for (const Reach& reach : reaches) {
+    const auto written = first_with_rim.find({reach.read->field, reach.read->component});
+    if (written == first_with_rim.end() || reach.read->version < written->second) continue;
+    for (int axis = 0; axis < reach.low.size(); ++axis) {
+      if ((reach.low[axis] >= 0 || ghosts.low[axis] == 0) && (reach.high[axis] <= 0 || ghosts.high[axis] == 0)) continue;
+      const std::string& name = program.fields[reach.read->field].decl->name;
+      fail(reach.read->where,
+           fmt::format("this reads the rim of '{}', which the statement that wrote it left unwritten", name),
+           fmt::format("make '{}' a temp, give the fields a boundary, or say 'ghost {}' if the rim's old values are meant",
+                       name, std::max(ghosts.low[axis], ghosts.high[axis])));
+    }
+  }
+}
+
+Margin given_ghosts(const ir::Program& program, const Regions& regions) {
+  Margin ghosts = Margin::none(kMaxRank);
+  const auto given = static_cast<int>(program.ghost.size());
+  for (const Footprint& own : regions.footprints) {
+    const ir::FieldDecl& field = *program.fields[own.field].decl;
+    if (given > 1 && given != field.options.rank && !own.domain.region) {
+      fail(program.ghost_where, fmt::format("ghost layers are given for {} axes, but '{}' is {}D", given,
+                                            field.name, field.options.rank));
+    }
+  }
+  for (int axis = 0; axis < kMaxRank; ++axis) {
+    const Sides<std::int64_t>& layers = program.ghost[std::min(axis, given - 1)];
+    ghosts.low[axis] = layers.low;
+    ghosts.high[axis] = layers.high;
+  }
+  return ghosts;
+}
+
+}  // namespace
+
+Regions infer_regions(const ir::Program& program) {
+  Regions regions = find_footprints(program);
+  check_races(program, regions);
+  Margin ghosts;
+  if (program.ghost.empty()) {
+    const std::vector<Reach> reaches = find_reaches(program, regions);
+    ghosts = infer_ghosts(program, reaches);
+    check_rims(program, regions, reaches, ghosts);
+  } else {
+    ghosts = given_ghosts(program, regions);
+  }
+  for (Footprint& own : regions.footprints) {
+    if (own.domain.region || own.domain.derived) continue;
+    const int rank = own.domain.ghost.low.size();
+    own.domain.ghost = {ghosts.low.sub(0, rank), ghosts.high.sub(0, rank)};
+  }
+  return regions;
+}
+
+}  // namespace stencilc::analysis

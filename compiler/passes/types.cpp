@@ -1,0 +1,254 @@
+// Gives every node its type, makes the conversions explicit, and drops zero terms and unit factors.
+#include <fmt/format.h>
+
+#include "builders/build.hpp"
+#include "ir/walk.hpp"
+#include "ir/weight.hpp"
+#include "passes/canonical.hpp"
+
+namespace stencilc::passes {
+namespace {
+
+using ir::classify;
+using ir::fail;
+using ir::Location;
+using ir::NodeRef;
+using ir::Op;
+using ir::Weight;
+using Nodes = std::vector<NodeRef>;
+
+/// Whole powers up to this one become products.
+constexpr std::int64_t kLargestProduct = 64;
+
+Type widened(Type type) { return size_of(type) < 4 ? Type::i32 : type; }
+
+Type join_integers(Type a, Type b, const Location& where) {
+  if (is_signed_integer(a) == is_signed_integer(b)) return size_of(a) > size_of(b) ? a : b;
+  if (a == Type::u64 || b == Type::u64) {
+    fail(where, "no type holds both u64 and signed values", "cast one side, as in i64(x) or u64(x)");
+  }
+  return Type::i64;
+}
+
+/// Types the statements that share a float type. A literal stays untyped until it meets something.
+class Typer {
+ public:
+  Typer(Type float_type, ir::Interner& intern) : float_(float_type), intern_(intern) {}
+
+  NodeRef stored(const ir::Assignment& line) {
+    const NodeRef value = rewrite_(line.value);
+    const Type type = line.field->options.type;
+    const bool fractional = value->type ? is_float(*value->type) : !value->number->integral();
+    if (fractional && !is_float(type)) {
+      fail(line.where, fmt::format("'{}' is {}, but the value is a float", line.field->name, name_of(type)),
+           fmt::format("write {}(...), which {}", name_of(type),
+                       type == Type::boolean ? "tests for zero" : "truncates and saturates"));
+    }
+    return convert(value, type);
+  }
+
+ private:
+  Type common(std::span<const NodeRef> operands, const Location& where) const {
+    std::optional<Type> floats;
+    bool fractional = false;
+    for (const NodeRef& x : operands) {
+      if (x->type && is_float(*x->type)) floats = std::max(floats.value_or(Type::f32), *x->type);
+      fractional = fractional || (!x->type && !x->number->integral());
+    }
+    if (floats || fractional) return floats.value_or(float_);
+    std::optional<Type> integers;
+    for (const NodeRef& x : operands) {
+      if (x->type) integers = join_integers(integers.value_or(widened(*x->type)), widened(*x->type), where);
+    }
+    Type type = integers.value_or(Type::i32);
+    for (const NodeRef& x : operands) {
+      if (x->type || x->number->fits(type)) continue;
+      if (type == Type::u64 || !x->number->fits(Type::i64)) {
+        if (!x->number->fits(Type::u64) || (integers && is_signed_integer(type))) {
+          fail(where, fmt::format("{} does not fit the integer type that it meets", x->number->text()),
+               "cast the other side, or write the number as a float");
+        }
+        type = Type::u64;
+      } else {
+        type = Type::i64;
+      }
+    }
+    return type;
+  }
+
+  Type common_float(const Nodes& operands) const {
+    std::optional<Type> floats;
+    for (const NodeRef& x : operands) {
+      if (x->type && is_float(*x->type)) floats = std::max(floats.value_or(Type::f32), *x->type);
+    }
+    return floats.value_or(float_);
+  }
+
+  NodeRef convert(const NodeRef& x, Type type) {
+    if (x->type == type) return x;
+    if (x->number && type == Type::boolean) {
+      return intern_.number(ir::Number::from_int(x->number->equals(0) ? 0 : 1), type);
+    }
+    if (x->type) {
+      const Weight weight = classify(x);
+      const bool keeps_value = weight == Weight::one || (weight == Weight::zero && x->number->integral());
+      return keeps_value ? intern_.number(x->number->as_integral(), type) : intern_.op(Op::cast, {x}, type);
+    }
+    if (is_float(type) || x->number->integral()) return intern_.number(*x->number, type);
+    return intern_.op(Op::cast, {intern_.number(*x->number, Type::f64)}, type);
+  }
+
+  Nodes convert(Nodes operands, Type type) {
+    for (NodeRef& x : operands) x = convert(x, type);
+    return operands;
+  }
+
+  NodeRef condition(const NodeRef& x, const Location& where) {
+    if (is_float(common(std::span(&x, 1), where))) {
+      fail(where, "a condition must be a comparison, a bool or an integer, not a float", "compare it, as in x != 0");
+    }
+    return convert(x, Type::boolean);
+  }
+
+  NodeRef negated(const NodeRef& x) {
+    if (x->op == Op::neg) return x->args[0];
+    return classify(x) == Weight::zero && x->number->integral() ? x : intern_.op(Op::neg, {x}, x->typed());
+  }
+
+  NodeRef product(const NodeRef& a, const NodeRef& b) {
+    for (const auto& [factor, other] : {std::pair(a, b), std::pair(b, a)}) {
+      if (classify(factor) == Weight::zero) return intern_.number({}, a->typed());
+      if (classify(factor) == Weight::one) return other;
+      if (classify(factor) == Weight::minus_one) return negated(other);
+    }
+    return intern_.op(Op::mul, {a, b}, a->typed());
+  }
+
+  NodeRef total(const NodeRef& a, NodeRef b, bool subtract) {
+    if (classify(b) == Weight::zero) return a;
+    if (classify(a) == Weight::zero) return subtract ? negated(b) : b;
+    if (b->op == Op::neg) {
+      b = NodeRef(b->args[0]);
+      subtract = !subtract;
+    }
+    return intern_.op(subtract ? Op::sub : Op::add, {a, b}, a->typed());
+  }
+
+  NodeRef power(const Nodes& args, const Location& where) {
+    const std::optional<ir::Number>& exponent = args[1]->number;
+    const std::int64_t whole = exponent ? exponent->to_int().value_or(INT64_MAX) : INT64_MAX;
+    const Type floats = common_float(args);
+    if (whole < -kLargestProduct || whole > kLargestProduct) {
+      const bool root = exponent && (*exponent + *exponent).equals(1);
+      return root ? intern_.op(Op::sqrt, {convert(args[0], floats)}, floats)
+                  : intern_.op(Op::pow, convert(args, floats), floats);
+    }
+    const Type type = whole < 0 ? floats : common(args, where);
+    const NodeRef one = intern_.number(ir::Number::from_int(1), type);
+    NodeRef result = one;
+    NodeRef square = convert(args[0], type);
+    for (std::int64_t bits = std::abs(whole); bits != 0; bits /= 2) {
+      if (bits % 2 != 0) result = product(result, square);
+      if (bits > 1) square = product(square, square);
+    }
+    return whole < 0 ? intern_.op(Op::div, {one, result}, type) : result;
+  }
+
+  NodeRef sum(const ir::Node& node, const Nodes& args) {
+    const Type type = common(args, node.where);
+    ir::Node kept{.op = Op::sum, .type = type};
+    Nodes terms;
+    for (std::size_t tap = 0; tap < node.taps.size(); ++tap) {
+      const NodeRef& term = args[node.taps.size() + tap];
+      if (classify(args[tap]) == Weight::zero || classify(term) == Weight::zero) continue;
+      kept.taps.push_back(node.taps[tap]);
+      kept.args.push_back(convert(args[tap], type));
+      terms.push_back(convert(term, type));
+    }
+    if (terms.empty()) return intern_.number({}, type);
+    kept.args.insert(kept.args.end(), terms.begin(), terms.end());
+    return intern_(std::move(kept));
+  }
+
+  NodeRef leaf(const NodeRef& node) {
+    ir::Node typed = *node;
+    if (!node->number) typed.type = Type::i64;
+    if (node->field) typed.type = node->field->options.type;
+    if (node->param) typed.type = node->param->options.type.value_or(float_);
+    return intern_(std::move(typed));
+  }
+
+  NodeRef arithmetic(Op op, const Nodes& args, const Location& where) {
+    const Type type = common(args, where);
+    const Nodes x = convert(args, type);
+    if (op == Op::neg) return negated(x[0]);
+    if (op == Op::mul) return product(x[0], x[1]);
+    if (op == Op::add || op == Op::sub) return total(x[0], x[1], op == Op::sub);
+    return intern_.op(op, x, type);
+  }
+
+  NodeRef bitwise(Op op, const Nodes& args, const Location& where) {
+    // A shift keeps the type of the value that it shifts.
+    const bool shift = op == Op::shift_left || op == Op::shift_right;
+    const Type type = common(std::span(args).first(shift ? 1 : args.size()), where);
+    if (is_float(type) || is_float(common(std::span(args).last(1), where))) {
+      fail(where, fmt::format("{} takes integers, not floats", ir::info(op).name), "cast with i32(x) or i64(x)");
+    }
+    return intern_.op(op, convert(args, type), type);
+  }
+
+  NodeRef rule(const NodeRef& node, Nodes args) {
+    const Op op = node->op;
+    const Location& where = node->where;
+    if (args.empty()) return leaf(node);
+    if (op == Op::cast) return convert(args[0], node->typed());
+    if (op == Op::sum) return sum(*node, args);
+    if (std::ranges::none_of(args, [](const NodeRef& x) { return x->type.has_value(); })) {
+      const NodeRef folded = ir::apply(op, {args.begin(), args.end()}).node();
+      if (folded->number) return intern_(*folded);
+    }
+    if (op == Op::pow) return power(args, where);
+    if (op == Op::select) {
+      const bool truths = args[1]->type == Type::boolean && args[2]->type == Type::boolean;
+      const Type type = truths ? Type::boolean : common(std::span(args).last(2), where);
+      return intern_.op(op, {condition(args[0], where), convert(args[1], type), convert(args[2], type)}, type);
+    }
+    switch (ir::info(op).op_class) {
+      case ir::OpClass::arithmetic: return arithmetic(op, args, where);
+      case ir::OpClass::bitwise: return bitwise(op, args, where);
+      case ir::OpClass::comparison: return intern_.op(op, convert(args, common(args, where)), Type::boolean);
+      case ir::OpClass::logical:
+        for (NodeRef& x : args) x = condition(x, where);
+        return intern_.op(op, args, Type::boolean);
+      default: return intern_.op(op, convert(args, common_float(args)), common_float(args));
+    }
+  }
+
+  Type float_;
+  ir::Interner& intern_;
+  ir::Rewriter rewrite_{[this](const NodeRef& node, Nodes args) { return rule(node, std::move(args)); }};
+};
+
+/// The target's type if it is a float, else the widest float that the statement reads, else f64.
+Type float_type(const ir::Assignment& line) {
+  if (is_float(line.field->options.type)) return line.field->options.type;
+  std::optional<Type> widest;
+  for (const NodeRef& node : ir::post_order(line.value)) {
+    const std::optional<Type> type = node->field ? node->field->options.type : node->param ? node->param->options.type : std::nullopt;
+    if (type && is_float(*type)) widest = std::max(widest.value_or(Type::f32), *type);
+  }
+  return widest.value_or(Type::f64);
+}
+
+}  // namespace
+
+void types(ir::Program& program, Math /*math*/) {
+  ir::Interner intern;
+  Typer narrow(Type::f32, intern);
+  Typer wide(Type::f64, intern);
+  for (ir::Assignment& line : program.assignments) {
+    line.value = (float_type(line) == Type::f32 ? narrow : wide).stored(line);
+  }
+}
+
+}  // namespace stencilc::passes

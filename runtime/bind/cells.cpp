@@ -1,0 +1,209 @@
+// Turns each assignment's domain into numbers.
+#include <fmt/format.h>
+
+#include <map>
+
+
+#include "bind/binding.hpp"
+#include "builders/build.hpp"
+#include "ir/walk.hpp"
+
+namespace stencilc::runtime {
+namespace {
+
+using analysis::Box;
+
+Box empty_box(int rank) { return {Dims::filled(rank, 0), Dims::filled(rank, 0), Dims::filled(rank, 1), {}}; }
+
+void grow(Box& hull, const Box& box) {
+  if (box.empty()) return;
+  const bool first = hull.empty();
+  for (int axis = 0; axis < box.low.size(); ++axis) {
+    hull.low[axis] = first ? box.low[axis] : std::min(hull.low[axis], box.low[axis]);
+    hull.high[axis] = first ? box.high[axis] : std::max(hull.high[axis], box.high[axis]);
+  }
+}
+
+class Placer {
+ public:
+  Placer(const ir::Program& program, const analysis::Regions& regions, const Context& context, Binding& binding)
+      : program_(program), regions_(regions), context_(context), binding_(binding) {}
+
+  /// Backwards, since a temp's cells follow from those of its readers.
+  void place() {
+    for (int field = 0; field < std::ssize(program_.fields); ++field) {
+      nominal_.push_back(nominal(field));
+      hulls_.push_back(empty_box(nominal_.back().low.size()));
+    }
+    binding_.cells.resize(regions_.footprints.size());
+    for (std::size_t i = binding_.cells.size(); i-- > 0;) {
+      const analysis::Footprint& own = regions_.footprints[i];
+      binding_.cells[i] = cells_of(own);
+      note_needs(own, binding_.cells[i].box);
+    }
+    for (std::size_t field = 0; field < program_.fields.size(); ++field) {
+      const FieldOptions& options = program_.fields[field].decl->options;
+      if (!options.temp) continue;
+      const Box hull = with_borders(hulls_[field], static_cast<int>(field));
+      binding_.arrays[field] = {View(nullptr, options.type, shape_of(hull).concat(options.components)), hull.low};
+    }
+  }
+
+ private:
+  static Dims shape_of(const Box& box) {
+    Dims shape;
+    for (int axis = 0; axis < box.low.size(); ++axis) shape.push_back(box.high[axis] - box.low[axis]);
+    return shape;
+  }
+
+  /// The cells of a field's array. A temp takes them from the first field that it meets.
+  [[nodiscard]] Box nominal(int field) const {
+    const FieldOptions& options = program_.fields[field].decl->options;
+    Box box = empty_box(options.rank);
+    if (options.temp && !options.shape.empty()) return {box.low, options.shape, box.step, {}};
+    for (int like = 0; like < std::ssize(program_.fields); ++like) {
+      const bool suits = options.temp ? regions_.group[like] == regions_.group[field] : like == field;
+      if (!suits || program_.fields[like].decl->options.temp) continue;
+      box.low = binding_.arrays[like].origin;
+      for (int axis = 0; axis < options.rank; ++axis) {
+        box.high[axis] = box.low[axis] + binding_.arrays[like].view.shape()[axis];
+      }
+      break;
+    }
+    return box;
+  }
+
+  [[nodiscard]] Box with_borders(Box box, int field) const {
+    if (box.empty()) return box;
+    for (int axis = 0; axis < box.low.size(); ++axis) {
+      if (!analysis::has_border(program_.fields[field].borders[axis])) continue;
+      box.low[axis] = nominal_[field].low[axis];
+      box.high[axis] = nominal_[field].high[axis];
+    }
+    return box;
+  }
+
+  Box& needed(int field, int component, int version) {
+    return needed_.try_emplace({field, component, version}, empty_box(nominal_[field].low.size())).first->second;
+  }
+
+  void note_needs(const analysis::Footprint& own, const Box& box) {
+    if (program_.fields[own.field].decl->options.temp) {
+      grow(hulls_[own.field], box);
+      if (own.domain.region) {
+        grow(needed(own.field, own.component, own.version), needed(own.field, own.component, own.version + 1));
+      }
+    }
+    if (box.empty()) return;
+    for (const analysis::Read& read : own.reads) {
+      if (!program_.fields[read.field].decl->options.temp) continue;
+      Box reached = box;
+      for (int axis = 0; axis < box.low.size(); ++axis) {
+        reached.low[axis] += read.low[axis];
+        reached.high[axis] += read.high[axis];
+      }
+      grow(needed(read.field, read.component, read.version), reached);
+    }
+  }
+
+  Cells cells_of(const analysis::Footprint& own) {
+    const Box& array = nominal_[own.field];
+    Cells cells{array, std::nullopt, shape_of(array)};
+    const Region* region = own.domain.region.get();
+    if (own.domain.derived) {
+      cells.box = with_borders(needed(own.field, own.component, own.version + 1), own.field);
+    } else if (region == nullptr) {
+      for (int axis = 0; axis < array.low.size(); ++axis) {
+        cells.box.low[axis] += own.domain.ghost.low[axis];
+        cells.box.high[axis] -= own.domain.ghost.high[axis];
+      }
+    } else if (region->cells) {
+      read_list(region->cells->name(), own.field, cells);
+    } else {
+      for (int axis = 0; axis < array.low.size(); ++axis) cut(region->slices[axis], axis, own.field, cells);
+      cells.box.parity = region->parity;
+    }
+    if (cells.box.empty()) cells.box = empty_box(array.low.size());
+    return cells;
+  }
+
+  [[nodiscard]] std::int64_t evaluate(const Expr& bound) const {
+    ir::Rewriter substitute([&](const ir::NodeRef& node, const std::vector<ir::NodeRef>& args) {
+      if (node->param) {
+        const auto value = static_cast<std::int64_t>(parameter_bits(program_, binding_, *node, Type::i64));
+        const bool huge = value < 0 && node->param->options.type == Type::u64;
+        return Expr(huge ? INT64_MAX : value).node();
+      }
+      return args.empty() ? node : ir::apply(node->op, {args.begin(), args.end()}).node();
+    });
+    return std::clamp(substitute(bound.node())->number->to_int().value_or(kFarthest), -kFarthest, kFarthest);
+  }
+
+  void cut(const Slice& slice, int axis, int field, Cells& cells) const {
+    const std::int64_t size = cells.extent[axis];
+    const std::int64_t start = slice.start ? evaluate(*slice.start) : 0;
+    const std::int64_t stop = slice.stop ? evaluate(*slice.stop) : size;
+    const std::int64_t low = start < 0 ? start + size : start;
+    const std::int64_t high = slice.plane ? low + 1 : stop < 0 ? stop + size : stop;
+    if (size > 0 && (std::min(low, high) < 0 || std::max(low, high) > size)) {
+      throw ArgumentError(fmt::format("the {} is outside axis {} of '{}', which has {} cells",
+                                      slice.plane ? fmt::format("plane {}", start) : fmt::format("slice {}:{}", start, stop),
+                                      axis, program_.fields[field].decl->name, size));
+    }
+    const std::int64_t count = size > 0 && high > low ? (high - low - 1) / slice.step + 1 : 0;
+    cells.box.low[axis] += low;
+    cells.box.high[axis] = cells.box.low[axis] + (count == 0 ? 0 : (count - 1) * slice.step + 1);
+    cells.box.step[axis] = slice.step;
+  }
+
+  void read_list(const std::string& name, int field, Cells& cells) const {
+    const int rank = cells.extent.size();
+    View list = binding_.arrays[program_.field_index(name)].view;
+    const Array on_host = list.device() == Device::host() ? Array() : Array::copy_of(list, Device::host(), context_);
+    if (list.device() != Device::host()) list = on_host;
+    std::vector<Dims> distinct;
+    for (std::int64_t row = 0; list.data() != nullptr && row < list.shape()[0]; ++row) {
+      Dims& cell = distinct.emplace_back();
+      for (int axis = 0; axis < rank; ++axis) {
+        const Dims at = list.rank() == 1 ? Dims{row} : Dims{row, axis};
+        cell.push_back(visit_type(list.type(), [&]<class T>(T) { return static_cast<std::int64_t>(list.at<T>(at)); }));
+      }
+      for (int axis = 0; axis < rank; ++axis) {
+        if (cell[axis] >= 0 && cell[axis] < cells.extent[axis]) continue;
+        throw ArgumentError(fmt::format("entry {} of the list '{}' is {}, which is outside '{}' of shape {}", row, name,
+                                        to_string(cell), program_.fields[field].decl->name, to_string(cells.extent)));
+      }
+    }
+    std::ranges::sort(distinct);
+    distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
+    const Dims origin = cells.box.low;
+    cells.box = empty_box(rank);
+    std::vector<std::int64_t>& flat = cells.list.emplace();
+    for (const Dims& cell : distinct) {
+      Box one = empty_box(rank);
+      for (int axis = 0; axis < rank; ++axis) {
+        flat.push_back(origin[axis] + cell[axis]);
+        one.low[axis] = flat.back();
+        one.high[axis] = flat.back() + 1;
+      }
+      grow(cells.box, one);
+    }
+  }
+
+  const ir::Program& program_;
+  const analysis::Regions& regions_;
+  const Context& context_;
+  Binding& binding_;
+  std::vector<Box> nominal_;
+  std::vector<Box> hulls_;
+  std::map<std::array<int, 3>, Box> needed_;
+};
+
+}  // namespace
+
+void place_cells(const ir::Program& canonical, const analysis::Regions& regions, const Context& context,
+                 Binding& binding) {
+  Placer(canonical, regions, context, binding).place();
+}
+
+}  // namespace stencilc::runtime

@@ -1,0 +1,116 @@
+#include <fmt/format.h>
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "bind/binding.hpp"
+#include "ir/walk.hpp"
+
+namespace stencilc::runtime {
+namespace {
+
+std::uint64_t to_bits(const ir::ParamDecl& param, const Scalar& value) {
+  const Type type = param.options.type.value_or(Type::f64);
+  return std::visit(
+      [&](auto number) -> std::uint64_t {
+        if (type == Type::f64) return std::bit_cast<std::uint64_t>(static_cast<double>(number));
+        const auto wide = static_cast<long double>(number);
+        if (type == Type::f32) {
+          const auto narrow = static_cast<float>(number);
+          if (std::isfinite(narrow) || !std::isfinite(wide)) return std::bit_cast<std::uint32_t>(narrow);
+        } else if (wide == std::floor(wide) && wide >= -0x1p63L && wide < 0x1p64L) {
+          const ir::Number whole = wide < 0 ? ir::Number::from_int(static_cast<std::int64_t>(wide))
+                                            : ir::Number::from_uint(static_cast<std::uint64_t>(wide));
+          if (whole.fits(type)) return whole.bits(type);
+        }
+        throw ArgumentError(
+            fmt::format("the parameter '{}' is {}, which cannot hold {}", param.name, name_of(type), number));
+      },
+      value);
+}
+
+std::vector<std::uint64_t> elements(const ir::ParamDecl& param, const Argument& argument) {
+  const Dims& shape = param.options.shape;
+  const View* table = std::get_if<View>(&argument.value);
+  if (shape.empty()) {
+    if (table != nullptr) throw ArgumentError(fmt::format("the parameter '{}' takes a number, not an array", param.name));
+    return {to_bits(param, std::get<Scalar>(argument.value))};
+  }
+  if (table == nullptr || table->shape() != shape || table->device() != Device::host()) {
+    throw ArgumentError(fmt::format(
+        "the parameter '{}' takes a host array of shape {}, but got {}", param.name, to_string(shape),
+        table == nullptr ? "a number"
+                         : fmt::format("one of shape {} on {}", to_string(table->shape()), to_string(table->device()))));
+  }
+  std::vector<std::uint64_t> bits;
+  for (std::int64_t flat = 0; flat < shape.product(); ++flat) {
+    visit_type(table->type(), [&]<class T>(T) {
+      bits.push_back(to_bits(param, Argument::to_scalar(table->at<T>(unravel(flat, shape)))));
+    });
+  }
+  return bits;
+}
+
+bool bounds_region(const ir::Program& program, const std::string& name) {
+  std::vector<ir::NodeRef> bounds;
+  for (const ir::Assignment& line : program.assignments) {
+    if (!line.region) continue;
+    for (const Slice& slice : line.region->slices) {
+      if (slice.start) bounds.push_back(slice.start->node());
+      if (slice.stop) bounds.push_back(slice.stop->node());
+    }
+  }
+  return std::ranges::any_of(ir::post_order(bounds),
+                             [&](const ir::NodeRef& node) { return node->param && node->param->name == name; });
+}
+
+std::size_t index_of(const ir::Program& program, const std::string& name) {
+  const auto found = std::ranges::find(program.params, name, &ir::ParamDecl::name);
+  if (found == program.params.end()) throw ArgumentError(fmt::format("the program has no parameter '{}'", name));
+  return found - program.params.begin();
+}
+
+}  // namespace
+
+void bind_parameters(const ir::Program& canonical, const Arguments& arguments, bool imagined, Binding& binding) {
+  for (const ir::ParamRef& param : canonical.params) {
+    const ParamOptions& options = param->options;
+    if (const auto given = std::ranges::find(arguments, param->name, &Argument::name); given != arguments.end()) {
+      binding.params.push_back(elements(*param, *given));
+    } else if (options.value) {
+      binding.params.push_back({options.value->node()->number->bits(options.type.value_or(Type::f64))});
+    } else if (imagined) {
+      binding.params.emplace_back(options.shape.product(), 0);
+    } else {
+      throw ArgumentError(fmt::format("the parameter '{}' has no default, and no value was given", param->name));
+    }
+  }
+}
+
+void set_parameter(const ir::Program& canonical, const Argument& parameter, Binding& binding) {
+  const std::size_t index = index_of(canonical, parameter.name);
+  std::vector<std::uint64_t> bits = elements(*canonical.params[index], parameter);
+  if (bits != binding.params[index] && bounds_region(canonical, parameter.name)) {
+    throw ArgumentError(fmt::format("the parameter '{}' bounds a region; bind again to change it", parameter.name));
+  }
+  binding.params[index] = std::move(bits);
+}
+
+std::uint64_t parameter_bits(const ir::Program& program, const Binding& binding, const ir::Node& param, Type type) {
+  const ParamOptions& options = param.param->options;
+  const std::uint64_t bits = binding.params[index_of(program, param.param->name)][ravel(param.component, options.shape)];
+  const Type own = options.type.value_or(Type::f64);
+  if (own == type) return bits;
+  return visit_type(own, [&]<class From>(From from) {
+    std::memcpy(&from, &bits, sizeof from);
+    return visit_type(type, [&]<class To>(To) {
+      const auto to = static_cast<To>(from);  // NOLINT(bugprone-signed-char-misuse): i8 is a number.
+      std::uint64_t result = 0;
+      std::memcpy(&result, &to, sizeof to);
+      return result;
+    });
+  });
+}
+
+}  // namespace stencilc::runtime

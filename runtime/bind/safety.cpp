@@ -1,0 +1,119 @@
+// Checks that no read leaves its array, and that no update in place races.
+#include <fmt/format.h>
+
+#include <bitset>
+
+#include "bind/binding.hpp"
+
+namespace stencilc::runtime {
+namespace {
+
+using analysis::Box;
+
+std::optional<std::int64_t> landing(const PlacedArray& array, const ir::ProgramField& field, int axis, std::int64_t i) {
+  const std::optional<std::int64_t> position =
+      border_position(i - array.origin[axis], array.view.shape()[axis], field.borders[axis]);
+  return position ? std::optional(*position + array.origin[axis]) : std::nullopt;
+}
+
+/// Whether some cell of the box reads another cell of the box at `offset`.
+bool box_races(const Box& box, const Dims& offset, const PlacedArray& array, const ir::ProgramField& field) {
+  // Which of these can happen on the axes so far. Bit 0: the parity of the reader, bit 1: that of the
+  // cell that it reads, bit 2: they differ.
+  std::bitset<8> possible = 1;
+  for (int axis = 0; axis < offset.size(); ++axis) {
+    std::bitset<8> next;
+    const std::int64_t count = box.count(axis);
+    const std::int64_t near = std::abs(offset[axis]) + 2;  // Further in, the cases repeat.
+    for (std::int64_t k = 0; k < count; k = k == near ? std::max(k + 1, count - near) : k + 1) {
+      const std::int64_t reader = box.low[axis] + k * box.step[axis];
+      const std::optional<std::int64_t> read = landing(array, field, axis, reader + offset[axis]);
+      if (!read || *read < box.low[axis] || *read >= box.high[axis] || (*read - reader) % box.step[axis] != 0) continue;
+      for (std::size_t state = 0; state < possible.size(); ++state) {
+        if (possible[state]) next.set((state ^ (reader & 1) ^ (*read & 1) << 1) | (*read != reader ? 4 : 0));
+      }
+    }
+    possible = next;
+  }
+  return box.parity ? possible[4 + 3 * *box.parity] : (possible >> 4).any();
+}
+
+bool list_races(const std::vector<std::int64_t>& list, const Dims& offset, const PlacedArray& array,
+                const ir::ProgramField& field) {
+  std::vector<Dims> cells;
+  for (std::size_t at = 0; at < list.size(); at += offset.size()) cells.emplace_back(std::span(&list[at], offset.size()));
+  return std::ranges::any_of(cells, [&](const Dims& cell) {
+    Dims read;
+    for (int axis = 0; axis < offset.size(); ++axis) {
+      read.push_back(landing(array, field, axis, cell[axis] + offset[axis]).value_or(INT64_MIN));
+    }
+    return read != cell && std::ranges::binary_search(cells, read);
+  });
+}
+
+}  // namespace
+
+std::optional<std::int64_t> border_position(std::int64_t i, std::int64_t n, const Sides<Border>& sides) {
+  if (i >= 0 && i < n) return i;
+  const auto within = [&](std::int64_t period) { return (i % period + period) % period; };
+  switch ((i < 0 ? sides.low : sides.high).mode) {
+    case BorderMode::wrap: return within(n);
+    case BorderMode::edge: return i < 0 ? 0 : n - 1;
+    case BorderMode::symmetric: return std::min(within(2 * n), 2 * n - 1 - within(2 * n));
+    case BorderMode::reflect: return n == 1 ? 0 : std::min(within(2 * n - 2), 2 * n - 2 - within(2 * n - 2));
+    default: return std::nullopt;
+  }
+}
+
+void check_bounds(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding) {
+  for (std::size_t i = 0; i < binding.cells.size(); ++i) {
+    const Box& box = binding.cells[i].box;
+    if (box.empty()) continue;
+    for (const analysis::Read& read : regions.footprints[i].reads) {
+      const ir::ProgramField& field = canonical.fields[read.field];
+      const PlacedArray& array = binding.arrays[read.field];
+      if (array.view.size() == 0) {
+        throw ArgumentError(fmt::format("'{}' is read, but its array is empty", field.decl->name));
+      }
+      for (int side = 0; side < 2 * box.low.size(); ++side) {
+        const int axis = side / 2;
+        const bool high = side % 2 != 0;
+        if ((high ? field.borders[axis].high : field.borders[axis].low).mode != BorderMode::none) continue;
+        const std::int64_t depth = high ? read.high[axis] : -read.low[axis];
+        const std::int64_t room = high ? array.origin[axis] + array.view.shape()[axis] - box.high[axis]
+                                       : box.low[axis] - array.origin[axis];
+        if (depth <= room) continue;
+        const auto deepest = std::ranges::find(read.offsets, high ? depth : -depth,
+                                               [&](const Dims& offset) { return offset[axis]; });
+        throw ArgumentError(fmt::format(
+            "reading '{}' at offset {} leaves its array of shape {}: the {} side of axis {} needs {} ghost "
+            "layer{}, but the region of '{}' leaves {}; shrink the region or give '{}' a boundary",
+            field.decl->name, to_string(*deepest), to_string(array.view.shape()), high ? "high" : "low", axis, depth,
+            depth == 1 ? "" : "s", canonical.assignments[i].field->name, room, field.decl->name));
+      }
+    }
+  }
+}
+
+void check_races(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding) {
+  for (std::size_t i = 0; i < binding.cells.size(); ++i) {
+    const analysis::Footprint& own = regions.footprints[i];
+    const Cells& cells = binding.cells[i];
+    if (canonical.assignments[i].update == ir::Update::next || cells.box.empty()) continue;
+    const ir::ProgramField& field = canonical.fields[own.field];
+    const PlacedArray& array = binding.arrays[own.field];
+    for (const analysis::Read& read : own.reads) {
+      if (read.field != own.field || read.component != own.component || read.version != own.version) continue;
+      for (const Dims& offset : read.offsets) {
+        if (cells.list ? list_races(*cells.list, offset, array, field) : box_races(cells.box, offset, array, field)) {
+          throw ArgumentError(fmt::format(
+              "updating '{}' of shape {} in place is a race: at offset {} it reads cells that it also writes; "
+              "use 'next', or a region whose cells are not each other's neighbours",
+              field.decl->name, to_string(array.view.shape()), to_string(offset)));
+        }
+      }
+    }
+  }
+}
+
+}  // namespace stencilc::runtime
