@@ -1,7 +1,16 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(nlohmann_json 3 REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
 add_library(stencilc_runtime STATIC ${sources})
 target_include_directories(stencilc_runtime PUBLIC include PRIVATE .)
-target_link_libraries(stencilc_runtime PUBLIC stencilc_compiler PRIVATE stencilc_compiler_internals)
+target_include_directories(stencilc_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(stencilc_runtime PUBLIC stencilc_compiler PRIVATE stencilc_compiler_internals OpenMP::OpenMP_CXX
+                                                                        nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+set_source_files_properties(cpu/clang.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                     STENCILC_PLUGIN_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+add_subdirectory(cpu/clang)
 
 # For the tests.
 add_library(stencilc_runtime_internals INTERFACE)

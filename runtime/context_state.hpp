@@ -1,18 +1,23 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 
-#include "cpu/module.hpp"
+#include "cache/cache.hpp"
+#include "cpu/clang.hpp"
 #include "cuda/gpu.hpp"
+#include "cuda/nvrtc.hpp"
 #include "stencilc/context.hpp"
-#include "toolchain.hpp"
 
 namespace stencilc {
 
 class Context::State {
  public:
+  explicit State(const ContextOptions& options);
+
   /// From memory, else from disk, else from the compiler. Needs no GPU.
   std::shared_ptr<const runtime::Binary> build(const runtime::CompileJob& job);
   /// `build`, then load. Callers that hold a module at the same time share it.
@@ -20,10 +25,23 @@ class Context::State {
   std::shared_ptr<const cuda::Module> load_cuda(const runtime::CompileJob& job);
   /// Throws DeviceError if there is no such GPU.
   std::shared_ptr<cuda::Gpu> gpu(int index);
+  std::shared_ptr<const cuda::Driver> driver();
 
-  void warn(std::string_view message) const;
-  /// The disk cache's folder, once it has been found safe to use; else empty.
-  std::string cache_folder();
+  void warn(std::string_view message) const { warn_(message); }
+  cache::Cache& cache() { return cache_; }
+
+ private:
+  template <class Module, class Load>
+  std::shared_ptr<const Module> share(const std::string& key, Load load);
+
+  ContextOptions options_;
+  std::function<void(std::string_view)> warn_;
+  cache::Cache cache_;
+  std::recursive_mutex mutex_;
+  std::shared_ptr<const cuda::Driver> driver_;
+  std::unique_ptr<const cuda::Nvrtc> nvrtc_;
+  std::map<int, std::shared_ptr<cuda::Gpu>> gpus_;
+  std::map<std::string, std::weak_ptr<const void>> modules_;
 };
 
 }  // namespace stencilc

@@ -34,7 +34,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 Cursor::Cursor(std::string_view bytes, std::string_view file) {
   if (bytes.size() > limits::kSourceBytes) {
-    throw ProgramError(fmt::format("{}: the program has {} bytes; the limit is {}", file, bytes.size(),
+    throw ProgramError(fmt::format("{}: the program is longer than the limit of {} bytes", file,
                                    limits::kSourceBytes));
   }
   file_ = std::make_shared<const ir::SourceFile>(ir::SourceFile{std::string(file), decode_text(bytes)});

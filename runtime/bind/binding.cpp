@@ -62,8 +62,8 @@ void check_memory(const std::string& name, const View& view, Device device, bool
     throw ArgumentError(fmt::format("the array for '{}' is not aligned to its {}-byte elements", name, size));
   }
   if (view.device() == Device::host()) return;
-  const auto [first, bytes] = byte_range(view);
-  if (!context.state().gpu(device.index)->owns(first, bytes)) {
+  const std::size_t bytes = span_bytes(view);
+  if (!context.state().gpu(device.index)->owns(first_byte(view), bytes)) {
     throw ArgumentError(fmt::format("the {} bytes that the array for '{}' spans are not memory of {}", bytes, name,
                                     to_string(device)));
   }

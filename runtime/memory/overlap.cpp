@@ -106,16 +106,18 @@ bool overlaps_itself(const View& view) {
   return false;
 }
 
-std::pair<char*, std::size_t> byte_range(const View& view) {
-  std::int64_t below = 0;
+std::size_t span_bytes(const View& view) {
   std::int64_t span = 1;
+  for (int axis = 0; axis < view.rank(); ++axis) span += (view.shape()[axis] - 1) * std::abs(view.strides()[axis]);
+  return span * size_of(view.type());
+}
+
+const char* first_byte(const View& view) {
+  std::int64_t first = 0;
   for (int axis = 0; axis < view.rank(); ++axis) {
-    const std::int64_t reach = (view.shape()[axis] - 1) * view.strides()[axis];
-    below += std::min<std::int64_t>(reach, 0);
-    span += std::abs(reach);
+    first += (view.shape()[axis] - 1) * std::min<std::int64_t>(view.strides()[axis], 0);
   }
-  const int size = size_of(view.type());
-  return {static_cast<char*>(view.data()) + below * size, span * size};
+  return static_cast<const char*>(view.data()) + first * size_of(view.type());
 }
 
 }  // namespace stencilc::runtime

@@ -5,7 +5,8 @@
 namespace stencilc::runtime {
 
 /// The first byte of a view that is not empty, and how many lie from there to its last.
-std::pair<char*, std::size_t> byte_range(const View& view);
+const char* first_byte(const View& view);
+std::size_t span_bytes(const View& view);
 
 /// Whether two views have a byte in common. Exact for slices, planes and interleaved components of
 /// one array; true when a contrived layout makes the search too long.

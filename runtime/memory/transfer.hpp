@@ -6,6 +6,9 @@
 
 namespace stencilc::runtime {
 
+/// The axes from the slowest in memory to the fastest.
+Dims memory_order(const View& view);
+
 /// A copy or a swap between two views of one type and shape on one device, with any strides. It is
 /// worked out once, so that running it neither allocates nor compiles.
 class Transfer {

@@ -1,3 +1,5 @@
+#pragma once
+
 // The kernel ABI, shared by the runtime and generated code.
 // Axes are in loop order: the slowest first, the fastest last.
 namespace sc_abi {
@@ -30,6 +32,19 @@ struct Launch {
   long long stream;            // Whether stores should bypass the cache.
   const long long* cells;      // An index list, one coordinate per axis for each cell.
   long long cell_count;
+};
+
+// A strided copy or swap. Strides count words.
+struct Transfer {
+  void* to;
+  void* from;
+  long long words;
+  long long rank;
+  long long extent[kMaxRank + kMaxComponentAxes + 1];
+  long long to_stride[kMaxRank + kMaxComponentAxes + 1];
+  long long from_stride[kMaxRank + kMaxComponentAxes + 1];
+  long long word_bytes;
+  long long swap;
 };
 
 // What a CPU entry point gets beside its arguments. Each thread of a team calls it.

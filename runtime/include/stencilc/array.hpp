@@ -102,6 +102,8 @@ class Array : public View {
   /// Zeros with the field's type, components and layout. A fixed field needs no `spatial_shape`.
   static Array for_field(const Field& field, const Dims& spatial_shape = {}, Device device = {},
                          const Context& context = Context::shared());
+  /// A dense array with the type and shape of `model`, and its axes in the same order in memory.
+  static Array empty_like(const View& model, Device device, const Context& context = Context::shared());
   /// A dense copy on `device`, with the axes in the same order in memory. Waits for the copy.
   static Array copy_of(const View& source, Device device, const Context& context = Context::shared());
 
@@ -113,6 +115,7 @@ class Array : public View {
   struct Storage;
 
  private:
+  static Array allocate(Type type, const Dims& shape, const Dims& strides, Device device, const Context& context);
   [[nodiscard]] Context owning_context() const;
 
   std::shared_ptr<Storage> storage_;

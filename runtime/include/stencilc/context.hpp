@@ -14,6 +14,14 @@ struct ContextOptions {
   /// Empty means STENCILC_CACHE_DIR, else the XDG cache folder.
   std::string cache_dir;
   bool disk_cache = true;
+  /// A second folder that is only read. Empty means STENCILC_SITE_CACHE_DIR, else none.
+  std::string site_cache_dir;
+  /// The most that the folder holds. 0 means STENCILC_CACHE_SIZE, else 1 GiB.
+  std::int64_t cache_bytes = 0;
+  /// Use folders that others own or can write to, as STENCILC_CACHE_TRUST=1 does.
+  bool trust_cache = false;
+  /// Explain each miss through `warn`, as STENCILC_CACHE_LOG=1 does.
+  bool cache_log = false;
   /// Gets each warning. By default they go to standard error.
   std::function<void(std::string_view)> warn;
   /// Libraries to open in place of the system's. Empty means STENCILC_CUDA_DRIVER and STENCILC_NVRTC,
@@ -21,6 +29,9 @@ struct ContextOptions {
   std::string cuda_driver;
   std::string nvrtc;
 };
+
+/// Reads a number of bytes: "4096", "500K", "20MB", "1.5GiB". The units are powers of 1024.
+std::int64_t parse_size(std::string_view text);
 
 struct CacheCounters {
   std::int64_t memory_hits = 0;
@@ -32,7 +43,7 @@ struct CacheCounters {
 /// Owns the caches, the compilers and the devices. Thread-safe; copies share everything.
 class Context {
  public:
-  explicit Context(ContextOptions options = {});
+  explicit Context(const ContextOptions& options = {});
   /// The one that is used when none is named.
   static Context shared();
 

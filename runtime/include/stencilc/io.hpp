@@ -15,7 +15,12 @@ Array load_npy(const std::string& path);
 /// Writes under a temporary name and renames, so that a failure leaves the old file.
 void save_npy(const std::string& path, const View& array, const Context& context = Context::shared());
 
+/// Writes text or other bytes in the same way.
+void save_file(const std::string& path, std::string_view bytes);
+
 /// Reads a table of weights from text (one row a line) or from a `.npy` file of any rank.
 Weights load_weights(const std::string& path);
+/// The numbers of a host array.
+Weights weights_of(const View& array);
 
 }  // namespace stencilc

@@ -1,0 +1,119 @@
+#include "cache/cache.hpp"
+
+#include <fmt/format.h>
+
+#include <chrono>
+
+#include "cache/entry.hpp"
+#include "stencilc/error.hpp"
+#include "system/library.hpp"
+
+namespace stencilc::cache {
+namespace {
+
+constexpr std::size_t kMemoryBytes = std::size_t{4} << 20;
+constexpr std::int64_t kFolderBytes = std::int64_t{1} << 30;
+
+bool switched_on(const char* variable) {
+  const std::string value = system::environment(variable);
+  return !value.empty() && value != "0";
+}
+
+std::int64_t folder_cap(const ContextOptions& options, const std::function<void(std::string_view)>& warn) {
+  if (options.cache_bytes > 0) return options.cache_bytes;
+  const std::string text = system::environment("STENCILC_CACHE_SIZE");
+  try {
+    return text.empty() ? kFolderBytes : parse_size(text);
+  } catch (const Error& error) {
+    warn(fmt::format("STENCILC_CACHE_SIZE is ignored: {}", error.what()));
+    return kFolderBytes;
+  }
+}
+
+}  // namespace
+
+Cache::Cache(const ContextOptions& options, const std::function<void(std::string_view)>& warn) {
+  if (options.cache_log || switched_on("STENCILC_CACHE_LOG")) log_ = warn;
+  if (!options.disk_cache) return;
+  const bool trusted = options.trust_cache || switched_on("STENCILC_CACHE_TRUST");
+  const std::string own = options.cache_dir.empty() ? default_folder() : options.cache_dir;
+  folders_.push_back(std::make_unique<Folder>(Folder::Settings{own, folder_cap(options, warn), false, trusted}, warn));
+  const std::string site =
+      options.site_cache_dir.empty() ? system::environment("STENCILC_SITE_CACHE_DIR") : options.site_cache_dir;
+  if (!site.empty()) folders_.push_back(std::make_unique<Folder>(Folder::Settings{site, 0, true, trusted}, warn));
+}
+
+CacheCounters Cache::counters() const {
+  const std::scoped_lock lock(mutex_);
+  return counters_;
+}
+
+void Cache::count(std::int64_t CacheCounters::* counter) {
+  const std::scoped_lock lock(mutex_);
+  ++(counters_.*counter);
+}
+
+Cache::BinaryRef Cache::get(const runtime::CompileJob& job, const runtime::Toolchain& toolchain) {
+  const runtime::Recipe recipe = toolchain.recipe(job);
+  const std::string key = key_of(recipe, job.source);
+  std::unique_lock lock(mutex_);
+  if (const auto found = held_.find(key); found != held_.end()) {
+    ++counters_.memory_hits;
+    if (found->second.bytes != 0) order_.splice(order_.end(), order_, found->second.place);
+    const std::shared_future<BinaryRef> pending = found->second.binary;
+    lock.unlock();
+    return pending.get();
+  }
+  std::promise<BinaryRef> promise;
+  held_[key].binary = promise.get_future();
+  lock.unlock();
+
+  BinaryRef binary;
+  try {
+    binary = fetch(key, job, recipe, toolchain);
+  } catch (...) {
+    promise.set_exception(std::current_exception());
+    lock.lock();
+    held_.erase(key);
+    throw;
+  }
+  promise.set_value(binary);
+  lock.lock();
+  Held& held = held_[key];
+  held.bytes = binary->bytes.size() + sizeof held;
+  held.place = order_.insert(order_.end(), key);
+  for (held_bytes_ += held.bytes; held_bytes_ > kMemoryBytes && order_.size() > 1; order_.pop_front()) {
+    held_bytes_ -= held_.extract(order_.front()).mapped().bytes;
+  }
+  return binary;
+}
+
+Cache::BinaryRef Cache::fetch(const std::string& key, const runtime::CompileJob& job, const runtime::Recipe& recipe,
+                              const runtime::Toolchain& toolchain) {
+  const std::string file = key + std::string(kKernelSuffix);
+  std::vector<std::string> reasons;
+  for (const std::unique_ptr<Folder>& folder : folders_) {
+    const std::optional<std::string> bytes = folder->read(file);
+    std::string fault;
+    if (std::optional<Entry> entry = bytes ? decode(*bytes, key, fault) : std::nullopt) {
+      count(&CacheCounters::disk_hits);
+      return std::make_shared<const runtime::Binary>(std::move(entry->binary));
+    }
+    reasons.push_back(bytes ? fmt::format("the entry in {} is of no use: {}", folder->path(), fault)
+                            : fmt::format("{} has no entry with this source and these flags", folder->path()));
+  }
+  count(&CacheCounters::misses);
+  if (log_) {
+    log_(fmt::format("cache miss for {} ({}, {}, key {}): {}", job.name, recipe.target, recipe.toolchain, key,
+                     reasons.empty() ? "the disk cache is off" : fmt::format("{}", fmt::join(reasons, "; "))));
+  }
+  const auto start = std::chrono::steady_clock::now();
+  Entry entry{job.name, recipe, job.program, job.source, toolchain.compile(job.source, recipe)};
+  entry.binary.key = key;
+  entry.binary.compile_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  count(&CacheCounters::compiles);
+  if (!folders_.empty()) folders_.front()->write(file, encode(entry));
+  return std::make_shared<const runtime::Binary>(std::move(entry.binary));
+}
+
+}  // namespace stencilc::cache

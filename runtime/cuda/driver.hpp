@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "system/library.hpp"
+
+namespace stencilc::cuda {
+
+/// The CUDA driver, opened at run time. Its few calls are declared here, so that building needs no toolkit.
+class Driver {
+ public:
+  using Result = int;
+  using Handle = void*;
+
+  /// Throws DeviceError if there is no driver, or it finds no GPU.
+  explicit Driver(const std::string& path);
+
+  [[nodiscard]] int devices() const { return devices_; }
+  /// Throws DeviceError, which says what was being done, unless `result` is success.
+  void check(Result result, const char* doing) const {
+    if (result != 0) fail(result, doing);
+  }
+
+  Result (*init)(unsigned);
+  Result (*error_name)(Result, const char**);
+  Result (*device_count)(int*);
+  Result (*device_get)(int*, int);
+  Result (*device_name)(char*, int, int);
+  Result (*device_attribute)(int*, int, int);
+  Result (*context_retain)(Handle*, int);
+  Result (*context_release)(int);
+  Result (*context_push)(Handle);
+  Result (*context_pop)(Handle*);
+  Result (*context_synchronize)();
+  Result (*module_load)(Handle*, const void*);
+  Result (*module_unload)(Handle);
+  Result (*module_function)(Handle*, Handle, const char*);
+  Result (*function_attribute)(int*, int, Handle);
+  Result (*function_set_attribute)(Handle, int, int);
+  Result (*resident_blocks)(int*, Handle, int, std::size_t);
+  Result (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**);
+  Result (*allocate)(void**, std::size_t);
+  Result (*free)(void*);
+  Result (*pointer_attribute)(void*, int, const void*);
+  Result (*copy)(void*, const void*, std::size_t, Handle);
+  Result (*fill)(void*, unsigned char, std::size_t, Handle);
+  Result (*stream_create)(Handle*, unsigned);
+  Result (*stream_destroy)(Handle);
+  Result (*stream_synchronize)(Handle);
+  Result (*capture_begin)(Handle, int);
+  Result (*capture_end)(Handle, Handle*);
+  Result (*graph_instantiate)(Handle*, Handle, unsigned long long);
+  Result (*graph_destroy)(Handle);
+  Result (*graph_launch)(Handle, Handle);
+  Result (*executable_destroy)(Handle);
+  Result (*event_create)(Handle*, unsigned);
+  Result (*event_record)(Handle, Handle);
+  Result (*event_synchronize)(Handle);
+  Result (*event_destroy)(Handle);
+
+ private:
+  [[noreturn]] void fail(Result result, const char* doing) const;
+
+  system::Library library_;
+  int devices_ = 0;
+};
+
+}  // namespace stencilc::cuda

@@ -1,0 +1,44 @@
+#include "io/files.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "ir/limits.hpp"
+#include "stencilc/io.hpp"
+
+namespace stencilc {
+
+void io::with_input(const std::string& path, const std::function<void(const system::InputFile&)>& read) {
+  try {
+    read(system::InputFile(path));
+  } catch (const std::system_error& error) {
+    throw ArgumentError(fmt::format("cannot read {}: {}", path, error.code().message()));
+  }
+}
+
+void io::with_output(const std::string& path, const std::function<void(const system::OutputFile&)>& write) {
+  try {
+    // Renaming would replace a link, a device or a pipe, and lose a file's permissions.
+    struct stat old {};
+    const bool exists = stat(path.c_str(), &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) throw ArgumentError(fmt::format("cannot write {}: it is not a regular file", path));
+    system::OutputFile file(exists ? std::filesystem::canonical(path).string() : path, exists ? old.st_mode & 0777 : 0666);
+    write(file);
+    file.commit();
+  } catch (const std::system_error& error) {
+    throw ArgumentError(fmt::format("cannot write {}: {}", path, error.code().message()));
+  }
+}
+
+Program load_program(const std::string& path) {
+  std::string text;
+  io::with_input(path, [&](const system::InputFile& file) { text = file.read(limits::kSourceBytes + 1); });
+  return Program::parse(text, path);
+}
+
+void save_file(const std::string& path, std::string_view bytes) {
+  io::with_output(path, [&](const system::OutputFile& file) { file.write(bytes); });
+}
+
+}  // namespace stencilc

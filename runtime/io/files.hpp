@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "system/files.hpp"
+
+namespace stencilc::io {
+
+/// These report a failure of the file system as an ArgumentError that names the file.
+void with_input(const std::string& path, const std::function<void(const system::InputFile&)>& read);
+void with_output(const std::string& path, const std::function<void(const system::OutputFile&)>& write);
+
+}  // namespace stencilc::io

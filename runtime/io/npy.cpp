@@ -1,0 +1,162 @@
+// NumPy's .npy format, versions 1 to 3.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+
+#include "io/files.hpp"
+#include "stencilc/io.hpp"
+
+namespace stencilc {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr std::size_t kLongestHeader = 1 << 20;
+constexpr char kOwnOrder = std::endian::native == std::endian::little ? '<' : '>';
+
+std::string code_of(Type type) {
+  const char kind = is_float(type) ? 'f' : is_signed_integer(type) ? 'i' : is_unsigned_integer(type) ? 'u' : 'b';
+  return fmt::format("{}{}", kind, size_of(type));
+}
+
+class Reader {
+ public:
+  Reader(const std::string& path, const system::InputFile& file) : path_(path), file_(file) {}
+
+  Array read() {
+    read_header();
+    const std::string descr = quoted(value_of("descr"));
+    const Type type = type_from(descr);
+    const std::string_view order = value_of("fortran_order");
+    if (!order.starts_with("True") && !order.starts_with("False")) refuse("has a damaged header: no fortran_order");
+    const Dims shape = shape_from(value_of("shape"));
+
+    double wanted = size_of(type);
+    for (const std::int64_t extent : shape) wanted *= static_cast<double>(extent);
+    const auto refuse_length = [&](double found) {
+      refuse(fmt::format("{}: {} of shape {} takes {:.0f} bytes, but it has {:.0f}",
+                         found < wanted ? "is cut short" : "does not match its header", name_of(type), to_string(shape),
+                         wanted, found));
+    };
+    const auto present = static_cast<double>(file_.status().st_size) - static_cast<double>(offset_);
+    if (S_ISREG(file_.status().st_mode) && present != wanted) refuse_length(present);
+
+    Array array = Array::empty(type, shape, {.layout = order.starts_with("True") ? Layout::f : Layout::c});
+    const std::size_t bytes = array.size() * size_of(type);
+    if (const std::size_t found = file_.read(array.data(), bytes); found < bytes) refuse_length(static_cast<double>(found));
+    auto* data = static_cast<unsigned char*>(array.data());
+    if ((descr[0] == '<' || descr[0] == '>') && descr[0] != kOwnOrder) {
+      for (std::size_t at = 0; at < bytes; at += size_of(type)) std::reverse(data + at, data + at + size_of(type));
+    }
+    if (type == Type::boolean) std::replace_if(data, data + bytes, [](unsigned char byte) { return byte > 1; }, 1);
+    return array;
+  }
+
+ private:
+  [[noreturn]] void refuse(std::string_view problem) const { throw ArgumentError(fmt::format("{} {}", path_, problem)); }
+
+  std::string take(std::size_t bytes) {
+    std::string taken = file_.read(bytes);
+    if (taken.size() < bytes) refuse("is cut short in its header");
+    offset_ += bytes;
+    return taken;
+  }
+
+  void read_header() {
+    const std::string magic = file_.read(kMagic.size());
+    offset_ = magic.size();
+    if (magic.empty()) refuse("is empty");
+    if (magic.starts_with("PK")) refuse("is a zip archive such as .npz, not a .npy file; save one array with numpy.save");
+    if (magic.starts_with('\x80')) refuse("is a pickle, not a .npy file; save the array with numpy.save");
+    if (!kMagic.starts_with(magic)) refuse("is not a .npy file");
+    const std::string version = take(2);
+    if (version[0] < 1 || version[0] > 3) {
+      refuse(fmt::format("has .npy version {}; versions 1 to 3 can be read", static_cast<int>(version[0])));
+    }
+    std::size_t length = 0;
+    const std::string field = take(version[0] == 1 ? 2 : 4);
+    for (std::size_t i = field.size(); i-- > 0;) length = length << 8 | static_cast<unsigned char>(field[i]);
+    if (length > kLongestHeader) refuse("has a damaged header: it is far too long");
+    header_ = take(length);
+    std::erase_if(header_, [](char byte) { return byte == ' ' || byte == '\n' || byte == '\t'; });
+    std::ranges::replace(header_, '"', '\'');
+    std::ranges::replace_if(header_, [](char byte) { return byte < ' ' || byte > '~'; }, '?');
+  }
+
+  /// The header from the key's value on.
+  [[nodiscard]] std::string_view value_of(std::string_view key) const {
+    const std::string label = fmt::format("'{}':", key);
+    const std::size_t at = header_.find(label);
+    if (at == std::string::npos) refuse(fmt::format("has a damaged header: no {}", key));
+    return std::string_view(header_).substr(at + label.size());
+  }
+
+  [[nodiscard]] std::string quoted(std::string_view value) const {
+    if (value.starts_with('[')) refuse("holds records; save each of their fields as an array of its own");
+    if (!value.starts_with('\'') || value.starts_with("''") || value.size() < 2) refuse("has a damaged header: no type");
+    return std::string(value.substr(1, std::min<std::size_t>(value.find('\'', 1) - 1, 20)));
+  }
+
+  [[nodiscard]] Type type_from(const std::string& descr) const {
+    const std::string code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+    for (int type = 0; type <= static_cast<int>(Type::boolean); ++type) {
+      if (code == code_of(static_cast<Type>(type))) return static_cast<Type>(type);
+    }
+    if (code.starts_with('O')) refuse("holds pickled Python objects, not numbers");
+    refuse(fmt::format("holds the type '{}'; the types are float32, float64, bool and integers", descr));
+  }
+
+  [[nodiscard]] Dims shape_from(std::string_view value) const {
+    Dims shape;
+    for (bool first = true; !value.starts_with(')') || first; first = false) {
+      if (!value.starts_with(first ? '(' : ',')) refuse("has a damaged header: no shape");
+      value.remove_prefix(1);
+      if (value.starts_with(')')) break;
+      std::int64_t extent = 0;
+      const auto [end, error] = std::from_chars(value.begin(), value.end(), extent);
+      if (error != std::errc() || extent < 0) refuse("has a damaged header: no shape");
+      if (shape.size() == Dims::kCapacity) refuse(fmt::format("has more than {} axes", Dims::kCapacity));
+      shape.push_back(extent);
+      value = {end, value.end()};
+      if (value.starts_with('L')) value.remove_prefix(1);  // As Python 2 wrote them.
+    }
+    return shape;
+  }
+
+  const std::string& path_;
+  const system::InputFile& file_;
+  std::string header_;
+  std::size_t offset_ = 0;
+};
+
+}  // namespace
+
+Array load_npy(const std::string& path) {
+  Array array;
+  io::with_input(path, [&](const system::InputFile& file) { array = Reader(path, file).read(); });
+  return array;
+}
+
+void save_npy(const std::string& path, const View& array, const Context& context) {
+  const bool fortran = array.strides() != dense_strides(array.shape()) && array.strides() == dense_strides(array.shape(), Layout::f);
+  Array packed;
+  const void* data = array.data();
+  if (array.device() != Device::host() || (!fortran && array.strides() != dense_strides(array.shape()))) {
+    packed = Array::empty(array.type(), array.shape(), {.layout = fortran ? Layout::f : Layout::c, .context = context});
+    copy(packed, array, {}, context);
+    data = packed.data();
+  }
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': {}, }}",
+                                   size_of(array.type()) == 1 ? '|' : kOwnOrder, code_of(array.type()),
+                                   fortran ? "True" : "False", to_string(array.shape()));
+  constexpr std::size_t kPrefix = kMagic.size() + 4;
+  header.resize((kPrefix + header.size() + 64) / 64 * 64 - kPrefix, ' ');
+  header.back() = '\n';
+  io::with_output(path, [&](const system::OutputFile& file) {
+    file.write(std::string(kMagic) + std::string{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)} + header);
+    file.write({static_cast<const char*>(data), static_cast<std::size_t>(array.size() * size_of(array.type()))});
+  });
+}
+
+}  // namespace stencilc

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstddef>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+namespace stencilc::system {
+
+/// A file open for reading. Failures are std::system_errors.
+class InputFile {
+ public:
+  /// Unless `any_kind`, only a regular file opens, so that a pipe cannot block the caller.
+  explicit InputFile(const std::string& path, bool any_kind = true);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  [[nodiscard]] const struct stat& status() const { return status_; }
+  /// Gives fewer bytes only at the end of the file.
+  std::size_t read(void* data, std::size_t bytes) const;
+  [[nodiscard]] std::string read(std::size_t most_bytes) const;
+
+ private:
+  int descriptor_;
+  struct stat status_ {};
+};
+
+/// A file written under a temporary name beside `path`. It takes that name at `commit`, or leaves no
+/// trace. Failures are std::system_errors.
+class OutputFile {
+ public:
+  OutputFile(std::string path, mode_t mode);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::string_view bytes) const;
+  void commit();
+
+ private:
+  std::string path_;
+  std::string temporary_;
+  int descriptor_ = -1;
+};
+
+/// What an OutputFile's temporary name adds to its path, before 16 hex digits.
+inline constexpr std::string_view kTemporaryMark = ".tmp-";
+
+}  // namespace stencilc::system

@@ -1,0 +1,43 @@
+#include "system/library.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+namespace stencilc::system {
+
+Library::Library(const std::vector<std::string>& candidates) {
+  for (const std::string& path : candidates) {
+    handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle_ != nullptr) return;
+    // A file that is there but lacks a dependency says the most.
+    const char* reason = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps it per thread.
+    if (failure_.empty() || access(path.c_str(), F_OK) == 0) failure_ = reason != nullptr ? reason : path;
+  }
+}
+
+std::string Library::path() const {
+  link_map* map = nullptr;
+  return dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
+}
+
+void* Library::symbol(const char* name) const { return dlsym(handle_, name); }
+
+std::string own_folder() {
+  Dl_info info{};
+  link_map* map = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_folder), &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP);
+  const bool in_library = map != nullptr && map->l_name[0] != '\0';
+  std::error_code ignored;
+  return std::filesystem::canonical(in_library ? map->l_name : "/proc/self/exe", ignored).parent_path();
+}
+
+std::string environment(const char* name) {
+  const char* value = secure_getenv(name);
+  return value != nullptr ? value : "";
+}
+
+}  // namespace stencilc::system

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace stencilc::system {
+
+/// A shared library, opened with local symbols. It stays open for the life of the process.
+class Library {
+ public:
+  /// Opens the first of `candidates` that will open.
+  explicit Library(const std::vector<std::string>& candidates);
+
+  explicit operator bool() const { return handle_ != nullptr; }
+  /// Why the likeliest candidate did not open.
+  [[nodiscard]] const std::string& failure() const { return failure_; }
+  [[nodiscard]] std::string path() const;
+  /// Null if there is no such symbol.
+  [[nodiscard]] void* symbol(const char* name) const;
+
+ private:
+  void* handle_ = nullptr;
+  std::string failure_;
+};
+
+/// The folder of the program or shared library that holds this code.
+std::string own_folder();
+
+/// Empty if the variable is not set.
+std::string environment(const char* name);
+
+}  // namespace stencilc::system
