@@ -66,8 +66,8 @@ std::int64_t Box::cells() const {
   return total;
 }
 
-Regions find_footprints(const ir::Program& program) {
-  Regions regions;
+Regions find_footprints(const ir::Program& program, const Margin& ghosts) {
+  Regions regions{.ghosts = ghosts};
   regions.group.resize(program.fields.size());
   std::iota(regions.group.begin(), regions.group.end(), 0);
   std::map<std::pair<int, int>, int> writes;
@@ -80,7 +80,11 @@ Regions find_footprints(const ir::Program& program) {
     int& count = writes[{footprint.field, footprint.component}];
     footprint.version = line.update == ir::Update::plain ? count++ : 0;
     footprint.reads = find_reads(program, line, budget);
-    footprint.domain = {line.region, line.field->options.temp && !line.region, Margin::none(line.field->options.rank)};
+    const FieldOptions& options = line.field->options;
+    footprint.domain = {line.region, options.temp && !line.region, Margin::none(options.rank)};
+    if (!line.region && !options.temp) {
+      footprint.domain.ghost = {ghosts.low.sub(0, options.rank), ghosts.high.sub(0, options.rank)};
+    }
     for (const Read& read : footprint.reads) {
       const int a = regions.group[footprint.field];
       const int b = regions.group[read.field];

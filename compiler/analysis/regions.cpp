@@ -148,7 +148,7 @@ Margin given_ghosts(const ir::Program& program, const Regions& regions) {
 }  // namespace
 
 Regions infer_regions(const ir::Program& program) {
-  Regions regions = find_footprints(program);
+  const Regions regions = find_footprints(program);
   check_races(program, regions);
   Margin ghosts;
   if (program.ghost.empty()) {
@@ -158,12 +158,7 @@ Regions infer_regions(const ir::Program& program) {
   } else {
     ghosts = given_ghosts(program, regions);
   }
-  for (Footprint& own : regions.footprints) {
-    if (own.domain.region || own.domain.derived) continue;
-    const int rank = own.domain.ghost.low.size();
-    own.domain.ghost = {ghosts.low.sub(0, rank), ghosts.high.sub(0, rank)};
-  }
-  return regions;
+  return ghosts.empty() ? regions : find_footprints(program, ghosts);
 }
 
 }  // namespace stencilc::analysis

@@ -63,13 +63,15 @@ struct Regions {
   std::vector<Footprint> footprints;
   /// One per field: the first of the fields that meet it in statements, directly or not.
   std::vector<int> group;
+  /// The program's ghost layers, for as many axes as there can be.
+  Margin ghosts = Margin::none(kMaxRank);
 };
 
 /// Infers the ghost layers. Throws ProgramError where that would be a guess, and for a sure race.
 Regions infer_regions(const ir::Program& program);
 
-/// The footprints alone, with no ghost layers.
-Regions find_footprints(const ir::Program& program);
+/// The same, for ghost layers that are known.
+Regions find_footprints(const ir::Program& program, const Margin& ghosts = Margin::none(kMaxRank));
 
 inline bool has_border(const Sides<Border>& sides) {
   return sides.low.mode != BorderMode::none || sides.high.mode != BorderMode::none;

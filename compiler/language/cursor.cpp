@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "ir/limits.hpp"
 #include "stencilc/text.hpp"

@@ -14,6 +14,7 @@ struct Field {
   long long extent[kMaxRank];
   long long stride[kMaxRank];  // In elements.
   long long component_stride[kMaxComponentAxes];
+  unsigned long long fill[kMaxRank][2];  // The bits of each side's constant border.
 };
 
 // Every `step`th cell of [low, high), in whole-array coordinates.
@@ -21,14 +22,16 @@ struct Box {
   long long low[kMaxRank];
   long long high[kMaxRank];
   long long step[kMaxRank];
+  long long parity;  // Of the sum of the coordinates, or -1 for any.
 };
 
 // An argument block is a Launch, then the kernel's Fields, its Boxes and its parameters.
 struct Launch {
-  long long extent[kMaxRank];  // Of the whole domain.
+  long long extent[kMaxRank];  // What `extent` gives.
   long long step;              // The number of the first time step.
   long long steps;             // How many this launch takes.
   long long tile[3];           // Cells in a tile: along the stream axis, y and x.
+  long long first_block[3];    // Grids that are too large for one launch go in parts.
   long long stream;            // Whether stores should bypass the cache.
   const long long* cells;      // An index list, one coordinate per axis for each cell.
   long long cell_count;

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "ir/node.hpp"
+
+namespace stencilc::analysis {
+
+/// What some canonical expressions take for one cell.
+struct Work {
+  /// A fused multiply-add counts as two.
+  std::int64_t operations = 0;
+  /// Roughly, on a machine with fused multiply-adds.
+  std::int64_t instructions = 0;
+  std::int64_t loads = 0;
+  /// The bytes of the widest value.
+  int widest = 1;
+};
+
+Work work_of(std::span<const ir::NodeRef> values);
+
+}  // namespace stencilc::analysis

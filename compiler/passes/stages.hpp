@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analysis/regions.hpp"
+#include "ir/program.hpp"
+
+namespace stencilc::passes {
+
+struct Store {
+  int field = 0;
+  int component = 0;
+  bool next = false;
+  /// The plain writes to the component that have happened once this stage is done.
+  int version = 0;
+  ir::NodeRef value;
+};
+
+/// Assignments that run in one loop. For each cell, all loads come before all stores, and they see
+/// the arrays as the stages before left them.
+struct Stage {
+  /// Its first assignment, whose cells it has.
+  int assignment = 0;
+  int rank = 0;
+  /// At most one for a component.
+  std::vector<Store> stores;
+  /// What the stores' values read.
+  std::vector<analysis::Read> reads;
+
+  [[nodiscard]] std::vector<ir::NodeRef> values() const;
+};
+
+/// A canonical program, rearranged for code generation. It computes the same bits.
+struct Staged {
+  ir::Program program;
+  analysis::Regions regions;
+  std::vector<Stage> stages;
+  /// Whether all arrays of one rank have one shape and the origin 0.
+  bool uniform = true;
+};
+
+/// Replaces reads of temps by their definitions: where that is cheap, or with `fuse` wherever it is legal.
+void inline_temps(Staged& staged, std::optional<bool> fuse);
+
+/// Joins neighbouring assignments into stages, and keeps in temps the old values that lets still need.
+void group_stages(Staged& staged);
+
+}  // namespace stencilc::passes

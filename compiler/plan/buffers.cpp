@@ -1,0 +1,168 @@
+#include "plan/buffers.hpp"
+
+#include <numeric>
+
+namespace stencilc::plan {
+namespace {
+
+using passes::Stage;
+using passes::Store;
+
+/// Dense, with the axes in `order` from the slowest to the fastest.
+Dims strides_in_order(const Dims& shape, const Dims& order) {
+  const Dims sorted = dense_strides(in_order(shape, order));
+  Dims strides = shape;
+  for (int i = 0; i < order.size(); ++i) strides[static_cast<int>(order[i])] = sorted[i];
+  return strides;
+}
+
+class SweepPlanner {
+ public:
+  explicit SweepPlanner(const Request& request)
+      : request_(request), stages_(request.staged.stages), buffers_(plain_buffers(request)) {}
+
+  Buffers plan() {
+    const int fields = static_cast<int>(request_.staged.program.fields.size());
+    for (int field = 0; field < fields; ++field) {
+      const std::vector<int> stages = next_stages(field);
+      if (stages.empty() || copied_field(field) >= 0 || dies_in(field, stages.front())) continue;
+      std::vector<int> ring{field};
+      for (bool grew = whole_in_one_stage(field); grew;) {
+        grew = false;
+        for (int older = 0; older < fields && !grew; ++older) {
+          grew = copied_field(older) == ring.back() && can_follow(older, stages.front());
+          if (grew) ring.push_back(older);
+        }
+      }
+      close(ring, stages.front());
+    }
+    for (int field = 0; field < fields; ++field) {
+      const std::vector<int> stages = next_stages(field);
+      if (!stages.empty() && buffers_.destination[field] == field && !dies_in(field, stages.front())) {
+        close({field}, stages.front());
+      }
+    }
+    return std::move(buffers_);
+  }
+
+ private:
+  void close(const std::vector<int>& ring, int stage) {
+    const int head = ring.front();
+    const CellsForm& cells = request_.problem.cells[stages_[stage].assignment];
+    analysis::Box written = cells.box;
+    if (!cells.dense() || !whole_in_one_stage(head)) written.high = written.low;
+    if (ring.size() > 1 && dies_in(ring.back(), stage)) {
+      buffers_.rings.push_back({ring, written});
+      buffers_.destination[head] = ring.back();
+    } else {
+      buffers_.add_spare(head, written);
+      std::vector<int>& slots = buffers_.rings.back().slots;
+      slots.insert(slots.begin() + 1, ring.begin() + 1, ring.end());
+    }
+    for (std::size_t i = 1; i < ring.size(); ++i) buffers_.destination[ring[i]] = -1;
+  }
+
+  [[nodiscard]] std::vector<int> next_stages(int field) const {
+    std::vector<int> found;
+    for (int stage = 0; stage < std::ssize(stages_); ++stage) {
+      const auto writes = [&](const Store& store) { return store.field == field && store.next; };
+      if (std::ranges::any_of(stages_[stage].stores, writes)) found.push_back(stage);
+    }
+    return found;
+  }
+
+  [[nodiscard]] bool whole_in_one_stage(int field) const {
+    const std::vector<int> stages = next_stages(field);
+    return stages.size() == 1 && std::ranges::count(stages_[stages[0]].stores, field, &Store::field) ==
+                                     request_.options(field).components.product();
+  }
+
+  /// Whether `stage` may overwrite the field cell by cell.
+  [[nodiscard]] bool dies_in(int field, int stage) const {
+    for (int later = stage; later < std::ssize(stages_); ++later) {
+      for (const analysis::Read& read : stages_[later].reads) {
+        if (read.field == field && (later > stage || read.moved())) return false;
+      }
+    }
+    return true;
+  }
+
+  /// The field that this one's next value is a plain copy of, or -1.
+  [[nodiscard]] int copied_field(int field) const {
+    if (!request_.staged.uniform || !request_.problem.many_steps || !whole_in_one_stage(field)) return -1;
+    int source = -1;
+    for (const Store& store : stages_[next_stages(field)[0]].stores) {
+      if (store.field != field) continue;
+      const ir::Node& value = *store.value;
+      if (!value.field || value.offset != Dims::filled(value.offset.size(), 0)) return -1;
+      const FieldOptions& options = value.field->options;
+      const int index = request_.staged.program.field_index(value.field->name);
+      const bool alike = options.components == request_.options(field).components &&
+                         ravel(value.component, options.components) == store.component;
+      if (!alike || index == field || (source >= 0 && source != index)) return -1;
+      source = index;
+    }
+    return source;
+  }
+
+  /// While arrays rotate they all hold the newest level's rim, so an older level's must not be read.
+  [[nodiscard]] bool can_follow(int field, int head_stage) const {
+    const auto domain = [&](const Stage& stage) { return request_.staged.regions.footprints[stage.assignment].domain; };
+    const analysis::Domain own = domain(stages_[next_stages(field)[0]]);
+    if (own.region || own != domain(stages_[head_stage])) return false;
+    return own.ghost.empty() || std::ranges::all_of(stages_, [&](const Stage& stage) {
+             return std::ranges::all_of(stage.reads, [&](const analysis::Read& read) {
+               return read.field != field || (!read.moved() && domain(stage) == own);
+             });
+           });
+  }
+
+  const Request& request_;
+  const std::vector<Stage>& stages_;
+  Buffers buffers_;
+};
+
+}  // namespace
+
+std::vector<const ArrayForm*> Buffers::forms_of(int slot) const {
+  std::vector<const ArrayForm*> forms;
+  for (const Ring& ring : rings) {
+    if (std::ranges::count(ring.slots, slot) == 0) continue;
+    for (const int member : ring.slots) forms.push_back(&slots[member].form);
+  }
+  if (forms.empty()) forms.push_back(&slots[slot].form);
+  return forms;
+}
+
+void Buffers::add_spare(int field, const analysis::Box& written) {
+  ArrayForm form = slots[field].form;
+  Dims order = form.shape;
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::int64_t entry) {
+    const int axis = static_cast<int>(entry);
+    return std::pair(std::abs(form.strides[axis]), form.shape[axis] > 1);
+  });
+  form.strides = strides_in_order(form.shape, order);
+  form.alignment = 16;
+  destination[field] = static_cast<int>(slots.size());
+  rings.push_back({{field, destination[field]}, written});
+  slots.push_back({field, true, form});
+}
+
+Buffers plain_buffers(const Request& request) {
+  Buffers buffers;
+  for (int field = 0; field < std::ssize(request.problem.arrays); ++field) {
+    const FieldOptions& options = request.options(field);
+    Slot& slot = buffers.slots.emplace_back(Slot{field, options.temp, request.problem.arrays[field]});
+    buffers.destination.push_back(field);
+    if (!options.temp) continue;
+    Dims components;
+    for (int axis = options.rank; axis < slot.form.shape.size(); ++axis) components.push_back(axis);
+    slot.form.strides = strides_in_order(slot.form.shape, components.concat(loop_order(request, options.rank)));
+  }
+  return buffers;
+}
+
+Buffers sweep_buffers(const Request& request) { return SweepPlanner(request).plan(); }
+
+}  // namespace stencilc::plan

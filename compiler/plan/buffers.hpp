@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "plan/problem.hpp"
+
+namespace stencilc::plan {
+
+/// A role that an array plays in a pass. The first slots are the fields; the rest are spares.
+struct Slot {
+  int field = 0;
+  /// Whether the runtime allocates it.
+  bool owned = false;
+  ArrayForm form;
+};
+
+/// Slots that pass their arrays on after each pass: each takes that of the one before it, and the
+/// first takes that of the last, which the pass has written.
+struct Ring {
+  std::vector<int> slots;
+  /// Outside this box the arrays need the first slot's values before a run, and get their own back
+  /// after it. An empty box stands for cells of any other shape.
+  analysis::Box written;
+};
+
+struct Buffers {
+  std::vector<Slot> slots;
+  std::vector<Ring> rings;
+  /// For each field, the slot that takes its stores, or -1 if a ring does their work.
+  std::vector<int> destination;
+
+  /// Every form that the array in a slot has in the course of a run.
+  [[nodiscard]] std::vector<const ArrayForm*> forms_of(int slot) const;
+  /// Gives a field a second array, and swaps the two after each pass.
+  void add_spare(int field, const analysis::Box& written);
+};
+
+/// One slot for each field, which is written in place.
+Buffers plain_buffers(const Request& request);
+
+/// For sweeps. A `next` is stored in place if nothing misses the old values, and a plain copy from
+/// one time level to another becomes a ring.
+Buffers sweep_buffers(const Request& request);
+
+}  // namespace stencilc::plan

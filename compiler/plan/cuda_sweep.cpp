@@ -1,0 +1,119 @@
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "plan/geometry.hpp"
+#include "plan/sweep.hpp"
+
+namespace stencilc::plan {
+namespace {
+
+void find_assumptions(const Request& request, const Buffers& buffers, Sweep& sweep) {
+  const int rank = sweep.order.size();
+  const int x = static_cast<int>(sweep.order.back());
+  const bool any_size = request.problem.any_size;
+  sweep.unit_stride = true;
+  sweep.wide_offsets = any_size;
+  sweep.far_borders = any_size;
+  for (const int slot : sweep.slots) {
+    const std::vector<const ArrayForm*> forms = buffers.forms_of(slot);
+    for (const ArrayForm* form : forms) {
+      sweep.unit_stride = sweep.unit_stride && (form->strides[x] == 1 || form->shape[x] == 1);
+      sweep.placed = sweep.placed || form->origin != Dims::filled(rank, 0) || (any_size && buffers.slots[slot].owned);
+      sweep.wide_offsets = sweep.wide_offsets || needs_wide_offsets(*form);
+    }
+    const auto alike = [&](int other) {
+      const auto same = [&](const ArrayForm* form) { return same_geometry(*form, *forms[0]); };
+      const bool fixed = !any_size || (!buffers.slots[slot].owned && !buffers.slots[other].owned);
+      return other == slot || (fixed && std::ranges::all_of(forms, same) && std::ranges::all_of(buffers.forms_of(other), same));
+    };
+    sweep.like.push_back(static_cast<int>(std::ranges::find_if(sweep.slots, alike) - sweep.slots.begin()));
+  }
+  const analysis::Box& box = sweep.cells.box;
+  for (int axis = 0; axis < rank; ++axis) {
+    sweep.wide_offsets = sweep.wide_offsets || box.step[axis] > 1024 || box.high[axis] > 1 << 30 || box.low[axis] < -(1 << 30);
+    for (const analysis::Read& read : sweep.stage->reads) {
+      if (!analysis::has_border(request.field(read.field).borders[axis])) continue;
+      const ArrayForm& form = buffers.slots[read.field].form;
+      const std::int64_t beyond = std::max(form.origin[axis] - box.low[axis] - read.low[axis],
+                                           box.high[axis] + read.high[axis] - form.origin[axis] - form.shape[axis]);
+      // The idle lanes of a pack reach a little further.
+      sweep.far_borders = sweep.far_borders || beyond + (axis == x ? 16 : 0) >= form.shape[axis];
+    }
+  }
+}
+
+int widest_pack(const Request& request, const Buffers& buffers, const SweepFacts& facts, const Sweep& sweep) {
+  const int x = static_cast<int>(sweep.order.back());
+  if (request.problem.any_size || !sweep.unit_stride || sweep.placed || facts.rolls_along_x) return 1;
+  int lanes = 16 / facts.element;
+  for (const int slot : sweep.slots) {
+    const int size = size_of(request.options(buffers.slots[slot].field).type);
+    for (const ArrayForm* form : buffers.forms_of(slot)) {
+      lanes = std::min(lanes, pack_of(*form, size, x));
+      if (sweep.cells.box.low[x] < 0 || sweep.cells.box.high[x] > form->shape[x]) return 1;
+    }
+  }
+  return lanes;
+}
+
+void choose_registers(const Request& request, const Buffers& buffers, const SweepFacts& facts, Sweep& sweep) {
+  const int rank = facts.counts.size();
+  const int most_lanes = widest_pack(request, buffers, facts, sweep);
+  const std::int64_t live = std::max<std::int64_t>(facts.streams, std::ssize(sweep.stores));
+  const int words = std::max(facts.work.widest / 4, 1);
+  sweep.lanes = std::min(most_lanes, 8);
+  while (sweep.lanes > 1 && live * sweep.lanes * words > 36) sweep.lanes /= 2;
+  if (request.schedule.lanes != 0) sweep.lanes = std::min(request.schedule.lanes, most_lanes);
+
+  sweep.row_axis = rank > 2 && facts.spread[rank - 3] > 0 ? rank - 3 : std::max(rank - 2, 0);
+  // Each thread should have some 64 bytes in flight, and more rows share more of their loads.
+  const bool narrow = sweep.lanes * facts.element < 16;
+  const bool heavy = facts.work.loads > std::int64_t{8} * facts.streams;
+  sweep.rows = narrow ? 8 : heavy ? 4 : 2;
+  const std::int64_t instructions = facts.rolled ? 32 : facts.work.instructions;
+  while (sweep.rows > 1 && (live * sweep.lanes * words * sweep.rows > 48 || instructions * sweep.lanes * sweep.rows > 1200)) {
+    sweep.rows /= 2;
+  }
+  if (request.schedule.rows != 0) sweep.rows = request.schedule.rows;
+  while (sweep.rows > 1 && sweep.rows > facts.counts[sweep.row_axis]) sweep.rows /= 2;
+  if (rank == 1 || request.problem.any_size) sweep.rows = 1;
+}
+
+Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
+  const Dim3 threads = threads_needed(sweep, Indexing::automatic);
+  const auto fit = [](std::int64_t needed, std::int64_t most) {
+    return std::min(most, static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(needed))));
+  };
+  constexpr std::int64_t kThreads = 256;
+  const int rank = facts.counts.size();
+  // Where threads along y read each other's rows, a block should span several.
+  const bool shares_rows = rank > 2 && sweep.row_axis == rank - 3 && facts.spread[rank - 2] > 0;
+  Dim3 block;
+  block.x = fit(threads.x, rank == 1 ? kThreads : shares_rows && facts.spread[rank - 2] > 2 ? 32 : shares_rows ? 64 : 128);
+  block.y = fit(threads.y, kThreads / block.x);
+  block.z = fit(threads.z, std::min<std::int64_t>(64, kThreads / block.x / block.y));
+  return block;
+}
+
+}  // namespace
+
+Sweep cuda_sweep(const Request& request, const Buffers& buffers, const passes::Stage& stage) {
+  Sweep sweep;
+  const SweepFacts facts = start_sweep(request, buffers, stage, sweep);
+  find_assumptions(request, buffers, sweep);
+  sweep.indexing = sweep.cells.listed ? Indexing::flat : request.schedule.indexing;
+  if (sweep.indexing != Indexing::automatic) {
+    const int most = sweep.indexing == Indexing::linear3d ? 3 : sweep.indexing == Indexing::flat ? kMaxRank : 4;
+    if (stage.rank > most) {
+      throw ScheduleError(fmt::format("the indexing {} takes up to {} axes, but the fields have {}; use {}", name_of(sweep.indexing),
+                                      most, stage.rank, stage.rank == 4 ? "blockwise4d, block, flat or auto" : "flat or auto"));
+    }
+    return sweep;
+  }
+  if (sweep.cells.dense()) choose_registers(request, buffers, facts, sweep);
+  sweep.block = choose_block(facts, sweep);
+  return sweep;
+}
+
+}  // namespace stencilc::plan

@@ -1,0 +1,30 @@
+#include "plan/problem.hpp"
+
+#include <numeric>
+
+namespace stencilc::plan {
+
+Dims loop_order(const Request& request, int rank) {
+  Dims order = Dims::filled(rank, 0);
+  std::iota(order.begin(), order.end(), 0);
+  // Scattered stores cost more than scattered loads, so the first array that is written decides.
+  for (const analysis::Footprint& footprint : request.staged.regions.footprints) {
+    const FieldOptions& options = request.options(footprint.field);
+    if (options.rank != rank || options.temp) continue;
+    const ArrayForm& form = request.problem.arrays[footprint.field];
+    std::ranges::stable_sort(order, std::greater(), [&](std::int64_t entry) {
+      const int axis = static_cast<int>(entry);
+      return form.shape[axis] == 1 ? INT64_MAX : std::abs(form.strides[axis]);
+    });
+    break;
+  }
+  return order;
+}
+
+Dims in_order(const Dims& logical, const Dims& order) {
+  Dims result;
+  for (const std::int64_t axis : order) result.push_back(logical[static_cast<int>(axis)]);
+  return result;
+}
+
+}  // namespace stencilc::plan

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "passes/stages.hpp"
+#include "stencilc/schedule.hpp"
+#include "stencilc/target.hpp"
+
+namespace stencilc::plan {
+
+/// All that planners know of an array.
+struct ArrayForm {
+  /// Spatial axes, then components.
+  Dims shape;
+  Dims strides;
+  Dims origin;
+  /// The largest power of two, up to 16, that divides its address.
+  int alignment = 16;
+
+  bool operator==(const ArrayForm&) const = default;
+};
+
+struct CellsForm {
+  analysis::Box box;
+  /// The length of the list, if they are one.
+  std::optional<std::int64_t> listed;
+
+  [[nodiscard]] bool dense() const { return !listed && !box.parity && box.step == Dims::filled(box.step.size(), 1); }
+  bool operator==(const CellsForm&) const = default;
+};
+
+/// What a staged program is to run on. The code depends only on coarse properties of these numbers,
+/// so problems of many sizes share it.
+struct Problem {
+  /// One per field. A temp's strides are left to the planner.
+  std::vector<ArrayForm> arrays;
+  /// One per assignment.
+  std::vector<CellsForm> cells;
+  int threads = 1;
+  /// Whether a run takes enough steps for temporal blocking.
+  bool many_steps = false;
+  /// The sizes are only an example: the code must work for dense arrays of any size and address.
+  bool any_size = false;
+
+  bool operator==(const Problem&) const = default;
+};
+
+/// The inputs of every planner.
+struct Request {
+  const passes::Staged& staged;
+  const Problem& problem;
+  const Schedule& schedule;
+  const Target& target;
+  Math math;
+
+  [[nodiscard]] const ir::ProgramField& field(int index) const { return staged.program.fields[index]; }
+  [[nodiscard]] const FieldOptions& options(int index) const { return field(index).decl->options; }
+};
+
+inline std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+inline std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_div(a, b) * b; }
+
+/// The spatial axes of a rank, from the slowest loop to the fastest.
+Dims loop_order(const Request& request, int rank);
+
+/// `logical`, with its axes in loop order.
+Dims in_order(const Dims& logical, const Dims& order);
+
+}  // namespace stencilc::plan
