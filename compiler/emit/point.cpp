@@ -71,7 +71,7 @@ class Printer {
     for (std::size_t output = 0; output < request_.values.size(); ++output) {
       for (int row = 0; row < request_.rows; ++row) {
         stores += fmt::format("    at.template store<{}, {}>({});  // {}\n", output, row,
-                              name(at_row(request_.values[output], row)), identifier(request_.targets[output]));
+                              name(at_row(request_.values[output], row)), request_.targets[output]);
       }
     }
     return {render("common/point.in", {{"number", std::to_string(request_.number)},

@@ -42,7 +42,7 @@ struct PointRequest {
   /// It is emitted as `Point<number>`.
   int number = 0;
   std::vector<ir::NodeRef> values;
-  /// For comments, one per value.
+  /// For comments, and safe in them: one per value.
   std::vector<std::string> targets;
   Dims order;
   /// This many neighbouring cells along that loop axis are computed together.

@@ -37,6 +37,7 @@ void find_assumptions(const Request& request, const Buffers& buffers, Sweep& swe
       const ArrayForm& form = buffers.slots[read.field].form;
       const std::int64_t beyond = std::max(form.origin[axis] - box.low[axis] - read.low[axis],
                                            box.high[axis] + read.high[axis] - form.origin[axis] - form.shape[axis]);
+      sweep.strays = sweep.strays || box.low[axis] < form.origin[axis] || box.high[axis] > form.origin[axis] + form.shape[axis];
       // The idle lanes of a pack reach a little further.
       sweep.far_borders = sweep.far_borders || beyond + (axis == x ? 16 : 0) >= form.shape[axis];
     }
@@ -101,6 +102,7 @@ Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
 Sweep cuda_sweep(const Request& request, const Buffers& buffers, const passes::Stage& stage) {
   Sweep sweep;
   const SweepFacts facts = start_sweep(request, buffers, stage, sweep);
+  sweep.strays = facts.rolled;
   find_assumptions(request, buffers, sweep);
   sweep.indexing = sweep.cells.listed ? Indexing::flat : request.schedule.indexing;
   if (sweep.indexing != Indexing::automatic) {

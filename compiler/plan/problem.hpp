@@ -41,6 +41,8 @@ struct Problem {
   int threads = 1;
   /// Whether a run takes enough steps for temporal blocking.
   bool many_steps = false;
+  /// The planner's own choice of depth stays within this. It is lowered when registers spill.
+  int deepest = 64;
   /// The sizes are only an example: the code must work for dense arrays of any size and address.
   bool any_size = false;
 

@@ -58,6 +58,9 @@ std::optional<RolledSum> roll(const ir::Node& sum) {
     if (rolled.runs.empty() || rolled.runs.back().shift != shift) rolled.runs.push_back({shift, std::vector<int>(length, -1)});
     rolled.runs.back().taps[place - shift[axis]] = static_cast<int>(tap);
   }
+  const std::int64_t first_shift = rolled.runs[0].shift[axis];
+  rolled.start += first_shift;
+  for (RolledSum::Run& run : rolled.runs) run.shift[axis] -= first_shift;
   const std::size_t places = rolled.runs.size() * length;
   rolled.holes = places != sum.taps.size();
   return places <= 3 * sum.taps.size() ? std::optional(rolled) : std::nullopt;

@@ -40,6 +40,8 @@ struct Sweep {
   bool placed = false;
   /// Some read lands further beyond a border than the array is long.
   bool far_borders = false;
+  /// Even a read at offset 0 can be outside its array.
+  bool strays = false;
   /// For each of `slots`, the first that has the same shape, strides and origin.
   std::vector<int> like;
 };

@@ -31,6 +31,9 @@ struct Launch {
   long long step;              // The number of the first time step.
   long long steps;             // How many this launch takes.
   long long tile[3];           // Cells in a tile: along the stream axis, y and x.
+  long long pitch;             // CPU: the elements in a row of a window,
+  long long margin;            // how many of them come before the tile,
+  long long band;              // and the rows that are computed at a time.
   long long first_block[3];    // Grids that are too large for one launch go in parts.
   long long stream;            // Whether stores should bypass the cache.
   const long long* cells;      // An index list, one coordinate per axis for each cell.

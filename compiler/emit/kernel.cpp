@@ -1,0 +1,95 @@
+// The parts that all kernels share.
+#include "emit/kernel.hpp"
+
+#include <fmt/format.h>
+
+#include "emit/render.hpp"
+
+namespace stencilc::emit {
+namespace {
+
+std::string source_entry(const plan::Request& request, const Dims& order, const Source& source) {
+  constexpr std::array<std::string_view, 6> kModes = {"kNone", "kConstant", "kWrap", "kReflect", "kSymmetric", "kEdge"};
+  const ir::ProgramField& field = request.field(source.program_field);
+  const FieldOptions& options = field.decl->options;
+  std::vector<std::string> borders;
+  for (const std::int64_t axis : order) {
+    const Sides<Border>& sides = field.borders[axis];
+    borders.push_back(fmt::format("{{{}, {}}}", kModes.at(static_cast<int>(sides.low.mode)), kModes.at(static_cast<int>(sides.high.mode))));
+  }
+  if (std::ranges::none_of(field.borders, analysis::has_border)) borders.clear();
+  return fmt::format("    {{{}, {}, '{}', {{{}}}, {{{}}}}},  // {}\n", source.field, size_of(options.type), element_name(options.type)[0],
+                     fmt::join(unravel(source.component, options.components), ", "), fmt::join(borders, ", "),
+                     component_name(request, source.program_field, source.component));
+}
+
+std::string cpu_function(const Target& target, ir::Op op, Type type) {
+  const ir::OpInfo& info = ir::info(op);
+  const int bytes = plan::register_bytes(target.simd);
+  const bool binary = info.arity == 2;
+  const char isa = bytes == 64 ? 'e' : bytes == 32 ? 'd' : 'b';
+  return render("cpu/function.in",
+                {{"feature", std::string(bytes == 64 ? "__AVX512F__" : bytes == 32 ? "__AVX2__" : "__SSE2__")},
+                 {"name", std::string(info.name)},
+                 {"type", std::string(name_of(type))},
+                 {"c_type", std::string(type == Type::f32 ? "float" : "double")},
+                 {"bytes", std::to_string(bytes)},
+                 {"binary", binary},
+                 {"symbol", fmt::format("_ZGV{}N{}{}_{}{}", isa, bytes / size_of(type), binary ? "vv" : "v", info.name, type == Type::f32 ? "f" : "")}});
+}
+
+std::string cuda_function(ir::Op op) {
+  const ir::OpInfo& info = ir::info(op);
+  return info.arity == 2 ? fmt::format("SC_BINARY({0}, T, SC_CALL({0}, a.v[i], b.v[i]))\n", info.name)
+                         : fmt::format("SC_UNARY({0}, SC_CALL({0}, a.v[i]))\n", info.name);
+}
+
+}  // namespace
+
+std::string component_name(const plan::Request& request, int field, int component) {
+  const Dims index = unravel(component, request.options(field).components);
+  return identifier(request.field(field).decl->name) + (index.empty() ? "" : fmt::format("({})", fmt::join(index, ",")));
+}
+
+std::string kernel_head(const plan::Request& request, const KernelLaunch& launch, int lanes, const std::vector<Source>& sources,
+                        const std::string& points) {
+  std::string table;
+  for (const Source& source : sources) table += source_entry(request, launch.order, source);
+  std::string params;
+  for (std::size_t i = 0; i < launch.params.size(); ++i) {
+    const ParamUse& use = launch.params[i];
+    const Dims& shape = use.param->options.shape;
+    params += fmt::format("  alignas(8) {} {}{};\n", element_name(use.type), use.member(i), shape.empty() ? "" : fmt::format("[{}]", shape.product()));
+  }
+  return render("common/kernel.in", {{"rank", std::to_string(launch.order.size())},
+                                     {"order", fmt::format("{}", fmt::join(launch.order, ", "))},
+                                     {"lanes", std::to_string(lanes)},
+                                     {"sources", table},
+                                     {"params", params},
+                                     {"field_count", std::to_string(launch.slots.size())},
+                                     {"box_count", std::to_string(launch.assignments.size())},
+                                     {"points", points}});
+}
+
+std::string source_file(const plan::Request& request, const std::vector<Kernel>& kernels, const std::string& tail) {
+  const bool gpu = request.target.backend == Backend::cuda;
+  bool operations = false;
+  std::set<std::string> functions;
+  for (const Kernel& kernel : kernels) {
+    operations = operations || kernel.needs.operations;
+    for (const auto& [op, type] : kernel.needs.functions) functions.insert(gpu ? cuda_function(op) : cpu_function(request.target, op, type));
+  }
+  std::string text = render(gpu ? "cuda/prelude.in" : "cpu/prelude.in",
+                            {{"abi", render("common/abi.hpp")},
+                             {"basics", render("common/basics.in")},
+                             {"operations", operations},
+                             {"derived", operations ? render("common/operations.in") : ""},
+                             {"any_function", !functions.empty()},
+                             {"functions", fmt::format("{}", fmt::join(functions, ""))}});
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    text += fmt::format("namespace kernel{0} {{\n\n{1}\n}}  // namespace kernel{0}\n\n", i, kernels[i].text);
+  }
+  return text + "}  // namespace sc\n" + tail;
+}
+
+}  // namespace stencilc::emit

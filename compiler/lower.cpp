@@ -1,0 +1,46 @@
+#include "lower.hpp"
+
+#include <fmt/format.h>
+
+namespace stencilc {
+
+passes::Staged stage_program(const ir::Program& canonical, const analysis::Regions& regions, const Schedule& schedule, bool uniform,
+                             const PassObserver& observe) {
+  passes::Staged staged{.program = canonical, .regions = regions, .uniform = uniform};
+  passes::inline_temps(staged, schedule.fuse);  // First: a temp that is gone splits no stage.
+  if (observe) observe("inline_temps", staged);
+  passes::group_stages(staged);
+  if (observe) observe("group_stages", staged);
+  return staged;
+}
+
+KernelSource lower(const plan::Request& request) {
+  const bool gpu = request.target.backend == Backend::cuda;
+  plan::check_schedule(request.schedule, request.target.backend);
+  KernelSource source;
+  std::vector<emit::Kernel> kernels;
+
+  std::optional<plan::Pipeline> pipeline;
+  if (!request.problem.any_size && !request.staged.stages.empty()) {
+    pipeline = (gpu ? plan::cuda_pipeline : plan::cpu_pipeline)(request, source.why_sweeps);
+  }
+  if (pipeline) {
+    kernels.push_back(emit::pipeline_kernel(request, *pipeline));
+    source.buffers = pipeline->buffers;
+    source.depth = pipeline->depth;
+    source.pipelined = true;
+  } else {
+    source.buffers = plan::sweep_buffers(request);
+    for (const passes::Stage& stage : request.staged.stages) {
+      const plan::Sweep sweep = (gpu ? plan::cuda_sweep : plan::cpu_sweep)(request, source.buffers, stage);
+      if (!sweep.stores.empty()) kernels.push_back(emit::sweep_kernel(request, source.buffers, sweep, static_cast<int>(kernels.size())));
+    }
+  }
+
+  source.text = emit::source_file(request, kernels);
+  for (emit::Kernel& kernel : kernels) source.launches.push_back(std::move(kernel.launch));
+  if (request.schedule.max_registers != 0) source.flags.push_back(fmt::format("--maxrregcount={}", request.schedule.max_registers));
+  return source;
+}
+
+}  // namespace stencilc
