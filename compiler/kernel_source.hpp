@@ -22,6 +22,8 @@ struct KernelLaunch {
   std::vector<emit::ParamUse> params;
   bool uses_step = false;
 
+  int lanes = 1;
+  int rows = 1;
   std::array<std::int64_t, 3> tile{1, 1, 1};
   std::int64_t pitch = 0;
   std::int64_t margin = 0;

@@ -51,7 +51,7 @@ std::string component_name(const plan::Request& request, int field, int componen
   return identifier(request.field(field).decl->name) + (index.empty() ? "" : fmt::format("({})", fmt::join(index, ",")));
 }
 
-std::string kernel_head(const plan::Request& request, const KernelLaunch& launch, int lanes, const std::vector<Source>& sources,
+std::string kernel_head(const plan::Request& request, const KernelLaunch& launch, const std::vector<Source>& sources,
                         const std::string& points) {
   std::string table;
   for (const Source& source : sources) table += source_entry(request, launch.order, source);
@@ -63,7 +63,7 @@ std::string kernel_head(const plan::Request& request, const KernelLaunch& launch
   }
   return render("common/kernel.in", {{"rank", std::to_string(launch.order.size())},
                                      {"order", fmt::format("{}", fmt::join(launch.order, ", "))},
-                                     {"lanes", std::to_string(lanes)},
+                                     {"lanes", std::to_string(launch.lanes)},
                                      {"sources", table},
                                      {"params", params},
                                      {"field_count", std::to_string(launch.slots.size())},

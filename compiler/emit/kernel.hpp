@@ -32,7 +32,7 @@ struct Source {
 };
 
 /// What all kernels start with: their axes, sources, arguments and point functions.
-std::string kernel_head(const plan::Request& request, const KernelLaunch& launch, int lanes, const std::vector<Source>& sources,
+std::string kernel_head(const plan::Request& request, const KernelLaunch& launch, const std::vector<Source>& sources,
                         const std::string& points);
 
 /// "f(2)", for comments.

@@ -125,7 +125,7 @@ std::string cuda_text(const plan::Request& request, const Pipeline& pipeline, Ke
 
 Kernel pipeline_kernel(const plan::Request& request, const Pipeline& pipeline) {
   const plan::Dataflow& flow = pipeline.flow;
-  Kernel kernel{{.entry = "sc_pipeline", .order = flow.order, .tile = pipeline.tile, .pitch = pipeline.pitch,
+  Kernel kernel{{.entry = "sc_pipeline", .order = flow.order, .lanes = pipeline.lanes, .rows = std::max(pipeline.rows, pipeline.band), .tile = pipeline.tile, .pitch = pipeline.pitch,
                  .margin = pipeline.margin, .band = pipeline.band, .streaming = pipeline.streaming}};
   KernelLaunch& launch = kernel.launch;
   std::vector<Source> sources;
@@ -152,7 +152,7 @@ Kernel pipeline_kernel(const plan::Request& request, const Pipeline& pipeline) {
   launch.description = fmt::format("{} step{} of {} stage{} in one pass, tiles of {} cells, ", pipeline.depth, pipeline.depth == 1 ? "" : "s",
                                    flow.phases.size(), flow.phases.size() == 1 ? "" : "s", fmt::join(tile, " by "));
   const std::string skeleton = request.target.backend == Backend::cuda ? cuda_text(request, pipeline, launch) : cpu_text(request, pipeline, launch);
-  kernel.text = kernel_head(request, launch, pipeline.lanes, sources, points) + skeleton;
+  kernel.text = kernel_head(request, launch, sources, points) + skeleton;
   return kernel;
 }
 

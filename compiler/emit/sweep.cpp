@@ -60,7 +60,7 @@ std::string cuda_text(const plan::Request& request, const plan::Sweep& sweep, co
 
 Kernel sweep_kernel(const plan::Request& request, const plan::Buffers& buffers, const plan::Sweep& sweep, int number) {
   Kernel kernel{{.entry = fmt::format("sc_sweep{}", number), .order = sweep.order, .slots = sweep.slots,
-                 .assignments = {sweep.stage->assignment}, .sweep = sweep}};
+                 .assignments = {sweep.stage->assignment}, .lanes = sweep.lanes, .rows = sweep.rows, .sweep = sweep}};
   std::vector<Source> sources;
   const auto source_of = [&](int slot, int component) {
     const Source source{static_cast<int>(std::ranges::find(sweep.slots, slot) - sweep.slots.begin()), buffers.slots[slot].field, component};
@@ -83,7 +83,7 @@ Kernel sweep_kernel(const plan::Request& request, const plan::Buffers& buffers, 
   for (const passes::Store& store : sweep.stores) outputs.push_back(source_of(buffers.destination[store.field], store.component));
   kernel.launch.params = kernel.needs.params;
   kernel.launch.uses_step = kernel.needs.step;
-  kernel.text = kernel_head(request, kernel.launch, sweep.lanes, sources, point.text);
+  kernel.text = kernel_head(request, kernel.launch, sources, point.text);
   kernel.text += request.target.backend == Backend::cuda ? cuda_text(request, sweep, outputs, kernel.launch)
                                                          : cpu_text(request, sweep, sources, outputs, point, kernel.launch);
   return kernel;

@@ -134,7 +134,7 @@ class Planner {
     if (needed > (request_.schedule.depth > 1 ? allowed * 3 / 2 : allowed)) {
       return fmt::format("a thread would need about {} registers, and may have {}", needed, allowed);
     }
-    pipeline.resident = std::clamp(kRegisterFile / (shape.warps * kWarp * needed), 1, 48 / shape.warps);
+    pipeline.resident = std::clamp(kRegisterFile / (shape.warps * kWarp * (asked != 0 ? allowed : needed)), 1, 48 / shape.warps);
     if (pipeline.shared_bytes > 0) {
       pipeline.resident = static_cast<int>(std::min<std::int64_t>(pipeline.resident, request_.target.shared_bytes / pipeline.shared_bytes));
     }

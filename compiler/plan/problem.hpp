@@ -43,6 +43,8 @@ struct Problem {
   bool many_steps = false;
   /// The planner's own choice of depth stays within this. It is lowered when registers spill.
   int deepest = 64;
+  /// For source that stands alone.
+  bool sweeps_only = false;
   /// The sizes are only an example: the code must work for dense arrays of any size and address.
   bool any_size = false;
 

@@ -159,6 +159,10 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
 
 Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions& regions, const Dims& shape) {
   constexpr std::array<std::int64_t, kMaxRank> kLargeSide = {1 << 26, 8192, 512, 96, 40, 20};
+  const auto has_rank = [&](const ir::ProgramField& field) { return field.decl->options.rank == shape.size(); };
+  if (!shape.empty() && std::ranges::none_of(canonical.fields, has_rank)) {
+    throw ArgumentError(fmt::format("the shape {} has {} axes, but no field has", to_string(shape), shape.size()));
+  }
   Binding binding;
   for (const ir::ProgramField& field : canonical.fields) {
     const FieldOptions& options = field.decl->options;

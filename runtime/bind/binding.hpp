@@ -52,8 +52,8 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
 /// empty.
 Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions& regions, const Dims& shape);
 
-/// Checks and stores a param's new value. Refuses one that bounds a region.
-void set_parameter(const ir::Program& canonical, const Argument& parameter, Binding& binding);
+/// Checks and stores a param's new value. Refuses one that bounds a region. False if nothing has changed.
+bool set_parameter(const ir::Program& canonical, const Argument& parameter, Binding& binding);
 
 /// The binding of a program that was derived from a bound one, by dropping and adding temps.
 Binding rebind(const ir::Program& derived, const analysis::Regions& regions, const ir::Program& canonical,

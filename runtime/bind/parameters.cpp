@@ -88,13 +88,15 @@ void bind_parameters(const ir::Program& canonical, const Arguments& arguments, b
   }
 }
 
-void set_parameter(const ir::Program& canonical, const Argument& parameter, Binding& binding) {
+bool set_parameter(const ir::Program& canonical, const Argument& parameter, Binding& binding) {
   const std::size_t index = index_of(canonical, parameter.name);
   std::vector<std::uint64_t> bits = elements(*canonical.params[index], parameter);
-  if (bits != binding.params[index] && bounds_region(canonical, parameter.name)) {
+  if (bits == binding.params[index]) return false;
+  if (bounds_region(canonical, parameter.name)) {
     throw ArgumentError(fmt::format("the parameter '{}' bounds a region; bind again to change it", parameter.name));
   }
   binding.params[index] = std::move(bits);
+  return true;
 }
 
 std::uint64_t parameter_bits(const ir::Program& program, const Binding& binding, const ir::Node& param, Type type) {

@@ -53,7 +53,6 @@ Driver::Driver(const std::string& path) : library_(places(path)) {
   find(module_function, "cuModuleGetFunction", 2000);
   find(function_attribute, "cuFuncGetAttribute", 2020);
   find(function_set_attribute, "cuFuncSetAttribute", 9000);
-  find(resident_blocks, "cuOccupancyMaxActiveBlocksPerMultiprocessor", 6050);
   find(launch, "cuLaunchKernel", 4000);
   find(allocate, "cuMemAlloc", 3020);
   find(free, "cuMemFree", 3020);

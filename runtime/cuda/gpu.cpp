@@ -113,13 +113,6 @@ void Gpu::launch(const Function& function, Dim3 grid, Dim3 block, std::int64_t s
                  "launching a kernel");
 }
 
-int Gpu::resident_blocks(const Function& function, int threads, std::int64_t shared_bytes) {
-  const Current current(*this);
-  int blocks = 0;
-  driver_->check(driver_->resident_blocks(&blocks, function.handle, threads, shared_bytes), "asking for occupancy");
-  return blocks;
-}
-
 void Gpu::synchronize(Stream stream) {
   const Current current(*this);
   driver_->check(driver_->stream_synchronize(stream.handle), "waiting for the GPU");

@@ -77,8 +77,6 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
   /// The kernel takes one argument by value, the block at `arguments`. Allocates nothing.
   void launch(const Function& function, Dim3 grid, Dim3 block, std::int64_t shared_bytes, Stream stream,
               const void* arguments);
-  /// How many such blocks one multiprocessor holds at once.
-  int resident_blocks(const Function& function, int threads, std::int64_t shared_bytes);
   void synchronize(Stream stream);
 
   /// Records what `queue` launches on the stream that it is given. Nothing runs.

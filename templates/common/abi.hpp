@@ -28,8 +28,8 @@ struct Box {
 // An argument block is a Launch, then the kernel's Fields, its Boxes and its parameters.
 struct Launch {
   long long extent[kMaxRank];  // What `extent` gives.
-  long long step;              // The number of the first time step.
-  long long steps;             // How many this launch takes.
+  long long step;              // GPU: the number of the first time step,
+  long long steps;             // and how many this launch takes.
   long long tile[3];           // Cells in a tile: along the stream axis, y and x.
   long long pitch;             // CPU: the elements in a row of a window,
   long long margin;            // how many of them come before the tile,
@@ -58,6 +58,8 @@ struct Worker {
   int thread;
   int threads;
   char* scratch;  // This thread's own, aligned to 64 bytes.
+  long long step;  // As in Launch, but a team goes from pass to pass on one argument block.
+  long long steps;
 };
 
 }  // namespace sc_abi

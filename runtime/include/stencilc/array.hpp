@@ -125,6 +125,12 @@ class Array : public View {
 /// overlap. A copy within one GPU is queued on `stream`; any other is complete on return.
 void copy(const View& to, const View& from, Stream stream = {}, const Context& context = Context::shared());
 
+/// Fills an array with seeded pseudo-random values: floats in [0, 1), and 0 or 1 for other types.
+void fill_random(const View& array, std::uint64_t seed, const Context& context = Context::shared());
+
+/// Whether two arrays of one type and shape have the same bits. Any NaN matches any other.
+bool same_bits(const View& a, const View& b, const Context& context = Context::shared());
+
 /// Waits for the work queued on a stream. Does nothing for the host.
 void synchronize(Device device, Stream stream = {}, const Context& context = Context::shared());
 

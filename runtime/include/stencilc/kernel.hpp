@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -26,6 +25,8 @@ struct Options {
   int threads = 0;
   /// Check the program now, but generate code only when the arrays are known.
   bool lazy = false;
+  /// Use the schedule that `tune` has stored, if there is one and `schedule` is the default.
+  bool tuned = true;
   Context context = Context::shared();
 };
 
@@ -65,6 +66,11 @@ struct LaunchOptions {
   std::optional<Dim3> block;
   /// A manual grid: with `block`, it is used as it is. It must cover the region.
   std::optional<Dim3> grid;
+};
+
+struct LaunchShape {
+  Dim3 block;
+  Dim3 grid;
 };
 
 struct RunOptions {
@@ -111,6 +117,8 @@ class BoundKernel {
   [[nodiscard]] std::string explain(std::int64_t steps = 1);
   /// The code that such a run executes.
   [[nodiscard]] std::string source(std::int64_t steps = 1);
+  /// The blocks and grids of such a run's first pass, one for each kernel. Empty but for a GPU.
+  [[nodiscard]] std::vector<LaunchShape> launch_shapes(std::int64_t steps = 1);
   [[nodiscard]] Cost cost() const;
 
   class State;
@@ -134,12 +142,15 @@ class Kernel {
   /// As BoundKernel's, for dense arrays in the declared layouts. An empty `shape` means large ones.
   [[nodiscard]] std::string explain(const Dims& shape = {}, std::int64_t steps = 1) const;
 
+  [[nodiscard]] std::string source(const Dims& shape = {}, std::int64_t steps = 1) const;
+
   [[nodiscard]] const Program& program() const;
   /// With the target resolved.
   [[nodiscard]] const Options& options() const;
 
   class State;
   explicit Kernel(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  [[nodiscard]] State& state() const { return *state_; }
 
  private:
   std::shared_ptr<State> state_;
@@ -154,6 +165,8 @@ struct EmitOptions {
   std::string after;
   /// The name of the entry point. By default the program's.
   std::string entry;
+  /// Write code that is tuned for this one shape, in place of code for any.
+  Dims shape;
   /// The block and manual grid that the entry point launches with.
   LaunchOptions launch;
 };

@@ -7,4 +7,5 @@
 #include "stencilc/io.hpp"
 #include "stencilc/kernel.hpp"
 #include "stencilc/program.hpp"
+#include "stencilc/tune.hpp"
 // IWYU pragma: end_exports

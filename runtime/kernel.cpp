@@ -1,0 +1,104 @@
+#include "kernel_state.hpp"
+#include "launch/explain.hpp"
+
+namespace stencilc {
+namespace {
+
+/// Two serve a caller who swaps a pair of arrays by hand.
+constexpr std::size_t kRecentCalls = 4;
+
+/// Whether a binding made for `old` serves `given`, once its numbers are set again.
+bool same_arrays(const Arguments& old, const Arguments& given) {
+  return std::ranges::equal(old, given, [](const Argument& a, const Argument& b) {
+    return a.name == b.name && a.origin == b.origin && a.value.index() == b.value.index() &&
+           (std::holds_alternative<Scalar>(a.value) || a.value == b.value);
+  });
+}
+
+/// Binding reads the contents of lists, and a parameter can move a region.
+bool can_reuse(const ir::Program& program) {
+  return std::ranges::none_of(program.assignments, [](const ir::Assignment& line) {
+    const auto varies = [](const std::optional<Expr>& bound) { return bound && !bound->node()->number; };
+    return line.region && (line.region->cells || std::ranges::any_of(line.region->slices, [&](const Slice& slice) {
+                             return varies(slice.start) || varies(slice.stop);
+                           }));
+  });
+}
+
+std::shared_ptr<const runtime::Executable> imagined(runtime::Compiled& compiled, const runtime::Binding& binding, std::int64_t steps) {
+  return compiled.options.target.backend == Backend::reference ? nullptr : compiled.variant(binding, steps).first;
+}
+
+}  // namespace
+
+RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, const RunOptions& options, const LaunchOptions& launch) {
+  std::list<Call> taken;
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto known = std::ranges::find_if(recent_, [&](const Call& call) {
+      const LaunchOptions& old = call.bound->launch_options;
+      return same_arrays(call.arguments, arguments) && old.stream.handle == launch.stream.handle && old.block == launch.block && old.grid == launch.grid;
+    });
+    if (known != recent_.end()) taken.splice(taken.begin(), recent_, known);
+  }
+  if (taken.empty()) {
+    taken.push_back({arguments, std::make_unique<BoundKernel::State>(compiled, arguments, launch)});
+  } else {
+    for (const Argument& argument : arguments) {
+      if (std::ranges::count(compiled->canonical.params, argument.name, &ir::ParamDecl::name) > 0) taken.front().bound->set(argument);
+    }
+  }
+  BoundKernel::State& bound = *taken.front().bound;
+  bound.next_step = 0;
+  const RunResult result = bound.run(steps, options);
+  if (can_reuse(compiled->canonical)) {
+    const std::scoped_lock lock(mutex_);
+    // Only the latest call keeps its spare arrays.
+    if (!bound.owned.empty()) recent_.remove_if([](const Call& call) { return !call.bound->owned.empty(); });
+    recent_.splice(recent_.begin(), taken);
+    if (recent_.size() > kRecentCalls) recent_.pop_back();
+  }
+  return result;
+}
+
+void Kernel::State::forget() {
+  compiled->forget();
+  const std::scoped_lock lock(mutex_);
+  recent_.clear();
+}
+
+BoundKernel Kernel::bind(const Arguments& arguments, const LaunchOptions& launch) const {
+  return BoundKernel(std::make_shared<BoundKernel::State>(state_->compiled, arguments, launch));
+}
+
+RunResult Kernel::operator()(const Arguments& arguments, const LaunchOptions& launch) const { return state_->run(1, arguments, {}, launch); }
+
+RunResult Kernel::run(std::int64_t steps, const Arguments& arguments, const RunOptions& options, const LaunchOptions& launch) const {
+  return state_->run(steps, arguments, options, launch);
+}
+
+std::string Kernel::explain(const Dims& shape, std::int64_t steps) const {
+  runtime::Compiled& compiled = *state_->compiled;
+  const runtime::Binding binding = runtime::imagine_arguments(compiled.canonical, compiled.regions, shape);
+  return runtime::explain(compiled, binding, imagined(compiled, binding, steps).get(), {});
+}
+
+std::string Kernel::source(const Dims& shape, std::int64_t steps) const {
+  runtime::Compiled& compiled = *state_->compiled;
+  const auto executable = imagined(compiled, runtime::imagine_arguments(compiled.canonical, compiled.regions, shape), steps);
+  return executable ? executable->source.text : ir::print(compiled.canonical);
+}
+
+const Program& Kernel::program() const { return state_->compiled->program; }
+const Options& Kernel::options() const { return state_->compiled->options; }
+
+Kernel compile(const Program& program, const Options& options) {
+  const auto state = std::make_shared<Kernel::State>(program, options);
+  runtime::Compiled& compiled = *state->compiled;
+  if (!options.lazy) imagined(compiled, runtime::imagine_arguments(compiled.canonical, compiled.regions, {}), 1);
+  return Kernel(state);
+}
+
+Kernel compile(std::string_view text, const Options& options) { return compile(Program::parse(text), options); }
+
+}  // namespace stencilc

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "launch/runner.hpp"
+
+namespace stencilc {
+
+class BoundKernel::State {
+ public:
+  State(std::shared_ptr<runtime::Compiled> kernel, const Arguments& arguments, const LaunchOptions& launch);
+
+  /// Null for the interpreter.
+  runtime::Runner* runner(std::int64_t steps);
+  RunResult run(std::int64_t steps, const RunOptions& options);
+  void set(const Argument& parameter);
+
+  const std::shared_ptr<runtime::Compiled> compiled;
+  const LaunchOptions launch_options;
+  runtime::Binding binding;
+  runtime::OwnedArrays owned;
+  std::int64_t next_step = 0;
+
+ private:
+  std::int64_t run_part(std::int64_t steps, std::int64_t longest, const std::function<bool(std::int64_t)>& progress);
+
+  /// For few steps and for many.
+  std::array<std::unique_ptr<runtime::Runner>, 2> runners_;
+};
+
+class Kernel::State {
+ public:
+  State(const Program& program, const Options& options) : compiled(std::make_shared<runtime::Compiled>(program, options)) {}
+
+  /// Runs on a binding that an earlier call with the same arrays has left, if there is one.
+  RunResult run(std::int64_t steps, const Arguments& arguments, const RunOptions& options, const LaunchOptions& launch);
+  void forget();
+
+  const std::shared_ptr<runtime::Compiled> compiled;
+
+ private:
+  struct Call {
+    Arguments arguments;
+    std::unique_ptr<BoundKernel::State> bound;
+  };
+
+  std::mutex mutex_;
+  std::list<Call> recent_;
+};
+
+}  // namespace stencilc

@@ -1,0 +1,105 @@
+#include "launch/arrays.hpp"
+
+#include <numeric>
+
+namespace stencilc::runtime {
+namespace {
+
+/// Boxes that together hold the cells of `shape` outside `inner`.
+std::vector<std::pair<Dims, Dims>> rim_of(const Dims& shape, const Dims& origin, const analysis::Box& inner) {
+  Dims low = Dims::filled(origin.size(), 0);
+  Dims high = shape.sub(0, origin.size());
+  if (inner.empty()) return {{low, high}};
+  std::vector<std::pair<Dims, Dims>> slabs;
+  for (int axis = 0; axis < origin.size(); ++axis) {
+    const std::int64_t first = inner.low[axis] - origin[axis];
+    const std::int64_t stop = inner.high[axis] - origin[axis];
+    if (first > 0) slabs.emplace_back(low, high).second[axis] = first;
+    if (stop < high[axis]) slabs.emplace_back(low, high).first[axis] = stop;
+    low[axis] = first;
+    high[axis] = stop;
+  }
+  return slabs;
+}
+
+}  // namespace
+
+SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers, const Binding& binding, const Options& options,
+                       OwnedArrays& owned)
+    : buffers_(buffers) {
+  const Device device = Device::of(options.target);
+  for (const plan::Slot& slot : buffers.slots) {
+    if (!slot.owned) {
+      views_.push_back(binding.arrays[slot.field].view);
+      continue;
+    }
+    const ir::FieldDecl& field = *program.fields[slot.field].decl;
+    Array& memory = owned[field.name];
+    if (memory.data() == nullptr || memory.size() < slot.form.shape.product()) {
+      memory = Array::empty(field.options.type, {slot.form.shape.product()}, {.device = device, .context = options.context});
+    }
+    held_.push_back(memory);
+    views_.emplace_back(memory.data(), field.options.type, slot.form.shape, slot.form.strides, device);
+  }
+  for (const plan::Ring& ring : buffers.rings) plan_ring(ring, options);
+}
+
+void SlotArrays::plan_ring(const plan::Ring& ring, const Options& options) {
+  const int length = static_cast<int>(ring.slots.size());
+  period_ = std::lcm(period_, length);
+  const auto view = [&](int place) -> const View& { return views_[ring.slots[place]]; };
+  const auto is_spare = [&](int place) { return buffers_.slots[ring.slots[place]].owned; };
+  const auto add = [&](std::vector<Transfer>& list, Transfer::Kind kind, const View& to, const View& from) {
+    list.emplace_back(kind, to, from, options.threads, options.context);
+  };
+  for (const auto& [low, high] : rim_of(view(0).shape(), buffers_.slots[ring.slots[0]].form.origin, ring.written)) {
+    for (int place = 1; place < length; ++place) {
+      const View slab = view(place).box(low, high);
+      if (!is_spare(place)) {
+        const Array& saved = held_.emplace_back(Array::empty_like(slab, slab.device(), options.context));
+        add(before_, Transfer::Kind::copy, saved, slab);
+        add(after_, Transfer::Kind::copy, slab, saved);
+      }
+      add(before_, Transfer::Kind::copy, slab, view(0).box(low, high));
+    }
+  }
+
+  std::vector<std::vector<Transfer>>& homeward = homeward_.emplace_back(length);
+  for (int turn = 1; turn < length; ++turn) {
+    std::vector<int> holds(length);  // Whose values each array has.
+    for (int place = 0; place < length; ++place) holds[place] = (place + turn) % length;
+    for (;;) {
+      // An array that holds the spare's values can be overwritten, which is cheaper than a swap.
+      int home = -1;
+      for (int place = 0; place < length; ++place) {
+        if (holds[place] != place && !is_spare(place) && (home < 0 || is_spare(holds[place]))) home = place;
+      }
+      if (home < 0) break;
+      const auto from = static_cast<int>(std::ranges::find(holds, home) - holds.begin());
+      add(homeward[turn], is_spare(holds[home]) ? Transfer::Kind::copy : Transfer::Kind::swap, view(home), view(from));
+      std::swap(holds[home], holds[from]);
+    }
+  }
+}
+
+const View& SlotArrays::at(int slot, int pass) const {
+  for (const plan::Ring& ring : buffers_.rings) {
+    const auto length = std::ssize(ring.slots);
+    const auto place = std::ranges::find(ring.slots, slot) - ring.slots.begin();
+    if (place < length) return views_[ring.slots[(place + length - pass % length) % length]];
+  }
+  return views_[slot];
+}
+
+void SlotArrays::begin_run(Stream stream) const {
+  for (const Transfer& transfer : before_) transfer(stream);
+}
+
+void SlotArrays::end_run(std::int64_t passes, Stream stream) const {
+  for (const std::vector<std::vector<Transfer>>& ring : homeward_) {
+    for (const Transfer& transfer : ring[passes % std::ssize(ring)]) transfer(stream);
+  }
+  for (const Transfer& transfer : after_) transfer(stream);
+}
+
+}  // namespace stencilc::runtime

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "bind/binding.hpp"
+#include "memory/transfer.hpp"
+#include "plan/buffers.hpp"
+
+namespace stencilc::runtime {
+
+/// The spares and temps of one bound kernel, by field, which its variants share.
+using OwnedArrays = std::map<std::string, Array>;
+
+/// The array in each slot at each pass of a run, and the copies that make rotation invisible.
+class SlotArrays {
+ public:
+  SlotArrays(const ir::Program& program, const plan::Buffers& buffers, const Binding& binding, const Options& options, OwnedArrays& owned);
+
+  /// After this many passes every array is back in its own slot.
+  [[nodiscard]] int period() const { return period_; }
+  [[nodiscard]] const View& at(int slot, int pass) const;
+
+  void begin_run(Stream stream) const;
+  /// Leaves each field's latest values in its own array.
+  void end_run(std::int64_t passes, Stream stream) const;
+
+ private:
+  void plan_ring(const plan::Ring& ring, const Options& options);
+
+  const plan::Buffers& buffers_;
+  std::vector<View> views_;
+  std::vector<Array> held_;
+  int period_ = 1;
+  std::vector<Transfer> before_;
+  /// For each ring, by the passes done modulo its length.
+  std::vector<std::vector<std::vector<Transfer>>> homeward_;
+  std::vector<Transfer> after_;
+};
+
+}  // namespace stencilc::runtime

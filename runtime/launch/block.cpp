@@ -1,0 +1,70 @@
+#include "launch/block.hpp"
+
+#include <cstring>
+
+namespace stencilc::runtime {
+namespace {
+
+void put(long long* to, const Dims& logical, const Dims& order) { std::ranges::copy(plan::in_order(logical, order), to); }
+
+sc_abi::Field field_entry(const ir::Program& program, const Binding& binding, const plan::Slot& slot, const View& view, const Dims& order) {
+  sc_abi::Field entry{.data = view.data()};
+  put(entry.origin, slot.form.origin, order);
+  put(entry.extent, view.shape(), order);
+  put(entry.stride, view.strides(), order);
+  std::ranges::copy(view.strides().sub(order.size(), view.rank()), entry.component_stride);
+  for (int axis = 0; axis < order.size(); ++axis) {
+    const Sides<Border>& sides = program.fields[slot.field].borders[order[axis]];
+    for (int side = 0; side < 2; ++side) {
+      const ir::Node& value = *(side == 0 ? sides.low : sides.high).value.node();
+      entry.fill[axis][side] = value.number ? value.number->bits(view.type()) : parameter_bits(program, binding, value, view.type());
+    }
+  }
+  return entry;
+}
+
+}  // namespace
+
+void ArgumentBlock::append(const void* data, std::size_t bytes) {
+  const std::size_t at = words_.size();
+  words_.resize(at + (bytes + sizeof(words_[0]) - 1) / sizeof(words_[0]));
+  std::memcpy(&words_[at], data, bytes);
+}
+
+ArgumentBlock::ArgumentBlock(const Executable& executable, const KernelLaunch& launch, const Binding& binding, const SlotArrays& arrays,
+                             int pass, const View& list) {
+  const ir::Program& program = executable.staged->program;
+  sc_abi::Launch head{.steps = 1, .pitch = launch.pitch, .margin = launch.margin, .band = launch.band, .stream = launch.streaming ? 1 : 0,
+                      .cells = static_cast<const long long*>(list.data()), .cell_count = list.rank() == 0 ? 0 : list.shape()[0]};
+  put(head.extent, binding.cells[launch.assignments.back()].extent, launch.order);
+  std::ranges::copy(launch.tile, head.tile);
+  append(&head, sizeof head);
+
+  for (const int slot : launch.slots) {
+    const sc_abi::Field entry = field_entry(program, binding, executable.source.buffers.slots[slot], arrays.at(slot, pass), launch.order);
+    append(&entry, sizeof entry);
+  }
+  for (const int assignment : launch.assignments) {
+    const analysis::Box& box = binding.cells[assignment].box;
+    sc_abi::Box entry{.parity = box.parity.value_or(-1)};
+    put(entry.low, box.low, launch.order);
+    put(entry.high, box.high, launch.order);
+    put(entry.step, box.step, launch.order);
+    append(&entry, sizeof entry);
+  }
+  for (const emit::ParamUse& use : launch.params) {
+    const Dims& shape = use.param->options.shape;
+    std::string bytes;
+    ir::Node element{.param = use.param};
+    for (std::int64_t flat = 0; flat < shape.product(); ++flat) {
+      element.component = unravel(flat, shape);
+      const std::uint64_t bits = parameter_bits(program, binding, element, use.type);
+      bytes.append(reinterpret_cast<const char*>(&bits), size_of(use.type));
+    }
+    append(bytes.data(), bytes.size());
+  }
+  // An empty struct takes room too.
+  if (launch.params.empty()) words_.push_back(0);
+}
+
+}  // namespace stencilc::runtime

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "bind/binding.hpp"
+#include "context_state.hpp"
+#include "lower.hpp"
+
+namespace stencilc::runtime {
+
+/// Generated code for one problem, compiled.
+struct Executable {
+  std::shared_ptr<const passes::Staged> staged;
+  plan::Problem problem;
+  Schedule schedule;
+  /// Whether the schedule came from a tuning record.
+  bool tuned = false;
+  KernelSource source;
+  CompileJob job;
+  std::shared_ptr<const Binary> binary;
+};
+
+/// A checked program with its options, and the variants of its code that have been needed. Thread-safe.
+class Compiled {
+ public:
+  Compiled(Program source_program, Options given);
+
+  /// The code for a run of `steps` steps on a binding of the canonical program, and the binding of
+  /// the staged one.
+  std::pair<std::shared_ptr<const Executable>, Binding> variant(const Binding& binding, std::int64_t steps);
+  /// The same, but not compiled and not remembered.
+  [[nodiscard]] std::pair<Executable, Binding> describe(const Binding& binding, std::int64_t steps, const Schedule& schedule);
+  /// Whether runs of these lengths share their code.
+  [[nodiscard]] bool is_many(std::int64_t steps) const;
+  /// Drops the variants, so that a new tuning record is seen.
+  void forget();
+
+  const Program program;
+  /// With the target resolved.
+  const Options options;
+  const ir::Program canonical;
+  const analysis::Regions regions;
+
+ private:
+  std::shared_ptr<const passes::Staged> staged(bool uniform, const Schedule& schedule);
+  void build(Executable& executable);
+
+  std::mutex mutex_;
+  std::map<std::pair<bool, std::optional<bool>>, std::shared_ptr<const passes::Staged>> staged_;
+  /// The most recently used come first, each with the problem that it was asked for.
+  std::list<std::pair<plan::Problem, std::shared_ptr<const Executable>>> variants_;
+};
+
+/// Whether all arrays of one rank, lists aside, have one shape and the origin 0.
+bool is_uniform(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding);
+
+}  // namespace stencilc::runtime

@@ -1,0 +1,47 @@
+#include "cpu/team.hpp"
+#include "launch/runner.hpp"
+
+namespace stencilc::runtime {
+namespace {
+
+class CpuRunner final : public Runner {
+ public:
+  explicit CpuRunner(const Setting& setting)
+      : Runner(setting), module_(setting.options.context.state().load_cpu(executable().job)), threads_(executable().problem.threads) {
+    for (const KernelLaunch* launch : launches()) {
+      entries_.push_back(reinterpret_cast<Entry>(module_->symbol(launch->entry)));
+      scratch_bytes_ = std::max(scratch_bytes_, plan::round_up(launch->scratch_bytes, 128));
+    }
+    scratch_ = Array::zeros(Type::u8, {threads_, scratch_bytes_}, {.context = setting.options.context});
+  }
+
+ private:
+  using Entry = void (*)(const void* block, const sc_abi::Worker* worker);
+
+  /// One team takes all the passes, so that small grids do not pay for waking it each time.
+  void advance(const Passes& passes) override {
+    cpu::run_team(threads_, [&](int thread, int threads) {
+      sc_abi::Worker worker{thread, threads, static_cast<char*>(scratch_.data()) + thread * scratch_bytes_, passes.first_step, passes.steps_each};
+      for (std::int64_t pass = 0; pass < passes.count; ++pass, worker.step += worker.steps) {
+        for (std::size_t i = 0; i < entries_.size(); ++i) {
+          if (threads > 1 && (pass > 0 || i > 0)) cpu::team_barrier();
+          entries_[i](block(passes.before + pass, i).data(), &worker);
+        }
+      }
+    });
+  }
+
+  [[nodiscard]] bool short_passes_are_cheap() const override { return true; }
+
+  std::shared_ptr<const cpu::Module> module_;
+  int threads_;
+  std::vector<Entry> entries_;
+  std::int64_t scratch_bytes_ = 0;
+  Array scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> cpu_runner(const Runner::Setting& setting) { return std::make_unique<CpuRunner>(setting); }
+
+}  // namespace stencilc::runtime

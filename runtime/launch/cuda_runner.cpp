@@ -1,0 +1,117 @@
+#include <fmt/format.h>
+
+#include "launch/runner.hpp"
+
+namespace stencilc::runtime {
+namespace {
+
+constexpr std::size_t kMostArgumentBytes = 32764;
+/// Up to this size a kernel is over before the host has queued the next.
+constexpr std::int64_t kSmallCells = 1 << 22;
+constexpr std::int64_t kLaunchesPerGraph = 32;
+
+class CudaRunner final : public Runner {
+ public:
+  explicit CudaRunner(const Setting& setting)
+      : Runner(setting),
+        gpu_(setting.options.context.state().gpu(setting.options.target.device)),
+        module_(setting.options.context.state().load_cuda(executable().job)) {
+    const Schedule& schedule = executable().schedule;
+    bool recordable = !launches().empty() && executable().source.depth == 1;
+    for (const KernelLaunch* launch : launches()) {
+      if (const std::size_t bytes = block(0, calls_.size()).bytes(); bytes > kMostArgumentBytes) {
+        throw ArgumentError(fmt::format("a kernel's fields and parameter tables take {} bytes; a GPU allows {}", bytes, kMostArgumentBytes));
+      }
+      Call& call = calls_.emplace_back(Call{module_->function(launch->entry, launch->scratch_bytes), launch->geometry, launch->scratch_bytes});
+      if (launch->sweep) {
+        call.geometry = plan::launch_geometry(*launch->sweep, {setting.launch.block ? setting.launch.block : schedule.block, setting.launch.grid,
+                                                              schedule.permute_block, schedule.range_check, call.function.registers,
+                                                              gpu_->properties().registers_per_block, call.function.max_threads});
+      }
+      recordable = recordable && !launch->uses_step && executable().problem.cells[launch->assignments[0]].box.cells() <= kSmallCells;
+    }
+    if (recordable) graph_passes_ = plan::round_up(plan::ceil_div(kLaunchesPerGraph, std::ssize(calls_)), period());
+  }
+
+  void set_parameters(const std::vector<std::vector<std::uint64_t>>& params) override {
+    Runner::set_parameters(params);
+    graph_ = {};
+  }
+
+  void prepare(std::int64_t steps) override {
+    // Recording costs as much as several rounds of plain launches.
+    if (graph_.handle || graph_passes_ == 0 || steps < 8 * graph_passes_) return;
+    graph_ = gpu_->record([&](Stream recorder) {
+      for (std::int64_t pass = 0; pass < graph_passes_; ++pass) queue(pass, 0, 1, recorder);
+    });
+  }
+
+  [[nodiscard]] std::vector<LaunchShape> launch_shapes() const override {
+    std::vector<LaunchShape> shapes;
+    shapes.reserve(calls_.size());
+    for (const Call& call : calls_) shapes.push_back({call.geometry.block, call.geometry.grid});
+    return shapes;
+  }
+
+ private:
+  struct Call {
+    cuda::Function function;
+    plan::Geometry geometry;
+    std::int64_t shared_bytes;
+  };
+
+  void queue(std::int64_t pass, std::int64_t step, std::int64_t steps, Stream on) {
+    constexpr Dim3 kMost = plan::kLargestGrid;
+    for (std::size_t i = 0; i < calls_.size(); ++i) {
+      const Call& call = calls_[i];
+      const Dim3& grid = call.geometry.grid;
+      ArgumentBlock& arguments = block(pass, i);
+      sc_abi::Launch& head = arguments.launch();
+      head.step = step;
+      head.steps = steps;
+      auto& [x, y, z] = head.first_block;
+      for (z = 0; z < grid.z; z += kMost.z) {
+        for (y = 0; y < grid.y; y += kMost.y) {
+          for (x = 0; x < grid.x; x += kMost.x) {
+            const Dim3 part{std::min<std::int64_t>(grid.x - x, kMost.x), std::min<std::int64_t>(grid.y - y, kMost.y), std::min<std::int64_t>(grid.z - z, kMost.z)};
+            gpu_->launch(call.function, part, call.geometry.block, call.shared_bytes, on, arguments.data());
+          }
+        }
+      }
+    }
+  }
+
+  void advance(const Passes& passes) override {
+    prepare(passes.count);
+    for (std::int64_t pass = 0; pass < passes.count;) {
+      if (graph_.handle && (passes.before + pass) % period() == 0 && passes.count - pass >= graph_passes_) {
+        gpu_->launch(graph_, stream());
+        pass += graph_passes_;
+      } else {
+        queue(passes.before + pass, passes.first_step + pass * passes.steps_each, passes.steps_each, stream());
+        ++pass;
+      }
+    }
+  }
+
+  /// Waits for the batch before the last, so that the GPU never idles.
+  void pace() override {
+    const cuda::Event earlier = std::exchange(latest_, gpu_->mark(stream()));
+    if (earlier.handle) gpu_->wait(earlier);
+  }
+
+  [[nodiscard]] bool short_passes_are_cheap() const override { return false; }
+
+  std::shared_ptr<cuda::Gpu> gpu_;
+  std::shared_ptr<const cuda::Module> module_;
+  std::vector<Call> calls_;
+  std::int64_t graph_passes_ = 0;
+  cuda::Graph graph_;
+  cuda::Event latest_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> cuda_runner(const Runner::Setting& setting) { return std::make_unique<CudaRunner>(setting); }
+
+}  // namespace stencilc::runtime

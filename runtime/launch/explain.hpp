@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "launch/compiled.hpp"
+
+namespace stencilc::runtime {
+
+/// What one step costs if each array is read or written once.
+Cost cost_of(const Compiled& compiled, const Binding& binding);
+
+/// `executable` is null for the interpreter.
+std::string explain(const Compiled& compiled, const Binding& binding, const Executable* executable, const std::vector<LaunchShape>& shapes);
+
+}  // namespace stencilc::runtime

@@ -1,0 +1,170 @@
+// Random programs, shapes, layouts and schedules, against the interpreter, bit for bit.
+// STENCILC_TEST_SEEDS=FIRST:COUNT runs other seeds.
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include <cstring>
+#include <numeric>
+
+#include "generator.hpp"
+#include "support/targets.hpp"
+#include "system/library.hpp"
+
+namespace {
+
+/// Where a field lies within a larger block of memory, whose other cells must not change.
+struct Placement {
+  sc::Array initial;
+  std::function<sc::View(const sc::View&)> cut;
+};
+
+/// Host memory that ends, or starts, at a page that cannot be touched.
+std::shared_ptr<char> guarded(std::size_t bytes, bool at_end) {
+  constexpr std::size_t kPage = 4096;
+  const std::size_t pages = (bytes + kPage - 1) / kPage * kPage;
+  auto* base = static_cast<char*>(mmap(nullptr, pages + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  mprotect(base + kPage, pages, PROT_READ | PROT_WRITE);
+  return {base + kPage + (at_end ? pages - bytes : 0), [=](char*) { munmap(base, pages + 2 * kPage); }};
+}
+
+void scatter_values(const sc::Array& array, Dice& dice) {
+  const bool special = dice.chance(15);
+  sc::visit_type(array.type(), [&]<class T>(T) {
+    using Limits = std::numeric_limits<T>;
+    const std::vector<T> edges = {Limits::quiet_NaN(), Limits::infinity(), Limits::denorm_min(), Limits::max(), Limits::lowest(), T(-0.0)};
+    for (std::int64_t i = 0; i < array.size(); ++i) {
+      const T plain = std::is_floating_point_v<T> ? T(dice.between(-100000, 100000) / 99991.0) : T(dice.between(-3, 40));
+      static_cast<T*>(array.data())[i] = special && dice.between(0, 300) == 0 ? dice.pick(edges) : plain;
+    }
+  });
+}
+
+Placement place(const sc::Field& field, const sc::Dims& spatial, sc::Layout layout, Dice& dice) {
+  const sc::FieldOptions& options = field.options();
+  const int axis = dice.between(0, spatial.size() - 1);
+  const int kind = dice.between(0, 15);
+  sc::Dims shape = spatial.concat(options.components);
+  const std::int64_t n = shape[axis];
+  shape[axis] = kind == 0 ? 2 * n : kind == 1 ? n + 3 : n;
+  if (dice.chance(5)) layout = dice.pick<sc::Layout>({sc::Layout::c, sc::Layout::f});
+  Placement placement{sc::Array::empty(options.type, shape, {.layout = layout, .component_axes = options.components.size()})};
+  scatter_values(placement.initial, dice);
+  placement.cut = [=](const sc::View& whole) {
+    return kind == 0 ? whole.slice(axis, 0, 2 * n, 2) : kind == 1 ? whole.slice(axis, 1, n + 1) : kind == 2 ? whole.flipped(axis) : whole;
+  };
+  return placement;
+}
+
+Arrays run(const Machine& machine, const sc::Program& program, const Case& made, const std::map<std::string, Placement>& placements,
+           const std::string& schedule, std::string& plan) {
+  sc::Options options = machine.options(schedule);
+  options.math = made.math;
+  options.threads = made.threads;
+  std::vector<std::shared_ptr<void>> held;
+  std::map<std::string, sc::View> blocks;
+  sc::Arguments arguments;
+  for (const auto& [name, placement] : placements) {
+    const sc::Array& initial = placement.initial;
+    if (machine.gpu()) {
+      const auto array = std::make_shared<sc::Array>(machine.upload(initial));
+      held.push_back(array);
+      blocks[name] = *array;
+    } else {
+      held.push_back(guarded(initial.size() * size_of(initial.type()), made.text.size() % 2 == 0));
+      sc::copy(blocks[name] = sc::View(held.back().get(), initial.type(), initial.shape(), initial.strides()), initial);
+    }
+    arguments.emplace_back(name, placement.cut(blocks[name]));
+  }
+  sc::BoundKernel bound = sc::compile(program, options).bind(arguments);
+  plan = bound.explain(made.steps);
+  bound.run(made.steps, {.first_step = 3});
+  Arrays results;
+  for (const auto& [name, block] : blocks) results[name] = sc::Array::copy_of(block, sc::Device::host(), machine.context);
+  return results;
+}
+
+std::string first_difference(const sc::Array& expected, const sc::Array& got) {
+  const std::vector<double> a = values_of(expected);
+  const std::vector<double> b = values_of(got);
+  std::vector<std::size_t> wrong;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    if (!(std::isnan(a[i]) && std::isnan(b[i])) && (a[i] != b[i] || std::signbit(a[i]) != std::signbit(b[i]))) wrong.push_back(i);
+  }
+  if (wrong.empty()) return "";
+  const auto where = [&](std::size_t i) { return to_string(sc::unravel(static_cast<std::int64_t>(i), expected.shape())); };
+  return fmt::format("{} cells from {} to {}; the first is {}, not {}", wrong.size(), where(wrong[0]), where(wrong.back()), b[wrong[0]], a[wrong[0]]);
+}
+
+/// Returns whether the pass was a pipeline.
+bool check_seed(const Machine& machine, Family family, int seed) {
+  Dice dice(seed * 3 + static_cast<int>(family));
+  for (;;) {
+    const Case made = random_case(family, dice);
+    const std::string& schedule = machine.gpu() ? made.cuda_schedule : made.cpu_schedule;
+    INFO("seed " << seed << ", shape " << to_string(made.shape) << ", steps " << made.steps << ", schedule " << schedule << "\n" << made.text);
+    std::optional<sc::Program> program;
+    std::map<std::string, Placement> placements;
+    Arrays expected;
+    std::string plan;
+    try {
+      program = sc::Program::parse(made.text);
+      const auto layout = dice.pick<sc::Layout>({sc::Layout::c, sc::Layout::soa, sc::Layout::soa, sc::Layout::f});
+      for (const sc::Field& field : program->fields()) placements[field.name()] = place(field, made.shape, layout, dice);
+      expected = run(reference_machine(), *program, made, placements, "", plan);
+    } catch (const sc::ProgramError&) {
+      continue;
+    } catch (const sc::ArgumentError&) {
+      continue;
+    }
+    Arrays got;
+    try {
+      // Through the printer, which checks that too.
+      got = run(machine, sc::Program::parse(program->text()), made, placements, schedule, plan);
+    } catch (const sc::ScheduleError&) {
+      continue;
+    }
+    INFO(plan);
+    for (const auto& [name, array] : expected) {
+      INFO(name << ": " << first_difference(array, got[name]));
+      CHECK(sc::same_bits(array, got[name]));
+    }
+    return plan.find("pipeline over") != std::string::npos;
+  }
+}
+
+/// Returns the share of the cases that ran as pipelines.
+double check_seeds(const Machine& machine, Family family, int count) {
+  int first = 0;
+  if (const std::string seeds = sc::system::environment("STENCILC_TEST_SEEDS"); !seeds.empty()) {
+    first = std::stoi(seeds);
+    count = std::stoi(seeds.substr(seeds.find(':') + 1));
+  }
+  int pipelines = 0;
+  for (int seed = first; seed < first + count; ++seed) pipelines += check_seed(machine, family, seed) ? 1 : 0;
+  return count < 20 ? 0.5 : static_cast<double>(pipelines) / count;
+}
+
+}  // namespace
+
+TEST_CASE("random sweeps give the interpreter's bits", "[sweeps]") {
+  EACH_OF(compiled_machines());
+  CHECK(check_seeds(machine, Family::sweeps, 100) < 0.9);
+}
+
+TEST_CASE("fused steps give the bits of single steps", "[steps]") {
+  EACH_OF(compiled_machines());
+  CHECK(check_seeds(machine, Family::steps, 60) > 0.4);
+}
+
+TEST_CASE("large and separable filters give the interpreter's bits", "[filters]") {
+  EACH_OF(compiled_machines());
+  CHECK(check_seeds(machine, Family::filters, 30) > 0.05);
+}
+
+TEST_CASE("narrower vectors give the same bits", "[simd]") {
+  Machine machine = cpu_machine();
+  machine.target.simd = GENERATE(sc::Simd::portable, sc::Simd::avx2);
+  if (machine.target.simd > machine.context.resolve(sc::Target::cpu()).simd) return;
+  CHECK(check_seeds(machine, Family::sweeps, 10) < 0.9);
+  CHECK(check_seeds(machine, Family::steps, 5) > 0.4);
+}

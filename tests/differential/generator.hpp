@@ -1,0 +1,44 @@
+#pragma once
+
+#include <random>
+#include <string>
+
+#include "stencilc/stencilc.hpp"
+
+/// A random program with all that is needed to run it.
+struct Case {
+  std::string text;
+  stencilc::Dims shape;
+  std::int64_t steps = 1;
+  stencilc::Math math = stencilc::Math::reproducible;
+  int threads = 1;
+  std::string cpu_schedule;
+  std::string cuda_schedule;
+};
+
+enum class Family : std::uint8_t {
+  sweeps,   ///< Any types, operations, regions and borders.
+  steps,    ///< Time loops that can be blocked.
+  filters,  ///< Large sums and chains of temps.
+};
+
+/// The standard distributions differ between libraries, and seeds must mean the same everywhere.
+class Dice {
+ public:
+  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+
+  /// From `low` to `high`, both included.
+  int between(int low, int high) { return low + static_cast<int>(engine_() % (high - low + 1)); }
+  bool chance(int percent) { return between(1, 100) <= percent; }
+  template <class T>
+  T pick(const std::vector<T>& choices) {
+    return choices[between(0, static_cast<int>(choices.size()) - 1)];
+  }
+  std::string word(const std::vector<std::string>& choices) { return pick(choices); }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+/// Some are refused, by the checks on races and ghost layers.
+Case random_case(Family family, Dice& dice);
