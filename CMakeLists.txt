@@ -26,6 +26,8 @@ find_package(fmt 9 REQUIRED)
 add_subdirectory(templates)
 add_subdirectory(compiler)
 add_subdirectory(runtime)
+add_subdirectory(operators)
+add_subdirectory(tools)
 
 if(STENCILC_TESTS)
   enable_testing()

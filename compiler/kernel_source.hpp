@@ -19,7 +19,7 @@ struct KernelLaunch {
   Dims order;
   std::vector<int> slots;
   std::vector<int> assignments;
-  std::vector<emit::ParamUse> params;
+  std::vector<codegen::ParamUse> params;
   bool uses_step = false;
 
   int lanes = 1;

@@ -18,14 +18,14 @@ KernelSource lower(const plan::Request& request) {
   const bool gpu = request.target.backend == Backend::cuda;
   plan::check_schedule(request.schedule, request.target.backend);
   KernelSource source;
-  std::vector<emit::Kernel> kernels;
+  std::vector<codegen::Kernel> kernels;
 
   std::optional<plan::Pipeline> pipeline;
   if (!request.problem.sweeps_only && !request.staged.stages.empty()) {
     pipeline = (gpu ? plan::cuda_pipeline : plan::cpu_pipeline)(request, source.why_sweeps);
   }
   if (pipeline) {
-    kernels.push_back(emit::pipeline_kernel(request, *pipeline));
+    kernels.push_back(codegen::pipeline_kernel(request, *pipeline));
     source.buffers = pipeline->buffers;
     source.depth = pipeline->depth;
     source.pipelined = true;
@@ -33,12 +33,12 @@ KernelSource lower(const plan::Request& request) {
     source.buffers = plan::sweep_buffers(request);
     for (const passes::Stage& stage : request.staged.stages) {
       const plan::Sweep sweep = (gpu ? plan::cuda_sweep : plan::cpu_sweep)(request, source.buffers, stage);
-      if (!sweep.stores.empty()) kernels.push_back(emit::sweep_kernel(request, source.buffers, sweep, static_cast<int>(kernels.size())));
+      if (!sweep.stores.empty()) kernels.push_back(codegen::sweep_kernel(request, source.buffers, sweep, static_cast<int>(kernels.size())));
     }
   }
 
-  source.text = emit::source_file(request, kernels);
-  for (emit::Kernel& kernel : kernels) source.launches.push_back(std::move(kernel.launch));
+  source.text = codegen::source_file(request, kernels);
+  for (codegen::Kernel& kernel : kernels) source.launches.push_back(std::move(kernel.launch));
   if (request.schedule.max_registers != 0) source.flags.push_back(fmt::format("--maxrregcount={}", request.schedule.max_registers));
   return source;
 }

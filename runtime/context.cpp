@@ -127,6 +127,8 @@ std::string Context::device_name(const Target& target) const {
   return target.backend == Backend::cuda ? state_->gpu(target.device)->properties().name : cpu::host_name();
 }
 
+void Context::warn(std::string_view message) const { state_->warn(message); }
+
 CacheCounters Context::counters() const { return state_->cache().counters(); }
 
 }  // namespace stencilc

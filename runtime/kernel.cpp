@@ -15,16 +15,6 @@ bool same_arrays(const Arguments& old, const Arguments& given) {
   });
 }
 
-/// Binding reads the contents of lists, and a parameter can move a region.
-bool can_reuse(const ir::Program& program) {
-  return std::ranges::none_of(program.assignments, [](const ir::Assignment& line) {
-    const auto varies = [](const std::optional<Expr>& bound) { return bound && !bound->node()->number; };
-    return line.region && (line.region->cells || std::ranges::any_of(line.region->slices, [&](const Slice& slice) {
-                             return varies(slice.start) || varies(slice.stop);
-                           }));
-  });
-}
-
 std::shared_ptr<const runtime::Executable> imagined(runtime::Compiled& compiled, const runtime::Binding& binding, std::int64_t steps) {
   return compiled.options.target.backend == Backend::reference ? nullptr : compiled.variant(binding, steps).first;
 }
@@ -51,7 +41,7 @@ RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, con
   BoundKernel::State& bound = *taken.front().bound;
   bound.next_step = 0;
   const RunResult result = bound.run(steps, options);
-  if (can_reuse(compiled->canonical)) {
+  if (!runtime::has_movable_regions(compiled->canonical)) {
     const std::scoped_lock lock(mutex_);
     // Only the latest call keeps its spare arrays.
     if (!bound.owned.empty()) recent_.remove_if([](const Call& call) { return !call.bound->owned.empty(); });

@@ -12,7 +12,7 @@ target_link_libraries(cuda_shim PRIVATE stencilc_runtime_internals Boost::contex
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC Catch2::Catch2 stencilc_runtime_internals)
+target_link_libraries(test_support PUBLIC Catch2::Catch2 stencilc::stencilc stencilc_runtime_internals)
 target_compile_definitions(test_support PUBLIC SHIM_LIBRARY="$<TARGET_FILE:cuda_shim>" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(test_support cuda_shim)
 # Tests spend their time in the product, and compile several times faster without the optimiser.

@@ -138,6 +138,8 @@ Expr Expr::component(const Dims& index) const {
   return Expr(ir::share(std::move(chosen)));
 }
 
+std::optional<double> Expr::number() const { return node_->number ? std::optional(node_->number->to_double()) : std::nullopt; }
+
 std::string to_string(const Expr& expr) { return ir::print(expr.node()); }
 
 Expr operator-(const Expr& x) { return ir::apply(Op::neg, {x}); }

@@ -289,6 +289,13 @@ bool Program::writes(std::string_view field) const {
   return std::ranges::any_of(ir_->assignments, [&](const auto& line) { return line.field->name == field; });
 }
 
+bool Program::is_exact() const {
+  std::vector<ir::NodeRef> values;
+  for (const ir::Assignment& line : passes::canonical(*ir_, Math::exact).assignments) values.push_back(line.value);
+  return std::ranges::none_of(ir::post_order(values),
+                              [](const ir::NodeRef& node) { return ir::info(node->op).op_class == ir::OpClass::transcendental; });
+}
+
 std::string Program::text() const { return ir::print(*ir_); }
 
 }  // namespace stencilc

@@ -5,7 +5,7 @@
 
 #include "emit/render.hpp"
 
-namespace stencilc::emit {
+namespace stencilc::codegen {
 namespace {
 
 std::string source_entry(const plan::Request& request, const Dims& order, const Source& source) {
@@ -92,4 +92,4 @@ std::string source_file(const plan::Request& request, const std::vector<Kernel>&
   return text + "}  // namespace sc\n" + tail;
 }
 
-}  // namespace stencilc::emit
+}  // namespace stencilc::codegen

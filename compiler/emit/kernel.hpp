@@ -6,7 +6,7 @@
 #include "kernel_source.hpp"
 #include "plan/pipeline.hpp"
 
-namespace stencilc::emit {
+namespace stencilc::codegen {
 
 /// A launch and its code.
 struct Kernel {
@@ -38,4 +38,4 @@ std::string kernel_head(const plan::Request& request, const KernelLaunch& launch
 /// "f(2)", for comments.
 std::string component_name(const plan::Request& request, int field, int component);
 
-}  // namespace stencilc::emit
+}  // namespace stencilc::codegen

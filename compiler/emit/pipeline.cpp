@@ -3,7 +3,7 @@
 #include "emit/kernel.hpp"
 #include "emit/render.hpp"
 
-namespace stencilc::emit {
+namespace stencilc::codegen {
 namespace {
 
 using plan::kX;
@@ -156,4 +156,4 @@ Kernel pipeline_kernel(const plan::Request& request, const Pipeline& pipeline) {
   return kernel;
 }
 
-}  // namespace stencilc::emit
+}  // namespace stencilc::codegen

@@ -13,7 +13,7 @@
 #include "plan/problem.hpp"
 #include "plan/rolled.hpp"
 
-namespace stencilc::emit {
+namespace stencilc::codegen {
 namespace {
 
 using ir::NodeRef;
@@ -343,4 +343,4 @@ std::string ParamUse::member(std::size_t index) const { return fmt::format("p{}_
 
 Point print_point(const PointRequest& request, Needs& needs) { return Printer(request, needs).print(); }
 
-}  // namespace stencilc::emit
+}  // namespace stencilc::codegen

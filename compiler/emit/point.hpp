@@ -9,7 +9,7 @@
 #include "ir/node.hpp"
 #include "stencilc/target.hpp"
 
-namespace stencilc::emit {
+namespace stencilc::codegen {
 
 /// A parameter as a kernel holds it: all its elements, in one type, from a multiple of 8 bytes.
 struct ParamUse {
@@ -65,4 +65,4 @@ std::string_view element_name(Type type);
 /// A user's name as part of an identifier.
 std::string identifier(std::string_view name);
 
-}  // namespace stencilc::emit
+}  // namespace stencilc::codegen

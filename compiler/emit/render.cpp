@@ -7,7 +7,7 @@
 #include "stencilc/error.hpp"
 #include "stencilc_templates.hpp"
 
-namespace stencilc::emit {
+namespace stencilc::codegen {
 
 std::string render(std::string_view name, const Substitutions& values) {
   const std::string_view text = templates::text(name);
@@ -30,4 +30,4 @@ std::string render(std::string_view name, const Substitutions& values) {
   return result;
 }
 
-}  // namespace stencilc::emit
+}  // namespace stencilc::codegen

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <variant>
 
-namespace stencilc::emit {
+namespace stencilc::codegen {
 
 /// Text for `<%name%>`, or a switch for `<%#name%>...<%/name%>`.
 using Substitutions = std::map<std::string, std::variant<std::string, bool>>;
@@ -21,4 +21,4 @@ std::string listed(const Range& values) {
   return fmt::format("{}", fmt::join(values, ", "));
 }
 
-}  // namespace stencilc::emit
+}  // namespace stencilc::codegen

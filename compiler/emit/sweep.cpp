@@ -3,7 +3,7 @@
 #include "emit/kernel.hpp"
 #include "emit/render.hpp"
 
-namespace stencilc::emit {
+namespace stencilc::codegen {
 namespace {
 
 std::string cpu_text(const plan::Request& request, const plan::Sweep& sweep, const std::vector<Source>& sources,
@@ -89,4 +89,4 @@ Kernel sweep_kernel(const plan::Request& request, const plan::Buffers& buffers, 
   return kernel;
 }
 
-}  // namespace stencilc::emit
+}  // namespace stencilc::codegen

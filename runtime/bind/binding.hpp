@@ -59,6 +59,9 @@ bool set_parameter(const ir::Program& canonical, const Argument& parameter, Bind
 Binding rebind(const ir::Program& derived, const analysis::Regions& regions, const ir::Program& canonical,
                const Binding& binding, const Context& context);
 
+/// Whether a region depends on a parameter or on the contents of a list, and not on shapes alone.
+bool has_movable_regions(const ir::Program& program);
+
 /// Where a read of coordinate `i` lands on an axis of `n` cells. Nothing for a constant border.
 std::optional<std::int64_t> border_position(std::int64_t i, std::int64_t n, const Sides<Border>& sides);
 

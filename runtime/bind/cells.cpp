@@ -201,6 +201,15 @@ class Placer {
 
 }  // namespace
 
+bool has_movable_regions(const ir::Program& program) {
+  const auto varies = [](const std::optional<Expr>& bound) { return bound && !bound->number(); };
+  return std::ranges::any_of(program.assignments, [&](const ir::Assignment& line) {
+    return line.region && (line.region->cells || std::ranges::any_of(line.region->slices, [&](const Slice& slice) {
+                             return varies(slice.start) || varies(slice.stop);
+                           }));
+  });
+}
+
 void place_cells(const ir::Program& canonical, const analysis::Regions& regions, const Context& context,
                  Binding& binding) {
   Placer(canonical, regions, context, binding).place();

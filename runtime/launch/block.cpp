@@ -52,7 +52,7 @@ ArgumentBlock::ArgumentBlock(const Executable& executable, const KernelLaunch& l
     put(entry.step, box.step, launch.order);
     append(&entry, sizeof entry);
   }
-  for (const emit::ParamUse& use : launch.params) {
+  for (const codegen::ParamUse& use : launch.params) {
     const Dims& shape = use.param->options.shape;
     std::string bytes;
     ir::Node element{.param = use.param};

@@ -120,7 +120,7 @@ std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Bi
       build(tuned);
       executable = std::move(tuned);
     } catch (const ScheduleError& error) {
-      options.context.state().warn(fmt::format("the tuned schedule of {} is not used: {}", program.name(), error.what()));
+      options.context.warn(fmt::format("the tuned schedule of {} is not used: {}", program.name(), error.what()));
     }
   }
   if (!executable.tuned) build(executable);

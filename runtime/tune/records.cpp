@@ -80,7 +80,7 @@ std::optional<Schedule> find_record(const runtime::Compiled& compiled, const run
     } catch (const ScheduleError& error) {
       fault = error.what();
     }
-    options.context.state().warn(fmt::format("the tuning record {}/{} is ignored, because {}; tune again to replace it", folder->path(), file, fault));
+    options.context.warn(fmt::format("the tuning record {}/{} is ignored, because {}; tune again to replace it", folder->path(), file, fault));
   }
   return std::nullopt;
 }

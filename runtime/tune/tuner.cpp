@@ -94,7 +94,7 @@ class Tuner {
       Trial trial{schedule, measure(bound, steps, best_rate)};
       if ((first || trial.rate > best_rate) && !gives_expected_bits(bound, first)) {
         trial = {schedule, 0, "it gave other bits than the default schedule, which is a fault in stencilc"};
-        context_.state().warn(fmt::format("the schedule {} is rejected: {}", to_string(schedule), trial.problem));
+        context_.warn(fmt::format("the schedule {} is rejected: {}", to_string(schedule), trial.problem));
       }
       return trial;
     } catch (const ScheduleError& error) {

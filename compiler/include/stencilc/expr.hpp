@@ -42,6 +42,9 @@ class Expr {
   }
   [[nodiscard]] Expr component(const Dims& index) const;
 
+  /// Its value, rounded, if it is just a number.
+  [[nodiscard]] std::optional<double> number() const;
+
   [[nodiscard]] const std::shared_ptr<const ir::Node>& node() const { return node_; }
 
  private:

@@ -68,6 +68,8 @@ class Program {
   /// Whether some statement reads values that the field held before the step.
   [[nodiscard]] bool reads(std::string_view field) const;
   [[nodiscard]] bool writes(std::string_view field) const;
+  /// Whether all targets give the same bits: it calls no transcendental function.
+  [[nodiscard]] bool is_exact() const;
   /// The program in the text language. Parsing it gives the same program.
   [[nodiscard]] std::string text() const;
 

@@ -56,6 +56,9 @@ class Context {
   [[nodiscard]] std::string device_name(const Target& target) const;
   [[nodiscard]] CacheCounters counters() const;
 
+  /// Reports through `ContextOptions::warn`.
+  void warn(std::string_view message) const;
+
   class State;
   [[nodiscard]] State& state() const { return *state_; }
 

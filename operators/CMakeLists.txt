@@ -1,0 +1,6 @@
+# Operators see the public headers only.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(stencilc_operators STATIC ${sources})
+target_include_directories(stencilc_operators PUBLIC include)
+target_link_libraries(stencilc_operators PUBLIC stencilc_runtime PRIVATE fmt::fmt)
+add_library(stencilc::stencilc ALIAS stencilc_operators)

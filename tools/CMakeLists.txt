@@ -1,0 +1,21 @@
+find_package(CLI11 2 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(stencilc_tools STATIC ${sources})
+target_include_directories(stencilc_tools PUBLIC .)
+target_link_libraries(stencilc_tools PUBLIC stencilc::stencilc fmt::fmt CLI11::CLI11)
+
+function(stencilc_tool target folder name)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${target} ${sources})
+  target_link_libraries(${target} PRIVATE stencilc_tools)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name})
+  target_compile_definitions(${target} PRIVATE STENCILC_VERSION="${PROJECT_VERSION}")
+  # The tools only wait for the library, and CLI11 is slow to optimise.
+  target_compile_options(${target} PRIVATE -O0)
+endfunction()
+
+stencilc_tool(stencilc_command stencilc stencilc)
+if(STENCILC_TESTS)
+  stencilc_tool(stencilc_bench bench stencilc-bench)
+endif()

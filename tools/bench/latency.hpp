@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "stencilc/stencilc.hpp"
+
+namespace stencilc::bench {
+
+using Report = std::function<void(const std::string& name, double value, const std::string& unit)>;
+
+/// Compile times, cache hits, call overhead and memory. It must run before anything else has compiled.
+void measure_latency(const Options& options, const Report& report);
+
+}  // namespace stencilc::bench

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "settings.hpp"
+#include "stencilc/stencil.hpp"
+
+namespace stencilc::tools {
+
+using Arrays = std::map<std::string, Array>;
+
+/// A program with the data that the command line gives it.
+class Job {
+ public:
+  explicit Job(const Settings& settings);
+
+  [[nodiscard]] const Program& program() const { return program_; }
+  [[nodiscard]] const std::optional<Stencil>& stencil() const { return stencil_; }
+  /// From --shape, else from an input; empty if neither says.
+  [[nodiscard]] Dims shape() const;
+  /// The files of --out, by field.
+  [[nodiscard]] std::map<std::string, std::string> outputs() const;
+
+  /// An array on `device` for each field. With a `usual_shape`, fields with no --in are random and
+  /// may have that shape; without, they must be written, and start as zeros.
+  [[nodiscard]] Arrays arrays(Device device, const std::function<Dims(int rank)>& usual_shape = {});
+  /// The arrays, and the values of --set.
+  [[nodiscard]] Arguments arguments(const Arrays& arrays) const;
+
+ private:
+  Program make_program();
+  [[nodiscard]] std::pair<Type, int> type_and_rank(int usual_rank) const;
+
+  const Settings& settings_;
+  /// By name, which may be empty until the program is known.
+  Arrays inputs_;
+  Arrays tables_;
+  std::optional<Stencil> stencil_;
+  Program program_;
+};
+
+}  // namespace stencilc::tools

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <string_view>
+
+namespace stencilc::tools {
+
+/// A bar on standard error, if that is a terminal. While it lives, Ctrl-C asks for a stop; a second
+/// one ends the process.
+class Progress {
+ public:
+  Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  /// Returns whether to go on.
+  bool show(double share, std::string_view label);
+  /// Makes room for other output.
+  void clear();
+  [[nodiscard]] static bool interrupted();
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  bool drawn_ = false;
+};
+
+/// What a shell reports for a command that Ctrl-C has ended.
+inline constexpr int kInterruptedStatus = 130;
+
+}  // namespace stencilc::tools
