@@ -76,7 +76,7 @@ Nvrtc::Nvrtc(const std::string& path) : library_(places(path)) {
 
 runtime::Recipe Nvrtc::recipe(const runtime::CompileJob& job) const {
   std::vector<std::string> flags = {fmt::format("--gpu-architecture=sm_{}", job.target.sm), "--std=c++20",
-                                    "--fmad=false", "--ptxas-options=-v", "--disable-warnings"};
+                                    "--fmad=false", "--device-as-default-execution-space", "--ptxas-options=-v", "--disable-warnings"};
   // Or else it would start the driver and raise the host's stack limit.
   if (major_ * 100 + minor_ >= 1209) flags.insert(flags.end(), {"--no-cache", "--modify-stack-limit=false"});
   flags.insert(flags.end(), job.flags.begin(), job.flags.end());
