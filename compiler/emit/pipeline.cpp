@@ -117,7 +117,6 @@ std::string cuda_text(const plan::Request& request, const Pipeline& pipeline, Ke
                                      {"exchange_bytes", std::to_string(place * 2 * pipeline.warps * 32 * pipeline.lanes)},
                                      {"packed", fmt::format("{}", pipeline.packed)},
                                      {"unit_stride", fmt::format("{}", pipeline.unit_stride)},
-                                     {"interior_code", fmt::format("{}", pipeline.interior_code)},
                                      {"entry", launch.entry}});
 }
 

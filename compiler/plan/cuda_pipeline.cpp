@@ -45,7 +45,7 @@ class Planner {
     const int pack = std::min(16 / element_, 4);
     std::optional<std::pair<double, Pipeline>> chosen;
     for (const int depth : depths) {
-      const Pipeline steps = unroll_steps(request_, flow_, depth, {flow_.axes[kZ] < 0 ? 0 : solid_ ? 1 : 2, true});
+      const Pipeline steps = unroll_steps(request_, flow_, depth, {flow_.axes[kZ] < 0 ? 0 : std::getenv("SC_PRE") ? std::atoi(std::getenv("SC_PRE")) : solid_ ? 1 : 2, true});
       for (const int lanes : choices(schedule.lanes, solid_ ? std::vector{pack} : std::vector{2 * pack, pack})) {
         for (const int rows : solid_ ? choices(schedule.rows, {4, 2}) : std::vector{1}) {
           for (const int warps : choices(schedule.block ? ceil_div(schedule.block->product(), kWarp) : 0, solid_ ? std::vector{16, 12, 8} : std::vector{4})) {
@@ -109,6 +109,7 @@ class Planner {
     pipeline.rows = shape.rows;
     pipeline.warps = shape.warps;
     if (shape.warps * kWarp > kMostThreads) return fmt::format("a block has at most {} threads", kMostThreads);
+    if (flow_.periodic[kX] && flow_.extent[kX] < shape.lanes) return "a row that wraps is shorter than a thread's lanes";
     find_assumptions(pipeline);
     const int pack = pipeline.packed ? std::min(shape.lanes, 16 / element_) : 1;
     pipeline.margin = static_cast<int>(round_up(pipeline.halo_low[kX], pack));
@@ -138,10 +139,11 @@ class Planner {
     if (pipeline.shared_bytes > 0) {
       pipeline.resident = static_cast<int>(std::min<std::int64_t>(pipeline.resident, request_.target.shared_bytes / pipeline.shared_bytes));
     }
+    if (const char* e = std::getenv("SC_RES")) pipeline.resident = std::atoi(e);
     // Unrolling turns the windows' shifts into new names for the same registers.
     const std::int64_t turn = flow_.work.instructions * shape.lanes * shape.rows * shape.depth;
     pipeline.unroll = flow_.axes[kZ] < 0 ? 1 : solid_ || turn > 400 ? 2 : longest > 8 ? 4 : 6;
-    pipeline.interior_code = !solid_;
+    if (const char* e = std::getenv("SC_UNROLL")) pipeline.unroll = std::atoi(e);
     choose_chunk(pipeline);
     return "";
   }

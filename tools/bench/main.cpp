@@ -22,6 +22,7 @@ struct Settings {
   bool latency = false;
   bool explain = false;
   bool list = false;
+  bool compile_only = false;
 };
 
 void measure(const bench::Workload& workload, const Settings& settings, Options options, double bandwidth) {
@@ -71,6 +72,14 @@ int run(const Settings& settings) {
     for (const bench::Workload& each : chosen) fmt::print("# {}, shape {}, {} steps\n{}\n", each.name, to_string(each.shape), each.steps, each.program);
     return 0;
   }
+  if (settings.compile_only) {
+    for (const bench::Workload& workload : chosen) {
+      Options own = options;
+      own.schedule = Schedule::parse(settings.schedules.empty() || settings.schedules[0] == "default" ? workload.schedule : settings.schedules[0]);
+      fmt::print("# {}\n{}", workload.name, compile(workload.program, own).explain(workload.shape, workload.steps));
+    }
+    return 0;
+  }
   const double bandwidth = tools::copy_bandwidth(options.target.backend == Backend::cuda ? 1 << 30 : 1 << 28, options);
   fmt::print("# {}: a copy moves {:.4g} GB/s. Billions of cells a second, and the share of that limit.\n", options.context.device_name(options.target), bandwidth / 1e9);
   for (const bench::Workload& workload : chosen) measure(workload, settings, options, bandwidth);
@@ -89,6 +98,7 @@ int main(int argc, char** argv) {
   app.add_option("--tune", settings.tune_seconds, "Also measure what the tuner finds in this many seconds");
   app.add_flag("--latency", settings.latency, "Measure compile times, cache hits and memory instead");
   app.add_flag("--explain", settings.explain, "Show each plan");
+  app.add_flag("--compile-only", settings.compile_only, "Show the plans for the declared layouts, and measure nothing");
   app.add_flag("--list", settings.list, "Show the programs, and measure nothing");
   return tools::run_tool(app, argc, argv, [&] { return run(settings); });
 }
