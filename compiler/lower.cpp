@@ -4,8 +4,8 @@
 
 namespace stencilc {
 
-passes::Staged stage_program(const ir::Program& canonical, const analysis::Regions& regions, const Schedule& schedule, bool uniform,
-                             const PassObserver& observe) {
+passes::Staged stage_program(const ir::Program& canonical, const analysis::Regions& regions,
+                             const Schedule& schedule, bool uniform, const PassObserver& observe) {
   passes::Staged staged{.program = canonical, .regions = regions, .uniform = uniform};
   passes::inline_temps(staged, schedule.fuse);  // First: a temp that is gone splits no stage.
   if (observe) observe("inline_temps", staged);
@@ -33,13 +33,16 @@ KernelSource lower(const plan::Request& request) {
     source.buffers = plan::sweep_buffers(request);
     for (const passes::Stage& stage : request.staged.stages) {
       const plan::Sweep sweep = (gpu ? plan::cuda_sweep : plan::cpu_sweep)(request, source.buffers, stage);
-      if (!sweep.stores.empty()) kernels.push_back(codegen::sweep_kernel(request, source.buffers, sweep, static_cast<int>(kernels.size())));
+      if (!sweep.stores.empty())
+        kernels.push_back(
+            codegen::sweep_kernel(request, source.buffers, sweep, static_cast<int>(kernels.size())));
     }
   }
 
   source.text = codegen::source_file(request, kernels);
   for (codegen::Kernel& kernel : kernels) source.launches.push_back(std::move(kernel.launch));
-  if (request.schedule.max_registers != 0) source.flags.push_back(fmt::format("--maxrregcount={}", request.schedule.max_registers));
+  if (request.schedule.max_registers != 0)
+    source.flags.push_back(fmt::format("--maxrregcount={}", request.schedule.max_registers));
   return source;
 }
 

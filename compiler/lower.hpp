@@ -12,8 +12,8 @@ namespace stencilc {
 using PassObserver = std::function<void(std::string_view pass, const passes::Staged& staged)>;
 
 /// The passes between the canonical form and the planners. `uniform` is Staged's.
-passes::Staged stage_program(const ir::Program& canonical, const analysis::Regions& regions, const Schedule& schedule, bool uniform,
-                             const PassObserver& observe = {});
+passes::Staged stage_program(const ir::Program& canonical, const analysis::Regions& regions,
+                             const Schedule& schedule, bool uniform, const PassObserver& observe = {});
 
 /// Plans a staged program and prints its code. The same request gives the same bytes.
 KernelSource lower(const plan::Request& request);

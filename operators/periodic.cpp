@@ -4,7 +4,8 @@
 
 namespace stencilc {
 
-Program periodic_copy(const Field& field, const std::vector<Dims>& directions, const PeriodicOptions& options) {
+Program periodic_copy(const Field& field, const std::vector<Dims>& directions,
+                      const PeriodicOptions& options) {
   const FieldOptions& form = field.options();
   const std::int64_t layers = options.ghost_layers;
   const std::int64_t thickness = options.thickness == 0 ? layers : options.thickness;
@@ -14,21 +15,28 @@ Program periodic_copy(const Field& field, const std::vector<Dims>& directions, c
   // Seen through a wrap, the source lies twice the ghost layers beyond the destination, whatever the size.
   std::vector<Statement> statements{boundary(field, BorderMode::wrap)};
   for (const Dims& direction : directions) {
-    const bool valid = direction.size() == form.rank && direction != Dims::filled(form.rank, 0) &&
-                       std::ranges::all_of(direction, [](std::int64_t entry) { return entry >= -1 && entry <= 1; });
+    const bool valid =
+        direction.size() == form.rank && direction != Dims::filled(form.rank, 0) &&
+        std::ranges::all_of(direction, [](std::int64_t entry) { return entry >= -1 && entry <= 1; });
     if (!valid) {
-      throw ArgumentError(fmt::format("the direction {} must have -1, 0 or 1 for each of {} axes, and not all 0", to_string(direction), form.rank));
+      throw ArgumentError(
+          fmt::format("the direction {} must have -1, 0 or 1 for each of {} axes, and not all 0",
+                      to_string(direction), form.rank));
     }
     Region region;
     Dims offset;
     for (const std::int64_t entry : direction) {
-      const std::optional<Expr> top = thickness == layers ? std::nullopt : std::optional<Expr>(thickness - layers);
-      region.slices.push_back(entry > 0 ? Slice{-layers, top} : entry < 0 ? Slice{layers - thickness, layers} : Slice{layers, -layers});
+      const std::optional<Expr> top =
+          thickness == layers ? std::nullopt : std::optional<Expr>(thickness - layers);
+      region.slices.push_back(entry > 0   ? Slice{-layers, top}
+                              : entry < 0 ? Slice{layers - thickness, layers}
+                                          : Slice{layers, -layers});
       offset.push_back(2 * layers * entry);
     }
     std::vector<Statement> copies;
     for (std::int64_t flat = 0; flat < form.components.product(); ++flat) {
-      const Expr cell = form.components.empty() ? Expr(field) : field.component(unravel(flat, form.components));
+      const Expr cell =
+          form.components.empty() ? Expr(field) : field.component(unravel(flat, form.components));
       copies.push_back(assign(cell, cell[offset]));
     }
     statements.push_back(over(region, copies));
@@ -37,7 +45,8 @@ Program periodic_copy(const Field& field, const std::vector<Dims>& directions, c
 }
 
 std::vector<Dims> all_directions(int rank) {
-  if (rank < 1 || rank > kMaxRank) throw ArgumentError(fmt::format("ranks run from 1 to {}, so {} has no directions", kMaxRank, rank));
+  if (rank < 1 || rank > kMaxRank)
+    throw ArgumentError(fmt::format("ranks run from 1 to {}, so {} has no directions", kMaxRank, rank));
   std::vector<Dims> directions;
   const Dims choices = Dims::filled(rank, 3);
   for (std::int64_t flat = 0; flat < choices.product(); ++flat) {

@@ -8,12 +8,17 @@
 namespace stencilc {
 namespace {
 
-constexpr std::array<std::string_view, 6> kModeNames = {"constant", "wrap", "reflect", "symmetric", "edge", "zero_outside"};
+constexpr std::array<std::string_view, 6> kModeNames = {"constant",  "wrap", "reflect",
+                                                        "symmetric", "edge", "zero_outside"};
 
 /// Reversing the C order reverses every axis.
-Weights flipped(const Weights& weights) { return Weights::from(weights.shape(), {weights.values().rbegin(), weights.values().rend()}); }
+Weights flipped(const Weights& weights) {
+  return Weights::from(weights.shape(), {weights.values().rbegin(), weights.values().rend()});
+}
 
-bool folds(StencilMode mode) { return mode == StencilMode::reflect || mode == StencilMode::symmetric || mode == StencilMode::edge; }
+bool folds(StencilMode mode) {
+  return mode == StencilMode::reflect || mode == StencilMode::symmetric || mode == StencilMode::edge;
+}
 
 /// The cell of an axis of `n` that the pad cell `i` copies.
 std::int64_t mirrored(StencilMode mode, std::int64_t i, std::int64_t n) {
@@ -27,43 +32,57 @@ std::int64_t mirrored(StencilMode mode, std::int64_t i, std::int64_t n) {
 
 StencilMode parse_stencil_mode(std::string_view name) {
   const auto* found = std::ranges::find(kModeNames, name);
-  if (found == kModeNames.end()) throw ArgumentError(fmt::format("unknown mode '{}'; the modes are {}", name, fmt::join(kModeNames, ", ")));
+  if (found == kModeNames.end())
+    throw ArgumentError(
+        fmt::format("unknown mode '{}'; the modes are {}", name, fmt::join(kModeNames, ", ")));
   return static_cast<StencilMode>(found - kModeNames.begin());
 }
 
 class Stencil::State {
  public:
-  State(std::vector<Weights> factors, StencilOptions options) : factors_(std::move(factors)), options_(std::move(options)) {
+  State(std::vector<Weights> factors, StencilOptions options)
+      : factors_(std::move(factors)), options_(std::move(options)) {
     for (const Weights& factor : factors_) shape_ = shape_.concat(factor.shape());
     const int rank = shape_.size();
-    if (rank < 1 || rank > kMaxRank) throw ArgumentError(fmt::format("weights have 1 to {} axes, not {}", kMaxRank, rank));
+    if (rank < 1 || rank > kMaxRank)
+      throw ArgumentError(fmt::format("weights have 1 to {} axes, not {}", kMaxRank, rank));
     Dims& center = options_.center;
     for (int axis = center.empty() ? 0 : rank; axis < rank; ++axis) center.push_back(shape_[axis] / 2);
     bool inside = center.size() == rank;
-    for (int axis = 0; inside && axis < rank; ++axis) inside = center[axis] >= 0 && center[axis] < shape_[axis];
-    if (!inside) throw ArgumentError(fmt::format("the centre {} is outside weights of shape {}", to_string(center), to_string(shape_)));
+    for (int axis = 0; inside && axis < rank; ++axis)
+      inside = center[axis] >= 0 && center[axis] < shape_[axis];
+    if (!inside)
+      throw ArgumentError(
+          fmt::format("the centre {} is outside weights of shape {}", to_string(center), to_string(shape_)));
     std::vector<StencilMode>& modes = options_.modes;
     if (modes.size() == 1) modes.resize(rank, StencilMode(modes[0]));
-    if (std::ssize(modes) != rank) throw ArgumentError(fmt::format("weights with {} axes take 1 or {} modes, not {}", rank, rank, modes.size()));
-    for (int axis = 0; options_.convolve && axis < rank; ++axis) center[axis] = shape_[axis] - 1 - center[axis];
+    if (std::ssize(modes) != rank)
+      throw ArgumentError(
+          fmt::format("weights with {} axes take 1 or {} modes, not {}", rank, rank, modes.size()));
+    for (int axis = 0; options_.convolve && axis < rank; ++axis)
+      center[axis] = shape_[axis] - 1 - center[axis];
     options_.compile.lazy = true;
     store(factors_);
   }
 
   void set_weights(const std::vector<Weights>& factors) {
-    if (!options_.runtime_weights) throw ArgumentError("these weights are part of the code; make the Stencil with runtime_weights");
+    if (!options_.runtime_weights)
+      throw ArgumentError("these weights are part of the code; make the Stencil with runtime_weights");
     if (!std::ranges::equal(factors, factors_, {}, &Weights::shape, &Weights::shape)) {
-      throw ArgumentError(fmt::format("the new weights must have the old ones' shape, {}", to_string(shape_)));
+      throw ArgumentError(
+          fmt::format("the new weights must have the old ones' shape, {}", to_string(shape_)));
     }
     store(factors);
   }
 
   /// The adjoint's core is the flipped table, with zeros outside wherever the mode does not wrap.
   [[nodiscard]] Program program(Type type, int rank, bool adjoint) const {
-    if (!is_float(type)) throw ArgumentError(fmt::format("a Stencil takes f32 or f64 arrays, not {}", name_of(type)));
+    if (!is_float(type))
+      throw ArgumentError(fmt::format("a Stencil takes f32 or f64 arrays, not {}", name_of(type)));
     const int batch = rank - shape_.size();
     if (batch < 0 || rank > kMaxRank) {
-      throw ArgumentError(fmt::format("weights of shape {} take arrays of {} to {} axes, not {}", to_string(shape_), shape_.size(), kMaxRank, rank));
+      throw ArgumentError(fmt::format("weights of shape {} take arrays of {} to {} axes, not {}",
+                                      to_string(shape_), shape_.size(), kMaxRank, rank));
     }
     const Field x("x", {.type = type, .rank = rank});
     const Field y("y", {.type = type, .rank = rank});
@@ -71,10 +90,12 @@ class Stencil::State {
     Expr valid = Expr(1) == 1;
     for (int axis = 0; axis < shape_.size(); ++axis) {
       const StencilMode mode = options_.modes[axis];
-      if (mode == StencilMode::wrap || (!adjoint && folds(mode))) borders[batch + axis] = Border(static_cast<BorderMode>(static_cast<int>(mode) + 1));
+      if (mode == StencilMode::wrap || (!adjoint && folds(mode)))
+        borders[batch + axis] = Border(static_cast<BorderMode>(static_cast<int>(mode) + 1));
       if (mode != StencilMode::zero_outside) continue;
       const Expr at = index(batch + axis);
-      valid = valid && at >= options_.center[axis] && at < extent(batch + axis) - (shape_[axis] - 1 - options_.center[axis]);
+      valid = valid && at >= options_.center[axis] &&
+              at < extent(batch + axis) - (shape_[axis] - 1 - options_.center[axis]);
     }
     const bool masked = std::ranges::count(options_.modes, StencilMode::zero_outside) > 0;
     std::vector<Statement> statements{declare(x), declare(y), boundary(x, borders), ghost(0)};
@@ -87,7 +108,10 @@ class Stencil::State {
         placed.axes.push_back(batch + axis);
         if (adjoint) placed.center[axis - first] = shape_[axis] - 1 - options_.center[axis];
       }
-      const Weights table = options_.runtime_weights ? Param(fmt::format("w{}", i), {.type = type, .shape = factors_[i].shape()}).weights() : factors_[i];
+      const Weights table =
+          options_.runtime_weights
+              ? Param(fmt::format("w{}", i), {.type = type, .shape = factors_[i].shape()}).weights()
+              : factors_[i];
       value = correlate(value, adjoint != options_.convolve ? flipped(table) : table, placed);
       first = stop;
       if (i + 1 == factors_.size()) break;
@@ -102,8 +126,10 @@ class Stencil::State {
   /// With an origin, `y` holds a box of the result that may lie outside `x`.
   void run(const View& x, const View& y, bool adjoint, const LaunchOptions& launch, const Dims& origin = {}) {
     Arguments arguments{{"x", x}, {"y", y, origin}};
-    for (std::size_t i = 0; i < tables_.size(); ++i) arguments.emplace_back(fmt::format("w{}", i), tables_[i]);
-    kernel(adjoint ? "adjoint" : "forward", x, [&] { return program(x.type(), x.rank(), adjoint); })(arguments, launch);
+    for (std::size_t i = 0; i < tables_.size(); ++i)
+      arguments.emplace_back(fmt::format("w{}", i), tables_[i]);
+    kernel(adjoint ? "adjoint" : "forward", x, [&] { return program(x.type(), x.rank(), adjoint); })(
+        arguments, launch);
   }
 
   /// Computes the padded result's rim, slab by slab, and adds each cell into the one that it mirrors.
@@ -153,7 +179,8 @@ class Stencil::State {
       auto* value = static_cast<double*>(tables.emplace_back(Array::empty(Type::f64, factor.shape())).data());
       for (const Expr& weight : factor.values()) {
         const std::optional<double> number = weight.number();
-        if (!number) throw ArgumentError(fmt::format("a run-time weight must be a number, not {}", to_string(weight)));
+        if (!number)
+          throw ArgumentError(fmt::format("a run-time weight must be a number, not {}", to_string(weight)));
         *value++ = *number;
       }
     }
@@ -191,16 +218,21 @@ class Stencil::State {
   std::map<std::tuple<std::string_view, Type, int>, Kernel> kernels_;
 };
 
-Stencil::Stencil(const Weights& weights, const StencilOptions& options) : state_(std::make_shared<State>(std::vector<Weights>{weights}, options)) {}
+Stencil::Stencil(const Weights& weights, const StencilOptions& options)
+    : state_(std::make_shared<State>(std::vector<Weights>{weights}, options)) {}
 
 Stencil Stencil::separable(const std::vector<Weights>& factors, const StencilOptions& options) {
   for (const Weights& factor : factors) {
-    if (factor.shape().size() != 1) throw ArgumentError(fmt::format("a separable Stencil takes 1D tables, not one of shape {}", to_string(factor.shape())));
+    if (factor.shape().size() != 1)
+      throw ArgumentError(
+          fmt::format("a separable Stencil takes 1D tables, not one of shape {}", to_string(factor.shape())));
   }
   return Stencil(std::make_shared<State>(factors, options));
 }
 
-void Stencil::apply(const View& x, const View& y, const LaunchOptions& launch) const { state_->run(x, y, false, launch); }
+void Stencil::apply(const View& x, const View& y, const LaunchOptions& launch) const {
+  state_->run(x, y, false, launch);
+}
 
 void Stencil::adjoint(const View& y, const View& x, const LaunchOptions& launch) const {
   state_->run(y, x, true, launch);

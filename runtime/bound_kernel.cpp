@@ -9,16 +9,18 @@ namespace stencilc {
 namespace {
 
 void check_steps(std::int64_t steps) {
-  if (steps < 0 || steps > runtime::kFarthest) throw ArgumentError(fmt::format("cannot run {} steps; the number must be from 0 to 2^60", steps));
+  if (steps < 0 || steps > runtime::kFarthest)
+    throw ArgumentError(fmt::format("cannot run {} steps; the number must be from 0 to 2^60", steps));
 }
 
 }  // namespace
 
-BoundKernel::State::State(std::shared_ptr<runtime::Compiled> kernel, const Arguments& arguments, const LaunchOptions& launch)
+BoundKernel::State::State(std::shared_ptr<runtime::Compiled> kernel, const Arguments& arguments,
+                          const LaunchOptions& launch)
     : compiled(std::move(kernel)),
       launch_options(launch),
-      binding(runtime::bind_arguments(compiled->canonical, compiled->regions, arguments, Device::of(compiled->options.target),
-                                      compiled->options.context)) {
+      binding(runtime::bind_arguments(compiled->canonical, compiled->regions, arguments,
+                                      Device::of(compiled->options.target), compiled->options.context)) {
   const Options& options = compiled->options;
   if (options.target.backend == Backend::cpu && (launch.block || launch.grid)) {
     throw ScheduleError("a block and a grid are for the cuda target, not for cpu");
@@ -33,14 +35,17 @@ runtime::Runner* BoundKernel::State::runner(std::int64_t steps) {
   if (!made) {
     auto [executable, staged_binding] = compiled->variant(binding, steps);
     if (executable->source.pipelined && (launch_options.block || launch_options.grid)) {
-      throw ScheduleError("a pipeline's block is part of its code; give it in the schedule, or set depth=1,fuse=off there");
+      throw ScheduleError(
+          "a pipeline's block is part of its code; give it in the schedule, or set depth=1,fuse=off there");
     }
-    made = runtime::Runner::make(std::move(executable), std::move(staged_binding), compiled->options, launch_options, owned);
+    made = runtime::Runner::make(std::move(executable), std::move(staged_binding), compiled->options,
+                                 launch_options, owned);
   }
   return made.get();
 }
 
-std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longest, const std::function<bool(std::int64_t)>& progress) {
+std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longest,
+                                          const std::function<bool(std::int64_t)>& progress) {
   if (runtime::Runner* const native = runner(longest)) return native->run(next_step, steps, progress);
   for (std::int64_t done = 1; done <= steps; ++done) {
     std::exception_ptr failure;
@@ -61,7 +66,8 @@ RunResult BoundKernel::State::run(std::int64_t steps, const RunOptions& options)
   check_steps(steps);
   if (options.every < 0) throw ArgumentError(fmt::format("cannot call back every {} steps", options.every));
   if (options.first_step) {
-    if (std::abs(*options.first_step / 2) > runtime::kFarthest) throw ArgumentError("the first step's number is too large");
+    if (std::abs(*options.first_step / 2) > runtime::kFarthest)
+      throw ArgumentError("the first step's number is too large");
     next_step = *options.first_step;
   }
   const std::int64_t longest = options.every > 0 && options.callback ? std::min(options.every, steps) : steps;
@@ -74,7 +80,8 @@ RunResult BoundKernel::State::run(std::int64_t steps, const RunOptions& options)
     done += part;
     next_step += part;
     if (options.callback && part == options.every) {
-      stencilc::synchronize(Device::of(compiled->options.target), launch_options.stream, compiled->options.context);
+      stencilc::synchronize(Device::of(compiled->options.target), launch_options.stream,
+                            compiled->options.context);
       going = options.callback(done) && going;
     }
   }
@@ -93,7 +100,9 @@ RunResult BoundKernel::operator()() {
   return state_->run(1, plain);
 }
 
-RunResult BoundKernel::run(std::int64_t steps, const RunOptions& options) { return state_->run(steps, options); }
+RunResult BoundKernel::run(std::int64_t steps, const RunOptions& options) {
+  return state_->run(steps, options);
+}
 
 void BoundKernel::prepare(std::int64_t steps) {
   check_steps(steps);
@@ -109,7 +118,8 @@ void BoundKernel::synchronize() {
 
 std::string BoundKernel::explain(std::int64_t steps) {
   const runtime::Runner* const runner = state_->runner(steps);
-  return runtime::explain(*state_->compiled, state_->binding, runner != nullptr ? &runner->executable() : nullptr, launch_shapes(steps));
+  return runtime::explain(*state_->compiled, state_->binding,
+                          runner != nullptr ? &runner->executable() : nullptr, launch_shapes(steps));
 }
 
 std::string BoundKernel::source(std::int64_t steps) {

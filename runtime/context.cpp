@@ -31,9 +31,11 @@ std::int64_t parse_size(std::string_view text) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   std::string_view unit(end, text.end());
   while (unit.starts_with(' ')) unit.remove_prefix(1);
-  const std::size_t power = unit.empty() ? 0 : std::string_view("bkmgt").find(static_cast<char>(unit[0] | 0x20));
+  const std::size_t power =
+      unit.empty() ? 0 : std::string_view("bkmgt").find(static_cast<char>(unit[0] | 0x20));
   if (!unit.empty()) unit.remove_prefix(1);
-  const bool known = power != std::string_view::npos && (unit.empty() || unit == "B" || unit == "b" || unit == "iB");
+  const bool known =
+      power != std::string_view::npos && (unit.empty() || unit == "B" || unit == "b" || unit == "iB");
   const double bytes = known ? std::ldexp(number, 10 * static_cast<int>(power)) : -1;
   if (error != std::errc() || !(bytes >= 0 && bytes < 0x1p62)) {
     throw ArgumentError(fmt::format("'{}' is not a size such as 500M or 2G", text));
@@ -72,8 +74,8 @@ std::shared_ptr<const cpu::Module> Context::State::load_cpu(const runtime::Compi
 std::shared_ptr<const cuda::Module> Context::State::load_cuda(const runtime::CompileJob& job) {
   const std::shared_ptr<cuda::Gpu> device = gpu(job.target.device);
   if (device->properties().sm != job.target.sm) {
-    throw DeviceError(fmt::format("the kernel is for sm_{}, but GPU {} is sm_{}", job.target.sm, job.target.device,
-                                  device->properties().sm));
+    throw DeviceError(fmt::format("the kernel is for sm_{}, but GPU {} is sm_{}", job.target.sm,
+                                  job.target.device, device->properties().sm));
   }
   const auto binary = build(job);
   return share<cuda::Module>(fmt::format("{}:{}", binary->key, job.target.device),
@@ -104,7 +106,8 @@ Context Context::shared() {
 Target Context::resolve(const Target& target) const {
   if (target.backend == Backend::reference) return target;
   if (target.backend == Backend::cpu) return cpu::resolve(target);
-  if (target.sm != 0 && (target.device >= cuda_devices() || state_->gpu(target.device)->properties().sm != target.sm)) {
+  if (target.sm != 0 &&
+      (target.device >= cuda_devices() || state_->gpu(target.device)->properties().sm != target.sm)) {
     return absent_gpu(target);
   }
   const cuda::Properties& gpu = state_->gpu(target.device)->properties();

@@ -12,7 +12,8 @@ constexpr int kUsualSm = 90;
 
 std::string staged_text(const passes::Staged& staged) {
   std::string text = ir::print(staged.program);
-  for (const passes::Stage& stage : staged.stages) text += fmt::format("# A stage starts at assignment {}.\n", stage.assignment + 1);
+  for (const passes::Stage& stage : staged.stages)
+    text += fmt::format("# A stage starts at assignment {}.\n", stage.assignment + 1);
   return text;
 }
 
@@ -24,17 +25,22 @@ std::string after_pass(const Program& program, const Options& options, const std
     if (each.name == pass) return ir::print(current);
   }
   std::string text;
-  stage_program(current, analysis::infer_regions(current), options.schedule, true, [&](std::string_view name, const passes::Staged& staged) {
-    if (name == pass) text = staged_text(staged);
-  });
-  if (text.empty()) throw ArgumentError(fmt::format("there is no pass '{}'; the passes are {}", pass, fmt::join(pass_names(), ", ")));
+  stage_program(current, analysis::infer_regions(current), options.schedule, true,
+                [&](std::string_view name, const passes::Staged& staged) {
+                  if (name == pass) text = staged_text(staged);
+                });
+  if (text.empty())
+    throw ArgumentError(
+        fmt::format("there is no pass '{}'; the passes are {}", pass, fmt::join(pass_names(), ", ")));
   return text;
 }
 
 std::string entry_name(const Program& program, const std::string& asked) {
   // The prefix keeps a program named `main` or `exp` from clashing.
   if (asked.empty()) return "stencil_" + codegen::identifier(program.name());
-  const bool plain = asked.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string::npos;
+  const bool plain =
+      asked.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") ==
+      std::string::npos;
   if (!plain || asked[0] <= '9') throw ArgumentError(fmt::format("'{}' cannot name a C function", asked));
   return asked;
 }
@@ -50,20 +56,27 @@ std::vector<std::string> pass_names() {
 
 std::string emit(const Program& program, const Options& options, const EmitOptions& emit_options) {
   if (!emit_options.after.empty()) return after_pass(program, options, emit_options.after);
-  if (options.target.backend == Backend::reference) throw ArgumentError("the reference target has no source; emit for cpu or cuda");
+  if (options.target.backend == Backend::reference)
+    throw ArgumentError("the reference target has no source; emit for cpu or cuda");
   Options own = options;
   const bool gpu = own.target.backend == Backend::cuda;
   if (gpu && own.target.sm == 0) own.target.sm = kUsualSm;
   const LaunchOptions& launch = emit_options.launch;
-  if (!gpu && (launch.block || launch.grid)) throw ScheduleError("a block and a grid are for the cuda target, not for cpu");
-  if (launch.grid && (!(launch.block || own.schedule.block) || own.schedule.indexing == Indexing::automatic)) {
+  if (!gpu && (launch.block || launch.grid))
+    throw ScheduleError("a block and a grid are for the cuda target, not for cpu");
+  if (launch.grid &&
+      (!(launch.block || own.schedule.block) || own.schedule.indexing == Indexing::automatic)) {
     throw ScheduleError("a manual grid needs a block, and the indexing linear3d, blockwise4d, block or flat");
   }
 
   runtime::Compiled compiled(program, own);
-  const runtime::Binding binding = runtime::imagine_arguments(compiled.canonical, compiled.regions, emit_options.shape);
-  const bool any_size = runtime::has_movable_regions(compiled.canonical) ||
-                        (emit_options.shape.empty() && std::ranges::any_of(program.fields(), [](const Field& field) { return field.options().shape.empty(); }));
+  const runtime::Binding binding =
+      runtime::imagine_arguments(compiled.canonical, compiled.regions, emit_options.shape);
+  const bool any_size =
+      runtime::has_movable_regions(compiled.canonical) ||
+      (emit_options.shape.empty() && std::ranges::any_of(program.fields(), [](const Field& field) {
+         return field.options().shape.empty();
+       }));
   if (!any_size) {
     runtime::check_bounds(compiled.canonical, compiled.regions, binding);
     runtime::check_races(compiled.canonical, compiled.regions, binding);
@@ -71,11 +84,12 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
   runtime::Executable executable = compiled.describe(binding, 1, own.schedule).first;
   executable.problem.sweeps_only = true;
   executable.problem.any_size = any_size;
-  const plan::Request request{*executable.staged, executable.problem, own.schedule, compiled.options.target, own.math};
+  const plan::Request request{*executable.staged, executable.problem, own.schedule, compiled.options.target,
+                              own.math};
   const KernelSource source = lower(request);
   return source.text + codegen::entry_point(request, source, entry_name(program, emit_options.entry),
-                                            {launch.block ? launch.block : own.schedule.block, launch.grid, own.schedule.permute_block,
-                                             own.schedule.range_check});
+                                            {launch.block ? launch.block : own.schedule.block, launch.grid,
+                                             own.schedule.permute_block, own.schedule.range_check});
 }
 
 }  // namespace stencilc

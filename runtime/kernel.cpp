@@ -15,19 +15,23 @@ bool same_arrays(const Arguments& old, const Arguments& given) {
   });
 }
 
-std::shared_ptr<const runtime::Executable> imagined(runtime::Compiled& compiled, const runtime::Binding& binding, std::int64_t steps) {
-  return compiled.options.target.backend == Backend::reference ? nullptr : compiled.variant(binding, steps).first;
+std::shared_ptr<const runtime::Executable> imagined(runtime::Compiled& compiled,
+                                                    const runtime::Binding& binding, std::int64_t steps) {
+  return compiled.options.target.backend == Backend::reference ? nullptr
+                                                               : compiled.variant(binding, steps).first;
 }
 
 }  // namespace
 
-RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, const RunOptions& options, const LaunchOptions& launch) {
+RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, const RunOptions& options,
+                             const LaunchOptions& launch) {
   std::list<Call> taken;
   {
     const std::scoped_lock lock(mutex_);
     const auto known = std::ranges::find_if(recent_, [&](const Call& call) {
       const LaunchOptions& old = call.bound->launch_options;
-      return same_arrays(call.arguments, arguments) && old.stream.handle == launch.stream.handle && old.block == launch.block && old.grid == launch.grid;
+      return same_arrays(call.arguments, arguments) && old.stream.handle == launch.stream.handle &&
+             old.block == launch.block && old.grid == launch.grid;
     });
     if (known != recent_.end()) taken.splice(taken.begin(), recent_, known);
   }
@@ -35,7 +39,8 @@ RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, con
     taken.push_back({arguments, std::make_unique<BoundKernel::State>(compiled, arguments, launch)});
   } else {
     for (const Argument& argument : arguments) {
-      if (std::ranges::count(compiled->canonical.params, argument.name, &ir::ParamDecl::name) > 0) taken.front().bound->set(argument);
+      if (std::ranges::count(compiled->canonical.params, argument.name, &ir::ParamDecl::name) > 0)
+        taken.front().bound->set(argument);
     }
   }
   BoundKernel::State& bound = *taken.front().bound;
@@ -61,9 +66,12 @@ BoundKernel Kernel::bind(const Arguments& arguments, const LaunchOptions& launch
   return BoundKernel(std::make_shared<BoundKernel::State>(state_->compiled, arguments, launch));
 }
 
-RunResult Kernel::operator()(const Arguments& arguments, const LaunchOptions& launch) const { return state_->run(1, arguments, {}, launch); }
+RunResult Kernel::operator()(const Arguments& arguments, const LaunchOptions& launch) const {
+  return state_->run(1, arguments, {}, launch);
+}
 
-RunResult Kernel::run(std::int64_t steps, const Arguments& arguments, const RunOptions& options, const LaunchOptions& launch) const {
+RunResult Kernel::run(std::int64_t steps, const Arguments& arguments, const RunOptions& options,
+                      const LaunchOptions& launch) const {
   return state_->run(steps, arguments, options, launch);
 }
 
@@ -75,7 +83,8 @@ std::string Kernel::explain(const Dims& shape, std::int64_t steps) const {
 
 std::string Kernel::source(const Dims& shape, std::int64_t steps) const {
   runtime::Compiled& compiled = *state_->compiled;
-  const auto executable = imagined(compiled, runtime::imagine_arguments(compiled.canonical, compiled.regions, shape), steps);
+  const auto executable =
+      imagined(compiled, runtime::imagine_arguments(compiled.canonical, compiled.regions, shape), steps);
   return executable ? executable->source.text : ir::print(compiled.canonical);
 }
 
@@ -85,10 +94,13 @@ const Options& Kernel::options() const { return state_->compiled->options; }
 Kernel compile(const Program& program, const Options& options) {
   const auto state = std::make_shared<Kernel::State>(program, options);
   runtime::Compiled& compiled = *state->compiled;
-  if (!options.lazy) imagined(compiled, runtime::imagine_arguments(compiled.canonical, compiled.regions, {}), 1);
+  if (!options.lazy)
+    imagined(compiled, runtime::imagine_arguments(compiled.canonical, compiled.regions, {}), 1);
   return Kernel(state);
 }
 
-Kernel compile(std::string_view text, const Options& options) { return compile(Program::parse(text), options); }
+Kernel compile(std::string_view text, const Options& options) {
+  return compile(Program::parse(text), options);
+}
 
 }  // namespace stencilc

@@ -24,7 +24,8 @@ class BoundKernel::State {
   std::int64_t next_step = 0;
 
  private:
-  std::int64_t run_part(std::int64_t steps, std::int64_t longest, const std::function<bool(std::int64_t)>& progress);
+  std::int64_t run_part(std::int64_t steps, std::int64_t longest,
+                        const std::function<bool(std::int64_t)>& progress);
 
   /// For few steps and for many.
   std::array<std::unique_ptr<runtime::Runner>, 2> runners_;
@@ -32,10 +33,12 @@ class BoundKernel::State {
 
 class Kernel::State {
  public:
-  State(const Program& program, const Options& options) : compiled(std::make_shared<runtime::Compiled>(program, options)) {}
+  State(const Program& program, const Options& options)
+      : compiled(std::make_shared<runtime::Compiled>(program, options)) {}
 
   /// Runs on a binding that an earlier call with the same arrays has left, if there is one.
-  RunResult run(std::int64_t steps, const Arguments& arguments, const RunOptions& options, const LaunchOptions& launch);
+  RunResult run(std::int64_t steps, const Arguments& arguments, const RunOptions& options,
+                const LaunchOptions& launch);
   void forget();
 
   const std::shared_ptr<runtime::Compiled> compiled;

@@ -14,13 +14,15 @@ Work work_of(std::span<const ir::NodeRef> values) {
     if (node->args.empty() || node->op == Op::neg) continue;
     if (node->op == Op::sum) {
       for (std::size_t tap = 0; tap < node->taps.size(); ++tap) {
-        work.operations += (tap > 0 ? 1 : 0) + (ir::classify(node->weight(tap)) == ir::Weight::general ? 1 : 0);
+        work.operations +=
+            (tap > 0 ? 1 : 0) + (ir::classify(node->weight(tap)) == ir::Weight::general ? 1 : 0);
       }
       work.instructions += std::ssize(node->taps);
       continue;
     }
     work.operations += node->op == Op::fma ? 2 : node->op == Op::cast ? 0 : 1;
-    const bool divides = node->op == Op::div || node->op == Op::sqrt || node->op == Op::floor_div || node->op == Op::mod;
+    const bool divides =
+        node->op == Op::div || node->op == Op::sqrt || node->op == Op::floor_div || node->op == Op::mod;
     work.instructions += ir::info(node->op).op_class == ir::OpClass::transcendental ? 25 : divides ? 8 : 1;
   }
   return work;

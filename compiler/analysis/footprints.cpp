@@ -20,20 +20,22 @@ std::vector<Read> find_reads(const ir::Program& program, const ir::Assignment& l
   std::map<std::array<int, 3>, std::size_t> places;
   const std::vector<ir::NodeRef> nodes = ir::post_order(line.value);
   if (nodes.size() > std::min(budget, limits::kNodes)) {
-    ir::fail(line.where, fmt::format("the program has more than {} operations when written out", limits::kNodes));
+    ir::fail(line.where,
+             fmt::format("the program has more than {} operations when written out", limits::kNodes));
   }
   budget -= nodes.size();
   for (const ir::NodeRef& node : nodes) {
     if (node->axis >= rank) {
-      ir::fail(node->where, fmt::format("'{}' is {}D, so there is no axis {}", line.field->name, rank, node->axis));
+      ir::fail(node->where,
+               fmt::format("'{}' is {}D, so there is no axis {}", line.field->name, rank, node->axis));
     }
     if (!node->field) continue;
     if (node->offset.size() != rank) {
       ir::fail(node->where, fmt::format("'{}' is {}D, but the statement writes '{}', which is {}D",
                                         node->field->name, node->offset.size(), line.field->name, rank));
     }
-    const std::array key = {program.field_index(node->field->name), flat_component(*node->field, node->component),
-                            node->version.value_or(0)};
+    const std::array key = {program.field_index(node->field->name),
+                            flat_component(*node->field, node->component), node->version.value_or(0)};
     const auto [place, fresh] = places.emplace(key, reads.size());
     if (fresh) reads.push_back({key[0], key[1], key[2], {}, node->offset, node->offset, node->where});
     Read& read = reads[place->second];

@@ -26,8 +26,9 @@ void check_races(const ir::Program& program, const Regions& regions) {
       if (!read.moved()) continue;
       const std::string& name = line.field->name;
       fail(line.where, fmt::format("'{}' is written while its neighbours are read, which is a race", name),
-           line.field->options.temp ? "write to a second temp"
-                                    : fmt::format("write 'next {} = ...' to store at the end of the step", name));
+           line.field->options.temp
+               ? "write to a second temp"
+               : fmt::format("write 'next {} = ...' to store at the end of the step", name));
     }
   }
 }
@@ -50,7 +51,8 @@ std::vector<Reach> find_reaches(const ir::Program& program, const Regions& regio
     if (target.decl->options.temp) {
       const auto found = needed.find({own->field, own->component, own->version + 1});
       if (found == needed.end()) continue;
-      if (own->domain.region) need({own->field, own->component, own->version}, found->second.first, found->second.second);
+      if (own->domain.region)
+        need({own->field, own->component, own->version}, found->second.first, found->second.second);
       for (int axis = 0; axis < rank; ++axis) {
         if (has_border(target.borders[axis])) continue;
         low[axis] = found->second.first[axis];
@@ -93,8 +95,9 @@ Margin infer_ghosts(const ir::Program& program, const std::vector<Reach>& reache
     if (bordered != nullptr && unbordered != nullptr) {
       const std::string& name = program.fields[unbordered->field].decl->name;
       fail(unbordered->where,
-           fmt::format("'{}' is read at an offset with no boundary, while '{}' has one, so the region is unclear",
-                       name, program.fields[bordered->field].decl->name),
+           fmt::format(
+               "'{}' is read at an offset with no boundary, while '{}' has one, so the region is unclear",
+               name, program.fields[bordered->field].decl->name),
            fmt::format("give '{}' a boundary too, or give the region with 'ghost' or 'over'", name));
     }
     (high ? ghosts.high : ghosts.low)[axis] = bordered != nullptr ? 0 : 1;
@@ -110,18 +113,22 @@ void check_rims(const ir::Program& program, const Regions& regions, const std::v
   std::map<std::pair<int, int>, int> first_with_rim;
   for (std::size_t i = 0; i < regions.footprints.size(); ++i) {
     const Footprint& own = regions.footprints[i];
-    if (own.domain.region || own.domain.derived || program.assignments[i].update == ir::Update::next) continue;
+    if (own.domain.region || own.domain.derived || program.assignments[i].update == ir::Update::next)
+      continue;
     first_with_rim.try_emplace({own.field, own.component}, own.version + 1);
   }
   for (const Reach& reach : reaches) {
     const auto written = first_with_rim.find({reach.read->field, reach.read->component});
     if (written == first_with_rim.end() || reach.read->version < written->second) continue;
     for (int axis = 0; axis < reach.low.size(); ++axis) {
-      if ((reach.low[axis] >= 0 || ghosts.low[axis] == 0) && (reach.high[axis] <= 0 || ghosts.high[axis] == 0)) continue;
+      if ((reach.low[axis] >= 0 || ghosts.low[axis] == 0) &&
+          (reach.high[axis] <= 0 || ghosts.high[axis] == 0))
+        continue;
       const std::string& name = program.fields[reach.read->field].decl->name;
       fail(reach.read->where,
            fmt::format("this reads the rim of '{}', which the statement that wrote it left unwritten", name),
-           fmt::format("make '{}' a temp, give the fields a boundary, or say 'ghost {}' if the rim's old values are meant",
+           fmt::format("make '{}' a temp, give the fields a boundary, or say 'ghost {}' if the rim's old "
+                       "values are meant",
                        name, std::max(ghosts.low[axis], ghosts.high[axis])));
     }
   }

@@ -121,7 +121,8 @@ Expr Expr::component(const Dims& index) const {
   const std::string& name = node_->field ? node_->field->name : node_->param->name;
   const Dims& shape = node_->field ? node_->field->options.components : node_->param->options.shape;
   if (shape.empty()) {
-    ir::fail({}, fmt::format("'{}' has no components", name), "offsets go in square brackets; products need *");
+    ir::fail({}, fmt::format("'{}' has no components", name),
+             "offsets go in square brackets; products need *");
   }
   if (!node_->component.empty()) ir::fail({}, fmt::format("the component of '{}' is already chosen", name));
   bool inside = index.size() == shape.size();
@@ -129,8 +130,9 @@ Expr Expr::component(const Dims& index) const {
     inside = index[axis] >= 0 && index[axis] < shape[axis];
   }
   if (!inside) {
-    ir::fail({}, fmt::format("'{}' has components ({}), so there is no component ({})", name,
-                             fmt::join(shape, ", "), fmt::join(index, ", ")),
+    ir::fail({},
+             fmt::format("'{}' has components ({}), so there is no component ({})", name,
+                         fmt::join(shape, ", "), fmt::join(index, ", ")),
              "components count from 0");
   }
   ir::Node chosen = *node_;
@@ -138,7 +140,9 @@ Expr Expr::component(const Dims& index) const {
   return Expr(ir::share(std::move(chosen)));
 }
 
-std::optional<double> Expr::number() const { return node_->number ? std::optional(node_->number->to_double()) : std::nullopt; }
+std::optional<double> Expr::number() const {
+  return node_->number ? std::optional(node_->number->to_double()) : std::nullopt;
+}
 
 std::string to_string(const Expr& expr) { return ir::print(expr.node()); }
 

@@ -16,7 +16,8 @@ void check_table(const std::string& name, const Dims& shape, std::int64_t most) 
       ir::fail({}, fmt::format("'{}' has more components than the limit of {}", name, most));
     }
   }
-  if (!shape.empty() && (ir::find_function(name) || parse_type(name) || language::is_special_function(name))) {
+  if (!shape.empty() &&
+      (ir::find_function(name) || parse_type(name) || language::is_special_function(name))) {
     ir::fail({}, fmt::format("'{}' is a function, so {}(0) could not be a component", name, name),
              "choose another name");
   }
@@ -29,7 +30,8 @@ ir::NodeRef field_node(std::string name, FieldOptions options) {
     ir::fail({}, fmt::format("'{}' has rank {}; ranks run from 1 to {}", name, options.rank, kMaxRank));
   }
   if (!options.shape.empty() && options.shape.size() != options.rank) {
-    ir::fail({}, fmt::format("'{}' is {}D, but its shape is {}", name, options.rank, to_string(options.shape)));
+    ir::fail({},
+             fmt::format("'{}' is {}D, but its shape is {}", name, options.rank, to_string(options.shape)));
   }
   double cells = 1;
   for (const std::int64_t size : options.shape) {
@@ -61,11 +63,13 @@ ir::NodeRef param_node(std::string name, ParamOptions options) {
     if (!options.shape.empty()) ir::fail({}, fmt::format("the table '{}' cannot have a default", name));
     if (!number) ir::fail({}, fmt::format("the default of '{}' must be a number", name));
     if (options.type && !is_float(*options.type) && !number->fits(*options.type)) {
-      ir::fail({}, fmt::format("'{}' is {}, which cannot hold {}", name, name_of(*options.type), number->text()));
+      ir::fail({},
+               fmt::format("'{}' is {}, which cannot hold {}", name, name_of(*options.type), number->text()));
     }
   }
-  return ir::share({.op = ir::Op::param,
-                    .param = std::make_shared<ir::ParamDecl>(ir::ParamDecl{std::move(name), std::move(options)})});
+  return ir::share(
+      {.op = ir::Op::param,
+       .param = std::make_shared<ir::ParamDecl>(ir::ParamDecl{std::move(name), std::move(options)})});
 }
 
 }  // namespace
@@ -85,7 +89,8 @@ Field::Field(std::string name, FieldOptions options) : Expr(field_node(std::move
 const std::string& Field::name() const { return node()->field->name; }
 const FieldOptions& Field::options() const { return node()->field->options; }
 
-Param::Param(std::string name, ParamOptions options) : Expr(param_node(std::move(name), std::move(options))) {}
+Param::Param(std::string name, ParamOptions options)
+    : Expr(param_node(std::move(name), std::move(options))) {}
 const std::string& Param::name() const { return node()->param->name; }
 const ParamOptions& Param::options() const { return node()->param->options; }
 
@@ -93,7 +98,8 @@ Weights Param::weights() const {
   const Dims& shape = options().shape;
   if (shape.empty()) ir::fail({}, fmt::format("'{}' is a single number, not a table", name()));
   std::vector<Expr> values;
-  for (std::int64_t flat = 0; flat < shape.product(); ++flat) values.push_back(component(unravel(flat, shape)));
+  for (std::int64_t flat = 0; flat < shape.product(); ++flat)
+    values.push_back(component(unravel(flat, shape)));
   return Weights::from(shape, std::move(values));
 }
 

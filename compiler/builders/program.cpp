@@ -36,7 +36,9 @@ Statement store(ir::Update update, const Expr& target, const Expr& value) {
 }
 
 bool same(const ParamOptions& a, const ParamOptions& b) {
-  const auto text = [](const ParamOptions& options) { return options.value ? to_string(*options.value) : ""; };
+  const auto text = [](const ParamOptions& options) {
+    return options.value ? to_string(*options.value) : "";
+  };
   return a.type == b.type && a.shape == b.shape && text(a) == text(b);
 }
 
@@ -69,7 +71,8 @@ class Assembler {
     const std::int64_t axes =
         region.cells ? region.cells->options().components.product() : std::ssize(region.slices);
     if (axes != field.options.rank) {
-      fail(where_, fmt::format("'{}' is {}D, but its region has {} axes", field.name, field.options.rank, axes));
+      fail(where_,
+           fmt::format("'{}' is {}D, but its region has {} axes", field.name, field.options.rank, axes));
     }
   }
 
@@ -209,7 +212,8 @@ Statement ghost(std::vector<Sides<std::int64_t>> layers) {
   for (const Sides<std::int64_t>& sides : layers) {
     for (const std::int64_t count : {sides.low, sides.high}) {
       if (count < 0 || count > limits::kOffset) {
-        fail({}, fmt::format("there cannot be {} ghost layers; the range is 0 to {}", count, limits::kOffset));
+        fail({},
+             fmt::format("there cannot be {} ghost layers; the range is 0 to {}", count, limits::kOffset));
       }
     }
   }
@@ -231,8 +235,8 @@ Statement boundary(const Field& field, std::vector<Sides<Border>> borders) {
       if (!value.number && !(value.param && value.param->options.shape.empty())) {
         fail({}, "a constant border is a number or a scalar parameter");
       }
-      const bool fits = value.number ? value.number->fits(options.type)
-                                     : value.param->options.type == options.type;
+      const bool fits =
+          value.number ? value.number->fits(options.type) : value.param->options.type == options.type;
       if (!is_float(options.type) && !fits) {
         fail({}, fmt::format("'{}' is {}, so its border cannot be {}", field.name(), name_of(options.type),
                              to_string(border.value)));
@@ -291,9 +295,11 @@ bool Program::writes(std::string_view field) const {
 
 bool Program::is_exact() const {
   std::vector<ir::NodeRef> values;
-  for (const ir::Assignment& line : passes::canonical(*ir_, Math::exact).assignments) values.push_back(line.value);
-  return std::ranges::none_of(ir::post_order(values),
-                              [](const ir::NodeRef& node) { return ir::info(node->op).op_class == ir::OpClass::transcendental; });
+  for (const ir::Assignment& line : passes::canonical(*ir_, Math::exact).assignments)
+    values.push_back(line.value);
+  return std::ranges::none_of(ir::post_order(values), [](const ir::NodeRef& node) {
+    return ir::info(node->op).op_class == ir::OpClass::transcendental;
+  });
 }
 
 std::string Program::text() const { return ir::print(*ir_); }

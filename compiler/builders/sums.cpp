@@ -79,7 +79,8 @@ void add_difference(std::map<Dims, Expr>& taps, int rank, const DiffOptions& opt
     offset[options.axis] = point;
     Expr weight(ir::make_number(number));
     if (!unit) weight = weight / pow(options.spacing, options.derivative);
-    if (const auto [entry, fresh] = taps.emplace(offset, weight); !fresh) entry->second = entry->second + weight;
+    if (const auto [entry, fresh] = taps.emplace(offset, weight); !fresh)
+      entry->second = entry->second + weight;
   }
 }
 
@@ -141,8 +142,9 @@ Expr correlate(const Expr& x, const Weights& weights, const CorrelateOptions& op
     }
     for (int axis = 0; axis < rank; ++axis) axes.push_back(axis);
   }
-  const bool valid = std::ranges::all_of(
-      axes, [&](std::int64_t axis) { return axis >= 0 && axis < rank && std::ranges::count(axes, axis) == 1; });
+  const bool valid = std::ranges::all_of(axes, [&](std::int64_t axis) {
+    return axis >= 0 && axis < rank && std::ranges::count(axes, axis) == 1;
+  });
   if (!valid || axes.size() != shape.size()) {
     ir::fail({}, fmt::format("the axes {} must be {} different axes of a {}D expression", to_string(axes),
                              shape.size(), rank));
@@ -156,7 +158,8 @@ Expr correlate(const Expr& x, const Weights& weights, const CorrelateOptions& op
     inside = center[axis] >= 0 && center[axis] < shape[axis];
   }
   if (!inside) {
-    ir::fail({}, fmt::format("the centre {} is outside weights of shape {}", to_string(center), to_string(shape)));
+    ir::fail(
+        {}, fmt::format("the centre {} is outside weights of shape {}", to_string(center), to_string(shape)));
   }
   std::map<Dims, Expr> taps;
   for (std::int64_t flat = 0; flat < std::ssize(weights.values()); ++flat) {

@@ -9,16 +9,19 @@ namespace stencilc::codegen {
 namespace {
 
 std::string source_entry(const plan::Request& request, const Dims& order, const Source& source) {
-  constexpr std::array<std::string_view, 6> kModes = {"kNone", "kConstant", "kWrap", "kReflect", "kSymmetric", "kEdge"};
+  constexpr std::array<std::string_view, 6> kModes = {"kNone",    "kConstant",  "kWrap",
+                                                      "kReflect", "kSymmetric", "kEdge"};
   const ir::ProgramField& field = request.field(source.program_field);
   const FieldOptions& options = field.decl->options;
   std::vector<std::string> borders;
   for (const std::int64_t axis : order) {
     const Sides<Border>& sides = field.borders[axis];
-    borders.push_back(fmt::format("{{{}, {}}}", kModes.at(static_cast<int>(sides.low.mode)), kModes.at(static_cast<int>(sides.high.mode))));
+    borders.push_back(fmt::format("{{{}, {}}}", kModes.at(static_cast<int>(sides.low.mode)),
+                                  kModes.at(static_cast<int>(sides.high.mode))));
   }
   if (std::ranges::none_of(field.borders, analysis::has_border)) borders.clear();
-  return fmt::format("    {{{}, {}, '{}', {{{}}}, {{{}}}}},  // {}\n", source.field, size_of(options.type), element_name(options.type)[0],
+  return fmt::format("    {{{}, {}, '{}', {{{}}}, {{{}}}}},  // {}\n", source.field, size_of(options.type),
+                     element_name(options.type)[0],
                      fmt::join(unravel(source.component, options.components), ", "), fmt::join(borders, ", "),
                      component_name(request, source.program_field, source.component));
 }
@@ -29,13 +32,16 @@ std::string cpu_function(const Target& target, ir::Op op, Type type) {
   const bool binary = info.arity == 2;
   const char isa = bytes == 64 ? 'e' : bytes == 32 ? 'd' : 'b';
   return render("cpu/function.in",
-                {{"feature", std::string(bytes == 64 ? "__AVX512F__" : bytes == 32 ? "__AVX2__" : "__SSE2__")},
+                {{"feature", std::string(bytes == 64   ? "__AVX512F__"
+                                         : bytes == 32 ? "__AVX2__"
+                                                       : "__SSE2__")},
                  {"name", std::string(info.name)},
                  {"type", std::string(name_of(type))},
                  {"c_type", std::string(type == Type::f32 ? "float" : "double")},
                  {"bytes", std::to_string(bytes)},
                  {"binary", binary},
-                 {"symbol", fmt::format("_ZGV{}N{}{}_{}{}", isa, bytes / size_of(type), binary ? "vv" : "v", info.name, type == Type::f32 ? "f" : "")}});
+                 {"symbol", fmt::format("_ZGV{}N{}{}_{}{}", isa, bytes / size_of(type), binary ? "vv" : "v",
+                                        info.name, type == Type::f32 ? "f" : "")}});
 }
 
 std::string cuda_function(ir::Op op) {
@@ -48,18 +54,20 @@ std::string cuda_function(ir::Op op) {
 
 std::string component_name(const plan::Request& request, int field, int component) {
   const Dims index = unravel(component, request.options(field).components);
-  return identifier(request.field(field).decl->name) + (index.empty() ? "" : fmt::format("({})", fmt::join(index, ",")));
+  return identifier(request.field(field).decl->name) +
+         (index.empty() ? "" : fmt::format("({})", fmt::join(index, ",")));
 }
 
-std::string kernel_head(const plan::Request& request, const KernelLaunch& launch, const std::vector<Source>& sources,
-                        const std::string& points) {
+std::string kernel_head(const plan::Request& request, const KernelLaunch& launch,
+                        const std::vector<Source>& sources, const std::string& points) {
   std::string table;
   for (const Source& source : sources) table += source_entry(request, launch.order, source);
   std::string params;
   for (std::size_t i = 0; i < launch.params.size(); ++i) {
     const ParamUse& use = launch.params[i];
     const Dims& shape = use.param->options.shape;
-    params += fmt::format("  alignas(8) {} {}{};\n", element_name(use.type), use.member(i), shape.empty() ? "" : fmt::format("[{}]", shape.product()));
+    params += fmt::format("  alignas(8) {} {}{};\n", element_name(use.type), use.member(i),
+                          shape.empty() ? "" : fmt::format("[{}]", shape.product()));
   }
   return render("common/kernel.in", {{"rank", std::to_string(launch.order.size())},
                                      {"order", fmt::format("{}", fmt::join(launch.order, ", "))},
@@ -71,13 +79,15 @@ std::string kernel_head(const plan::Request& request, const KernelLaunch& launch
                                      {"points", points}});
 }
 
-std::string source_file(const plan::Request& request, const std::vector<Kernel>& kernels, const std::string& tail) {
+std::string source_file(const plan::Request& request, const std::vector<Kernel>& kernels,
+                        const std::string& tail) {
   const bool gpu = request.target.backend == Backend::cuda;
   bool operations = false;
   std::set<std::string> functions;
   for (const Kernel& kernel : kernels) {
     operations = operations || kernel.needs.operations;
-    for (const auto& [op, type] : kernel.needs.functions) functions.insert(gpu ? cuda_function(op) : cpu_function(request.target, op, type));
+    for (const auto& [op, type] : kernel.needs.functions)
+      functions.insert(gpu ? cuda_function(op) : cpu_function(request.target, op, type));
   }
   std::string text = render(gpu ? "cuda/prelude.in" : "cpu/prelude.in",
                             {{"abi", render("common/abi.hpp")},

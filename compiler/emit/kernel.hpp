@@ -16,11 +16,13 @@ struct Kernel {
 };
 
 /// `number` tells the kernels of one file apart.
-Kernel sweep_kernel(const plan::Request& request, const plan::Buffers& buffers, const plan::Sweep& sweep, int number);
+Kernel sweep_kernel(const plan::Request& request, const plan::Buffers& buffers, const plan::Sweep& sweep,
+                    int number);
 Kernel pipeline_kernel(const plan::Request& request, const plan::Pipeline& pipeline);
 
 /// A whole file: the target's prelude, the kernels, and `tail`.
-std::string source_file(const plan::Request& request, const std::vector<Kernel>& kernels, const std::string& tail = "");
+std::string source_file(const plan::Request& request, const std::vector<Kernel>& kernels,
+                        const std::string& tail = "");
 
 /// One component of the array at index `field` of a kernel's arguments.
 struct Source {
@@ -32,8 +34,8 @@ struct Source {
 };
 
 /// What all kernels start with: their axes, sources, arguments and point functions.
-std::string kernel_head(const plan::Request& request, const KernelLaunch& launch, const std::vector<Source>& sources,
-                        const std::string& points);
+std::string kernel_head(const plan::Request& request, const KernelLaunch& launch,
+                        const std::vector<Source>& sources, const std::string& points);
 
 /// "f(2)", for comments.
 std::string component_name(const plan::Request& request, int field, int component);

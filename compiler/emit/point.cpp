@@ -36,8 +36,9 @@ std::string literal(const ir::Number& number, Type type) {
   if (type == Type::f32) return float_literal(number.to_float());
   if (type == Type::f64) return float_literal(number.to_double());
   const std::uint64_t bits = number.bits(type);
-  return bits < 128 || (bits <= INT32_MAX && size_of(type) >= 4) ? std::to_string(bits)
-                                                                 : fmt::format("{}({:#x}ull)", element_name(type), bits);
+  return bits < 128 || (bits <= INT32_MAX && size_of(type) >= 4)
+             ? std::to_string(bits)
+             : fmt::format("{}({:#x}ull)", element_name(type), bits);
 }
 
 /// Dividing by a power of two gives the same bits as multiplying by its inverse.
@@ -55,9 +56,10 @@ class Printer {
 
   Point print() {
     std::vector<NodeRef> order;
-    ir::Rewriter collect([&](const NodeRef& node, const std::vector<NodeRef>&) { return order.emplace_back(node); },
-                         // A rolled sum loads its own terms.
-                         [&](const NodeRef& node) { return plan::roll(*node) ? order.emplace_back(node) : nullptr; });
+    ir::Rewriter collect(
+        [&](const NodeRef& node, const std::vector<NodeRef>&) { return order.emplace_back(node); },
+        // A rolled sum loads its own terms.
+        [&](const NodeRef& node) { return plan::roll(*node) ? order.emplace_back(node) : nullptr; });
     for (const NodeRef& value : request_.values) collect(value);
     for (const NodeRef& node : order) {
       if (node->op == Op::sum) {
@@ -85,14 +87,18 @@ class Printer {
 
  private:
   /// These wait for their first use, which keeps few of them live.
-  static bool is_plain_load(const ir::Node& node) { return node.field || (node.op == Op::cast && node.args[0]->field); }
+  static bool is_plain_load(const ir::Node& node) {
+    return node.field || (node.op == Op::cast && node.args[0]->field);
+  }
 
   [[nodiscard]] Dims along(int axis, std::int64_t distance) const {
     Dims offset = Dims::filled(request_.order.size(), 0);
     offset[axis] = distance;
     return offset;
   }
-  [[nodiscard]] Dims row_offset(int row) const { return along(static_cast<int>(request_.order[request_.row_axis]), row); }
+  [[nodiscard]] Dims row_offset(int row) const {
+    return along(static_cast<int>(request_.order[request_.row_axis]), row);
+  }
   NodeRef at_row(const NodeRef& node, int row) { return move_(node, row_offset(row)); }
   [[nodiscard]] int loop_axis(int axis) const {
     return static_cast<int>(std::ranges::find(request_.order, axis) - request_.order.begin());
@@ -100,12 +106,15 @@ class Printer {
 
   std::string define(const std::string& value, const std::string& comment = "") {
     std::string variable = fmt::format("t{}", variables_++);
-    code_ += fmt::format("    const auto {} = {};{}\n", variable, value, comment.empty() ? "" : "  // " + comment);
+    code_ +=
+        fmt::format("    const auto {} = {};{}\n", variable, value, comment.empty() ? "" : "  // " + comment);
     return variable;
   }
 
   std::string member(const ir::Node& node) {
-    const auto same = [&](const ParamUse& use) { return use.param->name == node.param->name && use.type == node.type; };
+    const auto same = [&](const ParamUse& use) {
+      return use.param->name == node.param->name && use.type == node.type;
+    };
     const std::size_t index = std::ranges::find_if(needs_.params, same) - needs_.params.begin();
     if (index == needs_.params.size()) needs_.params.push_back({node.param, node.typed()});
     return "p." + needs_.params[index].member(index);
@@ -128,7 +137,8 @@ class Printer {
     const std::string type = vector_name(node.typed());
     if (node.number) return fmt::format("{}({})", type, literal(*node.number, node.typed()));
     if (node.param && node.component.empty()) return fmt::format("{}({})", type, member(node));
-    if (node.param) return fmt::format("{}({}[{}])", type, member(node), ravel(node.component, node.param->options.shape));
+    if (node.param)
+      return fmt::format("{}({}[{}])", type, member(node), ravel(node.component, node.param->options.shape));
     if (node.op == Op::extent) return fmt::format("i64v(at.extent({}))", loop_axis(node.axis));
     if (node.op == Op::index) {
       return define(fmt::format("at.template index<{}>() + i64v({})", loop_axis(node.axis), node.distance));
@@ -139,9 +149,10 @@ class Printer {
     }
     const auto [line, x] = line_of(node);
     const std::string load = fmt::format("at.template load<{}, {}>()", line, x);
-    return define(node.type == Type::boolean ? load + " != u8v(0)" : load,
-                  fmt::format("{}[{}]{}", identifier(node.field->name), fmt::join(node.offset, ","),
-                              node.component.empty() ? "" : fmt::format("({})", fmt::join(node.component, ","))));
+    return define(
+        node.type == Type::boolean ? load + " != u8v(0)" : load,
+        fmt::format("{}[{}]{}", identifier(node.field->name), fmt::join(node.offset, ","),
+                    node.component.empty() ? "" : fmt::format("({})", fmt::join(node.component, ","))));
   }
 
   std::string conversion(const ir::Node& node, const std::string& x) {
@@ -190,9 +201,11 @@ class Printer {
     return names_[node.get()] = node->args.empty() ? leaf(*node) : define(operation(*node));
   }
 
-  [[nodiscard]] std::string multiply_add(Type type, const std::string& weight, const std::string& term, const std::string& total) const {
-    return is_float(type) && request_.math == Math::reproducible ? fmt::format("fma({}, {}, {})", weight, term, total)
-                                                                 : fmt::format("{} + {} * {}", total, weight, term);
+  [[nodiscard]] std::string multiply_add(Type type, const std::string& weight, const std::string& term,
+                                         const std::string& total) const {
+    return is_float(type) && request_.math == Math::reproducible
+               ? fmt::format("fma({}, {}, {})", weight, term, total)
+               : fmt::format("{} + {} * {}", total, weight, term);
   }
 
   /// Goes through the cells that are read, so that each load feeds all the rows that need it at once.
@@ -215,7 +228,8 @@ class Printer {
       std::string& total = totals[row];
       const ir::Weight kind = ir::classify(weight);
       if (kind == ir::Weight::general) {
-        total = define(tap == 0 ? name(weight) + " * " + term : multiply_add(node->typed(), name(weight), term, total));
+        total = define(tap == 0 ? name(weight) + " * " + term
+                                : multiply_add(node->typed(), name(weight), term, total));
       } else if (tap == 0) {
         total = kind == ir::Weight::one ? term : define("-" + term);
       } else {
@@ -242,8 +256,10 @@ class Printer {
         line.last = fresh ? moved.last + shift.back() : std::max(line.last, moved.last + shift.back());
       }
       std::uint32_t present = 0;
-      for (std::size_t place = 0; place < run.taps.size(); ++place) present |= run.taps[place] < 0 ? 0 : 1U << place;
-      table += fmt::format("    {{{}, {:#x}u, {{{}}}}},\n", block->second - first_block, present, fmt::join(shift, ", "));
+      for (std::size_t place = 0; place < run.taps.size(); ++place)
+        present |= run.taps[place] < 0 ? 0 : 1U << place;
+      table += fmt::format("    {{{}, {:#x}u, {{{}}}}},\n", block->second - first_block, present,
+                           fmt::join(shift, ", "));
     }
     return table;
   }
@@ -254,9 +270,10 @@ class Printer {
       std::vector<std::string> entries;
       for (const int tap : run.taps) {
         const ir::Node& weight = *sum.weight(std::max(tap, 0));
-        entries.push_back(tap < 0         ? "0"
-                          : weight.number ? literal(*weight.number, sum.typed())
-                                          : std::to_string(ravel(weight.component, weight.param->options.shape)));
+        entries.push_back(tap < 0 ? "0"
+                          : weight.number
+                              ? literal(*weight.number, sum.typed())
+                              : std::to_string(ravel(weight.component, weight.param->options.shape)));
       }
       table += fmt::format("    {{{}}},\n", fmt::join(entries, ", "));
     }
@@ -269,34 +286,44 @@ class Printer {
     const std::string type = vector_name(node->typed());
     const ir::Node& first_weight = *node->weight(0);
     // The loop has lines and names of its own, for the first run.
-    auto outer = std::tuple(std::exchange(line_numbers_, {}), std::exchange(names_, {}), std::exchange(code_, ""));
+    auto outer =
+        std::tuple(std::exchange(line_numbers_, {}), std::exchange(names_, {}), std::exchange(code_, ""));
     const std::size_t first_line = lines_.size();
     std::string totals;
     for (std::size_t place = 0; place < length; ++place) {
       const std::string entry = fmt::format("kWeights{}[turn][{}]", id, place);
-      const std::string weight = define(first_weight.param ? fmt::format("{}({}[{}])", type, member(first_weight), entry)
-                                                           : fmt::format("{}({})", type, entry));
+      const std::string weight =
+          define(first_weight.param ? fmt::format("{}({}[{}])", type, member(first_weight), entry)
+                                    : fmt::format("{}({})", type, entry));
       for (int row = 0; row < request_.rows; ++row) {
         Dims offset = row_offset(row);
         offset[rolled.axis] += rolled.start + static_cast<std::int64_t>(place);
         const std::string total = fmt::format("sum{}_{}", id, row);
         // -0 changes no number that it is added to.
         if (place == 0) totals += fmt::format("    {} {}(-0.0);\n", type, total);
-        const std::string added = multiply_add(node->typed(), weight, name(move_(node->term(0), offset)), total);
-        code_ += fmt::format("    {}{} = {};\n", rolled.holes ? fmt::format("if (run.present >> {} & 1) ", place) : "", total, added);
+        const std::string added =
+            multiply_add(node->typed(), weight, name(move_(node->term(0), offset)), total);
+        code_ +=
+            fmt::format("    {}{} = {};\n",
+                        rolled.holes ? fmt::format("if (run.present >> {} & 1) ", place) : "", total, added);
       }
     }
     const std::vector<Line> pattern(lines_.begin() + static_cast<std::ptrdiff_t>(first_line), lines_.end());
     lines_.resize(first_line);
     tables_ += render("common/run_tables.in",
-                      {{"id", id}, {"runs", run_table(rolled, pattern)}, {"length", std::to_string(length)},
+                      {{"id", id},
+                       {"runs", run_table(rolled, pattern)},
+                       {"length", std::to_string(length)},
                        {"type", std::string(first_weight.param ? "int" : element_name(node->typed()))},
                        {"weights", weight_table(*node, rolled)}});
     std::string body;
-    for (const char byte : code_) body += (body.empty() || body.back() == '\n' ? "  " : "") + std::string(1, byte);
+    for (const char byte : code_)
+      body += (body.empty() || body.back() == '\n' ? "  " : "") + std::string(1, byte);
     std::tie(line_numbers_, names_, code_) = std::move(outer);
-    code_ += totals + render("common/run_loop.in", {{"id", id}, {"turns", std::to_string(rolled.runs.size())}, {"body", body}});
-    for (int row = 0; row < request_.rows; ++row) names_[at_row(node, row).get()] = fmt::format("sum{}_{}", id, row);
+    code_ += totals + render("common/run_loop.in",
+                             {{"id", id}, {"turns", std::to_string(rolled.runs.size())}, {"body", body}});
+    for (int row = 0; row < request_.rows; ++row)
+      names_[at_row(node, row).get()] = fmt::format("sum{}_{}", id, row);
   }
 
   /// A line leads if no line of its source is a whole group of rows further on: its cells are new.
@@ -339,7 +366,9 @@ std::string identifier(std::string_view name) {
   return result.empty() ? "x" : result;
 }
 
-std::string ParamUse::member(std::size_t index) const { return fmt::format("p{}_{}", index, identifier(param->name)); }
+std::string ParamUse::member(std::size_t index) const {
+  return fmt::format("p{}_{}", index, identifier(param->name));
+}
 
 Point print_point(const PointRequest& request, Needs& needs) { return Printer(request, needs).print(); }
 

@@ -26,7 +26,8 @@ std::string render(std::string_view name, const Substitutions& values) {
   kainjow::mustache::mustache page("{{=<% %>=}}" + std::string(text));
   page.set_custom_escape([](const std::string& raw) { return raw; });
   std::string result = page.render(data);
-  if (!page.is_valid()) throw InternalError(fmt::format("the template {} is broken: {}", name, page.error_message()));
+  if (!page.is_valid())
+    throw InternalError(fmt::format("the template {} is broken: {}", name, page.error_message()));
   return result;
 }
 

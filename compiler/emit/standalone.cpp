@@ -7,15 +7,19 @@ namespace stencilc::codegen {
 namespace {
 
 std::string c_type(Type type) {
-  constexpr std::array<std::string_view, 11> kNames = {"signed char", "short", "int", "long long", "unsigned char", "unsigned short",
-                                                       "unsigned", "unsigned long long", "float", "double", "unsigned char"};
+  constexpr std::array<std::string_view, 11> kNames = {
+      "signed char",        "short", "int",    "long long",    "unsigned char", "unsigned short", "unsigned",
+      "unsigned long long", "float", "double", "unsigned char"};
   return std::string(kNames.at(static_cast<std::size_t>(type)));
 }
 
 class Writer {
  public:
   Writer(const plan::Request& request, const KernelSource& source, const plan::GeometryRequest& geometry)
-      : request_(request), program_(request.staged.program), source_(source), geometry_(geometry),
+      : request_(request),
+        program_(request.staged.program),
+        source_(source),
+        geometry_(geometry),
         gpu_(request.target.backend == Backend::cuda) {}
 
   std::string write(const std::string& name) {
@@ -25,19 +29,27 @@ class Writer {
     for (std::size_t i = 0; i < program_.assignments.size(); ++i) check_reads(i);
     for (std::size_t i = 0; i < source_.launches.size(); ++i) prepare(i);
     line("if (!host.ok()) return host.status;");
-    for (const plan::Ring& ring : source_.buffers.rings) line("host.copy(a{}, a{});", ring.slots[1], ring.slots[0]);
-    for (std::size_t i = 0; i < source_.launches.size(); ++i) line("host.launch(kernel{0}::{1}, args{0}, shape{0});", i, source_.launches[i].entry);
-    for (const plan::Ring& ring : source_.buffers.rings) line("host.copy(a{}, a{});", ring.slots[0], ring.slots[1]);
+    for (const plan::Ring& ring : source_.buffers.rings)
+      line("host.copy(a{}, a{});", ring.slots[1], ring.slots[0]);
+    for (std::size_t i = 0; i < source_.launches.size(); ++i)
+      line("host.launch(kernel{0}::{1}, args{0}, shape{0});", i, source_.launches[i].entry);
+    for (const plan::Ring& ring : source_.buffers.rings)
+      line("host.copy(a{}, a{});", ring.slots[0], ring.slots[1]);
 
     arguments_.insert(arguments_.end(), sizes_.begin(), sizes_.end());
     for (const ir::ParamRef& param : program_.params) {
       const std::string type = c_type(param->options.type.value_or(Type::f64));
-      arguments_.push_back(fmt::format(fmt::runtime(param->options.shape.empty() ? "{} {}" : "const {}* {}"), type, param_name(*param)));
+      arguments_.push_back(fmt::format(fmt::runtime(param->options.shape.empty() ? "{} {}" : "const {}* {}"),
+                                       type, param_name(*param)));
     }
-    if (std::ranges::any_of(source_.launches, &KernelLaunch::uses_step)) arguments_.emplace_back("long long step");
+    if (std::ranges::any_of(source_.launches, &KernelLaunch::uses_step))
+      arguments_.emplace_back("long long step");
     if (gpu_) arguments_.emplace_back("cudaStream_t stream");
-    return render("common/entry.in", {{"host", render(gpu_ ? "cuda/host.in" : "cpu/host.in")}, {"name", name}, {"gpu", gpu_},
-                                      {"arguments", listed(arguments_)}, {"body", body_}});
+    return render("common/entry.in", {{"host", render(gpu_ ? "cuda/host.in" : "cpu/host.in")},
+                                      {"name", name},
+                                      {"gpu", gpu_},
+                                      {"arguments", listed(arguments_)},
+                                      {"body", body_}});
   }
 
  private:
@@ -48,13 +60,19 @@ class Writer {
 
   /// With a number, so that it can clash with nothing.
   [[nodiscard]] std::string param_name(const ir::ParamDecl& param) const {
-    return fmt::format("p{}_{}", std::ranges::find(program_.params, param.name, &ir::ParamDecl::name) - program_.params.begin(), identifier(param.name));
+    return fmt::format(
+        "p{}_{}",
+        std::ranges::find(program_.params, param.name, &ir::ParamDecl::name) - program_.params.begin(),
+        identifier(param.name));
   }
-  [[nodiscard]] std::string field_name(int field) const { return fmt::format("f{}_{}", field, identifier(request_.field(field).decl->name)); }
+  [[nodiscard]] std::string field_name(int field) const {
+    return fmt::format("f{}_{}", field, identifier(request_.field(field).decl->name));
+  }
 
   [[nodiscard]] bool is_list(int field) const {
     return std::ranges::any_of(program_.assignments, [&](const ir::Assignment& each) {
-      return each.region && each.region->cells && each.region->cells->name() == request_.field(field).decl->name;
+      return each.region && each.region->cells &&
+             each.region->cells->name() == request_.field(field).decl->name;
     });
   }
 
@@ -72,11 +90,14 @@ class Writer {
     }
     if (fixed) return listed(request_.problem.arrays[like].shape.sub(0, options.rank));
     // Stages may join any fields of one rank, unless their shapes are known to differ.
-    const std::string prefix = is_list(field) ? field_name(field) + "_n" : request_.staged.uniform ? fmt::format("n{}_", options.rank) : fmt::format("g{}_n", like);
+    const std::string prefix = is_list(field)            ? field_name(field) + "_n"
+                               : request_.staged.uniform ? fmt::format("n{}_", options.rank)
+                                                         : fmt::format("g{}_n", like);
     std::vector<std::string> names;
     for (int axis = 0; axis < options.rank; ++axis) {
       names.push_back(prefix + std::to_string(axis));
-      if (std::ranges::count(sizes_, "long long " + names.back()) == 0) sizes_.push_back("long long " + names.back());
+      if (std::ranges::count(sizes_, "long long " + names.back()) == 0)
+        sizes_.push_back("long long " + names.back());
     }
     return listed(names);
   }
@@ -94,15 +115,18 @@ class Writer {
 
   void declare(int field) {
     const FieldOptions& options = request_.options(field);
-    line("Array a{}({}, {{{}}}, {{{}}});  // {}", field, size_of(options.type), shape_of(field), listed(options.components),
-         identifier(request_.field(field).decl->name));
+    line("Array a{}({}, {{{}}}, {{{}}});  // {}", field, size_of(options.type), shape_of(field),
+         listed(options.components), identifier(request_.field(field).decl->name));
     if (options.temp) {
       line("Cells need{}({});", field, options.rank);
       return;
     }
-    const bool written = std::ranges::count(request_.staged.regions.footprints, field, &analysis::Footprint::field) > 0;
-    arguments_.push_back(fmt::format("{}{}* {}", written ? "" : "const ", c_type(options.type), field_name(field)));
-    line("host.bind(a{}, {}, {{{}}}, {{{}}}, {});", field, field_name(field), listed(memory_order(field)), listed(options.strides),
+    const bool written =
+        std::ranges::count(request_.staged.regions.footprints, field, &analysis::Footprint::field) > 0;
+    arguments_.push_back(
+        fmt::format("{}{}* {}", written ? "" : "const ", c_type(options.type), field_name(field)));
+    line("host.bind(a{}, {}, {{{}}}, {{{}}}, {});", field, field_name(field), listed(memory_order(field)),
+         listed(options.strides),
          gpu_ && !request_.problem.any_size && !is_list(field) ? 16 : size_of(options.type));
   }
 
@@ -119,7 +143,10 @@ class Writer {
   }
 
   [[nodiscard]] std::string value_of(const ir::Node& param) const {
-    return param_name(*param.param) + (param.component.empty() ? "" : fmt::format("[{}]", ravel(param.component, param.param->options.shape)));
+    return param_name(*param.param) +
+           (param.component.empty()
+                ? ""
+                : fmt::format("[{}]", ravel(param.component, param.param->options.shape)));
   }
 
   /// Backwards, since a temp is computed wherever the statements after it read it.
@@ -133,21 +160,25 @@ class Writer {
         if (analysis::has_border(target.borders[axis])) line("c{}.span(a{}, {});", i, own.field, axis);
       }
     } else {
-      line("Cells c{}(a{}, {{{}}}, {{{}}});", i, own.field, listed(own.domain.ghost.low), listed(own.domain.ghost.high));
+      line("Cells c{}(a{}, {{{}}}, {{{}}});", i, own.field, listed(own.domain.ghost.low),
+           listed(own.domain.ghost.high));
     }
     if (region != nullptr && region->cells) {
       const int list = program_.field_index(region->cells->name());
-      line("host.list(c{}, {}, a{}, {{{}}});", i, field_name(list), list, listed(plan::loop_order(request_, target.decl->options.rank)));
+      line("host.list(c{}, {}, a{}, {{{}}});", i, field_name(list), list,
+           listed(plan::loop_order(request_, target.decl->options.rank)));
     }
     for (int axis = 0; region != nullptr && axis < std::ssize(region->slices); ++axis) {
       const Slice& slice = region->slices[axis];
       line("host.require(c{}.cut({}, {}, {}, {}, {}));", i, axis, slice.start ? bound(*slice.start) : "0",
-           slice.stop ? bound(*slice.stop) : fmt::format("a{}.extent[{}]", own.field, axis), slice.step, slice.plane);
+           slice.stop ? bound(*slice.stop) : fmt::format("a{}.extent[{}]", own.field, axis), slice.step,
+           slice.plane);
     }
     if (region != nullptr && region->parity) line("c{}.parity = {};", i, *region->parity);
     if (target.decl->options.temp) line("need{}.take_in(c{}, {{}}, {{}});", own.field, i);
     for (const analysis::Read& read : own.reads) {
-      if (request_.options(read.field).temp) line("need{}.take_in(c{}, {{{}}}, {{{}}});", read.field, i, listed(read.low), listed(read.high));
+      if (request_.options(read.field).temp)
+        line("need{}.take_in(c{}, {{{}}}, {{{}}});", read.field, i, listed(read.low), listed(read.high));
     }
   }
 
@@ -160,7 +191,8 @@ class Writer {
       return;
     }
     for (int axis = 0; axis < request_.options(slot).rank; ++axis) {
-      if (analysis::has_border(request_.field(slot).borders[axis])) line("need{0}.span(a{0}, {1});", slot, axis);
+      if (analysis::has_border(request_.field(slot).borders[axis]))
+        line("need{0}.span(a{0}, {1});", slot, axis);
     }
     line("host.allocate(a{0}, need{0}, {{{1}}});", slot, listed(memory_order(slot)));
   }
@@ -171,15 +203,21 @@ class Writer {
       unsigned bordered = 0;
       const std::vector<Sides<Border>>& borders = request_.field(read.field).borders;
       for (std::size_t axis = 0; axis < borders.size(); ++axis) {
-        bordered |= ((borders[axis].low.mode != BorderMode::none ? 1U : 0U) | (borders[axis].high.mode != BorderMode::none ? 2U : 0U)) << 2 * axis;
+        bordered |= ((borders[axis].low.mode != BorderMode::none ? 1U : 0U) |
+                     (borders[axis].high.mode != BorderMode::none ? 2U : 0U))
+                    << 2 * axis;
       }
-      line("host.require(c{}.can_read(a{}, {{{}}}, {{{}}}, {:#x}));", i, read.field, listed(read.low), listed(read.high), bordered);
-      const bool in_place = read.field == own.field && read.component == own.component && read.version == own.version &&
+      line("host.require(c{}.can_read(a{}, {{{}}}, {{{}}}, {:#x}));", i, read.field, listed(read.low),
+           listed(read.high), bordered);
+      const bool in_place = read.field == own.field && read.component == own.component &&
+                            read.version == own.version &&
                             program_.assignments[i].update == ir::Update::plain;
       // Whether such an update races depends on the sizes.
       if (in_place && read.moved() && request_.problem.any_size) {
-        throw ArgumentError(fmt::format("'{}' is updated in place, which must be checked for races; give emit a shape, and regions with fixed bounds",
-                                        request_.field(own.field).decl->name));
+        throw ArgumentError(
+            fmt::format("'{}' is updated in place, which must be checked for races; give emit a shape, and "
+                        "regions with fixed bounds",
+                        request_.field(own.field).decl->name));
       }
     }
   }
@@ -189,8 +227,11 @@ class Writer {
     const int assignment = launch.assignments[0];
     const std::string order = listed(launch.order);
     line("kernel{0}::Args args{0}{{}};", i);
-    line("describe(args{}, c{}, a{}, {{{}}}, {{{}}}, {});", i, assignment, request_.staged.regions.footprints[assignment].field, order,
-         listed(request_.problem.any_size ? std::array<std::int64_t, 3>{1, plan::round_up(16, launch.rows), 8192} : launch.tile),
+    line("describe(args{}, c{}, a{}, {{{}}}, {{{}}}, {});", i, assignment,
+         request_.staged.regions.footprints[assignment].field, order,
+         listed(request_.problem.any_size
+                    ? std::array<std::int64_t, 3>{1, plan::round_up(16, launch.rows), 8192}
+                    : launch.tile),
          launch.uses_step ? "step" : "0");
     for (std::size_t place = 0; place < launch.slots.size(); ++place) {
       line("args{}.field[{}] = a{}.in_order({{{}}});", i, place, launch.slots[place], order);
@@ -202,7 +243,8 @@ class Writer {
         const Type type = field.decl->options.type;
         if (border.mode != BorderMode::constant) continue;
         line("args{}.field[{}].fill[{}][{}] = {};", i, place, side / 2, side % 2,
-             value.number ? fmt::format("{:#x}ull", value.number->bits(type)) : fmt::format("bits_of({}({}))", element_name(type), value_of(value)));
+             value.number ? fmt::format("{:#x}ull", value.number->bits(type))
+                          : fmt::format("bits_of({}({}))", element_name(type), value_of(value)));
       }
     }
     for (std::size_t use = 0; use < launch.params.size(); ++use) {
@@ -219,14 +261,17 @@ class Writer {
   void shape_launch(std::size_t i, const plan::Sweep& sweep) {
     plan::GeometryRequest wanted = geometry_;
     // For any size, the entry point itself checks that the grid suits the region.
-    if (request_.problem.any_size) wanted = {.block = geometry_.block, .permute_block = geometry_.permute_block};
+    if (request_.problem.any_size)
+      wanted = {.block = geometry_.block, .permute_block = geometry_.permute_block};
     Dim3 block = plan::launch_geometry(sweep, wanted).block;
     if (geometry_.grid && geometry_.block) block = *geometry_.block;
     if (sweep.cells.listed && !geometry_.block) block = {256};
     const Dim3 grid = geometry_.grid.value_or(Dim3{0, 0, 0});
-    line("const Shape shape{0} = host.shape(args{0}, {{{1}}}, '{2}', {3}, {4}, {5}, dim3({6}, {7}, {8}), dim3({9}, {10}, {11}), {12});", i,
-         listed(sweep.order), "alrbf"[static_cast<int>(sweep.indexing)], sweep.lanes, sweep.rows, sweep.row_axis, block.x, block.y, block.z,
-         grid.x, grid.y, grid.z, !geometry_.range_check);
+    line(
+        "const Shape shape{0} = host.shape(args{0}, {{{1}}}, '{2}', {3}, {4}, {5}, dim3({6}, {7}, {8}), "
+        "dim3({9}, {10}, {11}), {12});",
+        i, listed(sweep.order), "alrbf"[static_cast<int>(sweep.indexing)], sweep.lanes, sweep.rows,
+        sweep.row_axis, block.x, block.y, block.z, grid.x, grid.y, grid.z, !geometry_.range_check);
   }
 
   const plan::Request& request_;
@@ -241,7 +286,8 @@ class Writer {
 
 }  // namespace
 
-std::string entry_point(const plan::Request& request, const KernelSource& source, const std::string& name, const plan::GeometryRequest& geometry) {
+std::string entry_point(const plan::Request& request, const KernelSource& source, const std::string& name,
+                        const plan::GeometryRequest& geometry) {
   return Writer(request, source, geometry).write(name);
 }
 

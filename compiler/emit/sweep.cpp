@@ -6,13 +6,15 @@
 namespace stencilc::codegen {
 namespace {
 
-std::string cpu_text(const plan::Request& request, const plan::Sweep& sweep, const std::vector<Source>& sources,
-                     const std::vector<int>& outputs, const Point& point, KernelLaunch& launch) {
+std::string cpu_text(const plan::Request& request, const plan::Sweep& sweep,
+                     const std::vector<Source>& sources, const std::vector<int>& outputs, const Point& point,
+                     KernelLaunch& launch) {
   const std::int64_t chunk = std::max(sweep.lanes, point.lines.size() > 32 ? 64 : 256);
   std::vector<std::int64_t> buffers;
   const auto add_buffer = [&](int source, std::int64_t cells) {
     buffers.push_back(launch.scratch_bytes);
-    launch.scratch_bytes += plan::round_up(cells * size_of(request.options(sources[source].program_field).type), 64);
+    launch.scratch_bytes +=
+        plan::round_up(cells * size_of(request.options(sources[source].program_field).type), 64);
   };
   for (const Line& line : point.lines) add_buffer(line.source, chunk + line.last - line.first);
   for (const int output : outputs) {
@@ -20,8 +22,9 @@ std::string cpu_text(const plan::Request& request, const plan::Sweep& sweep, con
   }
   launch.tile = {1, sweep.tile_y, sweep.tile_x};
   launch.streaming = sweep.streaming;
-  launch.description = fmt::format("{} lanes by {} row{} in registers, tiles of {} by {} cells, {} stores", sweep.lanes, sweep.rows,
-                                   sweep.rows == 1 ? "" : "s", sweep.tile_y, sweep.tile_x, sweep.streaming ? "streaming" : "cached");
+  launch.description = fmt::format("{} lanes by {} row{} in registers, tiles of {} by {} cells, {} stores",
+                                   sweep.lanes, sweep.rows, sweep.rows == 1 ? "" : "s", sweep.tile_y,
+                                   sweep.tile_x, sweep.streaming ? "streaming" : "cached");
   return render("cpu/sweep.in", {{"rows", std::to_string(sweep.rows)},
                                  {"chunk", std::to_string(chunk)},
                                  {"outputs", listed(outputs)},
@@ -31,44 +34,59 @@ std::string cpu_text(const plan::Request& request, const plan::Sweep& sweep, con
                                  {"entry", launch.entry}});
 }
 
-std::string cuda_text(const plan::Request& request, const plan::Sweep& sweep, const std::vector<int>& outputs, KernelLaunch& launch) {
-  const std::string memory = render("cuda/memory.in", {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
-                                                       {"rows", std::to_string(sweep.rows)},
-                                                       {"row_axis", std::to_string(sweep.row_axis)},
-                                                       {"outputs", listed(outputs)},
-                                                       {"like", listed(sweep.like)},
-                                                       {"dense", fmt::format("{}", sweep.cells.dense())},
-                                                       {"unit_stride", fmt::format("{}", sweep.unit_stride)},
-                                                       {"placed", fmt::format("{}", sweep.placed)},
-                                                       {"far_borders", fmt::format("{}", sweep.far_borders)},
-                                                       {"strays", fmt::format("{}", sweep.strays)}});
+std::string cuda_text(const plan::Request& request, const plan::Sweep& sweep, const std::vector<int>& outputs,
+                      KernelLaunch& launch) {
+  const std::string memory =
+      render("cuda/memory.in", {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
+                                {"rows", std::to_string(sweep.rows)},
+                                {"row_axis", std::to_string(sweep.row_axis)},
+                                {"outputs", listed(outputs)},
+                                {"like", listed(sweep.like)},
+                                {"dense", fmt::format("{}", sweep.cells.dense())},
+                                {"unit_stride", fmt::format("{}", sweep.unit_stride)},
+                                {"placed", fmt::format("{}", sweep.placed)},
+                                {"far_borders", fmt::format("{}", sweep.far_borders)},
+                                {"strays", fmt::format("{}", sweep.strays)}});
   if (sweep.indexing == Indexing::automatic) {
-    launch.description = fmt::format("{} lane{} by {} row{} for each thread, {}-bit offsets", sweep.lanes, sweep.lanes == 1 ? "" : "s",
-                                     sweep.rows, sweep.rows == 1 ? "" : "s", sweep.wide_offsets ? 64 : 32);
+    launch.description = fmt::format("{} lane{} by {} row{} for each thread, {}-bit offsets", sweep.lanes,
+                                     sweep.lanes == 1 ? "" : "s", sweep.rows, sweep.rows == 1 ? "" : "s",
+                                     sweep.wide_offsets ? 64 : 32);
     return memory + render("cuda/sweep.in", {{"entry", launch.entry}});
   }
   const std::string scheme(sweep.cells.listed ? "list" : name_of(sweep.indexing));
-  launch.description = fmt::format("one cell for each thread, indexing {}{}", scheme, request.schedule.range_check ? "" : ", no range check");
+  launch.description = fmt::format("one cell for each thread, indexing {}{}", scheme,
+                                   request.schedule.range_check ? "" : ", no range check");
   Dims loop_of_axis = sweep.order;
   for (int i = 0; i < sweep.order.size(); ++i) loop_of_axis[static_cast<int>(sweep.order[i])] = i;
-  Substitutions values{{"entry", launch.entry}, {"scheme", scheme}, {"range_check", request.schedule.range_check}, {"loop_of_axis", listed(loop_of_axis)}};
+  Substitutions values{{"entry", launch.entry},
+                       {"scheme", scheme},
+                       {"range_check", request.schedule.range_check},
+                       {"loop_of_axis", listed(loop_of_axis)}};
   for (const char* name : {"linear3d", "blockwise4d", "block", "flat", "list"}) values[name] = scheme == name;
   return memory + render("cuda/cells.in", values);
 }
 
 }  // namespace
 
-Kernel sweep_kernel(const plan::Request& request, const plan::Buffers& buffers, const plan::Sweep& sweep, int number) {
-  Kernel kernel{{.entry = fmt::format("sc_sweep{}", number), .order = sweep.order, .slots = sweep.slots,
-                 .assignments = {sweep.stage->assignment}, .lanes = sweep.lanes, .rows = sweep.rows, .sweep = sweep}};
+Kernel sweep_kernel(const plan::Request& request, const plan::Buffers& buffers, const plan::Sweep& sweep,
+                    int number) {
+  Kernel kernel{{.entry = fmt::format("sc_sweep{}", number),
+                 .order = sweep.order,
+                 .slots = sweep.slots,
+                 .assignments = {sweep.stage->assignment},
+                 .lanes = sweep.lanes,
+                 .rows = sweep.rows,
+                 .sweep = sweep}};
   std::vector<Source> sources;
   const auto source_of = [&](int slot, int component) {
-    const Source source{static_cast<int>(std::ranges::find(sweep.slots, slot) - sweep.slots.begin()), buffers.slots[slot].field, component};
+    const Source source{static_cast<int>(std::ranges::find(sweep.slots, slot) - sweep.slots.begin()),
+                        buffers.slots[slot].field, component};
     const auto index = static_cast<int>(std::ranges::find(sources, source) - sources.begin());
     if (index == std::ssize(sources)) sources.push_back(source);
     return index;
   };
-  PointRequest wanted{.order = sweep.order, .rows = sweep.rows, .row_axis = sweep.row_axis, .math = request.math};
+  PointRequest wanted{
+      .order = sweep.order, .rows = sweep.rows, .row_axis = sweep.row_axis, .math = request.math};
   wanted.source_of = [&](const ir::Node& access) {
     return source_of(request.staged.program.field_index(access.field->name),
                      static_cast<int>(ravel(access.component, access.field->options.components)));
@@ -80,12 +98,14 @@ Kernel sweep_kernel(const plan::Request& request, const plan::Buffers& buffers, 
   const Point point = print_point(wanted, kernel.needs);
   std::vector<int> outputs;
   outputs.reserve(sweep.stores.size());
-  for (const passes::Store& store : sweep.stores) outputs.push_back(source_of(buffers.destination[store.field], store.component));
+  for (const passes::Store& store : sweep.stores)
+    outputs.push_back(source_of(buffers.destination[store.field], store.component));
   kernel.launch.params = kernel.needs.params;
   kernel.launch.uses_step = kernel.needs.step;
   kernel.text = kernel_head(request, kernel.launch, sources, point.text);
-  kernel.text += request.target.backend == Backend::cuda ? cuda_text(request, sweep, outputs, kernel.launch)
-                                                         : cpu_text(request, sweep, sources, outputs, point, kernel.launch);
+  kernel.text += request.target.backend == Backend::cuda
+                     ? cuda_text(request, sweep, outputs, kernel.launch)
+                     : cpu_text(request, sweep, sources, outputs, point, kernel.launch);
   return kernel;
 }
 

@@ -84,8 +84,8 @@ bool Interner::Equal::operator()(const NodeRef& a, const NodeRef& b) const {
   const bool same_number = a->number && b->number ? a->number->same(*b->number) : !a->number && !b->number;
   return a->op == b->op && a->args == b->args && a->type == b->type && same_number &&
          same_name(a->field, b->field) && same_name(a->param, b->param) && a->let == b->let &&
-         a->offset == b->offset && a->component == b->component && a->axis == b->axis && a->distance == b->distance &&
-         a->version == b->version && a->taps == b->taps;
+         a->offset == b->offset && a->component == b->component && a->axis == b->axis &&
+         a->distance == b->distance && a->version == b->version && a->taps == b->taps;
 }
 
 NodeRef Interner::operator()(Node node) {

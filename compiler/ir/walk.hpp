@@ -23,7 +23,8 @@ class Rewriter {
   /// Gives a node's result without a look at its operands, or null.
   using Shortcut = std::function<NodeRef(const NodeRef& node)>;
 
-  explicit Rewriter(Rule rule, Shortcut shortcut = {}) : rule_(std::move(rule)), shortcut_(std::move(shortcut)) {}
+  explicit Rewriter(Rule rule, Shortcut shortcut = {})
+      : rule_(std::move(rule)), shortcut_(std::move(shortcut)) {}
   NodeRef operator()(const NodeRef& root);
 
  private:

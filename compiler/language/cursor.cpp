@@ -14,7 +14,8 @@ namespace {
 
 std::string lower_case(std::string_view word) {
   std::string lower(word);
-  for (char& letter : lower) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter | 0x20) : letter;
+  for (char& letter : lower)
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter | 0x20) : letter;
   return lower;
 }
 
@@ -24,7 +25,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   for (const char letter : a) {
     std::size_t diagonal = row[0]++;
     for (std::size_t j = 1; j < row.size(); ++j) {
-      const std::size_t best = std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)});
+      const std::size_t best =
+          std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)});
       diagonal = std::exchange(row[j], best);
     }
   }
@@ -35,8 +37,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 Cursor::Cursor(std::string_view bytes, std::string_view file) {
   if (bytes.size() > limits::kSourceBytes) {
-    throw ProgramError(fmt::format("{}: the program is longer than the limit of {} bytes", file,
-                                   limits::kSourceBytes));
+    throw ProgramError(
+        fmt::format("{}: the program is longer than the limit of {} bytes", file, limits::kSourceBytes));
   }
   file_ = std::make_shared<const ir::SourceFile>(ir::SourceFile{std::string(file), decode_text(bytes)});
   tokens_ = tokenize(file_);
@@ -128,7 +130,8 @@ void relocate(const ProgramError& error, const ir::Location& where) {
   constexpr std::string_view kHelp = "\n  help: ";
   const std::string_view message = error.what();
   const std::size_t help = message.find(kHelp);
-  ir::fail(where, message.substr(0, help), help == std::string_view::npos ? "" : message.substr(help + kHelp.size()));
+  ir::fail(where, message.substr(0, help),
+           help == std::string_view::npos ? "" : message.substr(help + kHelp.size()));
 }
 
 }  // namespace stencilc::language

@@ -17,7 +17,9 @@ class Cursor {
   Cursor(std::string_view bytes, std::string_view file);
 
   [[nodiscard]] const Token& peek(std::size_t ahead = 0) const;
-  [[nodiscard]] bool at(std::string_view text, std::size_t ahead = 0) const { return peek(ahead).text == text; }
+  [[nodiscard]] bool at(std::string_view text, std::size_t ahead = 0) const {
+    return peek(ahead).text == text;
+  }
   [[nodiscard]] ir::Location where() const;
   Token take();
   bool accept(std::string_view text);

@@ -31,7 +31,8 @@ std::optional<Op> binary_operator(const Token& token) {
 Value entry(const Weights& table, const Dims& index) {
   const Dims& shape = table.shape();
   bool inside = !index.empty() && index.size() <= shape.size();
-  for (int axis = 0; inside && axis < index.size(); ++axis) inside = index[axis] >= 0 && index[axis] < shape[axis];
+  for (int axis = 0; inside && axis < index.size(); ++axis)
+    inside = index[axis] >= 0 && index[axis] < shape[axis];
   if (!inside) {
     fail({}, fmt::format("a table of shape {} has no entry [{}]", to_string(shape), fmt::join(index, ", ")));
   }
@@ -45,7 +46,8 @@ Value entry(const Weights& table, const Dims& index) {
 
 void Scope::define(const std::string& name, Value value, const ir::Location& where) {
   build_at(where, [&] { ir::check_name(name); });
-  if (!values_.emplace(name, std::move(value)).second) fail(where, fmt::format("'{}' is already defined", name));
+  if (!values_.emplace(name, std::move(value)).second)
+    fail(where, fmt::format("'{}' is already defined", name));
   order_.push_back(name);
 }
 
@@ -105,7 +107,8 @@ Dims ExpressionParser::integers(std::string_view closing) {
   Dims result;
   do {
     if (in_.at(closing) && !result.empty()) break;
-    if (result.size() == Dims::kCapacity) fail(in_.where(), fmt::format("too many axes; ranks run up to {}", kMaxRank));
+    if (result.size() == Dims::kCapacity)
+      fail(in_.where(), fmt::format("too many axes; ranks run up to {}", kMaxRank));
     result.push_back(integer());
   } while (in_.accept(","));
   in_.expect(closing);
@@ -309,7 +312,8 @@ void ExpressionParser::keyword_arguments(const Keywords& keywords) {
     const ir::Location where = in_.where();
     const auto keyword = keywords.find(std::string(in_.peek().text));
     if (keyword == keywords.end()) in_.unexpected(fmt::format("one of {}=", fmt::join(names, "=, ")));
-    if (std::ranges::count(given, keyword->first) > 0) fail(where, fmt::format("{} is given twice", keyword->first));
+    if (std::ranges::count(given, keyword->first) > 0)
+      fail(where, fmt::format("{} is given twice", keyword->first));
     given.push_back(keyword->first);
     in_.take();
     in_.expect("=");
@@ -345,7 +349,8 @@ Expr ExpressionParser::correlation(const ir::Location& where) {
     return Param(param->name, param->options).weights();
   });
   CorrelateOptions options;
-  keyword_arguments({{"center", [&] { options.center = tuple(); }}, {"axes", [&] { options.axes = tuple(); }}});
+  keyword_arguments(
+      {{"center", [&] { options.center = tuple(); }}, {"axes", [&] { options.axes = tuple(); }}});
   return build(where, [&] { return correlate(x, weights, options); });
 }
 

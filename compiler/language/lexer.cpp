@@ -14,10 +14,10 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array kKeywords = {"field"sv, "temp"sv,  "param"sv,    "const"sv,  "let"sv,  "next"sv, "ghost"sv,
-                                  "over"sv,  "for"sv,   "boundary"sv, "reduce"sv, "in"sv,   "and"sv,  "or"sv,
-                                  "not"sv,   "step"sv,  "true"sv,     "false"sv,  "inf"sv,  "nan"sv,  "if"sv,
-                                  "else"sv,  "while"sv, "break"sv,    "var"sv};
+constexpr std::array kKeywords = {
+    "field"sv,    "temp"sv,   "param"sv, "const"sv, "let"sv,   "next"sv,  "ghost"sv, "over"sv, "for"sv,
+    "boundary"sv, "reduce"sv, "in"sv,    "and"sv,   "or"sv,    "not"sv,   "step"sv,  "true"sv, "false"sv,
+    "inf"sv,      "nan"sv,    "if"sv,    "else"sv,  "while"sv, "break"sv, "var"sv};
 constexpr std::array kSpecialFunctions = {"sum"sv,       "product"sv, "correlate"sv, "diff"sv,
                                           "laplacian"sv, "index"sv,   "extent"sv};
 constexpr std::array kPairs = {"//"sv, "**"sv, "<="sv, ">="sv, "=="sv, "!="sv, ".."sv};
@@ -72,7 +72,8 @@ std::size_t number_length(std::string_view text) {
   std::size_t length = 1;
   for (; length < text.size(); ++length) {
     const char byte = text[length];
-    const bool sign = (byte == '+' || byte == '-') && (text[length - 1] | 0x20) == 'e' && !text.starts_with("0x");
+    const bool sign =
+        (byte == '+' || byte == '-') && (text[length - 1] | 0x20) == 'e' && !text.starts_with("0x");
     const bool point = byte == '.' && !text.substr(length).starts_with("..");
     if (!sign && !point && !is_digit(byte) && !within(byte | 0x20, 'a', 'z') && byte != '_') break;
   }
@@ -101,7 +102,8 @@ std::size_t number_length(std::string_view text) {
 }
 
 bool continues_line(const Token& token) {
-  if (token.kind == Token::Kind::name) return token.text == "and" || token.text == "or" || token.text == "not";
+  if (token.kind == Token::Kind::name)
+    return token.text == "and" || token.text == "or" || token.text == "not";
   return token.kind == Token::Kind::symbol && token.text.find_first_of(")]}") == std::string_view::npos;
 }
 
@@ -148,7 +150,8 @@ std::vector<Token> tokenize(const std::shared_ptr<const ir::SourceFile>& file) {
       refuse({file, at}, rest);
     }
   }
-  if (!open.empty()) ir::fail({file, open.back()}, fmt::format("this '{}' is never closed", text[open.back()]));
+  if (!open.empty())
+    ir::fail({file, open.back()}, fmt::format("this '{}' is never closed", text[open.back()]));
   // Errors at the end point just past the last word.
   while (!tokens.empty() && tokens.back().kind == newline) tokens.pop_back();
   at = tokens.empty() ? 0 : tokens.back().text.end() - text.begin();

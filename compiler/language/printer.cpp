@@ -108,14 +108,14 @@ std::string border_text(const Border& border) {
 
 std::string field_text(const FieldDecl& field) {
   const FieldOptions& options = field.options;
-  return fmt::format(
-      "{} {}{}: {}[{}]{}{}\n", options.temp ? "temp" : "field", field.name, components(options.components),
-      name_of(options.type),
-      options.shape.empty() ? fmt::format("{}D", options.rank) : fmt::format("{}", fmt::join(options.shape, ", ")),
-      options.layout == Layout::f     ? " layout f"
-      : options.layout == Layout::soa ? " layout soa"
-                                      : "",
-      options.strides.empty() ? "" : " strides " + components(options.strides));
+  return fmt::format("{} {}{}: {}[{}]{}{}\n", options.temp ? "temp" : "field", field.name,
+                     components(options.components), name_of(options.type),
+                     options.shape.empty() ? fmt::format("{}D", options.rank)
+                                           : fmt::format("{}", fmt::join(options.shape, ", ")),
+                     options.layout == Layout::f     ? " layout f"
+                     : options.layout == Layout::soa ? " layout soa"
+                                                     : "",
+                     options.strides.empty() ? "" : " strides " + components(options.strides));
 }
 
 std::string param_text(const ParamDecl& param) {
@@ -172,7 +172,8 @@ class Printer {
       if (borders != "none") out_ += fmt::format("boundary {}: {}\n", field.decl->name, borders);
     }
     if (!program_.ghost.empty()) {
-      out_ += "ghost " + per_axis(program_.ghost, [](std::int64_t count) { return std::to_string(count); }) + "\n";
+      out_ += "ghost " + per_axis(program_.ghost, [](std::int64_t count) { return std::to_string(count); }) +
+              "\n";
     }
   }
 
@@ -195,7 +196,8 @@ class Printer {
   /// Lets stand outside blocks, where later statements can see them.
   std::string define(const std::string& wish, const std::string& value) {
     std::string name = wish;
-    while (!names_.insert(name).second) name = fmt::format("{}_{}", wish.substr(0, 200), ++suffixes_[wish] + 1);
+    while (!names_.insert(name).second)
+      name = fmt::format("{}_{}", wish.substr(0, 200), ++suffixes_[wish] + 1);
     enter(nullptr);
     out_ += fmt::format("let {} = {}\n", name, value);
     return name;
@@ -232,7 +234,8 @@ class Printer {
       if (node->version && *node->version != writes_[{node->field->name, node->component}]) {
         text.text += fmt::format("@{}", *node->version);
       }
-      if (!node->args.empty() && (uses[node.get()] > 1 || depth > kDeepest)) text = {define("part", text.text)};
+      if (!node->args.empty() && (uses[node.get()] > 1 || depth > kDeepest))
+        text = {define("part", text.text)};
       texts[node.get()] = std::move(text);
     }
     return texts.at(root.get()).text;

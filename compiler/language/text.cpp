@@ -41,7 +41,8 @@ std::string decode_text(std::string_view bytes) {
   for (std::size_t at = 0; at < bytes.size(); ++at) zeros[at % 2] += bytes[at] == '\0' ? 1 : 0;
   const bool wide = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff") ||
                     std::max(zeros[0], zeros[1]) * 4 > bytes.size();
-  const bool big_endian = bytes.starts_with("\xfe\xff") || (!bytes.starts_with("\xff\xfe") && zeros[0] > zeros[1]);
+  const bool big_endian =
+      bytes.starts_with("\xfe\xff") || (!bytes.starts_with("\xff\xfe") && zeros[0] > zeros[1]);
   const std::string utf8 = wide ? from_utf16(bytes, big_endian) : std::string(bytes);
 
   std::string_view rest = utf8;

@@ -15,7 +15,9 @@ using Component = std::pair<int, int>;
 /// Larger stages only spill registers and slow the compiler.
 constexpr std::size_t kMostAssignments = 64;
 
-bool is_plain(const Staged& staged, std::size_t i) { return staged.program.assignments[i].update == ir::Update::plain; }
+bool is_plain(const Staged& staged, std::size_t i) {
+  return staged.program.assignments[i].update == ir::Update::plain;
+}
 
 bool reads_neighbours(const Footprint& reader, const Footprint& writer) {
   return std::ranges::any_of(reader.reads, [&](const Read& read) {
@@ -27,8 +29,11 @@ bool joins(const Staged& staged, std::size_t first, std::size_t candidate) {
   const std::vector<Footprint>& footprints = staged.regions.footprints;
   const Footprint& own = footprints[candidate];
   const Footprint& leader = footprints[first];
-  const auto is_temp = [&](const Footprint& footprint) { return staged.program.fields[footprint.field].decl->options.temp; };
-  if (own.domain != leader.domain || own.domain.derived || candidate - first >= kMostAssignments) return false;
+  const auto is_temp = [&](const Footprint& footprint) {
+    return staged.program.fields[footprint.field].decl->options.temp;
+  };
+  if (own.domain != leader.domain || own.domain.derived || candidate - first >= kMostAssignments)
+    return false;
   if (own.field != leader.field && (!staged.uniform || is_temp(own) || is_temp(leader))) return false;
   for (std::size_t i = first; i < candidate; ++i) {
     if (is_plain(staged, i) && reads_neighbours(own, footprints[i])) return false;
@@ -54,22 +59,30 @@ void keep(Staged& staged, const Read& read, std::size_t place, std::size_t first
   const FieldOptions& options = field->options;
   const Dims component = unravel(read.component, options.components);
   // No name in a program has an apostrophe.
-  const auto temp = std::make_shared<const ir::FieldDecl>(ir::FieldDecl{
-      fmt::format("{}'{}", field->name, program.fields.size()), {.type = options.type, .rank = options.rank, .temp = true}});
+  const auto temp = std::make_shared<const ir::FieldDecl>(
+      ir::FieldDecl{fmt::format("{}'{}", field->name, program.fields.size()),
+                    {.type = options.type, .rank = options.rank, .temp = true}});
   program.fields.push_back({temp, std::vector<Sides<Border>>(options.rank), {}});
   ir::Interner intern;
   ir::Rewriter redirect([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
-    if (!node->field || node->field->name != field->name || node->component != component || node->version != read.version) {
+    if (!node->field || node->field->name != field->name || node->component != component ||
+        node->version != read.version) {
       return intern.rebuild(node, std::move(args));
     }
-    return intern({.op = ir::Op::access, .type = options.type, .field = temp, .offset = node->offset, .version = 1});
+    return intern(
+        {.op = ir::Op::access, .type = options.type, .field = temp, .offset = node->offset, .version = 1});
   });
   for (std::size_t i = first_reader; i < program.assignments.size(); ++i) {
     program.assignments[i].value = redirect(program.assignments[i].value);
   }
-  const ir::NodeRef value = intern({.op = ir::Op::access, .type = options.type, .field = field,
-                                    .offset = Dims::filled(options.rank, 0), .component = component, .version = read.version});
-  program.assignments.insert(program.assignments.begin() + static_cast<std::ptrdiff_t>(place), {ir::Update::plain, temp, {}, value});
+  const ir::NodeRef value = intern({.op = ir::Op::access,
+                                    .type = options.type,
+                                    .field = field,
+                                    .offset = Dims::filled(options.rank, 0),
+                                    .component = component,
+                                    .version = read.version});
+  program.assignments.insert(program.assignments.begin() + static_cast<std::ptrdiff_t>(place),
+                             {ir::Update::plain, temp, {}, value});
   staged.regions = analysis::find_footprints(program, staged.regions.ghosts);
 }
 
@@ -96,7 +109,9 @@ Stage make_stage(const Staged& staged, std::size_t first, std::size_t stop) {
   std::map<std::tuple<std::string, Dims, int>, ir::NodeRef> computed;
   ir::Interner intern;
   ir::Rewriter forward([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
-    const auto known = node->field ? computed.find({node->field->name, node->component, node->version.value_or(0)}) : computed.end();
+    const auto known = node->field
+                           ? computed.find({node->field->name, node->component, node->version.value_or(0)})
+                           : computed.end();
     return known != computed.end() ? known->second : intern.rebuild(node, std::move(args));
   });
   for (std::size_t i = first; i < stop; ++i) {
@@ -111,7 +126,8 @@ Stage make_stage(const Staged& staged, std::size_t first, std::size_t stop) {
     const bool plain = is_plain(staged, i);
     const Store store{own.field, own.component, !plain, plain ? own.version + 1 : 0, forward(line.value)};
     if (plain) computed[{line.field->name, line.component, store.version}] = store.value;
-    std::erase_if(stage.stores, [&](const Store& old) { return old.field == own.field && old.component == own.component; });
+    std::erase_if(stage.stores,
+                  [&](const Store& old) { return old.field == own.field && old.component == own.component; });
     stage.stores.push_back(store);
   }
   return stage;

@@ -22,14 +22,16 @@ bool can_inline(const Staged& staged, std::size_t definition, std::int64_t most_
   if (!temp.domain.derived || temp.version != 0) return false;
   const bool bordered = std::ranges::any_of(staged.program.fields[temp.field].borders, analysis::has_border);
   const bool own_shape = !staged.uniform || !staged.program.fields[temp.field].decl->options.shape.empty();
-  if (own_shape && (bordered || std::ranges::count(ir::post_order(value), ir::Op::extent, &ir::Node::op) > 0)) return false;
+  if (own_shape && (bordered || std::ranges::count(ir::post_order(value), ir::Op::extent, &ir::Node::op) > 0))
+    return false;
 
   std::int64_t uses = 0;
   bool inputs_changed = false;
   for (std::size_t i = definition + 1; i < footprints.size(); ++i) {
     const analysis::Footprint& later = footprints[i];
     if (later.field == temp.field && later.component == temp.component) return false;
-    inputs_changed = inputs_changed || (staged.program.assignments[i].update == ir::Update::plain && reads(temp, later));
+    inputs_changed =
+        inputs_changed || (staged.program.assignments[i].update == ir::Update::plain && reads(temp, later));
     for (const analysis::Read& read : later.reads) {
       if (read.field != temp.field || read.component != temp.component) continue;
       if (inputs_changed || (bordered && (read.moved() || later.domain.derived))) return false;
@@ -58,7 +60,8 @@ void inline_temps(Staged& staged, std::optional<bool> fuse) {
     ir::Interner intern;
     ir::Mover move(intern);
     ir::Rewriter substitute([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
-      const bool is_temp = node->field && node->field->name == temp.field->name && node->component == temp.component;
+      const bool is_temp =
+          node->field && node->field->name == temp.field->name && node->component == temp.component;
       return is_temp ? move(temp.value, node->offset) : intern.rebuild(node, std::move(args));
     });
     for (ir::Assignment& line : lines) line.value = substitute(line.value);

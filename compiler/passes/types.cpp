@@ -105,7 +105,8 @@ class Typer {
 
   NodeRef condition(const NodeRef& x, const Location& where) {
     if (is_float(common(std::span(&x, 1), where))) {
-      fail(where, "a condition must be a comparison, a bool or an integer, not a float", "compare it, as in x != 0");
+      fail(where, "a condition must be a comparison, a bool or an integer, not a float",
+           "compare it, as in x != 0");
     }
     return convert(x, Type::boolean);
   }
@@ -192,7 +193,8 @@ class Typer {
     const bool shift = op == Op::shift_left || op == Op::shift_right;
     const Type type = common(std::span(args).first(shift ? 1 : args.size()), where);
     if (is_float(type) || is_float(common(std::span(args).last(1), where))) {
-      fail(where, fmt::format("{} takes integers, not floats", ir::info(op).name), "cast with i32(x) or i64(x)");
+      fail(where, fmt::format("{} takes integers, not floats", ir::info(op).name),
+           "cast with i32(x) or i64(x)");
     }
     return intern_.op(op, convert(args, type), type);
   }
@@ -211,7 +213,8 @@ class Typer {
     if (op == Op::select) {
       const bool truths = args[1]->type == Type::boolean && args[2]->type == Type::boolean;
       const Type type = truths ? Type::boolean : common(std::span(args).last(2), where);
-      return intern_.op(op, {condition(args[0], where), convert(args[1], type), convert(args[2], type)}, type);
+      return intern_.op(op, {condition(args[0], where), convert(args[1], type), convert(args[2], type)},
+                        type);
     }
     switch (ir::info(op).op_class) {
       case ir::OpClass::arithmetic: return arithmetic(op, args, where);
@@ -234,7 +237,9 @@ Type float_type(const ir::Assignment& line) {
   if (is_float(line.field->options.type)) return line.field->options.type;
   std::optional<Type> widest;
   for (const NodeRef& node : ir::post_order(line.value)) {
-    const std::optional<Type> type = node->field ? node->field->options.type : node->param ? node->param->options.type : std::nullopt;
+    const std::optional<Type> type = node->field   ? node->field->options.type
+                                     : node->param ? node->param->options.type
+                                                   : std::nullopt;
     if (type && is_float(*type)) widest = std::max(widest.value_or(Type::f32), *type);
   }
   return widest.value_or(Type::f64);

@@ -19,12 +19,14 @@ class Versioner {
   void assignment(ir::Assignment line, std::vector<ir::Assignment>& out) {
     const std::string& name = line.field->name;
     if (updates_.emplace(name, line.update).first->second != line.update) {
-      fail(line.where, fmt::format("'{}' takes both plain and next writes", name), "use one kind for a field");
+      fail(line.where, fmt::format("'{}' takes both plain and next writes", name),
+           "use one kind for a field");
     }
     line.value = rewrite_(line.value);
     int& count = writes_[{name, line.component}];
     if (line.field->options.temp && line.region && count == 0) {
-      out.push_back({ir::Update::plain, line.field, line.component, ir::make_number({}), nullptr, line.where});
+      out.push_back(
+          {ir::Update::plain, line.field, line.component, ir::make_number({}), nullptr, line.where});
       ++count;
     }
     if (line.update == ir::Update::plain) {
@@ -36,11 +38,12 @@ class Versioner {
 
  private:
   ir::Rewriter fresh_rewriter() {
-    return ir::Rewriter([this](const NodeRef& node, std::vector<NodeRef> args) { return rule(node, std::move(args)); },
-                        [this](const NodeRef& node) {
-                          const auto known = lets_.find(node->let.get());
-                          return known == lets_.end() ? nullptr : known->second;
-                        });
+    return ir::Rewriter(
+        [this](const NodeRef& node, std::vector<NodeRef> args) { return rule(node, std::move(args)); },
+        [this](const NodeRef& node) {
+          const auto known = lets_.find(node->let.get());
+          return known == lets_.end() ? nullptr : known->second;
+        });
   }
 
   NodeRef rule(const NodeRef& node, std::vector<NodeRef> args) {

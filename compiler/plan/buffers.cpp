@@ -107,7 +107,9 @@ class SweepPlanner {
 
   /// While arrays rotate they all hold the newest level's rim, so an older level's must not be read.
   [[nodiscard]] bool can_follow(int field, int head_stage) const {
-    const auto domain = [&](const Stage& stage) { return request_.staged.regions.footprints[stage.assignment].domain; };
+    const auto domain = [&](const Stage& stage) {
+      return request_.staged.regions.footprints[stage.assignment].domain;
+    };
     const analysis::Domain own = domain(stages_[next_stages(field)[0]]);
     if (own.region || own != domain(stages_[head_stage])) return false;
     return own.ghost.empty() || std::ranges::all_of(stages_, [&](const Stage& stage) {
@@ -158,7 +160,8 @@ Buffers plain_buffers(const Request& request) {
     if (!options.temp) continue;
     Dims components;
     for (int axis = options.rank; axis < slot.form.shape.size(); ++axis) components.push_back(axis);
-    slot.form.strides = strides_in_order(slot.form.shape, components.concat(loop_order(request, options.rank)));
+    slot.form.strides =
+        strides_in_order(slot.form.shape, components.concat(loop_order(request, options.rank)));
   }
   return buffers;
 }

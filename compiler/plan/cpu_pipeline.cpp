@@ -19,12 +19,16 @@ constexpr std::int64_t kShortRowBytes = 512;
 class Planner {
  public:
   Planner(const Request& request, const Dataflow& flow) : request_(request), flow_(flow) {
-    for (const Dataflow::Value& value : flow.values) element_ = std::max(element_, size_of(request.options(value.field).type));
+    for (const Dataflow::Value& value : flow.values)
+      element_ = std::max(element_, size_of(request.options(value.field).type));
     const int native = register_bytes(request.target.simd);
     const double vectors_per_cell = static_cast<double>(flow.work.widest) / native;
-    const double slots = std::max(static_cast<double>(flow.work.instructions) / 2, static_cast<double>(flow.work.loads) * 0.7);
+    const double slots =
+        std::max(static_cast<double>(flow.work.instructions) / 2, static_cast<double>(flow.work.loads) * 0.7);
     compute_ = (slots + static_cast<double>(flow.phases.size())) * vectors_per_cell;
-    lanes_ = request.schedule.lanes != 0 ? request.schedule.lanes : std::max(1, (flow.values.size() > 8 ? 1 : 2) * native / flow.work.widest);
+    lanes_ = request.schedule.lanes != 0
+                 ? request.schedule.lanes
+                 : std::max(1, (flow.values.size() > 8 ? 1 : 2) * native / flow.work.widest);
   }
 
   /// Cycles for one cell and step.
@@ -43,7 +47,8 @@ class Planner {
       for (const std::int64_t y : sizes(kY, schedule.tile_y, 2)) {
         for (const std::int64_t z : chunks(x, y)) {
           shape(pipeline, {z, y, x});
-          if (const double cycles = cost(pipeline); cycles < least) std::tie(least, chosen) = std::pair(cycles, pipeline.tile);
+          if (const double cycles = cost(pipeline); cycles < least)
+            std::tie(least, chosen) = std::pair(cycles, pipeline.tile);
         }
       }
     }
@@ -88,12 +93,16 @@ class Planner {
     // A pitch of whole pages would put all rows in the same cache sets.
     if (pipeline.pitch * element_ % 1024 == 0) pipeline.pitch += unit;
     const std::int64_t rows = tile[kY] + pipeline.halo_low[kY] + pipeline.halo_high[kY];
-    pipeline.band = flow_.uses_index ? 1 : static_cast<int>(std::clamp<std::int64_t>(4096 / (pipeline.pitch * element_), 1, rows));
+    pipeline.band =
+        flow_.uses_index
+            ? 1
+            : static_cast<int>(std::clamp<std::int64_t>(4096 / (pipeline.pitch * element_), 1, rows));
     if (request_.schedule.rows != 0 && !flow_.uses_index) pipeline.band = request_.schedule.rows;
     pipeline.scratch_bytes = 0;
     for (const Pipeline::Window& window : pipeline.windows) {
       // One more plane holds a constant border.
-      pipeline.scratch_bytes += (window.planes + 1) * (rows * pipeline.pitch + kPlaneGap) * element_bytes(request_, pipeline, window);
+      pipeline.scratch_bytes += (window.planes + 1) * (rows * pipeline.pitch + kPlaneGap) *
+                                element_bytes(request_, pipeline, window);
     }
     pipeline.scratch_bytes += 2 * kPipelineGuardBytes;
   }
@@ -101,26 +110,34 @@ class Planner {
   [[nodiscard]] double cost(const Pipeline& pipeline) const {
     const auto overlap = [&](int which, double share) {
       if (pipeline.tile.at(which) == flow_.extent.at(which) && !flow_.periodic.at(which)) return 1.0;
-      const double halo = share * (pipeline.halo_low.at(which) + pipeline.halo_high.at(which)) + (which == kX ? lanes_ : 0);
+      const double halo =
+          share * (pipeline.halo_low.at(which) + pipeline.halo_high.at(which)) + (which == kX ? lanes_ : 0);
       return 1 + halo / static_cast<double>(pipeline.tile.at(which));
     };
     double held = 0;
     for (const Pipeline::Window& window : pipeline.windows) {
       if (window.first_reader < 0) continue;
-      held += static_cast<double>(window.planes * (pipeline.tile[kY] + window.need_low[kY] + window.need_high[kY]) * pipeline.pitch *
-                                  element_bytes(request_, pipeline, window));
+      held += static_cast<double>(window.planes *
+                                  (pipeline.tile[kY] + window.need_low[kY] + window.need_high[kY]) *
+                                  pipeline.pitch * element_bytes(request_, pipeline, window));
     }
-    const auto beyond = [&](std::int64_t cache) { return std::clamp(2 * held / static_cast<double>(cache) - 1.4, 0.0, 1.0); };
+    const auto beyond = [&](std::int64_t cache) {
+      return std::clamp(2 * held / static_cast<double>(cache) - 1.4, 0.0, 1.0);
+    };
     const auto bytes = static_cast<double>(pass_bytes(request_, flow_));
-    const double caches = bytes * (beyond(request_.target.l1_bytes) / 64 + beyond(request_.target.l2_bytes) / 24 +
-                                   beyond(request_.target.l2_bytes * 4) / kMemoryBytesPerCycle);
-    const double calls = kCyclesPerCall * static_cast<double>(flow_.phases.size()) / static_cast<double>(pipeline.tile[kX] * pipeline.band);
+    const double caches =
+        bytes * (beyond(request_.target.l1_bytes) / 64 + beyond(request_.target.l2_bytes) / 24 +
+                 beyond(request_.target.l2_bytes * 4) / kMemoryBytesPerCycle);
+    const double calls = kCyclesPerCall * static_cast<double>(flow_.phases.size()) /
+                         static_cast<double>(pipeline.tile[kX] * pipeline.band);
     // Short runs of memory keep the hardware's prefetchers from getting up to speed.
     const double runs = 1 + 256.0 / static_cast<double>(pipeline.tile[kX] * element_);
-    const double memory = bytes / kMemoryBytesPerCycle * runs * overlap(kZ, 1) * overlap(kY, 1) * overlap(kX, 1) / pipeline.depth;
+    const double memory = bytes / kMemoryBytesPerCycle * runs * overlap(kZ, 1) * overlap(kY, 1) *
+                          overlap(kX, 1) / pipeline.depth;
     const double work = (compute_ + caches + calls) * overlap(kZ, 0.5) * overlap(kY, 0.5) * overlap(kX, 0.5);
     const std::int64_t threads = request_.problem.threads;
-    const double balance = static_cast<double>(round_up(pipeline.tiles(), threads)) / static_cast<double>(pipeline.tiles());
+    const double balance =
+        static_cast<double>(round_up(pipeline.tiles(), threads)) / static_cast<double>(pipeline.tiles());
     return (std::max(work, memory) + 0.5 * std::min(work, memory)) * balance;
   }
 
@@ -135,13 +152,15 @@ bool has_short_rows(const Request& request) {
   const passes::Stage& stage = request.staged.stages.front();
   const analysis::Box& box = request.problem.cells[stage.assignment].box;
   const int x = static_cast<int>(loop_order(request, stage.rank).back());
-  return stage.rank >= 3 && box.cells() > 4096 && box.count(x) * size_of(request.options(stage.stores[0].field).type) < kShortRowBytes;
+  return stage.rank >= 3 && box.cells() > 4096 &&
+         box.count(x) * size_of(request.options(stage.stores[0].field).type) < kShortRowBytes;
 }
 
 Pipeline finish(const Request& request, Pipeline pipeline, std::int64_t array_bytes) {
   if (pipeline.scratch_bytes > kMostScratch) {
-    throw ScheduleError(fmt::format("tiles of {} by {} cells at depth {} take {} bytes for each thread; the limit is {}",
-                                    pipeline.tile[kY], pipeline.tile[kX], pipeline.depth, pipeline.scratch_bytes, kMostScratch));
+    throw ScheduleError(fmt::format(
+        "tiles of {} by {} cells at depth {} take {} bytes for each thread; the limit is {}",
+        pipeline.tile[kY], pipeline.tile[kX], pipeline.depth, pipeline.scratch_bytes, kMostScratch));
   }
   pipeline.streaming = request.schedule.streaming.value_or(array_bytes > request.target.l3_bytes);
   return pipeline;
@@ -183,13 +202,15 @@ std::optional<Pipeline> cpu_pipeline(const Request& request, std::string& why) {
     if (std::optional<Pipeline> pipeline = several_steps(request, why)) return pipeline;
   }
   // One step at a time still keeps temps out of memory, and lays short rows end to end.
-  if (request.schedule.fuse == false || (!has_temps(request) && !has_short_rows(request))) return std::nullopt;
+  if (request.schedule.fuse == false || (!has_temps(request) && !has_short_rows(request)))
+    return std::nullopt;
   std::string obstacle;
   const std::optional<Dataflow> flow = find_dataflow(request, false, has_short_rows(request), obstacle);
   if (!flow) return std::nullopt;
   Pipeline pipeline = Planner(request, *flow).best(1).second;
   // Sweeps update in place where this would need a spare array and a copy back.
-  if (!pipeline.buffers.rings.empty() && sweep_buffers(request).rings.empty() && !has_temps(request)) return std::nullopt;
+  if (!pipeline.buffers.rings.empty() && sweep_buffers(request).rings.empty() && !has_temps(request))
+    return std::nullopt;
   return finish(request, std::move(pipeline), array_bytes(request, *flow));
 }
 

@@ -46,10 +46,12 @@ void choose_tiles(const Request& request, const SweepFacts& facts, Sweep& sweep)
   }
   // Enough tiles that the threads get even shares.
   const std::int64_t outer = std::max<std::int64_t>(facts.counts.product() / width / height, 1);
-  const std::int64_t wanted = request.problem.threads > 1 ? ceil_div(std::int64_t{32} * request.problem.threads, outer) : 1;
+  const std::int64_t wanted =
+      request.problem.threads > 1 ? ceil_div(std::int64_t{32} * request.problem.threads, outer) : 1;
   sweep.tile_y = ceil_div(height, std::max(ceil_div(height, sweep.tile_y), wanted));
   sweep.tile_y = round_up(sweep.tile_y, sweep.rows);
-  const std::int64_t across = std::max(ceil_div(width, sweep.tile_x), std::min(wanted / ceil_div(height, sweep.tile_y), width / 2048));
+  const std::int64_t across = std::max(ceil_div(width, sweep.tile_x),
+                                       std::min(wanted / ceil_div(height, sweep.tile_y), width / 2048));
   sweep.tile_x = round_up(ceil_div(width, across), sweep.lanes);
 
   if (request.schedule.tile_y != 0) sweep.tile_y = round_up(request.schedule.tile_y, sweep.rows);
@@ -68,10 +70,12 @@ Sweep cpu_sweep(const Request& request, const Buffers& buffers, const passes::St
   const bool in_place = std::ranges::any_of(sweep.stores, [&](const passes::Store& store) {
     return std::ranges::count(stage.reads, buffers.destination[store.field], &analysis::Read::field) > 0;
   });
-  const std::int64_t bytes = sweep.cells.box.cells() * facts.element * (facts.streams + std::ssize(sweep.stores));
+  const std::int64_t bytes =
+      sweep.cells.box.cells() * facts.element * (facts.streams + std::ssize(sweep.stores));
   const bool whole_lines = sweep.lanes * facts.element >= kCacheLine || sweep.stores.size() <= 2;
-  sweep.streaming = request.schedule.streaming.value_or(!in_place && whole_lines && bytes > request.target.l3_bytes &&
-                                                        facts.counts.back() * facts.element >= std::int64_t{8} * kCacheLine);
+  sweep.streaming = request.schedule.streaming.value_or(
+      !in_place && whole_lines && bytes > request.target.l3_bytes &&
+      facts.counts.back() * facts.element >= std::int64_t{8} * kCacheLine);
   return sweep;
 }
 

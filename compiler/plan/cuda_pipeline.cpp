@@ -28,27 +28,39 @@ struct Shape {
 
 class Planner {
  public:
-  Planner(const Request& request, const Dataflow& flow) : request_(request), flow_(flow), solid_(flow.axes[kY] >= 0) {
-    for (const Dataflow::Value& value : flow.values) element_ = std::max(element_, size_of(request.options(value.field).type));
+  Planner(const Request& request, const Dataflow& flow)
+      : request_(request), flow_(flow), solid_(flow.axes[kY] >= 0) {
+    for (const Dataflow::Value& value : flow.values)
+      element_ = std::max(element_, size_of(request.options(value.field).type));
     instructions_ = static_cast<double>(flow.work.instructions) * (flow.work.widest == 8 ? 1.6 : 1);
   }
 
   /// Cycles for one cell and step.
   [[nodiscard]] double sweep_cost() const {
-    return std::max(instructions_ / kInstructionsPerCycle, static_cast<double>(sweep_bytes(request_)) / kMemoryBytesPerCycle);
+    return std::max(instructions_ / kInstructionsPerCycle,
+                    static_cast<double>(sweep_bytes(request_)) / kMemoryBytesPerCycle);
   }
 
   /// The cheapest plan at one of `depths`, if any fits; else `why` names a limit.
   std::optional<std::pair<double, Pipeline>> best(const std::vector<int>& depths, std::string& why) const {
     const Schedule& schedule = request_.schedule;
-    const auto choices = [](std::int64_t asked, std::vector<int> usual) { return asked != 0 ? std::vector{static_cast<int>(asked)} : usual; };
+    const auto choices = [](std::int64_t asked, std::vector<int> usual) {
+      return asked != 0 ? std::vector{static_cast<int>(asked)} : usual;
+    };
     const int pack = std::min(16 / element_, 4);
     std::optional<std::pair<double, Pipeline>> chosen;
     for (const int depth : depths) {
-      const Pipeline steps = unroll_steps(request_, flow_, depth, {flow_.axes[kZ] < 0 ? 0 : std::getenv("SC_PRE") ? std::atoi(std::getenv("SC_PRE")) : solid_ ? 1 : 2, true});
-      for (const int lanes : choices(schedule.lanes, solid_ ? std::vector{pack} : std::vector{2 * pack, pack})) {
+      const Pipeline steps = unroll_steps(request_, flow_, depth,
+                                          {flow_.axes[kZ] < 0      ? 0
+                                           : std::getenv("SC_PRE") ? std::atoi(std::getenv("SC_PRE"))
+                                           : solid_                ? 1
+                                                                   : 2,
+                                           true});
+      for (const int lanes :
+           choices(schedule.lanes, solid_ ? std::vector{pack} : std::vector{2 * pack, pack})) {
         for (const int rows : solid_ ? choices(schedule.rows, {4, 2}) : std::vector{1}) {
-          for (const int warps : choices(schedule.block ? ceil_div(schedule.block->product(), kWarp) : 0, solid_ ? std::vector{16, 12, 8} : std::vector{4})) {
+          for (const int warps : choices(schedule.block ? ceil_div(schedule.block->product(), kWarp) : 0,
+                                         solid_ ? std::vector{16, 12, 8} : std::vector{4})) {
             Pipeline pipeline = steps;
             if (std::string limit = fit(pipeline, {depth, lanes, rows, warps}); !limit.empty()) {
               why = limit;
@@ -74,8 +86,8 @@ class Planner {
       // Neighbours' cells stay until the last read at an offset, which in a star is also the first.
       const int last_age = window.planes - 1;
       const auto span = [&](int age) { return age >= 0 && is_box(window) ? last_age - age : 0; };
-      kept += words * (own * last_age + sides * pipeline.rows * span(window.age_x) + ends * pipeline.lanes * span(window.age_y) +
-                       sides * ends * span(window.age_xy));
+      kept += words * (own * last_age + sides * pipeline.rows * span(window.age_x) +
+                       ends * pipeline.lanes * span(window.age_y) + sides * ends * span(window.age_xy));
       most_passing = std::max(most_passing, words * (own + sides * pipeline.rows + ends * pipeline.lanes));
     }
     return kept + most_passing + kOtherRegisters + 2 * static_cast<int>(flow_.values.size());
@@ -87,7 +99,8 @@ class Planner {
     return std::ranges::any_of(flow_.phases, [&](const Dataflow::Phase& phase) {
       return std::ranges::any_of(phase.uses, [&](const Dataflow::Use& use) {
         const Dataflow::Value& read = flow_.values[use.value];
-        return read.field == own.field && read.component == own.component && use.offset[kZ] != 0 && (use.offset[kY] != 0 || use.offset[kX] != 0);
+        return read.field == own.field && read.component == own.component && use.offset[kZ] != 0 &&
+               (use.offset[kY] != 0 || use.offset[kX] != 0);
       });
     });
   }
@@ -95,9 +108,12 @@ class Planner {
   void find_assumptions(Pipeline& pipeline) const {
     pipeline.packed = pipeline.unit_stride = true;
     for (const Slot& slot : pipeline.buffers.slots) {
-      if (request_.options(slot.field).temp || std::ranges::count(flow_.values, slot.field, &Dataflow::Value::field) == 0) continue;
+      if (request_.options(slot.field).temp ||
+          std::ranges::count(flow_.values, slot.field, &Dataflow::Value::field) == 0)
+        continue;
       const int size = size_of(request_.options(slot.field).type);
-      pipeline.packed = pipeline.packed && pack_of(slot.form, size, flow_.axis(kX)) >= std::min(pipeline.lanes, 16 / element_);
+      pipeline.packed = pipeline.packed &&
+                        pack_of(slot.form, size, flow_.axis(kX)) >= std::min(pipeline.lanes, 16 / element_);
       pipeline.unit_stride = pipeline.unit_stride && slot.form.strides[flow_.axis(kX)] == 1;
       pipeline.wide_offsets = pipeline.wide_offsets || needs_wide_offsets(slot.form);
     }
@@ -108,25 +124,31 @@ class Planner {
     pipeline.lanes = shape.lanes;
     pipeline.rows = shape.rows;
     pipeline.warps = shape.warps;
-    if (shape.warps * kWarp > kMostThreads) return fmt::format("a block has at most {} threads", kMostThreads);
-    if (flow_.periodic[kX] && flow_.extent[kX] < shape.lanes) return "a row that wraps is shorter than a thread's lanes";
+    if (shape.warps * kWarp > kMostThreads)
+      return fmt::format("a block has at most {} threads", kMostThreads);
+    if (flow_.periodic[kX] && flow_.extent[kX] < shape.lanes)
+      return "a row that wraps is shorter than a thread's lanes";
     find_assumptions(pipeline);
     const int pack = pipeline.packed ? std::min(shape.lanes, 16 / element_) : 1;
     pipeline.margin = static_cast<int>(round_up(pipeline.halo_low[kX], pack));
     pipeline.tile[kX] = (kWarp * shape.lanes - pipeline.margin - pipeline.halo_high[kX]) / pack * pack;
-    pipeline.tile[kY] = solid_ ? shape.warps * shape.rows - pipeline.halo_low[kY] - pipeline.halo_high[kY] : 1;
+    pipeline.tile[kY] =
+        solid_ ? shape.warps * shape.rows - pipeline.halo_low[kY] - pipeline.halo_high[kY] : 1;
     if (pipeline.tile[kX] < 1 || pipeline.tile[kY] < 1) return "the halo would fill the whole tile";
 
     pipeline.shared_bytes = pipeline.packed ? 0 : std::int64_t{shape.warps} * kWarp * shape.lanes * element_;
     int longest = 1;
     for (const Pipeline::Window& window : pipeline.windows) {
-      if (std::max(window.reach_low[kY], window.reach_high[kY]) > shape.rows) return "the stencil reaches past a thread's rows";
-      pipeline.shared_bytes += std::int64_t{2} * shape.warps * (window.reach_low[kY] + window.reach_high[kY]) * kWarp * shape.lanes *
+      if (std::max(window.reach_low[kY], window.reach_high[kY]) > shape.rows)
+        return "the stencil reaches past a thread's rows";
+      pipeline.shared_bytes += std::int64_t{2} * shape.warps *
+                               (window.reach_low[kY] + window.reach_high[kY]) * kWarp * shape.lanes *
                                element_bytes(request_, pipeline, window);
       longest = std::max(longest, window.planes);
     }
     if (pipeline.shared_bytes > request_.target.shared_bytes) {
-      return fmt::format("a block would need {} bytes of shared memory, and the GPU has {}", pipeline.shared_bytes, request_.target.shared_bytes);
+      return fmt::format("a block would need {} bytes of shared memory, and the GPU has {}",
+                         pipeline.shared_bytes, request_.target.shared_bytes);
     }
     const int needed = registers(pipeline);
     const int asked = request_.schedule.max_registers;
@@ -135,9 +157,11 @@ class Planner {
     if (needed > (request_.schedule.depth > 1 ? allowed * 3 / 2 : allowed)) {
       return fmt::format("a thread would need about {} registers, and may have {}", needed, allowed);
     }
-    pipeline.resident = std::clamp(kRegisterFile / (shape.warps * kWarp * (asked != 0 ? allowed : needed)), 1, 48 / shape.warps);
+    pipeline.resident = std::clamp(kRegisterFile / (shape.warps * kWarp * (asked != 0 ? allowed : needed)), 1,
+                                   48 / shape.warps);
     if (pipeline.shared_bytes > 0) {
-      pipeline.resident = static_cast<int>(std::min<std::int64_t>(pipeline.resident, request_.target.shared_bytes / pipeline.shared_bytes));
+      pipeline.resident = static_cast<int>(
+          std::min<std::int64_t>(pipeline.resident, request_.target.shared_bytes / pipeline.shared_bytes));
     }
     if (const char* e = std::getenv("SC_RES")) pipeline.resident = std::atoi(e);
     // Unrolling turns the windows' shifts into new names for the same registers.
@@ -148,7 +172,9 @@ class Planner {
     return "";
   }
 
-  [[nodiscard]] static int warm_up(const Pipeline& pipeline) { return pipeline.halo_low[kZ] + pipeline.windows.back().lag + 4; }
+  [[nodiscard]] static int warm_up(const Pipeline& pipeline) {
+    return pipeline.halo_low[kZ] + pipeline.windows.back().lag + 4;
+  }
 
   /// Long chunks waste less on warming up, but the last wave of blocks should be full.
   void choose_chunk(Pipeline& pipeline) const {
@@ -161,37 +187,45 @@ class Planner {
     std::int64_t chosen = n;
     for (std::int64_t parts = 1; parts <= n; parts += 1 + parts / 64) {
       pipeline.tile[kZ] = ceil_div(n, parts);
-      if (const double time = turns(pipeline); time < least) std::tie(least, chosen) = std::pair(time, pipeline.tile[kZ]);
+      if (const double time = turns(pipeline); time < least)
+        std::tie(least, chosen) = std::pair(time, pipeline.tile[kZ]);
     }
     pipeline.tile[kZ] = chosen;
   }
 
   /// How many turns the pass takes, one after another.
   [[nodiscard]] double turns(const Pipeline& pipeline) const {
-    const std::int64_t at_once = std::int64_t{request_.target.multiprocessors} * pipeline.resident * (solid_ ? 1 : pipeline.warps);
+    const std::int64_t at_once =
+        std::int64_t{request_.target.multiprocessors} * pipeline.resident * (solid_ ? 1 : pipeline.warps);
     // Strips run at uneven speeds, so their waves blur and the last one drags.
-    const double waves = solid_ ? static_cast<double>(ceil_div(pipeline.tiles(), at_once))
-                                : std::max(static_cast<double>(pipeline.tiles()) / static_cast<double>(at_once), 0.5) + 0.5;
+    const double waves =
+        solid_ ? static_cast<double>(ceil_div(pipeline.tiles(), at_once))
+               : std::max(static_cast<double>(pipeline.tiles()) / static_cast<double>(at_once), 0.5) + 0.5;
     return waves * static_cast<double>(pipeline.tile[kZ] + (flow_.axes[kZ] < 0 ? 0 : warm_up(pipeline)));
   }
 
   [[nodiscard]] double cost(const Pipeline& pipeline) const {
-    const auto cells = static_cast<double>(flow_.batch * flow_.extent[kZ] * flow_.extent[kY] * flow_.extent[kX]);
-    const double threads = static_cast<double>(request_.target.multiprocessors) * pipeline.resident * pipeline.warps * kWarp;
+    const auto cells =
+        static_cast<double>(flow_.batch * flow_.extent[kZ] * flow_.extent[kY] * flow_.extent[kX]);
+    const double threads =
+        static_cast<double>(request_.target.multiprocessors) * pipeline.resident * pipeline.warps * kWarp;
     const double own = pipeline.lanes * pipeline.rows;
     const double redundancy = turns(pipeline) * threads * own / cells;
     double exchanges = 0;
     for (const Pipeline::Window& window : pipeline.windows) {
       const int words = std::max(element_bytes(request_, pipeline, window) / 4, 1);
       const int ends = window.reach_low[kY] + window.reach_high[kY];
-      exchanges += words * (2.0 * (window.reach_low[kX] + window.reach_high[kX]) * (pipeline.rows + (window.age_xy >= 0 ? ends : 0)) +
+      exchanges += words * (2.0 * (window.reach_low[kX] + window.reach_high[kX]) *
+                                (pipeline.rows + (window.age_xy >= 0 ? ends : 0)) +
                             4.0 * ends * pipeline.lanes);
     }
     const double selects = solid_ ? 2.0 * static_cast<double>(flow_.phases.size()) : 0;
     const double warps = pipeline.resident * pipeline.warps;
-    const double work = (instructions_ + selects + (exchanges + 30) / own / pipeline.depth) * redundancy / kInstructionsPerCycle * (1 + 2 / warps);
+    const double work = (instructions_ + selects + (exchanges + 30) / own / pipeline.depth) * redundancy /
+                        kInstructionsPerCycle * (1 + 2 / warps);
     // The cache catches much of what neighbouring tiles both read.
-    const double memory = static_cast<double>(pass_bytes(request_, flow_)) * (0.75 + 0.25 * redundancy) / kMemoryBytesPerCycle / pipeline.depth;
+    const double memory = static_cast<double>(pass_bytes(request_, flow_)) * (0.75 + 0.25 * redundancy) /
+                          kMemoryBytesPerCycle / pipeline.depth;
     return std::max(work, memory) + 0.25 * std::min(work, memory);
   }
 
@@ -228,7 +262,8 @@ std::optional<Pipeline> several_steps(const Request& request, std::string& why) 
   const Planner planner(request, *flow);
   chosen = planner.best(depths, why);
   if (chosen && chosen->first < 0.9 * planner.sweep_cost()) return std::move(chosen->second);
-  if (chosen) why = "the arithmetic and the overlap of tiles would cost more than the memory traffic that is saved";
+  if (chosen)
+    why = "the arithmetic and the overlap of tiles would cost more than the memory traffic that is saved";
   if (depths.empty()) why = "two steps would spill registers";
   return std::nullopt;
 }
@@ -244,7 +279,8 @@ std::optional<Pipeline> cuda_pipeline(const Request& request, std::string& why) 
     if (std::optional<Pipeline> pipeline = several_steps(request, why)) return pipeline;
   }
   // One step at a time still keeps temps out of memory.
-  if (request.schedule.fuse == false || !has_temps(request) || request.problem.deepest < 1) return std::nullopt;
+  if (request.schedule.fuse == false || !has_temps(request) || request.problem.deepest < 1)
+    return std::nullopt;
   std::string obstacle;
   const std::optional<Dataflow> flow = dataflow(request, false, obstacle);
   auto chosen = flow ? Planner(request, *flow).best({1}, obstacle) : std::nullopt;

@@ -19,25 +19,30 @@ void find_assumptions(const Request& request, const Buffers& buffers, Sweep& swe
     const std::vector<const ArrayForm*> forms = buffers.forms_of(slot);
     for (const ArrayForm* form : forms) {
       sweep.unit_stride = sweep.unit_stride && (form->strides[x] == 1 || form->shape[x] == 1);
-      sweep.placed = sweep.placed || form->origin != Dims::filled(rank, 0) || (any_size && buffers.slots[slot].owned);
+      sweep.placed =
+          sweep.placed || form->origin != Dims::filled(rank, 0) || (any_size && buffers.slots[slot].owned);
       sweep.wide_offsets = sweep.wide_offsets || needs_wide_offsets(*form);
     }
     const auto alike = [&](int other) {
       const auto same = [&](const ArrayForm* form) { return same_geometry(*form, *forms[0]); };
       const bool fixed = !any_size || (!buffers.slots[slot].owned && !buffers.slots[other].owned);
-      return other == slot || (fixed && std::ranges::all_of(forms, same) && std::ranges::all_of(buffers.forms_of(other), same));
+      return other == slot || (fixed && std::ranges::all_of(forms, same) &&
+                               std::ranges::all_of(buffers.forms_of(other), same));
     };
     sweep.like.push_back(static_cast<int>(std::ranges::find_if(sweep.slots, alike) - sweep.slots.begin()));
   }
   const analysis::Box& box = sweep.cells.box;
   for (int axis = 0; axis < rank; ++axis) {
-    sweep.wide_offsets = sweep.wide_offsets || box.step[axis] > 1024 || box.high[axis] > 1 << 30 || box.low[axis] < -(1 << 30);
+    sweep.wide_offsets =
+        sweep.wide_offsets || box.step[axis] > 1024 || box.high[axis] > 1 << 30 || box.low[axis] < -(1 << 30);
     for (const analysis::Read& read : sweep.stage->reads) {
       if (!analysis::has_border(request.field(read.field).borders[axis])) continue;
       const ArrayForm& form = buffers.slots[read.field].form;
-      const std::int64_t beyond = std::max(form.origin[axis] - box.low[axis] - read.low[axis],
-                                           box.high[axis] + read.high[axis] - form.origin[axis] - form.shape[axis]);
-      sweep.strays = sweep.strays || box.low[axis] < form.origin[axis] || box.high[axis] > form.origin[axis] + form.shape[axis];
+      const std::int64_t beyond =
+          std::max(form.origin[axis] - box.low[axis] - read.low[axis],
+                   box.high[axis] + read.high[axis] - form.origin[axis] - form.shape[axis]);
+      sweep.strays = sweep.strays || box.low[axis] < form.origin[axis] ||
+                     box.high[axis] > form.origin[axis] + form.shape[axis];
       // The idle lanes of a pack reach a little further.
       sweep.far_borders = sweep.far_borders || beyond + (axis == x ? 16 : 0) >= form.shape[axis];
     }
@@ -73,7 +78,8 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
   const bool heavy = facts.work.loads > std::int64_t{8} * facts.streams;
   sweep.rows = narrow ? 8 : heavy ? 4 : 2;
   const std::int64_t instructions = facts.rolled ? 32 : facts.work.instructions;
-  while (sweep.rows > 1 && (live * sweep.lanes * words * sweep.rows > 48 || instructions * sweep.lanes * sweep.rows > 1200)) {
+  while (sweep.rows > 1 &&
+         (live * sweep.lanes * words * sweep.rows > 48 || instructions * sweep.lanes * sweep.rows > 1200)) {
     sweep.rows /= 2;
   }
   if (request.schedule.rows != 0) sweep.rows = request.schedule.rows;
@@ -91,7 +97,10 @@ Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
   // Where threads along y read each other's rows, a block should span several.
   const bool shares_rows = rank > 2 && sweep.row_axis == rank - 3 && facts.spread[rank - 2] > 0;
   Dim3 block;
-  block.x = fit(threads.x, rank == 1 ? kThreads : shares_rows && facts.spread[rank - 2] > 2 ? 32 : shares_rows ? 64 : 128);
+  block.x = fit(threads.x, rank == 1                                   ? kThreads
+                           : shares_rows && facts.spread[rank - 2] > 2 ? 32
+                           : shares_rows                               ? 64
+                                                                       : 128);
   block.y = fit(threads.y, kThreads / block.x);
   block.z = fit(threads.z, std::min<std::int64_t>(64, kThreads / block.x / block.y));
   return block;
@@ -106,10 +115,13 @@ Sweep cuda_sweep(const Request& request, const Buffers& buffers, const passes::S
   find_assumptions(request, buffers, sweep);
   sweep.indexing = sweep.cells.listed ? Indexing::flat : request.schedule.indexing;
   if (sweep.indexing != Indexing::automatic) {
-    const int most = sweep.indexing == Indexing::linear3d ? 3 : sweep.indexing == Indexing::flat ? kMaxRank : 4;
+    const int most = sweep.indexing == Indexing::linear3d ? 3
+                     : sweep.indexing == Indexing::flat   ? kMaxRank
+                                                          : 4;
     if (stage.rank > most) {
-      throw ScheduleError(fmt::format("the indexing {} takes up to {} axes, but the fields have {}; use {}", name_of(sweep.indexing),
-                                      most, stage.rank, stage.rank == 4 ? "blockwise4d, block, flat or auto" : "flat or auto"));
+      throw ScheduleError(fmt::format("the indexing {} takes up to {} axes, but the fields have {}; use {}",
+                                      name_of(sweep.indexing), most, stage.rank,
+                                      stage.rank == 4 ? "blockwise4d, block, flat or auto" : "flat or auto"));
     }
     return sweep;
   }

@@ -15,11 +15,14 @@ using passes::Stage;
 constexpr std::size_t kMostStages = 8;
 constexpr int kLongestReach = 32;
 
-bool mirrors(BorderMode mode) { return mode == BorderMode::reflect || mode == BorderMode::symmetric || mode == BorderMode::edge; }
+bool mirrors(BorderMode mode) {
+  return mode == BorderMode::reflect || mode == BorderMode::symmetric || mode == BorderMode::edge;
+}
 
 class Finder {
  public:
-  Finder(const Request& request, bool many_steps) : request_(request), stages_(request.staged.stages), many_steps_(many_steps) {}
+  Finder(const Request& request, bool many_steps)
+      : request_(request), stages_(request.staged.stages), many_steps_(many_steps) {}
 
   /// Empty if all is well.
   std::string find(bool batch_planes) {
@@ -29,7 +32,8 @@ class Finder {
     for (const auto& [component, value] : latest_) {
       flow.values[value].result = !request_.options(component.first).temp && !flow.values[value].input;
       const auto input = flow.versions.find({component.first, component.second, 0});
-      if (input != flow.versions.end() && input->second != value) flow.values[input->second].successor = value;
+      if (input != flow.versions.end() && input->second != value)
+        flow.values[input->second].successor = value;
     }
     for (int which = kZ; which <= kX; ++which) {
       if (std::string why = flow.axes.at(which) < 0 ? "" : check_borders(which); !why.empty()) return why;
@@ -40,16 +44,21 @@ class Finder {
   Dataflow flow;
 
  private:
-  [[nodiscard]] const analysis::Box& box(const Stage& stage) const { return request_.problem.cells[stage.assignment].box; }
+  [[nodiscard]] const analysis::Box& box(const Stage& stage) const {
+    return request_.problem.cells[stage.assignment].box;
+  }
   [[nodiscard]] const std::string& name(int field) const { return request_.field(field).decl->name; }
 
   [[nodiscard]] int writers(int field) const {
-    return static_cast<int>(std::ranges::count_if(
-        stages_, [&](const Stage& stage) { return std::ranges::count(stage.stores, field, &passes::Store::field) > 0; }));
+    return static_cast<int>(std::ranges::count_if(stages_, [&](const Stage& stage) {
+      return std::ranges::count(stage.stores, field, &passes::Store::field) > 0;
+    }));
   }
 
   /// Whether its values change between the load from memory and some read.
-  [[nodiscard]] bool computed(const Read& read) const { return read.version > 0 || (many_steps_ && writers(read.field) > 0); }
+  [[nodiscard]] bool computed(const Read& read) const {
+    return read.version > 0 || (many_steps_ && writers(read.field) > 0);
+  }
 
   std::string check_stages() {
     if (stages_.size() > kMostStages) return fmt::format("a step has more than {} stages", kMostStages);
@@ -68,7 +77,8 @@ class Finder {
       }
       for (const passes::Store& store : stage.stores) {
         const FieldOptions& options = request_.options(store.field);
-        if (options.temp && !options.shape.empty()) return fmt::format("the temp '{}' has a shape of its own", name(store.field));
+        if (options.temp && !options.shape.empty())
+          return fmt::format("the temp '{}' has a shape of its own", name(store.field));
         if (!options.temp) shape_ = request_.problem.arrays[store.field].shape.sub(0, stage.rank);
       }
     }
@@ -84,7 +94,8 @@ class Finder {
         for (int i = 0; i < rank; ++i) {
           const int axis = static_cast<int>(flow.order[i]);
           const std::int64_t reach = std::max(-read.low[axis], read.high[axis]);
-          if (reach > kLongestReach) return fmt::format("'{}' is read more than {} cells away", name(read.field), kLongestReach);
+          if (reach > kLongestReach)
+            return fmt::format("'{}' is read more than {} cells away", name(read.field), kLongestReach);
           if (reach > 0) first_moved = std::min(first_moved, i);
         }
       }
@@ -92,13 +103,15 @@ class Finder {
     if (first_moved < rank - 3) return "more than three axes have offsets";
     const bool solid = first_moved == rank - 3 || (batch_planes && rank >= 3);
     flow.axes = {solid ? rank - 3 : rank - 2, solid ? rank - 2 : -1, rank - 1};
-    for (int which = kZ; which <= kX; ++which) flow.extent.at(which) = flow.axes.at(which) < 0 ? 1 : shape_[flow.axis(which)];
+    for (int which = kZ; which <= kX; ++which)
+      flow.extent.at(which) = flow.axes.at(which) < 0 ? 1 : shape_[flow.axis(which)];
     flow.batch = shape_.product() / (flow.extent[kZ] * flow.extent[kY] * flow.extent[kX]);
     return "";
   }
 
   int value_of(int field, int component, int version) {
-    const auto [known, fresh] = flow.versions.try_emplace({field, component, version}, static_cast<int>(flow.values.size()));
+    const auto [known, fresh] =
+        flow.versions.try_emplace({field, component, version}, static_cast<int>(flow.values.size()));
     if (fresh) flow.values.push_back({field, component, version == 0});
     return known->second;
   }
@@ -126,8 +139,9 @@ class Finder {
     Dataflow::Phase& phase = flow.phases.emplace_back(Dataflow::Phase{&stage});
     for (const Read& read : stage.reads) add_uses(phase, read);
     for (const passes::Store& store : stage.stores) {
-      const bool ever_read = std::ranges::any_of(
-          stages_, [&](const Stage& other) { return std::ranges::count(other.reads, store.field, &Read::field) > 0; });
+      const bool ever_read = std::ranges::any_of(stages_, [&](const Stage& other) {
+        return std::ranges::count(other.reads, store.field, &Read::field) > 0;
+      });
       int previous = -1;
       if (const auto known = latest_.find({store.field, store.component}); known != latest_.end()) {
         if (!request_.staged.regions.footprints[stage.assignment].domain.derived) previous = known->second;
@@ -135,7 +149,8 @@ class Finder {
         previous = value_of(store.field, store.component, 0);
       }
       if (previous >= 0) phase.uses.push_back({previous, {}});
-      const int output = value_of(store.field, store.component, store.next ? -static_cast<int>(flow.phases.size()) : store.version);
+      const int output = value_of(store.field, store.component,
+                                  store.next ? -static_cast<int>(flow.phases.size()) : store.version);
       flow.values[output].previous = previous;
       phase.outputs.push_back(latest_[{store.field, store.component}] = output);
     }
@@ -158,9 +173,12 @@ class Finder {
       return box(stage).low[axis] + read.low[axis] < 0 || box(stage).high[axis] + read.high[axis] > n;
     };
     const auto sides = [&](const Read& read) { return request_.field(read.field).borders[axis]; };
-    const auto wraps = [&](const Read& read) { return (sides(read).low.mode == BorderMode::wrap) + (sides(read).high.mode == BorderMode::wrap); };
+    const auto wraps = [&](const Read& read) {
+      return (sides(read).low.mode == BorderMode::wrap) + (sides(read).high.mode == BorderMode::wrap);
+    };
     for (const Stage& stage : stages_) {
-      for (const Read& read : stage.reads) flow.periodic.at(which) |= computed(read) && wraps(read) > 0 && crosses(stage, read);
+      for (const Read& read : stage.reads)
+        flow.periodic.at(which) |= computed(read) && wraps(read) > 0 && crosses(stage, read);
     }
     const bool periodic = flow.periodic.at(which);
     for (const Stage& stage : stages_) {
@@ -172,14 +190,18 @@ class Finder {
     return first_problem([&](const Stage& stage, const Read& read) -> std::string {
       const bool bordered = analysis::has_border(sides(read));
       if (!crosses(stage, read) || (!bordered && request_.options(read.field).temp)) return "";
-      if (periodic) return wraps(read) == 2 ? "" : fmt::format("axis {} wraps, but not for '{}'", axis, name(read.field));
-      if (std::max(-box(stage).low[axis] - read.low[axis], box(stage).high[axis] + read.high[axis] - n) >= n) {
+      if (periodic)
+        return wraps(read) == 2 ? "" : fmt::format("axis {} wraps, but not for '{}'", axis, name(read.field));
+      if (std::max(-box(stage).low[axis] - read.low[axis], box(stage).high[axis] + read.high[axis] - n) >=
+          n) {
         return fmt::format("axis {} is no longer than the stencil's reach", axis);
       }
       if (computed(read) && (box(stage).low[axis] < 0 || box(stage).high[axis] > n)) {
         return fmt::format("a temp reads '{}' from beyond its border", name(read.field));
       }
-      return one_constant(read.field) ? "" : fmt::format("'{}' has more than one border constant", name(read.field));
+      return one_constant(read.field)
+                 ? ""
+                 : fmt::format("'{}' has more than one border constant", name(read.field));
     });
   }
 
@@ -205,7 +227,8 @@ class Finder {
 
 }  // namespace
 
-std::optional<Dataflow> find_dataflow(const Request& request, bool many_steps, bool batch_planes, std::string& why) {
+std::optional<Dataflow> find_dataflow(const Request& request, bool many_steps, bool batch_planes,
+                                      std::string& why) {
   Finder finder(request, many_steps);
   why = finder.find(batch_planes);
   return why.empty() ? std::optional(std::move(finder.flow)) : std::nullopt;

@@ -67,6 +67,7 @@ struct Dataflow {
 
 /// Nothing if the step cannot stay on the chip; `why` then says what stands in the way. With
 /// `batch_planes`, a leading axis with no offsets is streamed through rather than split off.
-std::optional<Dataflow> find_dataflow(const Request& request, bool many_steps, bool batch_planes, std::string& why);
+std::optional<Dataflow> find_dataflow(const Request& request, bool many_steps, bool batch_planes,
+                                      std::string& why);
 
 }  // namespace stencilc::plan

@@ -21,12 +21,14 @@ Dim3 trimmed(Dim3 block, Dim3 widths) {
 void check_block(const Dim3& block, std::int64_t most_threads) {
   for (const auto entry : kEntries) {
     if (block.*entry < 1 || block.*entry > kLargestBlock.*entry) {
-      throw ScheduleError(fmt::format("the block {} cannot launch: its sizes must be from 1 to {}", to_string(block), to_string(kLargestBlock)));
+      throw ScheduleError(fmt::format("the block {} cannot launch: its sizes must be from 1 to {}",
+                                      to_string(block), to_string(kLargestBlock)));
     }
   }
   if (block.product() > most_threads) {
-    throw ScheduleError(fmt::format("the block {} cannot launch: it has {} threads, and the limit {}is {}", to_string(block),
-                                    block.product(), most_threads < kMostThreads ? "for this kernel's registers " : "", most_threads));
+    throw ScheduleError(fmt::format(
+        "the block {} cannot launch: it has {} threads, and the limit {}is {}", to_string(block),
+        block.product(), most_threads < kMostThreads ? "for this kernel's registers " : "", most_threads));
   }
 }
 
@@ -45,7 +47,9 @@ Dim3 wanted_block(const Sweep& sweep, const GeometryRequest& request, Dim3 width
       std::ranges::sort(sizes, std::greater());
       std::vector<std::int64_t> places;
       for (int i = rank - 1; i >= -3; --i) {
-        const std::int64_t place = i < 0 ? -1 - i : rank == 4 ? std::max<std::int64_t>(sweep.order[i] - 1, 0) : sweep.order[i];
+        const std::int64_t place = i < 0       ? -1 - i
+                                   : rank == 4 ? std::max<std::int64_t>(sweep.order[i] - 1, 0)
+                                               : sweep.order[i];
         if (std::ranges::count(places, place) == 0) places.push_back(place);
       }
       for (std::size_t i = 0; i < sizes.size(); ++i) block.*kEntries.at(places[i]) = sizes.at(i);
@@ -57,8 +61,10 @@ Dim3 wanted_block(const Sweep& sweep, const GeometryRequest& request, Dim3 width
     return *request.block;
   }
   switch (sweep.indexing) {
-    case Indexing::linear3d: return trimmed(rank == 1 ? Dim3{256} : rank == 2 ? Dim3{128, 2} : Dim3{128, 2, 2}, widths);
-    case Indexing::blockwise4d: return {std::min(sweep.cells.box.count(static_cast<int>(sweep.order.back())), kMostThreads)};
+    case Indexing::linear3d:
+      return trimmed(rank == 1 ? Dim3{256} : rank == 2 ? Dim3{128, 2} : Dim3{128, 2, 2}, widths);
+    case Indexing::blockwise4d:
+      return {std::min(sweep.cells.box.count(static_cast<int>(sweep.order.back())), kMostThreads)};
     case Indexing::flat: return trimmed({256}, widths);
     default: return sweep.block;
   }
@@ -111,7 +117,8 @@ Geometry launch_geometry(const Sweep& sweep, const GeometryRequest& request) {
   if (request.grid && sweep.indexing == Indexing::automatic) {
     throw ScheduleError("a manual grid needs the indexing linear3d, blockwise4d, block or flat, not auto");
   }
-  Geometry geometry{request.grid && request.block ? *request.block : wanted_block(sweep, request, widths), {}};
+  Geometry geometry{request.grid && request.block ? *request.block : wanted_block(sweep, request, widths),
+                    {}};
   Dim3& block = geometry.block;
   if (!request.grid) {
     block = limit_registers(block, request.registers, request.registers_per_block);
@@ -121,7 +128,8 @@ Geometry launch_geometry(const Sweep& sweep, const GeometryRequest& request) {
   check_block(block, request.most_threads);
   const bool rows_as_blocks = sweep.indexing == Indexing::blockwise4d;
   if ((rows_as_blocks || sweep.indexing == Indexing::flat) && block.y * block.z != 1) {
-    throw ScheduleError(fmt::format("the indexing {} takes a block such as (256, 1, 1), not {}", scheme, to_string(block)));
+    throw ScheduleError(
+        fmt::format("the indexing {} takes a block such as (256, 1, 1), not {}", scheme, to_string(block)));
   }
 
   const std::int64_t row = sweep.cells.box.count(static_cast<int>(sweep.order.back()));
@@ -129,18 +137,24 @@ Geometry launch_geometry(const Sweep& sweep, const GeometryRequest& request) {
   bool covers = true;
   for (const auto entry : kEntries) {
     const std::int64_t each = rows_as_blocks ? 1 : block.*entry;
-    const std::int64_t blocks = geometry.grid.*entry = request.grid ? (*request.grid).*entry : ceil_div(widths.*entry, each);
+    const std::int64_t blocks = geometry.grid.*entry =
+                                    request.grid ? (*request.grid).*entry : ceil_div(widths.*entry, each);
     if (request.grid && (blocks < 1 || blocks > kLargestGrid.*entry)) {
-      throw ScheduleError(fmt::format("the grid {} cannot launch: its sizes must be from 1 to {}", to_string(*request.grid), to_string(kLargestGrid)));
+      throw ScheduleError(fmt::format("the grid {} cannot launch: its sizes must be from 1 to {}",
+                                      to_string(*request.grid), to_string(kLargestGrid)));
     }
     covers = covers && blocks * each >= widths.*entry;
     exact = exact && blocks * each == widths.*entry;
   }
   if (!covers || (!exact && !request.range_check)) {
     throw ScheduleError(fmt::format(
-        "the grid {} of blocks {} {}: in the indexing {}, the region takes {}", to_string(geometry.grid), to_string(block),
-        covers ? "does not cover the region exactly, and with no range check it would go out of bounds" : "leaves cells out", scheme,
-        rows_as_blocks ? fmt::format("{} blocks of {} threads", to_string(widths), row) : to_string(widths) + " threads"));
+        "the grid {} of blocks {} {}: in the indexing {}, the region takes {}", to_string(geometry.grid),
+        to_string(block),
+        covers ? "does not cover the region exactly, and with no range check it would go out of bounds"
+               : "leaves cells out",
+        scheme,
+        rows_as_blocks ? fmt::format("{} blocks of {} threads", to_string(widths), row)
+                       : to_string(widths) + " threads"));
   }
   return geometry;
 }
@@ -161,7 +175,8 @@ bool same_geometry(const ArrayForm& a, const ArrayForm& b) {
 int pack_of(const ArrayForm& form, int element_bytes, int x) {
   if (form.strides[x] != 1) return 1;
   std::int64_t bits = form.shape[x] | form.alignment / element_bytes;
-  for (int axis = 0; axis < form.shape.size(); ++axis) bits |= axis != x && form.shape[axis] > 1 ? form.strides[axis] : 0;
+  for (int axis = 0; axis < form.shape.size(); ++axis)
+    bits |= axis != x && form.shape[axis] > 1 ? form.strides[axis] : 0;
   return static_cast<int>(bits & -bits);
 }
 

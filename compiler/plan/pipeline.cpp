@@ -33,8 +33,10 @@ void note_reads(Pipeline& pipeline, int task) {
   Window own = pipeline.windows[window_of[work.outputs[0]]];
   for (const int output : work.outputs) {
     for (int which = kZ; which <= kX; ++which) {
-      own.need_low.at(which) = std::max(own.need_low.at(which), pipeline.windows[window_of[output]].need_low.at(which));
-      own.need_high.at(which) = std::max(own.need_high.at(which), pipeline.windows[window_of[output]].need_high.at(which));
+      own.need_low.at(which) =
+          std::max(own.need_low.at(which), pipeline.windows[window_of[output]].need_low.at(which));
+      own.need_high.at(which) =
+          std::max(own.need_high.at(which), pipeline.windows[window_of[output]].need_high.at(which));
     }
   }
   for (const int output : work.outputs) {
@@ -46,7 +48,9 @@ void note_reads(Pipeline& pipeline, int task) {
     const int age = own.lag - offset[kZ] - read.lag;
     read.planes = std::max(read.planes, age + 1);
     read.first_reader = task;
-    const auto youngest = [&](int& known, bool applies) { known = !applies || (known >= 0 && known < age) ? known : age; };
+    const auto youngest = [&](int& known, bool applies) {
+      known = !applies || (known >= 0 && known < age) ? known : age;
+    };
     youngest(read.age_y, offset[kY] != 0);
     youngest(read.age_x, offset[kX] != 0);
     youngest(read.age_xy, offset[kY] != 0 && offset[kX] != 0);
@@ -54,7 +58,8 @@ void note_reads(Pipeline& pipeline, int task) {
       read.reach_low.at(which) = std::max(read.reach_low.at(which), -offset.at(which));
       read.reach_high.at(which) = std::max(read.reach_high.at(which), offset.at(which));
       read.need_low.at(which) = std::max(read.need_low.at(which), own.need_low.at(which) - offset.at(which));
-      read.need_high.at(which) = std::max(read.need_high.at(which), own.need_high.at(which) + offset.at(which));
+      read.need_high.at(which) =
+          std::max(read.need_high.at(which), own.need_high.at(which) + offset.at(which));
     }
   }
 }
@@ -66,13 +71,16 @@ void add_spares(const Request& request, Pipeline& pipeline) {
   for (int field = 0; field < std::ssize(request.problem.arrays); ++field) {
     const FieldOptions& options = request.options(field);
     if (options.temp) pipeline.buffers.slots[field].owned = false;
-    const auto changing = std::ranges::count_if(
-        flow.values, [&](const Dataflow::Value& value) { return value.field == field && value.successor >= 0; });
+    const auto changing = std::ranges::count_if(flow.values, [&](const Dataflow::Value& value) {
+      return value.field == field && value.successor >= 0;
+    });
     if (changing == 0) continue;
     // A pass writes every cell of the components that change.
     const Dims none = Dims::filled(options.rank, 0);
     const Dims all = request.problem.arrays[field].shape.sub(0, options.rank);
-    pipeline.buffers.add_spare(field, {none, changing == options.components.product() ? all : none, Dims::filled(options.rank, 1), {}});
+    pipeline.buffers.add_spare(
+        field,
+        {none, changing == options.components.product() ? all : none, Dims::filled(options.rank, 1), {}});
   }
 }
 
@@ -110,15 +118,17 @@ Pipeline unroll_steps(const Request& request, const Dataflow& flow, int depth, T
       for (const Dataflow::Use& use : phase.uses) reach = std::max(reach, std::abs(use.offset.at(which)));
       pipeline.step_reach.at(which) += reach;
     }
-    pipeline.step_reach.at(which) = std::min(pipeline.step_reach.at(which), std::max(pipeline.halo_low.at(which), pipeline.halo_high.at(which)));
+    pipeline.step_reach.at(which) = std::min(
+        pipeline.step_reach.at(which), std::max(pipeline.halo_low.at(which), pipeline.halo_high.at(which)));
   }
   add_spares(request, pipeline);
   return pipeline;
 }
 
 bool has_temps(const Request& request) {
-  return std::ranges::any_of(request.staged.regions.footprints,
-                             [&](const analysis::Footprint& footprint) { return request.options(footprint.field).temp; });
+  return std::ranges::any_of(request.staged.regions.footprints, [&](const analysis::Footprint& footprint) {
+    return request.options(footprint.field).temp;
+  });
 }
 
 int element_bytes(const Request& request, const Pipeline& pipeline, const Pipeline::Window& window) {
@@ -127,7 +137,8 @@ int element_bytes(const Request& request, const Pipeline& pipeline, const Pipeli
 
 std::int64_t pass_bytes(const Request& request, const Dataflow& flow) {
   std::int64_t bytes = 0;
-  for (const Dataflow::Value& value : flow.values) bytes += value.input || value.result ? size_of(request.options(value.field).type) : 0;
+  for (const Dataflow::Value& value : flow.values)
+    bytes += value.input || value.result ? size_of(request.options(value.field).type) : 0;
   return bytes;
 }
 
@@ -137,7 +148,8 @@ std::int64_t sweep_bytes(const Request& request) {
   for (const passes::Stage& stage : request.staged.stages) {
     std::set<std::pair<int, int>> streams;
     for (const analysis::Read& read : stage.reads) {
-      if (streams.emplace(read.field, read.component).second) bytes += size_of(request.options(read.field).type);
+      if (streams.emplace(read.field, read.component).second)
+        bytes += size_of(request.options(read.field).type);
     }
     for (const passes::Store& store : stage.stores) {
       bytes += buffers.destination[store.field] < 0 ? 0 : size_of(request.options(store.field).type);

@@ -27,7 +27,9 @@ struct CellsForm {
   /// The length of the list, if they are one.
   std::optional<std::int64_t> listed;
 
-  [[nodiscard]] bool dense() const { return !listed && !box.parity && box.step == Dims::filled(box.step.size(), 1); }
+  [[nodiscard]] bool dense() const {
+    return !listed && !box.parity && box.step == Dims::filled(box.step.size(), 1);
+  }
   bool operator==(const CellsForm&) const = default;
 };
 

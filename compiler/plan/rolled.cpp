@@ -8,7 +8,9 @@ namespace {
 constexpr std::size_t kLargestUnrolled = 128;
 constexpr std::int64_t kLongestRun = 32;
 
-const ir::Node& access_of(const ir::NodeRef& term) { return term->op == ir::Op::cast ? *term->args[0] : *term; }
+const ir::Node& access_of(const ir::NodeRef& term) {
+  return term->op == ir::Op::cast ? *term->args[0] : *term;
+}
 
 bool is_plain(const ir::Node& sum) {
   const ir::Node& first = access_of(sum.term(0));
@@ -33,7 +35,8 @@ bool is_plain(const ir::Node& sum) {
 }  // namespace
 
 std::optional<RolledSum> roll(const ir::Node& sum) {
-  if (sum.op != ir::Op::sum || sum.taps.size() <= kLargestUnrolled || !is_float(sum.typed()) || !is_plain(sum)) {
+  if (sum.op != ir::Op::sum || sum.taps.size() <= kLargestUnrolled || !is_float(sum.typed()) ||
+      !is_plain(sum)) {
     return std::nullopt;
   }
   RolledSum rolled;
@@ -55,7 +58,8 @@ std::optional<RolledSum> roll(const ir::Node& sum) {
     // The last run of a row steps back, so that it reads nothing beyond the sum's own reach.
     const std::int64_t place = sum.taps[tap][axis] - low;
     shift[axis] = std::min(place / length * length, high - low - length);
-    if (rolled.runs.empty() || rolled.runs.back().shift != shift) rolled.runs.push_back({shift, std::vector<int>(length, -1)});
+    if (rolled.runs.empty() || rolled.runs.back().shift != shift)
+      rolled.runs.push_back({shift, std::vector<int>(length, -1)});
     rolled.runs.back().taps[place - shift[axis]] = static_cast<int>(tap);
   }
   const std::int64_t first_shift = rolled.runs[0].shift[axis];

@@ -15,7 +15,8 @@ int register_bytes(Simd simd) { return simd == Simd::avx512 ? 64 : simd == Simd:
 void check_schedule(const Schedule& schedule, Backend backend) {
   const auto within = [](std::string_view key, std::int64_t value, std::int64_t most) {
     if (value < 0 || value > most) {
-      throw ScheduleError(fmt::format("the schedule's {} is {}, but must be from 1 to {}, or 0 for the default", key, value, most));
+      throw ScheduleError(fmt::format(
+          "the schedule's {} is {}, but must be from 1 to {}, or 0 for the default", key, value, most));
     }
   };
   const bool gpu = backend == Backend::cuda;
@@ -27,25 +28,32 @@ void check_schedule(const Schedule& schedule, Backend backend) {
   within("chunk", schedule.chunk, 1 << 30);
   within("max_registers", schedule.max_registers, 255);
   if (schedule.lanes != 0 && !std::has_single_bit(static_cast<unsigned>(schedule.lanes))) {
-    throw ScheduleError(fmt::format("the schedule's lanes is {}, but must be a power of two", schedule.lanes));
+    throw ScheduleError(
+        fmt::format("the schedule's lanes is {}, but must be a power of two", schedule.lanes));
   }
   if (schedule.max_registers != 0 && schedule.max_registers < 24) {
-    throw ScheduleError(fmt::format("max_registers is {}, but a GPU thread needs at least 24", schedule.max_registers));
+    throw ScheduleError(
+        fmt::format("max_registers is {}, but a GPU thread needs at least 24", schedule.max_registers));
   }
   const bool manual = schedule.indexing != Indexing::automatic;
-  if (backend == Backend::cpu && (manual || schedule.block || !schedule.range_check || schedule.max_registers != 0)) {
-    throw ScheduleError("indexing, block, range_check and max_registers are for the cuda target, not for cpu");
+  if (backend == Backend::cpu &&
+      (manual || schedule.block || !schedule.range_check || schedule.max_registers != 0)) {
+    throw ScheduleError(
+        "indexing, block, range_check and max_registers are for the cuda target, not for cpu");
   }
   if (gpu && !manual && !schedule.range_check) {
-    throw ScheduleError("only linear3d, blockwise4d, block and flat can omit the range check, not the indexing auto");
+    throw ScheduleError(
+        "only linear3d, blockwise4d, block and flat can omit the range check, not the indexing auto");
   }
   if (gpu && manual && (schedule.lanes > 1 || schedule.rows > 1 || schedule.depth > 1)) {
-    throw ScheduleError(fmt::format("the indexing {} has one cell and one step for each thread, so lanes, rows and depth must be 1",
-                                    name_of(schedule.indexing)));
+    throw ScheduleError(fmt::format(
+        "the indexing {} has one cell and one step for each thread, so lanes, rows and depth must be 1",
+        name_of(schedule.indexing)));
   }
 }
 
-SweepFacts start_sweep(const Request& request, const Buffers& buffers, const passes::Stage& stage, Sweep& sweep) {
+SweepFacts start_sweep(const Request& request, const Buffers& buffers, const passes::Stage& stage,
+                       Sweep& sweep) {
   sweep.stage = &stage;
   sweep.order = loop_order(request, stage.rank);
   sweep.cells = request.problem.cells[stage.assignment];

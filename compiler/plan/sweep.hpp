@@ -62,7 +62,8 @@ struct SweepFacts {
 };
 
 /// Fills in the first part of `sweep`. It has no stores if there is nothing to do.
-SweepFacts start_sweep(const Request& request, const Buffers& buffers, const passes::Stage& stage, Sweep& sweep);
+SweepFacts start_sweep(const Request& request, const Buffers& buffers, const passes::Stage& stage,
+                       Sweep& sweep);
 
 /// These throw ScheduleError for a schedule that breaks a limit.
 Sweep cpu_sweep(const Request& request, const Buffers& buffers, const passes::Stage& stage);

@@ -16,8 +16,8 @@ void check_names(const ir::Program& program, const Arguments& arguments) {
   for (const ir::ParamRef& param : program.params) names.push_back(param->name);
   for (const Argument& argument : arguments) {
     if (std::ranges::count(names, argument.name) == 0) {
-      throw ArgumentError(fmt::format("the program takes no argument '{}'; its arguments are {}", argument.name,
-                                      fmt::join(names, ", ")));
+      throw ArgumentError(fmt::format("the program takes no argument '{}'; its arguments are {}",
+                                      argument.name, fmt::join(names, ", ")));
     }
     if (std::ranges::count(arguments, argument.name, &Argument::name) > 1) {
       throw ArgumentError(fmt::format("the argument '{}' is given twice", argument.name));
@@ -35,9 +35,11 @@ void check_form(const ir::FieldDecl& field, const View& view) {
   }
   const std::string shape = "has shape " + to_string(view.shape());
   const int rank = options.rank;
-  if (view.rank() != rank + options.components.size() || view.shape().sub(rank, view.rank()) != options.components) {
-    refuse(fmt::format("has rank {}{}", rank,
-                       options.components.empty() ? "" : " and then components " + to_string(options.components)),
+  if (view.rank() != rank + options.components.size() ||
+      view.shape().sub(rank, view.rank()) != options.components) {
+    refuse(fmt::format(
+               "has rank {}{}", rank,
+               options.components.empty() ? "" : " and then components " + to_string(options.components)),
            shape);
   }
   if (!options.shape.empty() && view.shape().sub(0, rank) != options.shape) {
@@ -45,12 +47,14 @@ void check_form(const ir::FieldDecl& field, const View& view) {
   }
   for (int axis = 0; axis < options.strides.size(); ++axis) {
     if (view.shape()[axis] > 1 && view.strides()[axis] != options.strides[axis]) {
-      refuse("has the fixed strides " + to_string(options.strides), "has strides " + to_string(view.strides()));
+      refuse("has the fixed strides " + to_string(options.strides),
+             "has strides " + to_string(view.strides()));
     }
   }
 }
 
-void check_memory(const std::string& name, const View& view, Device device, bool any_device, const Context& context) {
+void check_memory(const std::string& name, const View& view, Device device, bool any_device,
+                  const Context& context) {
   if (view.size() == 0) return;
   if (view.device() != device && !(any_device && view.device() == Device::host())) {
     throw ArgumentError(fmt::format("the array for '{}' is on {}, but the kernel runs on {}", name,
@@ -64,8 +68,8 @@ void check_memory(const std::string& name, const View& view, Device device, bool
   if (view.device() == Device::host()) return;
   const std::size_t bytes = span_bytes(view);
   if (!context.state().gpu(device.index)->owns(first_byte(view), bytes)) {
-    throw ArgumentError(fmt::format("the {} bytes that the array for '{}' spans are not memory of {}", bytes, name,
-                                    to_string(device)));
+    throw ArgumentError(fmt::format("the {} bytes that the array for '{}' spans are not memory of {}", bytes,
+                                    name, to_string(device)));
   }
 }
 
@@ -81,7 +85,8 @@ void check_shapes(const ir::Program& program, const analysis::Regions& regions, 
       const Dims second_shape = binding.arrays[b].view.shape().sub(0, second.options.rank);
       if (first_shape != second_shape) {
         throw ArgumentError(fmt::format("'{}' has shape {} and '{}' has shape {}, but they are used together",
-                                        first.name, to_string(first_shape), second.name, to_string(second_shape)));
+                                        first.name, to_string(first_shape), second.name,
+                                        to_string(second_shape)));
       }
     }
   }
@@ -94,17 +99,18 @@ void check_outputs(const ir::Program& program, const analysis::Regions& regions,
     const View& view = binding.arrays[out].view;
     const std::string& name = program.fields[out].decl->name;
     if (!written[out] || program.fields[out].decl->options.temp) continue;
-    if (!view.writable()) throw ArgumentError(fmt::format("'{}' is written, but its array is read-only", name));
+    if (!view.writable())
+      throw ArgumentError(fmt::format("'{}' is written, but its array is read-only", name));
     if (overlaps_itself(view)) {
-      throw ArgumentError(fmt::format("'{}' is written, but its array overlaps itself: shape {}, strides {}", name,
-                                      to_string(view.shape()), to_string(view.strides())));
+      throw ArgumentError(fmt::format("'{}' is written, but its array overlaps itself: shape {}, strides {}",
+                                      name, to_string(view.shape()), to_string(view.strides())));
     }
     for (std::size_t other = 0; other < program.fields.size(); ++other) {
       const ir::FieldDecl& field = *program.fields[other].decl;
       if (other != out && !field.options.temp && overlap(view, binding.arrays[other].view)) {
         throw ArgumentError(fmt::format(
-            "the output '{}' overlaps '{}' in memory; to update an array in place, use one field and 'next'", name,
-            field.name));
+            "the output '{}' overlaps '{}' in memory; to update an array in place, use one field and 'next'",
+            name, field.name));
       }
     }
   }
@@ -113,17 +119,19 @@ void check_outputs(const ir::Program& program, const analysis::Regions& regions,
 bool is_only_a_list(const ir::Program& program, const analysis::Regions& regions, int field) {
   bool list = false;
   for (const analysis::Footprint& footprint : regions.footprints) {
-    if (footprint.field == field || std::ranges::count(footprint.reads, field, &analysis::Read::field) > 0) return false;
+    if (footprint.field == field || std::ranges::count(footprint.reads, field, &analysis::Read::field) > 0)
+      return false;
     const Region* region = footprint.domain.region.get();
-    list = list || (region != nullptr && region->cells && region->cells->name() == program.fields[field].decl->name);
+    list = list ||
+           (region != nullptr && region->cells && region->cells->name() == program.fields[field].decl->name);
   }
   return list;
 }
 
 }  // namespace
 
-Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& regions, const Arguments& arguments,
-                       Device device, const Context& context) {
+Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& regions,
+                       const Arguments& arguments, Device device, const Context& context) {
   check_names(canonical, arguments);
   Binding binding;
   std::vector<bool> placed;
@@ -133,17 +141,22 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
     placed.push_back(field.options.temp);
     if (field.options.temp) continue;
     const auto given = std::ranges::find(arguments, field.name, &Argument::name);
-    if (given == arguments.end()) throw ArgumentError(fmt::format("no array was given for the field '{}'", field.name));
+    if (given == arguments.end())
+      throw ArgumentError(fmt::format("no array was given for the field '{}'", field.name));
     const View* view = std::get_if<View>(&given->value);
-    if (view == nullptr) throw ArgumentError(fmt::format("the field '{}' takes an array, not a number", field.name));
+    if (view == nullptr)
+      throw ArgumentError(fmt::format("the field '{}' takes an array, not a number", field.name));
     check_form(field, *view);
-    check_memory(field.name, *view, device, is_only_a_list(canonical, regions, static_cast<int>(placed.size()) - 1), context);
+    check_memory(field.name, *view, device,
+                 is_only_a_list(canonical, regions, static_cast<int>(placed.size()) - 1), context);
     array.view = *view;
     if (given->origin.empty()) continue;
-    const auto far = [](std::int64_t entry_value) { return entry_value > kFarthest || entry_value < -kFarthest; };
+    const auto far = [](std::int64_t entry_value) {
+      return entry_value > kFarthest || entry_value < -kFarthest;
+    };
     if (given->origin.size() != field.options.rank || std::ranges::any_of(given->origin, far)) {
-      throw ArgumentError(fmt::format("'{}' is {}D, so its origin cannot be {}", field.name, field.options.rank,
-                                      to_string(given->origin)));
+      throw ArgumentError(fmt::format("'{}' is {}D, so its origin cannot be {}", field.name,
+                                      field.options.rank, to_string(given->origin)));
     }
     array.origin = given->origin;
     placed.back() = true;
@@ -159,21 +172,26 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
 
 Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions& regions, const Dims& shape) {
   constexpr std::array<std::int64_t, kMaxRank> kLargeSide = {1 << 26, 8192, 512, 96, 40, 20};
-  const auto has_rank = [&](const ir::ProgramField& field) { return field.decl->options.rank == shape.size(); };
+  const auto has_rank = [&](const ir::ProgramField& field) {
+    return field.decl->options.rank == shape.size();
+  };
   if (!shape.empty() && std::ranges::none_of(canonical.fields, has_rank)) {
-    throw ArgumentError(fmt::format("the shape {} has {} axes, but no field has", to_string(shape), shape.size()));
+    throw ArgumentError(
+        fmt::format("the shape {} has {} axes, but no field has", to_string(shape), shape.size()));
   }
   Binding binding;
   for (const ir::ProgramField& field : canonical.fields) {
     const FieldOptions& options = field.decl->options;
-    Dims spatial = shape.size() == options.rank ? shape : Dims::filled(options.rank, kLargeSide.at(options.rank - 1));
+    Dims spatial =
+        shape.size() == options.rank ? shape : Dims::filled(options.rank, kLargeSide.at(options.rank - 1));
     for (std::size_t other = 0; other < canonical.fields.size(); ++other) {
       const Dims& fixed = canonical.fields[other].decl->options.shape;
       if (!fixed.empty() && regions.group[other] == regions.group[binding.arrays.size()]) spatial = fixed;
     }
     const Dims full = (options.shape.empty() ? spatial : options.shape).concat(options.components);
-    const Dims strides =
-        options.strides.empty() ? dense_strides(full, options.layout, options.components.size()) : options.strides;
+    const Dims strides = options.strides.empty()
+                             ? dense_strides(full, options.layout, options.components.size())
+                             : options.strides;
     binding.arrays.push_back({View(nullptr, options.type, full, strides), Dims::filled(options.rank, 0)});
   }
   bind_parameters(canonical, {}, true, binding);

@@ -66,7 +66,8 @@ bool has_movable_regions(const ir::Program& program);
 std::optional<std::int64_t> border_position(std::int64_t i, std::int64_t n, const Sides<Border>& sides);
 
 /// The parts of binding.
-void bind_parameters(const ir::Program& canonical, const Arguments& arguments, bool imagined, Binding& binding);
+void bind_parameters(const ir::Program& canonical, const Arguments& arguments, bool imagined,
+                     Binding& binding);
 /// Fills in the cells and the temps' shapes.
 void place_cells(const ir::Program& canonical, const analysis::Regions& regions, const Context& context,
                  Binding& binding);
@@ -74,6 +75,7 @@ void check_bounds(const ir::Program& canonical, const analysis::Regions& regions
 void check_races(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding);
 
 /// A param's element as `type`, in the low end of the word.
-std::uint64_t parameter_bits(const ir::Program& program, const Binding& binding, const ir::Node& param, Type type);
+std::uint64_t parameter_bits(const ir::Program& program, const Binding& binding, const ir::Node& param,
+                             Type type);
 
 }  // namespace stencilc::runtime

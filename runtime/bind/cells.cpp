@@ -3,7 +3,6 @@
 
 #include <map>
 
-
 #include "bind/binding.hpp"
 #include "builders/build.hpp"
 #include "ir/walk.hpp"
@@ -26,7 +25,8 @@ void grow(Box& hull, const Box& box) {
 
 class Placer {
  public:
-  Placer(const ir::Program& program, const analysis::Regions& regions, const Context& context, Binding& binding)
+  Placer(const ir::Program& program, const analysis::Regions& regions, const Context& context,
+         Binding& binding)
       : program_(program), regions_(regions), context_(context), binding_(binding) {}
 
   /// Backwards, since a temp's cells follow from those of its readers.
@@ -45,7 +45,8 @@ class Placer {
       const FieldOptions& options = program_.fields[field].decl->options;
       if (!options.temp) continue;
       const Box hull = with_borders(hulls_[field], static_cast<int>(field));
-      binding_.arrays[field] = {View(nullptr, options.type, shape_of(hull).concat(options.components)), hull.low};
+      binding_.arrays[field] = {View(nullptr, options.type, shape_of(hull).concat(options.components)),
+                                hull.low};
     }
   }
 
@@ -84,14 +85,16 @@ class Placer {
   }
 
   Box& needed(int field, int component, int version) {
-    return needed_.try_emplace({field, component, version}, empty_box(nominal_[field].low.size())).first->second;
+    return needed_.try_emplace({field, component, version}, empty_box(nominal_[field].low.size()))
+        .first->second;
   }
 
   void note_needs(const analysis::Footprint& own, const Box& box) {
     if (program_.fields[own.field].decl->options.temp) {
       grow(hulls_[own.field], box);
       if (own.domain.region) {
-        grow(needed(own.field, own.component, own.version), needed(own.field, own.component, own.version + 1));
+        grow(needed(own.field, own.component, own.version),
+             needed(own.field, own.component, own.version + 1));
       }
     }
     if (box.empty()) return;
@@ -146,9 +149,10 @@ class Placer {
     const std::int64_t low = start < 0 ? start + size : start;
     const std::int64_t high = slice.plane ? low + 1 : stop < 0 ? stop + size : stop;
     if (size > 0 && (std::min(low, high) < 0 || std::max(low, high) > size)) {
-      throw ArgumentError(fmt::format("the {} is outside axis {} of '{}', which has {} cells",
-                                      slice.plane ? fmt::format("plane {}", start) : fmt::format("slice {}:{}", start, stop),
-                                      axis, program_.fields[field].decl->name, size));
+      throw ArgumentError(
+          fmt::format("the {} is outside axis {} of '{}', which has {} cells",
+                      slice.plane ? fmt::format("plane {}", start) : fmt::format("slice {}:{}", start, stop),
+                      axis, program_.fields[field].decl->name, size));
     }
     const std::int64_t count = size > 0 && high > low ? (high - low - 1) / slice.step + 1 : 0;
     cells.box.low[axis] += low;
@@ -159,19 +163,22 @@ class Placer {
   void read_list(const std::string& name, int field, Cells& cells) const {
     const int rank = cells.extent.size();
     View list = binding_.arrays[program_.field_index(name)].view;
-    const Array on_host = list.device() == Device::host() ? Array() : Array::copy_of(list, Device::host(), context_);
+    const Array on_host =
+        list.device() == Device::host() ? Array() : Array::copy_of(list, Device::host(), context_);
     if (list.device() != Device::host()) list = on_host;
     std::vector<Dims> distinct;
     for (std::int64_t row = 0; list.data() != nullptr && row < list.shape()[0]; ++row) {
       Dims& cell = distinct.emplace_back();
       for (int axis = 0; axis < rank; ++axis) {
         const Dims at = list.rank() == 1 ? Dims{row} : Dims{row, axis};
-        cell.push_back(visit_type(list.type(), [&]<class T>(T) { return static_cast<std::int64_t>(list.at<T>(at)); }));
+        cell.push_back(
+            visit_type(list.type(), [&]<class T>(T) { return static_cast<std::int64_t>(list.at<T>(at)); }));
       }
       for (int axis = 0; axis < rank; ++axis) {
         if (cell[axis] >= 0 && cell[axis] < cells.extent[axis]) continue;
-        throw ArgumentError(fmt::format("entry {} of the list '{}' is {}, which is outside '{}' of shape {}", row, name,
-                                        to_string(cell), program_.fields[field].decl->name, to_string(cells.extent)));
+        throw ArgumentError(fmt::format("entry {} of the list '{}' is {}, which is outside '{}' of shape {}",
+                                        row, name, to_string(cell), program_.fields[field].decl->name,
+                                        to_string(cells.extent)));
       }
     }
     std::ranges::sort(distinct);
@@ -204,9 +211,10 @@ class Placer {
 bool has_movable_regions(const ir::Program& program) {
   const auto varies = [](const std::optional<Expr>& bound) { return bound && !bound->number(); };
   return std::ranges::any_of(program.assignments, [&](const ir::Assignment& line) {
-    return line.region && (line.region->cells || std::ranges::any_of(line.region->slices, [&](const Slice& slice) {
-                             return varies(slice.start) || varies(slice.stop);
-                           }));
+    return line.region &&
+           (line.region->cells || std::ranges::any_of(line.region->slices, [&](const Slice& slice) {
+              return varies(slice.start) || varies(slice.stop);
+            }));
   });
 }
 

@@ -34,14 +34,16 @@ std::vector<std::uint64_t> elements(const ir::ParamDecl& param, const Argument& 
   const Dims& shape = param.options.shape;
   const View* table = std::get_if<View>(&argument.value);
   if (shape.empty()) {
-    if (table != nullptr) throw ArgumentError(fmt::format("the parameter '{}' takes a number, not an array", param.name));
+    if (table != nullptr)
+      throw ArgumentError(fmt::format("the parameter '{}' takes a number, not an array", param.name));
     return {to_bits(param, std::get<Scalar>(argument.value))};
   }
   if (table == nullptr || table->shape() != shape || table->device() != Device::host()) {
     throw ArgumentError(fmt::format(
         "the parameter '{}' takes a host array of shape {}, but got {}", param.name, to_string(shape),
-        table == nullptr ? "a number"
-                         : fmt::format("one of shape {} on {}", to_string(table->shape()), to_string(table->device()))));
+        table == nullptr
+            ? "a number"
+            : fmt::format("one of shape {} on {}", to_string(table->shape()), to_string(table->device()))));
   }
   std::vector<std::uint64_t> bits;
   for (std::int64_t flat = 0; flat < shape.product(); ++flat) {
@@ -61,29 +63,34 @@ bool bounds_region(const ir::Program& program, const std::string& name) {
       if (slice.stop) bounds.push_back(slice.stop->node());
     }
   }
-  return std::ranges::any_of(ir::post_order(bounds),
-                             [&](const ir::NodeRef& node) { return node->param && node->param->name == name; });
+  return std::ranges::any_of(ir::post_order(bounds), [&](const ir::NodeRef& node) {
+    return node->param && node->param->name == name;
+  });
 }
 
 std::size_t index_of(const ir::Program& program, const std::string& name) {
   const auto found = std::ranges::find(program.params, name, &ir::ParamDecl::name);
-  if (found == program.params.end()) throw ArgumentError(fmt::format("the program has no parameter '{}'", name));
+  if (found == program.params.end())
+    throw ArgumentError(fmt::format("the program has no parameter '{}'", name));
   return found - program.params.begin();
 }
 
 }  // namespace
 
-void bind_parameters(const ir::Program& canonical, const Arguments& arguments, bool imagined, Binding& binding) {
+void bind_parameters(const ir::Program& canonical, const Arguments& arguments, bool imagined,
+                     Binding& binding) {
   for (const ir::ParamRef& param : canonical.params) {
     const ParamOptions& options = param->options;
-    if (const auto given = std::ranges::find(arguments, param->name, &Argument::name); given != arguments.end()) {
+    if (const auto given = std::ranges::find(arguments, param->name, &Argument::name);
+        given != arguments.end()) {
       binding.params.push_back(elements(*param, *given));
     } else if (options.value) {
       binding.params.push_back({options.value->node()->number->bits(options.type.value_or(Type::f64))});
     } else if (imagined) {
       binding.params.emplace_back(options.shape.product(), 0);
     } else {
-      throw ArgumentError(fmt::format("the parameter '{}' has no default, and no value was given", param->name));
+      throw ArgumentError(
+          fmt::format("the parameter '{}' has no default, and no value was given", param->name));
     }
   }
 }
@@ -93,15 +100,18 @@ bool set_parameter(const ir::Program& canonical, const Argument& parameter, Bind
   std::vector<std::uint64_t> bits = elements(*canonical.params[index], parameter);
   if (bits == binding.params[index]) return false;
   if (bounds_region(canonical, parameter.name)) {
-    throw ArgumentError(fmt::format("the parameter '{}' bounds a region; bind again to change it", parameter.name));
+    throw ArgumentError(
+        fmt::format("the parameter '{}' bounds a region; bind again to change it", parameter.name));
   }
   binding.params[index] = std::move(bits);
   return true;
 }
 
-std::uint64_t parameter_bits(const ir::Program& program, const Binding& binding, const ir::Node& param, Type type) {
+std::uint64_t parameter_bits(const ir::Program& program, const Binding& binding, const ir::Node& param,
+                             Type type) {
   const ParamOptions& options = param.param->options;
-  const std::uint64_t bits = binding.params[index_of(program, param.param->name)][ravel(param.component, options.shape)];
+  const std::uint64_t bits =
+      binding.params[index_of(program, param.param->name)][ravel(param.component, options.shape)];
   const Type own = options.type.value_or(Type::f64);
   if (own == type) return bits;
   return visit_type(own, [&]<class From>(From from) {

@@ -10,7 +10,8 @@ namespace {
 
 using analysis::Box;
 
-std::optional<std::int64_t> landing(const PlacedArray& array, const ir::ProgramField& field, int axis, std::int64_t i) {
+std::optional<std::int64_t> landing(const PlacedArray& array, const ir::ProgramField& field, int axis,
+                                    std::int64_t i) {
   const std::optional<std::int64_t> position =
       border_position(i - array.origin[axis], array.view.shape()[axis], field.borders[axis]);
   return position ? std::optional(*position + array.origin[axis]) : std::nullopt;
@@ -28,7 +29,8 @@ bool box_races(const Box& box, const Dims& offset, const PlacedArray& array, con
     for (std::int64_t k = 0; k < count; k = k == near ? std::max(k + 1, count - near) : k + 1) {
       const std::int64_t reader = box.low[axis] + k * box.step[axis];
       const std::optional<std::int64_t> read = landing(array, field, axis, reader + offset[axis]);
-      if (!read || *read < box.low[axis] || *read >= box.high[axis] || (*read - reader) % box.step[axis] != 0) continue;
+      if (!read || *read < box.low[axis] || *read >= box.high[axis] || (*read - reader) % box.step[axis] != 0)
+        continue;
       for (std::size_t state = 0; state < possible.size(); ++state) {
         if (possible[state]) next.set((state ^ (reader & 1) ^ (*read & 1) << 1) | (*read != reader ? 4 : 0));
       }
@@ -41,7 +43,8 @@ bool box_races(const Box& box, const Dims& offset, const PlacedArray& array, con
 bool list_races(const std::vector<std::int64_t>& list, const Dims& offset, const PlacedArray& array,
                 const ir::ProgramField& field) {
   std::vector<Dims> cells;
-  for (std::size_t at = 0; at < list.size(); at += offset.size()) cells.emplace_back(std::span(&list[at], offset.size()));
+  for (std::size_t at = 0; at < list.size(); at += offset.size())
+    cells.emplace_back(std::span(&list[at], offset.size()));
   return std::ranges::any_of(cells, [&](const Dims& cell) {
     Dims read;
     for (int axis = 0; axis < offset.size(); ++axis) {
@@ -88,8 +91,8 @@ void check_bounds(const ir::Program& canonical, const analysis::Regions& regions
         throw ArgumentError(fmt::format(
             "reading '{}' at offset {} leaves its array of shape {}: the {} side of axis {} needs {} ghost "
             "layer{}, but the region of '{}' leaves {}; shrink the region or give '{}' a boundary",
-            field.decl->name, to_string(*deepest), to_string(array.view.shape()), high ? "high" : "low", axis, depth,
-            depth == 1 ? "" : "s", canonical.assignments[i].field->name, room, field.decl->name));
+            field.decl->name, to_string(*deepest), to_string(array.view.shape()), high ? "high" : "low", axis,
+            depth, depth == 1 ? "" : "s", canonical.assignments[i].field->name, room, field.decl->name));
       }
     }
   }
@@ -105,11 +108,13 @@ void check_races(const ir::Program& canonical, const analysis::Regions& regions,
     for (const analysis::Read& read : own.reads) {
       if (read.field != own.field || read.component != own.component || read.version != own.version) continue;
       for (const Dims& offset : read.offsets) {
-        if (cells.list ? list_races(*cells.list, offset, array, field) : box_races(cells.box, offset, array, field)) {
-          throw ArgumentError(fmt::format(
-              "updating '{}' of shape {} in place is a race: at offset {} it reads cells that it also writes; "
-              "use 'next', or a region whose cells are not each other's neighbours",
-              field.decl->name, to_string(array.view.shape()), to_string(offset)));
+        if (cells.list ? list_races(*cells.list, offset, array, field)
+                       : box_races(cells.box, offset, array, field)) {
+          throw ArgumentError(
+              fmt::format("updating '{}' of shape {} in place is a race: at offset {} it reads cells that it "
+                          "also writes; "
+                          "use 'next', or a region whose cells are not each other's neighbours",
+                          field.decl->name, to_string(array.view.shape()), to_string(offset)));
         }
       }
     }

@@ -37,10 +37,12 @@ Cache::Cache(const ContextOptions& options, const std::function<void(std::string
   if (!options.disk_cache) return;
   const bool trusted = options.trust_cache || switched_on("STENCILC_CACHE_TRUST");
   const std::string own = options.cache_dir.empty() ? default_folder() : options.cache_dir;
-  folders_.push_back(std::make_unique<Folder>(Folder::Settings{own, folder_cap(options, warn), false, trusted}, warn));
-  const std::string site =
-      options.site_cache_dir.empty() ? system::environment("STENCILC_SITE_CACHE_DIR") : options.site_cache_dir;
-  if (!site.empty()) folders_.push_back(std::make_unique<Folder>(Folder::Settings{site, 0, true, trusted}, warn));
+  folders_.push_back(
+      std::make_unique<Folder>(Folder::Settings{own, folder_cap(options, warn), false, trusted}, warn));
+  const std::string site = options.site_cache_dir.empty() ? system::environment("STENCILC_SITE_CACHE_DIR")
+                                                          : options.site_cache_dir;
+  if (!site.empty())
+    folders_.push_back(std::make_unique<Folder>(Folder::Settings{site, 0, true, trusted}, warn));
 }
 
 CacheCounters Cache::counters() const {
@@ -88,8 +90,8 @@ Cache::BinaryRef Cache::get(const runtime::CompileJob& job, const runtime::Toolc
   return binary;
 }
 
-Cache::BinaryRef Cache::fetch(const std::string& key, const runtime::CompileJob& job, const runtime::Recipe& recipe,
-                              const runtime::Toolchain& toolchain) {
+Cache::BinaryRef Cache::fetch(const std::string& key, const runtime::CompileJob& job,
+                              const runtime::Recipe& recipe, const runtime::Toolchain& toolchain) {
   const std::string file = key + std::string(kKernelSuffix);
   std::vector<std::string> reasons;
   for (const std::unique_ptr<Folder>& folder : folders_) {
@@ -99,18 +101,21 @@ Cache::BinaryRef Cache::fetch(const std::string& key, const runtime::CompileJob&
       count(&CacheCounters::disk_hits);
       return std::make_shared<const runtime::Binary>(std::move(entry->binary));
     }
-    reasons.push_back(bytes ? fmt::format("the entry in {} is of no use: {}", folder->path(), fault)
-                            : fmt::format("{} has no entry with this source and these flags", folder->path()));
+    reasons.push_back(bytes
+                          ? fmt::format("the entry in {} is of no use: {}", folder->path(), fault)
+                          : fmt::format("{} has no entry with this source and these flags", folder->path()));
   }
   count(&CacheCounters::misses);
   if (log_) {
-    log_(fmt::format("cache miss for {} ({}, {}, key {}): {}", job.name, recipe.target, recipe.toolchain, key,
-                     reasons.empty() ? "the disk cache is off" : fmt::format("{}", fmt::join(reasons, "; "))));
+    log_(
+        fmt::format("cache miss for {} ({}, {}, key {}): {}", job.name, recipe.target, recipe.toolchain, key,
+                    reasons.empty() ? "the disk cache is off" : fmt::format("{}", fmt::join(reasons, "; "))));
   }
   const auto start = std::chrono::steady_clock::now();
   Entry entry{job.name, recipe, job.program, job.source, toolchain.compile(job.source, recipe)};
   entry.binary.key = key;
-  entry.binary.compile_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  entry.binary.compile_seconds =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   count(&CacheCounters::compiles);
   if (!folders_.empty()) folders_.front()->write(file, encode(entry));
   return std::make_shared<const runtime::Binary>(std::move(entry.binary));

@@ -76,7 +76,8 @@ std::optional<Entry> decode(std::string_view bytes, std::string_view key, std::s
     fault = std::move(reason);
     return std::nullopt;
   };
-  if (bytes.size() < kMagic.size() + sizeof kEntryVersion + 2 * kDigestLength) return refuse("it is cut short");
+  if (bytes.size() < kMagic.size() + sizeof kEntryVersion + 2 * kDigestLength)
+    return refuse("it is cut short");
   if (!bytes.starts_with(kMagic)) return refuse("it is no cache entry");
   const std::string_view body = bytes.substr(0, bytes.size() - kDigestLength);
   std::string_view rest = body.substr(kMagic.size());

@@ -36,8 +36,10 @@ bool is_ours(std::string_view name) {
 
 void create_private(const std::filesystem::path& path) {
   std::error_code ignored;
-  std::filesystem::create_directories((path.has_filename() ? path : path.parent_path()).parent_path(), ignored);
-  if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) throw std::system_error(errno, std::generic_category());
+  std::filesystem::create_directories((path.has_filename() ? path : path.parent_path()).parent_path(),
+                                      ignored);
+  if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST)
+    throw std::system_error(errno, std::generic_category());
 }
 
 }  // namespace
@@ -48,9 +50,11 @@ std::vector<Stored> list_folder(const std::string& path) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is ours alone.
   while (const dirent* item = folder ? readdir(folder.get()) : nullptr) {
     const std::string_view name = item->d_name;
-    struct stat status {};
-    if (!is_ours(name) || fstatat(dirfd(folder.get()), item->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
-    files.push_back({std::string(name), status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec,
+    struct stat status{};
+    if (!is_ours(name) || fstatat(dirfd(folder.get()), item->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+      continue;
+    files.push_back({std::string(name), status.st_size,
+                     status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec,
                      name.find(system::kTemporaryMark) != std::string_view::npos});
   }
   std::ranges::sort(files, {}, &Stored::used);
@@ -59,7 +63,8 @@ std::vector<Stored> list_folder(const std::string& path) {
 
 std::string default_folder() {
   if (std::string own = system::environment("STENCILC_CACHE_DIR"); !own.empty()) return own;
-  if (const std::string xdg = system::environment("XDG_CACHE_HOME"); xdg.starts_with('/')) return xdg + "/stencilc";
+  if (const std::string xdg = system::environment("XDG_CACHE_HOME"); xdg.starts_with('/'))
+    return xdg + "/stencilc";
   const std::string home = system::environment("HOME");
   return home.empty() ? "" : home + "/.cache/stencilc";
 }
@@ -68,17 +73,19 @@ Folder::Folder(Settings settings, std::function<void(std::string_view)> warn)
     : settings_(std::move(settings)), warn_(std::move(warn)) {
   // The host may change its working folder later.
   std::error_code failed;
-  if (const auto absolute = std::filesystem::absolute(settings_.path, failed); !failed) settings_.path = absolute;
+  if (const auto absolute = std::filesystem::absolute(settings_.path, failed); !failed)
+    settings_.path = absolute;
 }
 
 void Folder::complain(const std::string& problem) {
-  if (!complained_.exchange(true)) warn_(problem + "; results are not affected, but kernels may be compiled again");
+  if (!complained_.exchange(true))
+    warn_(problem + "; results are not affected, but kernels may be compiled again");
 }
 
 std::string Folder::why_unusable() const {
   const std::string& path = settings_.path;
   if (path.empty()) return "there is no cache folder, since neither STENCILC_CACHE_DIR nor HOME is set";
-  struct stat status {};
+  struct stat status{};
   try {
     if (!settings_.read_only) create_private(path);
     if (stat(path.c_str(), &status) != 0) throw std::system_error(errno, std::generic_category());
@@ -88,9 +95,10 @@ std::string Folder::why_unusable() const {
   }
   const bool foreign = status.st_uid != geteuid() && !(settings_.read_only && status.st_uid == 0);
   if (settings_.trusted || (!foreign && (status.st_mode & S_IWOTH) == 0)) return "";
-  return fmt::format("the cache folder {} {}, and holds code that would run as you; it is not used unless "
-                     "STENCILC_CACHE_TRUST=1",
-                     path, foreign ? "belongs to another user" : "is world-writable");
+  return fmt::format(
+      "the cache folder {} {}, and holds code that would run as you; it is not used unless "
+      "STENCILC_CACHE_TRUST=1",
+      path, foreign ? "belongs to another user" : "is world-writable");
 }
 
 bool Folder::usable() {
@@ -126,14 +134,16 @@ bool Folder::write(const std::string& name, std::string_view bytes) {
     create_private(settings_.path);
     if (!why_unusable().empty()) return false;
     std::error_code ignored;
-    if (is_directory(std::filesystem::symlink_status(path, ignored))) std::filesystem::remove_all(path, ignored);
+    if (is_directory(std::filesystem::symlink_status(path, ignored)))
+      std::filesystem::remove_all(path, ignored);
     system::OutputFile file(path, 0644);
     file.write(bytes);
     file.commit();
   } catch (const std::system_error& error) {
     // A file that vanishes was cleared away by someone else, which is no trouble.
     if (error.code().value() != ENOENT) {
-      complain(fmt::format("the cache folder {} cannot be written: {}", settings_.path, error.code().message()));
+      complain(
+          fmt::format("the cache folder {} cannot be written: {}", settings_.path, error.code().message()));
     }
     return false;
   }

@@ -13,7 +13,9 @@ namespace stencilc::cpu {
 namespace {
 
 plugin::Sink into(std::string& text) {
-  return {[](void* self, const char* data, std::size_t size) { static_cast<std::string*>(self)->append(data, size); },
+  return {[](void* self, const char* data, std::size_t size) {
+            static_cast<std::string*>(self)->append(data, size);
+          },
           &text};
 }
 
@@ -60,11 +62,14 @@ Clang::Clang() : api_(open_plugin()), host_{api_->host_cpu, ","} {
 
 Clang::Processor Clang::processor(const Target& target) const {
   if (target.cpu_name.empty() && target.simd == host_simd()) return host_;
-  const char* level = target.simd == Simd::avx512 ? "x86-64-v4" : target.simd == Simd::avx2 ? "x86-64-v3" : "x86-64";
+  const char* level = target.simd == Simd::avx512 ? "x86-64-v4"
+                      : target.simd == Simd::avx2 ? "x86-64-v3"
+                                                  : "x86-64";
   Processor named{target.cpu_name.empty() ? level : target.cpu_name, ","};
   if (!api_->features(named.name.c_str(), into(named.features))) {
-    throw ArgumentError(fmt::format("{} knows no processor '{}'; examples are znver4, skylake-avx512 and x86-64-v3",
-                                    api_->toolchain, named.name));
+    throw ArgumentError(
+        fmt::format("{} knows no processor '{}'; examples are znver4, skylake-avx512 and x86-64-v3",
+                    api_->toolchain, named.name));
   }
   named.features += "," + target.cpu_features + ",";
   return named;
@@ -82,7 +87,8 @@ void Clang::check_runs_here(const Target& target) const {
   for (const std::string& feature : split(wanted.features)) {
     const std::string name = feature.substr(1);
     const bool computes = name.starts_with("avx") || name.starts_with("sse") || name.starts_with("bmi") ||
-                          name.starts_with("fma") || name == "gfni" || name == "xop" || name == "tbm" || name == "lzcnt";
+                          name.starts_with("fma") || name == "gfni" || name == "xop" || name == "tbm" ||
+                          name == "lzcnt";
     if (feature[0] == '+' && computes && host_.features.find(",-" + name + ",") != std::string::npos) {
       throw DeviceError(fmt::format("code for {} uses {}, which this processor lacks", wanted.name, name));
     }
@@ -92,11 +98,28 @@ void Clang::check_runs_here(const Target& target) const {
 runtime::Recipe Clang::recipe(const runtime::CompileJob& job) const {
   const Processor cpu = processor(job.target);
   // The templates hold their own vectors and unrolling, so the loop optimisers would only cost time.
-  std::vector<std::string> flags = {"-triple", api_->triple, "-x", "c++", "-std=c++20", "-O2", "-fno-unroll-loops",
-                                    "-ffp-contract=off", "-fno-rtti", "-mrelocation-model", "pic", "-pic-level", "2",
-                                    "-fgnuc-version=4.2.1", "-discard-value-names", "-disable-llvm-verifier",
-                                    "-nostdsysteminc", "-nobuiltininc", "-target-cpu", cpu.name};
-  for (const std::string& feature : split(cpu.features)) flags.insert(flags.end(), {"-target-feature", feature});
+  std::vector<std::string> flags = {"-triple",
+                                    api_->triple,
+                                    "-x",
+                                    "c++",
+                                    "-std=c++20",
+                                    "-O2",
+                                    "-fno-unroll-loops",
+                                    "-ffp-contract=off",
+                                    "-fno-rtti",
+                                    "-mrelocation-model",
+                                    "pic",
+                                    "-pic-level",
+                                    "2",
+                                    "-fgnuc-version=4.2.1",
+                                    "-discard-value-names",
+                                    "-disable-llvm-verifier",
+                                    "-nostdsysteminc",
+                                    "-nobuiltininc",
+                                    "-target-cpu",
+                                    cpu.name};
+  for (const std::string& feature : split(cpu.features))
+    flags.insert(flags.end(), {"-target-feature", feature});
   if (job.target.simd == Simd::avx512) flags.emplace_back("-mprefer-vector-width=512");
   flags.insert(flags.end(), job.flags.begin(), job.flags.end());
   return {api_->toolchain, "cpu:" + cpu.name, flags, sc_abi::kVersion};
@@ -113,7 +136,8 @@ runtime::Binary Clang::compile(const std::string& source, const runtime::Recipe&
   return binary;
 }
 
-Module::Module(std::shared_ptr<const runtime::Binary> binary) : api_(Clang::instance().api()), binary_(std::move(binary)) {
+Module::Module(std::shared_ptr<const runtime::Binary> binary)
+    : api_(Clang::instance().api()), binary_(std::move(binary)) {
   std::string error;
   handle_ = api_.load(binary_->bytes.data(), binary_->bytes.size(), into(error));
   if (handle_ == nullptr) throw ToolchainError("the kernel could not be loaded: " + error);

@@ -14,7 +14,8 @@ class Clang : public runtime::Toolchain {
   static const Clang& instance();
 
   [[nodiscard]] runtime::Recipe recipe(const runtime::CompileJob& job) const override;
-  [[nodiscard]] runtime::Binary compile(const std::string& source, const runtime::Recipe& recipe) const override;
+  [[nodiscard]] runtime::Binary compile(const std::string& source,
+                                        const runtime::Recipe& recipe) const override;
 
   /// The widest vectors of a named processor.
   [[nodiscard]] Simd simd_of(const Target& target) const;

@@ -30,7 +30,8 @@ std::array<std::int64_t, 3> cache_sizes() {
     const std::string size = system_file(folder + "/size");
     if (level.empty() || level[0] < '1' || level[0] > '3' || !size.ends_with("K\n")) continue;
     if (system_file(folder + "/type").starts_with("Instruction")) continue;
-    if (const std::int64_t bytes = parse_size(size.substr(0, size.size() - 1)); bytes > 0) sizes.at(level[0] - '1') = bytes;
+    if (const std::int64_t bytes = parse_size(size.substr(0, size.size() - 1)); bytes > 0)
+      sizes.at(level[0] - '1') = bytes;
   }
   return sizes;
 }
@@ -39,8 +40,8 @@ std::array<std::int64_t, 3> cache_sizes() {
 
 Simd host_simd() {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512vl")) {
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
     return Simd::avx512;
   }
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return Simd::avx2;
@@ -55,7 +56,8 @@ std::string host_name() {
 }
 
 Target resolve(Target target) {
-  if (target.simd == Simd::detect) target.simd = target.cpu_name.empty() ? host_simd() : Clang::instance().simd_of(target);
+  if (target.simd == Simd::detect)
+    target.simd = target.cpu_name.empty() ? host_simd() : Clang::instance().simd_of(target);
   static const std::array<std::int64_t, 3> sizes = cache_sizes();
   if (target.l1_bytes == 0) target.l1_bytes = sizes[0];
   if (target.l2_bytes == 0) target.l2_bytes = sizes[1];

@@ -23,12 +23,14 @@ bool poisons_context(Driver::Result result) {
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): `find` sets each call or throws.
 Driver::Driver(const std::string& path) : library_(places(path)) {
   if (!library_) {
-    throw DeviceError(fmt::format("there is no GPU: the CUDA driver did not open ({}); the cpu target runs anywhere",
-                                  library_.failure()));
+    throw DeviceError(
+        fmt::format("there is no GPU: the CUDA driver did not open ({}); the cpu target runs anywhere",
+                    library_.failure()));
   }
   const auto address_of = reinterpret_cast<Result (*)(const char*, void**, int, unsigned long long, int*)>(
       library_.symbol("cuGetProcAddress_v2"));
-  if (address_of == nullptr) throw DeviceError("the CUDA driver is too old: stencilc needs one for CUDA 12 or later");
+  if (address_of == nullptr)
+    throw DeviceError("the CUDA driver is too old: stencilc needs one for CUDA 12 or later");
   // Each at the version of the signature that we declare: later ones have other arguments.
   const auto find = [&]<class Function>(Function& function, const char* name, int version) {
     void* address = nullptr;

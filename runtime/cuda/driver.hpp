@@ -38,7 +38,8 @@ class Driver {
   Result (*module_function)(Handle*, Handle, const char*);
   Result (*function_attribute)(int*, int, Handle);
   Result (*function_set_attribute)(Handle, int, int);
-  Result (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**);
+  Result (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle,
+                   void**, void**);
   Result (*allocate)(void**, std::size_t);
   Result (*free)(void*);
   Result (*pointer_attribute)(void*, int, const void*);

@@ -55,9 +55,12 @@ Gpu::Gpu(std::shared_ptr<const Driver> driver, int index) : driver_(std::move(dr
   };
   std::array<char, 256> name{};
   driver_->check(driver_->device_name(name.data(), name.size() - 1, device_), "asking the GPU for its name");
-  properties_ = {name.data(),          10 * ask(kDeviceMajor) + ask(kDeviceMinor),
-                 ask(kDeviceMultiprocessors), ask(kDeviceRegistersPerBlock),
-                 ask(kDeviceSharedOptIn),     ask(kDeviceL2Bytes)};
+  properties_ = {name.data(),
+                 10 * ask(kDeviceMajor) + ask(kDeviceMinor),
+                 ask(kDeviceMultiprocessors),
+                 ask(kDeviceRegistersPerBlock),
+                 ask(kDeviceSharedOptIn),
+                 ask(kDeviceL2Bytes)};
   driver_->check(driver_->context_retain(&context_, device_), "opening the GPU's context");
 }
 
@@ -65,7 +68,8 @@ Gpu::~Gpu() { driver_->context_release(device_); }
 
 std::shared_ptr<void> Gpu::own(void* handle, Driver::Result (*release)(void*), bool after_queued_work) {
   return {handle, [gpu = shared_from_this(), release, after_queued_work](void* object) {
-            // This fails only when the context is ruined or the process is ending, and then all is freed anyway.
+            // This fails only when the context is ruined or the process is ending, and then all is freed
+            // anyway.
             const Driver& driver = *gpu->driver_;
             if (driver.context_push(gpu->context_) != 0) return;
             if (after_queued_work) driver.context_synchronize();
@@ -99,7 +103,8 @@ bool Gpu::owns(const void* data, std::size_t bytes) {
     unsigned kind = 0;
     int device = -1;
     if (driver_->pointer_attribute(&kind, kPointerMemoryType, address) != 0) return false;
-    return kind == kHostMemory || (driver_->pointer_attribute(&device, kPointerDevice, address) == 0 && device == index_);
+    return kind == kHostMemory ||
+           (driver_->pointer_attribute(&device, kPointerDevice, address) == 0 && device == index_);
   };
   return reachable(data) && reachable(static_cast<const char*>(data) + bytes - 1);
 }
@@ -108,8 +113,8 @@ void Gpu::launch(const Function& function, Dim3 grid, Dim3 block, std::int64_t s
                  const void* arguments) {
   const Current current(*this);
   void* parameter = const_cast<void*>(arguments);
-  driver_->check(driver_->launch(function.handle, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes,
-                                 stream.handle, &parameter, nullptr),
+  driver_->check(driver_->launch(function.handle, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                                 shared_bytes, stream.handle, &parameter, nullptr),
                  "launching a kernel");
 }
 
@@ -159,7 +164,8 @@ void Gpu::wait(const Event& event) {
   driver_->check(driver_->event_synchronize(event.handle.get()), "waiting for the GPU");
 }
 
-Module::Module(std::shared_ptr<Gpu> gpu, const std::shared_ptr<const runtime::Binary>& binary) : gpu_(std::move(gpu)) {
+Module::Module(std::shared_ptr<Gpu> gpu, const std::shared_ptr<const runtime::Binary>& binary)
+    : gpu_(std::move(gpu)) {
   const Gpu::Current current(*gpu_);
   const Driver& driver = *gpu_->driver_;
   Driver::Handle handle = nullptr;
@@ -173,12 +179,13 @@ Function Module::function(const std::string& name, std::int64_t shared_bytes) co
   Function found;
   driver.check(driver.module_function(&found.handle, handle_.get(), name.c_str()), "finding a kernel");
   if (shared_bytes > 0) {
-    driver.check(driver.function_set_attribute(found.handle, kFunctionDynamicShared, static_cast<int>(shared_bytes)),
-                 "asking for shared memory");
+    driver.check(
+        driver.function_set_attribute(found.handle, kFunctionDynamicShared, static_cast<int>(shared_bytes)),
+        "asking for shared memory");
   }
-  for (const auto& [value, attribute] : {std::pair(&found.registers, kFunctionRegisters),
-                                         std::pair(&found.local_bytes, kFunctionLocalBytes),
-                                         std::pair(&found.max_threads, kFunctionMaxThreads)}) {
+  for (const auto& [value, attribute] :
+       {std::pair(&found.registers, kFunctionRegisters), std::pair(&found.local_bytes, kFunctionLocalBytes),
+        std::pair(&found.max_threads, kFunctionMaxThreads)}) {
     driver.check(driver.function_attribute(value, attribute, found.handle), "asking a kernel for its limits");
   }
   return found;

@@ -26,7 +26,8 @@ std::vector<std::string> places(std::string path) {
   }
   folders.emplace_back("/usr/local/cuda/lib64/");
   std::vector<std::string> files;
-  for (const std::string& folder : folders) files.insert(files.end(), {folder + "libnvrtc.so.13", folder + "libnvrtc.so.12"});
+  for (const std::string& folder : folders)
+    files.insert(files.end(), {folder + "libnvrtc.so.13", folder + "libnvrtc.so.12"});
   return files;
 }
 
@@ -45,7 +46,8 @@ std::map<std::string, runtime::Resources> read_resources(const std::string& log)
   for (std::string line; std::getline(lines, line);) {
     const auto has = [&](std::string_view text) { return line.find(text) != std::string::npos; };
     if (has("Function properties for ")) function = line.substr(line.rfind(' ') + 1);
-    if (has(" bytes stack frame")) resources[function].local_bytes = number_before(line, " bytes stack frame");
+    if (has(" bytes stack frame"))
+      resources[function].local_bytes = number_before(line, " bytes stack frame");
     if (has("Used ") && has(" registers")) resources[function].registers = number_before(line, " registers");
   }
   return resources;
@@ -62,25 +64,32 @@ int Nvrtc::call(const char* name, Arguments... arguments) const {
 
 Nvrtc::Nvrtc(const std::string& path) : library_(places(path)) {
   if (!library_) {
-    throw ToolchainError(fmt::format(
-        "the cuda target needs NVRTC 12 or 13, which did not open ({}); install the CUDA toolkit, or name the "
-        "library in STENCILC_NVRTC",
-        library_.failure()));
+    throw ToolchainError(
+        fmt::format("the cuda target needs NVRTC 12 or 13, which did not open ({}); install the CUDA "
+                    "toolkit, or name the "
+                    "library in STENCILC_NVRTC",
+                    library_.failure()));
   }
   call("nvrtcVersion", &major_, &minor_);
-  if (major_ < 12) throw ToolchainError(fmt::format("NVRTC is {}.{}; stencilc needs 12 or later", major_, minor_));
+  if (major_ < 12)
+    throw ToolchainError(fmt::format("NVRTC is {}.{}; stencilc needs 12 or later", major_, minor_));
   // NVRTC opens this by its bare name, which fails in a folder that the loader does not search.
   const std::filesystem::path folder = std::filesystem::path(library_.path()).parent_path();
   const system::Library builtins({folder / fmt::format("libnvrtc-builtins.so.{}.{}", major_, minor_)});
 }
 
 runtime::Recipe Nvrtc::recipe(const runtime::CompileJob& job) const {
-  std::vector<std::string> flags = {fmt::format("--gpu-architecture=sm_{}", job.target.sm), "--std=c++20",
-                                    "--fmad=false", "--device-as-default-execution-space", "--ptxas-options=-v", "--disable-warnings"};
+  std::vector<std::string> flags = {fmt::format("--gpu-architecture=sm_{}", job.target.sm),
+                                    "--std=c++20",
+                                    "--fmad=false",
+                                    "--device-as-default-execution-space",
+                                    "--ptxas-options=-v",
+                                    "--disable-warnings"};
   // Or else it would start the driver and raise the host's stack limit.
   if (major_ * 100 + minor_ >= 1209) flags.insert(flags.end(), {"--no-cache", "--modify-stack-limit=false"});
   flags.insert(flags.end(), job.flags.begin(), job.flags.end());
-  return {fmt::format("nvrtc {}.{}", major_, minor_), fmt::format("cuda:sm_{}", job.target.sm), flags, sc_abi::kVersion};
+  return {fmt::format("nvrtc {}.{}", major_, minor_), fmt::format("cuda:sm_{}", job.target.sm), flags,
+          sc_abi::kVersion};
 }
 
 std::string Nvrtc::output(void* program, const char* size_call, const char* data_call) const {
@@ -103,9 +112,11 @@ runtime::Binary Nvrtc::compile(const std::string& source, const runtime::Recipe&
   for (const std::string& flag : recipe.flags) flags.push_back(flag.c_str());
   const int result = call("nvrtcCompileProgram", program, static_cast<int>(flags.size()), flags.data());
   const std::string log = output(program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog");
-  runtime::Binary binary{.bytes = output(program, "nvrtcGetCUBINSize", "nvrtcGetCUBIN"), .resources = read_resources(log)};
+  runtime::Binary binary{.bytes = output(program, "nvrtcGetCUBINSize", "nvrtcGetCUBIN"),
+                         .resources = read_resources(log)};
   if (result != 0 || binary.bytes.empty()) {
-    throw ToolchainError(fmt::format("NVRTC could not compile the kernel for {}:\n{}", recipe.target, log.substr(0, 4000).c_str()));
+    throw ToolchainError(fmt::format("NVRTC could not compile the kernel for {}:\n{}", recipe.target,
+                                     log.substr(0, 4000).c_str()));
   }
   return binary;
 }

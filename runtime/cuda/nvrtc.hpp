@@ -14,7 +14,8 @@ class Nvrtc : public runtime::Toolchain {
   explicit Nvrtc(const std::string& path);
 
   [[nodiscard]] runtime::Recipe recipe(const runtime::CompileJob& job) const override;
-  [[nodiscard]] runtime::Binary compile(const std::string& source, const runtime::Recipe& recipe) const override;
+  [[nodiscard]] runtime::Binary compile(const std::string& source,
+                                        const runtime::Recipe& recipe) const override;
 
  private:
   template <class... Arguments>

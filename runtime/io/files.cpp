@@ -20,10 +20,12 @@ void io::with_input(const std::string& path, const std::function<void(const syst
 void io::with_output(const std::string& path, const std::function<void(const system::OutputFile&)>& write) {
   try {
     // Renaming would replace a link, a device or a pipe, and lose a file's permissions.
-    struct stat old {};
+    struct stat old{};
     const bool exists = stat(path.c_str(), &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) throw ArgumentError(fmt::format("cannot write {}: it is not a regular file", path));
-    system::OutputFile file(exists ? std::filesystem::canonical(path).string() : path, exists ? old.st_mode & 0777 : 0666);
+    if (exists && !S_ISREG(old.st_mode))
+      throw ArgumentError(fmt::format("cannot write {}: it is not a regular file", path));
+    system::OutputFile file(exists ? std::filesystem::canonical(path).string() : path,
+                            exists ? old.st_mode & 0777 : 0666);
     write(file);
     file.commit();
   } catch (const std::system_error& error) {

@@ -16,7 +16,10 @@ constexpr std::size_t kLongestHeader = 1 << 20;
 constexpr char kOwnOrder = std::endian::native == std::endian::little ? '<' : '>';
 
 std::string code_of(Type type) {
-  const char kind = is_float(type) ? 'f' : is_signed_integer(type) ? 'i' : is_unsigned_integer(type) ? 'u' : 'b';
+  const char kind = is_float(type)              ? 'f'
+                    : is_signed_integer(type)   ? 'i'
+                    : is_unsigned_integer(type) ? 'u'
+                                                : 'b';
   return fmt::format("{}{}", kind, size_of(type));
 }
 
@@ -29,32 +32,38 @@ class Reader {
     const std::string descr = quoted(value_of("descr"));
     const Type type = type_from(descr);
     const std::string_view order = value_of("fortran_order");
-    if (!order.starts_with("True") && !order.starts_with("False")) refuse("has a damaged header: no fortran_order");
+    if (!order.starts_with("True") && !order.starts_with("False"))
+      refuse("has a damaged header: no fortran_order");
     const Dims shape = shape_from(value_of("shape"));
 
     double wanted = size_of(type);
     for (const std::int64_t extent : shape) wanted *= static_cast<double>(extent);
     const auto refuse_length = [&](double found) {
       refuse(fmt::format("{}: {} of shape {} takes {:.0f} bytes, but it has {:.0f}",
-                         found < wanted ? "is cut short" : "does not match its header", name_of(type), to_string(shape),
-                         wanted, found));
+                         found < wanted ? "is cut short" : "does not match its header", name_of(type),
+                         to_string(shape), wanted, found));
     };
     const auto present = static_cast<double>(file_.status().st_size) - static_cast<double>(offset_);
     if (S_ISREG(file_.status().st_mode) && present != wanted) refuse_length(present);
 
     Array array = Array::empty(type, shape, {.layout = order.starts_with("True") ? Layout::f : Layout::c});
     const std::size_t bytes = array.size() * size_of(type);
-    if (const std::size_t found = file_.read(array.data(), bytes); found < bytes) refuse_length(static_cast<double>(found));
+    if (const std::size_t found = file_.read(array.data(), bytes); found < bytes)
+      refuse_length(static_cast<double>(found));
     auto* data = static_cast<unsigned char*>(array.data());
     if ((descr[0] == '<' || descr[0] == '>') && descr[0] != kOwnOrder) {
-      for (std::size_t at = 0; at < bytes; at += size_of(type)) std::reverse(data + at, data + at + size_of(type));
+      for (std::size_t at = 0; at < bytes; at += size_of(type))
+        std::reverse(data + at, data + at + size_of(type));
     }
-    if (type == Type::boolean) std::replace_if(data, data + bytes, [](unsigned char byte) { return byte > 1; }, 1);
+    if (type == Type::boolean)
+      std::replace_if(data, data + bytes, [](unsigned char byte) { return byte > 1; }, 1);
     return array;
   }
 
  private:
-  [[noreturn]] void refuse(std::string_view problem) const { throw ArgumentError(fmt::format("{} {}", path_, problem)); }
+  [[noreturn]] void refuse(std::string_view problem) const {
+    throw ArgumentError(fmt::format("{} {}", path_, problem));
+  }
 
   std::string take(std::size_t bytes) {
     std::string taken = file_.read(bytes);
@@ -67,7 +76,8 @@ class Reader {
     const std::string magic = file_.read(kMagic.size());
     offset_ = magic.size();
     if (magic.empty()) refuse("is empty");
-    if (magic.starts_with("PK")) refuse("is a zip archive such as .npz, not a .npy file; save one array with numpy.save");
+    if (magic.starts_with("PK"))
+      refuse("is a zip archive such as .npz, not a .npy file; save one array with numpy.save");
     if (magic.starts_with('\x80')) refuse("is a pickle, not a .npy file; save the array with numpy.save");
     if (!kMagic.starts_with(magic)) refuse("is not a .npy file");
     const std::string version = take(2);
@@ -94,7 +104,8 @@ class Reader {
 
   [[nodiscard]] std::string quoted(std::string_view value) const {
     if (value.starts_with('[')) refuse("holds records; save each of their fields as an array of its own");
-    if (!value.starts_with('\'') || value.starts_with("''") || value.size() < 2) refuse("has a damaged header: no type");
+    if (!value.starts_with('\'') || value.starts_with("''") || value.size() < 2)
+      refuse("has a damaged header: no type");
     return std::string(value.substr(1, std::min<std::size_t>(value.find('\'', 1) - 1, 20)));
   }
 
@@ -139,11 +150,13 @@ Array load_npy(const std::string& path) {
 }
 
 void save_npy(const std::string& path, const View& array, const Context& context) {
-  const bool fortran = array.strides() != dense_strides(array.shape()) && array.strides() == dense_strides(array.shape(), Layout::f);
+  const bool fortran = array.strides() != dense_strides(array.shape()) &&
+                       array.strides() == dense_strides(array.shape(), Layout::f);
   Array packed;
   const void* data = array.data();
   if (array.device() != Device::host() || (!fortran && array.strides() != dense_strides(array.shape()))) {
-    packed = Array::empty(array.type(), array.shape(), {.layout = fortran ? Layout::f : Layout::c, .context = context});
+    packed = Array::empty(array.type(), array.shape(),
+                          {.layout = fortran ? Layout::f : Layout::c, .context = context});
     copy(packed, array, {}, context);
     data = packed.data();
   }
@@ -154,8 +167,11 @@ void save_npy(const std::string& path, const View& array, const Context& context
   header.resize((kPrefix + header.size() + 64) / 64 * 64 - kPrefix, ' ');
   header.back() = '\n';
   io::with_output(path, [&](const system::OutputFile& file) {
-    file.write(std::string(kMagic) + std::string{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)} + header);
-    file.write({static_cast<const char*>(data), static_cast<std::size_t>(array.size() * size_of(array.type()))});
+    file.write(std::string(kMagic) +
+               std::string{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)} +
+               header);
+    file.write(
+        {static_cast<const char*>(data), static_cast<std::size_t>(array.size() * size_of(array.type()))});
   });
 }
 

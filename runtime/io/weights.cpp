@@ -16,7 +16,8 @@ constexpr std::string_view kPadding = " \t\"";
 
 std::string trimmed(std::string_view text) {
   const std::size_t first = text.find_first_not_of(kPadding);
-  return std::string(first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(kPadding) + 1 - first));
+  return std::string(
+      first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(kPadding) + 1 - first));
 }
 
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
@@ -73,8 +74,9 @@ std::vector<std::string> split(const std::string& line, char separator) {
 char separator_of(const std::string& row) {
   for (const char separator : {';', '\t', ',', ' '}) {
     const std::vector<std::string> cells = split(row, separator);
-    const bool suits = row.find(separator) != std::string::npos &&
-                       std::ranges::all_of(cells, [](const std::string& cell) { return parse_weight(cell).has_value(); });
+    const bool suits =
+        row.find(separator) != std::string::npos &&
+        std::ranges::all_of(cells, [](const std::string& cell) { return parse_weight(cell).has_value(); });
     if (suits) return separator;
   }
   const std::size_t first = row.find_first_of(";\t");
@@ -90,7 +92,8 @@ bool is_title(const std::string& line) {
   }
   const char separator = separator_of(line);
   const std::vector<std::string> cells = split(line, separator);
-  const auto numbers = std::ranges::count_if(cells, [](const std::string& cell) { return parse_weight(cell).has_value(); });
+  const auto numbers =
+      std::ranges::count_if(cells, [](const std::string& cell) { return parse_weight(cell).has_value(); });
   return numbers == 0 || 2 * numbers < std::ssize(cells) || (separator == ' ' && cells.size() == 2);
 }
 
@@ -106,7 +109,8 @@ Weights from_text(const std::string& path, std::string text) {
   std::string line;
   for (int number = 1; std::getline(lines, line); ++number) {
     line = line.substr(0, line.find('#'));
-    if (line.find_first_not_of(" \t\",;\x1a") == std::string::npos || (rows == 0 && line.starts_with("sep="))) continue;
+    if (line.find_first_not_of(" \t\",;\x1a") == std::string::npos || (rows == 0 && line.starts_with("sep=")))
+      continue;
     if (rows == 0 && !titled && is_title(line)) {
       titled = true;
       continue;
@@ -115,11 +119,13 @@ Weights from_text(const std::string& path, std::string text) {
     const std::vector<std::string> cells = split(line, separator);
     if (rows == 1) columns = cells.size();
     if (cells.size() != columns) {
-      throw ArgumentError(fmt::format("{}:{}: this row has {} weights, but the first has {}", path, number, cells.size(), columns));
+      throw ArgumentError(fmt::format("{}:{}: this row has {} weights, but the first has {}", path, number,
+                                      cells.size(), columns));
     }
     for (const std::string& cell : cells) {
       const std::optional<ir::Number> weight = parse_weight(cell);
-      if (!weight) throw ArgumentError(fmt::format("{}:{}: {:?} is not a number", path, number, cell.substr(0, 40)));
+      if (!weight)
+        throw ArgumentError(fmt::format("{}:{}: {:?} is not a number", path, number, cell.substr(0, 40)));
       values.emplace_back(ir::make_number(*weight));
     }
     if (std::ssize(values) > limits::kTableEntries) {
@@ -134,13 +140,16 @@ Weights from_text(const std::string& path, std::string text) {
 }  // namespace
 
 Weights weights_of(const View& array) {
-  if (array.rank() < 1 || array.rank() > kMaxRank || array.size() == 0 || array.size() > limits::kTableEntries) {
-    throw ArgumentError(fmt::format("weights cannot have the shape {}: they take 1 to {} axes and 1 to {} entries",
-                                    to_string(array.shape()), kMaxRank, limits::kTableEntries));
+  if (array.rank() < 1 || array.rank() > kMaxRank || array.size() == 0 ||
+      array.size() > limits::kTableEntries) {
+    throw ArgumentError(
+        fmt::format("weights cannot have the shape {}: they take 1 to {} axes and 1 to {} entries",
+                    to_string(array.shape()), kMaxRank, limits::kTableEntries));
   }
   std::vector<Expr> values;
   for (std::int64_t flat = 0; flat < array.size(); ++flat) {
-    visit_type(array.type(), [&]<class T>(T) { values.emplace_back(array.at<T>(unravel(flat, array.shape()))); });
+    visit_type(array.type(),
+               [&]<class T>(T) { values.emplace_back(array.at<T>(unravel(flat, array.shape()))); });
   }
   return Weights::from(array.shape(), std::move(values));
 }

@@ -24,8 +24,8 @@ std::vector<std::pair<Dims, Dims>> rim_of(const Dims& shape, const Dims& origin,
 
 }  // namespace
 
-SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers, const Binding& binding, const Options& options,
-                       OwnedArrays& owned)
+SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers, const Binding& binding,
+                       const Options& options, OwnedArrays& owned)
     : buffers_(buffers) {
   const Device device = Device::of(options.target);
   for (const plan::Slot& slot : buffers.slots) {
@@ -36,7 +36,8 @@ SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers,
     const ir::FieldDecl& field = *program.fields[slot.field].decl;
     Array& memory = owned[field.name];
     if (memory.data() == nullptr || memory.size() < slot.form.shape.product()) {
-      memory = Array::empty(field.options.type, {slot.form.shape.product()}, {.device = device, .context = options.context});
+      memory = Array::empty(field.options.type, {slot.form.shape.product()},
+                            {.device = device, .context = options.context});
     }
     held_.push_back(memory);
     views_.emplace_back(memory.data(), field.options.type, slot.form.shape, slot.form.strides, device);
@@ -52,7 +53,8 @@ void SlotArrays::plan_ring(const plan::Ring& ring, const Options& options) {
   const auto add = [&](std::vector<Transfer>& list, Transfer::Kind kind, const View& to, const View& from) {
     list.emplace_back(kind, to, from, options.threads, options.context);
   };
-  for (const auto& [low, high] : rim_of(view(0).shape(), buffers_.slots[ring.slots[0]].form.origin, ring.written)) {
+  for (const auto& [low, high] :
+       rim_of(view(0).shape(), buffers_.slots[ring.slots[0]].form.origin, ring.written)) {
     for (int place = 1; place < length; ++place) {
       const View slab = view(place).box(low, high);
       if (!is_spare(place)) {
@@ -76,7 +78,8 @@ void SlotArrays::plan_ring(const plan::Ring& ring, const Options& options) {
       }
       if (home < 0) break;
       const auto from = static_cast<int>(std::ranges::find(holds, home) - holds.begin());
-      add(homeward[turn], is_spare(holds[home]) ? Transfer::Kind::copy : Transfer::Kind::swap, view(home), view(from));
+      add(homeward[turn], is_spare(holds[home]) ? Transfer::Kind::copy : Transfer::Kind::swap, view(home),
+          view(from));
       std::swap(holds[home], holds[from]);
     }
   }

@@ -15,7 +15,8 @@ using OwnedArrays = std::map<std::string, Array>;
 /// The array in each slot at each pass of a run, and the copies that make rotation invisible.
 class SlotArrays {
  public:
-  SlotArrays(const ir::Program& program, const plan::Buffers& buffers, const Binding& binding, const Options& options, OwnedArrays& owned);
+  SlotArrays(const ir::Program& program, const plan::Buffers& buffers, const Binding& binding,
+             const Options& options, OwnedArrays& owned);
 
   /// After this many passes every array is back in its own slot.
   [[nodiscard]] int period() const { return period_; }

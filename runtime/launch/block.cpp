@@ -5,9 +5,12 @@
 namespace stencilc::runtime {
 namespace {
 
-void put(long long* to, const Dims& logical, const Dims& order) { std::ranges::copy(plan::in_order(logical, order), to); }
+void put(long long* to, const Dims& logical, const Dims& order) {
+  std::ranges::copy(plan::in_order(logical, order), to);
+}
 
-sc_abi::Field field_entry(const ir::Program& program, const Binding& binding, const plan::Slot& slot, const View& view, const Dims& order) {
+sc_abi::Field field_entry(const ir::Program& program, const Binding& binding, const plan::Slot& slot,
+                          const View& view, const Dims& order) {
   sc_abi::Field entry{.data = view.data()};
   put(entry.origin, slot.form.origin, order);
   put(entry.extent, view.shape(), order);
@@ -17,7 +20,8 @@ sc_abi::Field field_entry(const ir::Program& program, const Binding& binding, co
     const Sides<Border>& sides = program.fields[slot.field].borders[order[axis]];
     for (int side = 0; side < 2; ++side) {
       const ir::Node& value = *(side == 0 ? sides.low : sides.high).value.node();
-      entry.fill[axis][side] = value.number ? value.number->bits(view.type()) : parameter_bits(program, binding, value, view.type());
+      entry.fill[axis][side] = value.number ? value.number->bits(view.type())
+                                            : parameter_bits(program, binding, value, view.type());
     }
   }
   return entry;
@@ -31,17 +35,23 @@ void ArgumentBlock::append(const void* data, std::size_t bytes) {
   std::memcpy(&words_[at], data, bytes);
 }
 
-ArgumentBlock::ArgumentBlock(const Executable& executable, const KernelLaunch& launch, const Binding& binding, const SlotArrays& arrays,
-                             int pass, const View& list) {
+ArgumentBlock::ArgumentBlock(const Executable& executable, const KernelLaunch& launch, const Binding& binding,
+                             const SlotArrays& arrays, int pass, const View& list) {
   const ir::Program& program = executable.staged->program;
-  sc_abi::Launch head{.steps = 1, .pitch = launch.pitch, .margin = launch.margin, .band = launch.band, .stream = launch.streaming ? 1 : 0,
-                      .cells = static_cast<const long long*>(list.data()), .cell_count = list.rank() == 0 ? 0 : list.shape()[0]};
+  sc_abi::Launch head{.steps = 1,
+                      .pitch = launch.pitch,
+                      .margin = launch.margin,
+                      .band = launch.band,
+                      .stream = launch.streaming ? 1 : 0,
+                      .cells = static_cast<const long long*>(list.data()),
+                      .cell_count = list.rank() == 0 ? 0 : list.shape()[0]};
   put(head.extent, binding.cells[launch.assignments.back()].extent, launch.order);
   std::ranges::copy(launch.tile, head.tile);
   append(&head, sizeof head);
 
   for (const int slot : launch.slots) {
-    const sc_abi::Field entry = field_entry(program, binding, executable.source.buffers.slots[slot], arrays.at(slot, pass), launch.order);
+    const sc_abi::Field entry = field_entry(program, binding, executable.source.buffers.slots[slot],
+                                            arrays.at(slot, pass), launch.order);
     append(&entry, sizeof entry);
   }
   for (const int assignment : launch.assignments) {

@@ -13,8 +13,8 @@ namespace stencilc::runtime {
 class ArgumentBlock {
  public:
   /// `list` is the launch's index list in the device's memory, if it has one.
-  ArgumentBlock(const Executable& executable, const KernelLaunch& launch, const Binding& binding, const SlotArrays& arrays, int pass,
-                const View& list);
+  ArgumentBlock(const Executable& executable, const KernelLaunch& launch, const Binding& binding,
+                const SlotArrays& arrays, int pass, const View& list);
 
   sc_abi::Launch& launch() { return *reinterpret_cast<sc_abi::Launch*>(words_.data()); }
   [[nodiscard]] const void* data() const { return words_.data(); }

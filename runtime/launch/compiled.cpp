@@ -20,7 +20,8 @@ constexpr std::int64_t kManySteps = 4;
 
 Options resolved(Options options) {
   if (options.threads < 0 || options.threads > kMostThreads) {
-    throw ArgumentError(fmt::format("threads is {}, but must be from 1 to {}, or 0 for all cores", options.threads, kMostThreads));
+    throw ArgumentError(fmt::format("threads is {}, but must be from 1 to {}, or 0 for all cores",
+                                    options.threads, kMostThreads));
   }
   plan::check_schedule(options.schedule, options.target.backend);
   options.target = options.context.resolve(options.target);
@@ -32,7 +33,8 @@ plan::Problem problem_of(const passes::Staged& staged, const Binding& binding, i
   plan::Problem problem;
   for (const PlacedArray& array : binding.arrays) {
     const auto address = reinterpret_cast<std::uintptr_t>(array.view.data());
-    problem.arrays.push_back({array.view.shape(), array.view.strides(), array.origin, 1 << std::countr_zero(address | 16)});
+    problem.arrays.push_back(
+        {array.view.shape(), array.view.strides(), array.origin, 1 << std::countr_zero(address | 16)});
   }
   double work = 0;
   for (std::size_t i = 0; i < binding.cells.size(); ++i) {
@@ -41,7 +43,8 @@ plan::Problem problem_of(const passes::Staged& staged, const Binding& binding, i
     if (cells.list) form.listed = std::ssize(*cells.list) / cells.extent.size();
     std::size_t accesses = 1;
     for (const analysis::Read& read : staged.regions.footprints[i].reads) accesses += read.offsets.size();
-    work += static_cast<double>(form.listed ? 64 * *form.listed : cells.box.cells()) * static_cast<double>(accesses);
+    work += static_cast<double>(form.listed ? 64 * *form.listed : cells.box.cells()) *
+            static_cast<double>(accesses);
   }
   work /= static_cast<double>(std::max<std::size_t>(staged.stages.size(), 1));
   problem.threads = static_cast<int>(std::clamp<double>(work / kWorkPerThread, 1, most_threads));
@@ -61,7 +64,8 @@ bool is_uniform(const ir::Program& canonical, const analysis::Regions& regions, 
     return known == shape && (options.temp || binding.arrays[field].origin == Dims::filled(options.rank, 0));
   };
   return std::ranges::all_of(regions.footprints, [&](const analysis::Footprint& footprint) {
-    return conforms(footprint.field) && std::ranges::all_of(footprint.reads, conforms, &analysis::Read::field);
+    return conforms(footprint.field) &&
+           std::ranges::all_of(footprint.reads, conforms, &analysis::Read::field);
   });
 }
 
@@ -71,42 +75,55 @@ Compiled::Compiled(Program source_program, Options given)
       canonical(passes::canonical(program.ir(), options.math)),
       regions(analysis::infer_regions(canonical)) {}
 
-bool Compiled::is_many(std::int64_t steps) const { return steps >= (options.schedule.depth > 1 ? 2 : kManySteps); }
+bool Compiled::is_many(std::int64_t steps) const {
+  return steps >= (options.schedule.depth > 1 ? 2 : kManySteps);
+}
 
 std::shared_ptr<const passes::Staged> Compiled::staged(bool uniform, const Schedule& schedule) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<const passes::Staged>& known = staged_[{uniform, schedule.fuse}];
-  if (!known) known = std::make_shared<const passes::Staged>(stage_program(canonical, regions, schedule, uniform));
+  if (!known)
+    known = std::make_shared<const passes::Staged>(stage_program(canonical, regions, schedule, uniform));
   return known;
 }
 
-std::pair<Executable, Binding> Compiled::describe(const Binding& binding, std::int64_t steps, const Schedule& schedule) {
-  Executable executable{.staged = staged(is_uniform(canonical, regions, binding), schedule), .schedule = schedule};
-  Binding own = rebind(executable.staged->program, executable.staged->regions, canonical, binding, options.context);
-  executable.problem = problem_of(*executable.staged, own, options.target.backend == Backend::cpu ? options.threads : 1);
+std::pair<Executable, Binding> Compiled::describe(const Binding& binding, std::int64_t steps,
+                                                  const Schedule& schedule) {
+  Executable executable{.staged = staged(is_uniform(canonical, regions, binding), schedule),
+                        .schedule = schedule};
+  Binding own =
+      rebind(executable.staged->program, executable.staged->regions, canonical, binding, options.context);
+  executable.problem =
+      problem_of(*executable.staged, own, options.target.backend == Backend::cpu ? options.threads : 1);
   executable.problem.many_steps = is_many(steps);
   return {std::move(executable), std::move(own)};
 }
 
 void Compiled::build(Executable& executable) {
   for (;;) {
-    executable.source = lower({*executable.staged, executable.problem, executable.schedule, options.target, options.math});
-    executable.job = {executable.source.text, executable.source.flags, options.target, program.name(), program.text()};
+    executable.source =
+        lower({*executable.staged, executable.problem, executable.schedule, options.target, options.math});
+    executable.job = {executable.source.text, executable.source.flags, options.target, program.name(),
+                      program.text()};
     executable.binary = options.context.state().build(executable.job);
     // The planner only estimates registers. A pass that spills many is slower than a shallower one.
     constexpr int kHarmlessSpill = 32;
     const auto used = executable.binary->resources.find("sc_pipeline");
-    if (used == executable.binary->resources.end() || used->second.local_bytes <= kHarmlessSpill || executable.schedule.depth > 1) return;
+    if (used == executable.binary->resources.end() || used->second.local_bytes <= kHarmlessSpill ||
+        executable.schedule.depth > 1)
+      return;
     executable.problem.deepest = executable.source.depth - 1;
   }
 }
 
-std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Binding& binding, std::int64_t steps) {
+std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Binding& binding,
+                                                                        std::int64_t steps) {
   auto [executable, own] = describe(binding, steps, options.schedule);
   const plan::Problem asked = executable.problem;
   {
     const std::scoped_lock lock(mutex_);
-    const auto known = std::ranges::find(variants_, asked, [](const auto& entry) -> const plan::Problem& { return entry.first; });
+    const auto known = std::ranges::find(
+        variants_, asked, [](const auto& entry) -> const plan::Problem& { return entry.first; });
     if (known != variants_.end()) {
       variants_.splice(variants_.begin(), variants_, known);
       return {known->second, std::move(own)};
@@ -120,7 +137,8 @@ std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Bi
       build(tuned);
       executable = std::move(tuned);
     } catch (const ScheduleError& error) {
-      options.context.warn(fmt::format("the tuned schedule of {} is not used: {}", program.name(), error.what()));
+      options.context.warn(
+          fmt::format("the tuned schedule of {} is not used: {}", program.name(), error.what()));
     }
   }
   if (!executable.tuned) build(executable);

@@ -31,7 +31,8 @@ class Compiled {
   /// the staged one.
   std::pair<std::shared_ptr<const Executable>, Binding> variant(const Binding& binding, std::int64_t steps);
   /// The same, but not compiled and not remembered.
-  [[nodiscard]] std::pair<Executable, Binding> describe(const Binding& binding, std::int64_t steps, const Schedule& schedule);
+  [[nodiscard]] std::pair<Executable, Binding> describe(const Binding& binding, std::int64_t steps,
+                                                        const Schedule& schedule);
   /// Whether runs of these lengths share their code.
   [[nodiscard]] bool is_many(std::int64_t steps) const;
   /// Drops the variants, so that a new tuning record is seen.

@@ -7,7 +7,9 @@ namespace {
 class CpuRunner final : public Runner {
  public:
   explicit CpuRunner(const Setting& setting)
-      : Runner(setting), module_(setting.options.context.state().load_cpu(executable().job)), threads_(executable().problem.threads) {
+      : Runner(setting),
+        module_(setting.options.context.state().load_cpu(executable().job)),
+        threads_(executable().problem.threads) {
     for (const KernelLaunch* launch : launches()) {
       entries_.push_back(reinterpret_cast<Entry>(module_->symbol(launch->entry)));
       scratch_bytes_ = std::max(scratch_bytes_, plan::round_up(launch->scratch_bytes, 128));
@@ -21,7 +23,8 @@ class CpuRunner final : public Runner {
   /// One team takes all the passes, so that small grids do not pay for waking it each time.
   void advance(const Passes& passes) override {
     cpu::run_team(threads_, [&](int thread, int threads) {
-      sc_abi::Worker worker{thread, threads, static_cast<char*>(scratch_.data()) + thread * scratch_bytes_, passes.first_step, passes.steps_each};
+      sc_abi::Worker worker{thread, threads, static_cast<char*>(scratch_.data()) + thread * scratch_bytes_,
+                            passes.first_step, passes.steps_each};
       for (std::int64_t pass = 0; pass < passes.count; ++pass, worker.step += worker.steps) {
         for (std::size_t i = 0; i < entries_.size(); ++i) {
           if (threads > 1 && (pass > 0 || i > 0)) cpu::team_barrier();
@@ -42,6 +45,8 @@ class CpuRunner final : public Runner {
 
 }  // namespace
 
-std::unique_ptr<Runner> cpu_runner(const Runner::Setting& setting) { return std::make_unique<CpuRunner>(setting); }
+std::unique_ptr<Runner> cpu_runner(const Runner::Setting& setting) {
+  return std::make_unique<CpuRunner>(setting);
+}
 
 }  // namespace stencilc::runtime

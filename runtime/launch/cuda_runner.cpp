@@ -20,17 +20,24 @@ class CudaRunner final : public Runner {
     bool recordable = !launches().empty() && executable().source.depth == 1;
     for (const KernelLaunch* launch : launches()) {
       if (const std::size_t bytes = block(0, calls_.size()).bytes(); bytes > kMostArgumentBytes) {
-        throw ArgumentError(fmt::format("a kernel's fields and parameter tables take {} bytes; a GPU allows {}", bytes, kMostArgumentBytes));
+        throw ArgumentError(
+            fmt::format("a kernel's fields and parameter tables take {} bytes; a GPU allows {}", bytes,
+                        kMostArgumentBytes));
       }
-      Call& call = calls_.emplace_back(Call{module_->function(launch->entry, launch->scratch_bytes), launch->geometry, launch->scratch_bytes});
+      Call& call = calls_.emplace_back(Call{module_->function(launch->entry, launch->scratch_bytes),
+                                            launch->geometry, launch->scratch_bytes});
       if (launch->sweep) {
-        call.geometry = plan::launch_geometry(*launch->sweep, {setting.launch.block ? setting.launch.block : schedule.block, setting.launch.grid,
-                                                              schedule.permute_block, schedule.range_check, call.function.registers,
-                                                              gpu_->properties().registers_per_block, call.function.max_threads});
+        call.geometry = plan::launch_geometry(
+            *launch->sweep,
+            {setting.launch.block ? setting.launch.block : schedule.block, setting.launch.grid,
+             schedule.permute_block, schedule.range_check, call.function.registers,
+             gpu_->properties().registers_per_block, call.function.max_threads});
       }
-      recordable = recordable && !launch->uses_step && executable().problem.cells[launch->assignments[0]].box.cells() <= kSmallCells;
+      recordable = recordable && !launch->uses_step &&
+                   executable().problem.cells[launch->assignments[0]].box.cells() <= kSmallCells;
     }
-    if (recordable) graph_passes_ = plan::round_up(plan::ceil_div(kLaunchesPerGraph, std::ssize(calls_)), period());
+    if (recordable)
+      graph_passes_ = plan::round_up(plan::ceil_div(kLaunchesPerGraph, std::ssize(calls_)), period());
   }
 
   void set_parameters(const std::vector<std::vector<std::uint64_t>>& params) override {
@@ -73,7 +80,9 @@ class CudaRunner final : public Runner {
       for (z = 0; z < grid.z; z += kMost.z) {
         for (y = 0; y < grid.y; y += kMost.y) {
           for (x = 0; x < grid.x; x += kMost.x) {
-            const Dim3 part{std::min<std::int64_t>(grid.x - x, kMost.x), std::min<std::int64_t>(grid.y - y, kMost.y), std::min<std::int64_t>(grid.z - z, kMost.z)};
+            const Dim3 part{std::min<std::int64_t>(grid.x - x, kMost.x),
+                            std::min<std::int64_t>(grid.y - y, kMost.y),
+                            std::min<std::int64_t>(grid.z - z, kMost.z)};
             gpu_->launch(call.function, part, call.geometry.block, call.shared_bytes, on, arguments.data());
           }
         }
@@ -88,7 +97,8 @@ class CudaRunner final : public Runner {
         gpu_->launch(graph_, stream());
         pass += graph_passes_;
       } else {
-        queue(passes.before + pass, passes.first_step + pass * passes.steps_each, passes.steps_each, stream());
+        queue(passes.before + pass, passes.first_step + pass * passes.steps_each, passes.steps_each,
+              stream());
         ++pass;
       }
     }
@@ -112,6 +122,8 @@ class CudaRunner final : public Runner {
 
 }  // namespace
 
-std::unique_ptr<Runner> cuda_runner(const Runner::Setting& setting) { return std::make_unique<CudaRunner>(setting); }
+std::unique_ptr<Runner> cuda_runner(const Runner::Setting& setting) {
+  return std::make_unique<CudaRunner>(setting);
+}
 
 }  // namespace stencilc::runtime

@@ -14,9 +14,11 @@ std::string cells_text(const plan::CellsForm& cells) {
   std::vector<std::string> slices;
   slices.reserve(box.low.size());
   for (int axis = 0; axis < box.low.size(); ++axis) {
-    slices.push_back(fmt::format("{}:{}{}", box.low[axis], box.high[axis], box.step[axis] == 1 ? "" : fmt::format(":{}", box.step[axis])));
+    slices.push_back(fmt::format("{}:{}{}", box.low[axis], box.high[axis],
+                                 box.step[axis] == 1 ? "" : fmt::format(":{}", box.step[axis])));
   }
-  return fmt::format("[{}]{}", fmt::join(slices, ", "), box.parity ? fmt::format(" parity {}", *box.parity) : "");
+  return fmt::format("[{}]{}", fmt::join(slices, ", "),
+                     box.parity ? fmt::format(" parity {}", *box.parity) : "");
 }
 
 std::string footprint_text(const Compiled& compiled, const Binding& binding) {
@@ -38,58 +40,71 @@ std::string footprint_text(const Compiled& compiled, const Binding& binding) {
     std::vector<std::string> uses;
     std::vector<std::string> ranges;
     ranges.reserve(decl.options.rank);
-    for (int axis = 0; axis < decl.options.rank; ++axis) ranges.push_back(fmt::format("{}..{}", -reach.low[axis], reach.high[axis]));
+    for (int axis = 0; axis < decl.options.rank; ++axis)
+      ranges.push_back(fmt::format("{}..{}", -reach.low[axis], reach.high[axis]));
     if (!points.empty()) {
-      uses.push_back(fmt::format("read at {} point{} within [{}]", points.size(), points.size() == 1 ? "" : "s", fmt::join(ranges, ", ")));
+      uses.push_back(fmt::format("read at {} point{} within [{}]", points.size(),
+                                 points.size() == 1 ? "" : "s", fmt::join(ranges, ", ")));
     }
     if (written) uses.emplace_back("written");
     if (uses.empty()) uses.emplace_back("not read or written");
-    text += fmt::format("  {}: {}{} {}, {}\n", decl.name, decl.options.temp ? "temp " : "", name_of(decl.options.type),
-                        to_string(binding.arrays[field].view.shape()), fmt::join(uses, ", "));
+    text += fmt::format("  {}: {}{} {}, {}\n", decl.name, decl.options.temp ? "temp " : "",
+                        name_of(decl.options.type), to_string(binding.arrays[field].view.shape()),
+                        fmt::join(uses, ", "));
   }
   return text;
 }
 
 std::string memory_text(const Executable& executable) {
   const plan::Buffers& buffers = executable.source.buffers;
-  const auto field = [&](int slot) -> const ir::FieldDecl& { return *executable.staged->program.fields[buffers.slots[slot].field].decl; };
+  const auto field = [&](int slot) -> const ir::FieldDecl& {
+    return *executable.staged->program.fields[buffers.slots[slot].field].decl;
+  };
   std::string text;
   for (int slot = 0; slot < std::ssize(buffers.slots); ++slot) {
     const std::int64_t bytes = buffers.slots[slot].form.shape.product() * size_of(field(slot).options.type);
     if (!buffers.slots[slot].owned || bytes == 0) continue;
-    text += fmt::format("  {} {}: {} bytes\n", field(slot).options.temp ? "the temp" : "a spare array for", field(slot).name, bytes);
+    text += fmt::format("  {} {}: {} bytes\n", field(slot).options.temp ? "the temp" : "a spare array for",
+                        field(slot).name, bytes);
   }
   for (const plan::Ring& ring : buffers.rings) {
     if (buffers.slots[ring.slots[1]].owned) continue;
-    text += fmt::format("  the copy from {} to {} is a rotation of arrays\n", field(ring.slots[0]).name, field(ring.slots[1]).name);
+    text += fmt::format("  the copy from {} to {} is a rotation of arrays\n", field(ring.slots[0]).name,
+                        field(ring.slots[1]).name);
   }
   return "memory\n" + (text.empty() ? "  no array beyond the arguments\n" : text);
 }
 
-std::string plan_text(const Compiled& compiled, const Executable& executable, const std::vector<LaunchShape>& shapes) {
+std::string plan_text(const Compiled& compiled, const Executable& executable,
+                      const std::vector<LaunchShape>& shapes) {
   const KernelSource& source = executable.source;
   const bool gpu = compiled.options.target.backend == Backend::cuda;
-  std::string text = fmt::format("plan{}\n", executable.tuned ? " (tuned: " + to_string(executable.schedule) + ")" : "");
+  std::string text =
+      fmt::format("plan{}\n", executable.tuned ? " (tuned: " + to_string(executable.schedule) + ")" : "");
   if (!gpu) text += fmt::format("  threads: {}\n", executable.problem.threads);
   if (executable.problem.many_steps && source.depth == 1) {
-    text += fmt::format("  one step for each pass, because {}\n", executable.schedule.depth == 1 ? "the schedule says so" : source.why_sweeps);
+    text += fmt::format("  one step for each pass, because {}\n",
+                        executable.schedule.depth == 1 ? "the schedule says so" : source.why_sweeps);
   }
   std::size_t shown = 0;
   for (const KernelLaunch& launch : source.launches) {
     const plan::CellsForm& cells = executable.problem.cells[launch.assignments.back()];
-    text += fmt::format("  {} over {}, loops along axes {}\n    {}\n", launch.sweep ? "sweep" : "pipeline", cells_text(cells),
-                        fmt::join(launch.order, ", "), launch.description);
+    text += fmt::format("  {} over {}, loops along axes {}\n    {}\n", launch.sweep ? "sweep" : "pipeline",
+                        cells_text(cells), fmt::join(launch.order, ", "), launch.description);
     if (!gpu || cells.box.empty()) continue;
     plan::Geometry geometry = launch.geometry;
     if (shown < shapes.size()) {
       geometry = {shapes[shown].block, shapes[shown].grid};
     } else if (launch.sweep) {
-      geometry = plan::launch_geometry(*launch.sweep, {.block = executable.schedule.block, .permute_block = executable.schedule.permute_block});
+      geometry = plan::launch_geometry(*launch.sweep, {.block = executable.schedule.block,
+                                                       .permute_block = executable.schedule.permute_block});
     }
     ++shown;
     text += fmt::format("    block {}, grid {}\n", to_string(geometry.block), to_string(geometry.grid));
-    if (const auto used = executable.binary->resources.find(launch.entry); used != executable.binary->resources.end()) {
-      text += fmt::format("    {} registers, {} bytes of spills and stack\n", used->second.registers, used->second.local_bytes);
+    if (const auto used = executable.binary->resources.find(launch.entry);
+        used != executable.binary->resources.end()) {
+      text += fmt::format("    {} registers, {} bytes of spills and stack\n", used->second.registers,
+                          used->second.local_bytes);
     }
   }
   return text + memory_text(executable) + fmt::format("cache key {}\n", executable.binary->key);
@@ -103,7 +118,8 @@ Cost cost_of(const Compiled& compiled, const Binding& binding) {
   std::vector<double> cells;
   for (std::size_t field = 0; field < program.fields.size(); ++field) {
     const FieldOptions& options = program.fields[field].decl->options;
-    const std::int64_t count = options.temp ? 0 : binding.arrays[field].view.shape().sub(0, options.rank).product();
+    const std::int64_t count =
+        options.temp ? 0 : binding.arrays[field].view.shape().sub(0, options.rank).product();
     cost.cells = std::max(cost.cells, count);
     cells.push_back(static_cast<double>(count));
   }
@@ -113,25 +129,30 @@ Cost cost_of(const Compiled& compiled, const Binding& binding) {
     const analysis::Footprint& footprint = compiled.regions.footprints[i];
     const ir::Assignment& line = program.assignments[i];
     values.push_back(line.value);
-    const bool rotates = line.update == ir::Update::next && footprint.reads.size() == 1 && line.value->field && !footprint.reads[0].moved();
+    const bool rotates = line.update == ir::Update::next && footprint.reads.size() == 1 &&
+                         line.value->field && !footprint.reads[0].moved();
     if (!rotates) streams.emplace(footprint.field, footprint.component, true);
     for (const analysis::Read& read : footprint.reads) {
       if (read.version == 0) streams.emplace(read.field, read.component, false);
     }
   }
   for (const auto& [field, component, written] : streams) {
-    cost.bytes_per_cell += cells[field] * size_of(program.fields[field].decl->options.type) / static_cast<double>(std::max<std::int64_t>(cost.cells, 1));
+    cost.bytes_per_cell += cells[field] * size_of(program.fields[field].decl->options.type) /
+                           static_cast<double>(std::max<std::int64_t>(cost.cells, 1));
   }
   cost.operations_per_cell = static_cast<double>(analysis::work_of(values).operations);
   return cost;
 }
 
-std::string explain(const Compiled& compiled, const Binding& binding, const Executable* executable, const std::vector<LaunchShape>& shapes) {
+std::string explain(const Compiled& compiled, const Binding& binding, const Executable* executable,
+                    const std::vector<LaunchShape>& shapes) {
   const Cost cost = cost_of(compiled, binding);
-  return fmt::format("{} for {}, math {}\n{}cost\n  {:g} bytes and {:g} operations for each of {} cells in a step\n{}", compiled.program.name(),
-                     to_string(compiled.options.target), name_of(compiled.options.math), footprint_text(compiled, binding),
-                     cost.bytes_per_cell, cost.operations_per_cell, cost.cells,
-                     executable != nullptr ? plan_text(compiled, *executable, shapes) : "plan\n  the interpreter, one statement after another\n");
+  return fmt::format(
+      "{} for {}, math {}\n{}cost\n  {:g} bytes and {:g} operations for each of {} cells in a step\n{}",
+      compiled.program.name(), to_string(compiled.options.target), name_of(compiled.options.math),
+      footprint_text(compiled, binding), cost.bytes_per_cell, cost.operations_per_cell, cost.cells,
+      executable != nullptr ? plan_text(compiled, *executable, shapes)
+                            : "plan\n  the interpreter, one statement after another\n");
 }
 
 }  // namespace stencilc::runtime

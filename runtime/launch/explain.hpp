@@ -10,6 +10,7 @@ namespace stencilc::runtime {
 Cost cost_of(const Compiled& compiled, const Binding& binding);
 
 /// `executable` is null for the interpreter.
-std::string explain(const Compiled& compiled, const Binding& binding, const Executable* executable, const std::vector<LaunchShape>& shapes);
+std::string explain(const Compiled& compiled, const Binding& binding, const Executable* executable,
+                    const std::vector<LaunchShape>& shapes);
 
 }  // namespace stencilc::runtime

@@ -10,25 +10,30 @@ constexpr std::chrono::milliseconds kProgressInterval{50};
 /// In loop order, and sorted so that neighbours in memory are neighbours in the list.
 Array upload_list(const std::vector<std::int64_t>& list, const Dims& order, const Options& options) {
   std::vector<Dims> cells;
-  for (std::size_t at = 0; at < list.size(); at += order.size()) cells.push_back(plan::in_order(Dims(std::span(&list[at], order.size())), order));
+  for (std::size_t at = 0; at < list.size(); at += order.size())
+    cells.push_back(plan::in_order(Dims(std::span(&list[at], order.size())), order));
   std::ranges::sort(cells);
   std::vector<std::int64_t> flat;
   for (const Dims& cell : cells) flat.insert(flat.end(), cell.begin(), cell.end());
-  return Array::copy_of(View(flat.data(), {std::ssize(cells), order.size()}), Device::of(options.target), options.context);
+  return Array::copy_of(View(flat.data(), {std::ssize(cells), order.size()}), Device::of(options.target),
+                        options.context);
 }
 
 }  // namespace
 
-std::unique_ptr<Runner> Runner::make(std::shared_ptr<const Executable> executable, Binding binding, const Options& options,
-                                     const LaunchOptions& launch, OwnedArrays& owned) {
-  return (options.target.backend == Backend::cuda ? cuda_runner : cpu_runner)({std::move(executable), std::move(binding), options, launch, owned});
+std::unique_ptr<Runner> Runner::make(std::shared_ptr<const Executable> executable, Binding binding,
+                                     const Options& options, const LaunchOptions& launch,
+                                     OwnedArrays& owned) {
+  return (options.target.backend == Backend::cuda ? cuda_runner : cpu_runner)(
+      {std::move(executable), std::move(binding), options, launch, owned});
 }
 
 Runner::Runner(const Setting& setting)
     : executable_(setting.executable),
       binding_(setting.binding),
       stream_(setting.launch.stream),
-      arrays_(executable_->staged->program, executable_->source.buffers, binding_, setting.options, setting.owned) {
+      arrays_(executable_->staged->program, executable_->source.buffers, binding_, setting.options,
+              setting.owned) {
   for (const KernelLaunch& launch : executable_->source.launches) {
     const Cells& cells = binding_.cells[launch.assignments.front()];
     if (cells.box.empty()) continue;
@@ -41,7 +46,8 @@ Runner::Runner(const Setting& setting)
 void Runner::fill_blocks() {
   blocks_.clear();
   for (int pass = 0; pass < arrays_.period(); ++pass) {
-    for (std::size_t i = 0; i < launches_.size(); ++i) blocks_.emplace_back(*executable_, *launches_[i], binding_, arrays_, pass, lists_[i]);
+    for (std::size_t i = 0; i < launches_.size(); ++i)
+      blocks_.emplace_back(*executable_, *launches_[i], binding_, arrays_, pass, lists_[i]);
   }
 }
 
@@ -50,15 +56,19 @@ void Runner::set_parameters(const std::vector<std::vector<std::uint64_t>>& param
   fill_blocks();
 }
 
-std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps, const std::function<bool(std::int64_t)>& progress) {
+std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
+                         const std::function<bool(std::int64_t)>& progress) {
   const std::int64_t depth = executable_->source.depth;
   std::array<Passes, 2> parts = {{{.count = steps, .steps_each = 1}, {}}};
   if (depth > 1 && short_passes_are_cheap()) {
     // An even number of passes ends in the caller's arrays, with no copy back.
-    const std::int64_t count = std::min(steps, plan::round_up(plan::ceil_div(steps, depth), arrays_.period()));
-    parts = {{{.count = steps % count, .steps_each = steps / count + 1}, {.count = count - steps % count, .steps_each = steps / count}}};
+    const std::int64_t count =
+        std::min(steps, plan::round_up(plan::ceil_div(steps, depth), arrays_.period()));
+    parts = {{{.count = steps % count, .steps_each = steps / count + 1},
+              {.count = count - steps % count, .steps_each = steps / count}}};
   } else if (depth > 1) {
-    parts = {{{.count = steps / depth, .steps_each = depth}, {.count = steps % depth == 0 ? 0 : 1, .steps_each = steps % depth}}};
+    parts = {{{.count = steps / depth, .steps_each = depth},
+              {.count = steps % depth == 0 ? 0 : 1, .steps_each = steps % depth}}};
   }
 
   arrays_.begin_run(stream_);
@@ -68,7 +78,8 @@ std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps, const std:
   bool going = true;
   for (const Passes& part : parts) {
     for (std::int64_t left = part.count; left > 0 && going;) {
-      const auto start = progress ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
+      const auto start =
+          progress ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
       const std::int64_t count = std::min(left, batch);
       advance({passes, count, first_step + done, part.steps_each});
       passes += count;

@@ -19,12 +19,14 @@ struct Passes {
 /// An executable on its arrays. Once it is made, running it neither allocates nor compiles.
 class Runner {
  public:
-  static std::unique_ptr<Runner> make(std::shared_ptr<const Executable> executable, Binding binding, const Options& options,
-                                      const LaunchOptions& launch, OwnedArrays& owned);
+  static std::unique_ptr<Runner> make(std::shared_ptr<const Executable> executable, Binding binding,
+                                      const Options& options, const LaunchOptions& launch,
+                                      OwnedArrays& owned);
   virtual ~Runner() = default;
 
   /// Returns the steps done, which are fewer if `progress` said to stop.
-  std::int64_t run(std::int64_t first_step, std::int64_t steps, const std::function<bool(std::int64_t)>& progress);
+  std::int64_t run(std::int64_t first_step, std::int64_t steps,
+                   const std::function<bool(std::int64_t)>& progress);
   virtual void set_parameters(const std::vector<std::vector<std::uint64_t>>& params);
   /// Does what a first run of this length would do beside running.
   virtual void prepare(std::int64_t /*steps*/) {}
@@ -50,7 +52,9 @@ class Runner {
 
   /// The launches that have cells to compute.
   [[nodiscard]] const std::vector<const KernelLaunch*>& launches() const { return launches_; }
-  ArgumentBlock& block(std::int64_t pass, std::size_t launch) { return blocks_[pass % arrays_.period() * launches_.size() + launch]; }
+  ArgumentBlock& block(std::int64_t pass, std::size_t launch) {
+    return blocks_[pass % arrays_.period() * launches_.size() + launch];
+  }
   [[nodiscard]] int period() const { return arrays_.period(); }
   [[nodiscard]] Stream stream() const { return stream_; }
 

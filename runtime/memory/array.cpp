@@ -26,14 +26,16 @@ bool is_mapped(std::size_t bytes) { return bytes >= kHugePage; }
 
 std::shared_ptr<void> allocate_host(std::size_t bytes) {
   if (!is_mapped(bytes)) {
-    return {::operator new(bytes, std::align_val_t(kLine)), [](void* data) { ::operator delete(data, std::align_val_t(kLine)); }};
+    return {::operator new(bytes, std::align_val_t(kLine)),
+            [](void* data) { ::operator delete(data, std::align_val_t(kLine)); }};
   }
   // Arrays that start at the same place in their pages fight over the same cache sets.
   static std::atomic<std::size_t> count = 0;
   const std::size_t stagger = count++ % 16 * 137 * kLine;
   const std::size_t length = bytes + stagger;
   void* pages = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) throw DeviceError(fmt::format("the host has no memory for an array of {} bytes", bytes));
+  if (pages == MAP_FAILED)
+    throw DeviceError(fmt::format("the host has no memory for an array of {} bytes", bytes));
   madvise(pages, length, MADV_HUGEPAGE);
   return {static_cast<char*>(pages) + stagger, [pages, length](void*) { munmap(pages, length); }};
 }
@@ -53,11 +55,13 @@ bool same_layout(const Dims& shape, const Dims& a, const Dims& b) {
   return true;
 }
 
-std::pair<Dims, Dims> ghost_layers(const View& array, const std::vector<Sides<std::int64_t>>& layers, int component_axes) {
+std::pair<Dims, Dims> ghost_layers(const View& array, const std::vector<Sides<std::int64_t>>& layers,
+                                   int component_axes) {
   const int rank = array.rank() - component_axes;
   if (component_axes < 0 || rank < 1 || (layers.size() != 1 && std::ssize(layers) != rank)) {
-    throw ArgumentError(fmt::format("ghost layers for {} axes do not suit an array of shape {} with {} component axes",
-                                    layers.size(), to_string(array.shape()), component_axes));
+    throw ArgumentError(
+        fmt::format("ghost layers for {} axes do not suit an array of shape {} with {} component axes",
+                    layers.size(), to_string(array.shape()), component_axes));
   }
   std::pair<Dims, Dims> sides;
   for (int axis = 0; axis < rank; ++axis) {
@@ -73,21 +77,25 @@ std::pair<Dims, Dims> ghost_layers(const View& array, const std::vector<Sides<st
 
 }  // namespace
 
-Array Array::allocate(Type type, const Dims& shape, const Dims& strides, Device device, const Context& context) {
+Array Array::allocate(Type type, const Dims& shape, const Dims& strides, Device device,
+                      const Context& context) {
   const View form(nullptr, type, shape, strides, device);
   const std::size_t bytes = form.size() * size_of(type);
   Array array;
   array.storage_ = std::make_shared<Storage>(
-      Storage{context, device == Device::host() ? allocate_host(bytes) : context.state().gpu(device.index)->allocate(bytes)});
+      Storage{context, device == Device::host() ? allocate_host(bytes)
+                                                : context.state().gpu(device.index)->allocate(bytes)});
   static_cast<View&>(array) = View(array.storage_->memory.get(), type, shape, strides, device);
   return array;
 }
 
 Array Array::empty(Type type, const Dims& shape, const ArrayOptions& options) {
   if (options.component_axes < 0 || options.component_axes > shape.size()) {
-    throw ArgumentError(fmt::format("the shape {} cannot have {} component axes", to_string(shape), options.component_axes));
+    throw ArgumentError(
+        fmt::format("the shape {} cannot have {} component axes", to_string(shape), options.component_axes));
   }
-  return allocate(type, shape, dense_strides(shape, options.layout, options.component_axes), options.device, options.context);
+  return allocate(type, shape, dense_strides(shape, options.layout, options.component_axes), options.device,
+                  options.context);
 }
 
 Array Array::zeros(Type type, const Dims& shape, const ArrayOptions& options) {
@@ -106,7 +114,8 @@ Array Array::for_field(const Field& field, const Dims& spatial_shape, Device dev
   const FieldOptions& options = field.options();
   const Dims& shape = options.shape.empty() ? spatial_shape : options.shape;
   if (shape.size() != options.rank) {
-    throw ArgumentError(fmt::format("'{}' is {}D, so it cannot have the shape {}", field.name(), options.rank, to_string(shape)));
+    throw ArgumentError(fmt::format("'{}' is {}D, so it cannot have the shape {}", field.name(), options.rank,
+                                    to_string(shape)));
   }
   const Dims full = shape.concat(options.components);
   if (options.strides.empty() || full.product() == 0) {
@@ -114,11 +123,12 @@ Array Array::for_field(const Field& field, const Dims& spatial_shape, Device dev
   }
   const View form(nullptr, options.type, full, options.strides);
   std::int64_t first = 0;
-  for (int axis = 0; axis < full.size(); ++axis) first -= std::min<std::int64_t>(options.strides[axis], 0) * (full[axis] - 1);
+  for (int axis = 0; axis < full.size(); ++axis)
+    first -= std::min<std::int64_t>(options.strides[axis], 0) * (full[axis] - 1);
   const auto bytes = static_cast<std::int64_t>(runtime::span_bytes(form));
   Array array = zeros(Type::u8, {bytes}, {.device = device, .context = context});
-  static_cast<View&>(array) =
-      View(static_cast<char*>(array.data()) + first * size_of(options.type), options.type, full, options.strides, device);
+  static_cast<View&>(array) = View(static_cast<char*>(array.data()) + first * size_of(options.type),
+                                   options.type, full, options.strides, device);
   return array;
 }
 
@@ -141,7 +151,8 @@ void copy(const View& to, const View& from, Stream stream, const Context& contex
                                     to_string(from.shape()), name_of(to.type()), to_string(to.shape())));
   }
   if (to.size() == 0) return;
-  if (to.data() == nullptr || from.data() == nullptr) throw ArgumentError("cannot copy an array that has no memory");
+  if (to.data() == nullptr || from.data() == nullptr)
+    throw ArgumentError("cannot copy an array that has no memory");
   if (!to.writable()) throw ArgumentError("cannot copy to a read-only array");
   if (runtime::overlap(to, from) || runtime::overlaps_itself(to)) {
     throw ArgumentError("cannot copy to an array that overlaps its source or itself");
@@ -179,7 +190,9 @@ Field field_like(std::string name, const View& array, int component_axes) {
                                     to_string(array.shape()), component_axes));
   }
   return {std::move(name),
-          {.type = array.type(), .shape = array.shape().sub(0, rank), .components = array.shape().sub(rank, array.rank()),
+          {.type = array.type(),
+           .shape = array.shape().sub(0, rank),
+           .components = array.shape().sub(rank, array.rank()),
            .strides = array.strides()}};
 }
 
@@ -189,14 +202,17 @@ Array add_ghost_layers(const View& array, const std::vector<Sides<std::int64_t>>
   Dims shape = array.shape();
   for (int axis = 0; axis < low.size(); ++axis) shape[axis] += low[axis] + high[axis];
   const Dims order = runtime::memory_order(array);
-  const Layout layout = order.back() == array.rank() - 1 ? Layout::c : order.back() == 0 ? Layout::f : Layout::soa;
+  const Layout layout = order.back() == array.rank() - 1 ? Layout::c
+                        : order.back() == 0              ? Layout::f
+                                                         : Layout::soa;
   Array padded = Array::zeros(array.type(), shape, {array.device(), layout, component_axes, context});
   copy(remove_ghost_layers(padded, layers, component_axes), array, {}, context);
   synchronize(array.device(), {}, context);
   return padded;
 }
 
-View remove_ghost_layers(const View& array, const std::vector<Sides<std::int64_t>>& layers, int component_axes) {
+View remove_ghost_layers(const View& array, const std::vector<Sides<std::int64_t>>& layers,
+                         int component_axes) {
   auto [low, high] = ghost_layers(array, layers, component_axes);
   for (int axis = 0; axis < low.size(); ++axis) {
     if (low[axis] + high[axis] > array.shape()[axis]) {

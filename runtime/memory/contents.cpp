@@ -35,7 +35,8 @@ void fill_random(const View& array, std::uint64_t seed, const Context& context) 
         const std::uint64_t bits = scrambled(start + i * 0x9e3779b97f4a7c15U);
         if constexpr (std::is_floating_point_v<T>) {
           constexpr int kDigits = std::numeric_limits<T>::digits;
-          values[i] = static_cast<T>(static_cast<std::int64_t>(bits >> (64 - kDigits))) / static_cast<T>(std::int64_t{1} << kDigits);
+          values[i] = static_cast<T>(static_cast<std::int64_t>(bits >> (64 - kDigits))) /
+                      static_cast<T>(std::int64_t{1} << kDigits);
         } else {
           values[i] = static_cast<T>(bits >> 63);
         }
@@ -56,7 +57,8 @@ bool same_bits(const View& a, const View& b, const Context& context) {
   if (a.size() == 0 || std::memcmp(first.data(), second, a.size() * size_of(a.type())) == 0) return true;
   return visit_type(a.type(), [&]<class T>(T) {
     const T* const values = static_cast<const T*>(first.data());
-    return std::is_floating_point_v<T> && std::equal(values, values + a.size(), static_cast<const T*>(second), [](T x, T y) {
+    return std::is_floating_point_v<T> &&
+           std::equal(values, values + a.size(), static_cast<const T*>(second), [](T x, T y) {
              return (x == y && std::signbit(x) == std::signbit(y)) || (std::isnan(x) && std::isnan(y));
            });
   });

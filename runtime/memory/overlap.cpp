@@ -108,7 +108,8 @@ bool overlaps_itself(const View& view) {
 
 std::size_t span_bytes(const View& view) {
   std::int64_t span = 1;
-  for (int axis = 0; axis < view.rank(); ++axis) span += (view.shape()[axis] - 1) * std::abs(view.strides()[axis]);
+  for (int axis = 0; axis < view.rank(); ++axis)
+    span += (view.shape()[axis] - 1) * std::abs(view.strides()[axis]);
   return span * size_of(view.type());
 }
 

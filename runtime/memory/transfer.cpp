@@ -15,7 +15,10 @@ constexpr std::int64_t kBytesPerThread = 256 << 10;
 
 /// With the axes in memory order, and merged where both sides allow. There is at least one.
 sc_abi::Transfer describe(Transfer::Kind kind, const View& to, const View& from) {
-  sc_abi::Transfer job{.to = to.data(), .from = from.data(), .words = to.size(), .word_bytes = size_of(to.type()),
+  sc_abi::Transfer job{.to = to.data(),
+                       .from = from.data(),
+                       .words = to.size(),
+                       .word_bytes = size_of(to.type()),
                        .swap = kind == Transfer::Kind::swap ? 1 : 0};
   for (const std::int64_t entry : memory_order(to)) {
     const int axis = static_cast<int>(entry);
@@ -40,7 +43,8 @@ bool dense_rows(const sc_abi::Transfer& job) {
 void widen(sc_abi::Transfer& job) {
   const long long last = job.rank - 1;
   for (; job.word_bytes < 16 && dense_rows(job); job.word_bytes *= 2) {
-    const auto addresses = reinterpret_cast<std::uintptr_t>(job.to) | reinterpret_cast<std::uintptr_t>(job.from);
+    const auto addresses =
+        reinterpret_cast<std::uintptr_t>(job.to) | reinterpret_cast<std::uintptr_t>(job.from);
     long long odd = job.extent[last] | static_cast<long long>(addresses / job.word_bytes);
     for (int axis = 0; axis < last; ++axis) odd |= job.to_stride[axis] | job.from_stride[axis];
     if ((odd & 1) != 0) return;
@@ -65,7 +69,8 @@ void move_words(const sc_abi::Transfer& job, std::int64_t first, std::int64_t st
       to += rest % job.extent[axis] * job.to_stride[axis];
       from += rest % job.extent[axis] * job.from_stride[axis];
     }
-    const std::int64_t count = std::min<std::int64_t>(stop - first, job.extent[last] - first % job.extent[last]);
+    const std::int64_t count =
+        std::min<std::int64_t>(stop - first, job.extent[last] - first % job.extent[last]);
     if (job.swap == 0 && dense_rows(job)) {
       std::memcpy(to, from, count * Bytes);
     } else {
@@ -82,10 +87,12 @@ void move_words(const sc_abi::Transfer& job, std::int64_t first, std::int64_t st
 std::function<void(Stream)> on_host(const sc_abi::Transfer& job, int threads) {
   constexpr std::array kMovers = {move_words<1>, move_words<2>, move_words<4>, move_words<8>, move_words<16>};
   const auto move = kMovers.at(std::countr_zero(static_cast<unsigned>(job.word_bytes)));
-  const auto team = static_cast<int>(std::clamp<std::int64_t>(job.words * job.word_bytes / kBytesPerThread, 1, threads));
+  const auto team =
+      static_cast<int>(std::clamp<std::int64_t>(job.words * job.word_bytes / kBytesPerThread, 1, threads));
   return [=](Stream) {
     cpu::run_team(team, [&](int thread, int count) {
-      move(job, job.words / count * thread, thread + 1 == count ? job.words : job.words / count * (thread + 1));
+      move(job, job.words / count * thread,
+           thread + 1 == count ? job.words : job.words / count * (thread + 1));
     });
   };
 }
@@ -95,8 +102,10 @@ std::function<void(Stream)> on_gpu(const sc_abi::Transfer& job, int device, cons
   if (job.swap == 0 && job.rank == 1 && dense_rows(job)) {
     return [=](Stream stream) { gpu->copy(job.to, job.from, job.words * job.word_bytes, stream); };
   }
-  const std::string source = std::string(templates::text("common/abi.hpp")).append(templates::text("cuda/transfer.in"));
-  const auto module = context.state().load_cuda({source, {}, context.resolve(Target::cuda(device)), "transfer"});
+  const std::string source =
+      std::string(templates::text("common/abi.hpp")).append(templates::text("cuda/transfer.in"));
+  const auto module =
+      context.state().load_cuda({source, {}, context.resolve(Target::cuda(device)), "transfer"});
   constexpr std::int64_t kThreads = 256;
   const Dim3 grid{std::min<std::int64_t>((job.words + kThreads - 1) / kThreads, 1 << 20)};
   return [=, held = module, function = module->function("sc_transfer")](Stream stream) {

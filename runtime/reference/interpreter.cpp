@@ -20,7 +20,8 @@ void each_cell(const Cells& cells, Visit visit) {
   const analysis::Box& box = cells.box;
   const int rank = box.low.size();
   if (cells.list) {
-    for (std::size_t at = 0; at < cells.list->size(); at += rank) visit(Dims(std::span(&(*cells.list)[at], rank)));
+    for (std::size_t at = 0; at < cells.list->size(); at += rank)
+      visit(Dims(std::span(&(*cells.list)[at], rank)));
     return;
   }
   if (box.empty()) return;
@@ -37,7 +38,8 @@ void each_cell(const Cells& cells, Visit visit) {
 
 char* element(const View& view, std::int64_t spatial_offset, const Dims& component) {
   const int rank = view.rank() - component.size();
-  for (int axis = 0; axis < component.size(); ++axis) spatial_offset += component[axis] * view.strides()[rank + axis];
+  for (int axis = 0; axis < component.size(); ++axis)
+    spatial_offset += component[axis] * view.strides()[rank + axis];
   return static_cast<char*>(view.data()) + spatial_offset * size_of(view.type());
 }
 
@@ -86,7 +88,8 @@ class Interpreter {
     const std::uint64_t* value = values.data();
     each_cell(binding_.cells[assignment], [&](const Dims& cell) {
       std::int64_t offset = 0;
-      for (int axis = 0; axis < cell.size(); ++axis) offset += (cell[axis] - array.origin[axis]) * array.view.strides()[axis];
+      for (int axis = 0; axis < cell.size(); ++axis)
+        offset += (cell[axis] - array.origin[axis]) * array.view.strides()[axis];
       std::memcpy(element(array.view, offset, line.component), value++, size_of(array.view.type()));
     });
   }
@@ -105,12 +108,14 @@ class Interpreter {
       std::int64_t offset = 0;
       for (int axis = 0; axis < node.offset.size(); ++axis) {
         const std::int64_t wanted = cells[i][axis] + node.offset[axis] - arrays_[field].origin[axis];
-        const std::optional<std::int64_t> position = runtime::border_position(wanted, view.shape()[axis], borders[axis]);
+        const std::optional<std::int64_t> position =
+            runtime::border_position(wanted, view.shape()[axis], borders[axis]);
         if (!position) constant = wanted < 0 ? &borders[axis].low : &borders[axis].high;
         offset += position.value_or(0) * view.strides()[axis];
       }
       result[i] = constant != nullptr ? uniform(*constant->value.node(), view.type()) : 0;
-      if (constant == nullptr) std::memcpy(&result[i], element(view, offset, node.component), size_of(view.type()));
+      if (constant == nullptr)
+        std::memcpy(&result[i], element(view, offset, node.component), size_of(view.type()));
       if (view.type() == Type::boolean) result[i] = result[i] != 0 ? 1 : 0;
     }
   }

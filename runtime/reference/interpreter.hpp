@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "ir/program.hpp"
 #include "bind/binding.hpp"
+#include "ir/program.hpp"
 #include "stencilc/target.hpp"
 
 namespace stencilc::reference {

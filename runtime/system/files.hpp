@@ -25,7 +25,7 @@ class InputFile {
 
  private:
   int descriptor_;
-  struct stat status_ {};
+  struct stat status_{};
 };
 
 /// A file written under a temporary name beside `path`. It takes that name at `commit`, or leaves no

@@ -19,11 +19,11 @@ std::string checksum(const Record& record) { return cache::digest({record.key(),
 std::string Record::key() const { return cache::digest({program, device, size_class}); }
 
 std::string encode(const Record& record) {
-  const nlohmann::ordered_json json = {{"format", kFormat},           {"version", kRecordVersion},
-                                       {"name", record.name},         {"program", record.program},
-                                       {"device", record.device},     {"size_class", record.size_class},
-                                       {"schedule", record.schedule}, {"rate", record.rate},
-                                       {"default_rate", record.default_rate}, {"checksum", checksum(record)}};
+  const nlohmann::ordered_json json = {
+      {"format", kFormat},           {"version", kRecordVersion}, {"name", record.name},
+      {"program", record.program},   {"device", record.device},   {"size_class", record.size_class},
+      {"schedule", record.schedule}, {"rate", record.rate},       {"default_rate", record.default_rate},
+      {"checksum", checksum(record)}};
   return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
@@ -47,28 +47,37 @@ std::optional<Record> decode(std::string_view bytes, std::string_view key, std::
 Record blank_record(const runtime::Compiled& compiled, const runtime::Executable& executable) {
   const Options& options = compiled.options;
   const plan::Problem& problem = executable.problem;
-  std::string device = fmt::format("{}, {}", options.context.device_name(options.target), to_string(options.target));
+  std::string device =
+      fmt::format("{}, {}", options.context.device_name(options.target), to_string(options.target));
   if (options.target.backend == Backend::cpu) device += fmt::format(", {} threads", problem.threads);
 
   // Each extent to the nearest power of two, in the order of the loops.
   const passes::Stage& stage = executable.staged->stages.back();
   const plan::ArrayForm& form = problem.arrays[stage.stores.front().field];
-  const Dims order = plan::loop_order({*executable.staged, problem, executable.schedule, options.target, options.math}, stage.rank);
+  const Dims order = plan::loop_order(
+      {*executable.staged, problem, executable.schedule, options.target, options.math}, stage.rank);
   std::vector<std::int64_t> sizes;
   for (const std::int64_t extent : plan::in_order(form.shape, order)) {
-    sizes.push_back(std::int64_t{1} << std::lround(std::log2(static_cast<double>(std::max<std::int64_t>(extent, 1)))));
+    sizes.push_back(
+        std::int64_t{1} << std::lround(std::log2(static_cast<double>(std::max<std::int64_t>(extent, 1)))));
   }
-  const int element = size_of(executable.staged->program.fields[stage.stores.front().field].decl->options.type);
-  const bool odd = options.target.backend == Backend::cuda && plan::pack_of(form, element, static_cast<int>(order.back())) * element < 16;
-  return {compiled.program.name(), fmt::format("# math {}\n{}", name_of(options.math), compiled.program.text()), device,
-          fmt::format("{}, axes {}{}, {}", fmt::join(sizes, "x"), fmt::join(order, " "), odd ? ", odd rows" : "",
-                      problem.many_steps ? "many steps" : "one step")};
+  const int element =
+      size_of(executable.staged->program.fields[stage.stores.front().field].decl->options.type);
+  const bool odd = options.target.backend == Backend::cuda &&
+                   plan::pack_of(form, element, static_cast<int>(order.back())) * element < 16;
+  return {compiled.program.name(),
+          fmt::format("# math {}\n{}", name_of(options.math), compiled.program.text()), device,
+          fmt::format("{}, axes {}{}, {}", fmt::join(sizes, "x"), fmt::join(order, " "),
+                      odd ? ", odd rows" : "", problem.many_steps ? "many steps" : "one step")};
 }
 
-std::optional<Schedule> find_record(const runtime::Compiled& compiled, const runtime::Executable& executable) {
+std::optional<Schedule> find_record(const runtime::Compiled& compiled,
+                                    const runtime::Executable& executable) {
   const Options& options = compiled.options;
-  if (!options.tuned || options.schedule != Schedule() || executable.staged->stages.empty()) return std::nullopt;
-  if (options.target.backend == Backend::cuda && options.target.device >= options.context.cuda_devices()) return std::nullopt;
+  if (!options.tuned || options.schedule != Schedule() || executable.staged->stages.empty())
+    return std::nullopt;
+  if (options.target.backend == Backend::cuda && options.target.device >= options.context.cuda_devices())
+    return std::nullopt;
   const std::string key = blank_record(compiled, executable).key();
   const std::string file = key + std::string(cache::kTuningSuffix);
   for (const std::unique_ptr<cache::Folder>& folder : options.context.state().cache().folders()) {
@@ -76,11 +85,14 @@ std::optional<Schedule> find_record(const runtime::Compiled& compiled, const run
     if (!bytes) continue;
     std::string fault;
     try {
-      if (const std::optional<Record> record = decode(*bytes, key, fault)) return Schedule::parse(record->schedule);
+      if (const std::optional<Record> record = decode(*bytes, key, fault))
+        return Schedule::parse(record->schedule);
     } catch (const ScheduleError& error) {
       fault = error.what();
     }
-    options.context.warn(fmt::format("the tuning record {}/{} is ignored, because {}; tune again to replace it", folder->path(), file, fault));
+    options.context.warn(
+        fmt::format("the tuning record {}/{} is ignored, because {}; tune again to replace it",
+                    folder->path(), file, fault));
   }
   return std::nullopt;
 }
@@ -88,7 +100,9 @@ std::optional<Schedule> find_record(const runtime::Compiled& compiled, const run
 std::string store_record(const Context& context, const Record& record) {
   const auto& folders = context.state().cache().folders();
   const std::string file = record.key() + std::string(cache::kTuningSuffix);
-  return !folders.empty() && folders.front()->write(file, encode(record)) ? folders.front()->path() + "/" + file : "";
+  return !folders.empty() && folders.front()->write(file, encode(record))
+             ? folders.front()->path() + "/" + file
+             : "";
 }
 
 }  // namespace stencilc::tuning

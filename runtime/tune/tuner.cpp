@@ -19,7 +19,9 @@ using Clock = std::chrono::steady_clock;
 constexpr double kLeastGain = 1.02;
 constexpr std::int64_t kLongestTrial = 240;
 
-double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 class Tuner {
  public:
@@ -27,14 +29,20 @@ class Tuner {
       : kernel_(kernel), options_(options), context_(kernel.options().context), scratch_(arguments) {
     const runtime::Compiled& compiled = *kernel.state().compiled;
     const Device device = Device::of(compiled.options.target);
-    cells_ = static_cast<double>(runtime::cost_of(compiled, runtime::bind_arguments(compiled.canonical, compiled.regions, arguments, device, context_)).cells);
+    cells_ = static_cast<double>(
+        runtime::cost_of(compiled, runtime::bind_arguments(compiled.canonical, compiled.regions, arguments,
+                                                           device, context_))
+            .cells);
     // Inputs are only read, so they serve as they are.
     for (Argument& argument : scratch_) {
       if (!kernel.program().writes(argument.name)) continue;
       const View given = std::get<View>(argument.value);
-      argument.value = written_.emplace_back(Written{given, Array::empty_like(given, device, context_)}).scratch;
+      argument.value =
+          written_.emplace_back(Written{given, Array::empty_like(given, device, context_)}).scratch;
     }
-    steps_ = compiled.is_many(options.steps) ? std::min(options.steps, device == Device::host() ? kLongestTrial / 5 : kLongestTrial) : 1;
+    steps_ = compiled.is_many(options.steps)
+                 ? std::min(options.steps, device == Device::host() ? kLongestTrial / 5 : kLongestTrial)
+                 : 1;
   }
 
   TuneResult search() {
@@ -50,7 +58,9 @@ class Tuner {
         result.best = *trial;
         queue = neighbours_;
       }
-      if (options_.progress && !options_.progress(*trial, std::min(seconds_since(start_) / options_.seconds, 1.0))) break;
+      if (options_.progress &&
+          !options_.progress(*trial, std::min(seconds_since(start_) / options_.seconds, 1.0)))
+        break;
     }
     if (options_.store && record_) {
       record_->schedule = to_string(result.best.schedule);
@@ -82,15 +92,19 @@ class Tuner {
       spares_ = bound.owned;
       const runtime::Executable& executable = runner.executable();
       std::string plan = executable.binary->key;
-      for (const KernelLaunch& launch : executable.source.launches) plan += launch.description + std::to_string(launch.band);
+      for (const KernelLaunch& launch : executable.source.launches)
+        plan += launch.description + std::to_string(launch.band);
       for (const LaunchShape& shape : runner.launch_shapes()) plan += to_string(shape.block);
       if (!tried_.insert(plan).second) return std::nullopt;
       if (first && !executable.staged->stages.empty()) record_ = tuning::blank_record(*compiled, executable);
-      neighbours_ = plan::neighbours({*executable.staged, executable.problem, schedule, options.target, options.math}, executable.source);
+      neighbours_ =
+          plan::neighbours({*executable.staged, executable.problem, schedule, options.target, options.math},
+                           executable.source);
 
       // Whole passes, and an even number of them, show the rate of a long run.
       const std::int64_t depth = executable.source.depth;
-      const std::int64_t steps = steps_ < options_.steps ? plan::round_up(steps_ / (depth == 1 ? 4 : 1), 2 * depth) : steps_;
+      const std::int64_t steps =
+          steps_ < options_.steps ? plan::round_up(steps_ / (depth == 1 ? 4 : 1), 2 * depth) : steps_;
       Trial trial{schedule, measure(bound, steps, best_rate)};
       if ((first || trial.rate > best_rate) && !gives_expected_bits(bound, first)) {
         trial = {schedule, 0, "it gave other bits than the default schedule, which is a fault in stencilc"};
@@ -155,8 +169,10 @@ class Tuner {
 }  // namespace
 
 TuneResult tune(const Kernel& kernel, const Arguments& arguments, const TuneOptions& options) {
-  if (kernel.options().target.backend == Backend::reference) throw ArgumentError("the reference target has no schedule to tune");
-  if (kernel.options().schedule != Schedule()) throw ArgumentError("tuning starts from the default schedule, but the kernel has its own");
+  if (kernel.options().target.backend == Backend::reference)
+    throw ArgumentError("the reference target has no schedule to tune");
+  if (kernel.options().schedule != Schedule())
+    throw ArgumentError("tuning starts from the default schedule, but the kernel has its own");
   if (options.steps < 1) throw ArgumentError(fmt::format("cannot tune for runs of {} steps", options.steps));
   if (!(options.seconds > 0)) throw ArgumentError(fmt::format("cannot tune for {} seconds", options.seconds));
   return Tuner(kernel, arguments, options).search();

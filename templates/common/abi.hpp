@@ -57,7 +57,7 @@ struct Transfer {
 struct Worker {
   int thread;
   int threads;
-  char* scratch;  // This thread's own, aligned to 64 bytes.
+  char* scratch;   // This thread's own, aligned to 64 bytes.
   long long step;  // As in Launch, but a team goes from pass to pass on one argument block.
   long long steps;
 };

@@ -22,7 +22,8 @@ struct Placement {
 std::shared_ptr<char> guarded(std::size_t bytes, bool at_end) {
   constexpr std::size_t kPage = 4096;
   const std::size_t pages = (bytes + kPage - 1) / kPage * kPage;
-  auto* base = static_cast<char*>(mmap(nullptr, pages + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  auto* base =
+      static_cast<char*>(mmap(nullptr, pages + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   mprotect(base + kPage, pages, PROT_READ | PROT_WRITE);
   return {base + kPage + (at_end ? pages - bytes : 0), [=](char*) { munmap(base, pages + 2 * kPage); }};
 }
@@ -31,9 +32,11 @@ void scatter_values(const sc::Array& array, Dice& dice) {
   const bool special = dice.chance(15);
   sc::visit_type(array.type(), [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
-    const std::vector<T> edges = {Limits::quiet_NaN(), Limits::infinity(), Limits::denorm_min(), Limits::max(), Limits::lowest(), T(-0.0)};
+    const std::vector<T> edges = {Limits::quiet_NaN(), Limits::infinity(), Limits::denorm_min(),
+                                  Limits::max(),       Limits::lowest(),   T(-0.0)};
     for (std::int64_t i = 0; i < array.size(); ++i) {
-      const T plain = std::is_floating_point_v<T> ? T(dice.between(-100000, 100000) / 99991.0) : T(dice.between(-3, 40));
+      const T plain =
+          std::is_floating_point_v<T> ? T(dice.between(-100000, 100000) / 99991.0) : T(dice.between(-3, 40));
       static_cast<T*>(array.data())[i] = special && dice.between(0, 300) == 0 ? dice.pick(edges) : plain;
     }
   });
@@ -47,16 +50,21 @@ Placement place(const sc::Field& field, const sc::Dims& spatial, sc::Layout layo
   const std::int64_t n = shape[axis];
   shape[axis] = kind == 0 ? 2 * n : kind == 1 ? n + 3 : n;
   if (dice.chance(5)) layout = dice.pick<sc::Layout>({sc::Layout::c, sc::Layout::f});
-  Placement placement{sc::Array::empty(options.type, shape, {.layout = layout, .component_axes = options.components.size()})};
+  Placement placement{
+      sc::Array::empty(options.type, shape, {.layout = layout, .component_axes = options.components.size()})};
   scatter_values(placement.initial, dice);
   placement.cut = [=](const sc::View& whole) {
-    return kind == 0 ? whole.slice(axis, 0, 2 * n, 2) : kind == 1 ? whole.slice(axis, 1, n + 1) : kind == 2 ? whole.flipped(axis) : whole;
+    return kind == 0   ? whole.slice(axis, 0, 2 * n, 2)
+           : kind == 1 ? whole.slice(axis, 1, n + 1)
+           : kind == 2 ? whole.flipped(axis)
+                       : whole;
   };
   return placement;
 }
 
-Arrays run(const Machine& machine, const sc::Program& program, const Case& made, const std::map<std::string, Placement>& placements,
-           const std::string& schedule, std::string& plan) {
+Arrays run(const Machine& machine, const sc::Program& program, const Case& made,
+           const std::map<std::string, Placement>& placements, const std::string& schedule,
+           std::string& plan) {
   sc::Options options = machine.options(schedule);
   options.math = made.math;
   options.threads = made.threads;
@@ -71,7 +79,8 @@ Arrays run(const Machine& machine, const sc::Program& program, const Case& made,
       blocks[name] = *array;
     } else {
       held.push_back(guarded(initial.size() * size_of(initial.type()), made.text.size() % 2 == 0));
-      sc::copy(blocks[name] = sc::View(held.back().get(), initial.type(), initial.shape(), initial.strides()), initial);
+      sc::copy(blocks[name] = sc::View(held.back().get(), initial.type(), initial.shape(), initial.strides()),
+               initial);
     }
     arguments.emplace_back(name, placement.cut(blocks[name]));
   }
@@ -79,7 +88,8 @@ Arrays run(const Machine& machine, const sc::Program& program, const Case& made,
   plan = bound.explain(made.steps);
   bound.run(made.steps, {.first_step = 3});
   Arrays results;
-  for (const auto& [name, block] : blocks) results[name] = sc::Array::copy_of(block, sc::Device::host(), machine.context);
+  for (const auto& [name, block] : blocks)
+    results[name] = sc::Array::copy_of(block, sc::Device::host(), machine.context);
   return results;
 }
 
@@ -88,11 +98,15 @@ std::string first_difference(const sc::Array& expected, const sc::Array& got) {
   const std::vector<double> b = values_of(got);
   std::vector<std::size_t> wrong;
   for (std::size_t i = 0; i < a.size(); ++i) {
-    if (!(std::isnan(a[i]) && std::isnan(b[i])) && (a[i] != b[i] || std::signbit(a[i]) != std::signbit(b[i]))) wrong.push_back(i);
+    if (!(std::isnan(a[i]) && std::isnan(b[i])) && (a[i] != b[i] || std::signbit(a[i]) != std::signbit(b[i])))
+      wrong.push_back(i);
   }
   if (wrong.empty()) return "";
-  const auto where = [&](std::size_t i) { return to_string(sc::unravel(static_cast<std::int64_t>(i), expected.shape())); };
-  return fmt::format("{} cells from {} to {}; the first is {}, not {}", wrong.size(), where(wrong[0]), where(wrong.back()), b[wrong[0]], a[wrong[0]]);
+  const auto where = [&](std::size_t i) {
+    return to_string(sc::unravel(static_cast<std::int64_t>(i), expected.shape()));
+  };
+  return fmt::format("{} cells from {} to {}; the first is {}, not {}", wrong.size(), where(wrong[0]),
+                     where(wrong.back()), b[wrong[0]], a[wrong[0]]);
 }
 
 /// Returns whether the pass was a pipeline.
@@ -101,15 +115,19 @@ bool check_seed(const Machine& machine, Family family, int seed) {
   for (;;) {
     const Case made = random_case(family, dice);
     const std::string& schedule = machine.gpu() ? made.cuda_schedule : made.cpu_schedule;
-    INFO("seed " << seed << ", shape " << to_string(made.shape) << ", steps " << made.steps << ", schedule " << schedule << "\n" << made.text);
+    INFO("seed " << seed << ", shape " << to_string(made.shape) << ", steps " << made.steps << ", schedule "
+                 << schedule << "\n"
+                 << made.text);
     std::optional<sc::Program> program;
     std::map<std::string, Placement> placements;
     Arrays expected;
     std::string plan;
     try {
       program = sc::Program::parse(made.text);
-      const auto layout = dice.pick<sc::Layout>({sc::Layout::c, sc::Layout::soa, sc::Layout::soa, sc::Layout::f});
-      for (const sc::Field& field : program->fields()) placements[field.name()] = place(field, made.shape, layout, dice);
+      const auto layout =
+          dice.pick<sc::Layout>({sc::Layout::c, sc::Layout::soa, sc::Layout::soa, sc::Layout::f});
+      for (const sc::Field& field : program->fields())
+        placements[field.name()] = place(field, made.shape, layout, dice);
       expected = run(reference_machine(), *program, made, placements, "", plan);
     } catch (const sc::ProgramError&) {
       continue;

@@ -10,7 +10,8 @@ class Generator {
 
   Case generate() {
     Case made;
-    rank_ = family_ == Family::sweeps ? dice_.pick<int>({1, 2, 2, 2, 3, 3, 4, 5, 6}) : dice_.pick<int>({1, 2, 2, 2, 3, 3, 3, 4});
+    rank_ = family_ == Family::sweeps ? dice_.pick<int>({1, 2, 2, 2, 3, 3, 4, 5, 6})
+                                      : dice_.pick<int>({1, 2, 2, 2, 3, 3, 3, 4});
     first_moved_ = std::max(rank_ - (dice_.chance(25) ? 2 : family_ == Family::sweeps ? rank_ : 3), 0);
     reach_ = rank_ > 3 ? 1 : dice_.pick<int>({1, 1, 1, 2, 2, rank_ == 3 ? 1 : 5});
     bordered_ = dice_.chance(55);
@@ -39,8 +40,11 @@ class Generator {
     stencilc::Dims result;
     const std::vector<int> longest = {0, 700, 150, 40, 9, 6, 4};
     for (int axis = 0; axis < rank_; ++axis) {
-      const int most = axis == rank_ - 1 && rank_ <= 3 ? std::max(longest[rank_], 140) : rank_ == 3 && axis == 0 ? 14 : longest[rank_];
-      const int size = dice_.chance(8) ? dice_.between(1, 3) : dice_.between(std::min(2 * reach_ + 1, most), most);
+      const int most = axis == rank_ - 1 && rank_ <= 3 ? std::max(longest[rank_], 140)
+                       : rank_ == 3 && axis == 0       ? 14
+                                                       : longest[rank_];
+      const int size =
+          dice_.chance(8) ? dice_.between(1, 3) : dice_.between(std::min(2 * reach_ + 1, most), most);
       result.push_back(dice_.chance(50) ? (size + 3) / 4 * 4 : size);
     }
     return result;
@@ -67,7 +71,8 @@ class Generator {
 
   std::string cuda_schedule() {
     if (family_ == Family::sweeps && dice_.chance(30)) {
-      const std::string scheme = dice_.word({rank_ <= 3 ? "linear3d" : "flat", rank_ <= 4 ? "block" : "flat", rank_ <= 4 ? "line" : "flat", "flat"});
+      const std::string scheme = dice_.word({rank_ <= 3 ? "linear3d" : "flat", rank_ <= 4 ? "block" : "flat",
+                                             rank_ <= 4 ? "line" : "flat", "flat"});
       return "indexing=" + scheme + "," + setting("block", {"7", "32", "64"});
     }
     std::string text = shared_schedule();
@@ -78,18 +83,28 @@ class Generator {
 
   std::string borders() {
     if (!shared_borders_.empty() && dice_.chance(family_ == Family::sweeps ? 30 : 85)) return shared_borders_;
-    const auto mode = [&] { return dice_.word({"edge", "reflect", "symmetric", "constant(1)", family_ == Family::sweeps ? "constant(0)" : "constant(1)", family_ == Family::sweeps ? "wrap" : "edge"}); };
+    const auto mode = [&] {
+      return dice_.word({"edge", "reflect", "symmetric", "constant(1)",
+                         family_ == Family::sweeps ? "constant(0)" : "constant(1)",
+                         family_ == Family::sweeps ? "wrap" : "edge"});
+    };
     std::vector<std::string> axes;
     for (int axis = 0; axis < rank_; ++axis) {
       const std::string low = mode();
-      axes.push_back(dice_.chance(35) ? "wrap" : dice_.chance(10) ? "none" : dice_.chance(30) ? fmt::format("({}, {})", low, mode()) : low);
+      axes.push_back(dice_.chance(35)   ? "wrap"
+                     : dice_.chance(10) ? "none"
+                     : dice_.chance(30) ? fmt::format("({}, {})", low, mode())
+                                        : low);
     }
     return shared_borders_ = fmt::format("{}", fmt::join(axes, ", "));
   }
 
-  Field declare(const std::string& kind, const std::string& name, const std::string& type, int components = 0) {
-    text_ += fmt::format("{} {}{}: {}[{}D]\n", kind, name, components > 0 ? fmt::format("({})", components) : "", type, rank_);
-    if (bordered_ && type != "bool" && (kind == "field" || dice_.chance(40))) text_ += fmt::format("boundary {}: {}\n", name, borders());
+  Field declare(const std::string& kind, const std::string& name, const std::string& type,
+                int components = 0) {
+    text_ += fmt::format("{} {}{}: {}[{}D]\n", kind, name,
+                         components > 0 ? fmt::format("({})", components) : "", type, rank_);
+    if (bordered_ && type != "bool" && (kind == "field" || dice_.chance(40)))
+      text_ += fmt::format("boundary {}: {}\n", name, borders());
     return {name, type[0] == 'f', components};
   }
 
@@ -97,11 +112,14 @@ class Generator {
     std::vector<int> entries(rank_);
     const bool star = dice_.chance(60);
     const int chosen = dice_.between(first_moved_, rank_ - 1);
-    for (int axis = first_moved_; axis < rank_; ++axis) entries[axis] = star && axis != chosen ? 0 : dice_.between(-reach, reach);
+    for (int axis = first_moved_; axis < rank_; ++axis)
+      entries[axis] = star && axis != chosen ? 0 : dice_.between(-reach, reach);
     return fmt::format("[{}]", fmt::join(entries, ","));
   }
 
-  std::string component(const Field& field) { return field.components > 0 ? fmt::format("({})", dice_.between(0, field.components - 1)) : ""; }
+  std::string component(const Field& field) {
+    return field.components > 0 ? fmt::format("({})", dice_.between(0, field.components - 1)) : "";
+  }
 
   std::string access() {
     const Field field = dice_.pick(readable_);
@@ -111,25 +129,33 @@ class Generator {
 
   std::string leaf(bool floating) {
     if (dice_.chance(75)) return floating ? access() : "i32(" + access() + ")";
-    if (dice_.chance(15)) return dice_.word({fmt::format("i32(index({}))", dice_.between(0, rank_ - 1)), "i32(step)", "i32(extent(0))"});
-    return floating ? dice_.word({"p", "0.1", "1/3", "2", "0", "1", "-1", "k"}) : dice_.word({"k", "2", "-7", "0", "1"});
+    if (dice_.chance(15))
+      return dice_.word(
+          {fmt::format("i32(index({}))", dice_.between(0, rank_ - 1)), "i32(step)", "i32(extent(0))"});
+    return floating ? dice_.word({"p", "0.1", "1/3", "2", "0", "1", "-1", "k"})
+                    : dice_.word({"k", "2", "-7", "0", "1"});
   }
 
   std::string expression(int depth, bool floating) {
     if (depth == 0) return leaf(floating);
     const std::string a = expression(depth - 1, floating);
     const std::string b = expression(dice_.between(0, depth - 1), floating);
-    if (dice_.chance(family_ == Family::sweeps ? 55 : 85)) return fmt::format("({} {} {})", a, dice_.word({"+", "+", "-", "*"}), b);
+    if (dice_.chance(family_ == Family::sweeps ? 55 : 85))
+      return fmt::format("({} {} {})", a, dice_.word({"+", "+", "-", "*"}), b);
     if (dice_.chance(25)) {
       const std::string test = fmt::format("{} {} {}", a, dice_.word({"<", "<=", "==", "!=", ">", ">="}), b);
       const std::string other = leaf(floating);
-      return fmt::format("select({}, {}, {})", dice_.chance(30) ? fmt::format("not {} or {} > 0", test, other) : test, b, leaf(floating));
+      return fmt::format("select({}, {}, {})",
+                         dice_.chance(30) ? fmt::format("not {} or {} > 0", test, other) : test, b,
+                         leaf(floating));
     }
     const std::string form =
-        floating ? dice_.word({"({} / {})", "min({}, {})", "max({}, {})", "(sqrt(abs({})) + {})", "({}^2 - {})", "(floor(3 * {}) * {})", "({} % {})",
-                               "({} // {})", "copysign({}, {})", "(u8(300 * {}) + round(4 * {}))", "(-{} / 4 + f64({}))"})
-                 : dice_.word({"({} // {})", "({} % {})", "min({}, {})", "bit_xor({}, {})", "shift_left({}, {})", "shift_right({}, {})",
-                               "(abs({}) + i64({}))", "(u32({}) * u32({}))", "bit_and(bit_not({}), {})"});
+        floating ? dice_.word({"({} / {})", "min({}, {})", "max({}, {})", "(sqrt(abs({})) + {})",
+                               "({}^2 - {})", "(floor(3 * {}) * {})", "({} % {})", "({} // {})",
+                               "copysign({}, {})", "(u8(300 * {}) + round(4 * {}))", "(-{} / 4 + f64({}))"})
+                 : dice_.word({"({} // {})", "({} % {})", "min({}, {})", "bit_xor({}, {})",
+                               "shift_left({}, {})", "shift_right({}, {})", "(abs({}) + i64({}))",
+                               "(u32({}) * u32({}))", "bit_and(bit_not({}), {})"});
     return fmt::format(fmt::runtime(form), a, b);
   }
 
@@ -138,9 +164,12 @@ class Generator {
     const bool dense = family_ == Family::steps;
     const std::string inner = fmt::format("{0}:-{0}", reach_);
     for (int axis = 0; axis < rank_; ++axis) {
-      slices.push_back(dense ? inner : dice_.word({inner, inner, inner + ":2", inner + ":3", inner + ":11", std::to_string(reach_), bordered_ ? ":" : inner}));
+      slices.push_back(dense ? inner
+                             : dice_.word({inner, inner, inner + ":2", inner + ":3", inner + ":11",
+                                           std::to_string(reach_), bordered_ ? ":" : inner}));
     }
-    return fmt::format("[{}]{}", fmt::join(slices, ", "), !dense && dice_.chance(30) ? fmt::format(" parity {}", dice_.between(0, 1)) : "");
+    return fmt::format("[{}]{}", fmt::join(slices, ", "),
+                       !dense && dice_.chance(30) ? fmt::format(" parity {}", dice_.between(0, 1)) : "");
   }
 
   void assign(const Field& target, const std::string& type, bool next, int depth, int over_percent) {
@@ -150,14 +179,19 @@ class Generator {
     for (int i = 0; i < std::max(target.components, 1); ++i) {
       if (i > 0 && target.name[0] != 't' && dice_.chance(15)) continue;
       const std::string value = expression(depth, target.floating || dice_.chance(20));
-      text_ += fmt::format("{}{}{} = {}\n", next ? "next " : "", target.name, target.components > 0 ? fmt::format("({})", i) : "",
+      text_ += fmt::format("{}{}{} = {}\n", next ? "next " : "", target.name,
+                           target.components > 0 ? fmt::format("({})", i) : "",
                            target.floating ? value : fmt::format("{}({})", type, value));
     }
     if (over) text_ += "}\n";
   }
 
   void sweeps() {
-    const auto type = [&] { return dice_.chance(65) ? float_ : dice_.word({"f32", "f64", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "bool"}); };
+    const auto type = [&] {
+      return dice_.chance(65)
+                 ? float_
+                 : dice_.word({"f32", "f64", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "bool"});
+    };
     for (int i = dice_.between(1, 2); i > 0; --i) {
       const std::string chosen = type();
       readable_.push_back(declare("field", fmt::format("a{}", i), chosen, dice_.pick<int>({0, 0, 0, 3})));
@@ -166,7 +200,8 @@ class Generator {
     for (int i = dice_.pick<int>({1, 1, 2, 3}); i > 0; --i) {
       const bool temp = i > 1 && dice_.chance(50);
       const std::string chosen = type();
-      const Field target = declare(temp ? "temp" : "field", fmt::format("{}{}", temp ? 't' : 'v', i), chosen, dice_.pick<int>({0, 0, 0, 2}));
+      const Field target = declare(temp ? "temp" : "field", fmt::format("{}{}", temp ? 't' : 'v', i), chosen,
+                                   dice_.pick<int>({0, 0, 0, 2}));
       if (!temp) readable_.push_back(target);
       if (dice_.chance(30)) {
         unmoved_.clear();
@@ -194,14 +229,19 @@ class Generator {
       readable_.push_back(temp);
     }
     const int levels = leapfrog || state[0].components > 0 ? 0 : dice_.pick<int>({0, 0, 1, 2});
-    for (int level = 0; level < levels; ++level) readable_.push_back(declare("field", fmt::format("old{}", level), type));
+    for (int level = 0; level < levels; ++level)
+      readable_.push_back(declare("field", fmt::format("old{}", level), type));
     for (const Field& field : state) assign(field, type, !leapfrog, dice_.between(2, 3), 10);
-    for (int level = 0; level < levels; ++level) text_ += fmt::format("next old{} = {}\n", level, level == 0 ? state[0].name : "old0");
+    for (int level = 0; level < levels; ++level)
+      text_ += fmt::format("next old{} = {}\n", level, level == 0 ? state[0].name : "old0");
     if (dice_.chance(15)) assign(declare("field", "seen", float_), float_, false, 1, 20);
   }
 
   std::string table(const std::vector<int>& sizes, std::size_t axis, int zero_percent) {
-    if (axis == sizes.size()) return dice_.chance(zero_percent) ? "0" : dice_.chance(5) ? "-1" : fmt::format("{}/16", dice_.between(1, 16));
+    if (axis == sizes.size())
+      return dice_.chance(zero_percent) ? "0"
+             : dice_.chance(5)          ? "-1"
+                                        : fmt::format("{}/16", dice_.between(1, 16));
     std::vector<std::string> rows;
     rows.reserve(sizes[axis]);
     for (int i = 0; i < sizes[axis]; ++i) rows.push_back(table(sizes, axis + 1, zero_percent));
@@ -217,19 +257,24 @@ class Generator {
       std::vector<int> sizes;
       std::vector<int> along;
       for (int axis = first_moved_; axis < rank_; ++axis) {
-        sizes.push_back(axes == 1 ? dice_.between(100, 170) : axes == 2 ? dice_.pick<int>({5, 7, 12, 13, 35}) : dice_.between(3, 6));
+        sizes.push_back(axes == 1   ? dice_.between(100, 170)
+                        : axes == 2 ? dice_.pick<int>({5, 7, 12, 13, 35})
+                                    : dice_.between(3, 6));
         along.push_back(axis);
       }
       reach_ = std::ranges::max(sizes) / 2;
-      text_ += fmt::format("y = correlate(x, {}, axes=({}))\n", table(sizes, 0, dice_.pick<int>({0, 20})), fmt::join(along, ", "));
+      text_ += fmt::format("y = correlate(x, {}, axes=({}))\n", table(sizes, 0, dice_.pick<int>({0, 20})),
+                           fmt::join(along, ", "));
       return;
     }
     for (int axis = first_moved_; axis < rank_; ++axis) {
-      const std::string output = axis + 1 == rank_ ? "y" : declare("temp", fmt::format("t{}", axis), float_).name;
+      const std::string output =
+          axis + 1 == rank_ ? "y" : declare("temp", fmt::format("t{}", axis), float_).name;
       const int size = dice_.between(2, axes == 3 ? 7 : 17);
       reach_ = std::max(reach_, size / 2);
       const std::string weights = table({size}, 0, 5);
-      text_ += fmt::format("{} = correlate({}, {}, axes={}, center={})\n", output, input, weights, axis, dice_.between(0, size - 1));
+      text_ += fmt::format("{} = correlate({}, {}, axes={}, center={})\n", output, input, weights, axis,
+                           dice_.between(0, size - 1));
       input = output;
     }
   }

@@ -47,7 +47,8 @@ thread_local int context_depth = 0;
 /// Counts a call, and gives the failure that a test has arranged for it.
 int enter(const std::string& name, bool needs_context) {
   const long count = ++counts[name];
-  if (const auto found = failures.find(name); found != failures.end() && count >= found->second.second) return found->second.first;
+  if (const auto found = failures.find(name); found != failures.end() && count >= found->second.second)
+    return found->second.first;
   return needs_context && context_depth == 0 ? kInvalidContext : 0;
 }
 
@@ -75,7 +76,8 @@ int allocate(void** out, std::size_t bytes) {
   const std::size_t used = (bytes + 15) / 16 * 16;
   const std::size_t pages = (used + kPage - 1) / kPage * kPage;
   if (bytes > std::size_t{4} << 30) return kOutOfMemory;
-  auto* const base = static_cast<char*>(mmap(nullptr, pages + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  auto* const base =
+      static_cast<char*>(mmap(nullptr, pages + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   mprotect(base + kPage, pages, PROT_READ | PROT_WRITE);
   std::memset(base + kPage, 0xff, pages);
   allocations[base + kPage + pages - used] = used;
@@ -91,7 +93,8 @@ int release(void* data) {
 
 int pointer_attribute(void* out, int attribute, const void* pointer) {
   auto after = allocations.upper_bound(static_cast<const char*>(pointer));
-  if (after == allocations.begin() || (--after, pointer >= after->first + after->second)) return kInvalidValue;
+  if (after == allocations.begin() || (--after, pointer >= after->first + after->second))
+    return kInvalidValue;
   return give(static_cast<int*>(out), attribute == 2 ? 2 : 0);
 }
 
@@ -104,7 +107,8 @@ int load_module(void** out, const void* image) {
   std::size_t size = 0;
   std::memcpy(&size, image, sizeof size);
   const std::string object(static_cast<const char*>(image) + sizeof size, size);
-  return give(out, new Module{stencilc::cpu::Module(std::make_shared<stencilc::runtime::Binary>(stencilc::runtime::Binary{"", object}))});
+  return give(out, new Module{stencilc::cpu::Module(
+                       std::make_shared<stencilc::runtime::Binary>(stencilc::runtime::Binary{"", object}))});
 }
 
 int find_function(void** out, void* handle, const char* entry) {
@@ -113,18 +117,22 @@ int find_function(void** out, void* handle, const char* entry) {
   const auto* const facts = static_cast<const long*>(module.code.symbol(name + "_facts"));
   const shim::Kernel kernel{reinterpret_cast<void (*)(const void*)>(module.code.symbol(name + "_shim")),
                             static_cast<shim::State**>(module.code.symbol("shim_state")), facts[1] != 0};
-  return give(out, &module.functions.try_emplace(name, Function{kernel, static_cast<std::size_t>(facts[0])}).first->second);
+  return give(out, &module.functions.try_emplace(name, Function{kernel, static_cast<std::size_t>(facts[0])})
+                        .first->second);
 }
 
-int launch(void* handle, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared, void* stream,
-           void** parameters, void**) {
+int launch(void* handle, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+           unsigned shared, void* stream, void** parameters, void**) {
   const Function& function = *static_cast<Function*>(handle);
   const unsigned threads = bx * by * bz;
-  if (gx == 0 || gy == 0 || gz == 0 || gy > 65535 || gz > 65535 || threads == 0 || threads > 1024 || bz > 64) return kInvalidValue;
+  if (gx == 0 || gy == 0 || gz == 0 || gy > 65535 || gz > 65535 || threads == 0 || threads > 1024 || bz > 64)
+    return kInvalidValue;
   if (shared > function.shared_limit) return kInvalidValue;
   const auto* const first = static_cast<const long*>(parameters[0]);
-  return queue(stream, [=, argument = std::vector<long>(first, first + function.argument_bytes / sizeof(long))] {
-    return shim::launch(function.kernel, {gx, gy, gz}, {bx, by, bz}, shared, argument.data()) ? 0 : kLaunchFailed;
+  return queue(stream, [=,
+                        argument = std::vector<long>(first, first + function.argument_bytes / sizeof(long))] {
+    return shim::launch(function.kernel, {gx, gy, gz}, {bx, by, bz}, shared, argument.data()) ? 0
+                                                                                              : kLaunchFailed;
   });
 }
 
@@ -148,10 +156,10 @@ void add_as(Calls& calls, const char* name, int version, int (*)(Arguments...)) 
   });
 }
 
-#define CALL(name, version, needs_context, ...)                                       \
-  {                                                                                   \
-    constexpr auto kBody = __VA_ARGS__;                                               \
-    add_as<kBody, needs_context, struct name>(calls, #name, version, +kBody);         \
+#define CALL(name, version, needs_context, ...)                               \
+  {                                                                           \
+    constexpr auto kBody = __VA_ARGS__;                                       \
+    add_as<kBody, needs_context, struct name>(calls, #name, version, +kBody); \
   }
 
 Calls all_calls() {
@@ -160,7 +168,8 @@ Calls all_calls() {
   CALL(cuGetErrorName, 6000, false, [](int, const char** out) { return give(out, "CUDA_ERROR_OF_THE_SHIM"); })
   CALL(cuDeviceGetCount, 2000, false, [](int* out) { return give(out, 1); })
   CALL(cuDeviceGet, 2000, false, [](int* out, int index) { return give(out, index); })
-  CALL(cuDeviceGetName, 2000, false, [](char* out, int size, int) { return std::snprintf(out, size, "CPU shim") > 0 ? 0 : 1; })
+  CALL(cuDeviceGetName, 2000, false,
+       [](char* out, int size, int) { return std::snprintf(out, size, "CPU shim") > 0 ? 0 : 1; })
   CALL(cuDeviceGetAttribute, 2000, false, device_attribute)
   CALL(cuDevicePrimaryCtxRetain, 7000, false, [](void** out, int) { return give(out, &allocations); })
   CALL(cuDevicePrimaryCtxRelease, 11000, false, [](int) { return 0; })
@@ -170,20 +179,33 @@ Calls all_calls() {
   CALL(cuModuleLoadData, 2000, true, load_module)
   CALL(cuModuleUnload, 2000, true, destroy<Module>)
   CALL(cuModuleGetFunction, 2000, true, find_function)
-  CALL(cuFuncGetAttribute, 2020, true, [](int* out, int what, void*) { return give(out, what == 0 ? 1024 : what == 4 ? 32 : 0); })
-  CALL(cuFuncSetAttribute, 9000, true, [](void* function, int, int bytes) { return give(&static_cast<Function*>(function)->shared_limit, bytes); })
+  CALL(cuFuncGetAttribute, 2020, true, [](int* out, int what, void*) {
+    return give(out, what == 0 ? 1024 : what == 4 ? 32 : 0);
+  })
+  CALL(cuFuncSetAttribute, 9000, true, [](void* function, int, int bytes) {
+    return give(&static_cast<Function*>(function)->shared_limit, bytes);
+  })
   CALL(cuLaunchKernel, 4000, true, launch)
   CALL(cuMemAlloc, 3020, true, allocate)
   CALL(cuMemFree, 3020, true, release)
   CALL(cuPointerGetAttribute, 4000, true, pointer_attribute)
-  CALL(cuMemcpyAsync, 4000, true, [](void* to, const void* from, std::size_t bytes, void*) { return std::memcpy(to, from, bytes) == to ? 0 : 1; })
-  CALL(cuMemsetD8Async, 3020, true, [](void* to, unsigned char byte, std::size_t bytes, void*) { return std::memset(to, byte, bytes) == to ? 0 : 1; })
+  CALL(cuMemcpyAsync, 4000, true, [](void* to, const void* from, std::size_t bytes, void*) {
+    return std::memcpy(to, from, bytes) == to ? 0 : 1;
+  })
+  CALL(cuMemsetD8Async, 3020, true, [](void* to, unsigned char byte, std::size_t bytes, void*) {
+    return std::memset(to, byte, bytes) == to ? 0 : 1;
+  })
   CALL(cuStreamCreate, 2000, true, [](void** out, unsigned) { return give(out, new Stream); })
   CALL(cuStreamDestroy, 4000, true, destroy<Stream>)
   CALL(cuStreamSynchronize, 2000, true, [](void*) { return 0; })
-  CALL(cuStreamBeginCapture, 10010, true, [](void* stream, int) { return give(&static_cast<Stream*>(stream)->capturing, true); })
-  CALL(cuStreamEndCapture, 10000, true, [](void* stream, void** out) { return give(out, new Graph(std::exchange(*static_cast<Stream*>(stream), {}).captured)); })
-  CALL(cuGraphInstantiateWithFlags, 11040, true, [](void** out, void* graph, unsigned long long) { return give(out, new Graph(*static_cast<Graph*>(graph))); })
+  CALL(cuStreamBeginCapture, 10010, true,
+       [](void* stream, int) { return give(&static_cast<Stream*>(stream)->capturing, true); })
+  CALL(cuStreamEndCapture, 10000, true, [](void* stream, void** out) {
+    return give(out, new Graph(std::exchange(*static_cast<Stream*>(stream), {}).captured));
+  })
+  CALL(cuGraphInstantiateWithFlags, 11040, true, [](void** out, void* graph, unsigned long long) {
+    return give(out, new Graph(*static_cast<Graph*>(graph)));
+  })
   CALL(cuGraphDestroy, 10000, true, destroy<Graph>)
   CALL(cuGraphLaunch, 10000, true, launch_graph)
   CALL(cuGraphExecDestroy, 10000, true, destroy<Graph>)
@@ -203,7 +225,8 @@ int cuGetProcAddress_v2(const char* name, void** out, int version, unsigned long
   static const Calls calls = all_calls();
   const auto found = calls.find({name, version});
   const std::scoped_lock lock(mutex);
-  return give(out, found == calls.end() || failures.contains(std::string("missing ") + name) ? nullptr : found->second);
+  return give(out, found == calls.end() || failures.contains(std::string("missing ") + name) ? nullptr
+                                                                                             : found->second);
 }
 
 /// Makes a call fail with `result` from now on, after `skip` more that work. A null name clears all.

@@ -29,9 +29,11 @@ std::string with_entries(const std::string& source) {
     const std::string line = source.substr(at, end - at);
     if (line.starts_with("extern") && std::regex_match(line, found, kernel)) {
       const bool cooperates = found[1] == "sc_pipeline";
-      text += found.format(R"(extern "C" void $1($2); extern "C" void $1_shim(const void* block) { $1(*(const $2*)block); })"
-                           R"( extern "C" const long $1_facts[] = {sizeof($2), )") +
-              (cooperates ? "1};" : "0};");
+      text +=
+          found.format(
+              R"(extern "C" void $1($2); extern "C" void $1_shim(const void* block) { $1(*(const $2*)block); })"
+              R"( extern "C" const long $1_facts[] = {sizeof($2), )") +
+          (cooperates ? "1};" : "0};");
     }
     text += line + "\n";
   }
@@ -53,7 +55,8 @@ int nvrtcVersion(int* major, int* minor) {
   return 0;
 }
 
-int nvrtcCreateProgram(void** program, const char* source, const char*, int, const char* const*, const char* const*) {
+int nvrtcCreateProgram(void** program, const char* source, const char*, int, const char* const*,
+                       const char* const*) {
   *program = new Program{source};
   return 0;
 }
@@ -68,7 +71,8 @@ int nvrtcCompileProgram(void* handle, int, const char**) {
   try {
     const stencilc::cpu::Clang& clang = stencilc::cpu::Clang::instance();
     // Unoptimised code compiles far faster. A GPU faults on a misaligned word, so this traps too.
-    const auto recipe = clang.recipe({.flags = {"-O0", "-fsanitize=alignment", "-fsanitize-trap=alignment"}, .target = stencilc::cpu::resolve({})});
+    const auto recipe = clang.recipe({.flags = {"-O0", "-fsanitize=alignment", "-fsanitize-trap=alignment"},
+                                      .target = stencilc::cpu::resolve({})});
     const std::string object = clang.compile(with_entries(program.source), recipe).bytes;
     const std::size_t size = object.size();
     program.cubin = std::string(reinterpret_cast<const char*>(&size), sizeof size) + object;

@@ -19,7 +19,8 @@ Machine shim_machine() {
 Machine cuda_machine() {
   static const bool present = [] {
     const bool found = sc::Context::shared().cuda_devices() > 0;
-    if (!found) std::cout << "There is no GPU: the GPU runs are skipped, and the CUDA code runs on the CPU shim.\n";
+    if (!found)
+      std::cout << "There is no GPU: the GPU runs are skipped, and the CUDA code runs on the CPU shim.\n";
     return found;
   }();
   return present ? Machine{"cuda", sc::Target::cuda(), sc::Context::shared()} : shim_machine();
@@ -65,8 +66,8 @@ std::vector<double> values_of(const sc::View& array, const sc::Context& context)
   });
 }
 
-Arrays run_on(const Machine& machine, const sc::Program& program, const Arrays& arrays, std::int64_t steps, std::string_view schedule,
-              sc::Arguments more) {
+Arrays run_on(const Machine& machine, const sc::Program& program, const Arrays& arrays, std::int64_t steps,
+              std::string_view schedule, sc::Arguments more) {
   Arrays results;
   for (const auto& [name, array] : arrays) more.emplace_back(name, results[name] = machine.upload(array));
   sc::compile(program, machine.options(schedule)).run(steps, more);
@@ -74,7 +75,8 @@ Arrays run_on(const Machine& machine, const sc::Program& program, const Arrays& 
   return results;
 }
 
-Arrays run_on(const Machine& machine, std::string_view text, const Arrays& arrays, std::int64_t steps, std::string_view schedule, sc::Arguments more) {
+Arrays run_on(const Machine& machine, std::string_view text, const Arrays& arrays, std::int64_t steps,
+              std::string_view schedule, sc::Arguments more) {
   return run_on(machine, sc::Program::parse(text), arrays, steps, schedule, std::move(more));
 }
 

@@ -18,9 +18,15 @@ struct Machine {
   [[nodiscard]] bool gpu() const { return target.backend == sc::Backend::cuda; }
   [[nodiscard]] sc::Device device() const { return sc::Device::of(target); }
   [[nodiscard]] sc::Options options(std::string_view schedule = "") const {
-    return {.target = target, .schedule = sc::Schedule::parse(schedule), .lazy = true, .tuned = false, .context = context};
+    return {.target = target,
+            .schedule = sc::Schedule::parse(schedule),
+            .lazy = true,
+            .tuned = false,
+            .context = context};
   }
-  [[nodiscard]] sc::Array upload(const sc::View& array) const { return sc::Array::copy_of(array, device(), context); }
+  [[nodiscard]] sc::Array upload(const sc::View& array) const {
+    return sc::Array::copy_of(array, device(), context);
+  }
 };
 
 Machine reference_machine();
@@ -36,7 +42,7 @@ std::vector<Machine> all_machines();
 bool has_nvrtc();
 
 /// Runs a test's body for each machine.
-#define EACH_OF(machines)                             \
+#define EACH_OF(machines)                                 \
   const Machine machine = GENERATE(from_range(machines)); \
   INFO("on " << machine.name)
 
@@ -56,10 +62,10 @@ std::vector<double> values_of(const sc::View& array, const sc::Context& context 
 using Arrays = std::map<std::string, sc::Array>;
 
 /// Runs a program on copies of host arrays, and returns those on the host.
-Arrays run_on(const Machine& machine, const sc::Program& program, const Arrays& arrays, std::int64_t steps = 1,
+Arrays run_on(const Machine& machine, const sc::Program& program, const Arrays& arrays,
+              std::int64_t steps = 1, std::string_view schedule = "", sc::Arguments more = {});
+Arrays run_on(const Machine& machine, std::string_view text, const Arrays& arrays, std::int64_t steps = 1,
               std::string_view schedule = "", sc::Arguments more = {});
-Arrays run_on(const Machine& machine, std::string_view text, const Arrays& arrays, std::int64_t steps = 1, std::string_view schedule = "",
-              sc::Arguments more = {});
 
 /// A folder that is removed with all in it.
 class TemporaryFolder {

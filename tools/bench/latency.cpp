@@ -23,7 +23,9 @@ double resident_megabytes() {
 
 void measure_latency(const Options& options, const Report& report) {
   const std::vector<Workload> all = workloads(options.target.backend);
-  const auto program = [&](const std::string& name) { return std::ranges::find(all, name, &Workload::name)->program; };
+  const auto program = [&](const std::string& name) {
+    return std::ranges::find(all, name, &Workload::name)->program;
+  };
   const auto compile_in = [&](const std::string& text, const ContextOptions& context) {
     return compile(text, {.target = options.target, .threads = options.threads, .context = Context(context)});
   };
@@ -35,11 +37,13 @@ void measure_latency(const Options& options, const Report& report) {
   const double memory_before = resident_megabytes();
   const auto start = std::chrono::steady_clock::now();
   BoundKernel bound = compile_in(heat, {.disk_cache = false}).bind({{"u", tiny}, {"v", other}});
-  report("first compile heat3d, opening the libraries", std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count(), "ms");
+  report("first compile heat3d, opening the libraries",
+         std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count(), "ms");
   report("bound call, 4x4x4", 1e6 * tools::seconds_per_call([&] { bound(); }, options), "us");
   report("memory for the toolchain", resident_megabytes() - memory_before, "MB");
   for (const char* name : {"sweep heat3d f32", "sweep box7 f32", "filter 31x31", "steps d3q19 f32"}) {
-    report(fmt::format("cold compile {}", name), 1e3 * tools::median_seconds([&] { compile_in(program(name), {.disk_cache = false}); }), "ms");
+    report(fmt::format("cold compile {}", name),
+           1e3 * tools::median_seconds([&] { compile_in(program(name), {.disk_cache = false}); }), "ms");
   }
 
   std::string folder = std::filesystem::temp_directory_path() / "stencilc-bench-XXXXXX";
@@ -47,7 +51,9 @@ void measure_latency(const Options& options, const Report& report) {
   const Array u = Array::zeros(Type::f32, {64, 64, 64}, {.device = tiny.device()});
   const Array v = Array::zeros(Type::f32, u.shape(), {.device = tiny.device()});
   const auto from_disk = [&] {
-    compile(heat, {.target = options.target, .lazy = true, .context = Context({.cache_dir = folder})}).bind({{"u", u}, {"v", v}}).prepare(1);
+    compile(heat, {.target = options.target, .lazy = true, .context = Context({.cache_dir = folder})})
+        .bind({{"u", u}, {"v", v}})
+        .prepare(1);
   };
   report("disk-cache hit, from text to a loaded kernel", 1e3 * tools::median_seconds(from_disk), "ms");
   std::filesystem::remove_all(folder);

@@ -7,10 +7,13 @@
 namespace stencilc::bench {
 namespace {
 
-const std::array<std::string, 3> kNeighbours = {"u[-1] + u[1]", "u[-1,0] + u[1,0] + u[0,-1] + u[0,1]",
-                                                "u[-1,0,0] + u[1,0,0] + u[0,-1,0] + u[0,1,0] + u[0,0,-1] + u[0,0,1]"};
+const std::array<std::string, 3> kNeighbours = {
+    "u[-1] + u[1]", "u[-1,0] + u[1,0] + u[0,-1] + u[0,1]",
+    "u[-1,0,0] + u[1,0,0] + u[0,-1,0] + u[0,1,0] + u[0,0,-1] + u[0,0,1]"};
 
-std::string heat(int rank) { return fmt::format("u + 0.1 * ({} - {} * u)", kNeighbours.at(rank - 1), 2 * rank); }
+std::string heat(int rank) {
+  return fmt::format("u + 0.1 * ({} - {} * u)", kNeighbours.at(rank - 1), 2 * rank);
+}
 
 /// All different, and adding up to 1.
 Weights ramp(const Dims& shape) {
@@ -20,18 +23,25 @@ Weights ramp(const Dims& shape) {
   return Weights::from(shape, values);
 }
 
-std::string box(int rank, int side) { return to_string(correlate(Field("u", {.rank = rank}), ramp(Dims::filled(rank, side)))); }
+std::string box(int rank, int side) {
+  return to_string(correlate(Field("u", {.rank = rank}), ramp(Dims::filled(rank, side))));
+}
 
-std::string sweep(const std::string& type, int rank, const std::string& value, const std::string& border = "none") {
+std::string sweep(const std::string& type, int rank, const std::string& value,
+                  const std::string& border = "none") {
   return fmt::format("field u, v: {}[{}D]\nboundary u: {}\nv = {}\n", type, rank, border, value);
 }
 
-std::string loop(const std::string& type, int rank, const std::string& value, const std::string& border = "none") {
+std::string loop(const std::string& type, int rank, const std::string& value,
+                 const std::string& border = "none") {
   return fmt::format("field u: {}[{}D]\nboundary u: {}\nnext u = {}\n", type, rank, border, value);
 }
 
 std::string wave(int rank, int order) {
-  return fmt::format("field u, old, m: f32[{}D]\nnext u = 2 * u - old + m * laplacian(u, order={}, spacing=4)\nnext old = u\n", rank, order);
+  return fmt::format(
+      "field u, old, m: f32[{}D]\nnext u = 2 * u - old + m * laplacian(u, order={}, spacing=4)\nnext old = "
+      "u\n",
+      rank, order);
 }
 
 constexpr const char* kGrayScott = R"(field u, v: f32[2D]
@@ -85,8 +95,10 @@ std::string filter(const Stencil& stencil, int rank = 2) { return stencil.progra
 
 std::vector<Workload> workloads(Backend backend) {
   const bool gpu = backend == Backend::cuda;
-  const std::array<Dims, 4> even = {Dims(), Dims{gpu ? 1 << 28 : 1 << 26}, Dims::filled(2, gpu ? 16384 : 8192), Dims::filled(3, gpu ? 512 : 384)};
-  const std::array<Dims, 4> odd = {Dims(), Dims(), Dims::filled(2, gpu ? 16385 : 8193), gpu ? Dims{509, 511, 513} : Dims{381, 383, 385}};
+  const std::array<Dims, 4> even = {Dims(), Dims{gpu ? 1 << 28 : 1 << 26},
+                                    Dims::filled(2, gpu ? 16384 : 8192), Dims::filled(3, gpu ? 512 : 384)};
+  const std::array<Dims, 4> odd = {Dims(), Dims(), Dims::filled(2, gpu ? 16385 : 8193),
+                                   gpu ? Dims{509, 511, 513} : Dims{381, 383, 385}};
   const std::int64_t steps = gpu ? 240 : 48;
   std::vector<Workload> all;
   const auto with_forms = [&](const Workload& plain) {
@@ -104,36 +116,48 @@ std::vector<Workload> workloads(Backend backend) {
       with_forms({"steps " + name, loop(type, rank, heat(rank)), even.at(rank), steps});
       for (const std::string border : {"constant", "wrap", "reflect"}) {
         if (type == "f64") continue;
-        all.push_back({fmt::format("sweep {} {}", name, border), sweep(type, rank, heat(rank), border), even.at(rank)});
-        all.push_back({fmt::format("steps {} {}", name, border), loop(type, rank, heat(rank), border), even.at(rank), steps});
+        all.push_back(
+            {fmt::format("sweep {} {}", name, border), sweep(type, rank, heat(rank), border), even.at(rank)});
+        all.push_back({fmt::format("steps {} {}", name, border), loop(type, rank, heat(rank), border),
+                       even.at(rank), steps});
       }
     }
   }
-  with_forms({"sweep wave3d f32", "field u, old, m: f32[3D]\nold = 2 * u - old + m * laplacian(u, order=8, spacing=4)\n", even[3]});
+  with_forms({"sweep wave3d f32",
+              "field u, old, m: f32[3D]\nold = 2 * u - old + m * laplacian(u, order=8, spacing=4)\n",
+              even[3]});
   with_forms({"sweep box7 f32", sweep("f32", 2, box(2, 7)), even[2]});
   all.push_back({"sweep box5 f64", sweep("f64", 2, box(2, 5)), even[2]});
   all.push_back({"sweep star2 f32", sweep("f32", 3, "laplacian(u, order=4)"), even[3]});
   all.push_back({"sweep box27 f32", sweep("f32", 3, box(3, 3)), even[3]});
 
-  const std::vector<Workload> loops = {
-      {"heat1d f32", loop("f32", 1, heat(1)), even[1]}, {"box9 f64", loop("f64", 2, box(2, 3)), even[2]},
-      {"box27 f64", loop("f64", 3, box(3, 3)), even[3]}, {"wave3d f32", wave(3, 8), even[3]},
-      {"wave2d f32", wave(2, 4), even[2]},               {"gray-scott f32", kGrayScott, even[2]},
-      {"diffusion f32", kDiffusion, even[2]},            {"fdtd f32", kFdtd, even[2]},
-      {"life u8", kLife, even[2]},                       {"d3q19 f32", kD3Q19, Dims::filled(3, gpu ? 256 : 128)},
-      {"small heat2d f32", loop("f32", 2, heat(2)), {128, 128}}};
+  const std::vector<Workload> loops = {{"heat1d f32", loop("f32", 1, heat(1)), even[1]},
+                                       {"box9 f64", loop("f64", 2, box(2, 3)), even[2]},
+                                       {"box27 f64", loop("f64", 3, box(3, 3)), even[3]},
+                                       {"wave3d f32", wave(3, 8), even[3]},
+                                       {"wave2d f32", wave(2, 4), even[2]},
+                                       {"gray-scott f32", kGrayScott, even[2]},
+                                       {"diffusion f32", kDiffusion, even[2]},
+                                       {"fdtd f32", kFdtd, even[2]},
+                                       {"life u8", kLife, even[2]},
+                                       {"d3q19 f32", kD3Q19, Dims::filled(3, gpu ? 256 : 128)},
+                                       {"small heat2d f32", loop("f32", 2, heat(2)), {128, 128}}};
   for (const Workload& each : loops) {
     const std::int64_t count = each.shape.product() < 1 << 20 ? 10000 : steps;
     all.push_back({"steps " + each.name, each.program, each.shape, count});
-    all.push_back({"steps " + each.name + " unblocked", each.program, each.shape, count / 4, Layout::soa, "depth=1"});
+    all.push_back(
+        {"steps " + each.name + " unblocked", each.program, each.shape, count / 4, Layout::soa, "depth=1"});
   }
 
   const StencilOptions mirror{.modes = {StencilMode::reflect}};
   for (const int side : {3, 7, 31}) {
-    all.push_back({fmt::format("filter {0}x{0}", side), filter(Stencil(ramp({side, side}), mirror)), side > 7 ? Dims{4096, 4096} : even[2]});
+    all.push_back({fmt::format("filter {0}x{0}", side), filter(Stencil(ramp({side, side}), mirror)),
+                   side > 7 ? Dims{4096, 4096} : even[2]});
   }
-  all.push_back({"filter 7x7 run-time", filter(Stencil(ramp({7, 7}), {.modes = mirror.modes, .runtime_weights = true})), even[2]});
-  all.push_back({"filter separable17", filter(Stencil::separable({ramp({17}), ramp({17})}, mirror)), even[2]});
+  all.push_back({"filter 7x7 run-time",
+                 filter(Stencil(ramp({7, 7}), {.modes = mirror.modes, .runtime_weights = true})), even[2]});
+  all.push_back(
+      {"filter separable17", filter(Stencil::separable({ramp({17}), ramp({17})}, mirror)), even[2]});
   all.push_back({"filter 3x3 batch", filter(Stencil(ramp({3, 3}), mirror), 3), {10000, 30, 30}});
   return all;
 }

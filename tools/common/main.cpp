@@ -16,7 +16,8 @@ int run_tool(CLI::App& app, int argc, char** argv, const std::function<int()>& b
   try {
     app.parse(argc, argv);
     const int status = body();
-    return std::cout.flush() && std::fflush(stdout) == 0 ? status : report("cannot write to standard output", 1);
+    return std::cout.flush() && std::fflush(stdout) == 0 ? status
+                                                         : report("cannot write to standard output", 1);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   } catch (const UsageError& error) {

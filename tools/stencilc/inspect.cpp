@@ -9,7 +9,8 @@ namespace stencilc::tools {
 int emit_command(const Settings& settings) {
   const Options options = options_of(settings);
   const Job job(settings);
-  const std::string text = emit(job.program(), options, {settings.after, settings.entry, job.shape(), launch_of(settings)});
+  const std::string text =
+      emit(job.program(), options, {settings.after, settings.entry, job.shape(), launch_of(settings)});
   if (settings.output_file.empty()) {
     fmt::print("{}", text);
   } else {
@@ -21,18 +22,21 @@ int emit_command(const Settings& settings) {
 int explain_command(const Settings& settings) {
   Options options = options_of(settings);
   Job job(settings);
-  if (options.target.backend == Backend::cuda && options.target.sm == 0 && options.context.cuda_devices() == 0) {
+  if (options.target.backend == Backend::cuda && options.target.sm == 0 &&
+      options.context.cuda_devices() == 0) {
     options.context.warn("there is no GPU, so this is the plan for sm_90");
     options.target.sm = 90;
   } else if (!settings.inputs.empty()) {
     // Real arrays bring their layout and alignment.
-    const Arrays arrays = job.arrays(Device::of(options.target), [&](int rank) { return Dims::filled(rank, 1); });
+    const Arrays arrays =
+        job.arrays(Device::of(options.target), [&](int rank) { return Dims::filled(rank, 1); });
     BoundKernel bound = compile(job.program(), options).bind(job.arguments(arrays), launch_of(settings));
     fmt::print("{}", settings.show_source ? bound.source(settings.steps) : bound.explain(settings.steps));
     return 0;
   }
   const Kernel kernel = compile(job.program(), options);
-  fmt::print("{}", settings.show_source ? kernel.source(job.shape(), settings.steps) : kernel.explain(job.shape(), settings.steps));
+  fmt::print("{}", settings.show_source ? kernel.source(job.shape(), settings.steps)
+                                        : kernel.explain(job.shape(), settings.steps));
   return 0;
 }
 

@@ -18,7 +18,9 @@ std::pair<std::string, std::string> split_pair(const std::string& text) {
 }
 
 Arrays load_inputs(const Settings& settings) {
-  if ((settings.file.empty() ? 0 : 1) + (settings.weights.empty() ? 0 : 1) + (settings.periodic.empty() ? 0 : 1) != 1) {
+  if ((settings.file.empty() ? 0 : 1) + (settings.weights.empty() ? 0 : 1) +
+          (settings.periodic.empty() ? 0 : 1) !=
+      1) {
     throw UsageError("give one of a program, --weights and --periodic");
   }
   Arrays inputs;
@@ -31,7 +33,8 @@ Arrays load_inputs(const Settings& settings) {
 }
 
 /// The field that a flag means, which may go unnamed if only one is `eligible`.
-std::string field_for(const Program& program, const std::string& flag, const std::string& name, const std::function<bool(const Field&)>& eligible) {
+std::string field_for(const Program& program, const std::string& flag, const std::string& name,
+                      const std::function<bool(const Field&)>& eligible) {
   std::vector<std::string> all;
   std::vector<std::string> likely;
   for (const Field& field : program.fields()) {
@@ -39,15 +42,21 @@ std::string field_for(const Program& program, const std::string& flag, const std
     if (eligible(field)) likely.push_back(field.name());
   }
   if (name.empty() && likely.size() == 1) return likely[0];
-  if (name.empty()) throw UsageError(fmt::format("{} needs NAME=FILE, with one of the fields {}", flag, fmt::join(all, ", ")));
+  if (name.empty())
+    throw UsageError(
+        fmt::format("{} needs NAME=FILE, with one of the fields {}", flag, fmt::join(all, ", ")));
   if (std::ranges::count(all, name) == 0) {
-    throw ArgumentError(fmt::format("{} names '{}', but the program's fields are {}", flag, name, fmt::join(all, ", ")));
+    throw ArgumentError(
+        fmt::format("{} names '{}', but the program's fields are {}", flag, name, fmt::join(all, ", ")));
   }
   return name;
 }
 
 Stencil make_stencil(const Settings& settings) {
-  StencilOptions options{.center = parse_dims("--center", settings.center), .modes = {}, .convolve = settings.convolve, .compile = options_of(settings)};
+  StencilOptions options{.center = parse_dims("--center", settings.center),
+                         .modes = {},
+                         .convolve = settings.convolve,
+                         .compile = options_of(settings)};
   std::istringstream modes(settings.mode);
   try {
     for (std::string mode; std::getline(modes, mode, ',');) options.modes.push_back(parse_stencil_mode(mode));
@@ -61,18 +70,21 @@ Stencil make_stencil(const Settings& settings) {
     const auto count = std::ssize(table.values());
     const bool line = std::ranges::count(table.shape(), count) > 0;
     const int rank = settings.weights.size() > 1 ? 1 : options.center.size();
-    tables.push_back(line && rank == 1 ? Weights::from({count}, table.values())
-                     : table.shape().size() == 1 && rank == 2 ? Weights::from({1, count}, table.values()) : table);
+    tables.push_back(line && rank == 1                        ? Weights::from({count}, table.values())
+                     : table.shape().size() == 1 && rank == 2 ? Weights::from({1, count}, table.values())
+                                                              : table);
   }
   return tables.size() == 1 ? Stencil(tables[0], options) : Stencil::separable(tables, options);
 }
 
 }  // namespace
 
-Job::Job(const Settings& settings) : settings_(settings), inputs_(load_inputs(settings)), program_(make_program()) {
+Job::Job(const Settings& settings)
+    : settings_(settings), inputs_(load_inputs(settings)), program_(make_program()) {
   Arrays named;
   for (auto& [name, array] : inputs_) {
-    named[field_for(program_, "--in", name, [&](const Field& field) { return program_.reads(field.name()); })] = std::move(array);
+    named[field_for(program_, "--in", name,
+                    [&](const Field& field) { return program_.reads(field.name()); })] = std::move(array);
   }
   inputs_ = std::move(named);
   for (const std::string& value : settings.values) {
@@ -82,10 +94,13 @@ Job::Job(const Settings& settings) : settings_(settings), inputs_(load_inputs(se
 
 std::pair<Type, int> Job::type_and_rank(int usual_rank) const {
   const std::optional<Type> type = parse_type(settings_.type);
-  if (!settings_.type.empty() && !type) throw UsageError(fmt::format("--type takes a type such as f32, not '{}'", settings_.type));
+  if (!settings_.type.empty() && !type)
+    throw UsageError(fmt::format("--type takes a type such as f32, not '{}'", settings_.type));
   const Array* input = inputs_.empty() ? nullptr : &inputs_.begin()->second;
   const int given = input != nullptr ? input->rank() : parse_dims("--shape", settings_.shape).size();
-  return {type.value_or(input != nullptr ? input->type() : Type::f64), settings_.rank != 0 ? settings_.rank : given != 0 ? given : usual_rank};
+  return {type.value_or(input != nullptr ? input->type() : Type::f64), settings_.rank != 0 ? settings_.rank
+                                                                       : given != 0        ? given
+                                                                                           : usual_rank};
 }
 
 Program Job::make_program() {
@@ -98,13 +113,16 @@ Program Job::make_program() {
   std::vector<Dims> directions;
   const auto [type, rank] = type_and_rank(2);
   for (const std::string& text : settings_.periodic) {
-    const std::vector<Dims> more = text == "all" ? all_directions(rank) : std::vector{parse_dims("--periodic", text)};
+    const std::vector<Dims> more =
+        text == "all" ? all_directions(rank) : std::vector{parse_dims("--periodic", text)};
     directions.insert(directions.end(), more.begin(), more.end());
   }
   // An input's further axes are components.
   const int spatial = directions[0].size();
   const Dims full = inputs_.empty() ? Dims() : inputs_.begin()->second.shape();
-  const Field field("x", {.type = type, .rank = spatial, .components = full.sub(std::min(spatial, full.size()), full.size())});
+  const Field field(
+      "x",
+      {.type = type, .rank = spatial, .components = full.sub(std::min(spatial, full.size()), full.size())});
   return periodic_copy(field, directions, {settings_.ghost_layers, settings_.thickness});
 }
 
@@ -114,7 +132,8 @@ Dims Job::shape() const {
   for (const Field& field : program_.fields()) {
     const auto input = inputs_.find(field.name());
     const int rank = field.options().rank;
-    if (input != inputs_.end() && rank > found.size() && rank <= input->second.rank()) found = input->second.shape().sub(0, rank);
+    if (input != inputs_.end() && rank > found.size() && rank <= input->second.rank())
+      found = input->second.shape().sub(0, rank);
   }
   return found;
 }
@@ -123,9 +142,11 @@ std::map<std::string, std::string> Job::outputs() const {
   std::map<std::string, std::string> files;
   for (const std::string& output : settings_.outputs) {
     const auto [given, path] = split_pair(output);
-    const std::string name = field_for(program_, "--out", given, [&](const Field& field) { return program_.writes(field.name()); });
+    const std::string name = field_for(program_, "--out", given,
+                                       [&](const Field& field) { return program_.writes(field.name()); });
     for (const auto& [other, other_path] : files) {
-      if (other == name || other_path == path) throw UsageError(fmt::format("--out names '{}' twice", other == name ? name : path));
+      if (other == name || other_path == path)
+        throw UsageError(fmt::format("--out names '{}' twice", other == name ? name : path));
     }
     files[name] = path;
   }
@@ -135,29 +156,38 @@ std::map<std::string, std::string> Job::outputs() const {
 Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
   const Dims common = shape();
   // Outputs lie as the inputs do, since mixed layouts are slow.
-  const bool fortran = std::ranges::any_of(inputs_, [](const auto& input) { return input.second.strides() != dense_strides(input.second.shape()); });
+  const bool fortran = std::ranges::any_of(inputs_, [](const auto& input) {
+    return input.second.strides() != dense_strides(input.second.shape());
+  });
   Arrays made;
   for (const Field& field : program_.fields()) {
     const std::string& name = field.name();
     FieldOptions form = field.options();
     if (const auto input = inputs_.find(name); input != inputs_.end()) {
       const Array& given = input->second;
-      const bool fits = given.type() == form.type && given.rank() == form.rank + form.components.size() && given.shape().sub(form.rank, given.rank()) == form.components;
-      if (!settings_.shape.empty() && fits && form.shape.empty() && common.size() == form.rank && given.shape().sub(0, form.rank) != common) {
-        throw ArgumentError(fmt::format("--shape is {}, but the array for '{}' has shape {}", to_string(common), name, to_string(given.shape())));
+      const bool fits = given.type() == form.type && given.rank() == form.rank + form.components.size() &&
+                        given.shape().sub(form.rank, given.rank()) == form.components;
+      if (!settings_.shape.empty() && fits && form.shape.empty() && common.size() == form.rank &&
+          given.shape().sub(0, form.rank) != common) {
+        throw ArgumentError(fmt::format("--shape is {}, but the array for '{}' has shape {}",
+                                        to_string(common), name, to_string(given.shape())));
       }
       const bool relaid = fits && form.shape.empty() && form.layout != Layout::c;
-      made[name] = relaid ? Array::for_field(field, given.shape().sub(0, form.rank), device) : device == Device::host() ? given : Array::copy_of(given, device);
+      made[name] = relaid ? Array::for_field(field, given.shape().sub(0, form.rank), device)
+                   : device == Device::host() ? given
+                                              : Array::copy_of(given, device);
       if (relaid) copy(made[name], given);
       continue;
     }
     if (!usual_shape && !program_.writes(name) && program_.reads(name)) {
-      throw ArgumentError(fmt::format("the field '{}' is read, but has no data; give it with --in {}=FILE.npy", name, name));
+      throw ArgumentError(
+          fmt::format("the field '{}' is read, but has no data; give it with --in {}=FILE.npy", name, name));
     }
     const Dims spatial = common.size() == form.rank || !usual_shape ? common : usual_shape(form.rank);
     if (form.shape.empty() && spatial.size() != form.rank) {
       throw ArgumentError(fmt::format("'{}' is {}D, but {}", name, form.rank,
-                                      common.empty() ? "its shape is not known; give --shape or an --in" : "the shape given is " + to_string(common)));
+                                      common.empty() ? "its shape is not known; give --shape or an --in"
+                                                     : "the shape given is " + to_string(common)));
     }
     if (fortran && form.layout == Layout::c) form.layout = Layout::f;
     made[name] = Array::for_field(Field(name, form), spatial, device);
@@ -172,7 +202,8 @@ Arguments Job::arguments(const Arrays& arrays) const {
   for (const std::string& value : settings_.values) {
     const auto [name, text] = split_pair(value);
     if (name.empty()) throw UsageError(fmt::format("--set needs NAME=VALUE, not '{}'", value));
-    result.push_back(tables_.contains(name) ? Argument(name, tables_.at(name)) : Argument(name, parse_scalar("--set " + name, text)));
+    result.push_back(tables_.contains(name) ? Argument(name, tables_.at(name))
+                                            : Argument(name, parse_scalar("--set " + name, text)));
   }
   return result;
 }

@@ -9,7 +9,8 @@ namespace {
 using namespace stencilc::tools;
 
 /// A flag that may be repeated, and takes one value each time.
-CLI::Option* add_list(CLI::App& command, const std::string& flag, std::vector<std::string>& values, const std::string& form, const std::string& help) {
+CLI::Option* add_list(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
+                      const std::string& form, const std::string& help) {
   return command.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
 }
 
@@ -17,40 +18,77 @@ void add_program(CLI::App& command, Settings& settings) {
   const std::string group = "In place of a program";
   command.add_option("program", settings.file, "A .stencil file")->type_name("FILE");
   CLI::Option* weights =
-      add_list(command, "--weights", settings.weights, "FILE", "A table to correlate x with, giving y; one for each axis makes it separable")->group(group);
-  command.add_option("--center", settings.center, "The table's entry on the cell (size / 2)")->type_name("I,J")->needs(weights)->group(group);
-  command.add_option("--mode", settings.mode, "constant, wrap, reflect, symmetric, edge or zero_outside; one, or one for each axis")
-      ->type_name("MODE")->needs(weights)->group(group);
-  command.add_flag("--convolve", settings.convolve, "Flip the table and its centre")->needs(weights)->group(group);
-  if (command.get_name() == "run") command.add_flag("--adjoint", settings.adjoint, "Apply the transpose")->needs(weights)->group(group);
-  CLI::Option* periodic =
-      add_list(command, "--periodic", settings.periodic, "1,0|all", "Fill the ghost layers of x in this direction from the opposite side")->group(group);
-  command.add_option("--ghost-layers", settings.ghost_layers, "How many x has (1)")->needs(periodic)->group(group);
-  command.add_option("--thickness", settings.thickness, "How many are filled (all)")->needs(periodic)->group(group);
-  command.add_option("--type", settings.type, "The type of x, if no --in says (f64)")->excludes("program")->group(group);
-  command.add_option("--rank", settings.rank, "The rank of x, if no --in says")->excludes("program")->group(group);
+      add_list(command, "--weights", settings.weights, "FILE",
+               "A table to correlate x with, giving y; one for each axis makes it separable")
+          ->group(group);
+  command.add_option("--center", settings.center, "The table's entry on the cell (size / 2)")
+      ->type_name("I,J")
+      ->needs(weights)
+      ->group(group);
+  command
+      .add_option("--mode", settings.mode,
+                  "constant, wrap, reflect, symmetric, edge or zero_outside; one, or one for each axis")
+      ->type_name("MODE")
+      ->needs(weights)
+      ->group(group);
+  command.add_flag("--convolve", settings.convolve, "Flip the table and its centre")
+      ->needs(weights)
+      ->group(group);
+  if (command.get_name() == "run")
+    command.add_flag("--adjoint", settings.adjoint, "Apply the transpose")->needs(weights)->group(group);
+  CLI::Option* periodic = add_list(command, "--periodic", settings.periodic, "1,0|all",
+                                   "Fill the ghost layers of x in this direction from the opposite side")
+                              ->group(group);
+  command.add_option("--ghost-layers", settings.ghost_layers, "How many x has (1)")
+      ->needs(periodic)
+      ->group(group);
+  command.add_option("--thickness", settings.thickness, "How many are filled (all)")
+      ->needs(periodic)
+      ->group(group);
+  command.add_option("--type", settings.type, "The type of x, if no --in says (f64)")
+      ->excludes("program")
+      ->group(group);
+  command.add_option("--rank", settings.rank, "The rank of x, if no --in says")
+      ->excludes("program")
+      ->group(group);
 }
 
 void add_target(CLI::App& command, Settings& settings) {
-  command.add_option("--target", settings.target, "cpu, cuda or reference; or cpu:avx2, cpu:znver4, cuda:1, cuda:sm_90")->type_name("TARGET");
-  command.add_option("--math", settings.math, "reproducible, or exact for no fused multiply-add")->type_name("MODE");
+  command
+      .add_option("--target", settings.target,
+                  "cpu, cuda or reference; or cpu:avx2, cpu:znver4, cuda:1, cuda:sm_90")
+      ->type_name("TARGET");
+  command.add_option("--math", settings.math, "reproducible, or exact for no fused multiply-add")
+      ->type_name("MODE");
   command.add_option("--shape", settings.shape, "The shape of fields that have no --in")->type_name("N,M");
   if (command.get_name() == "tune") return;
-  command.add_option("--schedule", settings.schedule, "Choices for the planner, such as depth=4,rows=2")->type_name("KEY=VALUE,...");
+  command.add_option("--schedule", settings.schedule, "Choices for the planner, such as depth=4,rows=2")
+      ->type_name("KEY=VALUE,...");
   const std::string group = "GPU launch";
-  command.add_option("--indexing", settings.indexing, "auto, linear3d, blockwise4d, block or flat")->type_name("SCHEME")->group(group);
+  command.add_option("--indexing", settings.indexing, "auto, linear3d, blockwise4d, block or flat")
+      ->type_name("SCHEME")
+      ->group(group);
   command.add_option("--block", settings.block, "Threads in a block")->type_name("X,Y,Z")->group(group);
   command.add_option("--grid", settings.grid, "Blocks in a manual grid")->type_name("X,Y,Z")->group(group);
-  command.add_flag("--no-range-check", settings.no_range_check, "Omit the guard; the launch must cover the region exactly")->group(group);
-  command.add_flag("--no-permute-block", settings.no_permute_block, "In the scheme block, keep the block's entries in order")->group(group);
-  command.add_option("--max-registers", settings.max_registers, "The most registers for a thread")->group(group);
+  command
+      .add_flag("--no-range-check", settings.no_range_check,
+                "Omit the guard; the launch must cover the region exactly")
+      ->group(group);
+  command
+      .add_flag("--no-permute-block", settings.no_permute_block,
+                "In the scheme block, keep the block's entries in order")
+      ->group(group);
+  command.add_option("--max-registers", settings.max_registers, "The most registers for a thread")
+      ->group(group);
   command.add_option("--stream", settings.stream, "The CUDA stream; emitted code takes it as an argument")
-      ->check(CLI::IsMember({"default", "per-thread"}))->group(group);
+      ->check(CLI::IsMember({"default", "per-thread"}))
+      ->group(group);
 }
 
 void add_data(CLI::App& command, Settings& settings) {
   add_list(command, "--in", settings.inputs, "FIELD=FILE", "A field's values, from a .npy file");
-  add_list(command, "--set", settings.values, "PARAM=VALUE", "A parameter's value, or a .npy file for a table");
+  add_list(command, "--set", settings.values, "PARAM=VALUE",
+           "A parameter's value, or a .npy file for a table");
   command.add_option("--steps", settings.steps, "How many time steps (1)");
   command.add_option("--threads", settings.threads, "CPU threads (all cores)");
   if (command.get_name() != "tune") command.add_flag("--untuned", settings.untuned, "Ignore tuning records");
@@ -64,7 +102,8 @@ int main(int argc, char** argv) {
   app.require_subcommand(1);
   Settings settings;
   std::map<CLI::App*, int (*)(const Settings&)> commands;
-  const auto add = [&](const std::string& name, int (*function)(const Settings&), const std::string& help) -> CLI::App& {
+  const auto add = [&](const std::string& name, int (*function)(const Settings&),
+                       const std::string& help) -> CLI::App& {
     CLI::App& command = *app.add_subcommand(name, help);
     commands[&command] = function;
     add_program(command, settings);
@@ -77,11 +116,14 @@ int main(int argc, char** argv) {
   CLI::App& run = add("run", run_command, "Run a program on .npy files");
   add_list(run, "--out", settings.outputs, "FIELD=FILE", "Where to save a field afterwards");
   run.add_option("--first-step", settings.first_step, "The value of `step` in the first step (0)");
-  run.add_option("--every", settings.every, "Also save the outputs every N steps, as NAME.STEP.npy")->check(CLI::PositiveNumber);
+  run.add_option("--every", settings.every, "Also save the outputs every N steps, as NAME.STEP.npy")
+      ->check(CLI::PositiveNumber);
   CLI::App& emit = add("emit", emit_command, "Write source that a plain C++ compiler or nvcc builds");
   emit.add_option("-o,--output", settings.output_file, "The file (standard output)")->type_name("FILE");
-  emit.add_option("--entry", settings.entry, "The function's name (stencil_ and the program's)")->type_name("NAME");
-  emit.add_option("--after", settings.after, "Show the program after this pass instead")->check(CLI::IsMember(stencilc::pass_names()));
+  emit.add_option("--entry", settings.entry, "The function's name (stencil_ and the program's)")
+      ->type_name("NAME");
+  emit.add_option("--after", settings.after, "Show the program after this pass instead")
+      ->check(CLI::IsMember(stencilc::pass_names()));
   add("explain", explain_command, "Show the footprint, the cost and the plan")
       .add_flag("--source", settings.show_source, "Show the code that would run instead");
   add("verify", verify_command, "Compare a target with the interpreter; fields with no --in are random")

@@ -14,7 +14,7 @@ std::atomic<bool> stop_wanted = false;
 }  // namespace
 
 Progress::Progress() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int) { stop_wanted = true; };
   action.sa_flags = SA_RESTART | static_cast<int>(SA_RESETHAND);
   sigaction(SIGINT, &action, nullptr);
@@ -31,7 +31,9 @@ bool Progress::show(double share, std::string_view label) {
   constexpr int kWidth = 30;
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   if (seconds > 0.5 && share > 0 && isatty(STDERR_FILENO) != 0) {
-    fmt::print(stderr, "\r[{:<{}}] {}, {:.0f} s left\x1b[K", std::string(static_cast<int>(share * kWidth), '#'), kWidth, label, seconds * (1 - share) / share);
+    fmt::print(stderr, "\r[{:<{}}] {}, {:.0f} s left\x1b[K",
+               std::string(static_cast<int>(share * kWidth), '#'), kWidth, label,
+               seconds * (1 - share) / share);
     drawn_ = true;
   }
   return !interrupted();

@@ -22,7 +22,8 @@ void check_writable(const std::string& path) {
   std::error_code ignored;
   const bool is_folder = std::filesystem::is_directory(path, ignored);
   if (is_folder || access(folder.c_str(), W_OK) != 0) {
-    throw ArgumentError(fmt::format("cannot write {}: {}", path, std::generic_category().message(is_folder ? EISDIR : errno)));
+    throw ArgumentError(fmt::format("cannot write {}: {}", path,
+                                    std::generic_category().message(is_folder ? EISDIR : errno)));
   }
 }
 
@@ -41,7 +42,8 @@ int run_command(const Settings& settings) {
   BoundKernel bound = kernel.bind(job.arguments(arrays), launch);
   const auto save = [&](std::optional<std::int64_t> done) {
     bound.synchronize();
-    for (const auto& [name, path] : outputs) save_npy(done ? snapshot_path(path, settings.first_step + *done) : path, arrays.at(name));
+    for (const auto& [name, path] : outputs)
+      save_npy(done ? snapshot_path(path, settings.first_step + *done) : path, arrays.at(name));
     return true;
   };
 
@@ -53,9 +55,11 @@ int run_command(const Settings& settings) {
   bound.prepare(settings.every > 0 ? std::min(settings.every, settings.steps) : settings.steps);
   Progress progress;
   const auto show = [&](std::int64_t done) {
-    return progress.show(static_cast<double>(done) / static_cast<double>(settings.steps), fmt::format("step {} of {}", done, settings.steps));
+    return progress.show(static_cast<double>(done) / static_cast<double>(settings.steps),
+                         fmt::format("step {} of {}", done, settings.steps));
   };
-  const std::int64_t done = bound.run(settings.steps, {settings.first_step, settings.every, save, show}).steps;
+  const std::int64_t done =
+      bound.run(settings.steps, {settings.first_step, settings.every, save, show}).steps;
   progress.clear();
   if (done == settings.steps) {
     save(std::nullopt);
@@ -64,8 +68,10 @@ int run_command(const Settings& settings) {
   // The names asked for are kept for a finished run.
   save(done);
   const std::int64_t reached = settings.first_step + done;
-  fmt::print(stderr, "stencilc: stopped after {} of {} steps; go on with --first-step {} --steps {}", done, settings.steps, reached, settings.steps - done);
-  for (const auto& [name, path] : outputs) fmt::print(stderr, " --in {}={}", name, snapshot_path(path, reached));
+  fmt::print(stderr, "stencilc: stopped after {} of {} steps; go on with --first-step {} --steps {}", done,
+             settings.steps, reached, settings.steps - done);
+  for (const auto& [name, path] : outputs)
+    fmt::print(stderr, " --in {}={}", name, snapshot_path(path, reached));
   fmt::print(stderr, "\n");
   return kInterruptedStatus;
 }

@@ -32,7 +32,9 @@ Dims parse_dims(const std::string& flag, const std::string& text) {
   for (std::size_t at = 0, end = 0; !text.empty() && at <= text.size(); at = end + 1) {
     end = std::min(text.find_first_of(",x", at), text.size());
     const auto value = parse_number<std::int64_t>(std::string_view(text).substr(at, end - at));
-    if (!value || dims.size() == kMaxRank) throw UsageError(fmt::format("{} takes up to {} whole numbers such as 64,32, not '{}'", flag, kMaxRank, text));
+    if (!value || dims.size() == kMaxRank)
+      throw UsageError(
+          fmt::format("{} takes up to {} whole numbers such as 64,32, not '{}'", flag, kMaxRank, text));
     dims.push_back(*value);
   }
   return dims;
@@ -47,7 +49,8 @@ Scalar parse_scalar(const std::string& flag, const std::string& text) {
   const auto top = parse_number<double>(text.substr(0, slash));
   const auto bottom = parse_number<double>(text.substr(slash + 1));
   if (top && bottom && *bottom != 0) return *top / *bottom;
-  throw UsageError(fmt::format("{} takes a number, not '{}'{}", flag, text, text.find(',') != std::string::npos ? "; the decimal mark is a point" : ""));
+  throw UsageError(fmt::format("{} takes a number, not '{}'{}", flag, text,
+                               text.find(',') != std::string::npos ? "; the decimal mark is a point" : ""));
 }
 
 Options options_of(const Settings& settings) {
@@ -60,7 +63,8 @@ Options options_of(const Settings& settings) {
   } catch (const Error& error) {
     throw UsageError(error.what());
   }
-  if (settings.device && options.target.backend != Backend::cuda) throw UsageError("--device picks a GPU, so it needs --target cuda");
+  if (settings.device && options.target.backend != Backend::cuda)
+    throw UsageError("--device picks a GPU, so it needs --target cuda");
   options.target.device = settings.device.value_or(options.target.device);
   if (!settings.block.empty()) options.schedule.block = parse_dim3("--block", settings.block);
   if (settings.no_range_check) options.schedule.range_check = false;

@@ -15,15 +15,21 @@ namespace {
 /// Far larger than any cache, but not so large that many fields exhaust the memory.
 Arrays large_arrays(Job& job, const Target& target) {
   double bytes_per_cell = 0;
-  for (const Field& field : job.program().fields()) bytes_per_cell += static_cast<double>(size_of(field.options().type) * field.options().components.product());
-  const double bytes = target.backend == Backend::cuda ? 0x1p31 : target.backend == Backend::cpu ? 0x1p29 : 0x1p22;
+  for (const Field& field : job.program().fields())
+    bytes_per_cell +=
+        static_cast<double>(size_of(field.options().type) * field.options().components.product());
+  const double bytes = target.backend == Backend::cuda  ? 0x1p31
+                       : target.backend == Backend::cpu ? 0x1p29
+                                                        : 0x1p22;
   return job.arrays(Device::of(target), [&](int rank) {
     const auto side = std::llround(std::pow(bytes / bytes_per_cell, 1.0 / rank));
     return Dims::filled(rank, side >= 64 ? side / 32 * 32 : side);
   });
 }
 
-std::string shown(const Schedule& schedule) { return schedule == Schedule() ? "default" : to_string(schedule); }
+std::string shown(const Schedule& schedule) {
+  return schedule == Schedule() ? "default" : to_string(schedule);
+}
 
 }  // namespace
 
@@ -37,12 +43,16 @@ int bench_command(const Settings& settings) {
   const Cost cost = bound.cost();
   if (cost.cells == 0) throw ArgumentError("the arrays are empty, so there is nothing to measure");
   const double rate = rate_of(bound, settings.steps, options);
-  const double bandwidth = copy_bandwidth(std::llround(cost.bytes_per_cell * static_cast<double>(cost.cells) / 2), options);
-  const Array& largest = std::ranges::max_element(arrays, {}, [](const auto& entry) { return entry.second.size(); })->second;
-  fmt::print("{} on {}, shape {}, {} step{}\n", job.program().name(), options.context.device_name(options.target), to_string(largest.shape()),
-             settings.steps, settings.steps == 1 ? "" : "s");
+  const double bandwidth =
+      copy_bandwidth(std::llround(cost.bytes_per_cell * static_cast<double>(cost.cells) / 2), options);
+  const Array& largest =
+      std::ranges::max_element(arrays, {}, [](const auto& entry) { return entry.second.size(); })->second;
+  fmt::print("{} on {}, shape {}, {} step{}\n", job.program().name(),
+             options.context.device_name(options.target), to_string(largest.shape()), settings.steps,
+             settings.steps == 1 ? "" : "s");
   fmt::print("rate        {:.4g} billion cells/s\n", rate / 1e9);
-  fmt::print("copy limit  {:.4g} billion cells/s ({:.4g} GB/s, at {:g} bytes a cell)\n", bandwidth / cost.bytes_per_cell / 1e9, bandwidth / 1e9, cost.bytes_per_cell);
+  fmt::print("copy limit  {:.4g} billion cells/s ({:.4g} GB/s, at {:g} bytes a cell)\n",
+             bandwidth / cost.bytes_per_cell / 1e9, bandwidth / 1e9, cost.bytes_per_cell);
   fmt::print("share       {:.0f}%\n", 100 * rate * cost.bytes_per_cell / bandwidth);
   return 0;
 }
@@ -64,10 +74,11 @@ int tune_command(const Settings& settings) {
     return progress.show(spent, "tuning");
   };
   fmt::print("billion cells/s, and the schedule\n");
-  const TuneResult result = tune(kernel, job.arguments(arrays), {settings.steps, settings.seconds, true, report});
+  const TuneResult result =
+      tune(kernel, job.arguments(arrays), {settings.steps, settings.seconds, true, report});
   progress.clear();
-  fmt::print("best: {} at {:.4g} billion cells/s, {:.2f} times the default\n", shown(result.best.schedule), result.best.rate / 1e9,
-             result.best.rate / result.trials.front().rate);
+  fmt::print("best: {} at {:.4g} billion cells/s, {:.2f} times the default\n", shown(result.best.schedule),
+             result.best.rate / 1e9, result.best.rate / result.trials.front().rate);
   if (result.record.empty()) throw ArgumentError("the result could not be stored; pass it with --schedule");
   fmt::print("stored in {}\n", result.record);
   return Progress::interrupted() ? kInterruptedStatus : 0;

@@ -10,7 +10,9 @@ namespace {
 
 /// Odd, and wider than a tile of registers, but quick for the interpreter.
 Dims modest_shape(int rank) {
-  const std::array<Dims, kMaxRank> shapes = {Dims{10007}, Dims{131, 301}, Dims{23, 41, 139}, Dims{7, 11, 13, 37}, Dims{5, 7, 7, 9, 21}, Dims{5, 5, 5, 5, 7, 19}};
+  const std::array<Dims, kMaxRank> shapes = {Dims{10007},          Dims{131, 301},
+                                             Dims{23, 41, 139},    Dims{7, 11, 13, 37},
+                                             Dims{5, 7, 7, 9, 21}, Dims{5, 5, 5, 5, 7, 19}};
   return shapes.at(rank - 1);
 }
 
@@ -32,11 +34,14 @@ Difference compare(const Array& expected, const Array& got) {
       const T b = got.at<T>(cell);
       if (std::isfinite(a)) scale = std::max(scale, std::abs(static_cast<double>(a)));
       if ((a == b && std::signbit(a) == std::signbit(b)) || (std::isnan(a) && std::isnan(b))) continue;
-      if (difference.cells++ == 0) difference.first = fmt::format("at {} it is {}, not {}", to_string(cell), b, a);
+      if (difference.cells++ == 0)
+        difference.first = fmt::format("at {} it is {}, not {}", to_string(cell), b, a);
       const double error = std::abs(static_cast<double>(a) - static_cast<double>(b));
       worst = std::isnan(error) ? INFINITY : std::max(worst, error);
     }
-    difference.epsilons = std::is_floating_point_v<T> ? worst / scale / static_cast<double>(std::numeric_limits<T>::epsilon()) : INFINITY;
+    difference.epsilons = std::is_floating_point_v<T>
+                              ? worst / scale / static_cast<double>(std::numeric_limits<T>::epsilon())
+                              : INFINITY;
   });
   return difference;
 }
@@ -54,19 +59,25 @@ int verify_command(const Settings& settings) {
   BoundKernel bound = kernel.bind(job.arguments(got), launch_of(settings));
   bound.run(settings.steps, run);
   bound.synchronize();
-  compile(job.program(), {.target = Target::reference(), .math = options.math}).run(settings.steps, job.arguments(expected), run);
+  compile(job.program(), {.target = Target::reference(), .math = options.math})
+      .run(settings.steps, job.arguments(expected), run);
 
   const double allowed = job.program().is_exact() ? 0 : 32 * static_cast<double>(settings.steps);
   int status = 0;
   for (const auto& [name, array] : expected) {
     if (!job.program().writes(name)) continue;
-    const Difference difference = same_bits(array, got[name]) ? Difference() : compare(array, got[name].to_host());
+    const Difference difference =
+        same_bits(array, got[name]) ? Difference() : compare(array, got[name].to_host());
     if (difference.cells == 0) {
       fmt::print("{}: all {} values have the interpreter's bits\n", name, array.size());
     } else if (allowed > 0 && difference.epsilons <= allowed) {
-      fmt::print("{}: agrees with the interpreter to {:.2g} epsilons of its largest value, as its math functions allow\n", name, difference.epsilons);
+      fmt::print(
+          "{}: agrees with the interpreter to {:.2g} epsilons of its largest value, as its math functions "
+          "allow\n",
+          name, difference.epsilons);
     } else {
-      fmt::print("{}: {} of {} values DIFFER from the interpreter's; {}\n", name, difference.cells, array.size(), difference.first);
+      fmt::print("{}: {} of {} values DIFFER from the interpreter's; {}\n", name, difference.cells,
+                 array.size(), difference.first);
       status = 1;
     }
   }

@@ -16,7 +16,8 @@ struct PeriodicOptions {
 /// The program that fills a field's ghost layers from the opposite side: one box for each direction,
 /// in order, over all components. A direction has -1, 0 or 1 for each axis; opposites and corners
 /// are not implied.
-Program periodic_copy(const Field& field, const std::vector<Dims>& directions, const PeriodicOptions& options = {});
+Program periodic_copy(const Field& field, const std::vector<Dims>& directions,
+                      const PeriodicOptions& options = {});
 
 /// Every direction of a rank but 0: the faces, edges and corners.
 std::vector<Dims> all_directions(int rank);

@@ -65,7 +65,8 @@ bool compile(const char* source, const char* const* arguments, std::size_t count
   clang.createDiagnostics(&printer, false);
 #endif
   llvm::SmallString<0> object;
-  bool compiled = clang::CompilerInvocation::CreateFromArgs(clang.getInvocation(), command, clang.getDiagnostics());
+  bool compiled =
+      clang::CompilerInvocation::CreateFromArgs(clang.getInvocation(), command, clang.getDiagnostics());
   if (compiled) {
 #if LLVM_VERSION_MAJOR >= 22
     clang.createFileManager();
@@ -95,13 +96,15 @@ struct Linker {
       return;
     }
     jit = std::move(*made);
-    jit->getExecutionSession().setErrorReporter([this](llvm::Error error) { failure = llvm::toString(std::move(error)); });
+    jit->getExecutionSession().setErrorReporter(
+        [this](llvm::Error error) { failure = llvm::toString(std::move(error)); });
     for (const char* name : {"libmvec.so.1", "libm.so.6"}) {
       // LLVM's own loader would make the library's symbols global.
       void* handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
       if (handle == nullptr) continue;
       jit->getProcessSymbolsJITDylib()->addGenerator(
-          std::make_unique<llvm::orc::DynamicLibrarySearchGenerator>(llvm::sys::DynamicLibrary(handle), '\0'));
+          std::make_unique<llvm::orc::DynamicLibrarySearchGenerator>(llvm::sys::DynamicLibrary(handle),
+                                                                     '\0'));
     }
   }
 };
@@ -120,8 +123,9 @@ void* load(const char* object, std::size_t size, Sink error) {
     return nullptr;
   }
   auto library = own.jit->createJITDylib("kernel" + std::to_string(own.modules++));
-  llvm::Error failed = library ? own.jit->addObjectFile(*library, llvm::MemoryBuffer::getMemBufferCopy({object, size}))
-                               : library.takeError();
+  llvm::Error failed =
+      library ? own.jit->addObjectFile(*library, llvm::MemoryBuffer::getMemBufferCopy({object, size}))
+              : library.takeError();
   if (!failed) return &*library;
   give(error, llvm::toString(std::move(failed)));
   return nullptr;
@@ -155,7 +159,11 @@ extern "C" __attribute__((visibility("default"))) const stencilc::plugin::Api* s
     llvm::InitializeNativeTargetAsmParser();
     static const std::string triple = llvm::sys::getProcessTriple();
     static const std::string host = llvm::sys::getHostCPUName().str();
-    return Api{kVersion, "clang " CLANG_VERSION_STRING, triple.c_str(), host.c_str(), features, compile, load, symbol, unload};
+    return Api{kVersion,       "clang " CLANG_VERSION_STRING,
+               triple.c_str(), host.c_str(),
+               features,       compile,
+               load,           symbol,
+               unload};
   }();
   return &api;
 }

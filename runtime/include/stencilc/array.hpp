@@ -115,7 +115,8 @@ class Array : public View {
   struct Storage;
 
  private:
-  static Array allocate(Type type, const Dims& shape, const Dims& strides, Device device, const Context& context);
+  static Array allocate(Type type, const Dims& shape, const Dims& strides, Device device,
+                        const Context& context);
   [[nodiscard]] Context owning_context() const;
 
   std::shared_ptr<Storage> storage_;
