@@ -1,0 +1,84 @@
+// What the planners choose and refuse. NVRTC needs no GPU.
+#include <fmt/format.h>
+
+#include <regex>
+
+#include "plan/geometry.hpp"
+#include "support/targets.hpp"
+
+namespace {
+
+sc::Options hopper(std::string_view schedule = "") {
+  return {.target = sc::Target::parse("cuda:sm_90"),
+          .schedule = sc::Schedule::parse(schedule),
+          .lazy = true,
+          .tuned = false};
+}
+
+std::string heat(const std::string& type, int rank, const std::string& border = "none") {
+  return fmt::format("field u: {}[{}D]\nboundary u: {}\nnext u = u + 0.1 * laplacian(u)", type, rank, border);
+}
+
+}  // namespace
+
+TEST_CASE("a block gives the threads that one axis cannot use to the next") {
+  CHECK(sc::plan::fit_block({16, 8, 2}, {3, 2, 32}) == sc::Dim3{3, 2, 32});
+  CHECK(sc::plan::fit_block({16, 8, 2}, {32, 2, 32}) == sc::Dim3{16, 2, 8});
+  CHECK(sc::plan::fit_block({32, 1, 1}, {1, 16, 16}) == sc::Dim3{1, 16, 2});
+  CHECK(sc::plan::fit_block({1024, 1, 1}, {1, 1, 5000}) == sc::Dim3{1, 1, 64});
+}
+
+TEST_CASE("a block is halved until its registers fit") {
+  CHECK(sc::plan::limit_registers({1024, 1024, 1}, 1000, 65536) == sc::Dim3{8, 8, 1});
+  CHECK(sc::plan::limit_registers({16, 16, 1}, 300, 65536) == sc::Dim3{8, 16, 1});
+  CHECK(sc::plan::limit_registers({256, 1, 1}, 32, 65536) == sc::Dim3{256, 1, 1});
+}
+
+TEST_CASE("default GPU plans spill no registers") {
+  if (!has_nvrtc()) return;
+  const auto [program, steps] = GENERATE(table<std::string, int>({
+      {heat("f32", 1), 100},
+      {heat("f32", 2), 100},
+      {heat("f64", 2, "wrap"), 100},
+      {heat("f32", 3), 100},
+      {heat("f64", 3), 1},
+      {"field u, old, m: f32[3D]\nold = 2 * u - old + m * laplacian(u, order=8)", 1},
+      {"field u, v: f32[2D]\nparam w(7, 7): f32\nboundary u: reflect\nv = correlate(u, w)", 1},
+  }));
+  const std::string plan = sc::compile(program, hopper()).explain({}, steps);
+  INFO(program << "\n" << plan);
+  CHECK_THAT(plan, says(steps > 1 ? "pipeline over" : "sweep"));
+  CHECK(std::regex_search(plan, std::regex("[0-9]+ registers, 0 bytes of spills")));
+}
+
+TEST_CASE("NVRTC compiles every indexing scheme") {
+  if (!has_nvrtc()) return;
+  for (const char* scheme : {"linear3d", "blockwise4d", "block", "flat"}) {
+    CHECK_THAT(
+        sc::compile(heat("f32", 3), hopper(fmt::format("indexing={},max_registers=40", scheme))).explain(),
+        says(scheme));
+  }
+}
+
+TEST_CASE("explain says why steps are not fused") {
+  const sc::Options options = cpu_machine().options();
+  CHECK_THAT(sc::compile(heat("f32", 2), options).explain({16384, 16384}, 100), says("pipeline over"));
+  CHECK_THAT(sc::compile(heat("f32", 2), options).explain({64, 64}, 100), says("fit in the cache"));
+}
+
+TEST_CASE("a schedule that is illegal or does not fit names its limit") {
+  const auto plan = [](const std::string& program, const sc::Options& options) {
+    return sc::compile(program, options).explain({}, 100);
+  };
+  CHECK_THROWS_WITH(sc::Schedule::parse("deep=3"), says("deep"));
+  CHECK_THROWS_WITH(plan(heat("f32", 2), cpu_machine().options("lanes=3")), says("power of two"));
+  CHECK_THROWS_WITH(plan(heat("f32", 2), cpu_machine().options("depth=65")), says("from 1 to 64"));
+  CHECK_THROWS_WITH(plan(heat("f32", 2), cpu_machine().options("indexing=flat")),
+                    says("for the cuda target"));
+  CHECK_THROWS_WITH(
+      plan("field u: f32[2D]\nover [1:-1, 1:-1] parity 0 { u = u[1,0] }", cpu_machine().options("depth=2")),
+      says("a depth of 2 cannot be had"));
+  CHECK_THROWS_WITH(plan(heat("f64", 2), hopper("depth=40,lanes=8")), says("registers"));
+  CHECK_THROWS_WITH(plan(heat("f32", 3), hopper("depth=2,block=32x64")), says("at most 1024 threads"));
+  CHECK_THROWS_WITH(plan(heat("f32", 4), hopper("indexing=linear3d")), says("takes up to 3 axes"));
+}

@@ -1,0 +1,127 @@
+#include <fmt/format.h>
+
+#include <cfenv>
+#include <cmath>
+
+#include "support/targets.hpp"
+
+namespace {
+
+/// The value of `expression` for each pair of a and b.
+template <class Out, class In>
+std::vector<Out> evaluate(const Machine& machine, const std::string& expression, const std::vector<In>& a,
+                          const std::vector<In>& b, sc::Math math = sc::Math::reproducible) {
+  const sc::Dims shape{std::ssize(a)};
+  const sc::Array x = machine.upload(array_of(shape, a));
+  const sc::Array y = machine.upload(array_of(shape, b));
+  const sc::Array r = machine.upload(sc::Array::zeros(sc::type_of<Out>(), shape));
+  sc::Options options = machine.options();
+  options.math = math;
+  sc::compile(fmt::format("field a, b: {}[1D]\nfield r: {}[1D]\nr = {}", name_of(x.type()), name_of(r.type()),
+                          expression),
+              options)({{"a", x}, {"b", y}, {"r", r}});
+  const sc::Array host = r.to_host();
+  return {static_cast<Out*>(host.data()), static_cast<Out*>(host.data()) + host.size()};
+}
+
+struct Function {
+  std::string name;
+  long double (*exact)(long double, long double);
+  double low;
+  double high;
+};
+
+#define UNARY(name, low, high) \
+  {#name "(a)", [](long double x, long double) { return std::name(x); }, low, high}
+#define BINARY(name, low, high) \
+  {#name "(a, b)", [](long double x, long double y) { return std::name(x, y); }, low, high}
+
+const std::vector<Function> kFunctions = {
+    UNARY(exp, -80, 80),   UNARY(exp2, -100, 100), UNARY(expm1, -5, 5),   UNARY(log, 0, 100),
+    UNARY(log2, 0, 100),   UNARY(log10, 0, 100),   UNARY(log1p, -1, 3),   UNARY(cbrt, -99, 99),
+    UNARY(erf, -4, 4),     UNARY(erfc, -3, 9),     UNARY(sin, -1e4, 1e4), UNARY(cos, -1e4, 1e4),
+    UNARY(tan, -100, 100), UNARY(asin, -1, 1),     UNARY(acos, -1, 1),    UNARY(atan, -50, 50),
+    UNARY(sinh, -20, 20),  UNARY(cosh, -20, 20),   UNARY(tanh, -9, 9),    UNARY(asinh, -99, 99),
+    UNARY(acosh, 1, 99),   UNARY(atanh, -1, 1),    BINARY(pow, 0, 12),    BINARY(hypot, -9, 9),
+    BINARY(atan2, -9, 9)};
+
+template <class T>
+double worst_ulps(const Machine& machine, const Function& function) {
+  constexpr int kCount = 4001;
+  std::vector<T> a;
+  std::vector<T> b;
+  for (int i = 0; i < kCount; ++i) {
+    a.push_back(static_cast<T>(std::lerp(function.low, function.high, (i + 0.37) / kCount)));
+    b.push_back(static_cast<T>(std::lerp(function.low, function.high, (i * 1237 % kCount + 0.61) / kCount)));
+  }
+  const std::vector<T> got = evaluate<T>(machine, function.name, a, b);
+  double worst = 0;
+  for (int i = 0; i < kCount; ++i) {
+    const long double exact = function.exact(a[i], b[i]);
+    const long double ulp = std::ldexp(1.0L, std::ilogb(exact) + 1 - std::numeric_limits<T>::digits);
+    worst =
+        std::isnan(got[i]) ? INFINITY : std::max(worst, static_cast<double>(std::abs(got[i] - exact) / ulp));
+  }
+  return worst;
+}
+
+constexpr std::int32_t kLeast = INT32_MIN;
+constexpr std::int32_t kMost = INT32_MAX;
+using Ints = std::vector<std::int32_t>;
+using Doubles = std::vector<double>;
+
+}  // namespace
+
+TEST_CASE("math functions stay within their stated bound", "[gpu]") {
+  EACH_OF(all_machines());
+  for (const Function& function : kFunctions) {
+    INFO(function.name);
+    CHECK(worst_ulps<float>(machine, function) <= 5);
+    CHECK(worst_ulps<double>(machine, function) <= 5);
+  }
+}
+
+TEST_CASE("no integer input traps", "[gpu]") {
+  EACH_OF(all_machines());
+  const Ints a{7, -7, 7, 7, kLeast, kMost};
+  const Ints b{2, 2, -2, 0, -1, 40};
+  CHECK(evaluate<std::int32_t>(machine, "a // b", a, b) == Ints{3, -4, -4, 0, kLeast, 53687091});
+  CHECK(evaluate<std::int32_t>(machine, "a % b", a, b) == Ints{1, 1, -1, 0, 0, 7});
+  CHECK(evaluate<std::int32_t>(machine, "a + b", a, b) == Ints{9, -5, 5, 7, kMost, kLeast + 39});
+  CHECK(evaluate<std::int32_t>(machine, "shift_right(a, b)", a, b) == Ints{1, -2, 0, 7, -1, 0});
+  CHECK(evaluate<double>(machine, "a / b", Ints{7, -1}, Ints{2, 0}) == Doubles{3.5, -INFINITY});
+}
+
+TEST_CASE("narrow integers widen, stores wrap and casts saturate", "[gpu]") {
+  EACH_OF(all_machines());
+  using Bytes = std::vector<std::uint8_t>;
+  CHECK(evaluate<std::uint8_t>(machine, "(a + b) // 2", Bytes{200}, Bytes{100}) == Bytes{150});
+  CHECK(evaluate<std::uint8_t>(machine, "a + b", Bytes{200}, Bytes{100}) == Bytes{44});
+  const Doubles reals{-3, 2.9, 300, NAN, INFINITY, -1e300};
+  CHECK(evaluate<std::uint8_t>(machine, "u8(a)", reals, reals) == Bytes{0, 2, 255, 0, 255, 0});
+  CHECK(evaluate<std::int32_t>(machine, "i32(a)", reals, reals) == Ints{-3, 2, 300, 0, kMost, kLeast});
+}
+
+TEST_CASE("floats follow the written order and IEEE 754", "[gpu]") {
+  EACH_OF(all_machines());
+  CHECK(std::isnan(evaluate<double>(machine, "min(a, b)", Doubles{1}, Doubles{NAN})[0]));
+  CHECK(std::isnan(evaluate<double>(machine, "max(a, b)", Doubles{NAN}, Doubles{1})[0]));
+  CHECK(evaluate<double>(machine, "-a^2 + b % 2", Doubles{3}, Doubles{-0.5}) == Doubles{-7.5});
+  CHECK(evaluate<double>(machine, "a + b - a", Doubles{1e20}, Doubles{1}) == Doubles{0});
+  CHECK(evaluate<float>(machine, "a * b", std::vector{0x1p-126F}, std::vector{0.25F})[0] == 0x1p-128F);
+  CHECK(evaluate<double>(machine, "a * 0.1", std::vector{1.0F}, std::vector{1.0F})[0] ==
+        static_cast<double>(0.1F));
+  const Doubles x{1 + 0x1p-30};
+  const Doubles y{1 + 0x1p-29};
+  CHECK(evaluate<double>(machine, "a * a - b", x, y) == Doubles{0x1p-60});
+  CHECK(evaluate<double>(machine, "a * a - b", x, y, sc::Math::exact) == Doubles{0});
+}
+
+TEST_CASE("the host's rounding mode neither changes a result nor is changed") {
+  std::fesetround(FE_UPWARD);
+  const Doubles sum = evaluate<double>(cpu_machine(), "a + b * 0.1", Doubles{1, 0}, Doubles{0x1p-80, 1});
+  const int mode = std::fegetround();
+  std::fesetround(FE_TONEAREST);
+  CHECK(sum == Doubles{1, 0.1});
+  CHECK(mode == FE_UPWARD);
+}

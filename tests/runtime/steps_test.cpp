@@ -1,0 +1,117 @@
+#include <fmt/format.h>
+
+#include "support/targets.hpp"
+
+namespace {
+
+constexpr const char* kWave =
+    "field u, old: f64[2D]\nnext u = 2 * u - old + 0.1 * laplacian(u) + step / 1000\nnext old = u";
+
+sc::Array noise(const sc::Dims& shape, int seed) {
+  sc::Array array = sc::Array::empty(sc::Type::f64, shape);
+  sc::fill_random(array, seed);
+  return array;
+}
+
+struct Wave {
+  explicit Wave(const Machine& machine, const char* schedule = "")
+      : u(machine.upload(noise({21, 150}, 1))),
+        old(machine.upload(noise({21, 150}, 2))),
+        bound(sc::compile(kWave, machine.options(schedule)).bind({{"u", u}, {"old", old}})) {}
+
+  [[nodiscard]] bool is_after(std::int64_t steps) const {
+    Wave expected(reference_machine());
+    expected.bound.run(steps);
+    return sc::same_bits(expected.u, u.to_host()) && sc::same_bits(expected.old, old.to_host());
+  }
+
+  sc::Array u;
+  sc::Array old;
+  sc::BoundKernel bound;
+};
+
+}  // namespace
+
+TEST_CASE("after a run each array holds its own field, and its rim as it was", "[gpu]") {
+  EACH_OF(all_machines());
+  const std::string text = "field u, old: f64[1D]\nnext u = u[-1] + old\nnext old = u";
+  const Arrays start{{"u", array_of<double>({4}, {1, 2, 3, 4})},
+                     {"old", array_of<double>({4}, {50, 10, 20, 60})}};
+  for (const char* schedule : {"depth=1", "depth=2"}) {
+    const Arrays out = run_on(machine, text, start, 5, schedule);
+    CHECK(values_of(out.at("u")) == std::vector<double>{1, 13, 29, 4});
+    CHECK(values_of(out.at("old")) == std::vector<double>{50, 4, 26, 60});
+  }
+}
+
+TEST_CASE("a bound kernel counts its steps on", "[gpu]") {
+  EACH_OF(compiled_machines());
+  Wave wave(machine, GENERATE("", "depth=3"));
+  wave.bound.run(7);
+  wave.bound();
+  wave.bound.run(0);
+  wave.bound.run(5);
+  CHECK(wave.is_after(13));
+  CHECK_THROWS_WITH(wave.bound.run(-1), says("cannot run -1 steps"));
+}
+
+TEST_CASE("a callback sees whole steps and can end the run", "[gpu]") {
+  EACH_OF(compiled_machines());
+  Wave wave(machine, "depth=3");
+  std::vector<std::int64_t> seen;
+  const auto look = [&](std::int64_t done) {
+    CHECK(wave.is_after(done));
+    seen.push_back(done);
+    return done < 10;
+  };
+  CHECK(wave.bound.run(100, {.every = 5, .callback = look}).steps == 10);
+  CHECK(seen == std::vector<std::int64_t>{5, 10});
+}
+
+TEST_CASE("a run that is stopped ends at a whole step", "[gpu]") {
+  EACH_OF(compiled_machines());
+  Wave wave(machine, GENERATE("depth=1", "depth=3"));
+  const std::int64_t done =
+      wave.bound.run(1'000'000, {.progress = [](std::int64_t steps) { return steps < 4; }}).steps;
+  REQUIRE(done < 100);
+  CHECK(wave.is_after(done));
+}
+
+TEST_CASE("long runs on small grids match single steps", "[gpu]") {
+  EACH_OF(compiled_machines());
+  const std::string text = "field u: f64[2D]\nboundary u: wrap\nnext u = u + 0.2 * laplacian(u)";
+  const Arrays start{{"u", noise({6, 9}, 3)}};
+  CHECK(sc::same_bits(run_on(machine, text, start, 1001).at("u"),
+                      run_on(reference_machine(), text, start, 1001).at("u")));
+}
+
+TEST_CASE("a glider crosses a torus", "[gpu]") {
+  EACH_OF(compiled_machines());
+  const std::string life =
+      "field u: u8[2D]\nboundary u: wrap\nlet n = correlate(u, [[1, 1, 1], [1, 0, 1], [1, 1, 1]])\n"
+      "next u = n == 3 or (n == 2 and u == 1)";
+  const sc::Array start = sc::Array::zeros(sc::Type::u8, {16, 16});
+  for (const sc::Dims& cell : {sc::Dims{0, 1}, {1, 2}, {2, 0}, {2, 1}, {2, 2}})
+    start.at<std::uint8_t>(cell) = 1;
+  for (const char* schedule : {"depth=1", "depth=3"}) {
+    CHECK(sc::same_bits(run_on(machine, life, {{"u", start}}, 64, schedule).at("u"), start));
+    CHECK_FALSE(sc::same_bits(run_on(machine, life, {{"u", start}}, 32, schedule).at("u"), start));
+  }
+}
+
+TEST_CASE("default plans for large arrays give the bits of sweeps", "[gpu]") {
+  EACH_OF(compiled_machines());
+  if (machine.gpu() && machine.name != "cuda") return;
+  const auto [text, shape] = GENERATE(table<std::string, sc::Dims>({
+      {"field u: f64[1D]\nboundary u: edge\n", {9'000'001}},
+      {"field u: f64[2D]\n", {3000, 3072}},
+      {"field u: f64[2D]\nboundary u: wrap\n", {3001, 3073}},
+      {"field u: f64[3D]\n", {200, 210, 256}},
+      {"field u: f64[3D]\nboundary u: reflect, wrap, constant(2)\n", {201, 211, 255}},
+  }));
+  const std::string program = text + "next u = u + 0.1 * laplacian(u)";
+  const Arrays start{{"u", noise(shape, 4)}};
+  INFO(program);
+  CHECK(sc::same_bits(run_on(machine, program, start, 29).at("u"),
+                      run_on(machine, program, start, 29, "depth=1").at("u")));
+}
