@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 3.24)
 project(stencilc VERSION 0.1.0 LANGUAGES C CXX)
 
 option(STENCILC_TESTS "Build the tests, examples and benchmark" ${PROJECT_IS_TOP_LEVEL})
@@ -27,6 +27,7 @@ add_subdirectory(templates)
 add_subdirectory(compiler)
 add_subdirectory(runtime)
 add_subdirectory(operators)
+add_subdirectory(library)
 add_subdirectory(tools)
 
 if(STENCILC_TESTS)

@@ -7,7 +7,7 @@ target_include_directories(stencilc_compiler PUBLIC include PRIVATE .)
 target_include_directories(stencilc_compiler SYSTEM PRIVATE ${MUSTACHE_INCLUDE_DIR})
 target_link_libraries(stencilc_compiler PRIVATE stencilc_templates fmt::fmt Boost::headers)
 
-# For the runtime and the tests, which see the IR and the plans.
+# For the runtime, which sees the IR and the plans.
 add_library(stencilc_compiler_internals INTERFACE)
 target_include_directories(stencilc_compiler_internals INTERFACE .)
 target_link_libraries(stencilc_compiler_internals INTERFACE stencilc_compiler stencilc_templates fmt::fmt)

@@ -90,6 +90,33 @@ std::vector<std::string> setting_texts(const Schedule& schedule) {
   return texts;
 }
 
+/// "+avx2" or "l2=1048576".
+void read_detail(std::string_view text, Target& target) {
+  const bool cpu = target.backend == Backend::cpu;
+  if (cpu && !target.cpu_name.empty() && text.find_first_of("+-") == 0) {
+    target.cpu_features += fmt::format("{}{}", target.cpu_features.empty() ? "" : ",", text);
+    return;
+  }
+  const std::string_view key = text.substr(0, text.find('='));
+  const int count = parse_count(text.substr(std::min(key.size() + 1, text.size()))).value_or(0);
+  std::int64_t* const bytes = !cpu          ? (key == "shared" ? &target.shared_bytes : nullptr)
+                              : key == "l1" ? &target.l1_bytes
+                              : key == "l2" ? &target.l2_bytes
+                              : key == "l3" ? &target.l3_bytes
+                                            : nullptr;
+  if (count == 0 || (bytes == nullptr && (cpu || key != "multiprocessors"))) {
+    throw ArgumentError(
+        fmt::format("'{}' is no detail of a target; a named cpu takes +FEATURE and -FEATURE, a cpu l1=, l2= "
+                    "and l3= in bytes, and cuda multiprocessors= and shared=",
+                    text));
+  }
+  if (bytes != nullptr) {
+    *bytes = count;
+  } else {
+    target.multiprocessors = count;
+  }
+}
+
 }  // namespace
 
 Target Target::cpu(Simd simd) { return {.backend = Backend::cpu, .simd = simd}; }
@@ -97,6 +124,11 @@ Target Target::cuda(int device) { return {.backend = Backend::cuda, .device = de
 Target Target::reference() { return {.backend = Backend::reference}; }
 
 Target Target::parse(std::string_view text) {
+  if (const std::size_t comma = text.find(','); comma != std::string_view::npos) {
+    Target target = parse(text.substr(0, comma));
+    for (const std::string_view detail : split(text.substr(comma + 1), ',')) read_detail(detail, target);
+    return target;
+  }
   if (text == "cpu") return cpu();
   if (text == "cuda") return cuda();
   if (text == "reference") return reference();

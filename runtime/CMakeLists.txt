@@ -8,11 +8,5 @@ target_include_directories(stencilc_runtime PUBLIC include PRIVATE .)
 target_include_directories(stencilc_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(stencilc_runtime PUBLIC stencilc_compiler PRIVATE stencilc_compiler_internals OpenMP::OpenMP_CXX
                                                                         nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-set_source_files_properties(cpu/clang.cpp PROPERTIES COMPILE_DEFINITIONS
-                                                     STENCILC_PLUGIN_DIR="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+set_source_files_properties(context.cpp PROPERTIES COMPILE_DEFINITIONS STENCILC_VERSION="${PROJECT_VERSION}")
 add_subdirectory(cpu/clang)
-
-# For the tests.
-add_library(stencilc_runtime_internals INTERFACE)
-target_include_directories(stencilc_runtime_internals INTERFACE .)
-target_link_libraries(stencilc_runtime_internals INTERFACE stencilc_runtime stencilc_compiler_internals)

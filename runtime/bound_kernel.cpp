@@ -21,6 +21,9 @@ BoundKernel::State::State(std::shared_ptr<runtime::Compiled> kernel, const Argum
       launch_options(launch),
       binding(runtime::bind_arguments(compiled->canonical, compiled->regions, arguments,
                                       Device::of(compiled->options.target), compiled->options.context)) {
+  for (const Argument& argument : arguments) {
+    if (const Table* table = std::get_if<Table>(&argument.value)) tables.push_back(*table);
+  }
   const Options& options = compiled->options;
   if (options.target.backend == Backend::cpu && (launch.block || launch.grid)) {
     throw ScheduleError("a block and a grid are for the cuda target, not for cpu");
@@ -110,6 +113,8 @@ void BoundKernel::prepare(std::int64_t steps) {
 }
 
 void BoundKernel::set(const Argument& parameter) { state_->set(parameter); }
+
+std::int64_t BoundKernel::next_step() const { return state_->next_step; }
 
 void BoundKernel::synchronize() {
   const Options& options = state_->compiled->options;

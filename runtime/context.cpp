@@ -26,6 +26,8 @@ Target absent_gpu(Target target) {
 
 }  // namespace
 
+std::string_view version() { return STENCILC_VERSION; }
+
 std::int64_t parse_size(std::string_view text) {
   double number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
@@ -48,11 +50,13 @@ Context::State::State(const ContextOptions& options)
 
 std::shared_ptr<const runtime::Binary> Context::State::build(const runtime::CompileJob& job) {
   if (job.target.backend == Backend::cpu) return cache_.get(job, cpu::Clang::instance());
-  {
-    const std::scoped_lock lock(mutex_);
-    if (!nvrtc_) nvrtc_ = std::make_unique<const cuda::Nvrtc>(options_.nvrtc);
-  }
-  return cache_.get(job, *nvrtc_);
+  return cache_.get(job, nvrtc());
+}
+
+const cuda::Nvrtc& Context::State::nvrtc() {
+  const std::scoped_lock lock(mutex_);
+  if (!nvrtc_) nvrtc_ = std::make_unique<const cuda::Nvrtc>(options_.nvrtc);
+  return *nvrtc_;
 }
 
 template <class Module, class Load>
@@ -129,6 +133,18 @@ int Context::cuda_devices() const {
 std::string Context::device_name(const Target& target) const {
   return target.backend == Backend::cuda ? state_->gpu(target.device)->properties().name : cpu::host_name();
 }
+
+std::string Context::describe(const Target& target) const {
+  const Target own = resolve(target);
+  if (own.backend == Backend::reference) return to_string(own);
+  if (own.backend == Backend::cuda)
+    return fmt::format("{},multiprocessors={},shared={}", to_string(own), own.multiprocessors,
+                       own.shared_bytes);
+  return fmt::format("cpu:{},l1={},l2={},l3={}", cpu::Clang::instance().describe(own), own.l1_bytes,
+                     own.l2_bytes, own.l3_bytes);
+}
+
+TableCounters Context::table_counters() const { return state_->tables().counters(); }
 
 void Context::warn(std::string_view message) const { state_->warn(message); }
 

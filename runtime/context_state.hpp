@@ -11,6 +11,7 @@
 #include "cuda/gpu.hpp"
 #include "cuda/nvrtc.hpp"
 #include "stencilc/context.hpp"
+#include "tables/registry.hpp"
 
 namespace stencilc {
 
@@ -29,6 +30,8 @@ class Context::State {
 
   void warn(std::string_view message) const { warn_(message); }
   cache::Cache& cache() { return cache_; }
+  tables::Registry& tables() { return tables_; }
+  const cuda::Nvrtc& nvrtc();
 
  private:
   template <class Module, class Load>
@@ -37,6 +40,7 @@ class Context::State {
   ContextOptions options_;
   std::function<void(std::string_view)> warn_;
   cache::Cache cache_;
+  tables::Registry tables_;
   std::recursive_mutex mutex_;
   std::shared_ptr<const cuda::Driver> driver_;
   std::unique_ptr<const cuda::Nvrtc> nvrtc_;

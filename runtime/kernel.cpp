@@ -25,6 +25,21 @@ std::shared_ptr<const runtime::Executable> imagined(runtime::Compiled& compiled,
 
 RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, const RunOptions& options,
                              const LaunchOptions& launch) {
+  // A binding that is kept for later calls must not keep a Table.
+  const auto is_table = [](const Argument& argument) {
+    return std::holds_alternative<Table>(argument.value);
+  };
+  if (std::ranges::any_of(arguments, is_table)) {
+    Arguments views = arguments;
+    for (Argument& argument : views) {
+      const bool parameter =
+          std::ranges::count(compiled->canonical.params, argument.name, &ir::ParamDecl::name) > 0;
+      if (is_table(argument))
+        argument.value = std::get<Table>(argument.value)
+                             .on(parameter ? Device::host() : Device::of(compiled->options.target));
+    }
+    return run(steps, views, options, launch);
+  }
   std::list<Call> taken;
   {
     const std::scoped_lock lock(mutex_);

@@ -21,6 +21,7 @@ class BoundKernel::State {
   const LaunchOptions launch_options;
   runtime::Binding binding;
   runtime::OwnedArrays owned;
+  std::vector<Table> tables;
   std::int64_t next_step = 0;
 
  private:

@@ -1,5 +1,10 @@
 find_package(Catch2 REQUIRED)
 
+# The library, with its private headers.
+add_library(stencilc_internals INTERFACE)
+target_include_directories(stencilc_internals INTERFACE ../compiler ../runtime ../templates ../templates/include)
+target_link_libraries(stencilc_internals INTERFACE stencilc::stencilc fmt::fmt)
+
 # A stand-in for NVRTC and the CUDA driver, which runs the CUDA templates on the CPU.
 find_package(Boost 1.74 REQUIRED COMPONENTS context)
 file(READ shim/device.in device)
@@ -7,12 +12,12 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS shim/device.in)
 file(CONFIGURE OUTPUT device.inc CONTENT "R\"shim(@device@)shim\"" @ONLY)
 add_library(cuda_shim MODULE shim/driver.cpp shim/nvrtc.cpp shim/threads.cpp)
 target_include_directories(cuda_shim PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(cuda_shim PRIVATE stencilc_runtime_internals Boost::context)
+target_link_libraries(cuda_shim PRIVATE stencilc_internals Boost::context)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC Catch2::Catch2 stencilc::stencilc stencilc_runtime_internals)
+target_link_libraries(test_support PUBLIC Catch2::Catch2 stencilc_internals)
 target_compile_definitions(test_support PUBLIC SHIM_LIBRARY="$<TARGET_FILE:cuda_shim>" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(test_support cuda_shim)
 # Tests spend their time in the product, and compile several times faster without the optimiser.

@@ -130,6 +130,12 @@ bool is_only_a_list(const ir::Program& program, const analysis::Regions& regions
 
 }  // namespace
 
+std::optional<View> array_of(const Argument& argument, Device device) {
+  if (const Table* table = std::get_if<Table>(&argument.value)) return table->on(device);
+  if (const View* view = std::get_if<View>(&argument.value)) return *view;
+  return std::nullopt;
+}
+
 Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& regions,
                        const Arguments& arguments, Device device, const Context& context) {
   check_names(canonical, arguments);
@@ -143,9 +149,8 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
     const auto given = std::ranges::find(arguments, field.name, &Argument::name);
     if (given == arguments.end())
       throw ArgumentError(fmt::format("no array was given for the field '{}'", field.name));
-    const View* view = std::get_if<View>(&given->value);
-    if (view == nullptr)
-      throw ArgumentError(fmt::format("the field '{}' takes an array, not a number", field.name));
+    const std::optional<View> view = array_of(*given, device);
+    if (!view) throw ArgumentError(fmt::format("the field '{}' takes an array, not a number", field.name));
     check_form(field, *view);
     check_memory(field.name, *view, device,
                  is_only_a_list(canonical, regions, static_cast<int>(placed.size()) - 1), context);

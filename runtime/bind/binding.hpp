@@ -42,6 +42,9 @@ struct Binding {
   std::vector<Cells> cells;
 };
 
+/// The array behind an argument, on `device` if it is a Table. Nothing for a number.
+std::optional<View> array_of(const Argument& argument, Device device);
+
 /// Throws ArgumentError, which names the argument, for all that keeps the program from running on
 /// these arguments on `device`. Touches no array but the index lists.
 Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& regions,

@@ -32,16 +32,16 @@ std::uint64_t to_bits(const ir::ParamDecl& param, const Scalar& value) {
 
 std::vector<std::uint64_t> elements(const ir::ParamDecl& param, const Argument& argument) {
   const Dims& shape = param.options.shape;
-  const View* table = std::get_if<View>(&argument.value);
+  const std::optional<View> table = array_of(argument, Device::host());
   if (shape.empty()) {
-    if (table != nullptr)
+    if (table)
       throw ArgumentError(fmt::format("the parameter '{}' takes a number, not an array", param.name));
     return {to_bits(param, std::get<Scalar>(argument.value))};
   }
-  if (table == nullptr || table->shape() != shape || table->device() != Device::host()) {
+  if (!table || table->shape() != shape || table->device() != Device::host()) {
     throw ArgumentError(fmt::format(
         "the parameter '{}' takes a host array of shape {}, but got {}", param.name, to_string(shape),
-        table == nullptr
+        !table
             ? "a number"
             : fmt::format("one of shape {} on {}", to_string(table->shape()), to_string(table->device()))));
   }

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <cstring>
 #include <nlohmann/json.hpp>
 
@@ -12,6 +11,8 @@ namespace stencilc::cache {
 namespace {
 
 constexpr std::string_view kMagic = "SCKERNEL";
+/// The magic, the version and the key.
+constexpr std::size_t kPrefix = kMagic.size() + sizeof kEntryVersion + kDigestLength;
 
 template <class T>
 void append(std::string& bytes, T value) {
@@ -24,6 +25,19 @@ T take(std::string_view& bytes) {
   std::memcpy(&value, bytes.data(), sizeof value);
   bytes.remove_prefix(sizeof value);
   return value;
+}
+
+std::optional<std::string_view> take_section(std::string_view& bytes) {
+  const std::uint64_t length = bytes.size() < sizeof length ? UINT64_MAX : take<std::uint64_t>(bytes);
+  if (length > bytes.size()) return std::nullopt;
+  const std::string_view section = bytes.substr(0, length);
+  bytes.remove_prefix(length);
+  return section;
+}
+
+std::nullopt_t refuse(std::string& fault, std::string reason) {
+  fault = std::move(reason);
+  return std::nullopt;
 }
 
 std::string metadata(const Entry& entry) {
@@ -71,39 +85,43 @@ std::string encode(const Entry& entry) {
   return bytes + digest({bytes});
 }
 
-std::optional<Entry> decode(std::string_view bytes, std::string_view key, std::string& fault) {
-  const auto refuse = [&](std::string reason) {
-    fault = std::move(reason);
-    return std::nullopt;
-  };
-  if (bytes.size() < kMagic.size() + sizeof kEntryVersion + 2 * kDigestLength)
-    return refuse("it is cut short");
-  if (!bytes.starts_with(kMagic)) return refuse("it is no cache entry");
-  const std::string_view body = bytes.substr(0, bytes.size() - kDigestLength);
-  std::string_view rest = body.substr(kMagic.size());
-  if (const auto version = take<std::uint32_t>(rest); version != kEntryVersion) {
-    return refuse(fmt::format("it has the unknown format version {}", version));
-  }
-  if (digest({body}) != bytes.substr(body.size())) return refuse("its checksum is wrong");
-  if (rest.substr(0, kDigestLength) != key) return refuse("it belongs to another key");
-  rest.remove_prefix(kDigestLength);
+std::size_t head_bytes(std::string_view bytes) {
+  if (bytes.size() < kPrefix + sizeof(std::uint64_t)) return kPrefix + sizeof(std::uint64_t);
+  bytes.remove_prefix(kPrefix);
+  return kPrefix + sizeof(std::uint64_t) + std::min<std::uint64_t>(take<std::uint64_t>(bytes), UINT32_MAX);
+}
 
-  std::array<std::string_view, 4> sections;
-  for (std::string_view& section : sections) {
-    const std::uint64_t length = rest.size() < sizeof length ? UINT64_MAX : take<std::uint64_t>(rest);
-    if (length > rest.size()) return refuse("a section runs past its end");
-    section = rest.substr(0, length);
-    rest.remove_prefix(length);
-  }
-  Entry entry{.program = std::string(sections[1]),
-              .source = std::string(sections[2]),
-              .binary = {std::string(key), std::string(sections[3])}};
+std::optional<Entry> decode_head(std::string_view bytes, std::string_view key, std::string& fault) {
+  if (bytes.size() < kPrefix) return refuse(fault, "it is cut short");
+  if (!bytes.starts_with(kMagic)) return refuse(fault, "it is no cache entry");
+  bytes.remove_prefix(kMagic.size());
+  if (const auto version = take<std::uint32_t>(bytes); version != kEntryVersion)
+    return refuse(fault, fmt::format("it has the unknown format version {}", version));
+  if (bytes.substr(0, kDigestLength) != key) return refuse(fault, "it belongs to another key");
+  bytes.remove_prefix(kDigestLength);
+  const std::optional<std::string_view> text = take_section(bytes);
+  if (!text) return refuse(fault, "it is cut short");
+  Entry entry{.binary = {std::string(key)}};
   try {
-    read_metadata(sections[0], entry);
+    read_metadata(*text, entry);
   } catch (const nlohmann::json::exception&) {
-    return refuse("its metadata cannot be read");
+    return refuse(fault, "its metadata cannot be read");
   }
-  if (key_of(entry.recipe, entry.source) != key) return refuse("its contents do not give its key");
+  return entry;
+}
+
+std::optional<Entry> decode(std::string_view bytes, std::string_view key, std::string& fault) {
+  std::optional<Entry> entry = decode_head(bytes, key, fault);
+  if (!entry) return entry;
+  std::string_view rest = bytes.substr(head_bytes(bytes));
+  for (std::string* part : {&entry->program, &entry->source, &entry->binary.bytes}) {
+    const std::optional<std::string_view> section = take_section(rest);
+    if (!section) return refuse(fault, "it is cut short");
+    *part = *section;
+  }
+  if (digest({bytes.substr(0, bytes.size() - rest.size())}) != rest)
+    return refuse(fault, "its checksum is wrong");
+  if (key_of(entry->recipe, entry->source) != key) return refuse(fault, "its contents do not give its key");
   return entry;
 }
 

@@ -26,5 +26,9 @@ std::string key_of(const runtime::Recipe& recipe, std::string_view source);
 std::string encode(const Entry& entry);
 /// Nothing unless `bytes` are a whole entry for `key`; `fault` then says what is wrong.
 std::optional<Entry> decode(std::string_view bytes, std::string_view key, std::string& fault);
+/// How many bytes `decode_head` needs of an entry that starts with `bytes`.
+std::size_t head_bytes(std::string_view bytes);
+/// The metadata alone, with no checksum to vouch for it.
+std::optional<Entry> decode_head(std::string_view bytes, std::string_view key, std::string& fault);
 
 }  // namespace stencilc::cache

@@ -17,10 +17,6 @@
 namespace stencilc::cache {
 namespace {
 
-constexpr std::size_t kLargestFile = std::size_t{256} << 20;
-/// A temporary file this old has lost its writer.
-constexpr std::chrono::hours kAbandoned{1};
-
 bool is_hex(std::string_view text, std::size_t length) {
   return text.size() == length && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
@@ -43,6 +39,11 @@ void create_private(const std::filesystem::path& path) {
 }
 
 }  // namespace
+
+bool Stored::abandoned() const {
+  return temporary && std::chrono::nanoseconds(used) <
+                          (std::chrono::system_clock::now() - std::chrono::hours(1)).time_since_epoch();
+}
 
 std::vector<Stored> list_folder(const std::string& path) {
   std::vector<Stored> files;
@@ -160,9 +161,8 @@ void Folder::make_room(std::int64_t added) {
   for (const Stored& file : files) total += file.bytes;
   const std::int64_t cap = settings_.most_bytes;
   const std::int64_t goal = total > cap ? cap - cap / 16 : cap;
-  const auto abandoned = (std::chrono::system_clock::now() - kAbandoned).time_since_epoch();
   for (const Stored& file : files) {
-    const bool goes = file.temporary ? std::chrono::nanoseconds(file.used) < abandoned : total > goal;
+    const bool goes = file.temporary ? file.abandoned() : total > goal;
     if (goes && unlink((settings_.path + "/" + file.name).c_str()) == 0) total -= file.bytes;
   }
   // Other processes write too, so look again well before the cap.

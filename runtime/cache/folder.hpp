@@ -13,6 +13,7 @@ namespace stencilc::cache {
 
 inline constexpr std::string_view kKernelSuffix = ".kernel";
 inline constexpr std::string_view kTuningSuffix = ".tuning";
+inline constexpr std::size_t kLargestFile = std::size_t{256} << 20;
 
 /// A file of ours in a cache folder. Nothing else there is ever touched.
 struct Stored {
@@ -22,6 +23,9 @@ struct Stored {
   std::int64_t used = 0;
   /// Left by a writer that may still be at work.
   bool temporary = false;
+
+  /// Whether it is a temporary file that has lost its writer.
+  [[nodiscard]] bool abandoned() const;
 };
 
 /// Least recently used first.

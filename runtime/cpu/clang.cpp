@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <sstream>
 
 #include "common/abi.hpp"
@@ -24,7 +26,7 @@ const plugin::Api* open_plugin() {
   if (places[0].empty()) {
     const std::string own = system::own_folder();
     places = {fmt::format("{}/{}", own, plugin::kFile), fmt::format("{}/../lib/{}", own, plugin::kFile),
-              fmt::format("{}/{}", STENCILC_PLUGIN_DIR, plugin::kFile), plugin::kFile};
+              plugin::kFile};
   }
   const system::Library library(places);
   if (!library) {
@@ -38,13 +40,25 @@ const plugin::Api* open_plugin() {
   return entry();
 }
 
-std::vector<std::string> split(const std::string& features) {
-  std::vector<std::string> list;
-  std::istringstream stream(features);
-  for (std::string feature; std::getline(stream, feature, ',');) {
-    if (!feature.empty()) list.push_back(feature);
+/// Virtual machines hide many system features. No kernel uses those, and they must not change a key.
+bool computes(std::string_view feature) {
+#ifdef __x86_64__
+  constexpr std::array kFamilies = {"avx", "sse", "ssse",  "bmi",    "fma",   "f16c",  "gfni",
+                                    "xop", "tbm", "lzcnt", "popcnt", "movbe", "prfchw"};
+  return std::ranges::any_of(kFamilies, [&](const char* family) { return feature.starts_with(family); });
+#else
+  return !feature.empty();
+#endif
+}
+
+/// Applies "+avx2,-avx512f".
+void change(std::set<std::string>& features, const std::string& changes) {
+  std::istringstream stream(changes);
+  for (std::string entry; std::getline(stream, entry, ',');) {
+    if (entry.empty() || !computes(entry.substr(1))) continue;
+    if (entry[0] == '+') features.insert(entry.substr(1));
+    if (entry[0] == '-') features.erase(entry.substr(1));
   }
-  return list;
 }
 
 }  // namespace
@@ -54,10 +68,23 @@ const Clang& Clang::instance() {
   return *clang;
 }
 
-Clang::Clang() : api_(open_plugin()), host_{api_->host_cpu, ","} {
-  api_->features(nullptr, into(host_.features));
-  host_.features += ',';
+Clang::Clang() : api_(open_plugin()), host_{api_->host_cpu} {
+  std::string features;
+  api_->features(nullptr, into(features));
+  change(host_.features, features);
   if (host_.name == "generic" && std::string_view(api_->triple).starts_with("x86_64")) host_.name = "x86-64";
+}
+
+Clang::Processor Clang::model(const std::string& name) const {
+  std::string features;
+  if (!api_->features(name.c_str(), into(features)) && name != host_.name) {
+    throw ArgumentError(
+        fmt::format("{} knows no processor '{}'; examples are znver4, skylake-avx512 and x86-64-v3",
+                    api_->toolchain, name));
+  }
+  Processor named{name};
+  change(named.features, features);
+  return named;
 }
 
 Clang::Processor Clang::processor(const Target& target) const {
@@ -65,34 +92,49 @@ Clang::Processor Clang::processor(const Target& target) const {
   const char* level = target.simd == Simd::avx512 ? "x86-64-v4"
                       : target.simd == Simd::avx2 ? "x86-64-v3"
                                                   : "x86-64";
-  Processor named{target.cpu_name.empty() ? level : target.cpu_name, ","};
-  if (!api_->features(named.name.c_str(), into(named.features))) {
-    throw ArgumentError(
-        fmt::format("{} knows no processor '{}'; examples are znver4, skylake-avx512 and x86-64-v3",
-                    api_->toolchain, named.name));
-  }
-  named.features += "," + target.cpu_features + ",";
+  Processor named = model(target.cpu_name.empty() ? level : target.cpu_name);
+  change(named.features, target.cpu_features);
   return named;
 }
 
+std::vector<std::string> Clang::differences(const Processor& cpu) const {
+  const std::set<std::string> usual = model(cpu.name).features;
+  std::vector<std::string> changes;
+  for (const std::string& feature : cpu.features) {
+    if (!usual.contains(feature)) changes.push_back("+" + feature);
+  }
+  for (const std::string& feature : usual) {
+    if (!cpu.features.contains(feature)) changes.push_back("-" + feature);
+  }
+  return changes;
+}
+
+std::string Clang::describe(const Target& target) const {
+  const Processor cpu = processor(target);
+  std::string text = cpu.name;
+  for (const std::string& difference : differences(cpu)) text += "," + difference;
+  return text;
+}
+
 Simd Clang::simd_of(const Target& target) const {
-  const std::string features = processor(target).features;
-  const auto has = [&](std::string_view feature) { return features.find(feature) != std::string::npos; };
-  return has("+avx512vl,") ? Simd::avx512 : has("+avx2,") && has("+fma,") ? Simd::avx2 : Simd::portable;
+  const std::set<std::string> features = processor(target).features;
+  if (features.contains("avx512vl") && features.contains("avx512f")) return Simd::avx512;
+  return features.contains("avx2") && features.contains("fma") ? Simd::avx2 : Simd::portable;
 }
 
 void Clang::check_runs_here(const Target& target) const {
   const Processor wanted = processor(target);
-  // Virtual machines hide many system features that no kernel uses; these are the ones that matter.
-  for (const std::string& feature : split(wanted.features)) {
-    const std::string name = feature.substr(1);
-    const bool computes = name.starts_with("avx") || name.starts_with("sse") || name.starts_with("bmi") ||
-                          name.starts_with("fma") || name == "gfni" || name == "xop" || name == "tbm" ||
-                          name == "lzcnt";
-    if (feature[0] == '+' && computes && host_.features.find(",-" + name + ",") != std::string::npos) {
-      throw DeviceError(fmt::format("code for {} uses {}, which this processor lacks", wanted.name, name));
-    }
+  for (const std::string& feature : wanted.features) {
+    if (host_.features.contains(feature)) continue;
+    throw DeviceError(fmt::format("code for {} uses {}, which this processor lacks", wanted.name, feature));
   }
+}
+
+std::string Clang::disassemble(const std::string& object) const {
+  std::string text;
+  if (!api_->disassemble(object.data(), object.size(), into(text)))
+    throw ToolchainError("the code cannot be disassembled: " + text);
+  return text;
 }
 
 runtime::Recipe Clang::recipe(const runtime::CompileJob& job) const {
@@ -118,8 +160,7 @@ runtime::Recipe Clang::recipe(const runtime::CompileJob& job) const {
                                     "-nobuiltininc",
                                     "-target-cpu",
                                     cpu.name};
-  for (const std::string& feature : split(cpu.features))
-    flags.insert(flags.end(), {"-target-feature", feature});
+  for (const std::string& feature : differences(cpu)) flags.insert(flags.end(), {"-target-feature", feature});
   if (job.target.simd == Simd::avx512) flags.emplace_back("-mprefer-vector-width=512");
   flags.insert(flags.end(), job.flags.begin(), job.flags.end());
   return {api_->toolchain, "cpu:" + cpu.name, flags, sc_abi::kVersion};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 
 #include "cpu/clang/plugin.hpp"
@@ -19,6 +20,9 @@ class Clang : public runtime::Toolchain {
 
   /// The widest vectors of a named processor.
   [[nodiscard]] Simd simd_of(const Target& target) const;
+  /// The processor's name, and how it differs from that model: "znver4,-avx512vnni".
+  [[nodiscard]] std::string describe(const Target& target) const;
+  [[nodiscard]] std::string disassemble(const std::string& object) const;
   /// Throws DeviceError if code for `target` could use instructions that this processor lacks.
   void check_runs_here(const Target& target) const;
   [[nodiscard]] const plugin::Api& api() const { return *api_; }
@@ -26,11 +30,14 @@ class Clang : public runtime::Toolchain {
  private:
   struct Processor {
     std::string name;
-    /// ",+avx2,-avx512f,"
-    std::string features;
+    /// Those that generated code may use.
+    std::set<std::string> features;
   };
 
   Clang();
+  [[nodiscard]] Processor model(const std::string& name) const;
+  /// As "+avx2" and "-avx512f".
+  [[nodiscard]] std::vector<std::string> differences(const Processor& cpu) const;
   [[nodiscard]] Processor processor(const Target& target) const;
 
   const plugin::Api* api_;

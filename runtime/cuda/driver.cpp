@@ -64,6 +64,7 @@ Driver::Driver(const std::string& path) : library_(places(path)) {
   find(stream_create, "cuStreamCreate", 2000);
   find(stream_destroy, "cuStreamDestroy", 4000);
   find(stream_synchronize, "cuStreamSynchronize", 2000);
+  find(stream_wait, "cuStreamWaitEvent", 3020);
   find(capture_begin, "cuStreamBeginCapture", 10010);
   find(capture_end, "cuStreamEndCapture", 10000);
   find(graph_instantiate, "cuGraphInstantiateWithFlags", 11040);

@@ -48,6 +48,7 @@ class Driver {
   Result (*stream_create)(Handle*, unsigned);
   Result (*stream_destroy)(Handle);
   Result (*stream_synchronize)(Handle);
+  Result (*stream_wait)(Handle, Handle, unsigned);
   Result (*capture_begin)(Handle, int);
   Result (*capture_end)(Handle, Handle*);
   Result (*graph_instantiate)(Handle*, Handle, unsigned long long);

@@ -164,6 +164,11 @@ void Gpu::wait(const Event& event) {
   driver_->check(driver_->event_synchronize(event.handle.get()), "waiting for the GPU");
 }
 
+void Gpu::wait(const Event& event, Stream stream) {
+  const Current current(*this);
+  driver_->check(driver_->stream_wait(stream.handle, event.handle.get(), 0), "making a stream wait");
+}
+
 Module::Module(std::shared_ptr<Gpu> gpu, const std::shared_ptr<const runtime::Binary>& binary)
     : gpu_(std::move(gpu)) {
   const Gpu::Current current(*gpu_);

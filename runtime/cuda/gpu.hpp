@@ -85,6 +85,8 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
 
   Event mark(Stream stream);
   void wait(const Event& event);
+  /// The stream waits, and the host does not.
+  void wait(const Event& event, Stream stream);
 
  private:
   friend class Module;

@@ -99,26 +99,36 @@ std::string Nvrtc::output(void* program, const char* size_call, const char* data
   return call(data_call, program, bytes.data()) == 0 ? bytes : "";
 }
 
-runtime::Binary Nvrtc::compile(const std::string& source, const runtime::Recipe& recipe) const {
+std::shared_ptr<void> Nvrtc::build(const std::string& source, const runtime::Recipe& recipe) const {
   void* program = nullptr;
   const char* const* none = nullptr;
   if (call("nvrtcCreateProgram", &program, source.c_str(), "kernel.cu", 0, none, none) != 0) {
     throw ToolchainError("NVRTC could not start");
   }
-  const auto destroy = [this](void** held) { call("nvrtcDestroyProgram", held); };
-  const std::unique_ptr<void*, decltype(destroy)> guard(&program, destroy);
+  std::shared_ptr<void> held(program, [this](void* made) { call("nvrtcDestroyProgram", &made); });
   std::vector<const char*> flags;
   flags.reserve(recipe.flags.size());
   for (const std::string& flag : recipe.flags) flags.push_back(flag.c_str());
-  const int result = call("nvrtcCompileProgram", program, static_cast<int>(flags.size()), flags.data());
-  const std::string log = output(program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog");
-  runtime::Binary binary{.bytes = output(program, "nvrtcGetCUBINSize", "nvrtcGetCUBIN"),
-                         .resources = read_resources(log)};
-  if (result != 0 || binary.bytes.empty()) {
-    throw ToolchainError(fmt::format("NVRTC could not compile the kernel for {}:\n{}", recipe.target,
-                                     log.substr(0, 4000).c_str()));
+  if (call("nvrtcCompileProgram", program, static_cast<int>(flags.size()), flags.data()) != 0) {
+    throw ToolchainError(
+        fmt::format("NVRTC could not compile the kernel for {}:\n{}", recipe.target,
+                    output(program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog").substr(0, 4000).c_str()));
   }
+  return held;
+}
+
+runtime::Binary Nvrtc::compile(const std::string& source, const runtime::Recipe& recipe) const {
+  const std::shared_ptr<void> program = build(source, recipe);
+  runtime::Binary binary{
+      .bytes = output(program.get(), "nvrtcGetCUBINSize", "nvrtcGetCUBIN"),
+      .resources = read_resources(output(program.get(), "nvrtcGetProgramLogSize", "nvrtcGetProgramLog"))};
+  if (binary.bytes.empty()) throw ToolchainError(fmt::format("NVRTC gave no code for {}", recipe.target));
   return binary;
+}
+
+std::string Nvrtc::ptx(const std::string& source, const runtime::Recipe& recipe) const {
+  const std::string text = output(build(source, recipe).get(), "nvrtcGetPTXSize", "nvrtcGetPTX");
+  return text.substr(0, text.find('\0'));
 }
 
 }  // namespace stencilc::cuda

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "system/library.hpp"
@@ -17,7 +18,12 @@ class Nvrtc : public runtime::Toolchain {
   [[nodiscard]] runtime::Binary compile(const std::string& source,
                                         const runtime::Recipe& recipe) const override;
 
+  /// The PTX that the source compiles through.
+  [[nodiscard]] std::string ptx(const std::string& source, const runtime::Recipe& recipe) const;
+
  private:
+  /// Destroys the program with its last holder.
+  [[nodiscard]] std::shared_ptr<void> build(const std::string& source, const runtime::Recipe& recipe) const;
   template <class... Arguments>
   int call(const char* name, Arguments... arguments) const;
   [[nodiscard]] std::string output(void* program, const char* size_call, const char* data_call) const;

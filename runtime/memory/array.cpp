@@ -154,7 +154,7 @@ void copy(const View& to, const View& from, Stream stream, const Context& contex
   if (to.data() == nullptr || from.data() == nullptr)
     throw ArgumentError("cannot copy an array that has no memory");
   if (!to.writable()) throw ArgumentError("cannot copy to a read-only array");
-  if (runtime::overlap(to, from) || runtime::overlaps_itself(to)) {
+  if (overlap(to, from) || runtime::overlaps_itself(to)) {
     throw ArgumentError("cannot copy to an array that overlaps its source or itself");
   }
   if (to.device() == from.device()) {
@@ -181,6 +181,12 @@ void copy(const View& to, const View& from, Stream stream, const Context& contex
 
 void synchronize(Device device, Stream stream, const Context& context) {
   if (device != Device::host()) context.state().gpu(device.index)->synchronize(stream);
+}
+
+void order_streams(Device device, Stream earlier, Stream later, const Context& context) {
+  if (device == Device::host() || earlier.handle == later.handle) return;
+  const auto gpu = context.state().gpu(device.index);
+  gpu->wait(gpu->mark(earlier), later);
 }
 
 Field field_like(std::string name, const View& array, int component_axes) {

@@ -78,16 +78,6 @@ std::array<std::int64_t, 2> add_axes(const View& view, Search& search) {
 
 }  // namespace
 
-bool overlap(const View& a, const View& b) {
-  if (a.device() != b.device() || a.size() == 0 || b.size() == 0) return false;
-  if (a.data() == nullptr || b.data() == nullptr) return false;
-  // Walk up from a's lowest element and down from b's highest until they touch.
-  Search search;
-  const std::int64_t lowest = add_axes(a, search)[0];
-  const std::int64_t gap = add_axes(b, search)[1] - lowest;
-  return search.reaches(gap - (size_of(a.type()) - 1), gap + (size_of(b.type()) - 1));
-}
-
 bool overlaps_itself(const View& view) {
   if (view.size() == 0) return false;
   // Two indices differ first along `lead`, by 1 or more, and along later axes by any amount either way.
@@ -122,3 +112,17 @@ const char* first_byte(const View& view) {
 }
 
 }  // namespace stencilc::runtime
+
+namespace stencilc {
+
+bool overlap(const View& a, const View& b) {
+  if (a.device() != b.device() || a.size() == 0 || b.size() == 0) return false;
+  if (a.data() == nullptr || b.data() == nullptr) return false;
+  // Walk up from a's lowest element and down from b's highest until they touch.
+  runtime::Search search;
+  const std::int64_t lowest = runtime::add_axes(a, search)[0];
+  const std::int64_t gap = runtime::add_axes(b, search)[1] - lowest;
+  return search.reaches(gap - (size_of(a.type()) - 1), gap + (size_of(b.type()) - 1));
+}
+
+}  // namespace stencilc

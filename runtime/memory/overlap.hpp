@@ -8,10 +8,6 @@ namespace stencilc::runtime {
 const char* first_byte(const View& view);
 std::size_t span_bytes(const View& view);
 
-/// Whether two views have a byte in common. Exact for slices, planes and interleaved components of
-/// one array; true when a contrived layout makes the search too long.
-bool overlap(const View& a, const View& b);
-
 /// Whether two indices of a view name the same element, as with a stride of 0.
 bool overlaps_itself(const View& view);
 

@@ -198,6 +198,7 @@ Calls all_calls() {
   CALL(cuStreamCreate, 2000, true, [](void** out, unsigned) { return give(out, new Stream); })
   CALL(cuStreamDestroy, 4000, true, destroy<Stream>)
   CALL(cuStreamSynchronize, 2000, true, [](void*) { return 0; })
+  CALL(cuStreamWaitEvent, 3020, true, [](void*, void*, unsigned) { return 0; })
   CALL(cuStreamBeginCapture, 10010, true,
        [](void* stream, int) { return give(&static_cast<Stream*>(stream)->capturing, true); })
   CALL(cuStreamEndCapture, 10000, true, [](void* stream, void** out) {

@@ -16,7 +16,7 @@ struct Target {
   Backend backend = Backend::cpu;
 
   Simd simd = Simd::detect;
-  /// LLVM's name for the processor, and its features as "+avx2,-avx512f".
+  /// LLVM's name for the processor, and how its features differ from that model's: "+avx2,-avx512f".
   std::string cpu_name;
   std::string cpu_features;
   /// Bytes of data cache: levels 1 and 2 for one core, and the last level in all.
@@ -36,7 +36,8 @@ struct Target {
   /// The plain interpreter that the other targets are checked against.
   static Target reference();
 
-  /// "cpu", "cpu:avx2", "cpu:znver4", "cuda", "cuda:1", "cuda:sm_90" or "reference".
+  /// "cpu", "cpu:avx2", "cpu:znver4", "cuda", "cuda:1", "cuda:sm_90" or "reference". Details may follow:
+  /// "cpu:znver4,-avx512vnni,l2=1048576", "cuda:sm_90,multiprocessors=114".
   static Target parse(std::string_view text);
 
   bool operator==(const Target&) const = default;

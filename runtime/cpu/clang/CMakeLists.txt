@@ -16,7 +16,7 @@ endif()
 find_library(STENCILC_LLVM_LIBRARY LLVM PATHS ${llvm_libdir} NO_DEFAULT_PATH REQUIRED)
 find_library(STENCILC_CLANG_LIBRARY clang-cpp PATHS ${llvm_libdir} NO_DEFAULT_PATH REQUIRED)
 
-add_library(stencilc_clang MODULE plugin.cpp)
+add_library(stencilc_clang MODULE plugin.cpp disassemble.cpp)
 target_include_directories(stencilc_clang SYSTEM PRIVATE ${llvm_includedir})
 target_compile_options(stencilc_clang PRIVATE -O1 -fno-rtti -fno-exceptions -fno-sanitize=all)
 target_link_libraries(stencilc_clang PRIVATE ${STENCILC_CLANG_LIBRARY} ${STENCILC_LLVM_LIBRARY} ${CMAKE_DL_LIBS})

@@ -163,7 +163,7 @@ extern "C" __attribute__((visibility("default"))) const stencilc::plugin::Api* s
                triple.c_str(), host.c_str(),
                features,       compile,
                load,           symbol,
-               unload};
+               unload,         disassemble};
   }();
   return &api;
 }

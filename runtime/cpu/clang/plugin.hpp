@@ -27,6 +27,9 @@ struct Api {
   void* (*load)(const char* object, std::size_t size, Sink error);
   void* (*symbol)(void* module, const char* name, Sink error);
   void (*unload)(void* module);
+  bool (*disassemble)(const char* object, std::size_t size, Sink out);
 };
+
+bool disassemble(const char* object, std::size_t size, Sink out);
 
 }  // namespace stencilc::plugin

@@ -66,6 +66,8 @@ class View {
   /// Axis i of the result is axis `order[i]` of this view.
   [[nodiscard]] View transposed(const Dims& order) const;
 
+  [[nodiscard]] View read_only() const { return {data_, type_, shape_, strides_, device_, false}; }
+
   /// An element of a host view. The type and the index are checked.
   template <Element T>
   [[nodiscard]] T& at(const Dims& index) const {
@@ -134,6 +136,13 @@ bool same_bits(const View& a, const View& b, const Context& context = Context::s
 
 /// Waits for the work queued on a stream. Does nothing for the host.
 void synchronize(Device device, Stream stream = {}, const Context& context = Context::shared());
+
+/// Makes the work that is queued on `later` from now on wait for what is queued on `earlier` so far.
+void order_streams(Device device, Stream earlier, Stream later, const Context& context = Context::shared());
+
+/// Whether two views have a byte in common. Exact for slices, planes and interleaved components of
+/// one array; true when a contrived layout makes the search too long.
+bool overlap(const View& a, const View& b);
 
 /// A field with the type, shape and strides of an array, whose last `component_axes` are components.
 Field field_like(std::string name, const View& array, int component_axes = 0);

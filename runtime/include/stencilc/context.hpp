@@ -33,11 +33,26 @@ struct ContextOptions {
 /// Reads a number of bytes: "4096", "500K", "20MB", "1.5GiB". The units are powers of 1024.
 std::int64_t parse_size(std::string_view text);
 
+/// The release, as "1.2.3".
+std::string_view version();
+
 struct CacheCounters {
   std::int64_t memory_hits = 0;
   std::int64_t disk_hits = 0;
   std::int64_t misses = 0;
   std::int64_t compiles = 0;
+};
+
+/// What has been done for Tables.
+struct TableCounters {
+  std::int64_t hashes = 0;
+  std::int64_t uploads = 0;
+  /// Requests for a device copy that was there already.
+  std::int64_t hits = 0;
+  /// Derived tables that had to be computed.
+  std::int64_t derivations = 0;
+  /// The device memory that copies hold now.
+  std::int64_t device_bytes = 0;
 };
 
 /// Owns the caches, the compilers and the devices. Thread-safe; copies share everything.
@@ -54,7 +69,11 @@ class Context {
   [[nodiscard]] int cuda_devices() const;
   /// The product name of the CPU or GPU behind a target.
   [[nodiscard]] std::string device_name(const Target& target) const;
+  /// All that planners and compilers know of a target here, in a form that `Target::parse` reads.
+  /// Another machine that compiles for it makes the cache entries that this one needs.
+  [[nodiscard]] std::string describe(const Target& target) const;
   [[nodiscard]] CacheCounters counters() const;
+  [[nodiscard]] TableCounters table_counters() const;
 
   /// Reports through `ContextOptions::warn`.
   void warn(std::string_view message) const;

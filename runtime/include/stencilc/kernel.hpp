@@ -13,6 +13,7 @@
 #include "stencilc/context.hpp"
 #include "stencilc/program.hpp"
 #include "stencilc/schedule.hpp"
+#include "stencilc/table.hpp"
 #include "stencilc/target.hpp"
 
 namespace stencilc {
@@ -30,15 +31,14 @@ struct Options {
   Context context = Context::shared();
 };
 
-/// A parameter's value. It must fit the parameter's type: nothing is truncated.
-using Scalar = std::variant<std::int64_t, std::uint64_t, double>;
-
-/// An array for a field, a number for a parameter, or a host array for a parameter table.
+/// An array or a Table for a field, a number for a parameter, or a host array for a parameter table.
 struct Argument {
   /// With an `origin`, the array's first cell has those coordinates, and its shape need not match
   /// the other fields'.
   Argument(std::string argument_name, const View& array, const Dims& array_origin = {})
       : name(std::move(argument_name)), value(array), origin(array_origin) {}
+  Argument(std::string argument_name, const Table& table, const Dims& array_origin = {})
+      : name(std::move(argument_name)), value(table), origin(array_origin) {}
   Argument(std::string argument_name, Scalar number) : name(std::move(argument_name)), value(number) {}
   template <Element T>
   Argument(std::string argument_name, T number) : Argument(std::move(argument_name), to_scalar(number)) {}
@@ -53,7 +53,7 @@ struct Argument {
   bool operator==(const Argument&) const = default;
 
   std::string name;
-  std::variant<View, Scalar> value;
+  std::variant<View, Scalar, Table> value;
   Dims origin;
 };
 
@@ -99,7 +99,8 @@ struct Cost {
   double operations_per_cell = 0;
 };
 
-/// A kernel with its arguments, all checked. It borrows the arrays. Use it from one thread at a time.
+/// A kernel with its arguments, all checked. It borrows the arrays and holds the Tables. Use it from one
+/// thread at a time.
 class BoundKernel {
  public:
   /// One step.
@@ -110,6 +111,8 @@ class BoundKernel {
   void prepare(std::int64_t steps);
   /// Changes a parameter. Those that bound a region are fixed by `bind`.
   void set(const Argument& parameter);
+  /// The value of `step` in the next step.
+  [[nodiscard]] std::int64_t next_step() const;
   /// Waits for the queued GPU work.
   void synchronize();
 

@@ -2,10 +2,12 @@
 
 // IWYU pragma: begin_exports
 #include "stencilc/array.hpp"
+#include "stencilc/cache.hpp"
 #include "stencilc/context.hpp"
 #include "stencilc/error.hpp"
 #include "stencilc/io.hpp"
 #include "stencilc/kernel.hpp"
 #include "stencilc/program.hpp"
+#include "stencilc/table.hpp"
 #include "stencilc/tune.hpp"
 // IWYU pragma: end_exports
