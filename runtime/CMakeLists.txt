@@ -3,7 +3,7 @@ find_package(nlohmann_json 3 REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
-add_library(stencilc_runtime STATIC ${sources})
+add_library(stencilc_runtime OBJECT ${sources})
 target_include_directories(stencilc_runtime PUBLIC include PRIVATE .)
 target_include_directories(stencilc_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(stencilc_runtime PUBLIC stencilc_compiler PRIVATE stencilc_compiler_internals OpenMP::OpenMP_CXX

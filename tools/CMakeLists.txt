@@ -16,6 +16,11 @@ function(stencilc_tool target folder name)
 endfunction()
 
 stencilc_tool(stencilc_command stencilc stencilc)
+stencilc_tool(stencilc_cache cache stencilc-cache)
+find_package(nlohmann_json 3 REQUIRED)
+target_link_libraries(stencilc_cache PRIVATE nlohmann_json::nlohmann_json)
+# It formats tens of thousands of entries.
+set_source_files_properties(cache/report.cpp cache/look.cpp PROPERTIES COMPILE_OPTIONS -O1)
 if(STENCILC_TESTS)
   stencilc_tool(stencilc_bench bench stencilc-bench)
 endif()

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "stencilc/context.hpp"
+#include "stencilc/error.hpp"
 
 namespace stencilc {
 
