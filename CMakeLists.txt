@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(stencilc VERSION 0.1.0 LANGUAGES C CXX)
 
 option(STENCILC_TESTS "Build the tests, examples and benchmark" ${PROJECT_IS_TOP_LEVEL})
+option(STENCILC_PYTHON "Build the Python module, which needs nanobind" OFF)
 option(STENCILC_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -29,6 +30,10 @@ add_subdirectory(runtime)
 add_subdirectory(operators)
 add_subdirectory(library)
 add_subdirectory(tools)
+if(STENCILC_PYTHON)
+  add_subdirectory(python)
+endif()
+include(cmake/install.cmake)
 
 if(STENCILC_TESTS)
   enable_testing()

@@ -1,0 +1,31 @@
+# A wheel holds the libraries beside the Python module, and the commands in a folder below.
+if(SKBUILD)
+  set(CMAKE_INSTALL_LIBDIR stencilc)
+  set(CMAKE_INSTALL_BINDIR stencilc/bin)
+  install(TARGETS stencilc_python LIBRARY DESTINATION stencilc)
+endif()
+include(GNUInstallDirs)
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(stencilc_command stencilc_cache PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+set_target_properties(stencilc PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS stencilc_command stencilc_cache)
+install(TARGETS stencilc EXPORT stencilc INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(TARGET stencilc_clang)
+  install(TARGETS stencilc_clang LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
+if(SKBUILD)
+  return()
+endif()
+
+install(DIRECTORY compiler/include/ runtime/include/ operators/include/ library/include/ TYPE INCLUDE)
+set(config ${CMAKE_INSTALL_LIBDIR}/cmake/stencilc)
+install(EXPORT stencilc NAMESPACE stencilc:: FILE stencilc-config.cmake DESTINATION ${config})
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(stencilc-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/stencilc-config-version.cmake DESTINATION ${config})
+
+# The paths are relative, so that `cmake --install --prefix` and moving the tree both work.
+file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/stencilc.pc.in stencilc.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/stencilc.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,281 @@
+#include <nanobind/stl/tuple.h>
+
+#include <forward_list>
+#include <thread>
+
+#include "bindings.hpp"
+
+namespace stencilc::python {
+namespace {
+
+using Value = std::variant<const Lent*, Table, std::int64_t, std::uint64_t, double>;
+using Named = std::tuple<std::string, Value, Dims>;
+using Callback = std::optional<nb::typed<nb::callable, nb::object(std::int64_t)>>;
+
+Argument argument_of(const Named& named) {
+  const auto& [name, value, origin] = named;
+  if (const auto* lent = std::get_if<const Lent*>(&value)) return {name, (*lent)->view, origin};
+  if (const auto* table = std::get_if<Table>(&value)) return {name, *table, origin};
+  if (const auto* whole = std::get_if<std::int64_t>(&value)) return {name, *whole};
+  if (const auto* large = std::get_if<std::uint64_t>(&value)) return {name, *large};
+  return {name, std::get<double>(value)};
+}
+
+Arguments arguments_of(const std::vector<Named>& given) {
+  Arguments arguments;
+  for (const Named& named : given) arguments.push_back(argument_of(named));
+  return arguments;
+}
+
+std::optional<Dim3> dim3_of(const Dims& sizes) {
+  if (sizes.size() > 3) throw ScheduleError("a block or a grid has up to 3 sizes, not " + to_string(sizes));
+  const Dims all = sizes.concat({1, 1, 1});
+  return sizes.empty() ? std::nullopt : std::optional(Dim3{all[0], all[1], all[2]});
+}
+
+/// Lets Python act during a long call. What it raises waits until the call has stopped cleanly.
+class Interruption {
+ public:
+  /// Whether to go on.
+  template <class Body>
+  bool ask(Body body) {
+    const nb::gil_scoped_acquire gil;
+    try {
+      if (!raised_ && PyErr_CheckSignals() != 0) nb::raise_python_error();
+      return !raised_ && body();
+    } catch (nb::python_error& error) {
+      raised_.emplace(std::move(error));
+      return false;
+    }
+  }
+
+  void raise(std::optional<std::int64_t> steps_done) {
+    if (!raised_) return;
+    if (steps_done &&
+        PyObject_SetAttrString(raised_->value().ptr(), "steps_done", nb::int_(*steps_done).ptr()) != 0)
+      PyErr_Clear();
+    throw std::move(*raised_);
+  }
+
+ private:
+  std::optional<nb::python_error> raised_;
+};
+
+/// How a run goes, and what it calls.
+struct Run {
+  std::int64_t steps = 1;
+  std::optional<std::int64_t> first_step;
+  std::int64_t every = 0;
+  Callback callback;
+  Callback progress;
+
+  /// `*paused` is true while the callback may use the kernel.
+  template <class Work>
+  void perform(Work work, bool* paused = nullptr) const {
+    Interruption interruption;
+    const auto goes_on = [](const Callback& function, std::int64_t done) {
+      if (!function) return true;
+      const nb::object answer = (*function)(done);
+      return answer.is_none() || static_cast<bool>(nb::bool_(answer));
+    };
+    RunOptions options{first_step, every};
+    if (callback) {
+      options.callback = [&](std::int64_t done) {
+        if (paused != nullptr) *paused = true;
+        const bool going = interruption.ask([&] { return goes_on(callback, done); });
+        if (paused != nullptr) *paused = false;
+        return going;
+      };
+    }
+    // Taking the GIL can cost milliseconds, and the first reports of a run come quickly.
+    auto asked = std::chrono::steady_clock::now();
+    if (steps > 1 || progress) {
+      options.progress = [&](std::int64_t done) {
+        const auto now = std::chrono::steady_clock::now();
+        if (now - asked < std::chrono::milliseconds(50) && !(progress && done == steps)) return true;
+        asked = now;
+        return interruption.ask([&] { return goes_on(progress, done); });
+      };
+    }
+    interruption.raise(without_gil([&] { return work(steps, options); }).steps);
+  }
+};
+
+struct Bound {
+  BoundKernel kernel;
+  /// Whatever keeps the arrays alive.
+  nb::object owners;
+  /// The GIL guards these, but for `paused`, which only `user` touches.
+  std::thread::id user;
+  bool paused = false;
+};
+
+/// A bound kernel is for one thread at a time, and Python code cannot be made to keep to that.
+class Use {
+ public:
+  explicit Use(Bound& bound) : bound_(bound), user_(bound.user) {
+    if (user_ != std::thread::id() && (user_ != std::this_thread::get_id() || !bound.paused))
+      throw ArgumentError("this bound kernel is running already; bind one for each thread");
+    bound.user = std::this_thread::get_id();
+    paused_ = std::exchange(bound.paused, false);
+  }
+  Use(const Use&) = delete;
+  Use& operator=(const Use&) = delete;
+  ~Use() { std::tie(bound_.user, bound_.paused) = std::pair(user_, paused_); }
+
+ private:
+  Bound& bound_;
+  std::thread::id user_;
+  bool paused_ = false;
+};
+
+template <class Work>
+auto using_kernel(Bound& bound, Work work) {
+  const Use use(bound);
+  return without_gil([&] { return work(bound.kernel); });
+}
+
+/// One step on plain NumPy arrays and numbers, with no Python in between. False if they are not that.
+bool try_call(const Kernel& kernel, const nb::dict& named, nb::handle array_type) {
+  std::forward_list<Buffer> buffers;
+  Arguments arguments;
+  arguments.reserve(named.size());
+  for (const auto& [key, value] : named) {
+    auto name = nb::cast<std::string>(key);
+    if (value.type().is(array_type)) {
+      const std::optional<View> view = buffers.emplace_front(value).view();
+      if (!view) return false;
+      arguments.emplace_back(std::move(name), *view);
+    } else if (PyFloat_CheckExact(value.ptr())) {
+      arguments.emplace_back(std::move(name), PyFloat_AsDouble(value.ptr()));
+    } else if (std::int64_t whole = 0; PyLong_CheckExact(value.ptr()) && nb::try_cast(value, whole)) {
+      arguments.emplace_back(std::move(name), whole);
+    } else {
+      return false;
+    }
+  }
+  without_gil([&] { kernel(arguments); });
+  return true;
+}
+
+using TrialRow = std::tuple<std::string, double, std::string>;
+TrialRow row_of(const Trial& trial) { return {to_string(trial.schedule), trial.rate, trial.problem}; }
+
+std::tuple<TrialRow, std::vector<TrialRow>, std::string> tune_kernel(
+    const Kernel& kernel, const std::vector<Named>& given, std::int64_t steps, double seconds, bool store,
+    const nb::typed<nb::callable, bool(TrialRow, double)>& progress) {
+  Interruption interruption;
+  const auto report = [&](const Trial& trial, double spent) {
+    return interruption.ask([&] { return static_cast<bool>(nb::bool_(progress(row_of(trial), spent))); });
+  };
+  const TuneResult result =
+      without_gil([&] { return tune(kernel, arguments_of(given), {steps, seconds, store, report}); });
+  interruption.raise(std::nullopt);
+  std::vector<TrialRow> trials;
+  std::ranges::transform(result.trials, std::back_inserter(trials), row_of);
+  return {row_of(result.best), trials, result.record};
+}
+
+void bind_options(nb::module_& module) {
+  nb::class_<Options>(module, "Options")
+      .def("__init__",
+           [](Options* self, std::string_view target, std::string_view math, std::string_view schedule,
+              int threads, bool lazy, bool tuned, const Context& context) {
+             new (self) Options{Target::parse(target),
+                                parse_math(math),
+                                Schedule::parse(schedule),
+                                threads,
+                                lazy,
+                                tuned,
+                                context};
+           });
+  nb::class_<LaunchOptions>(module, "Launch")
+      .def("__init__", [](LaunchOptions* self, Stream stream, const Dims& block, const Dims& grid) {
+        new (self) LaunchOptions{stream, dim3_of(block), dim3_of(grid)};
+      });
+  nb::class_<Run>(module, "Run")
+      .def(nb::init<std::int64_t, std::optional<std::int64_t>, std::int64_t, Callback, Callback>(),
+           nb::arg("steps"), nb::arg("first_step").none(), nb::arg("every"), nb::arg("callback").none(),
+           nb::arg("progress").none());
+}
+
+void bind_bound(nb::module_& module) {
+  nb::class_<Bound>(module, "Bound")
+      .def("__init__",
+           [](Bound* self, const Kernel& kernel, const std::vector<Named>& given, const LaunchOptions& launch,
+              const nb::object& owners) {
+             new (self) Bound{without_gil([&] { return kernel.bind(arguments_of(given), launch); }), owners};
+           })
+      .def(
+          "__call__",
+          [](Bound& self) {
+            using_kernel(self, [](BoundKernel& kernel) { kernel(); });
+            return nb::typed<nb::dict, nb::str, double>(nb::dict());
+          },
+          "Run one step.")
+      .def("_run",
+           [](Bound& self, const Run& run) {
+             const Use use(self);
+             run.perform([&](std::int64_t steps,
+                             const RunOptions& options) { return self.kernel.run(steps, options); },
+                         &self.paused);
+           })
+      .def("_set",
+           [](Bound& self, const Named& named) {
+             using_kernel(self, [&](BoundKernel& kernel) { kernel.set(argument_of(named)); });
+           })
+      .def("_prepare",
+           [](Bound& self, std::int64_t steps) {
+             using_kernel(self, [&](BoundKernel& kernel) { kernel.prepare(steps); });
+           })
+      .def("_next_step",
+           [](Bound& self) {
+             return using_kernel(self, [](BoundKernel& kernel) { return kernel.next_step(); });
+           })
+      .def("_describe",
+           [](Bound& self, std::int64_t steps, bool source) {
+             return using_kernel(self, [&](BoundKernel& kernel) {
+               return source ? kernel.source(steps) : kernel.explain(steps);
+             });
+           })
+      .def("_launch_shapes", [](Bound& self, std::int64_t steps) {
+        std::vector<std::pair<Dims, Dims>> shapes;
+        for (const auto& [block, grid] :
+             using_kernel(self, [&](BoundKernel& kernel) { return kernel.launch_shapes(steps); }))
+          shapes.emplace_back(Dims{block.x, block.y, block.z}, Dims{grid.x, grid.y, grid.z});
+        return shapes;
+      });
+}
+
+}  // namespace
+
+void bind_kernels(nb::module_& module) {
+  bind_options(module);
+  nb::class_<Kernel>(module, "Kernel")
+      .def("__init__",
+           [](Kernel* self, const Program& program, const Options& options) {
+             new (self) Kernel(without_gil([&] { return compile(program, options); }));
+           })
+      .def("try_call", try_call,
+           nb::sig("def try_call(self, named: dict[str, object], array_type: type, /) -> bool"))
+      .def("run",
+           [](const Kernel& self, const std::vector<Named>& given, const LaunchOptions& launch,
+              const Run& run) {
+             run.perform([&](std::int64_t steps, const RunOptions& options) {
+               return self.run(steps, arguments_of(given), options, launch);
+             });
+           })
+      .def("describe",
+           [](const Kernel& self, const Dims& shape, std::int64_t steps, bool source) {
+             return without_gil(
+                 [&] { return source ? self.source(shape, steps) : self.explain(shape, steps); });
+           })
+      .def("tune", tune_kernel);
+  bind_bound(module);
+  module.def("emit", [](const Program& program, const Options& options, const std::string& after,
+                        const std::string& entry, const Dims& shape, const LaunchOptions& launch) {
+    return without_gil([&] { return emit(program, options, {after, entry, shape, launch}); });
+  });
+}
+
+}  // namespace stencilc::python

@@ -1,0 +1,169 @@
+#include <nanobind/stl/tuple.h>
+
+#include <map>
+
+#include "bindings.hpp"
+
+namespace stencilc::python {
+namespace {
+
+template <class Value>
+Value choose(const std::string& what, const std::string& name, const std::map<std::string, Value>& choices) {
+  if (const auto found = choices.find(name); found != choices.end()) return found->second;
+  std::string names;
+  for (const auto& [known, value] : choices) names += (names.empty() ? "" : ", ") + known;
+  throw ProgramError("the " + what + " '" + name + "' is none of " + names);
+}
+
+Expr apply(const std::string& name, const std::vector<Expr>& x) {
+  static const std::map<std::string, Expr (*)(const Expr&, const Expr&)> infix = {
+      {"+", operator+ },
+       {"-", operator- },
+        {"*", operator* },
+         {"/", operator/ }, {"//", floor_div},
+          {"%", operator% },
+           {"<", operator<},
+            {"<=", operator<= },
+             {">", operator> },
+              {">=", operator>= },
+               {"==", operator== }, {"!=", operator!= }, {"and", operator&& }, {"or", operator|| } };
+  if (const auto found = infix.find(name); found != infix.end()) return found->second(x.at(0), x.at(1));
+  if (name == "neg") return -x.at(0);
+  if (name == "not") return !x.at(0);
+  return call(name, x);
+}
+
+void bind_expressions(nb::module_& module) {
+  nb::class_<Expr>(module, "Expr")
+      .def_static("signed", [](std::int64_t value) { return Expr(value); })
+      .def_static("unsigned", [](std::uint64_t value) { return Expr(value); })
+      .def_static("real", [](double value) { return Expr(value); })
+      .def("shifted", &Expr::operator[])
+      .def("component", &Expr::component)
+      .def("number", &Expr::number)
+      .def("text", [](const Expr& self) { return to_string(self); });
+  nb::class_<Weights>(module, "Weights").def_static("make", &Weights::from);
+  module.def("apply", apply).def("cast", cast).def("index", index).def("extent", extent).def("step", step);
+  module.def("laplacian", laplacian);
+  module.def("correlate", [](const Expr& x, const Weights& weights, const Dims& center, const Dims& axes) {
+    return correlate(x, weights, {center, axes});
+  });
+  module.def("diff", [](const Expr& x, int axis, int derivative, int order, const Expr& spacing,
+                        const std::string& form) {
+    using enum DiffForm;
+    return diff(x, {axis, derivative, order, spacing,
+                    choose<DiffForm>("form", form,
+                                     {{"central", central},
+                                      {"forward", forward},
+                                      {"backward", backward},
+                                      {"staggered_forward", staggered_forward},
+                                      {"staggered_backward", staggered_backward}})});
+  });
+}
+
+void bind_declarations(nb::module_& module) {
+  nb::class_<Field, Expr>(module, "Field")
+      .def("__init__",
+           [](Field* self, std::string name, Type type, int rank, const Dims& shape, const Dims& components,
+              const std::string& layout, const Dims& strides, bool temp) {
+             using enum Layout;
+             const auto order = choose<Layout>(
+                 "layout", layout,
+                 {{"c", c}, {"f", f}, {"soa", soa}, {"aos", aos}, {"fzyx", soa}, {"zyxf", aos}});
+             new (self) Field(std::move(name), {type, rank, shape, components, order, strides, temp});
+           })
+      .def_prop_ro("name", &Field::name)
+      .def_prop_ro("type", [](const Field& self) { return self.options().type; })
+      .def_prop_ro("rank", [](const Field& self) { return self.options().rank; })
+      .def_prop_ro("shape", [](const Field& self) { return self.options().shape; })
+      .def_prop_ro("components", [](const Field& self) { return self.options().components; })
+      .def_prop_ro(
+          "layout",
+          [](const Field& self) {
+            return std::array{"c", "f", "soa", "aos"}.at(static_cast<std::size_t>(self.options().layout));
+          })
+      .def_prop_ro("strides", [](const Field& self) { return self.options().strides; })
+      .def_prop_ro("temp", [](const Field& self) { return self.options().temp; });
+  module.def("fields", [](std::string_view declaration) { return fields(declaration); });
+  nb::class_<Param, Expr>(module, "Param")
+      .def(
+          "__init__",
+          [](Param* self, std::string name, std::optional<Type> type, const std::optional<Expr>& value,
+             const Dims& shape) { new (self) Param(std::move(name), {type, value, shape}); },
+          nb::arg("name"), nb::arg("type").none(), nb::arg("value").none(), nb::arg("shape"))
+      .def_prop_ro("name", &Param::name)
+      .def_prop_ro("type", [](const Param& self) { return self.options().type; })
+      .def_prop_ro("value", [](const Param& self) { return self.options().value; })
+      .def_prop_ro("shape", [](const Param& self) { return self.options().shape; })
+      .def("weights", &Param::weights);
+  nb::class_<Let, Expr>(module, "Let").def(nb::init<std::string, const Expr&>());
+}
+
+using Side = std::pair<std::string, Expr>;
+using Range = std::tuple<std::optional<Expr>, std::optional<Expr>, std::int64_t, bool>;
+
+Border border_of(const Side& side) {
+  const std::optional<BorderMode> mode = parse_border_mode(side.first);
+  if (!mode)
+    throw ProgramError("the border '" + side.first +
+                       "' is none of constant, wrap, reflect, symmetric, edge, none");
+  return mode == BorderMode::constant ? Border::constant(side.second) : Border(*mode);
+}
+
+void bind_statements(nb::module_& module) {
+  nb::class_<Statement>(module, "Statement")
+      .def_static("assign", assign)
+      .def_static("next", [](const Expr& target, const Expr& value) { return next(target, value); })
+      .def_static("let", [](const Let& let) { return Statement(let); })
+      .def_static("field", [](const Field& field) { return declare(field); })
+      .def_static("param", [](const Param& param) { return declare(param); })
+      .def_static("ghost",
+                  [](const std::vector<std::pair<std::int64_t, std::int64_t>>& layers) {
+                    std::vector<Sides<std::int64_t>> sides;
+                    sides.reserve(layers.size());
+                    for (const auto& [low, high] : layers) sides.emplace_back(low, high);
+                    return ghost(sides);
+                  })
+      .def_static("boundary",
+                  [](const Field& field, const std::vector<std::pair<Side, Side>>& borders) {
+                    std::vector<Sides<Border>> sides;
+                    sides.reserve(borders.size());
+                    for (const auto& [low, high] : borders)
+                      sides.emplace_back(border_of(low), border_of(high));
+                    return boundary(field, sides);
+                  })
+      .def_static(
+          "over",
+          [](const std::vector<Range>& ranges, std::optional<int> parity, const std::optional<Field>& cells,
+             const std::vector<Statement>& body) {
+            Region region{.parity = parity, .cells = cells};
+            for (const auto& [start, stop, stride, plane] : ranges)
+              region.slices.push_back({start, stop, stride, plane});
+            return over(region, body);
+          },
+          nb::arg("ranges"), nb::arg("parity").none(), nb::arg("cells").none(), nb::arg("body"));
+}
+
+}  // namespace
+
+void bind_language(nb::module_& module) {
+  bind_expressions(module);
+  bind_declarations(module);
+  bind_statements(module);
+  nb::class_<Program>(module, "Program")
+      .def(nb::init<const std::vector<Statement>&, std::string>())
+      .def_static("parse",
+                  [](std::string_view text, std::string_view file) {
+                    return without_gil([&] { return Program::parse(text, file); });
+                  })
+      .def_static("load", load_program)
+      .def_prop_ro("name", &Program::name)
+      .def("fields", &Program::fields)
+      .def("params", &Program::params)
+      .def("reads", &Program::reads)
+      .def("writes", &Program::writes)
+      .def("is_exact", &Program::is_exact)
+      .def("text", &Program::text);
+}
+
+}  // namespace stencilc::python

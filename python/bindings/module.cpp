@@ -1,0 +1,96 @@
+// The private half of the Python package. It takes plain values; stencilc/*.py gives it manners.
+#include <atomic>
+#include <mutex>
+
+#include "bindings.hpp"
+
+namespace stencilc::python {
+namespace {
+
+struct Warnings {
+  std::mutex mutex;
+  std::vector<std::string> waiting;
+  std::atomic<bool> any = false;
+};
+
+Warnings& warnings() {
+  static Warnings queue;
+  return queue;
+}
+
+void queue_warning(std::string_view message) {
+  const std::scoped_lock lock(warnings().mutex);
+  warnings().waiting.emplace_back(message);
+  warnings().any = true;
+}
+
+/// Messages quote files and programs, which need not be UTF-8.
+nb::object text_of(std::string_view bytes) {
+  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+}
+
+nb::object error_class(const char* name) { return nb::module_::import_("stencilc._errors").attr(name); }
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  constexpr std::array kNames = {"ProgramError",   "ArgumentError", "ScheduleError",
+                                 "ToolchainError", "DeviceError",   "InternalError"};
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    PyErr_SetObject(error_class(kNames.at(static_cast<std::size_t>(error.kind()))).ptr(),
+                    text_of(error.what()).ptr());
+  }
+}
+
+}  // namespace
+
+void issue_warnings() {
+  if (!warnings().any) return;
+  std::vector<std::string> messages;
+  {
+    const std::scoped_lock lock(warnings().mutex);
+    messages.swap(warnings().waiting);
+    warnings().any = false;
+  }
+  for (const std::string& message : messages)
+    nb::module_::import_("warnings").attr("warn")(text_of(message), error_class("StencilcWarning"));
+}
+
+void bind_context(nb::module_& module) {
+  nb::class_<Context>(module, "Context")
+      .def("__init__",
+           [](Context* self, std::string cache_dir, bool disk_cache, std::string site_cache_dir,
+              const std::string& cache_size, bool trust_cache, bool cache_log) {
+             new (self) Context({std::move(cache_dir), disk_cache, std::move(site_cache_dir),
+                                 cache_size.empty() ? 0 : parse_size(cache_size), trust_cache, cache_log,
+                                 queue_warning});
+           })
+      .def("cuda_devices",
+           [](const Context& self) { return without_gil([&] { return self.cuda_devices(); }); })
+      .def("device_name", [](const Context& self,
+                             std::string_view target) { return self.device_name(Target::parse(target)); })
+      .def("describe",
+           [](const Context& self, std::string_view target) { return self.describe(Target::parse(target)); })
+      .def("counters", [](const Context& self) {
+        const CacheCounters cache = self.counters();
+        const TableCounters tables = self.table_counters();
+        return std::vector{cache.memory_hits, cache.disk_hits,    cache.misses,
+                           cache.compiles,    tables.hashes,      tables.uploads,
+                           tables.hits,       tables.derivations, tables.device_bytes};
+      });
+  module.def("version", version);
+}
+
+}  // namespace stencilc::python
+
+NB_MODULE(_core, module) {
+  using namespace stencilc::python;
+  // Caches of kernels live until the interpreter ends.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  bind_context(module);
+  bind_language(module);
+  bind_arrays(module);
+  bind_kernels(module);
+  bind_operators(module);
+}
