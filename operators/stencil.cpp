@@ -126,8 +126,10 @@ class Stencil::State {
   /// With an origin, `y` holds a box of the result that may lie outside `x`.
   void run(const View& x, const View& y, bool adjoint, const LaunchOptions& launch, const Dims& origin = {}) {
     Arguments arguments{{"x", x}, {"y", y, origin}};
-    for (std::size_t i = 0; i < tables_.size(); ++i)
-      arguments.emplace_back(fmt::format("w{}", i), tables_[i]);
+    std::unique_lock lock(mutex_);
+    const std::vector<Array> tables = tables_;
+    lock.unlock();
+    for (std::size_t i = 0; i < tables.size(); ++i) arguments.emplace_back(fmt::format("w{}", i), tables[i]);
     kernel(adjoint ? "adjoint" : "forward", x, [&] { return program(x.type(), x.rank(), adjoint); })(
         arguments, launch);
   }
@@ -184,6 +186,7 @@ class Stencil::State {
         *value++ = *number;
       }
     }
+    const std::scoped_lock lock(mutex_);
     tables_ = std::move(tables);
   }
 

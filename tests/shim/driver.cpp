@@ -39,9 +39,10 @@ struct Stream {
 };
 
 std::recursive_mutex mutex;
-std::map<const char*, std::size_t> allocations;
-std::map<std::string, std::pair<int, long>> failures;
-std::map<std::string, long> counts;
+// Never destroyed: the host's statics may call the driver as the process ends.
+auto& allocations = *new std::map<const char*, std::size_t>;
+auto& failures = *new std::map<std::string, std::pair<int, long>>;
+auto& counts = *new std::map<std::string, long>;
 thread_local int context_depth = 0;
 
 /// Counts a call, and gives the failure that a test has arranged for it.
@@ -148,7 +149,7 @@ using Calls = std::map<std::pair<std::string, int>, void*>;
 /// Wraps `Body` in the lock, the count and the checks.
 template <auto Body, bool NeedsContext, class Tag, class... Arguments>
 void add_as(Calls& calls, const char* name, int version, int (*)(Arguments...)) {
-  static const std::string own = name;
+  static const char* const own = name;
   calls[{name, version}] = reinterpret_cast<void*>(+[](Arguments... arguments) {
     const std::scoped_lock lock(mutex);
     const int result = enter(own, NeedsContext);
@@ -240,6 +241,11 @@ void shim_fail(const char* name, int result, long skip) {
 long shim_calls(const char* name) {
   const std::scoped_lock lock(mutex);
   return counts[name];
+}
+
+long shim_allocations() {
+  const std::scoped_lock lock(mutex);
+  return std::ssize(allocations);
 }
 
 int shim_context_depth() { return context_depth; }

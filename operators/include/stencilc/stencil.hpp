@@ -50,7 +50,7 @@ class Stencil {
   Array operator()(const View& x) const;
   [[nodiscard]] Array adjoint(const View& y) const;
 
-  /// Gives run-time weights new values, in tables of the same shapes. Not while another thread applies them.
+  /// Gives run-time weights new values, in tables of the same shapes.
   void set_weights(const Weights& weights) { set_weights(std::vector<Weights>{weights}); }
   void set_weights(const std::vector<Weights>& factors);
 

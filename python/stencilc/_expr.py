@@ -1,0 +1,323 @@
+"""Expressions, and the fields and parameters that they are made of."""
+
+from __future__ import annotations
+
+import numbers
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._context import default_context
+from ._errors import ArgumentError, ProgramError
+from ._lending import Loans
+from ._types import DTYPES, Dims, dims, type_name
+
+# Also fractions, NumPy's numbers and SymPy's expressions.
+ExprLike: TypeAlias = "Expr | float | Any"
+
+
+class Expr:
+    """An immutable expression. Numbers in it are exact, and are rounded once to the type that they meet.
+
+    `&`, `|` and `~` stand for the language's `and`, `or` and `not`.
+    """
+
+    # NumPy's numbers must leave mixed arithmetic to us.
+    __array_ufunc__ = None
+    # Indexing never ends, so it must not be taken for a sequence.
+    __iter__ = None
+
+    def __init__(self, core: _core.Expr, op: str = "", operands: tuple[Expr, ...] = ()) -> None:
+        self._core = core
+        self._op = op
+        self._operands = operands
+
+    def __getitem__(self, offset: Dims) -> Expr:
+        """The expression with every access moved by `offset`."""
+        return Expr(self._core.shifted(dims(offset, "an offset")), "", (self,))
+
+    def __call__(self, *index: int) -> Expr:
+        """A component of a field, or an element of a parameter table."""
+        return Expr(self._core.component(dims(index, "a component")), "", (self,))
+
+    def __repr__(self) -> str:
+        return self._core.text()
+
+    def __bool__(self) -> bool:
+        raise ProgramError(
+            "an expression has a value at each cell, so Python cannot branch on it; use select, min, max, &, | and ~"
+        )
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def _sympy_(self) -> Any:
+        from ._sympy import to_sympy
+
+        return to_sympy(self)
+
+    def __pos__(self) -> Expr:
+        return self
+
+    def __neg__(self) -> Expr:
+        return apply("neg", self)
+
+    def __invert__(self) -> Expr:
+        return apply("not", self)
+
+    def __abs__(self) -> Expr:
+        return apply("abs", self)
+
+    def __eq__(self, other: ExprLike) -> Expr:  # type: ignore[override]
+        return apply("==", self, other) if _is_operand(other) else NotImplemented
+
+    def __ne__(self, other: ExprLike) -> Expr:  # type: ignore[override]
+        return apply("!=", self, other) if _is_operand(other) else NotImplemented
+
+    def __add__(self, other: ExprLike) -> Expr:
+        return _infix("+", self, other)
+
+    def __radd__(self, other: ExprLike) -> Expr:
+        return _infix("+", other, self)
+
+    def __sub__(self, other: ExprLike) -> Expr:
+        return _infix("-", self, other)
+
+    def __rsub__(self, other: ExprLike) -> Expr:
+        return _infix("-", other, self)
+
+    def __mul__(self, other: ExprLike) -> Expr:
+        return _infix("*", self, other)
+
+    def __rmul__(self, other: ExprLike) -> Expr:
+        return _infix("*", other, self)
+
+    def __truediv__(self, other: ExprLike) -> Expr:
+        return _infix("/", self, other)
+
+    def __rtruediv__(self, other: ExprLike) -> Expr:
+        return _infix("/", other, self)
+
+    def __floordiv__(self, other: ExprLike) -> Expr:
+        return _infix("//", self, other)
+
+    def __rfloordiv__(self, other: ExprLike) -> Expr:
+        return _infix("//", other, self)
+
+    def __mod__(self, other: ExprLike) -> Expr:
+        return _infix("%", self, other)
+
+    def __rmod__(self, other: ExprLike) -> Expr:
+        return _infix("%", other, self)
+
+    def __pow__(self, other: ExprLike) -> Expr:
+        return _infix("pow", self, other)
+
+    def __rpow__(self, other: ExprLike) -> Expr:
+        return _infix("pow", other, self)
+
+    def __and__(self, other: ExprLike) -> Expr:
+        return _infix("and", self, other)
+
+    def __rand__(self, other: ExprLike) -> Expr:
+        return _infix("and", other, self)
+
+    def __or__(self, other: ExprLike) -> Expr:
+        return _infix("or", self, other)
+
+    def __ror__(self, other: ExprLike) -> Expr:
+        return _infix("or", other, self)
+
+    def __lt__(self, other: ExprLike) -> Expr:
+        return _infix("<", self, other)
+
+    def __le__(self, other: ExprLike) -> Expr:
+        return _infix("<=", self, other)
+
+    def __gt__(self, other: ExprLike) -> Expr:
+        return _infix(">", self, other)
+
+    def __ge__(self, other: ExprLike) -> Expr:
+        return _infix(">=", self, other)
+
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "pow": operator.pow,
+    "neg": operator.neg,
+}
+
+
+def is_sympy(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("sympy"), "Basic", ()))
+
+
+def _is_operand(value: object) -> bool:
+    return isinstance(value, Expr | numbers.Real | np.bool_) or is_sympy(value)
+
+
+def _infix(op: str, a: ExprLike, b: ExprLike) -> Expr:
+    if not (_is_operand(a) and _is_operand(b)):
+        return NotImplemented  # type: ignore[no-any-return]
+    if op in OPERATORS and (is_sympy(a) or is_sympy(b)):
+        # A derivation stays in SymPy until it is assigned.
+        sympify = sys.modules["sympy"].sympify
+        return OPERATORS[op](sympify(a), sympify(b))  # type: ignore[no-any-return]
+    return apply(op, a, b)
+
+
+def apply(op: str, *operands: ExprLike) -> Expr:
+    own = tuple(map(as_expr, operands))
+    return Expr(_core.apply(op, [operand._core for operand in own]), op, own)
+
+
+def _integer(value: int) -> Expr:
+    if -(2**63) <= value < 2**64:
+        return Expr((_core.Expr.signed if value < 0 else _core.Expr.unsigned)(value), "integer")
+    high, low = divmod(value, 2**62)
+    return _integer(high) * 2**62 + low
+
+
+def as_expr(value: ExprLike) -> Expr:
+    """From a number or a SymPy expression, whose free symbols become parameters."""
+    if isinstance(value, Expr):
+        return value
+    if is_sympy(value):
+        from ._sympy import from_sympy
+
+        return from_sympy(value, {})
+    if isinstance(value, bool | np.bool_):
+        return _integer(1) == int(value)
+    if isinstance(value, numbers.Integral):
+        return _integer(int(value))
+    if isinstance(value, numbers.Rational):
+        return _integer(int(value.numerator)) / int(value.denominator)
+    if isinstance(value, numbers.Real):
+        return Expr(_core.Expr.real(float(value)), "real")
+    raise ProgramError(f"a {type(value).__name__} cannot be part of an expression")
+
+
+class Field(Expr):
+    """A named array. As an expression it is the value at the cell.
+
+    Give it a `rank`, or a fixed `shape`. A `temp` belongs to the runtime, and lives for one step.
+    """
+
+    _core: _core.Field
+
+    def __init__(
+        self,
+        name: str,
+        dtype: Any = "f64",
+        rank: int = 0,
+        *,
+        shape: Dims = (),
+        components: Dims = (),
+        layout: str = "c",
+        strides: Dims = (),
+        temp: bool = False,
+    ) -> None:
+        self._form = (
+            type_name(dtype),
+            rank or len(dims(shape, "shape")),
+            dims(shape, "shape"),
+            dims(components, "components"),
+            layout,
+            dims(strides, "strides"),
+            temp,
+        )
+        super().__init__(_core.Field(name, *self._form))
+
+    @classmethod
+    def like(cls, name: str, array: Any, component_axes: int = 0) -> Field:
+        """A field with the type, shape and strides of an array, whose last axes may be components."""
+        view = Loans(default_context()).view(name, array)
+        rank = len(view.shape) - component_axes
+        if component_axes < 0 or rank < 1:
+            raise ArgumentError(
+                f"an array of shape {tuple(view.shape)} cannot have {component_axes} component axes"
+            )
+        return cls(
+            name, view.type, shape=view.shape[:rank], components=view.shape[rank:], strides=view.strides
+        )
+
+    @classmethod
+    def _of(cls, core: _core.Field) -> Field:
+        return cls(
+            core.name,
+            core.type,
+            core.rank,
+            shape=core.shape,
+            components=core.components,
+            layout=core.layout,
+            strides=core.strides,
+            temp=core.temp,
+        )
+
+    @property
+    def name(self) -> str:
+        return self._core.name
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return DTYPES[self._core.type]
+
+    @property
+    def rank(self) -> int:
+        return self._core.rank
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Empty unless it is fixed."""
+        return tuple(self._core.shape)
+
+    @property
+    def components(self) -> tuple[int, ...]:
+        return tuple(self._core.components)
+
+
+def fields(declaration: str) -> list[Field]:
+    """As the language has it after `field`: `u, f = fields("u, f(9): f32[2D] layout soa")`."""
+    return [Field._of(core) for core in _core.fields(declaration)]
+
+
+class Param(Expr):
+    """A value, or a small table, given at run time. With no type it takes each statement's float type."""
+
+    _core: _core.Param
+
+    def __init__(
+        self, name: str, dtype: Any = None, default: ExprLike | None = None, shape: Dims = ()
+    ) -> None:
+        value = None if default is None else as_expr(default)._core
+        super().__init__(
+            _core.Param(name, None if dtype is None else type_name(dtype), value, dims(shape, "shape"))
+        )
+
+    @classmethod
+    def _of(cls, core: _core.Param) -> Param:
+        return cls(core.name, core.type, None if core.value is None else Expr(core.value), core.shape)
+
+    @property
+    def name(self) -> str:
+        return self._core.name
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._core.shape)
+
+
+class Let(Expr):
+    """A named expression. Listed among the statements, it means the values at that place."""
+
+    _core: _core.Let
+
+    def __init__(self, name: str, value: ExprLike) -> None:
+        super().__init__(_core.Let(name, as_expr(value)._core))

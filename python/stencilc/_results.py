@@ -1,0 +1,52 @@
+"""New arrays of the caller's own kind."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ._array import Array, device_empty
+from ._context import Context
+from ._lending import CUDA, CUDA_MANAGED, HOST, Loans, library_of
+
+
+def device_of(array: Any) -> int:
+    if library_of(array) == "numpy":
+        return HOST
+    if hasattr(array, "__dlpack_device__"):
+        kind, index = array.__dlpack_device__()
+        return int(index) if kind in (CUDA, CUDA_MANAGED) else HOST
+    return 0 if hasattr(array, "__cuda_array_interface__") else HOST
+
+
+def target_for(array: Any) -> str:
+    device = device_of(array)
+    return "cpu" if device == HOST else f"cuda:{device}"
+
+
+def empty_like(model: Any, dtype: np.dtype[Any], context: Context) -> Any:
+    """A writable array where `model` is, of its library if that has writable ones."""
+    library = library_of(model)
+    if library == "torch":
+        torch = sys.modules["torch"]
+        return torch.empty_like(model, dtype=getattr(torch, dtype.name))
+    if library == "cupy":
+        with model.device:
+            return sys.modules["cupy"].empty_like(model, dtype)
+    if device_of(model) == HOST:
+        return (
+            np.empty_like(model, dtype, subok=False) if library == "numpy" else np.empty(model.shape, dtype)
+        )
+    return device_empty(model.shape, dtype, Loans(context).view("input", model), context)
+
+
+def handed_back(result: Any, model: Any) -> Any:
+    """What `empty_like` made, now filled, as the model's kind."""
+    if library_of(model) != "jax":
+        return result
+    jax = sys.modules["jax"]
+    return (
+        jax.numpy.from_dlpack(result) if isinstance(result, Array) else jax.device_put(result, model.sharding)
+    )

@@ -1,0 +1,192 @@
+"""To and from SymPy. There, an access or any other part that SymPy lacks is a symbol."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from functools import reduce
+from typing import Any, TypeVar
+
+import sympy
+from sympy.codegen import cfunctions
+
+from ._errors import ProgramError
+from ._expr import OPERATORS, Expr, Field, Let, Param, apply, as_expr
+
+Node = TypeVar("Node")
+Result = TypeVar("Result")
+
+_SAME = [
+    "exp",
+    "log",
+    "erf",
+    "erfc",
+    "floor",
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "atan2",
+    "sinh",
+    "cosh",
+    "tanh",
+    "asinh",
+    "acosh",
+    "atanh",
+]
+_FUNCTIONS: dict[str, Any] = {
+    **{name: getattr(sympy, name) for name in _SAME},
+    **{
+        name: getattr(cfunctions, name)
+        for name in ("exp2", "expm1", "log2", "log10", "log1p", "hypot", "fma")
+    },
+    "abs": sympy.Abs,
+    "ceil": sympy.ceiling,
+    "cbrt": cfunctions.Cbrt,
+    "%": sympy.Mod,
+    "min": sympy.Min,
+    "max": sympy.Max,
+    "<": sympy.Lt,
+    "<=": sympy.Le,
+    ">": sympy.Gt,
+    ">=": sympy.Ge,
+    "==": sympy.Eq,
+    "!=": sympy.Ne,
+    "and": sympy.And,
+    "or": sympy.Or,
+    "not": sympy.Not,
+}
+_NAMES = {function: name for name, function in _FUNCTIONS.items()}
+_TO_SYMPY: dict[str, Callable[..., Any]] = {
+    **_FUNCTIONS,
+    **OPERATORS,
+    "sqrt": sympy.sqrt,
+    "select": lambda condition, a, b: sympy.Piecewise((a, condition), (b, True)),
+}
+
+
+def _fold(
+    root: Node, parts: Callable[[Node], Iterable[Node]], make: Callable[[Node, list[Result]], Result]
+) -> Result:
+    """Visits each node once, and without recursion: sums of thousands of terms are common."""
+    done: dict[int, Result] = {}
+    stack = [root]
+    while stack:
+        node = stack[-1]
+        waiting = [part for part in parts(node) if id(part) not in done]
+        stack.extend(waiting)
+        if not waiting and id(stack.pop()) not in done:
+            done[id(node)] = make(node, [done[id(part)] for part in parts(node)])
+    return done[id(root)]
+
+
+def _declarations(expr: Expr) -> frozenset[Hashable]:
+    """What tells apart two expressions that print alike."""
+
+    def gather(node: Expr, below: list[frozenset[Hashable]]) -> frozenset[Hashable]:
+        if isinstance(node, Field):
+            return frozenset([(node.name, node._form)])
+        return frozenset([id(node)]) if isinstance(node, Let | Param) else frozenset().union(*below)
+
+    return _fold(expr, lambda node: node._operands, gather)
+
+
+class Leaf(sympy.Symbol):  # type: ignore[misc]
+    """One of our expressions, as a symbol."""
+
+    __slots__ = ("expr", "identity")
+
+    def __new__(cls, expr: Expr) -> Leaf:
+        leaf: Leaf = sympy.Symbol.__xnew__(cls, repr(expr), real=True)
+        leaf.expr = expr
+        leaf.identity = str(sorted(map(repr, _declarations(expr))))
+        return leaf
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return (*super()._hashable_content(), self.identity)
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Expr], dict[str, Any]]:
+        return (self.expr,), {}
+
+    def __deepcopy__(self, memo: object) -> Leaf:
+        return self
+
+
+def to_sympy(expr: Expr) -> Any:
+    def convert(node: Expr, operands: list[Any]) -> Any:
+        if node._op == "integer":
+            return sympy.Integer(int(repr(node)))
+        if node._op == "real":
+            return sympy.Float(node._core.number())
+        return _TO_SYMPY[node._op](*operands) if node._op in _TO_SYMPY else Leaf(node)
+
+    return _fold(expr, lambda node: node._operands if node._op in _TO_SYMPY else (), convert)
+
+
+def _power(base: Expr, exponent: Any, converted: Expr) -> Expr:
+    if exponent.is_Rational and exponent.q <= 2:
+        root = base if exponent.q == 1 else apply("sqrt", base)
+        whole = root if abs(exponent.p) == 1 else root ** abs(int(exponent.p))
+        return 1 / whole if exponent.p < 0 else whole
+    return base**converted
+
+
+def _product(node: Any, factors: list[Expr]) -> Expr:
+    """SymPy writes a / b as a * b^-1, which would round twice."""
+    above, below = [], []
+    for factor, converted in zip(node.args, factors, strict=True):
+        if factor.is_Pow and factor.exp.is_Rational and factor.exp.q <= 2 and factor.exp.p < 0:
+            below.append(converted._operands[1])
+        else:
+            above.append(converted)
+    top: Expr = reduce(OPERATORS["*"], above) if above else as_expr(1)
+    return top / reduce(OPERATORS["*"], below) if below else top
+
+
+def from_sympy(value: Any, names: dict[Any, Expr]) -> Expr:
+    """`names` says what symbols stand for. It gains a parameter for each that it lacks."""
+
+    def convert(node: Any, operands: list[Any]) -> Any:
+        if isinstance(node, Leaf):
+            return node.expr
+        if node.is_Symbol:
+            return names.setdefault(node, Param(node.name, "i64" if node.is_integer else None))
+        if node.is_Rational:
+            return as_expr(int(node.p)) if node.q == 1 else as_expr(int(node.p)) / int(node.q)
+        if node.is_Number or node.is_NumberSymbol:
+            return as_expr(float(node))
+        if node in (sympy.true, sympy.false):
+            return as_expr(bool(node))
+        if node.is_Add:
+            return reduce(OPERATORS["+"], operands)
+        if node.is_Mul:
+            return _product(node, operands)
+        if node.is_Pow:
+            return _power(operands[0], node.exp, operands[1])
+        if isinstance(node, sympy.functions.elementary.piecewise.ExprCondPair):
+            return operands
+        if isinstance(node, sympy.Piecewise):
+            ends = node.args[-1].cond == sympy.true
+            otherwise = operands.pop()[0] if ends else as_expr(math.nan)
+            return reduce(
+                lambda rest, pair: apply("select", pair[1], pair[0], rest), reversed(operands), otherwise
+            )
+        if isinstance(node, sympy.sign):
+            return apply("select", operands[0] > 0, 1, apply("select", operands[0] < 0, -1, operands[0]))
+        if isinstance(node, sympy.Heaviside):
+            return apply("select", operands[0] == 0, operands[1], apply("select", operands[0] > 0, 1, 0))
+        if isinstance(node, sympy.ITE):
+            return apply("select", *operands)
+        if isinstance(node, sympy.UnevaluatedExpr):
+            return operands[0]
+        name = _NAMES.get(node.func)
+        if name in ("min", "max", "and", "or"):
+            return reduce(lambda a, b: apply(name, a, b), operands)
+        if name is None:
+            raise ProgramError(f"SymPy's {node.func.__name__} has no counterpart in the language: {node}")
+        return apply(name, *operands)
+
+    result: Expr = _fold(value, lambda node: node.args, convert)
+    return result

@@ -1,0 +1,55 @@
+"""Element types and shapes, between NumPy's spellings and the language's."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from ._errors import ArgumentError
+
+Dims = SupportsIndex | Iterable[SupportsIndex]
+
+DTYPES: dict[str, np.dtype[Any]] = {
+    **{f"{kind}{8 * size}": np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)},
+    "f32": np.dtype("f4"),
+    "f64": np.dtype("f8"),
+    "bool": np.dtype("?"),
+}
+_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+def dtype_of(dtype: Any) -> np.dtype[Any]:
+    """Takes the language's names, which come first, NumPy's and PyTorch's."""
+    if type(dtype).__module__ == "torch":
+        dtype = str(dtype).removeprefix("torch.")
+    elif isinstance(dtype, str):
+        dtype = DTYPES.get("f32" if dtype == "float" else dtype, dtype)
+    try:
+        return np.dtype(dtype)  # type: ignore[no-any-return]
+    except TypeError:
+        raise ArgumentError(f"{dtype!r} is no type that a field can have") from None
+
+
+def type_name(dtype: Any) -> str:
+    own = dtype_of(dtype)
+    if own not in _NAMES:
+        raise ArgumentError(
+            f"no field can have the type {own}" + ("" if own.isnative else ", whose bytes are swapped")
+        )
+    return _NAMES[own]
+
+
+def dims(values: Dims | None, what: str) -> tuple[int, ...]:
+    """Whole numbers, one for each axis. None gives none."""
+    if values is None:
+        return ()
+    try:
+        numbers = tuple(map(operator.index, values if isinstance(values, Iterable) else [values]))
+    except TypeError:
+        raise ArgumentError(f"{what} takes whole numbers, not {values!r}") from None
+    if len(numbers) > 9 or any(abs(number) >= 2**63 for number in numbers):
+        raise ArgumentError(f"{what} takes up to 9 numbers of 64 bits, not {values!r}")
+    return numbers
