@@ -1,0 +1,5 @@
+add_executable(example_heat heat.cpp)
+add_executable(example_blur blur.c)
+foreach(example heat blur)
+  target_link_libraries(example_${example} PRIVATE stencilc::stencilc)
+endforeach()
