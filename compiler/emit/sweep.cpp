@@ -34,13 +34,21 @@ std::string cpu_text(const plan::Request& request, const plan::Sweep& sweep,
                                  {"entry", launch.entry}});
 }
 
-std::string cuda_text(const plan::Request& request, const plan::Sweep& sweep, const std::vector<int>& outputs,
+std::string cuda_text(const plan::Request& request, const plan::Sweep& sweep,
+                      const std::vector<Source>& sources, const std::vector<int>& outputs,
                       KernelLaunch& launch) {
+  std::vector<int> written;
+  written.reserve(sources.size());
+  for (const Source& source : sources)
+    written.push_back(
+        std::ranges::any_of(outputs, [&](int output) { return sources[output].field == source.field; }) ? 1
+                                                                                                        : 0);
   const std::string memory =
       render("cuda/memory.in", {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
                                 {"rows", std::to_string(sweep.rows)},
                                 {"row_axis", std::to_string(sweep.row_axis)},
                                 {"outputs", listed(outputs)},
+                                {"written", listed(written)},
                                 {"like", listed(sweep.like)},
                                 {"dense", fmt::format("{}", sweep.cells.dense())},
                                 {"unit_stride", fmt::format("{}", sweep.unit_stride)},
@@ -104,7 +112,7 @@ Kernel sweep_kernel(const plan::Request& request, const plan::Buffers& buffers, 
   kernel.launch.uses_step = kernel.needs.step;
   kernel.text = kernel_head(request, kernel.launch, sources, point.text);
   kernel.text += request.target.backend == Backend::cuda
-                     ? cuda_text(request, sweep, outputs, kernel.launch)
+                     ? cuda_text(request, sweep, sources, outputs, kernel.launch)
                      : cpu_text(request, sweep, sources, outputs, point, kernel.launch);
   return kernel;
 }

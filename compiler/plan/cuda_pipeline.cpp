@@ -12,10 +12,14 @@ constexpr int kWarp = 32;
 constexpr int kRegisterFile = 65536;
 constexpr int kMostRegisters = 255;
 /// For addresses, bounds and the values of the cell in hand.
-constexpr int kOtherRegisters = 36;
+constexpr int kOtherRegisters = 28;
+/// Another resident block is not worth a spill.
+constexpr int kSlackRegisters = 12;
 // A rough machine, in cycles of one multiprocessor. Only the ranking of plans depends on it.
 constexpr double kMemoryBytesPerCycle = 12;
-constexpr double kInstructionsPerCycle = 90;
+constexpr double kInstructionsPerCycle = 125;
+/// A thread that takes two packs of a row uses half of each sector in a load.
+constexpr double kSplitRowCost = 1.2;
 /// Below this, sweeps run from the L2 cache and tiles are too few to fill the machine.
 constexpr std::int64_t kLeastCells = 1 << 21;
 
@@ -150,15 +154,17 @@ class Planner {
       return fmt::format("a block would need {} bytes of shared memory, and the GPU has {}",
                          pipeline.shared_bytes, request_.target.shared_bytes);
     }
-    const int needed = registers(pipeline);
+    const int needed =
+        registers(pipeline) + (pipeline.packed ? 0 : 4 * shape.rows + 8) + request_.problem.missed_registers;
     const int asked = request_.schedule.max_registers;
     const int allowed = std::min(asked != 0 ? asked : kMostRegisters, kRegisterFile / (shape.warps * kWarp));
     // The estimate is rough, so a depth that was asked for gets the benefit of the doubt.
     if (needed > (request_.schedule.depth > 1 ? allowed * 3 / 2 : allowed)) {
       return fmt::format("a thread would need about {} registers, and may have {}", needed, allowed);
     }
-    pipeline.resident = std::clamp(kRegisterFile / (shape.warps * kWarp * (asked != 0 ? allowed : needed)), 1,
-                                   48 / shape.warps);
+    pipeline.resident =
+        std::clamp(kRegisterFile / (shape.warps * kWarp * (asked != 0 ? allowed : needed + kSlackRegisters)),
+                   1, 48 / shape.warps);
     if (pipeline.shared_bytes > 0) {
       pipeline.resident = static_cast<int>(
           std::min<std::int64_t>(pipeline.resident, request_.target.shared_bytes / pipeline.shared_bytes));
@@ -222,11 +228,13 @@ class Planner {
     const double selects = solid_ ? 2.0 * static_cast<double>(flow_.phases.size()) : 0;
     const double warps = pipeline.resident * pipeline.warps;
     const double work = (instructions_ + selects + (exchanges + 30) / own / pipeline.depth) * redundancy /
-                        kInstructionsPerCycle * (1 + 2 / warps);
+                        kInstructionsPerCycle;
     // The cache catches much of what neighbouring tiles both read.
     const double memory = static_cast<double>(pass_bytes(request_, flow_)) * (0.75 + 0.25 * redundancy) /
-                          kMemoryBytesPerCycle / pipeline.depth;
-    return std::max(work, memory) + 0.25 * std::min(work, memory);
+                          kMemoryBytesPerCycle / pipeline.depth *
+                          (pipeline.lanes * element_ > 16 ? kSplitRowCost : 1);
+    // Few warps hide little latency.
+    return (std::max(work, memory) + 0.25 * std::min(work, memory)) * (0.9 + 2.5 / warps);
   }
 
   const Request& request_;
@@ -257,14 +265,13 @@ std::optional<Pipeline> several_steps(const Request& request, std::string& why) 
     why = "the arrays are too small to fill the GPU with tiles";
     return std::nullopt;
   }
-  std::vector<int> depths = {2, 3, 4, 5, 6, 8, 10, 12, 16};
-  std::erase_if(depths, [&](int depth) { return depth > request.problem.deepest; });
+
   const Planner planner(request, *flow);
-  chosen = planner.best(depths, why);
+  chosen = planner.best({2, 3, 4, 5, 6, 8, 10, 12, 16}, why);
   if (chosen && chosen->first < 0.9 * planner.sweep_cost()) return std::move(chosen->second);
   if (chosen)
     why = "the arithmetic and the overlap of tiles would cost more than the memory traffic that is saved";
-  if (depths.empty()) why = "two steps would spill registers";
+
   return std::nullopt;
 }
 
@@ -279,8 +286,7 @@ std::optional<Pipeline> cuda_pipeline(const Request& request, std::string& why) 
     if (std::optional<Pipeline> pipeline = several_steps(request, why)) return pipeline;
   }
   // One step at a time still keeps temps out of memory.
-  if (request.schedule.fuse == false || !has_temps(request) || request.problem.deepest < 1)
-    return std::nullopt;
+  if (request.schedule.fuse == false || !has_temps(request)) return std::nullopt;
   std::string obstacle;
   const std::optional<Dataflow> flow = dataflow(request, false, obstacle);
   auto chosen = flow ? Planner(request, *flow).best({1}, obstacle) : std::nullopt;

@@ -76,10 +76,11 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
   // Each thread should have some 64 bytes in flight, and more rows share more of their loads.
   const bool narrow = sweep.lanes * facts.element < 16;
   const bool heavy = facts.work.loads > std::int64_t{8} * facts.streams;
-  sweep.rows = narrow ? 8 : heavy ? 4 : 2;
+  const bool dense = rank == 2 && facts.work.loads > std::int64_t{32} * facts.streams && !facts.rolled;
+  sweep.rows = narrow || dense ? 8 : heavy || (rank > 2 && sweep.row_axis == rank - 3) ? 4 : 2;
   const std::int64_t instructions = facts.rolled ? 32 : facts.work.instructions;
   while (sweep.rows > 1 &&
-         (live * sweep.lanes * words * sweep.rows > 48 || instructions * sweep.lanes * sweep.rows > 1200)) {
+         (live * sweep.lanes * words * sweep.rows > 48 || instructions * sweep.lanes * sweep.rows > 1600)) {
     sweep.rows /= 2;
   }
   if (request.schedule.rows != 0) sweep.rows = request.schedule.rows;

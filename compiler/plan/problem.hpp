@@ -43,8 +43,8 @@ struct Problem {
   int threads = 1;
   /// Whether a run takes enough steps for temporal blocking.
   bool many_steps = false;
-  /// The planner's own choice of depth stays within this. It is lowered when registers spill.
-  int deepest = 64;
+  /// Added to the estimate of a GPU pipeline's registers. It is raised when they spill.
+  int missed_registers = 0;
   /// For source that stands alone.
   bool sweeps_only = false;
   /// The sizes are only an example: the code must work for dense arrays of any size and address.

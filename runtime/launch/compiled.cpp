@@ -106,13 +106,13 @@ void Compiled::build(Executable& executable) {
     executable.job = {executable.source.text, executable.source.flags, options.target, program.name(),
                       program.text()};
     executable.binary = options.context.state().build(executable.job);
-    // The planner only estimates registers. A pass that spills many is slower than a shallower one.
+    // The planner only estimates registers. If a pass spills many, it plans again for more.
     constexpr int kHarmlessSpill = 32;
     const auto used = executable.binary->resources.find("sc_pipeline");
     if (used == executable.binary->resources.end() || used->second.local_bytes <= kHarmlessSpill ||
         executable.schedule.depth > 1)
       return;
-    executable.problem.deepest = executable.source.depth - 1;
+    executable.problem.missed_registers += std::max(used->second.local_bytes / 4, 16);
   }
 }
 
