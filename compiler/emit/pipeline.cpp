@@ -127,6 +127,7 @@ std::string cuda_text(const plan::Request& request, const Pipeline& pipeline, Ke
                  {"first_lag", std::to_string(first.lag)},
                  {"last_lag", std::to_string(last.lag)},
                  {"exchange_bytes", std::to_string(place * 2 * pipeline.warps * 32 * pipeline.lanes)},
+                 {"covered", fmt::format("{}", fmt::join(pipeline.covered, ", "))},
                  {"packed", fmt::format("{}", pipeline.packed)},
                  {"unit_stride", fmt::format("{}", pipeline.unit_stride)},
                  {"entry", launch.entry}});

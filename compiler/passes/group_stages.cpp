@@ -32,8 +32,9 @@ bool joins(const Staged& staged, std::size_t first, std::size_t candidate) {
   const auto is_temp = [&](const Footprint& footprint) {
     return staged.program.fields[footprint.field].decl->options.temp;
   };
-  if (own.domain != leader.domain || own.domain.derived || candidate - first >= kMostAssignments)
-    return false;
+  if (own.domain != leader.domain || own.domain.derived) return false;
+  // Parting the components of a field would cost a copy of each.
+  if (candidate - first >= kMostAssignments && own.field != footprints[candidate - 1].field) return false;
   if (own.field != leader.field && (!staged.uniform || is_temp(own) || is_temp(leader))) return false;
   for (std::size_t i = first; i < candidate; ++i) {
     if (is_plain(staged, i) && reads_neighbours(own, footprints[i])) return false;
@@ -98,7 +99,11 @@ bool mend_stale_read(Staged& staged, const std::vector<std::size_t>& starts) {
         keep(staged, Read(read), lost->second, i);
         return true;
       }
-      if (is_plain(staged, i)) overwritten_at[{{own.field, own.component}, own.version}] = i;
+      if (!is_plain(staged, i)) continue;
+      // A copy before the stage does not split it, but a value that the stage itself made is not there yet.
+      const auto made = overwritten_at.find({{own.field, own.component}, own.version - 1});
+      const bool fresh = made != overwritten_at.end() && made->second >= starts[stage];
+      overwritten_at[{{own.field, own.component}, own.version}] = fresh ? i : starts[stage];
     }
   }
   return false;

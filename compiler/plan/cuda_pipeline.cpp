@@ -55,14 +55,13 @@ class Planner {
     std::optional<std::pair<double, Pipeline>> chosen;
     for (const int depth : depths) {
       const Pipeline steps = unroll_steps(request_, flow_, depth,
-                                          {flow_.axes[kZ] < 0      ? 0
-                                           : std::getenv("SC_PRE") ? std::atoi(std::getenv("SC_PRE"))
-                                           : solid_                ? 1
-                                                                   : 2,
+                                          {flow_.axes[kZ] < 0 ? 0
+                                           : solid_           ? 1
+                                                              : 2,
                                            true});
       for (const int lanes :
            choices(schedule.lanes, solid_ ? std::vector{pack} : std::vector{2 * pack, pack})) {
-        for (const int rows : solid_ ? choices(schedule.rows, {4, 2}) : std::vector{1}) {
+        for (const int rows : solid_ ? choices(schedule.rows, {4, 3, 2}) : std::vector{1}) {
           for (const int warps : choices(schedule.block ? ceil_div(schedule.block->product(), kWarp) : 0,
                                          solid_ ? std::vector{16, 12, 8} : std::vector{4})) {
             Pipeline pipeline = steps;
@@ -109,7 +108,22 @@ class Planner {
     });
   }
 
+  [[nodiscard]] bool is_covered(int which) const {
+    if (flow_.axes.at(which) < 0) return false;
+    const int axis = flow_.axis(which);
+    const auto whole = [&](const Dataflow::Phase& phase) {
+      const analysis::Box& box = request_.problem.cells[phase.stage->assignment].box;
+      return box.low[axis] == 0 && box.high[axis] == flow_.extent.at(which);
+    };
+    const auto constant = [&](const Dataflow::Value& value) {
+      const Sides<Border>& sides = request_.field(value.field).borders[axis];
+      return sides.low.mode == BorderMode::constant || sides.high.mode == BorderMode::constant;
+    };
+    return std::ranges::all_of(flow_.phases, whole) && std::ranges::none_of(flow_.values, constant);
+  }
+
   void find_assumptions(Pipeline& pipeline) const {
+    pipeline.covered = {is_covered(kZ), is_covered(kY), is_covered(kX)};
     pipeline.packed = pipeline.unit_stride = true;
     for (const Slot& slot : pipeline.buffers.slots) {
       if (request_.options(slot.field).temp ||
@@ -155,7 +169,7 @@ class Planner {
                          pipeline.shared_bytes, request_.target.shared_bytes);
     }
     const int needed =
-        registers(pipeline) + (pipeline.packed ? 0 : 4 * shape.rows + 8) + request_.problem.missed_registers;
+        registers(pipeline) + (pipeline.packed || solid_ ? 0 : 12) + request_.problem.missed_registers;
     const int asked = request_.schedule.max_registers;
     const int allowed = std::min(asked != 0 ? asked : kMostRegisters, kRegisterFile / (shape.warps * kWarp));
     // The estimate is rough, so a depth that was asked for gets the benefit of the doubt.
@@ -169,11 +183,11 @@ class Planner {
       pipeline.resident = static_cast<int>(
           std::min<std::int64_t>(pipeline.resident, request_.target.shared_bytes / pipeline.shared_bytes));
     }
-    if (const char* e = std::getenv("SC_RES")) pipeline.resident = std::atoi(e);
+
     // Unrolling turns the windows' shifts into new names for the same registers.
     const std::int64_t turn = flow_.work.instructions * shape.lanes * shape.rows * shape.depth;
     pipeline.unroll = flow_.axes[kZ] < 0 ? 1 : solid_ || turn > 400 ? 2 : longest > 8 ? 4 : 6;
-    if (const char* e = std::getenv("SC_UNROLL")) pipeline.unroll = std::atoi(e);
+
     choose_chunk(pipeline);
     return "";
   }
@@ -223,7 +237,7 @@ class Planner {
       const int ends = window.reach_low[kY] + window.reach_high[kY];
       exchanges += words * (2.0 * (window.reach_low[kX] + window.reach_high[kX]) *
                                 (pipeline.rows + (window.age_xy >= 0 ? ends : 0)) +
-                            4.0 * ends * pipeline.lanes);
+                            2.0 * ends * pipeline.lanes);
     }
     const double selects = solid_ ? 2.0 * static_cast<double>(flow_.phases.size()) : 0;
     const double warps = pipeline.resident * pipeline.warps;

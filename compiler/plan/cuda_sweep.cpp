@@ -83,6 +83,8 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
          (live * sweep.lanes * words * sweep.rows > 48 || instructions * sweep.lanes * sweep.rows > 1600)) {
     sweep.rows /= 2;
   }
+  // Sums over boxes have so much to compute for each load that their loads would start late.
+  sweep.fetch_first = !facts.rolled && facts.work.loads > std::int64_t{25} * facts.streams;
   if (request.schedule.rows != 0) sweep.rows = request.schedule.rows;
   while (sweep.rows > 1 && sweep.rows > facts.counts[sweep.row_axis]) sweep.rows /= 2;
   if (rank == 1 || request.problem.any_size) sweep.rows = 1;

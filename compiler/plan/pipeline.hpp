@@ -74,9 +74,10 @@ struct Pipeline {
   int warps = 1;
   int resident = 1;
   int unroll = 1;
-  /// GPU: whether rows are made of aligned packs, and whether interior tiles get code of their own.
+  /// GPU: whether rows are made of aligned packs.
   bool packed = false;
-  bool interior_code = false;
+  /// GPU: along z, y and x, whether no cell needs to keep its value or a constant border's.
+  std::array<bool, 3> covered{};
   bool wide_offsets = false;
   bool unit_stride = false;
   std::int64_t shared_bytes = 0;

@@ -42,6 +42,8 @@ struct Sweep {
   bool far_borders = false;
   /// Even a read at offset 0 can be outside its array.
   bool strays = false;
+  /// Whether a thread prefetches its new cells before it computes.
+  bool fetch_first = false;
   /// For each of `slots`, the first that has the same shape, strides and origin.
   std::vector<int> like;
 };

@@ -36,7 +36,7 @@ TEST_CASE("tuning leaves the arrays alone, and later runs use its record", "[gpu
   REQUIRE(record);
   record.value().schedule = "depth=5";
   sc::save_file(result.record, encode(record.value()));
-  CHECK_THAT(fresh().explain({210, 290}, 20), says("5 steps") && says("tuned"));
+  CHECK_THAT(fresh().explain({210, 292}, 20), says("5 steps") && says("tuned"));
   CHECK_THAT(fresh().explain({2000, 3000}, 20), !says("tuned"));
   CHECK(warnings.empty());
 

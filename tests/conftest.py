@@ -1,0 +1,67 @@
+"""What all the Python tests share. They test the build in STENCILC_BUILD, which is ./build by default."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("STENCILC_BUILD", ROOT / "build"))
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join([str(BUILD / "python"), os.environ.get("PYTHONPATH", "")])
+os.environ["PATH"] = os.pathsep.join([str(BUILD / "bin"), os.environ["PATH"]])
+os.environ["STENCILC_CACHE_DIR"] = str(BUILD / "test-cache")
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build():
+    return BUILD
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a command in the test's own folder, and checks its status. Keywords set or unset variables."""
+    monkeypatch.chdir(tmp_path)
+
+    def run_command(*command, status=0, **variables):
+        env = {name: str(value) for name, value in {**os.environ, **variables}.items() if value is not None}
+        done = subprocess.run(
+            list(map(str, command)), env=env, capture_output=True, text=True, errors="replace", timeout=1500
+        )
+        assert status is None or done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run_command
+
+
+@pytest.fixture
+def python(run):
+    """Runs code in a fresh interpreter."""
+    return lambda code, **options: run(sys.executable, "-c", textwrap.dedent(code), **options)
+
+
+@pytest.fixture
+def heat(root):
+    return root / "examples" / "heat.stencil"
+
+
+@pytest.fixture
+def shim():
+    """The variables that put the CPU shim in place of CUDA."""
+    return dict.fromkeys(["STENCILC_CUDA_DRIVER", "STENCILC_NVRTC"], BUILD / "lib" / "libcuda_shim.so")
+
+
+@pytest.fixture
+def gpu():
+    import stencilc
+
+    if stencilc.default_context().cuda_devices() == 0:
+        pytest.skip("there is no GPU")
