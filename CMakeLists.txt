@@ -4,6 +4,7 @@ project(stencilc VERSION 0.1.0 LANGUAGES C CXX)
 option(STENCILC_TESTS "Build the tests, examples and benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(STENCILC_PYTHON "Build the Python module, which needs nanobind" OFF)
 option(STENCILC_WERROR "Treat warnings as errors" OFF)
+set(STENCILC_SANITIZE "" CACHE STRING "address, with UBSan and the fuzzer, or thread; these need Clang 19")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -22,6 +23,16 @@ if(STENCILC_WERROR)
   add_compile_options(-Werror)
 endif()
 
+if(STENCILC_SANITIZE)
+  set(checks ${STENCILC_SANITIZE})
+  if(checks STREQUAL address)
+    set(checks address,undefined,fuzzer-no-link)
+  endif()
+  add_compile_options(-fsanitize=${checks} -fno-sanitize-recover=all -fno-sanitize=function -O1 -gline-tables-only
+                      -Wno-deprecated-declarations)
+  add_link_options(-fsanitize=${checks} -fuse-ld=lld-19)
+endif()
+
 find_package(fmt 9 REQUIRED)
 
 add_subdirectory(templates)
@@ -37,5 +48,6 @@ include(cmake/install.cmake)
 
 if(STENCILC_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

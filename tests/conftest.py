@@ -65,3 +65,18 @@ def gpu():
 
     if stencilc.default_context().cuda_devices() == 0:
         pytest.skip("there is no GPU")
+
+
+@pytest.fixture(scope="session")
+def nvrtc():
+    command = ["stencilc", "explain", ROOT / "examples" / "heat.stencil", "--target", "cuda:sm_90"]
+    if b"needs NVRTC" in subprocess.run(command, capture_output=True).stderr:
+        pytest.skip("there is no NVRTC")
+
+
+@pytest.fixture(scope="session")
+def comma_locale(tmp_path_factory):
+    """The variables that select a locale with a decimal comma."""
+    folder = tmp_path_factory.mktemp("locales")
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", folder / "de_DE.UTF-8"], check=True)
+    return {"LOCPATH": folder, "LC_ALL": "de_DE.UTF-8"}

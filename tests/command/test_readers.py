@@ -1,0 +1,86 @@
+import io
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+TYPES = {"f4": "f32", "f8": "f64", "?": "bool"} | {
+    f"{kind}{size}": f"{kind}{8 * size}" for kind in "iu" for size in (1, 2, 4, 8)
+}
+
+
+def saved(array, version=None, save=np.lib.format.write_array):
+    file = io.BytesIO()
+    save(file, array, *([version] if version else []))
+    return file.getvalue()
+
+
+def copied(run, data, kind="f64", **options):
+    Path("a.npy").write_bytes(data)
+    Path("copy.stencil").write_text(f"field u, v: {kind}[2D]\nv = u")
+    return run(
+        "stencilc", "run", "copy.stencil", "--in=a.npy", "--out=b.npy", "--target=reference", **options
+    )
+
+
+@pytest.mark.parametrize("code", TYPES)
+def test_npy_of_every_type_version_and_order(run, code):
+    for version, order, byte_order in [(1, "C", "<"), (2, "F", ">"), (3, "C", ">"), (1, "F", "<")]:
+        array = np.arange(6).reshape(2, 3).astype(byte_order + code, order=order)
+        copied(run, saved(array, (version, 0)), TYPES[code])
+        assert np.load("b.npy").dtype == np.dtype(code)
+        assert np.array_equal(np.load("b.npy"), array)
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"", "a.npy is empty"),
+        (saved(np.eye(3))[:20], "a.npy is cut short"),
+        (saved(np.eye(3))[:-1], "a.npy is cut short"),
+        (saved(np.eye(3)) + b"more", "a.npy does not match its header"),
+        (saved(np.array([[None]])), "a.npy holds pickled"),
+        (pickle.dumps(np.eye(3)), "a.npy is a pickle"),
+        (saved(np.eye(3), save=np.savez), "a.npy is a zip"),
+        (saved(np.eye(3, dtype=complex)), "a.npy holds the type '<c16'"),
+        (saved(np.eye(3, dtype="f4")), "'u' is f64, but its array is f32"),
+        (saved(np.zeros(3)), "'u' has rank 2"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_npy_is_refused_by_name(run, data, words):
+    assert words in copied(run, data, status=1).stderr
+    assert not Path("b.npy").exists()
+
+
+def read_weights(run, data, **options):
+    Path("w.csv").write_bytes(data)
+    np.save("x.npy", np.pad([[1.0]], ((1, 0), (1, 1))))
+    flags = "--weights w.csv --convolve --center 1,1 --in x.npy --out y.npy --target reference"
+    return run("stencilc", "run", *flags.split(), **options)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"1,-2.5,0\n3,4,0.25\n",
+        b"1;-2,5;0\r\n3;4;0,25",
+        b"My filter\n\n1\t-2.5\t0\n\n3\t4\t1/4\n\n",
+        b"\xef\xbb\xbf  1  -2.5  0\n  3   4  2.5e-1 # last\n",
+        'a,b,c\n"1","\u22122,5","0"\n"3","+4","0,25"\n'.encode("utf-16"),
+        saved(np.array([[1, -2.5, 0], [3, 4, 0.25]])),
+    ],
+    ids=range(6),
+)
+def test_weight_tables_as_people_save_them(run, data):
+    read_weights(run, data)
+    assert np.load("y.npy").tolist() == [[1, -2.5, 0], [3, 4, 0.25]]
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [(b"1,2\n3\n", "w.csv:2: this row has 1"), (b"1,2\n3,x\n", 'w.csv:2: "x" is not'), (b"\n", "no weights")],
+)
+def test_a_bad_weight_table_names_its_line(run, data, words):
+    assert words in read_weights(run, data, status=1).stderr

@@ -1,0 +1,48 @@
+#include "stencilc/stencilc.h"
+#include "support/targets.hpp"
+
+TEST_CASE("the C API runs strided arrays, and counts its steps on", "[gpu]") {
+  const bool gpu = sc::Context::shared().cuda_devices() > 0;
+  const stencilc_options options{.target = gpu ? "cuda" : "cpu"};
+  stencilc_kernel* kernel = nullptr;
+  stencilc_call* call = nullptr;
+  REQUIRE(stencilc_compile("field u: f64[1D]\nparam k: i32\nu = u + k * step", &options, &kernel) ==
+          STENCILC_OK);
+  REQUIRE(stencilc_call_new(kernel, &call) == STENCILC_OK);
+  stencilc_kernel_free(kernel);
+
+  const sc::Array u = sc::Array::copy_of(counting({4}), gpu ? sc::Device::cuda() : sc::Device::host());
+  const std::int64_t two = 2;
+  CHECK(stencilc_run(call, 1) == STENCILC_ARGUMENT_ERROR);
+  CHECK_THAT(stencilc_last_error(), says("'u'"));
+  CHECK(stencilc_set_array(call, "u", u.data(), STENCILC_F64, 1, &two, &two) == STENCILC_OK);
+  CHECK(stencilc_set_integer(call, "k", 1) == STENCILC_OK);
+  CHECK(stencilc_run(call, 3) == STENCILC_OK);
+  CHECK(stencilc_set_integer(call, "k", 10) == STENCILC_OK);
+  CHECK(stencilc_run(call, 1) == STENCILC_OK);
+  CHECK(stencilc_set_step(call, 100) == STENCILC_OK);
+  CHECK(stencilc_run(call, 1) == STENCILC_OK);
+  CHECK(stencilc_synchronize(call) == STENCILC_OK);
+  CHECK(values_of(u) == std::vector<double>{1033, 1, 1035, 3});
+
+  const char* plan = nullptr;
+  CHECK(stencilc_explain(call, 1, &plan) == STENCILC_OK);
+  CHECK_THAT(plan, says("sweep"));
+  CHECK(stencilc_set_array(call, "u", u.data(), 99, 1, &two, nullptr) == STENCILC_ARGUMENT_ERROR);
+  CHECK(stencilc_set_array(call, "u", u.data(), STENCILC_F64, 99, &two, nullptr) == STENCILC_ARGUMENT_ERROR);
+  CHECK(stencilc_set_const_array(call, "u", u.data(), STENCILC_F64, 1, &two, nullptr) == STENCILC_OK);
+  CHECK(stencilc_run(call, 1) == STENCILC_ARGUMENT_ERROR);
+  CHECK_THAT(stencilc_last_error(), says("read-only"));
+  stencilc_call_free(call);
+}
+
+TEST_CASE("the C API gives a code and a message for each kind of mistake") {
+  stencilc_kernel* kernel = nullptr;
+  CHECK(stencilc_compile("field u: f64[1D]\nu = w", nullptr, &kernel) == STENCILC_PROGRAM_ERROR);
+  CHECK_THAT(stencilc_last_error(), says("2:5"));
+  const stencilc_options options{.schedule = "lanes=3"};
+  CHECK(stencilc_compile("field u: f64[1D]\nu = 1", &options, &kernel) == STENCILC_SCHEDULE_ERROR);
+  CHECK(kernel == nullptr);
+  CHECK(stencilc_compile(nullptr, nullptr, &kernel) == STENCILC_ARGUMENT_ERROR);
+  CHECK(stencilc_run(nullptr, 1) == STENCILC_ARGUMENT_ERROR);
+}
