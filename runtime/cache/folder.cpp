@@ -133,7 +133,10 @@ bool Folder::write(const std::string& name, std::string_view bytes) {
   try {
     // The folder may have been removed since, or a folder may stand in the file's place.
     create_private(settings_.path);
-    if (!why_unusable().empty()) return false;
+    if (const std::string problem = why_unusable(); !problem.empty()) {
+      complain(problem);
+      return false;
+    }
     std::error_code ignored;
     if (is_directory(std::filesystem::symlink_status(path, ignored)))
       std::filesystem::remove_all(path, ignored);

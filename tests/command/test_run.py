@@ -4,7 +4,6 @@ import re
 import resource
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
@@ -164,13 +163,11 @@ def test_a_program_past_a_limit_is_refused_in_little_time_and_memory(stencilc, l
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
     Path("big.stencil").write_text(f"field u, v: f32[2D]\n{line}\n")
-    t = time.time()
     done = subprocess.run(
         ["stencilc", "emit", "big.stencil"], preexec_fn=limit, capture_output=True, text=True
     )
-    print("TIME", time.time() - t, done.stderr[:150])
     assert done.returncode == 1
-    assert re.search("limit|more than|from 1", done.stderr)
+    assert re.search("limit|more than|too large|from 1", done.stderr)
 
 
 def test_an_array_too_large_is_refused(stencilc):

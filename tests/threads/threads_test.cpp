@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "stencilc/cache.hpp"
+#include "stencilc/stencil.hpp"
 #include "support/targets.hpp"
 
 namespace {

@@ -154,6 +154,14 @@ std::map<std::string, std::string> Job::outputs() const {
 }
 
 Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
+  // An input of too low a rank gives no shape, which is not the fault of the other fields.
+  for (const Field& field : program_.fields()) {
+    const auto input = inputs_.find(field.name());
+    if (input != inputs_.end() && input->second.rank() < field.options().rank) {
+      throw ArgumentError(fmt::format("'{}' has rank {}, but its array has shape {}", field.name(),
+                                      field.options().rank, to_string(input->second.shape())));
+    }
+  }
   const Dims common = shape();
   // Outputs lie as the inputs do, since mixed layouts are slow.
   const bool fortran = std::ranges::any_of(inputs_, [](const auto& input) {

@@ -1,0 +1,65 @@
+"""Emitted source, built by other compilers."""
+
+import ctypes
+import shutil
+
+import numpy as np
+import pytest
+
+import stencilc as sc
+
+
+@pytest.fixture(params=["g++", "clang++-19", "nvcc"])
+def built(request, run, tmp_path):
+    """Emits and builds, and returns a function that takes NumPy arrays."""
+    compiler = request.param
+    if shutil.which(compiler) is None:
+        pytest.skip(f"there is no {compiler}")
+    on_gpu = compiler == "nvcc"
+    source, flags = (
+        ("k.cu", "-Xcompiler=-fPIC") if on_gpu else ("k.cpp", "-fPIC -fopenmp -march=native -Wall -Werror")
+    )
+
+    def build(*arguments):
+        run(
+            "stencilc",
+            "emit",
+            *arguments,
+            "--entry=entry",
+            f"--target={'cuda' if on_gpu else 'cpu'}",
+            "-o",
+            source,
+        )
+        run(compiler, "-std=c++20", "-O2", "-shared", *flags.split(), source, "-o", "k.so")
+        entry = ctypes.CDLL(tmp_path / "k.so").entry
+        if on_gpu and sc.default_context().cuda_devices() == 0:
+            pytest.skip("it builds, but there is no GPU to run it")
+
+        def call(arrays, *numbers):
+            placed = [sc.to_device(each) for each in arrays] if on_gpu else arrays
+            protocol = "__cuda_array_interface__" if on_gpu else "__array_interface__"
+            addresses = [ctypes.c_void_p(getattr(each, protocol)["data"][0]) for each in placed]
+            status = entry(*addresses, *map(ctypes.c_longlong, arrays[0].shape), *numbers, *[None] * on_gpu)
+            return status, [each.to_host() if on_gpu else each for each in placed]
+
+        return call
+
+    return build
+
+
+def test_a_sweep_gives_the_interpreters_bits(built, heat):
+    u = np.random.default_rng(0).random((33, 77), np.float32)
+    expected = np.zeros_like(u)
+    sc.compile(heat, "reference")(u=u, v=expected, alpha=0.2)
+    status, (_, v) = built(heat)([u, np.zeros_like(u)], ctypes.c_float(0.2))
+    assert status == 0
+    assert np.array_equal(v, expected)
+
+
+def test_a_time_step_with_borders_gives_the_interpreters_bits(built, root):
+    arrays = list(np.random.default_rng(0).random((3, 3, 10, 21), np.float32))
+    expected = dict(zip(["u", "old", "m"], np.array(arrays), strict=True))
+    sc.compile(root / "examples" / "wave.stencil", "reference")(expected)
+    status, got = built(root / "examples" / "wave.stencil")(arrays)
+    assert status == 0
+    assert np.array_equal(got, list(expected.values()))

@@ -1,0 +1,58 @@
+"""The code in the manual runs, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import stencilc as sc
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def pages_with(language):
+    found = {
+        page.name: re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S) for page in PAGES
+    }
+    return pytest.mark.parametrize(
+        "blocks", [pytest.param(own, id=name) for name, own in found.items() if own]
+    )
+
+
+@pages_with("stencil")
+def test_programs_compile(blocks):
+    for block in blocks:
+        assert "cache key" in sc.compile(block).explain()
+
+
+@pages_with("python")
+def test_python_runs_and_prints_what_its_comments_say(blocks, python):
+    code = "\n".join(blocks)
+    assert python(code).stdout.splitlines() == re.findall(r"^print\(.*\)  # (.*)", code, re.M)
+
+
+@pages_with("cpp")
+def test_cpp_runs(blocks, run, build):
+    Path("page.cpp").write_text(
+        "#include <stencilc/stencilc.hpp>\nnamespace sc = stencilc;\nint main() {\n" + "".join(blocks) + "}"
+    )
+    includes = [f"-I{ROOT / layer / 'include'}" for layer in ("compiler", "runtime", "operators")]
+    run("g++", "-std=c++20", *includes, "page.cpp", f"-L{build}/lib", f"-Wl,-rpath,{build}/lib", "-lstencilc")
+    assert run("./a.out").stderr == ""
+
+
+@pages_with("console")
+def test_commands_run(blocks, run):
+    Path("examples").symlink_to(ROOT / "examples")
+    commands = re.findall(r"^\$ (.*)", "".join(blocks), re.M)
+    assert commands
+    for command in commands:
+        run("bash", "-c", command, STENCILC_CACHE_DIR=Path("cache").resolve())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.S)
+    targets = re.findall(r"\]\((?!http)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []

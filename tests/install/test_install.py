@@ -1,0 +1,122 @@
+"""Each way to install, tried outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+BLURRED = "0 1 2 3 6\n"
+# Nothing of the checkout or its build may help.
+APART = {"PYTHONPATH": None, "LD_LIBRARY_PATH": None}
+SMOKE = """
+import numpy as np, stencilc as sc
+print(sc.ndimage.correlate(np.arange(3.0), [1, 1]), sc.__file__)
+print(*{line.split()[-1] for line in open("/proc/self/maps") if "LLVM" in line or "libclang" in line})
+"""
+
+
+def consume(run, root, how, *flags):
+    """Builds and runs a C and a C++ program in a CMake project that gets stencilc in this way."""
+    shutil.copy(root / "examples" / "blur.c", ".")
+    Path("sum.cpp").write_text(
+        """
+        #include <stencilc/stencilc.hpp>
+        int main() {
+          double x[] = {1, 2};
+          stencilc::compile("field x: f64[1D]\\nx = 3 * x")({{"x", stencilc::View(x, {2})}});
+          return x[1] == 6 ? 0 : 1;
+        }"""
+    )
+    Path("CMakeLists.txt").write_text(
+        f"""
+        cmake_minimum_required(VERSION 3.22)
+        project(consumer C CXX)
+        {how}
+        link_libraries(stencilc::stencilc)
+        add_executable(blur blur.c)
+        add_executable(sum sum.cpp)"""
+    )
+    run("cmake", "-G", "Ninja", "-B", "out", *flags)
+    run("cmake", "--build", "out", "-j", os.cpu_count(), "-t", "blur", "sum")
+    run("out/sum", **APART)
+    return run("out/blur", **APART).stdout
+
+
+@pytest.fixture
+def prefix(run, build, tmp_path):
+    run("cmake", "--install", build, "--prefix", tmp_path / "first")
+    return (tmp_path / "first").rename(tmp_path / "moved")
+
+
+def test_find_package(run, root, prefix):
+    assert (
+        consume(run, root, "find_package(stencilc 0.1 REQUIRED)", f"-DCMAKE_PREFIX_PATH={prefix}") == BLURRED
+    )
+
+
+def test_pkg_config_and_the_commands(run, root, prefix, heat):
+    [found] = prefix.rglob("pkgconfig")
+    flags = run("pkg-config", "--cflags", "--libs", "stencilc", PKG_CONFIG_PATH=found).stdout.split()
+    run(
+        "cc",
+        "-std=c99",
+        "-Wall",
+        "-Werror",
+        root / "examples" / "blur.c",
+        *flags,
+        f"-Wl,-rpath,{found.parent}",
+    )
+    assert run("./a.out", **APART).stdout == BLURRED
+    assert "interpreter's bits" in run(prefix / "bin" / "stencilc", "verify", heat, **APART).stdout
+    assert "in all" in run(prefix / "bin" / "stencilc-cache", "stats", **APART).stdout
+
+
+@pytest.fixture(scope="module")
+def compiling(build):
+    """Variables under which a build takes its object files from the one that is being tested."""
+    strict = "STENCILC_WERROR:BOOL=ON" in (build / "CMakeCache.txt").read_text()
+    return {
+        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+        "CMAKE_BUILD_TYPE": "Release",
+        "CXXFLAGS": "",
+        "CMAKE_ARGS": f"-DSTENCILC_WERROR={strict}",
+    }
+
+
+def test_add_subdirectory(run, root, compiling):
+    flags = ["-DCMAKE_CXX_COMPILER_LAUNCHER=ccache", "-DCMAKE_BUILD_TYPE=Release", compiling["CMAKE_ARGS"]]
+    assert consume(run, root, f'add_subdirectory("{root}" stencilc)', *flags) == BLURRED
+
+
+def fresh_python(run):
+    run(sys.executable, "-m", "venv", "fresh")
+    return Path("fresh/bin").resolve()
+
+
+def test_pip_from_a_git_url(run, root, heat, compiling):
+    tracked = subprocess.check_output(["git", "ls-files", "-z"], cwd=root, text=True).split("\0")[:-1]
+    for name in tracked:
+        Path("clone", name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(root / name, Path("clone", name))
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "All"]):
+        run("git", "-C", "clone", *command)
+    commands = fresh_python(run)
+    run(commands / "pip", "install", f"git+{Path('clone').resolve().as_uri()}", **compiling, **APART)
+    assert run(commands / "python", "-c", SMOKE, **APART).stdout.startswith(f"[0. 1. 3.] {commands.parent}")
+    assert "interpreter's bits" in run(commands / "stencilc", "verify", heat, **APART).stdout
+
+
+def test_the_wheel_needs_no_llvm_and_no_compiler(run, root, heat, compiling):
+    run(root / "scripts" / "wheel", "dist", WHEEL_COMPRESSION=0, **compiling, **APART)
+    commands = fresh_python(run)
+    run(commands / "pip", "install", *Path("dist").glob("*.whl"), **APART)
+    bare = {**APART, "PATH": commands, "STENCILC_CACHE_DIR": Path("cache").resolve()}
+    result, libraries = run("python", "-c", SMOKE, **bare).stdout.splitlines()
+    assert result.startswith("[0. 1. 3.]")
+    assert [Path(each).is_relative_to(commands.parent) for each in libraries.split()] == [True, True]
+    assert "interpreter's bits" in run("stencilc", "verify", heat, **bare).stdout
+    assert "2 checked" in run("stencilc-cache", "verify", **bare).stdout
