@@ -46,7 +46,7 @@ wheel:
 	scripts/wheel dist
 
 compare: build-all
-	PYTHONPATH=build/python $(BIN)/python tools/compare/compare.py
+	PYTHONPATH=build/python $(BIN)/python tools/compare/compare.py --out docs
 
 clean:
 	rm -rf build build-address build-thread dist

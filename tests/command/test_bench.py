@@ -1,0 +1,15 @@
+import re
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+
+def test_the_benchmark_gives_a_rate(run):
+    assert re.search(r"small heat2d f32 *\t *[\d.]+\t", run("stencilc-bench", "--filter", "small.*2$").stdout)
+
+
+def test_the_comparison_checks_its_peers_and_writes_a_table_and_a_chart(run, root):
+    flags = ["--shrink=64", "--rounds=1", "--filter=heat2d f32|separable", "--peers=scipy|numba", "--out=."]
+    run(sys.executable, root / "tools" / "compare" / "compare.py", *flags)
+    assert "| filter 17, separable |" in Path("peers-cpu.md").read_text()
+    assert "scipy" in "".join(ElementTree.parse("peers-cpu.svg").getroot().itertext())
