@@ -12,7 +12,9 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("STENCILC_BUILD", ROOT / "build"))
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = os.pathsep.join([str(BUILD / "python"), os.environ.get("PYTHONPATH", "")])
-os.environ["PATH"] = os.pathsep.join([str(BUILD / "bin"), os.environ["PATH"]])
+os.environ["PATH"] = os.pathsep.join(
+    [str(BUILD / "bin"), os.path.dirname(sys.executable), os.environ["PATH"]]
+)
 os.environ["STENCILC_CACHE_DIR"] = str(BUILD / "test-cache")
 
 

@@ -127,7 +127,7 @@ class Table:
         make: Callable[[], Any],
         context: Context | None = None,
     ) -> Table:
-        """The table of what `make` returns. While it is held, the same recipe, parameters and inputs give it again."""
+        """What `make` returns. While it is held, the same recipe, parameters and inputs give it again."""
         table = cls.__new__(cls)
         table._context = own = context or default_context()
         table._core = _core.Table.derive(

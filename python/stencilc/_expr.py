@@ -49,7 +49,8 @@ class Expr:
 
     def __bool__(self) -> bool:
         raise ProgramError(
-            "an expression has a value at each cell, so Python cannot branch on it; use select, min, max, &, | and ~"
+            "an expression has a value at each cell, so Python cannot branch on it; "
+            "use select, min, max, &, | and ~"
         )
 
     def __hash__(self) -> int:

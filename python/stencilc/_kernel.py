@@ -151,9 +151,10 @@ class Kernel:
     ) -> dict[str, float]:
         """Runs time steps in place. Afterwards every array holds the latest values of its own field.
 
-        `callback(steps_done)` runs after each `every` steps, and may look at the arrays. `progress(steps_done)`
-        runs some ten times a second, and may not. Either ends the run by returning False. Ctrl-C ends it at a
-        whole step, and the exception's `steps_done` says which. `bind` explains the other options.
+        `callback(steps_done)` runs after each `every` steps, and may look at the arrays.
+        `progress(steps_done)` runs some ten times a second, and may not. Either ends the run by returning
+        False. Ctrl-C ends it at a whole step, and the exception's `steps_done` says which. `bind` explains
+        the other options.
         """
         own, options = self._sorted(
             arguments,
@@ -207,9 +208,9 @@ class Kernel:
         progress: Any = None,
         **named: Any,
     ) -> Tuning:
-        """Searches for `seconds` (30) for a faster schedule, and stores it for later runs unless `store` is False.
+        """Searches for `seconds` (30) for a faster schedule, and stores it unless `store` is False.
 
-        It works on scratch copies of the arrays. `progress(trial, share_spent)` may end it by returning False.
+        It works on scratch arrays. `progress(trial, share_spent)` may end it by returning False.
         """
         own, options = self._sorted(arguments, named, seconds=seconds, store=store, progress=progress)
         report = options.get("progress", lambda trial, spent: True)
@@ -246,7 +247,7 @@ class Kernel:
 
 
 class BoundKernel(_core.Bound):
-    """A kernel with its arguments, from `Kernel.bind`. Calling it runs one step. It keeps its arrays alive."""
+    """A kernel with its arguments, from `Kernel.bind`. A call runs one step. It keeps its arrays alive."""
 
     def __init__(self, kernel: Kernel, call: _Call) -> None:
         super().__init__(kernel._core, call.named, call.launch, call.named)

@@ -20,7 +20,8 @@ class Stencil:
 
     Axes of x before those of the weights are batch axes. It runs where x is, unless `target` is given.
     `mode` is "constant", "wrap", "reflect", "symmetric", "edge" or "zero_outside": one, or one for each axis.
-    With `separable`, `weights` is one 1D table for each axis. With `runtime_weights`, `set_weights` compiles nothing.
+    With `separable`, `weights` is one 1D table for each axis.
+    With `runtime_weights`, `set_weights` compiles nothing.
     """
 
     def __init__(

@@ -109,7 +109,8 @@ def _pass(
         center[axis] = size // 2 + operator.index(shift)
         if not 0 <= center[axis] < size:
             raise ArgumentError(
-                f"'origin' is {shift}, but for the size {size} it must be from {-(size // 2)} to {(size - 1) // 2}"
+                f"'origin' is {shift}, but for the size {size} it must be "
+                f"from {-(size // 2)} to {(size - 1) // 2}"
             )
         center[axis] = size - 1 - center[axis] if flip else center[axis]
     weights = tuple((np.flip(table) if flip else table).ravel().tolist())

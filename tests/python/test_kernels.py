@@ -11,7 +11,11 @@ import pytest
 
 import stencilc as sc
 
-HEAT = "field u, v: f32[2D]\nparam alpha: f32 = 0.1\nv = u + alpha * (u[-1,0] + u[1,0] + u[0,-1] + u[0,1] - 4 * u)"
+HEAT = """
+field u, v: f32[2D]
+param alpha: f32 = 0.1
+v = u + alpha * (u[-1,0] + u[1,0] + u[0,-1] + u[0,1] - 4 * u)
+"""
 LOOP = "field u: f64[2D]\nboundary u: wrap\nnext u = (u[-1,0] + u[1,0] + u[0,-1] + u[0,1]) / 4"
 COUNT = "field u: i64[1D]\nu = u + step + 1"
 

@@ -82,9 +82,11 @@ def main() -> None:
 
     device = sc.default_context().device_name(settings.target)
     stem = f"peers-{settings.target}"
-    page = f"# Beside other libraries: {device}\n\nWritten by `tools/compare`; [performance.md](performance.md) has the method.\n"
+    page = f"# Beside other libraries: {device}\n\n"
+    page += "Written by `tools/compare`; [performance.md](performance.md) has the method.\n"
     if rates:
-        page += f"\n![Our rate over the best peer's]({stem}.svg)\n\nBillions of cells a second:\n\n{report.markdown(rates, True)}"
+        page += f"\n![Our rate over the best peer's]({stem}.svg)\n\n"
+        page += f"Billions of cells a second:\n\n{report.markdown(rates, True)}"
     if not on_gpu and re.search(settings.filter, "latency"):
         page += f"\nWaiting times:\n\n{report.markdown(latency.measure(), False)}"
     print(page, end="")

@@ -123,7 +123,8 @@ def halide(case: Case, u: Any, v: Any, m: Any) -> Entrant | None:
     out = hl.Func()
     out[axes] = case.value(
         lambda offset: inputs[0][[axis + k for axis, k in zip(axes, offset[::-1], strict=True)]],
-        *([image[axes] for image in inputs[1:]] or [None, None]),
+        inputs[1][axes] if case.wave else None,
+        inputs[2][axes] if case.wave else None,
         number=hl.f32 if u.itemsize == 4 else hl.f64,
     )
     out.set_estimates([hl.Range(case.radius, n - 2 * case.radius) for n in case.shape[::-1]])

@@ -41,8 +41,10 @@ def chart(table: Table, title: str) -> str:
         parts += [
             f'<text x="{left - 8}" y="{top + 13}" text-anchor="end">{name}</text>',
             f'<rect x="{left}" y="{top}" width="{length:.0f}" height="17" fill="#2a6fb0"/>',
-            f'<text x="{left + max(length, unit) + 6:.0f}" y="{top + 13}">{ours / best:.2f} &#215; {peer}</text>',
+            f'<text x="{left + max(length, unit) + 6:.0f}" y="{top + 13}">'
+            f"{ours / best:.2f} &#215; {peer}</text>",
         ]
     parts.append(f'<path d="M{left + unit} 26V{height - 12}" stroke="black" stroke-dasharray="3"/>')
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 780 {height}" font-family="sans-serif" font-size="13">'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 780 {height}" '
+    head += 'font-family="sans-serif" font-size="13">'
     return "\n".join([head, *parts, "</svg>\n"])
