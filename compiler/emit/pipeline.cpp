@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "emit/kernel.hpp"
 #include "emit/render.hpp"
 
@@ -90,10 +92,19 @@ std::string cpu_text(const plan::Request& request, const Pipeline& pipeline, Ker
   launch.description +=
       fmt::format("{} lanes, {} KiB of windows for each thread, {} stores", pipeline.lanes,
                   pipeline.scratch_bytes >> 10, pipeline.streaming ? "streaming" : "cached");
+  std::vector<int> donors;
+  std::vector<int> tails(pipeline.windows.size());
+  std::iota(tails.begin(), tails.end(), 0);
+  for (const Pipeline::Window& window : pipeline.windows) donors.push_back(window.donor);
+  for (std::size_t i = donors.size(); i-- > 0;) {
+    if (donors[i] >= 0) tails[donors[i]] = tails[i];
+  }
   return render("cpu/pipeline.in",
                 {{"tables", tables(request, pipeline, launch.slots, place)},
                  {"most_planes",
                   std::to_string(std::ranges::max(pipeline.windows, {}, &Pipeline::Window::planes).planes)},
+                 {"donors", listed(donors)},
+                 {"tails", listed(tails)},
                  {"guard", std::to_string(plan::kPipelineGuardBytes)},
                  {"gap", std::to_string(plan::kPlaneGap)},
                  {"row_code", render("cpu/rows.in") + render("cpu/gather.in")},

@@ -16,6 +16,46 @@ constexpr std::int64_t kMostScratch = std::int64_t{256} << 20;
 /// Rows shorter than this spend most of a sweep on their ends.
 constexpr std::int64_t kShortRowBytes = 512;
 
+/// Whether a window's oldest plane is read only by `task`, and there only at the cell that it writes.
+bool dies_in(const Pipeline& pipeline, int window, int task) {
+  const Pipeline::Window& read = pipeline.windows[window];
+  bool used = false;
+  for (int reader = read.first_reader; reader < std::ssize(pipeline.tasks); ++reader) {
+    const Dataflow::Phase& phase = pipeline.flow.phases[pipeline.tasks[reader].phase];
+    const std::vector<int>& window_of = pipeline.window_of[pipeline.tasks[reader].level];
+    for (const auto& [value, offset] : phase.uses) {
+      if (window_of[value] != window) continue;
+      const bool oldest =
+          pipeline.windows[window_of[phase.outputs[0]]].lag - offset[kZ] - read.lag == read.planes - 1;
+      // A mirror can turn any read along z towards the oldest plane.
+      if (offset[kZ] != 0 && (offset[kY] != 0 || offset[kX] != 0)) return false;
+      if (oldest && (reader != task || offset[kZ] >= 0)) return false;
+      used = used || oldest;
+    }
+  }
+  return used;
+}
+
+/// Writing over lines that were just read spares the cache a fetch and a third of its room.
+void find_donors(const Request& request, Pipeline& pipeline) {
+  std::vector<bool> taken(pipeline.windows.size());
+  for (Pipeline::Window& window : pipeline.windows) {
+    if (window.task < 0 || window.first_reader < 0) continue;
+    const Pipeline::Task& task = pipeline.tasks[window.task];
+    for (const Dataflow::Use& use : pipeline.flow.phases[task.phase].uses) {
+      const int other = pipeline.window_of[task.level][use.value];
+      if (window.donor >= 0 || use.offset[kZ] >= 0 || taken[other] || pipeline.windows[other].planes < 2)
+        continue;
+      if (element_bytes(request, pipeline, pipeline.windows[other]) !=
+              element_bytes(request, pipeline, window) ||
+          !dies_in(pipeline, other, window.task))
+        continue;
+      window.donor = other;
+      taken[other] = true;
+    }
+  }
+}
+
 class Planner {
  public:
   Planner(const Request& request, const Dataflow& flow) : request_(request), flow_(flow) {
@@ -40,6 +80,7 @@ class Planner {
   [[nodiscard]] std::pair<double, Pipeline> best(int depth) const {
     Pipeline pipeline = unroll_steps(request_, flow_, depth, {});
     pipeline.lanes = lanes_;
+    find_donors(request_, pipeline);
     double least = INFINITY;
     std::array<std::int64_t, 3> chosen{};
     const Schedule& schedule = request_.schedule;
@@ -96,7 +137,7 @@ class Planner {
     pipeline.band =
         flow_.uses_index
             ? 1
-            : static_cast<int>(std::clamp<std::int64_t>(4096 / (pipeline.pitch * element_), 1, rows));
+            : static_cast<int>(std::clamp<std::int64_t>(8192 / (pipeline.pitch * element_), 1, rows));
     if (request_.schedule.rows != 0 && !flow_.uses_index) pipeline.band = request_.schedule.rows;
     pipeline.scratch_bytes = 0;
     for (const Pipeline::Window& window : pipeline.windows) {
@@ -117,12 +158,12 @@ class Planner {
     double held = 0;
     for (const Pipeline::Window& window : pipeline.windows) {
       if (window.first_reader < 0) continue;
-      held += static_cast<double>(window.planes *
+      held += static_cast<double>((window.planes - (window.donor >= 0 ? 1 : 0)) *
                                   (pipeline.tile[kY] + window.need_low[kY] + window.need_high[kY]) *
                                   pipeline.pitch * element_bytes(request_, pipeline, window));
     }
     const auto beyond = [&](std::int64_t cache) {
-      return std::clamp(2 * held / static_cast<double>(cache) - 1.4, 0.0, 1.0);
+      return std::clamp(2 * held / static_cast<double>(cache) - 1.15, 0.0, 1.0);
     };
     const auto bytes = static_cast<double>(pass_bytes(request_, flow_));
     const double caches =
@@ -154,6 +195,14 @@ bool has_short_rows(const Request& request) {
   const int x = static_cast<int>(loop_order(request, stage.rank).back());
   return stage.rank >= 3 && box.cells() > 4096 &&
          box.count(x) * size_of(request.options(stage.stores[0].field).type) < kShortRowBytes;
+}
+
+bool has_row_borders(const Request& request) {
+  const passes::Stage& stage = request.staged.stages.front();
+  const int x = static_cast<int>(loop_order(request, stage.rank).back());
+  return std::ranges::any_of(stage.reads, [&](const analysis::Read& read) {
+    return read.low[x] != read.high[x] && analysis::has_border(request.field(read.field).borders[x]);
+  });
 }
 
 Pipeline finish(const Request& request, Pipeline pipeline, std::int64_t array_bytes) {
@@ -201,8 +250,9 @@ std::optional<Pipeline> cpu_pipeline(const Request& request, std::string& why) {
   if (request.problem.many_steps && request.schedule.depth != 1) {
     if (std::optional<Pipeline> pipeline = several_steps(request, why)) return pipeline;
   }
-  // One step at a time still keeps temps out of memory, and lays short rows end to end.
-  if (request.schedule.fuse == false || (!has_temps(request) && !has_short_rows(request)))
+  // One step at a time still keeps temps out of memory, and pads short rows with their borders once.
+  if (request.schedule.fuse == false ||
+      (!has_temps(request) && !(has_short_rows(request) && has_row_borders(request))))
     return std::nullopt;
   std::string obstacle;
   const std::optional<Dataflow> flow = find_dataflow(request, false, has_short_rows(request), obstacle);

@@ -20,6 +20,11 @@ void choose_registers(const Request& request, const SweepFacts& facts, Sweep& sw
   if (rank > 1 && !crowded && (facts.rolled || (facts.spread[sweep.row_axis] > 0 && loads_per_stream > 16))) {
     sweep.rows = facts.work.instructions <= 64 || facts.rolled ? 4 : facts.work.instructions <= 256 ? 2 : 1;
   }
+  // Eight chains of sums keep the multipliers busy. Laid along the row, they open few streams.
+  if (sweep.rows > 1 && !facts.rolled && facts.counts.back() * facts.element >= std::int64_t{32} * native) {
+    sweep.rows = 2;
+    sweep.lanes = 4 * native / std::max(facts.element, facts.work.widest);
+  }
   if (request.schedule.lanes != 0) sweep.lanes = request.schedule.lanes;
   if (request.schedule.rows != 0) sweep.rows = request.schedule.rows;
   if (rank == 1 || !sweep.cells.dense()) sweep.rows = 1;

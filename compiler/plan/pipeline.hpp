@@ -36,6 +36,8 @@ struct Pipeline {
     int age_xy = -1;
     /// The first task that reads it, or -1.
     int first_reader = -1;
+    /// CPU: the window whose oldest plane it is computed into, in place; or -1.
+    int donor = -1;
   };
 
   /// One phase at one time level.

@@ -12,6 +12,9 @@ import numpy as np
 
 from . import _core
 from ._context import default_context
+from ._core import Field as _CoreField
+from ._core import Let as _CoreLet
+from ._core import Param as _CoreParam
 from ._errors import ArgumentError, ProgramError
 from ._lending import Loans
 from ._types import DTYPES, Dims, dims, type_name
@@ -211,7 +214,7 @@ class Field(Expr):
     Give it a `rank`, or a fixed `shape`. A `temp` belongs to the runtime, and lives for one step.
     """
 
-    _core: _core.Field
+    _core: _CoreField
 
     def __init__(
         self,
@@ -292,7 +295,7 @@ def fields(declaration: str) -> list[Field]:
 class Param(Expr):
     """A value, or a small table, given at run time. With no type it takes each statement's float type."""
 
-    _core: _core.Param
+    _core: _CoreParam
 
     def __init__(
         self, name: str, dtype: Any = None, default: ExprLike | None = None, shape: Dims = ()
@@ -318,7 +321,7 @@ class Param(Expr):
 class Let(Expr):
     """A named expression. Listed among the statements, it means the values at that place."""
 
-    _core: _core.Let
+    _core: _CoreLet
 
     def __init__(self, name: str, value: ExprLike) -> None:
         super().__init__(_core.Let(name, as_expr(value)._core))

@@ -19,6 +19,63 @@ double resident_megabytes() {
   return static_cast<double>(pages * sysconf(_SC_PAGESIZE)) / 1e6;
 }
 
+struct Growing {
+  std::string name;
+  int usual = 0;
+  std::function<std::string(int)> make;
+};
+
+std::vector<Growing> growing_programs() {
+  return {{"terms", 25,
+           [](int n) {
+             return fmt::format("field u, v: f32[2D]\nv = sum(i in 0..{}: u[i // 16, i % 16] * (i + 0.5))",
+                                n);
+           }},
+          {"components", 9,
+           [](int n) {
+             return fmt::format(
+                 "field f({0}): f32[2D] layout soa\nlet all = sum(q in 0..{0}: f(q))\nfor q in 0..{0} {{ "
+                 "f(q) = f(q) / all }}",
+                 n);
+           }},
+          {"stages", 2, [](int n) {
+             return fmt::format(
+                 "field a, b: f32[2D]\nboundary a, b: edge\nfor i in 0..{} {{\na = b[1,0] + i\nb = a[0,1] - "
+                 "i\n}}",
+                 n / 2);
+           }}};
+}
+
+/// Adds copies of the folder's one entry under other keys. They list as it does.
+void crowd(const std::filesystem::path& folder, int count) {
+  const std::filesystem::path first = std::filesystem::directory_iterator(folder)->path();
+  std::string bytes(std::filesystem::file_size(first), 0);
+  std::ifstream(first, std::ios::binary).read(bytes.data(), std::ssize(bytes));
+  const std::size_t place = bytes.find(first.stem().string());
+  for (int number = 1; number < count; ++number) {
+    const std::string key = fmt::format("{:032x}", number);
+    std::ofstream(folder / (key + ".kernel"), std::ios::binary) << bytes.replace(place, key.size(), key);
+  }
+}
+
+void measure_disk(const std::string& program, const Options& options, const Report& report) {
+  std::string folder = std::filesystem::temp_directory_path() / "stencilc-bench-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) throw ArgumentError("cannot make a temporary folder");
+  const Array u = Array::zeros(Type::f32, {64, 64, 64}, {.device = Device::of(options.target)});
+  const Array v = Array::zeros(Type::f32, u.shape(), {.device = u.device()});
+  const auto from_disk = [&] {
+    compile(program, {.target = options.target, .lazy = true, .context = Context({.cache_dir = folder})})
+        .bind({{"u", u}, {"v", v}})
+        .prepare(1);
+  };
+  report("disk-cache hit, from text to a loaded kernel", 1e3 * tools::median_seconds(from_disk), "ms");
+  crowd(folder, 10000);
+  report("the same among 10,000 entries", 1e3 * tools::median_seconds(from_disk), "ms");
+  report("listing 10,000 entries", 1e3 * tools::median_seconds([&] { (void)CacheFolder(folder).list(); }),
+         "ms");
+  std::filesystem::remove_all(folder);
+}
+
 }  // namespace
 
 void measure_latency(const Options& options, const Report& report) {
@@ -46,17 +103,34 @@ void measure_latency(const Options& options, const Report& report) {
            1e3 * tools::median_seconds([&] { compile_in(program(name), {.disk_cache = false}); }), "ms");
   }
 
-  std::string folder = std::filesystem::temp_directory_path() / "stencilc-bench-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr) throw ArgumentError("cannot make a temporary folder");
-  const Array u = Array::zeros(Type::f32, {64, 64, 64}, {.device = tiny.device()});
-  const Array v = Array::zeros(Type::f32, u.shape(), {.device = tiny.device()});
-  const auto from_disk = [&] {
-    compile(heat, {.target = options.target, .lazy = true, .context = Context({.cache_dir = folder})})
-        .bind({{"u", u}, {"v", v}})
-        .prepare(1);
-  };
-  report("disk-cache hit, from text to a loaded kernel", 1e3 * tools::median_seconds(from_disk), "ms");
-  std::filesystem::remove_all(folder);
+  for (const auto& [name, usual, make] : growing_programs()) {
+    const auto seconds = [&, &make = make](int size) {
+      return tools::median_seconds([&] { compile_in(make(size), {.disk_cache = false}); });
+    };
+    report(fmt::format("cold compile, {} {} over {}", 10 * usual, name, usual),
+           seconds(10 * usual) / seconds(usual), "times");
+  }
+  measure_disk(heat, options, report);
+  for (const std::int64_t megabytes : {1, 126}) {
+    const Table table(Array::zeros(Type::u8, {megabytes << 20}));
+    constexpr int kHits = 1000;
+    report(fmt::format("table hit, {} MB", megabytes), 1e6 / kHits * tools::median_seconds([&] {
+                                                         for (int hit = 0; hit < kHits; ++hit)
+                                                           (void)table.on(tiny.device());
+                                                       }),
+           "us");
+  }
+}
+
+void measure_memory(const Options& options, std::int64_t cycles, const Report& report) {
+  const Context context({.disk_cache = false});
+  const Array u = Array::zeros(Type::f32, {64}, {.device = Device::of(options.target), .context = context});
+  for (std::int64_t cycle = 1; cycle <= cycles; ++cycle) {
+    compile(fmt::format("field u: f32[1D]\nu = u + {}", cycle),
+            {.target = options.target, .lazy = true, .context = context})({{"u", u}});
+    if (cycle % std::max<std::int64_t>(cycles / 5, 1) == 0)
+      report(fmt::format("resident after {} kernels", cycle), resident_megabytes(), "MB");
+  }
 }
 
 }  // namespace stencilc::bench

@@ -12,4 +12,7 @@ using Report = std::function<void(const std::string& name, double value, const s
 /// Compile times, cache hits, call overhead and memory. It must run before anything else has compiled.
 void measure_latency(const Options& options, const Report& report);
 
+/// Compiles, runs and drops so many different kernels.
+void measure_memory(const Options& options, std::int64_t cycles, const Report& report);
+
 }  // namespace stencilc::bench

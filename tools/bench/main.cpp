@@ -20,6 +20,7 @@ struct Settings {
   std::vector<std::string> schedules;
   double tune_seconds = 0;
   bool latency = false;
+  std::int64_t cycles = 0;
   bool explain = false;
   bool list = false;
   bool compile_only = false;
@@ -67,12 +68,12 @@ void measure(const bench::Workload& workload, const Settings& settings, Options 
 int run(const Settings& settings) {
   const Options options{
       .target = Target::parse(settings.target), .threads = settings.threads, .lazy = true, .tuned = false};
-  if (settings.latency) {
-    bench::measure_latency(options, [](const std::string& name, double value, const std::string& unit) {
-      fmt::print("{:<48}\t{:8.4g}\t{}\n", name, value, unit);
-    });
-    return 0;
-  }
+  const auto report = [](const std::string& name, double value, const std::string& unit) {
+    fmt::print("{:<48}\t{:8.4g}\t{}\n", name, value, unit);
+  };
+  if (settings.latency) bench::measure_latency(options, report);
+  if (settings.cycles > 0) bench::measure_memory(options, settings.cycles, report);
+  if (settings.latency || settings.cycles > 0) return 0;
   std::vector<bench::Workload> chosen = bench::workloads(options.target.backend);
   std::erase_if(chosen, [pattern = std::regex(settings.filter)](const bench::Workload& each) {
     return !std::regex_search(each.name, pattern);
@@ -114,6 +115,8 @@ int main(int argc, char** argv) {
   app.add_option("--schedule", settings.schedules, "Measure each of these schedules in place of the default");
   app.add_option("--tune", settings.tune_seconds, "Also measure what the tuner finds in this many seconds");
   app.add_flag("--latency", settings.latency, "Measure compile times, cache hits and memory instead");
+  app.add_option("--cycles", settings.cycles,
+                 "Measure memory over this many compile-and-drop cycles instead");
   app.add_flag("--explain", settings.explain, "Show each plan");
   app.add_flag("--compile-only", settings.compile_only,
                "Show the plans for the declared layouts, and measure nothing");
