@@ -108,6 +108,13 @@ class Planner {
     });
   }
 
+  [[nodiscard]] bool has_mirror() const {
+    return std::ranges::any_of(flow_.values, [&](const Dataflow::Value& value) {
+      const Sides<Border>& sides = request_.field(value.field).borders[flow_.axis(kX)];
+      return std::max(sides.low.mode, sides.high.mode) > BorderMode::wrap;
+    });
+  }
+
   [[nodiscard]] bool is_covered(int which) const {
     if (flow_.axes.at(which) < 0) return false;
     const int axis = flow_.axis(which);
@@ -246,9 +253,10 @@ class Planner {
     // The cache catches much of what neighbouring tiles both read.
     const double memory = static_cast<double>(pass_bytes(request_, flow_)) * (0.75 + 0.25 * redundancy) /
                           kMemoryBytesPerCycle / pipeline.depth *
-                          (pipeline.lanes * element_ > 16 ? kSplitRowCost : 1);
-    // Few warps hide little latency.
-    return (std::max(work, memory) + 0.25 * std::min(work, memory)) * (0.9 + 2.5 / warps);
+                          (pipeline.lanes * element_ > 16 && flow_.axes[kZ] >= 0 ? kSplitRowCost : 1);
+    // Few warps hide little latency, and there is more where cells are loaded one by one.
+    const double latency = solid_ && (!pipeline.packed || has_mirror()) ? 5 : 2.5;
+    return (std::max(work, memory) + 0.25 * std::min(work, memory)) * (0.9 + latency / warps);
   }
 
   const Request& request_;

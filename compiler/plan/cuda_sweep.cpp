@@ -77,7 +77,8 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
   const bool narrow = sweep.lanes * facts.element < 16;
   const bool heavy = facts.work.loads > std::int64_t{8} * facts.streams;
   const bool dense = rank == 2 && facts.work.loads > std::int64_t{32} * facts.streams && !facts.rolled;
-  sweep.rows = narrow || dense ? 8 : heavy || (rank > 2 && sweep.row_axis == rank - 3) ? 4 : 2;
+  const bool solid = rank > 2 && sweep.row_axis == rank - 3;
+  sweep.rows = dense || (narrow && (heavy || !solid)) ? 8 : heavy || solid ? 4 : 2;
   const std::int64_t instructions = facts.rolled ? 32 : facts.work.instructions;
   while (sweep.rows > 1 &&
          (live * sweep.lanes * words * sweep.rows > 48 || instructions * sweep.lanes * sweep.rows > 1600)) {

@@ -53,9 +53,13 @@ Lent from_dlpack(const nb::object& capsule, bool writable) {
   if (!gpu && place != nb::device::cpu::value && place != nb::device::cuda_host::value)
     throw ArgumentError("it is neither on the host nor on a CUDA device");
   const auto rank = static_cast<std::size_t>(tensor->ndim);
+  Dims strides = tensor->strides != nullptr ? Dims(std::span(tensor->strides, rank)) : Dims();
+  // CuPy divides a negative stride's bytes as an unsigned number. Multiplying back wraps to the truth.
+  for (int axis = 0; axis < strides.size(); ++axis)
+    strides[axis] = static_cast<std::int64_t>(static_cast<std::uint64_t>(strides[axis]) * size_of(*type)) /
+                    size_of(*type);
   return {View(static_cast<char*>(tensor->data) + tensor->byte_offset, *type,
-               Dims(std::span(tensor->shape, rank)),
-               tensor->strides != nullptr ? Dims(std::span(tensor->strides, rank)) : Dims(),
+               Dims(std::span(tensor->shape, rank)), strides,
                gpu ? Device::cuda(tensor->device.device_id) : Device::host(), writable),
           capsule};
 }

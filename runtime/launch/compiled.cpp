@@ -107,7 +107,7 @@ void Compiled::build(Executable& executable) {
                       program.text()};
     executable.binary = options.context.state().build(executable.job);
     // The planner only estimates registers. If a pass spills many, it plans again for more.
-    constexpr int kHarmlessSpill = 80;
+    constexpr int kHarmlessSpill = 24;
     const auto used = executable.binary->resources.find("sc_pipeline");
     if (used == executable.binary->resources.end() || used->second.local_bytes <= kHarmlessSpill ||
         executable.schedule.depth > 1)

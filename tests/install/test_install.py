@@ -81,7 +81,6 @@ def compiling(build):
     return {
         "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
         "CMAKE_BUILD_TYPE": "Release",
-        "CXXFLAGS": "",
         "CMAKE_ARGS": f"-DSTENCILC_WERROR={strict}",
     }
 

@@ -1,5 +1,6 @@
 """What a user waits for, from Python."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -19,9 +20,11 @@ Table = dict[str, dict[str, float]]
 
 
 def _import_ms(module: str) -> float:
+    # An installed package has its bytecode, so the first run may write it.
+    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
     code = f"import numpy, time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
     return 1e3 * statistics.median(
-        float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5)
+        float(subprocess.check_output([sys.executable, "-c", code], env=env)) for _ in range(5)
     )
 
 

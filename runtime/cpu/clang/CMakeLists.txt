@@ -22,4 +22,3 @@ target_compile_options(stencilc_clang PRIVATE -O1 -fno-rtti -fno-exceptions -fno
 target_link_libraries(stencilc_clang PRIVATE ${STENCILC_CLANG_LIBRARY} ${STENCILC_LLVM_LIBRARY} ${CMAKE_DL_LIBS})
 target_link_options(stencilc_clang PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(stencilc_clang PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
-add_dependencies(stencilc_runtime stencilc_clang)
