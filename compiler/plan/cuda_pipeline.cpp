@@ -63,7 +63,7 @@ class Planner {
            choices(schedule.lanes, solid_ ? std::vector{pack} : std::vector{2 * pack, pack})) {
         for (const int rows : solid_ ? choices(schedule.rows, {4, 3, 2}) : std::vector{1}) {
           for (const int warps : choices(schedule.block ? ceil_div(schedule.block->product(), kWarp) : 0,
-                                         solid_ ? std::vector{16, 12, 8} : std::vector{4})) {
+                                         solid_ ? std::vector{16, 8} : std::vector{4})) {
             Pipeline pipeline = steps;
             if (std::string limit = fit(pipeline, {depth, lanes, rows, warps}); !limit.empty()) {
               why = limit;
@@ -142,6 +142,7 @@ class Planner {
       pipeline.unit_stride = pipeline.unit_stride && slot.form.strides[flow_.axis(kX)] == 1;
       pipeline.wide_offsets = pipeline.wide_offsets || needs_wide_offsets(slot.form);
     }
+    pipeline.packed = pipeline.packed && pipeline.unit_stride;
   }
 
   /// Fills in the plan, or names the limit that it breaks.

@@ -253,7 +253,7 @@ class Field(Expr):
         )
 
     @classmethod
-    def _of(cls, core: _core.Field) -> Field:
+    def _of(cls, core: _CoreField) -> Field:
         return cls(
             core.name,
             core.type,
@@ -306,7 +306,7 @@ class Param(Expr):
         )
 
     @classmethod
-    def _of(cls, core: _core.Param) -> Param:
+    def _of(cls, core: _CoreParam) -> Param:
         return cls(core.name, core.type, None if core.value is None else Expr(core.value), core.shape)
 
     @property

@@ -115,3 +115,14 @@ TEST_CASE("default plans for large arrays give the bits of sweeps", "[gpu]") {
   CHECK(sc::same_bits(run_on(machine, program, start, 29).at("u"),
                       run_on(machine, program, start, 29, "depth=1").at("u")));
 }
+
+TEST_CASE("fused steps write strided arrays at their strides, whatever the lanes", "[gpu]") {
+  EACH_OF(compiled_machines());
+  for (const char* schedule : {"depth=2,lanes=1", "depth=2,lanes=4"}) {
+    const sc::Array whole = machine.upload(counting({2, 8}));
+    sc::compile("field u: f64[2D]\nboundary u: edge\nnext u = u[0,1]", machine.options(schedule))
+        .run(4, {{"u", whole.slice(1, 0, 8, 2)}});
+    CHECK(values_of(whole, machine.context) ==
+          std::vector<double>{6, 1, 6, 3, 6, 5, 6, 7, 14, 9, 14, 11, 14, 13, 14, 15});
+  }
+}

@@ -70,6 +70,7 @@ int run(const Settings& settings) {
       .target = Target::parse(settings.target), .threads = settings.threads, .lazy = true, .tuned = false};
   const auto report = [](const std::string& name, double value, const std::string& unit) {
     fmt::print("{:<48}\t{:8.4g}\t{}\n", name, value, unit);
+    std::fflush(stdout);
   };
   if (settings.latency) bench::measure_latency(options, report);
   if (settings.cycles > 0) bench::measure_memory(options, settings.cycles, report);

@@ -154,7 +154,7 @@ def _ndimage(module: Any, case: Case, u: Any, v: Any, asarray: Any) -> Entrant |
             lambda: module.correlate1d(module.correlate1d(u, line, 0, mode="mirror"), line, 1, v, "mirror"),
             lambda: v,
         )
-    return Entrant(lambda: module.correlate(u, table, v, "mirror"), lambda: v)
+    return Entrant(lambda: module.correlate(u, table, v, "mirror" if case.filter else "constant"), lambda: v)
 
 
 def scipy(case: Case, u: Any, v: Any, m: Any) -> Entrant | None:
