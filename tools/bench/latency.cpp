@@ -103,12 +103,12 @@ void measure_latency(const Options& options, const Report& report) {
            1e3 * tools::median_seconds([&] { compile_in(program(name), {.disk_cache = false}); }), "ms");
   }
 
-  for (const auto& [name, usual, make] : growing_programs()) {
-    const auto seconds = [&, &make = make](int size) {
-      return tools::median_seconds([&] { compile_in(make(size), {.disk_cache = false}); });
+  for (const Growing& growing : growing_programs()) {
+    const auto seconds = [&](int size) {
+      return tools::median_seconds([&] { compile_in(growing.make(size), {.disk_cache = false}); });
     };
-    report(fmt::format("cold compile, {} {} over {}", 10 * usual, name, usual),
-           seconds(10 * usual) / seconds(usual), "times");
+    report(fmt::format("cold compile, {} {} over {}", 10 * growing.usual, growing.name, growing.usual),
+           seconds(10 * growing.usual) / seconds(growing.usual), "times");
   }
   measure_disk(heat, options, report);
   for (const std::int64_t megabytes : {1, 126}) {
