@@ -21,7 +21,7 @@ KernelSource lower(const plan::Request& request) {
   std::vector<codegen::Kernel> kernels;
 
   std::optional<plan::Pipeline> pipeline;
-  if (!request.problem.sweeps_only && !request.staged.stages.empty()) {
+  if (!request.problem.standalone && !request.staged.stages.empty()) {
     pipeline = (gpu ? plan::cuda_pipeline : plan::cpu_pipeline)(request, source.why_sweeps);
   }
   if (pipeline) {

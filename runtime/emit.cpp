@@ -82,7 +82,7 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
     runtime::check_races(compiled.canonical, compiled.regions, binding);
   }
   runtime::Executable executable = compiled.describe(binding, 1, own.schedule).first;
-  executable.problem.sweeps_only = true;
+  executable.problem.standalone = true;
   executable.problem.any_size = any_size;
   const plan::Request request{*executable.staged, executable.problem, own.schedule, compiled.options.target,
                               own.math};

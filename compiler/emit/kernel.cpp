@@ -92,6 +92,7 @@ std::string source_file(const plan::Request& request, const std::vector<Kernel>&
   std::string text = render(gpu ? "cuda/prelude.in" : "cpu/prelude.in",
                             {{"abi", render("common/abi.hpp")},
                              {"basics", render("common/basics.in")},
+                             {"standalone", request.problem.standalone},
                              {"operations", operations},
                              {"derived", operations ? render("common/operations.in") : ""},
                              {"any_function", !functions.empty()},
@@ -99,7 +100,7 @@ std::string source_file(const plan::Request& request, const std::vector<Kernel>&
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     text += fmt::format("namespace kernel{0} {{\n\n{1}\n}}  // namespace kernel{0}\n\n", i, kernels[i].text);
   }
-  return text + "}  // namespace sc\n" + tail;
+  return text + (request.problem.standalone ? "}  // namespace\n" : "") + "}  // namespace sc\n" + tail;
 }
 
 }  // namespace stencilc::codegen

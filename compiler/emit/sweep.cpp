@@ -6,6 +6,11 @@
 namespace stencilc::codegen {
 namespace {
 
+/// Only the runtime looks kernels up by name.
+std::string linkage(const plan::Request& request) {
+  return request.problem.standalone ? "" : "extern \"C\" ";
+}
+
 std::string cpu_text(const plan::Request& request, const plan::Sweep& sweep,
                      const std::vector<Source>& sources, const std::vector<int>& outputs, const Point& point,
                      KernelLaunch& launch) {
@@ -31,6 +36,7 @@ std::string cpu_text(const plan::Request& request, const plan::Sweep& sweep,
                                  {"buffers", listed(buffers)},
                                  {"dense", fmt::format("{}", sweep.cells.dense())},
                                  {"row_code", render("cpu/rows.in") + render("cpu/gather.in")},
+                                 {"linkage", linkage(request)},
                                  {"entry", launch.entry}});
 }
 
@@ -60,14 +66,15 @@ std::string cuda_text(const plan::Request& request, const plan::Sweep& sweep,
     launch.description = fmt::format("{} lane{} by {} row{} for each thread, {}-bit offsets", sweep.lanes,
                                      sweep.lanes == 1 ? "" : "s", sweep.rows, sweep.rows == 1 ? "" : "s",
                                      sweep.wide_offsets ? 64 : 32);
-    return memory + render("cuda/sweep.in", {{"entry", launch.entry}});
+    return memory + render("cuda/sweep.in", {{"linkage", linkage(request)}, {"entry", launch.entry}});
   }
   const std::string scheme(sweep.cells.listed ? "list" : name_of(sweep.indexing));
   launch.description = fmt::format("one cell for each thread, indexing {}{}", scheme,
                                    request.schedule.range_check ? "" : ", no range check");
   Dims loop_of_axis = sweep.order;
   for (int i = 0; i < sweep.order.size(); ++i) loop_of_axis[static_cast<int>(sweep.order[i])] = i;
-  Substitutions values{{"entry", launch.entry},
+  Substitutions values{{"linkage", linkage(request)},
+                       {"entry", launch.entry},
                        {"scheme", scheme},
                        {"range_check", request.schedule.range_check},
                        {"loop_of_axis", listed(loop_of_axis)}};

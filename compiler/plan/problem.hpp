@@ -46,7 +46,7 @@ struct Problem {
   /// Added to the estimate of a GPU pipeline's registers. It is raised when they spill.
   int missed_registers = 0;
   /// For source that stands alone.
-  bool sweeps_only = false;
+  bool standalone = false;
   /// The sizes are only an example: the code must work for dense arrays of any size and address.
   bool any_size = false;
 

@@ -4,7 +4,7 @@
 // Axes are in loop order: the slowest first, the fastest last.
 namespace sc_abi {
 
-constexpr int kVersion = 1;
+[[maybe_unused]] constexpr int kVersion = 1;
 constexpr int kMaxRank = 6;
 constexpr int kMaxComponentAxes = 3;
 

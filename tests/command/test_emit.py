@@ -32,10 +32,10 @@ def built(request, run, tmp_path):
         )
         run(compiler, "-std=c++20", "-O2", "-shared", *flags.split(), source, "-o", "k.so")
         entry = ctypes.CDLL(tmp_path / "k.so").entry
-        if on_gpu and sc.default_context().cuda_devices() == 0:
-            pytest.skip("it builds, but there is no GPU to run it")
 
         def call(arrays, *numbers):
+            if on_gpu and sc.default_context().cuda_devices() == 0:
+                pytest.skip("it builds, but there is no GPU to run it")
             placed = [sc.to_device(each) for each in arrays] if on_gpu else arrays
             protocol = "__cuda_array_interface__" if on_gpu else "__array_interface__"
             addresses = [ctypes.c_void_p(getattr(each, protocol)["data"][0]) for each in placed]
@@ -63,3 +63,11 @@ def test_a_time_step_with_borders_gives_the_interpreters_bits(built, root):
     status, got = built(root / "examples" / "wave.stencil")(arrays)
     assert status == 0
     assert np.array_equal(got, list(expected.values()))
+
+
+def test_an_emitted_file_defines_its_entry_point_alone(built, run, heat):
+    built(heat)
+    symbols = run("nm", "-C", "--defined-only", "--extern-only", "k.so").stdout
+    assert " entry\n" in symbols
+    assert "sc::" not in symbols
+    assert "sc_sweep" not in symbols
