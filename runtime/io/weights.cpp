@@ -97,6 +97,16 @@ bool is_title(const std::string& line) {
   return numbers == 0 || 2 * numbers < std::ssize(cells) || (separator == ' ' && cells.size() == 2);
 }
 
+/// A spreadsheet's #DIV/0! or #N/A is a cell, and must be refused as one.
+std::string without_comment(const std::string& line) {
+  const std::size_t mark = line.find('#');
+  if (mark == std::string::npos) return line;
+  const std::string word = line.substr(mark, line.find_first_of(" \t\",;", mark) - mark);
+  const bool error =
+      word == "#N/A" || word == "#NV" || (word.size() > 2 && (word.back() == '!' || word.back() == '?'));
+  return error ? line : line.substr(0, mark);
+}
+
 Weights from_text(const std::string& path, std::string text) {
   replace_all(text, "\xe2\x88\x92", "-");
   for (const std::string_view space : {"\xc2\xa0", "\xe2\x80\xaf"}) replace_all(text, space, " ");
@@ -108,7 +118,7 @@ Weights from_text(const std::string& path, std::string text) {
   std::istringstream lines(text);
   std::string line;
   for (int number = 1; std::getline(lines, line); ++number) {
-    line = line.substr(0, line.find('#'));
+    line = without_comment(line);
     if (line.find_first_not_of(" \t\",;\x1a") == std::string::npos || (rows == 0 && line.starts_with("sep=")))
       continue;
     if (rows == 0 && !titled && is_title(line)) {

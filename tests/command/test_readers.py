@@ -80,7 +80,13 @@ def test_weight_tables_as_people_save_them(run, data):
 
 @pytest.mark.parametrize(
     ("data", "words"),
-    [(b"1,2\n3\n", "w.csv:2: this row has 1"), (b"1,2\n3,x\n", 'w.csv:2: "x" is not'), (b"\n", "no weights")],
+    [
+        (b"1,2\n3\n", "w.csv:2: this row has 1"),
+        (b"1,2\n3,x\n", 'w.csv:2: "x" is not'),
+        (b"\n", "no weights"),
+        (b"#DIV/0!,1,2\n3,4,5\n", 'w.csv:1: "#DIV/0!" is not'),
+        (b"1;2;#N/A\n", '"#N/A" is not'),
+    ],
 )
 def test_a_bad_weight_table_names_its_line(run, data, words):
     assert words in read_weights(run, data, status=1).stderr
