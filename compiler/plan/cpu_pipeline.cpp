@@ -162,13 +162,16 @@ class Planner {
                                   (pipeline.tile[kY] + window.need_low[kY] + window.need_high[kY]) *
                                   pipeline.pitch * element_bytes(request_, pipeline, window));
     }
-    const auto beyond = [&](std::int64_t cache) {
-      return std::clamp(2 * held / static_cast<double>(cache) - 1.15, 0.0, 1.0);
+    const auto beyond = [&](double needed, std::int64_t cache) {
+      return std::clamp(2 * needed / static_cast<double>(cache) - 1.15, 0.0, 1.0);
     };
     const auto bytes = static_cast<double>(pass_bytes(request_, flow_));
-    const double caches =
-        bytes * (beyond(request_.target.l1_bytes) / 64 + beyond(request_.target.l2_bytes) / 24 +
-                 beyond(request_.target.l2_bytes * 4) / kMemoryBytesPerCycle);
+    // A task finds the band of the task before it in the first cache, unless its own bands push that out.
+    const auto bands = static_cast<double>(3 * pipeline.band * pipeline.pitch * element_);
+    const Target& target = request_.target;
+    const double caches = bytes * (beyond(held, target.l1_bytes) / 64 + beyond(bands, target.l1_bytes) / 128 +
+                                   beyond(held, target.l2_bytes) / 24 +
+                                   beyond(held, target.l2_bytes * 4) / kMemoryBytesPerCycle);
     const double calls = kCyclesPerCall * static_cast<double>(flow_.phases.size()) /
                          static_cast<double>(pipeline.tile[kX] * pipeline.band);
     // Short runs of memory keep the hardware's prefetchers from getting up to speed.
@@ -233,7 +236,7 @@ std::optional<Pipeline> several_steps(const Request& request, std::string& why) 
   }
   std::optional<Pipeline> chosen;
   double least = 0.85 * planner.sweep_cost();
-  for (const int depth : {2, 3, 4, 6, 8, 12, 16}) {
+  for (const int depth : {2, 3, 4, 6, 8, 12, 16, 24}) {
     auto [cycles, pipeline] = planner.best(depth);
     if (cycles >= least) continue;
     least = 0.98 * cycles;
