@@ -89,8 +89,7 @@ bool Interner::Equal::operator()(const NodeRef& a, const NodeRef& b) const {
 }
 
 NodeRef Interner::operator()(Node node) {
-  // The factor leaves room for a pass's intermediate forms.
-  if (nodes_.size() > 2 * limits::kNodes) {
+  if (nodes_.size() > most_nodes_) {
     fail(node.where, fmt::format("the program has more than {} operations when written out", limits::kNodes),
          "store a part that is read at many offsets in a field");
   }

@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "ir/limits.hpp"
 #include "ir/node.hpp"
 
 namespace stencilc::ir {
@@ -38,6 +39,9 @@ class Rewriter {
 /// Makes equal expressions the same node, so that comparing them is comparing pointers.
 class Interner {
  public:
+  /// The default leaves room for a pass's intermediate forms.
+  explicit Interner(std::size_t most_nodes = 2 * limits::kNodes) : most_nodes_(most_nodes) {}
+
   /// The operands must come from this interner. Throws when the program has grown past its limit.
   NodeRef operator()(Node node);
   /// `node` with other operands.
@@ -53,6 +57,7 @@ class Interner {
     bool operator()(const NodeRef& a, const NodeRef& b) const;
   };
 
+  std::size_t most_nodes_;
   std::unordered_set<NodeRef, Hash, Equal> nodes_;
 };
 

@@ -5,7 +5,8 @@
 namespace stencilc::passes {
 
 void shifts(ir::Program& program, Math /*math*/) {
-  ir::Interner intern;
+  // Its forms are the written-out ones, so it needs no room beyond the limit.
+  ir::Interner intern(limits::kNodes);
   ir::Mover move(intern);
   ir::Rewriter rewrite([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
     if (node->op == ir::Op::shift) return move(args[0], node->offset);
