@@ -54,6 +54,8 @@ if(STENCILC_PYTHON)
   foreach(folder python command docs install)
     add_test(NAME ${folder} COMMAND ${Python_EXECUTABLE} -m pytest -q tests/${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
+  # The longest goes first.
+  set_tests_properties(install PROPERTIES COST 1000)
   # Where there is no toolkit, NVRTC comes from pip.
   get_filename_component(prefix ${Python_EXECUTABLE}/../.. ABSOLUTE)
   file(GLOB nvrtc ${prefix}/lib/python*/site-packages/nvidia/cu*/lib/libnvrtc.so.*)
