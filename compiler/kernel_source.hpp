@@ -11,6 +11,15 @@
 
 namespace stencilc {
 
+/// A place where an index is checked as the kernel runs.
+struct FaultSite {
+  std::string name;
+  /// The field, or -1 for an array var of `size` elements.
+  int field = -1;
+  std::int64_t size = 0;
+  ir::Location where;
+};
+
 /// One call of an entry point. Its argument block holds the arrays of `slots`, the cells of
 /// `assignments` and the values of `params`, in that order.
 struct KernelLaunch {
@@ -35,8 +44,16 @@ struct KernelLaunch {
   /// On a GPU: a sweep's block and grid are settled at launch, and a pipeline's here.
   std::optional<plan::Sweep> sweep;
   plan::Geometry geometry;
+  /// For the skeleton of `each`, whose arguments are all in the program's order: its loops.
+  Dims each_order;
+  std::vector<FaultSite> sites;
   /// The plan, in words.
   std::string description;
+
+  /// The order of the axes of an array in the argument block.
+  [[nodiscard]] Dims order_for(int rank) const {
+    return each_order.empty() ? order : plan::program_order(rank);
+  }
 };
 
 /// Generated code and how to run it. One pass is all the launches in order, then the rings' turn.

@@ -32,6 +32,12 @@ KernelSource lower(const plan::Request& request) {
   } else {
     source.buffers = plan::sweep_buffers(request);
     for (const passes::Stage& stage : request.staged.stages) {
+      if (stage.irregular) {
+        if (const plan::Each each = plan::plan_each(request, source.buffers, stage); each.actions)
+          kernels.push_back(
+              codegen::each_kernel(request, source.buffers, stage, each, static_cast<int>(kernels.size())));
+        continue;
+      }
       const plan::Sweep sweep = (gpu ? plan::cuda_sweep : plan::cpu_sweep)(request, source.buffers, stage);
       if (!sweep.stores.empty())
         kernels.push_back(

@@ -43,6 +43,7 @@ void each_setting(AnySchedule& schedule, Visit visit) {
   visit("chunk", schedule.chunk);
   visit("streaming", schedule.streaming);
   visit("fuse", schedule.fuse);
+  visit("check_indices", schedule.check_indices);
   visit("indexing", schedule.indexing);
   visit("block", schedule.block);
   visit("permute_block", schedule.permute_block);

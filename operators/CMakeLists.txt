@@ -1,5 +1,5 @@
 # Operators see the public headers only.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(stencilc_operators OBJECT ${sources})
-target_include_directories(stencilc_operators PUBLIC include)
+target_include_directories(stencilc_operators PUBLIC include PRIVATE .)
 target_link_libraries(stencilc_operators PUBLIC stencilc_runtime PRIVATE fmt::fmt)

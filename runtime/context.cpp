@@ -146,6 +146,8 @@ std::string Context::describe(const Target& target) const {
 
 TableCounters Context::table_counters() const { return state_->tables().counters(); }
 
+void Context::release_scratch() const { state_->pool().clear(); }
+
 void Context::warn(std::string_view message) const { state_->warn(message); }
 
 CacheCounters Context::counters() const { return state_->cache().counters(); }

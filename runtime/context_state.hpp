@@ -10,6 +10,7 @@
 #include "cpu/clang.hpp"
 #include "cuda/gpu.hpp"
 #include "cuda/nvrtc.hpp"
+#include "memory/pool.hpp"
 #include "stencilc/context.hpp"
 #include "tables/registry.hpp"
 
@@ -31,6 +32,7 @@ class Context::State {
   void warn(std::string_view message) const { warn_(message); }
   cache::Cache& cache() { return cache_; }
   tables::Registry& tables() { return tables_; }
+  runtime::Pool& pool() { return pool_; }
   const cuda::Nvrtc& nvrtc();
 
  private:
@@ -41,6 +43,7 @@ class Context::State {
   std::function<void(std::string_view)> warn_;
   cache::Cache cache_;
   tables::Registry tables_;
+  runtime::Pool pool_;
   std::recursive_mutex mutex_;
   std::shared_ptr<const cuda::Driver> driver_;
   std::unique_ptr<const cuda::Nvrtc> nvrtc_;

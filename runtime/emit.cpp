@@ -82,6 +82,12 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
     runtime::check_races(compiled.canonical, compiled.regions, binding);
   }
   runtime::Executable executable = compiled.describe(binding, 1, own.schedule).first;
+  // The entry point lays out the arrays itself, so it needs their true forms.
+  for (std::size_t i = 0; i < binding.arrays.size(); ++i) {
+    if (compiled.canonical.fields[i].decl->options.temp) continue;
+    executable.problem.arrays[i].shape = binding.arrays[i].view.shape();
+    executable.problem.arrays[i].strides = binding.arrays[i].view.strides();
+  }
   executable.problem.standalone = true;
   executable.problem.any_size = any_size;
   const plan::Request request{*executable.staged, executable.problem, own.schedule, compiled.options.target,

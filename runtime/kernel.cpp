@@ -7,12 +7,23 @@ namespace {
 /// Two serve a caller who swaps a pair of arrays by hand.
 constexpr std::size_t kRecentCalls = 4;
 
-/// Whether a binding made for `old` serves `given`, once its numbers are set again.
-bool same_arrays(const Arguments& old, const Arguments& given) {
-  return std::ranges::equal(old, given, [](const Argument& a, const Argument& b) {
+/// Whether a binding made for `old` serves `given`, once its parameters are set again.
+bool same_binding(const runtime::Compiled& compiled, const Arguments& old, const Arguments& given) {
+  return std::ranges::equal(old, given, [&](const Argument& a, const Argument& b) {
     return a.name == b.name && a.origin == b.origin && a.value.index() == b.value.index() &&
-           (std::holds_alternative<Scalar>(a.value) || a.value == b.value);
+           (a.value == b.value ||
+            (std::holds_alternative<Scalar>(a.value) && !compiled.bounding.contains(a.name)));
   });
+}
+
+/// The contents of a list, or of a table that bounds a region, may change unseen.
+bool is_reusable(const runtime::Compiled& compiled) {
+  const ir::Program& program = compiled.canonical;
+  return std::ranges::none_of(program.assignments,
+                              [](const auto& line) { return line.region && line.region->cells; }) &&
+         std::ranges::none_of(program.params, [&](const ir::ParamRef& param) {
+           return !param->options.shape.empty() && compiled.bounding.contains(param->name);
+         });
 }
 
 std::shared_ptr<const runtime::Executable> imagined(runtime::Compiled& compiled,
@@ -45,8 +56,9 @@ RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, con
     const std::scoped_lock lock(mutex_);
     const auto known = std::ranges::find_if(recent_, [&](const Call& call) {
       const LaunchOptions& old = call.bound->launch_options;
-      return same_arrays(call.arguments, arguments) && old.stream.handle == launch.stream.handle &&
-             old.block == launch.block && old.grid == launch.grid;
+      return same_binding(*compiled, call.arguments, arguments) &&
+             old.stream.handle == launch.stream.handle && old.block == launch.block &&
+             old.grid == launch.grid;
     });
     if (known != recent_.end()) taken.splice(taken.begin(), recent_, known);
   }
@@ -61,7 +73,7 @@ RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, con
   BoundKernel::State& bound = *taken.front().bound;
   bound.next_step = 0;
   const RunResult result = bound.run(steps, options);
-  if (!runtime::has_movable_regions(compiled->canonical)) {
+  if (is_reusable(*compiled)) {
     const std::scoped_lock lock(mutex_);
     // Only the latest call keeps its spare arrays.
     if (!bound.owned.empty()) recent_.remove_if([](const Call& call) { return !call.bound->owned.empty(); });

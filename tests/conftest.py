@@ -1,10 +1,12 @@
 """What all the Python tests share. They test the build in STENCILC_BUILD, which is ./build by default."""
 
+import functools
 import os
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -82,3 +84,66 @@ def comma_locale(tmp_path_factory):
     folder = tmp_path_factory.mktemp("locales")
     subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", folder / "de_DE.UTF-8"], check=True)
     return {"LOCPATH": folder, "LC_ALL": "de_DE.UTF-8"}
+
+
+class Machine:
+    """Somewhere to run, with the way there and back for arrays."""
+
+    def __init__(self, target, context):
+        self.target, self.context = target, context
+        self.options = {"target": target, "context": context}
+
+    def put(self, array):
+        import stencilc
+
+        return (
+            stencilc.to_device(array, context=self.context)
+            if self.target == "cuda"
+            else array.copy(order="K")
+        )
+
+    @staticmethod
+    def get(array):
+        return array.to_host() if hasattr(array, "to_host") else array
+
+    def run(self, program, steps=1, schedule="", **arguments):
+        """Runs on copies, and returns the arrays and the reductions by name."""
+        import stencilc
+
+        arrays = {name: self.put(value) for name, value in arguments.items() if getattr(value, "ndim", 0) > 0}
+        kernel = stencilc.compile(program, schedule=schedule, **self.options)
+        reductions = kernel.run(steps, **{**arguments, **arrays})
+        return SimpleNamespace(**{name: self.get(array) for name, array in arrays.items()}, **reductions)
+
+
+@functools.cache
+def machine_for(target):
+    """With no GPU, the shim stands in for one."""
+    import stencilc
+
+    context = stencilc.default_context()
+    if target == "cuda" and context.cuda_devices() == 0:
+        with pytest.MonkeyPatch.context() as patch:
+            for name in ("STENCILC_CUDA_DRIVER", "STENCILC_NVRTC"):
+                patch.setenv(name, str(BUILD / "lib" / "libcuda_shim.so"))
+            context = stencilc.Context()
+            stencilc.compile("field u: f32[1D]; u = 1", "cuda", lazy=False, context=context)
+    return Machine(target, context)
+
+
+TARGETS = [os.environ["STENCILC_TEST_TARGET"]] if "STENCILC_TEST_TARGET" in os.environ else ["cpu", "cuda"]
+
+
+@pytest.fixture(params=TARGETS)
+def machine(request):
+    return machine_for(request.param)
+
+
+@pytest.fixture(params=["reference", *TARGETS])
+def any_machine(request):
+    return machine_for(request.param)
+
+
+@pytest.fixture
+def interpreter():
+    return machine_for("reference")

@@ -18,21 +18,24 @@ std::vector<Read> find_reads(const ir::Program& program, const ir::Assignment& l
   const int rank = line.field->options.rank;
   std::vector<Read> reads;
   std::map<std::array<int, 3>, std::size_t> places;
-  const std::vector<ir::NodeRef> nodes = ir::post_order(line.value);
+  const std::vector<ir::NodeRef> nodes = ir::post_order(line.roots());
   if (nodes.size() > std::min(budget, limits::kNodes)) {
     ir::fail(line.where,
              fmt::format("the program has more than {} operations when written out", limits::kNodes));
   }
   budget -= nodes.size();
   for (const ir::NodeRef& node : nodes) {
-    if (node->axis >= rank) {
+    if (node->axis >= rank && !node->array) {
       ir::fail(node->where,
-               fmt::format("'{}' is {}D, so there is no axis {}", line.field->name, rank, node->axis));
+               fmt::format("{} is {}D, so there is no axis {}",
+                           line.block ? "the block" : "'" + line.field->name + "'", rank, node->axis));
     }
     if (!node->field) continue;
     if (node->offset.size() != rank) {
-      ir::fail(node->where, fmt::format("'{}' is {}D, but the statement writes '{}', which is {}D",
-                                        node->field->name, node->offset.size(), line.field->name, rank));
+      ir::fail(node->where,
+               fmt::format("'{}' is {}D, but the statement writes '{}', which is {}D", node->field->name,
+                           node->offset.size(), line.field->name, rank),
+               fmt::format("say which element is meant, as in {}.at(index(0))", node->field->name));
     }
     const std::array key = {program.field_index(node->field->name),
                             flat_component(*node->field, node->component), node->version.value_or(0)};
@@ -49,7 +52,45 @@ std::vector<Read> find_reads(const ir::Program& program, const ir::Assignment& l
   return reads;
 }
 
+std::vector<Touch> find_touches(const ir::Program& program, const ir::Assignment& line) {
+  std::map<int, Touch> touches;
+  const auto touch = [&](const ir::Node& node) -> Touch& {
+    const int field = program.field_index(node.array->name);
+    return touches.try_emplace(field, Touch{field}).first->second;
+  };
+  std::vector<ir::NodeRef> roots = line.roots();
+  if (line.block) {
+    for (const Slice& slice : line.region->slices)
+      roots.insert(roots.end(), {slice.start->node(), slice.stop->node()});
+    ir::visit(line.block->actions, [&](const ir::Action& action, int) {
+      if (action.kind == ir::Action::Kind::store) touch(*action.target).stored = true;
+      if (action.kind == ir::Action::Kind::atomic) touch(*action.target).updated = true;
+    });
+  }
+  for (const ir::NodeRef& node : ir::post_order(roots)) {
+    if (node->array) touch(*node).read |= node->op == ir::Op::gather;
+  }
+  std::vector<Touch> result;
+  result.reserve(touches.size());
+  for (const auto& [field, each] : touches) result.push_back(each);
+  return result;
+}
+
 }  // namespace
+
+bool Footprint::writes(int index) const {
+  return field == index || std::ranges::any_of(touches, [&](const Touch& touch) {
+           return touch.field == index && touch.written();
+         });
+}
+
+bool Regions::touched(int field) const {
+  return std::ranges::any_of(footprints, [&](const Footprint& own) { return own.touches_field(field); });
+}
+
+bool Regions::written(int field) const {
+  return std::ranges::any_of(footprints, [&](const Footprint& own) { return own.writes(field); });
+}
 
 void Margin::include(const Dims& offset) {
   for (int axis = 0; axis < offset.size(); ++axis) {
@@ -72,6 +113,11 @@ Regions find_footprints(const ir::Program& program, const Margin& ghosts) {
   Regions regions{.ghosts = ghosts};
   regions.group.resize(program.fields.size());
   std::iota(regions.group.begin(), regions.group.end(), 0);
+  const auto join = [&](int first, int second) {
+    const int a = regions.group[first];
+    const int b = regions.group[second];
+    if (a != b) std::ranges::replace(regions.group, std::max(a, b), std::min(a, b));
+  };
   std::map<std::pair<int, int>, int> writes;
   // Statements may share most of their nodes, and each is walked in full.
   std::size_t budget = 10 * limits::kNodes;
@@ -87,10 +133,12 @@ Regions find_footprints(const ir::Program& program, const Margin& ghosts) {
     if (!line.region && !options.temp) {
       footprint.domain.ghost = {ghosts.low.sub(0, options.rank), ghosts.high.sub(0, options.rank)};
     }
-    for (const Read& read : footprint.reads) {
-      const int a = regions.group[footprint.field];
-      const int b = regions.group[read.field];
-      if (a != b) std::ranges::replace(regions.group, std::max(a, b), std::min(a, b));
+    footprint.touches = find_touches(program, line);
+    footprint.block = line.block.has_value();
+    for (const Read& read : footprint.reads) join(footprint.field, read.field);
+    for (std::size_t i = 1; line.block && i < line.block->aligned.size(); ++i) {
+      join(program.field_index(line.block->aligned[0]->name),
+           program.field_index(line.block->aligned[i]->name));
     }
   }
   return regions;

@@ -20,7 +20,15 @@ void check_races(const ir::Program& program, const Regions& regions) {
   for (std::size_t i = 0; i < program.assignments.size(); ++i) {
     const ir::Assignment& line = program.assignments[i];
     const Footprint& own = regions.footprints[i];
-    if (line.region || line.update == ir::Update::next) continue;
+    if (line.update == ir::Update::next) continue;
+    for (const Touch& touch : own.touches) {
+      if (touch.field != own.field || !touch.read) continue;
+      fail(line.where,
+           fmt::format("'{}' is written while it is read at computed indices, which is a race",
+                       line.field->name),
+           "write to another field, or use 'next'");
+    }
+    if (line.region) continue;
     for (const Read& read : own.reads) {
       if (read.field != own.field || read.component != own.component || read.version != own.version) continue;
       if (!read.moved()) continue;
@@ -30,6 +38,20 @@ void check_races(const ir::Program& program, const Regions& regions) {
                ? "write to a second temp"
                : fmt::format("write 'next {} = ...' to store at the end of the step", name));
     }
+  }
+}
+
+void check_temp_shapes(const ir::Program& program, const Regions& regions) {
+  for (int field = 0; field < std::ssize(program.fields); ++field) {
+    const ir::ProgramField& temp = program.fields[field];
+    bool known = !temp.decl->options.shape.empty() || !regions.touched(field);
+    for (std::size_t other = 0; other < program.fields.size(); ++other) {
+      known = known ||
+              (regions.group[other] == regions.group[field] && !program.fields[other].decl->options.temp);
+    }
+    if (known) continue;
+    fail(temp.where, fmt::format("the temp '{}' meets no field, so its shape is unknown", temp.decl->name),
+         "give it a fixed shape, or declare it as a field");
   }
 }
 
@@ -157,6 +179,7 @@ Margin given_ghosts(const ir::Program& program, const Regions& regions) {
 Regions infer_regions(const ir::Program& program) {
   const Regions regions = find_footprints(program);
   check_races(program, regions);
+  check_temp_shapes(program, regions);
   Margin ghosts;
   if (program.ghost.empty()) {
     const std::vector<Reach> reaches = find_reaches(program, regions);

@@ -48,6 +48,17 @@ struct Read {
   [[nodiscard]] bool moved() const { return low != high || low != Dims::filled(low.size(), 0); }
 };
 
+/// What a statement does with a field at computed indices. With no flag set, it only asks for the shape.
+struct Touch {
+  int field = 0;
+  bool read = false;
+  bool stored = false;
+  /// By atomics.
+  bool updated = false;
+
+  [[nodiscard]] bool written() const { return stored || updated; }
+};
+
 /// What an assignment of a canonical program touches, and where it runs.
 struct Footprint {
   int field = 0;
@@ -56,6 +67,15 @@ struct Footprint {
   int version = 0;
   std::vector<Read> reads;
   Domain domain;
+  std::vector<Touch> touches;
+  bool block = false;
+
+  /// What such a statement reads and writes is known only as it runs, so it needs whole arrays in memory.
+  [[nodiscard]] bool irregular() const { return block || !touches.empty(); }
+  [[nodiscard]] bool touches_field(int index) const {
+    return std::ranges::count(touches, index, &Touch::field) > 0;
+  }
+  [[nodiscard]] bool writes(int index) const;
 };
 
 struct Regions {
@@ -65,6 +85,9 @@ struct Regions {
   std::vector<int> group;
   /// The program's ghost layers, for as many axes as there can be.
   Margin ghosts = Margin::none(kMaxRank);
+
+  [[nodiscard]] bool touched(int field) const;
+  [[nodiscard]] bool written(int field) const;
 };
 
 /// Infers the ghost layers. Throws ProgramError where that would be a guess, and for a sure race.

@@ -17,6 +17,10 @@ Expr weighted_sum(const Expr& x, const std::map<Dims, Expr>& taps);
 /// The rank of the fields that `node` reads; 0 if it reads none.
 int rank_of(const NodeRef& node);
 
+/// Throws unless it is a whole number that is known when the arguments are bound. A range of `each` may ask
+/// for the shapes of arrays too.
+void check_bound(const Expr& bound, bool shapes);
+
 /// Throws unless the language could spell `name` as a field, parameter or let.
 void check_name(std::string_view name);
 

@@ -104,6 +104,9 @@ Expr Expr::operator[](const Dims& offset) const {
     }
   }
   if (node_->number) return *this;
+  if (node_->local)
+    ir::fail({}, fmt::format("'{}' belongs to one cell, so it has no neighbours", node_->local->name),
+             node_->local->size > 0 ? fmt::format("write {}.at(k)", node_->local->name) : "");
   ir::Node moved;
   if (node_->op == Op::access) {
     moved = *node_;
@@ -117,9 +120,10 @@ Expr Expr::operator[](const Dims& offset) const {
 }
 
 Expr Expr::component(const Dims& index) const {
-  if (!node_->field && !node_->param) ir::fail({}, "only fields and parameter tables have components");
-  const std::string& name = node_->field ? node_->field->name : node_->param->name;
-  const Dims& shape = node_->field ? node_->field->options.components : node_->param->options.shape;
+  const ir::FieldRef& field = node_->op == Op::gather ? node_->array : node_->field;
+  if (!field && !node_->param) ir::fail({}, "only fields and parameter tables have components");
+  const std::string& name = field ? field->name : node_->param->name;
+  const Dims& shape = field ? field->options.components : node_->param->options.shape;
   if (shape.empty()) {
     ir::fail({}, fmt::format("'{}' has no components", name),
              "offsets go in square brackets; products need *");
@@ -138,6 +142,25 @@ Expr Expr::component(const Dims& index) const {
   ir::Node chosen = *node_;
   chosen.component = index;
   return Expr(ir::share(std::move(chosen)));
+}
+
+Expr Expr::at(const std::vector<Expr>& index) const {
+  const bool field = node_->field && node_->offset == Dims::filled(node_->offset.size(), 0);
+  if (!field && !(node_->local && node_->local->size > 0 && node_->args.empty())) {
+    ir::fail({}, "only a field or an array var has elements at computed indices",
+             node_->param ? "pass this table as a field" : "");
+  }
+  if (const int rank = field ? node_->offset.size() : 1; std::ssize(index) != rank) {
+    ir::fail({}, fmt::format("'{}' is {}D, so it takes {} {}, not {}",
+                             field ? node_->field->name : node_->local->name, rank, rank,
+                             rank == 1 ? "index" : "indices", index.size()));
+  }
+  ir::Node element{.op = field ? Op::gather : Op::local,
+                   .array = node_->field,
+                   .local = node_->local,
+                   .component = node_->component};
+  for (const Expr& coordinate : index) element.args.push_back(coordinate.node());
+  return Expr(ir::share(std::move(element)));
 }
 
 std::optional<double> Expr::number() const {

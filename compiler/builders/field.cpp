@@ -72,6 +72,12 @@ ir::NodeRef param_node(std::string name, ParamOptions options) {
        .param = std::make_shared<ir::ParamDecl>(ir::ParamDecl{std::move(name), std::move(options)})});
 }
 
+Expr along(ir::Op op, const ir::FieldRef& field, int axis) {
+  if (axis < 0 || axis >= field->options.rank)
+    ir::fail({}, fmt::format("'{}' is {}D, so it has no axis {}", field->name, field->options.rank, axis));
+  return Expr(ir::share({.op = op, .array = field, .axis = axis}));
+}
+
 }  // namespace
 
 void ir::check_name(std::string_view name) {
@@ -88,6 +94,8 @@ void ir::check_name(std::string_view name) {
 Field::Field(std::string name, FieldOptions options) : Expr(field_node(std::move(name), options)) {}
 const std::string& Field::name() const { return node()->field->name; }
 const FieldOptions& Field::options() const { return node()->field->options; }
+Expr Field::extent(int axis) const { return along(ir::Op::size, node()->field, axis); }
+Expr Field::origin(int axis) const { return along(ir::Op::origin, node()->field, axis); }
 
 Param::Param(std::string name, ParamOptions options)
     : Expr(param_node(std::move(name), std::move(options))) {}

@@ -12,29 +12,6 @@ namespace {
 using ir::fail;
 using ir::Line;
 
-template <class What>
-Statement statement(What what) {
-  return Statement(std::make_shared<const Line>(Line{std::move(what), {}}));
-}
-
-Statement store(ir::Update update, const Expr& target, const Expr& value) {
-  const ir::Node& node = *target.node();
-  if (node.op != ir::Op::access) fail({}, "only a field, or a component of one, can be assigned to");
-  const ir::FieldDecl& field = *node.field;
-  if (node.offset != Dims::filled(field.options.rank, 0)) {
-    fail({}, fmt::format("'{}' is written at an offset", field.name),
-         "write the cell itself, and move the reads the other way");
-  }
-  if (node.component.size() != field.options.components.size()) {
-    fail({}, fmt::format("'{}' has components; say which one is written", field.name));
-  }
-  if (update == ir::Update::next && field.options.temp) {
-    fail({}, fmt::format("the temp '{}' lives for one step, so it has no next value", field.name),
-         "declare it as a field");
-  }
-  return statement(ir::Assignment{update, node.field, node.component, value.node()});
-}
-
 bool same(const ParamOptions& a, const ParamOptions& b) {
   const auto text = [](const ParamOptions& options) {
     return options.value ? to_string(*options.value) : "";
@@ -55,15 +32,81 @@ class Assembler {
   }
 
  private:
+  void add(const Line::Each& each) {
+    if (region_ || actions_ != nullptr) fail(where_, "'each' cannot stand inside 'over' or another 'each'");
+    const ir::Location where = where_;
+    for (const Range& range : each.ranges) {
+      use(range.first.node());
+      use(range.stop.node());
+    }
+    ir::Block block{nested(each.body)};
+    if (each.like) block.aligned.push_back(each.like);
+    where_ = where;
+    append(program_.make_block(std::move(block), each.ranges, where));
+  }
+
+  std::vector<ir::Action> nested(const std::vector<Statement>& statements) {
+    if (++depth_ > limits::kNesting)
+      fail(where_, fmt::format("this is nested more than {} deep", limits::kNesting));
+    std::vector<ir::Action> actions;
+    std::vector<ir::Action>* const outer = std::exchange(actions_, &actions);
+    add(statements);
+    actions_ = outer;
+    --depth_;
+    return actions;
+  }
+
+  void add(const Line::Control& control) {
+    if (actions_ == nullptr) {
+      fail(where_,
+           "vars, branches, run-time loops, atomics and stores at computed indices need an 'each' block",
+           "put it inside 'each i, j in u { ... }'; to choose between values, use select");
+    }
+    if (++action_count_ > limits::kActions)
+      fail(where_, fmt::format("the program's blocks have more than {} statements", limits::kActions));
+    ir::Action action = control.action;
+    action.where = where_;
+    if (action.kind == ir::Action::Kind::leave && loops_ == 0)
+      fail(where_, "'break' stands outside any loop");
+    for (const ir::NodeRef& value : action.values) use(value);
+    if (action.target) use(action.target);
+    loops_ += action.is_loop() ? 1 : 0;
+    action.body = nested(control.body);
+    loops_ -= action.is_loop() ? 1 : 0;
+    action.otherwise = nested(control.otherwise);
+    actions_->push_back(std::move(action));
+  }
+
+  void refuse_in_block(std::string_view what) const {
+    if (actions_ != nullptr) fail(where_, fmt::format("{} cannot stand in an 'each' block", what));
+  }
+
   void add(ir::Assignment assignment) {
-    if (program_.assignments.size() == limits::kAssignments) {
-      fail(where_, fmt::format("the program has more than {} assignments", limits::kAssignments));
+    if (assignment.scan && region_)
+      fail(where_, "a scan covers its whole array, so it cannot stand in 'over'");
+    if (assignment.scan) refuse_in_block("a scan");
+    if (assignment.update == ir::Update::next) refuse_in_block("'next'");
+    if (actions_ != nullptr) {
+      const ir::NodeRef cell = ir::share({.op = ir::Op::access,
+                                          .field = assignment.field,
+                                          .offset = Dims::filled(assignment.field->options.rank, 0),
+                                          .component = assignment.component,
+                                          .where = where_});
+      add(Line::Control{{ir::Action::Kind::store, cell, {assignment.value}}});
+      return;
     }
     use(assignment.value);
     use(assignment.field);
     assignment.region = region_;
     assignment.where = where_;
     if (region_) check_rank(*region_, *assignment.field);
+    append(std::move(assignment));
+  }
+
+  void append(ir::Assignment assignment) {
+    if (program_.assignments.size() == limits::kAssignments) {
+      fail(where_, fmt::format("the program has more than {} assignments", limits::kAssignments));
+    }
     program_.assignments.push_back(std::move(assignment));
   }
 
@@ -77,6 +120,7 @@ class Assembler {
   }
 
   void add(const Line::Over& over) {
+    refuse_in_block("'over'");
     if (region_) fail(where_, "an 'over' block cannot stand inside another");
     region_ = over.region;
     for (const Slice& slice : region_->slices) {
@@ -89,6 +133,7 @@ class Assembler {
   }
 
   void add(const Line::Ghost& ghost) {
+    refuse_in_block("'ghost'");
     if (region_) fail(where_, "'ghost' is for the whole program and cannot stand in an 'over' block");
     if (!program_.ghost.empty()) fail(where_, "the ghost layers are given twice");
     program_.ghost = ghost.layers;
@@ -96,6 +141,7 @@ class Assembler {
   }
 
   void add(const Line::Boundary& boundary) {
+    refuse_in_block("'boundary'");
     if (region_) fail(where_, "'boundary' is for the whole program and cannot stand in an 'over' block");
     if (!bordered_.insert(boundary.field->name).second) {
       fail(where_, fmt::format("the boundary of '{}' is given twice", boundary.field->name));
@@ -113,7 +159,11 @@ class Assembler {
     if (!listed_.insert(declare.node->let.get()).second) {
       fail(where_, fmt::format("the let '{}' is listed twice", declare.node->let->name));
     }
-    program_.lets.push_back({declare.node, program_.assignments.size()});
+    if (actions_ != nullptr) {
+      add(Line::Control{{ir::Action::Kind::define, declare.node, {declare.node->args[0]}}});
+    } else {
+      program_.lets.push_back({declare.node, program_.assignments.size()});
+    }
   }
 
   void use(const ir::NodeRef& root) { collect_(root); }
@@ -125,7 +175,7 @@ class Assembler {
       return known;
     }
     if (!names_.insert(field->name).second) clash(field->name);
-    if (program_.fields.size() == limits::kFields) {
+    if (program_.fields.size() >= limits::kFields) {
       fail(where_, fmt::format("the program has more than {} fields", limits::kFields));
     }
     return program_.fields.emplace_back(
@@ -148,119 +198,24 @@ class Assembler {
   ir::Program& program_;
   ir::Location where_;
   std::shared_ptr<const Region> region_;
+  /// Where statements go while a block is open.
+  std::vector<ir::Action>* actions_ = nullptr;
+  std::size_t action_count_ = 0;
+  int depth_ = 0;
+  int loops_ = 0;
   std::unordered_set<std::string> names_;
   std::unordered_set<std::string> bordered_;
   std::unordered_map<std::string, ir::ParamRef> params_;
   std::unordered_set<const ir::LetDecl*> listed_;
   ir::Rewriter collect_{[this](const ir::NodeRef& node, const std::vector<ir::NodeRef>&) {
     if (node->field) use(node->field);
+    if (node->array) use(node->array);
     if (node->param) use(node->param);
     return node;
   }};
 };
 
-void check_bound(const Expr& bound) {
-  using enum ir::Op;
-  for (const ir::NodeRef& node : ir::post_order(bound.node())) {
-    bool whole = std::ranges::count(std::array{neg, add, sub, mul, floor_div, mod, min, max}, node->op) > 0;
-    if (node->number) whole = node->number->integral() && node->number->to_int();
-    if (node->param) {
-      const ParamOptions& options = node->param->options;
-      whole = is_integer(options.type.value_or(Type::f64)) && node->component.size() == options.shape.size();
-    }
-    if (!whole) {
-      fail({}, fmt::format("'{}' cannot bound a region", to_string(bound)),
-           "use whole numbers and parameters of an integer type, as in 'param n: i32'");
-    }
-  }
-}
-
 }  // namespace
-
-Statement ir::located(const Statement& statement, const Location& where) {
-  return Statement(std::make_shared<const Line>(Line{statement.line().what, where}));
-}
-
-Statement assign(const Expr& target, const Expr& value) { return store(ir::Update::plain, target, value); }
-Statement next(const Expr& target, const Expr& value) { return store(ir::Update::next, target, value); }
-
-Statement over(Region region, std::vector<Statement> body) {
-  if (region.cells) {
-    const FieldOptions& list = region.cells->options();
-    if (list.rank != 1 || !is_integer(list.type) || list.components.size() > 1 || list.temp) {
-      fail({}, fmt::format("'{}' cannot be a list of cells", region.cells->name()),
-           "a list is a 1D integer field with one component for each axis, as in 'field cells(2): i32[1D]'");
-    }
-    if (!region.slices.empty() || region.parity) fail({}, "a list of cells takes no slices and no parity");
-  }
-  if (region.parity && *region.parity != 0 && *region.parity != 1) {
-    fail({}, fmt::format("the parity is {}, but must be 0 or 1", *region.parity));
-  }
-  for (const Slice& slice : region.slices) {
-    if (slice.step < 1 || slice.step > std::int64_t{1} << 46) {
-      fail({}, fmt::format("a slice's step must be from 1 to 2^46, not {}", slice.step));
-    }
-    if (slice.plane && !slice.start) fail({}, "a plane needs its position");
-    if (slice.start) check_bound(*slice.start);
-    if (slice.stop) check_bound(*slice.stop);
-  }
-  return statement(Line::Over{std::make_shared<const Region>(std::move(region)), std::move(body)});
-}
-
-Statement ghost(std::vector<Sides<std::int64_t>> layers) {
-  if (layers.empty()) fail({}, "'ghost' needs a number of layers");
-  for (const Sides<std::int64_t>& sides : layers) {
-    for (const std::int64_t count : {sides.low, sides.high}) {
-      if (count < 0 || count > limits::kOffset) {
-        fail({},
-             fmt::format("there cannot be {} ghost layers; the range is 0 to {}", count, limits::kOffset));
-      }
-    }
-  }
-  return statement(Line::Ghost{std::move(layers)});
-}
-
-Statement ghost(std::int64_t layers) { return ghost(std::vector<Sides<std::int64_t>>{layers}); }
-
-Statement boundary(const Field& field, std::vector<Sides<Border>> borders) {
-  const FieldOptions& options = field.options();
-  if (borders.size() == 1) borders.resize(options.rank, Sides<Border>(borders[0]));
-  if (std::ssize(borders) != options.rank) {
-    fail({}, fmt::format("'{}' is {}D, so it takes 1 or {} borders, not {}", field.name(), options.rank,
-                         options.rank, borders.size()));
-  }
-  for (const Sides<Border>& sides : borders) {
-    for (const Border& border : {sides.low, sides.high}) {
-      const ir::Node& value = *border.value.node();
-      if (!value.number && !(value.param && value.param->options.shape.empty())) {
-        fail({}, "a constant border is a number or a scalar parameter");
-      }
-      const bool fits =
-          value.number ? value.number->fits(options.type) : value.param->options.type == options.type;
-      if (!is_float(options.type) && !fits) {
-        fail({}, fmt::format("'{}' is {}, so its border cannot be {}", field.name(), name_of(options.type),
-                             to_string(border.value)));
-      }
-    }
-  }
-  return statement(Line::Boundary{field.node()->field, std::move(borders)});
-}
-
-Statement boundary(const Field& field, const Border& border) {
-  return boundary(field, std::vector<Sides<Border>>{border});
-}
-
-Statement declare(const Field& field) { return statement(Line::Declare{field.node()}); }
-Statement declare(const Param& param) { return statement(Line::Declare{param.node()}); }
-
-Let::Let(std::string name, const Expr& value)
-    : Expr(ir::share({.op = ir::Op::let,
-                      .args = {value.node()},
-                      .let = std::make_shared<ir::LetDecl>(ir::LetDecl{std::move(name)})})) {
-  ir::check_name(node()->let->name);
-}
-
-Let::operator Statement() const { return statement(Line::Declare{node()}); }
 
 Program::Program(const std::vector<Statement>& statements, std::string name) {
   auto program = std::make_shared<ir::Program>();
@@ -290,13 +245,23 @@ std::vector<Param> Program::params() const {
 bool Program::reads(std::string_view field) const { return passes::reads_initial(*ir_, field); }
 
 bool Program::writes(std::string_view field) const {
-  return std::ranges::any_of(ir_->assignments, [&](const auto& line) { return line.field->name == field; });
+  bool found = false;
+  for (const ir::Assignment& line : ir_->assignments) {
+    found = found || line.field->name == field;
+    if (!line.block) continue;
+    ir::visit(line.block->actions, [&](const ir::Action& action, int) {
+      if (!action.writes_field()) return;
+      found = found || (action.target->field ? action.target->field : action.target->array)->name == field;
+    });
+  }
+  return found;
 }
 
 bool Program::is_exact() const {
   std::vector<ir::NodeRef> values;
-  for (const ir::Assignment& line : passes::canonical(*ir_, Math::exact).assignments)
-    values.push_back(line.value);
+  for (const ir::Assignment& line : passes::canonical(*ir_, Math::exact).assignments) {
+    for (const ir::NodeRef& root : line.roots()) values.push_back(root);
+  }
   return std::ranges::none_of(ir::post_order(values), [](const ir::NodeRef& node) {
     return ir::info(node->op).op_class == ir::OpClass::transcendental;
   });

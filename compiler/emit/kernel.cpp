@@ -9,21 +9,12 @@ namespace stencilc::codegen {
 namespace {
 
 std::string source_entry(const plan::Request& request, const Dims& order, const Source& source) {
-  constexpr std::array<std::string_view, 6> kModes = {"kNone",    "kConstant",  "kWrap",
-                                                      "kReflect", "kSymmetric", "kEdge"};
   const ir::ProgramField& field = request.field(source.program_field);
   const FieldOptions& options = field.decl->options;
-  std::vector<std::string> borders;
-  for (const std::int64_t axis : order) {
-    const Sides<Border>& sides = field.borders[axis];
-    borders.push_back(fmt::format("{{{}, {}}}", kModes.at(static_cast<int>(sides.low.mode)),
-                                  kModes.at(static_cast<int>(sides.high.mode))));
-  }
-  if (std::ranges::none_of(field.borders, analysis::has_border)) borders.clear();
-  return fmt::format("    {{{}, {}, '{}', {{{}}}, {{{}}}}},  // {}\n", source.field, size_of(options.type),
-                     element_name(options.type)[0],
-                     fmt::join(unravel(source.component, options.components), ", "), fmt::join(borders, ", "),
-                     component_name(request, source.program_field, source.component));
+  return fmt::format(
+      "    {{{}, {}, '{}', {{{}}}, {{{}}}}},  // {}\n", source.field, size_of(options.type),
+      element_name(options.type)[0], fmt::join(unravel(source.component, options.components), ", "),
+      border_table(field, order), component_name(request, source.program_field, source.component));
 }
 
 std::string cpu_function(const Target& target, ir::Op op, Type type) {
@@ -58,10 +49,19 @@ std::string component_name(const plan::Request& request, int field, int componen
          (index.empty() ? "" : fmt::format("({})", fmt::join(index, ",")));
 }
 
-std::string kernel_head(const plan::Request& request, const KernelLaunch& launch,
-                        const std::vector<Source>& sources, const std::string& points) {
-  std::string table;
-  for (const Source& source : sources) table += source_entry(request, launch.order, source);
+std::string border_table(const ir::ProgramField& field, const Dims& order) {
+  constexpr std::array<std::string_view, 6> kModes = {"kNone",    "kConstant",  "kWrap",
+                                                      "kReflect", "kSymmetric", "kEdge"};
+  std::vector<std::string> borders;
+  for (const std::int64_t axis : order) {
+    const Sides<Border>& sides = field.borders[axis];
+    borders.push_back(fmt::format("{{{}, {}}}", kModes.at(static_cast<int>(sides.low.mode)),
+                                  kModes.at(static_cast<int>(sides.high.mode))));
+  }
+  return std::ranges::any_of(field.borders, analysis::has_border) ? listed(borders) : "";
+}
+
+std::string argument_structs(const KernelLaunch& launch) {
   std::string params;
   for (std::size_t i = 0; i < launch.params.size(); ++i) {
     const ParamUse& use = launch.params[i];
@@ -69,13 +69,20 @@ std::string kernel_head(const plan::Request& request, const KernelLaunch& launch
     params += fmt::format("  alignas(8) {} {}{};\n", element_name(use.type), use.member(i),
                           shape.empty() ? "" : fmt::format("[{}]", shape.product()));
   }
+  return render("common/arguments.in", {{"params", params},
+                                        {"field_count", std::to_string(launch.slots.size())},
+                                        {"box_count", std::to_string(launch.assignments.size())}});
+}
+
+std::string kernel_head(const plan::Request& request, const KernelLaunch& launch,
+                        const std::vector<Source>& sources, const std::string& points) {
+  std::string table;
+  for (const Source& source : sources) table += source_entry(request, launch.order, source);
   return render("common/kernel.in", {{"rank", std::to_string(launch.order.size())},
                                      {"order", fmt::format("{}", fmt::join(launch.order, ", "))},
                                      {"lanes", std::to_string(launch.lanes)},
                                      {"sources", table},
-                                     {"params", params},
-                                     {"field_count", std::to_string(launch.slots.size())},
-                                     {"box_count", std::to_string(launch.assignments.size())},
+                                     {"arguments", argument_structs(launch)},
                                      {"points", points}});
 }
 
@@ -97,6 +104,8 @@ std::string source_file(const plan::Request& request, const std::vector<Kernel>&
                              {"derived", operations ? render("common/operations.in") : ""},
                              {"any_function", !functions.empty()},
                              {"functions", fmt::format("{}", fmt::join(functions, ""))}});
+  if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.scalars; }))
+    text += render(gpu ? "cuda/scalars.in" : "cpu/scalars.in");
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     text += fmt::format("namespace kernel{0} {{\n\n{1}\n}}  // namespace kernel{0}\n\n", i, kernels[i].text);
   }

@@ -2,14 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <bit>
-#include <cmath>
 #include <map>
 
 #include "emit/render.hpp"
 #include "ir/move.hpp"
 #include "ir/program.hpp"
-#include "ir/weight.hpp"
 #include "plan/problem.hpp"
 #include "plan/rolled.hpp"
 
@@ -18,37 +15,6 @@ namespace {
 
 using ir::NodeRef;
 using ir::Op;
-
-std::string vector_name(Type type) { return fmt::format("{}v", element_name(type)); }
-
-template <class Float>
-std::string float_literal(Float value) {
-  constexpr bool kSingle = sizeof(Float) == 4;
-  if (!std::isfinite(value)) {
-    return fmt::format("from_bits<{}>({:#x}ull)", kSingle ? "f32" : "f64",
-                       std::bit_cast<std::conditional_t<kSingle, std::uint32_t, std::uint64_t>>(value));
-  }
-  const std::string digits = fmt::format("{}", value);
-  return digits + (digits.find_first_of(".e") == std::string::npos ? ".0" : "") + (kSingle ? "f" : "");
-}
-
-std::string literal(const ir::Number& number, Type type) {
-  if (type == Type::f32) return float_literal(number.to_float());
-  if (type == Type::f64) return float_literal(number.to_double());
-  const std::uint64_t bits = number.bits(type);
-  return bits < 128 || (bits <= INT32_MAX && size_of(type) >= 4)
-             ? std::to_string(bits)
-             : fmt::format("{}({:#x}ull)", element_name(type), bits);
-}
-
-/// Dividing by a power of two gives the same bits as multiplying by its inverse.
-std::optional<ir::Number> exact_inverse(const ir::Node& divisor) {
-  if (!divisor.number || !divisor.number->finite()) return std::nullopt;
-  int exponent = 0;
-  const double value = divisor.type == Type::f32 ? divisor.number->to_float() : divisor.number->to_double();
-  if (std::frexp(std::abs(value), &exponent) != 0.5 || std::abs(exponent) > 100) return std::nullopt;
-  return ir::Number::from_int(value < 0 ? -1 : 1) * ir::Number::from_int(2).power(1 - exponent);
-}
 
 class Printer {
  public:
@@ -111,15 +77,6 @@ class Printer {
     return variable;
   }
 
-  std::string member(const ir::Node& node) {
-    const auto same = [&](const ParamUse& use) {
-      return use.param->name == node.param->name && use.type == node.type;
-    };
-    const std::size_t index = std::ranges::find_if(needs_.params, same) - needs_.params.begin();
-    if (index == needs_.params.size()) needs_.params.push_back({node.param, node.typed()});
-    return "p." + needs_.params[index].member(index);
-  }
-
   /// Finds or adds the line of an access, and widens it to take the access in.
   std::pair<int, std::int64_t> line_of(const ir::Node& access) {
     Dims offset = plan::in_order(access.offset, request_.order);
@@ -134,11 +91,7 @@ class Printer {
   }
 
   std::string leaf(const ir::Node& node) {
-    const std::string type = vector_name(node.typed());
-    if (node.number) return fmt::format("{}({})", type, literal(*node.number, node.typed()));
-    if (node.param && node.component.empty()) return fmt::format("{}({})", type, member(node));
-    if (node.param)
-      return fmt::format("{}({}[{}])", type, member(node), ravel(node.component, node.param->options.shape));
+    if (node.number || node.param) return constant(node, Width::vector, needs_);
     if (node.op == Op::extent) return fmt::format("i64v(at.extent({}))", loop_axis(node.axis));
     if (node.op == Op::index) {
       return define(fmt::format("at.template index<{}>() + i64v({})", loop_axis(node.axis), node.distance));
@@ -155,57 +108,12 @@ class Printer {
                     node.component.empty() ? "" : fmt::format("({})", fmt::join(node.component, ","))));
   }
 
-  std::string conversion(const ir::Node& node, const std::string& x) {
-    const Type from = node.args[0]->typed();
-    if (node.type == Type::boolean) return fmt::format("{} != {}(0)", x, vector_name(from));
-    const bool saturates = is_float(from) && !is_float(node.typed());
-    needs_.operations = needs_.operations || saturates;
-    return fmt::format("{}<{}>({})", saturates ? "saturate" : "convert", element_name(node.typed()), x);
-  }
-
-  std::string operation(const ir::Node& node) {
-    std::vector<std::string> x;
-    for (const NodeRef& arg : node.args) x.push_back(name(arg));
-    const ir::OpInfo& op = ir::info(node.op);
-    switch (node.op) {
-      case Op::cast: return conversion(node, x[0]);
-      case Op::neg: return "-" + x[0];
-      case Op::logical_not: return x[0] + " ^ u8v(1)";
-      case Op::logical_and:
-      case Op::bit_and: return x[0] + " & " + x[1];
-      case Op::logical_or:
-      case Op::bit_or: return x[0] + " | " + x[1];
-      case Op::bit_xor: return x[0] + " ^ " + x[1];
-      case Op::div:
-        if (const std::optional<ir::Number> inverse = exact_inverse(*node.args[1])) {
-          return fmt::format("{} * {}({})", x[0], vector_name(node.typed()), literal(*inverse, node.typed()));
-        }
-        [[fallthrough]];
-      case Op::add:
-      case Op::sub:
-      case Op::mul: return fmt::format("{} {} {}", x[0], op.symbol, x[1]);
-      default: break;
-    }
-    if (op.op_class == ir::OpClass::comparison) return fmt::format("{} {} {}", x[0], op.symbol, x[1]);
-    if (op.op_class == ir::OpClass::transcendental) {
-      needs_.functions.emplace(node.op, node.typed());
-    } else if (node.op != Op::fma && node.op != Op::select) {
-      needs_.operations = true;
-    }
-    return fmt::format("{}({})", op.name, fmt::join(x, ", "));
-  }
-
   /// Operands are printed before their users, so this goes at most two levels down.
   std::string name(const NodeRef& node) {
     if (const auto known = names_.find(node.get()); known != names_.end()) return known->second;
-    return names_[node.get()] = node->args.empty() ? leaf(*node) : define(operation(*node));
-  }
-
-  [[nodiscard]] std::string multiply_add(Type type, const std::string& weight, const std::string& term,
-                                         const std::string& total) const {
-    return is_float(type) && request_.math == Math::reproducible
-               ? fmt::format("fma({}, {}, {})", weight, term, total)
-               : fmt::format("{} + {} * {}", total, weight, term);
+    std::vector<std::string> x;
+    for (const NodeRef& arg : node->args) x.push_back(name(arg));
+    return names_[node.get()] = x.empty() ? leaf(*node) : define(operation(*node, x, Width::vector, needs_));
   }
 
   /// Goes through the cells that are read, so that each load feeds all the rows that need it at once.
@@ -225,16 +133,8 @@ class Printer {
       const auto [row, tap] = turn;
       const NodeRef& weight = sums[row]->weight(tap);
       const std::string term = name(sums[row]->term(tap));
-      std::string& total = totals[row];
-      const ir::Weight kind = ir::classify(weight);
-      if (kind == ir::Weight::general) {
-        total = define(tap == 0 ? name(weight) + " * " + term
-                                : multiply_add(node->typed(), name(weight), term, total));
-      } else if (tap == 0) {
-        total = kind == ir::Weight::one ? term : define("-" + term);
-      } else {
-        total = define(fmt::format("{} {} {}", total, kind == ir::Weight::one ? '+' : '-', term));
-      }
+      const std::string total = add_tap(weight, name(weight), term, totals[row], request_.math);
+      totals[row] = total == term ? term : define(total);
     }
     for (int row = 0; row < request_.rows; ++row) names_.try_emplace(sums[row].get(), totals[row]);
   }
@@ -283,7 +183,7 @@ class Printer {
   void rolled_sum(const NodeRef& node, const plan::RolledSum& rolled) {
     const std::size_t length = rolled.runs[0].taps.size();
     const std::string id = fmt::format("{}_{}", request_.number, variables_++);
-    const std::string type = vector_name(node->typed());
+    const std::string type = type_name(node->typed(), Width::vector);
     const ir::Node& first_weight = *node->weight(0);
     // The loop has lines and names of its own, for the first run.
     auto outer =
@@ -293,7 +193,7 @@ class Printer {
     for (std::size_t place = 0; place < length; ++place) {
       const std::string entry = fmt::format("kWeights{}[turn][{}]", id, place);
       const std::string weight =
-          define(first_weight.param ? fmt::format("{}({}[{}])", type, member(first_weight), entry)
+          define(first_weight.param ? fmt::format("{}({}[{}])", type, needs_.member(first_weight), entry)
                                     : fmt::format("{}({})", type, entry));
       for (int row = 0; row < request_.rows; ++row) {
         Dims offset = row_offset(row);
@@ -302,7 +202,7 @@ class Printer {
         // -0 changes no number that it is added to.
         if (place == 0) totals += fmt::format("    {} {}(-0.0);\n", type, total);
         const std::string added =
-            multiply_add(node->typed(), weight, name(move_(node->term(0), offset)), total);
+            multiply_add(node->typed(), weight, name(move_(node->term(0), offset)), total, request_.math);
         code_ +=
             fmt::format("    {}{} = {};\n",
                         rolled.holes ? fmt::format("if (run.present >> {} & 1) ", place) : "", total, added);
@@ -354,21 +254,6 @@ class Printer {
 };
 
 }  // namespace
-
-std::string_view element_name(Type type) { return type == Type::boolean ? "u8" : name_of(type); }
-
-std::string identifier(std::string_view name) {
-  std::string result;
-  for (const char byte : name.substr(0, 40)) {
-    const bool plain = (byte >= '0' && byte <= '9') || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
-    if (plain || (!result.empty() && result.back() != '_')) result += plain ? byte : '_';
-  }
-  return result.empty() ? "x" : result;
-}
-
-std::string ParamUse::member(std::size_t index) const {
-  return fmt::format("p{}_{}", index, identifier(param->name));
-}
 
 Point print_point(const PointRequest& request, Needs& needs) { return Printer(request, needs).print(); }
 

@@ -2,31 +2,12 @@
 
 #include <cstdint>
 #include <functional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "ir/node.hpp"
-#include "stencilc/target.hpp"
+#include "emit/operations.hpp"
 
 namespace stencilc::codegen {
-
-/// A parameter as a kernel holds it: all its elements, in one type, from a multiple of 8 bytes.
-struct ParamUse {
-  ir::ParamRef param;
-  Type type = Type::f64;
-
-  [[nodiscard]] std::string member(std::size_t index) const;
-};
-
-/// What the point functions of one kernel need from around them.
-struct Needs {
-  std::vector<ParamUse> params;
-  std::set<std::pair<ir::Op, Type>> functions;
-  /// Whether the derived operations are called: min, floor_div and the like.
-  bool operations = false;
-  bool step = false;
-};
 
 /// The cells of one source at one offset along all but the fastest axis.
 struct Line {
@@ -59,10 +40,5 @@ struct Point {
 
 /// Prints what a cell loads, computes and stores, for any accessor.
 Point print_point(const PointRequest& request, Needs& needs);
-
-/// The generated code's name for an element type: "f32". Bools are bytes.
-std::string_view element_name(Type type);
-/// A user's name as part of an identifier.
-std::string identifier(std::string_view name);
 
 }  // namespace stencilc::codegen

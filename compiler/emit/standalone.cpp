@@ -35,6 +35,9 @@ class Writer {
       line("host.launch(kernel{0}::{1}, args{0}, shape{0});", i, source_.launches[i].entry);
     for (const plan::Ring& ring : source_.buffers.rings)
       line("host.copy(a{}, a{});", ring.slots[0], ring.slots[1]);
+    if (std::ranges::any_of(source_.launches,
+                            [](const KernelLaunch& launch) { return !launch.sites.empty(); }))
+      line("host.check_indices();");
 
     arguments_.insert(arguments_.end(), sizes_.begin(), sizes_.end());
     for (const ir::ParamRef& param : program_.params) {
@@ -76,6 +79,14 @@ class Writer {
     });
   }
 
+  /// Whether some field of its group is read or written at a statement's own cells.
+  [[nodiscard]] bool has_cells(int field) const {
+    const analysis::Regions& regions = request_.staged.regions;
+    return std::ranges::any_of(regions.footprints, [&](const analysis::Footprint& own) {
+      return regions.group[own.field] == regions.group[field];
+    });
+  }
+
   /// The sizes that all fields of a group share become arguments.
   std::string shape_of(int field) {
     const FieldOptions& options = request_.options(field);
@@ -90,9 +101,10 @@ class Writer {
     }
     if (fixed) return listed(request_.problem.arrays[like].shape.sub(0, options.rank));
     // Stages may join any fields of one rank, unless their shapes are known to differ.
-    const std::string prefix = is_list(field)            ? field_name(field) + "_n"
-                               : request_.staged.uniform ? fmt::format("n{}_", options.rank)
-                                                         : fmt::format("g{}_n", like);
+    const std::string prefix = is_list(field) ? field_name(field) + "_n"
+                               : request_.staged.uniform && has_cells(like)
+                                   ? fmt::format("n{}_", options.rank)
+                                   : fmt::format("g{}_n", like);
     std::vector<std::string> names;
     for (int axis = 0; axis < options.rank; ++axis) {
       names.push_back(prefix + std::to_string(axis));
@@ -115,14 +127,14 @@ class Writer {
 
   void declare(int field) {
     const FieldOptions& options = request_.options(field);
+    if (ir::is_grid(*request_.field(field).decl)) return;
     line("Array a{}({}, {{{}}}, {{{}}});  // {}", field, size_of(options.type), shape_of(field),
          listed(options.components), identifier(request_.field(field).decl->name));
     if (options.temp) {
       line("Cells need{}({});", field, options.rank);
       return;
     }
-    const bool written =
-        std::ranges::count(request_.staged.regions.footprints, field, &analysis::Footprint::field) > 0;
+    const bool written = request_.staged.regions.written(field);
     arguments_.push_back(
         fmt::format("{}{}* {}", written ? "" : "const ", c_type(options.type), field_name(field)));
     line("host.bind(a{}, {}, {{{}}}, {{{}}}, {});", field, field_name(field), listed(memory_order(field)),
@@ -137,6 +149,8 @@ class Writer {
       for (const ir::NodeRef& arg : node->args) x.push_back(texts.at(arg.get()));
       texts[node.get()] = node->number  ? node->number->text() + "ll"
                           : node->param ? fmt::format("i64({})", value_of(*node))
+                          : node->array ? fmt::format("a{}.{}[{}]", program_.field_index(node->array->name),
+                                                      ir::info(node->op).name, node->axis)
                                         : fmt::format("whole_{}({})", ir::info(node->op).name, listed(x));
     }
     return texts.at(expr.node().get());
@@ -154,7 +168,17 @@ class Writer {
     const analysis::Footprint& own = request_.staged.regions.footprints[i];
     const ir::ProgramField& target = request_.field(own.field);
     const Region* region = own.domain.region.get();
-    if (own.domain.derived) {
+    if (own.block) {
+      line("Cells c{}({});", i, region->slices.size());
+      for (int axis = 0; axis < std::ssize(region->slices); ++axis) {
+        const Slice& range = region->slices[axis];
+        line("c{0}.low[{1}] = {2}, c{0}.high[{1}] = {3};", i, axis, bound(*range.start), bound(*range.stop));
+      }
+      return;
+    }
+    if (own.domain.derived && request_.staged.regions.touched(own.field)) {
+      line("Cells c{}(a{}, {{}}, {{}});", i, own.field);
+    } else if (own.domain.derived) {
       line("Cells c{} = need{};", i, own.field);
       for (int axis = 0; axis < target.decl->options.rank; ++axis) {
         if (analysis::has_border(target.borders[axis])) line("c{}.span(a{}, {});", i, own.field, axis);
@@ -184,14 +208,14 @@ class Writer {
 
   void allocate(int slot) {
     const plan::Slot& own = source_.buffers.slots[slot];
-    if (!own.owned) return;
+    if (!own.owned || ir::is_grid(*request_.field(own.field).decl)) return;
     if (own.field != slot) {
       line("Array a{} = a{};  // The next values.", slot, own.field);
       line("host.allocate_like(a{});", slot);
       return;
     }
     for (int axis = 0; axis < request_.options(slot).rank; ++axis) {
-      if (analysis::has_border(request_.field(slot).borders[axis]))
+      if (analysis::has_border(request_.field(slot).borders[axis]) || request_.staged.regions.touched(slot))
         line("need{0}.span(a{0}, {1});", slot, axis);
     }
     line("host.allocate(a{0}, need{0}, {{{1}}});", slot, listed(memory_order(slot)));
@@ -227,17 +251,20 @@ class Writer {
     const int assignment = launch.assignments[0];
     const std::string order = listed(launch.order);
     line("kernel{0}::Args args{0}{{}};", i);
-    line("describe(args{}, c{}, a{}, {{{}}}, {{{}}}, {});", i, assignment,
-         request_.staged.regions.footprints[assignment].field, order,
+    const analysis::Footprint& own = request_.staged.regions.footprints[assignment];
+    if (!launch.sites.empty()) line("args{}.launch.fault = host.fault_record();", i);
+    line("describe(args{}, c{}, {}, {{{}}}, {{{}}}, {});", i, assignment,
+         own.block ? fmt::format("c{}.counts()", assignment) : fmt::format("a{}.extent", own.field), order,
          listed(request_.problem.any_size
                     ? std::array<std::int64_t, 3>{1, plan::round_up(16, launch.rows), 8192}
                     : launch.tile),
          launch.uses_step ? "step" : "0");
     for (std::size_t place = 0; place < launch.slots.size(); ++place) {
-      line("args{}.field[{}] = a{}.in_order({{{}}});", i, place, launch.slots[place], order);
       const ir::ProgramField& field = request_.field(source_.buffers.slots[launch.slots[place]].field);
-      for (int side = 0; side < 2 * launch.order.size(); ++side) {
-        const Sides<Border>& sides = field.borders[launch.order[side / 2]];
+      const Dims axes = launch.order_for(field.decl->options.rank);
+      line("args{}.field[{}] = a{}.in_order({{{}}});", i, place, launch.slots[place], listed(axes));
+      for (int side = 0; side < 2 * axes.size(); ++side) {
+        const Sides<Border>& sides = field.borders[axes[side / 2]];
         const Border& border = side % 2 == 0 ? sides.low : sides.high;
         const ir::Node& value = *border.value.node();
         const Type type = field.decl->options.type;
@@ -251,7 +278,11 @@ class Writer {
       const ir::ParamDecl& param = *launch.params[use].param;
       line("assign(args{}.params.{}, {});", i, launch.params[use].member(use), param_name(param));
     }
-    if (gpu_) {
+    if (gpu_ && !launch.sweep) {
+      const Dim3 block = geometry_.block.value_or(launch.order.size() > 1 ? Dim3{32, 4} : Dim3{128});
+      line("const Shape shape{0} = host.each_shape(args{0}, {{{1}}}, dim3({2}, {3}, {4}));", i,
+           listed(launch.each_order), block.x, block.y, block.z);
+    } else if (gpu_) {
       shape_launch(i, *launch.sweep);
     } else {
       line("const Shape shape{}{{c{}.empty(), {}}};", i, assignment, launch.scratch_bytes);

@@ -6,11 +6,6 @@
 namespace stencilc::codegen {
 namespace {
 
-/// Only the runtime looks kernels up by name.
-std::string linkage(const plan::Request& request) {
-  return request.problem.standalone ? "" : "extern \"C\" ";
-}
-
 std::string cpu_text(const plan::Request& request, const plan::Sweep& sweep,
                      const std::vector<Source>& sources, const std::vector<int>& outputs, const Point& point,
                      KernelLaunch& launch) {

@@ -13,6 +13,13 @@ inline constexpr std::size_t kWords = 1'000'000;
 /// Distinct operations after loops, lets and sums are written out.
 inline constexpr std::size_t kNodes = 200'000;
 inline constexpr std::size_t kAssignments = 4096;
+/// Statements in `each` blocks, when unrolled.
+inline constexpr std::size_t kActions = 16384;
+/// The array vars of one block, at eight bytes an element.
+inline constexpr std::int64_t kLocalElements = 8192;
+/// Inside `each`, a loop with constant bounds is unrolled up to this many turns.
+inline constexpr std::int64_t kUnrolledTurns = 64;
+inline constexpr std::size_t kFunctions = 256;
 inline constexpr std::size_t kFields = 128;
 inline constexpr std::int64_t kComponents = 1024;
 inline constexpr std::int64_t kTableEntries = 1 << 16;

@@ -11,6 +11,10 @@ NodeRef Mover::operator()(const NodeRef& root, const Dims& offset) {
     Node moved = *node;
     moved.args = std::move(args);
     if (node->op == Op::index && node->axis < offset.size()) moved.distance += offset[node->axis];
+    if (node->local && offset != Dims::filled(offset.size(), 0)) {
+      fail(node->where, fmt::format("'{}' belongs to one cell, so it has no neighbours", node->local->name),
+           "define it with let before the 'each' block");
+    }
     if (node->op != Op::access) return intern_(std::move(moved));
     if (node->offset.size() != offset.size()) {
       fail(node->where, fmt::format("'{}' is {}D, but is moved by {} offsets", node->field->name,

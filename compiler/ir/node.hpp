@@ -28,6 +28,17 @@ struct LetDecl {
   std::string name;
 };
 
+/// A value that one cell of a block holds. It too is known by its address.
+struct LocalDecl {
+  std::string name;
+  std::optional<Type> type;
+  /// Its elements, if it is an array.
+  std::int64_t size = 0;
+  /// False for a let and for a loop's counter.
+  bool variable = true;
+};
+
+using LocalRef = std::shared_ptr<const LocalDecl>;
 using FieldRef = std::shared_ptr<const FieldDecl>;
 using ParamRef = std::shared_ptr<const ParamDecl>;
 using NodeRef = std::shared_ptr<const Node>;
@@ -39,24 +50,31 @@ using NodeRef = std::shared_ptr<const Node>;
 struct Node {
   Op op = Op::number;
   /// A sum over n taps holds its n weights, then its operand as written or its n canonical terms.
+  /// A gather, and an element of a local array, hold their indices, and in canonical form then a guard.
   std::vector<NodeRef> args;
   /// Always set for a cast.
   std::optional<Type> type;
 
   std::optional<Number> number;
+  /// For an access.
   FieldRef field;
+  /// For a gather, a `size` and an `origin`.
+  FieldRef array;
+  LocalRef local;
   ParamRef param;
   std::shared_ptr<const LetDecl> let;
   /// For an access, one entry per axis; for a shift, the distance.
   Dims offset;
   /// A field's component or a table's element; empty until it is chosen.
   Dims component;
-  /// For `index` and `extent`.
+  /// For `index`, `extent`, `size` and `origin`.
   int axis = 0;
   /// For an `index` that has been moved: what is added to it.
   std::int64_t distance = 0;
   /// For a canonical access: how many of the step's plain writes to this component it sees.
   std::optional<int> version;
+  /// For a canonical read: how many writes to its field it has seen, of those that no version tells apart.
+  int epoch = 0;
   /// A sum's offsets, ascending in C order. This is the order of addition.
   std::vector<Dims> taps;
 
@@ -64,6 +82,8 @@ struct Node {
 
   /// For canonical nodes.
   [[nodiscard]] Type typed() const { return type.value_or(Type::f64); }
+  /// Whether it reads at computed indices.
+  [[nodiscard]] bool is_indexed() const { return op == Op::gather || (op == Op::local && !args.empty()); }
   [[nodiscard]] const NodeRef& weight(std::size_t tap) const { return args[tap]; }
   [[nodiscard]] const NodeRef& term(std::size_t tap) const { return args[taps.size() + tap]; }
 };

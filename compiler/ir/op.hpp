@@ -9,13 +9,13 @@ namespace stencilc::ir {
 
 // clang-format off
 enum class Op : std::uint8_t {
-  number, param, access, index, extent, step,
-  let, shift, sum, cast, select,
+  number, param, access, index, extent, step, size, origin,
+  gather, local, let, shift, sum, cast, select,
   neg, add, sub, mul, floor_div, mod, min, max, abs, pow,
   div, fma, sqrt, floor, ceil, trunc, round, copysign,
   lt, le, gt, ge, eq, ne,
   logical_and, logical_or, logical_not,
-  bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right,
+  bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right, popcount, leading_zeros, trailing_zeros,
   exp, exp2, expm1, log, log2, log10, log1p, cbrt, hypot, erf, erfc,
   sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, asinh, acosh, atanh,
 };

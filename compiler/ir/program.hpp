@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "ir/node.hpp"
+#include "ir/block.hpp"
 #include "stencilc/program.hpp"
 
 namespace stencilc::ir {
@@ -17,6 +17,8 @@ enum class Update : std::uint8_t {
   next,  ///< Stored at the end of the step.
 };
 
+/// An `each` block is an assignment too. Its field is its grid, a temp that has cells and no values; its
+/// region holds the ranges; and its value is 0.
 struct Assignment {
   Update update = Update::plain;
   FieldRef field;
@@ -25,6 +27,14 @@ struct Assignment {
   /// The enclosing `over`, shared by its statements; null for the program's own region.
   std::shared_ptr<const Region> region;
   Location where;
+  std::optional<Block> block;
+  /// As written only.
+  std::optional<ScanOptions> scan;
+
+  /// All that it computes. A block's targets count for their indices alone.
+  [[nodiscard]] std::vector<NodeRef> roots() const;
+  /// Replaces its value, or a block's expressions.
+  void rewrite(const std::function<NodeRef(const NodeRef&)>& rule);
 };
 
 /// Where a let stands: just before the assignment with this index.
@@ -55,7 +65,12 @@ struct Program {
   /// Throws InternalError if there is no such field.
   [[nodiscard]] int field_index(std::string_view field) const;
   [[nodiscard]] const ProgramField& field(std::string_view field) const;
+  /// Adds the grid of a block, and returns the assignment that runs the block over `ranges`.
+  Assignment make_block(Block block, const std::vector<Range>& ranges, const Location& where);
 };
+
+/// Whether the field is a block's grid, which users never see.
+inline bool is_grid(const FieldDecl& field) { return field.name.starts_with('\''); }
 
 /// What a `Statement` holds.
 struct Line {
@@ -75,9 +90,26 @@ struct Line {
     NodeRef node;
   };
 
-  std::variant<Assignment, Over, Ghost, Boundary, Declare> what;
+  struct Each {
+    std::vector<Range> ranges;
+    FieldRef like;
+    std::vector<Statement> body;
+  };
+  /// An action, with what is nested in it still as statements.
+  struct Control {
+    Action action;
+    std::vector<Statement> body;
+    std::vector<Statement> otherwise;
+  };
+
+  std::variant<Assignment, Over, Ghost, Boundary, Declare, Each, Control> what;
   Location where;
 };
+
+template <class What>
+Statement make_statement(What what) {
+  return Statement(std::make_shared<const Line>(Line{std::move(what), {}}));
+}
 
 /// `statement`, written at `where`.
 Statement located(const Statement& statement, const Location& where);

@@ -74,6 +74,8 @@ std::size_t Interner::Hash::operator()(const NodeRef& node) const {
   for (const std::int64_t entry : node->component) mix(static_cast<std::size_t>(entry));
   if (node->number) mix(node->number->hash());
   if (node->field) mix(std::hash<std::string>()(node->field->name));
+  if (node->array) mix(std::hash<std::string>()(node->array->name));
+  if (node->local) mix(std::hash<LocalRef>()(node->local));
   if (node->param) mix(std::hash<std::string>()(node->param->name));
   mix(static_cast<std::size_t>(node->version.value_or(-1)));
   mix(static_cast<std::size_t>(node->axis + node->distance * kMaxRank));
@@ -85,7 +87,8 @@ bool Interner::Equal::operator()(const NodeRef& a, const NodeRef& b) const {
   return a->op == b->op && a->args == b->args && a->type == b->type && same_number &&
          same_name(a->field, b->field) && same_name(a->param, b->param) && a->let == b->let &&
          a->offset == b->offset && a->component == b->component && a->axis == b->axis &&
-         a->distance == b->distance && a->version == b->version && a->taps == b->taps;
+         a->distance == b->distance && a->version == b->version && a->taps == b->taps &&
+         same_name(a->array, b->array) && a->local == b->local && a->epoch == b->epoch;
 }
 
 NodeRef Interner::operator()(Node node) {

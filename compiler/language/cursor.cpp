@@ -92,8 +92,6 @@ void Cursor::unexpected(std::string_view wanted) const {
     mend = fmt::format("keywords are in lower case: '{}'", lower);
   } else if (before.text == "\n" && token.kind == Token::Kind::symbol && !at("}")) {
     mend = "a line continues only inside brackets or after an operator";
-  } else if (at("=", 1) && token.text.find_first_of("+-*/") == 0) {
-    mend = fmt::format("write x = x {} ...", token.text);
   }
   ir::fail(where(), fmt::format("expected {}, but found {}", wanted, found), mend);
 }

@@ -22,6 +22,8 @@ class Cursor {
   }
   [[nodiscard]] ir::Location where() const;
   Token take();
+  /// Counts work that is as large as reading this many words.
+  void charge(std::size_t words) { taken_ += words; }
   bool accept(std::string_view text);
   void expect(std::string_view text);
   std::string expect_name(std::string_view wanted);

@@ -44,22 +44,6 @@ Value entry(const Weights& table, const Dims& index) {
 
 }  // namespace
 
-void Scope::define(const std::string& name, Value value, const ir::Location& where) {
-  build_at(where, [&] { ir::check_name(name); });
-  if (!values_.emplace(name, std::move(value)).second)
-    fail(where, fmt::format("'{}' is already defined", name));
-  order_.push_back(name);
-}
-
-const Value* Scope::find(const std::string& name) const {
-  const auto found = values_.find(name);
-  return found == values_.end() ? nullptr : &found->second;
-}
-
-void Scope::keep(std::size_t count) {
-  for (; order_.size() > count; order_.pop_back()) values_.erase(order_.back());
-}
-
 Expr ExpressionParser::build(const ir::Location& where, const std::function<Expr()>& builder) {
   Expr built = build_at(where, builder);
   if (built.node()->number) return built;
@@ -91,7 +75,7 @@ std::int64_t ExpressionParser::integer() {
   const std::optional<std::int64_t> whole = number ? number->to_int() : std::nullopt;
   if (!whole) {
     fail(where, "expected a whole number of up to 63 bits that is known at compile time",
-         "use numbers, constants and loop variables");
+         "use numbers, constants and loop variables; an element at a computed index is u.at(i, j)");
   }
   return *whole;
 }
@@ -115,20 +99,36 @@ Dims ExpressionParser::integers(std::string_view closing) {
   return result;
 }
 
-void ExpressionParser::unroll(std::string_view opening, const std::function<void()>& body) {
-  const Cursor::Nested nested(in_);
+Range ExpressionParser::range() {
+  const Expr first = expression();
+  in_.expect("..");
+  return {first, expression()};
+}
+
+ExpressionParser::Loop ExpressionParser::loop(bool constant) {
   const ir::Location where = in_.where();
   const std::string variable = in_.expect_name("the loop's variable");
   in_.expect("in");
-  const std::int64_t first = integer();
-  in_.expect("..");
-  const std::int64_t stop = integer();
+  const std::size_t start = in_.position();
+  Loop read{variable, where, range()};
+  if (constant || (read.range.first.number() && read.range.stop.number())) {
+    in_.rewind(start);
+    const std::int64_t first = integer();
+    in_.expect("..");
+    read.turns = {first, integer()};
+  }
+  return read;
+}
+
+void ExpressionParser::unroll(const Loop& loop, std::string_view opening, const std::function<void()>& body) {
+  const Cursor::Nested nested(in_);
+  const auto [first, stop] = loop.turns.value();
   const std::size_t start = in_.position();
   const std::size_t visible = scope_.names().size();
   for (std::int64_t i = first; i < stop; ++i) {
     in_.rewind(start);
     in_.expect(opening);
-    scope_.define(variable, Expr(i), where);
+    scope_.define(loop.variable, Expr(i), loop.where);
     body();
     scope_.keep(visible);
   }
@@ -175,10 +175,15 @@ Value ExpressionParser::unary() {
 Value ExpressionParser::postfix() {
   const ir::Location where = in_.where();
   Value result = primary();
-  while (in_.at("[") || in_.at("(")) {
+  while (in_.at("[") || in_.at("(") || in_.at(".")) {
+    if (in_.accept(".")) {
+      result = member(scalar(result, where), where);
+      continue;
+    }
     const Expr* expr = std::get_if<Expr>(&result);
     const bool square = in_.at("[");
-    if (!square && (expr == nullptr || (!expr->node()->field && !expr->node()->param))) {
+    if (!square &&
+        (expr == nullptr || (!expr->node()->field && !expr->node()->array && !expr->node()->param))) {
       fail(in_.where(), "only fields and parameter tables have components",
            expr == nullptr ? "a table's entries go in square brackets" : "a product needs *");
     }
@@ -195,6 +200,32 @@ Value ExpressionParser::postfix() {
     }
   }
   return result;
+}
+
+Expr ExpressionParser::member(const Expr& object, const ir::Location& where) {
+  if (!in_.at("at") && !in_.at("extent") && !in_.at("origin")) in_.unexpected("at, extent or origin");
+  const std::string_view name = in_.take().text;
+  in_.expect("(");
+  if (name == "at") {
+    const std::vector<Expr> index = arguments();
+    return build(where, [&] { return object.at(index); });
+  }
+  const int axis = small_integer();
+  in_.expect(")");
+  const ir::FieldRef& decl = object.node()->field;
+  if (!decl) fail(where, fmt::format("only a field has an {}", name));
+  const Field field(decl->name, decl->options);
+  return build(where, [&] { return name == "extent" ? field.extent(axis) : field.origin(axis); });
+}
+
+std::vector<Expr> ExpressionParser::arguments() {
+  std::vector<Expr> all;
+  while (!in_.at(")")) {
+    all.push_back(expression());
+    if (!in_.accept(",")) break;
+  }
+  in_.expect(")");
+  return all;
 }
 
 Value ExpressionParser::primary() {
@@ -224,14 +255,20 @@ Value ExpressionParser::named() {
   if (in_.accept("inf")) return Expr(std::numeric_limits<double>::infinity());
   if (in_.accept("nan")) return Expr(std::numeric_limits<double>::quiet_NaN());
   if (in_.at("true") || in_.at("false")) return Expr(in_.take().text == "true") != 0;
+  if (in_.at("(", 1) && in_.accept("let")) return shared_parts();
   if (is_keyword(in_.peek().text)) in_.unexpected("a value");
+  if (in_.at("(", 1) && (in_.at("scan") || parse_atomic(in_.peek().text)))
+    fail(where, fmt::format("{} must be the whole right side of its statement", in_.peek().text));
 
   const std::string name(in_.take().text);
   const bool callable = ir::find_function(name) || parse_type(name) || is_special_function(name);
   if (callable && in_.accept("(")) return function(name, where);
+  if (Function* own = scope_.function(name)) return invoke(*own, name, where);
   if (const Value* known = scope_.find(name)) {
     const Expr* expr = std::get_if<Expr>(known);
-    return expr == nullptr ? *known : build(where, [&] { return *expr; });
+    // A function's argument is shared, and keeps the place where it was written.
+    if (expr == nullptr || (!expr->node()->args.empty() && !expr->node()->let)) return *known;
+    return build(where, [&] { return *expr; });
   }
   if (name == "pi") return Expr(std::numbers::pi);
   if (callable) fail(where, fmt::format("'{}' is a function, and needs its arguments in brackets", name));
@@ -284,18 +321,13 @@ Expr ExpressionParser::function(const std::string& name, const ir::Location& whe
     in_.expect(")");
     return build(where, [&] { return name == "index" ? index(axis) : extent(axis); });
   }
-  std::vector<Expr> arguments;
-  while (!in_.at(")")) {
-    arguments.push_back(expression());
-    if (!in_.accept(",")) break;
-  }
-  in_.expect(")");
-  return build(where, [&] { return call(name, arguments); });
+  const std::vector<Expr> given = arguments();
+  return build(where, [&] { return call(name, given); });
 }
 
 Expr ExpressionParser::fold_loop(bool product) {
   std::optional<Expr> total;
-  unroll(":", [&] {
+  unroll(loop(true), ":", [&] {
     const ir::Location where = in_.where();
     const Expr term = expression();
     total = total ? build(where, [&] { return product ? *total * term : *total + term; }) : term;

@@ -1,10 +1,10 @@
-// Reads declarations and statements.
+// Reads programs: their declarations, regions and borders.
 #include <fmt/format.h>
 
 #include "ir/limits.hpp"
 #include "ir/program.hpp"
 #include "ir/walk.hpp"
-#include "language/expressions.hpp"
+#include "language/statements.hpp"
 
 namespace stencilc {
 namespace language {
@@ -12,9 +12,9 @@ namespace {
 
 using ir::fail;
 
-class Parser {
+class Parser final : StatementParser {
  public:
-  Parser(std::string_view text, std::string_view file) : in_(text, file) {}
+  Parser(std::string_view text, std::string_view file) : StatementParser(text, file) {}
 
   std::vector<Statement> program() {
     statements();
@@ -36,17 +36,7 @@ class Parser {
     ir::Location where;
   };
 
-  void statements() {
-    const auto done = [&] { return in_.at("}") || in_.peek().kind == Token::Kind::end; };
-    while (!done()) {
-      if (in_.peek().kind != Token::Kind::newline) statement();
-      if (done()) return;
-      if (in_.peek().kind != Token::Kind::newline) in_.unexpected("an operator or the end of the line");
-      in_.take();
-    }
-  }
-
-  void statement() {
+  bool declaration_line() override {
     const ir::Location where = in_.where();
     if (in_.at("field") || in_.at("temp")) {
       fields(in_.take().text == "temp");
@@ -61,33 +51,16 @@ class Parser {
       boundaries();
     } else if (in_.accept("over")) {
       over_block(where);
-    } else if (in_.accept("for")) {
-      read_.unroll("{", [&] { statements(); });
-      in_.expect("}");
     } else {
-      assignment();
+      return false;
     }
-  }
-
-  template <class Build>
-  void add(const ir::Location& where, Build build) {
-    out_.push_back(ir::located(build_at(where, build), where));
-  }
-
-  void assignment() {
-    const bool is_next = in_.accept("next");
-    const ir::Location where = in_.where();
-    if (in_.peek().kind != Token::Kind::name || is_keyword(in_.peek().text)) in_.unexpected("a statement");
-    const Expr target = read_.reference();
-    in_.expect("=");
-    const Expr value = read_.expression();
-    add(where, [&] { return is_next ? next(target, value) : assign(target, value); });
-    assigns_ = true;
+    return true;
   }
 
   void definition(bool constant) {
     const ir::Location where = in_.where();
     const std::string name = in_.expect_name("a name");
+    if (!constant && in_.at("(")) return read_.define_function(name, where);
     in_.expect("=");
     const ir::Location value_where = in_.where();
     Value value = read_.value();
@@ -114,13 +87,6 @@ class Parser {
       if (in_.accept("(")) named.components = read_.integers(")");
     } while (in_.accept(","));
     return result;
-  }
-
-  Type type() {
-    const std::optional<Type> parsed = parse_type(in_.peek().text);
-    if (!parsed) in_.unexpected("a type (f32, f64, i8 to i64, u8 to u64, or bool)");
-    in_.take();
-    return *parsed;
   }
 
   void shape(FieldOptions& options) {
@@ -178,15 +144,6 @@ class Parser {
     }
   }
 
-  Field field() {
-    const ir::Location where = in_.where();
-    if (in_.peek().kind != Token::Kind::name) in_.unexpected("a field's name");
-    const bool bare = !in_.at("[", 1) && !in_.at("(", 1);
-    const ir::FieldRef decl = read_.reference().node()->field;
-    if (!decl || !bare) fail(where, "expected the name of a field");
-    return {decl->name, decl->options};
-  }
-
   /// "a", or for each axis "a" or "(low, high)".
   template <class T, class Read>
   std::vector<Sides<T>> per_axis(Read read) {
@@ -231,7 +188,6 @@ class Parser {
   }
 
   void over_block(const ir::Location& where) {
-    const Cursor::Nested nested(in_);
     Region region;
     if (in_.accept("[")) {
       region.slices.push_back(slice());
@@ -241,21 +197,10 @@ class Parser {
     } else {
       region.cells = field();
     }
-    in_.expect("{");
-    const std::size_t visible = scope_.names().size();
-    std::vector<Statement> body = std::exchange(out_, {});
-    statements();
-    std::swap(body, out_);
-    scope_.keep(visible);
-    in_.expect("}");
+    const std::vector<Statement> body = braces();
     add(where, [&] { return over(region, body); });
   }
 
-  Cursor in_;
-  Scope scope_;
-  ExpressionParser read_{in_, scope_};
-  std::vector<Statement> out_;
-  bool assigns_ = false;
   ir::Rewriter only_numbers_{[](const ir::NodeRef& node, const std::vector<ir::NodeRef>&) {
     if (node->let || (node->args.empty() && !node->number)) {
       fail(node->where, "a const must be known at compile time", "name this value with let");

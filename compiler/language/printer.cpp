@@ -5,89 +5,12 @@
 
 #include "ir/program.hpp"
 #include "ir/walk.hpp"
-#include "language/precedence.hpp"
+#include "language/phrases.hpp"
 
 namespace stencilc::ir {
 namespace {
 
-using language::kTightest;
-using language::precedence;
-
-/// Parts that are nested deeper get a name, so that the text stays within the parser's limit.
-constexpr int kDeepest = 40;
-constexpr std::size_t kLongestAlone = 2000;
-
-struct Text {
-  std::string text;
-  int precedence = kTightest;
-  int depth = 0;
-};
-
-std::string bracketed(Text part, int least_precedence) {
-  return part.precedence < least_precedence ? "(" + part.text + ")" : std::move(part.text);
-}
-
-std::string components(const Dims& index) {
-  return index.empty() ? "" : fmt::format("({})", fmt::join(index, ", "));
-}
-
-Text number_text(const Node& node, const Number& number) {
-  if (node.type == Type::boolean) return {number.sign() != 0 ? "true" : "false"};
-  const std::string text = number.text();
-  if (text.find('/') != std::string::npos) return {text, precedence(Op::div)};
-  return {text, text.starts_with('-') ? precedence(Op::neg) : kTightest};
-}
-
-std::string sum_text(const Node& node, const std::vector<Text>& args) {
-  const std::size_t count = node.taps.size();
-  std::vector<std::string> parts;
-  const bool written_out = args.size() == 2 * count && (count > 1 || node.type);
-  for (std::size_t tap = 0; tap < count; ++tap) {
-    parts.push_back(written_out ? fmt::format("{} * {}", bracketed(args[tap], precedence(Op::mul)),
-                                              bracketed(args[count + tap], precedence(Op::neg)))
-                                : fmt::format("[{}]: {}", fmt::join(node.taps[tap], ","), args[tap].text));
-  }
-  return written_out ? fmt::format("({})", fmt::join(parts, " + "))
-                     : fmt::format("correlate({}, {{{}}})", args.back().text, fmt::join(parts, ", "));
-}
-
-Text node_text(const Node& node, std::vector<Text> args) {
-  const OpInfo& op = info(node.op);
-  if (node.number) return number_text(node, *node.number);
-  switch (node.op) {
-    case Op::param: return {node.param->name + components(node.component)};
-    case Op::access: {
-      const bool moved = node.offset != Dims::filled(node.offset.size(), 0);
-      return {node.field->name + (moved ? fmt::format("[{}]", fmt::join(node.offset, ",")) : "") +
-              components(node.component)};
-    }
-    case Op::index:
-      if (node.distance != 0) return {fmt::format("(index({}) + {})", node.axis, node.distance)};
-      [[fallthrough]];
-    case Op::extent: return {fmt::format("{}({})", op.name, node.axis)};
-    case Op::step: return {"step"};
-    case Op::let: return std::move(args[0]);
-    case Op::shift:
-      // A parameter is the same everywhere, and the language gives it no offsets.
-      if (node.args[0]->param) return std::move(args[0]);
-      return {fmt::format("{}[{}]", bracketed(args[0], kTightest), fmt::join(node.offset, ","))};
-    case Op::sum: return {sum_text(node, args)};
-    case Op::cast: return {fmt::format("{}({})", name_of(node.type.value_or(Type::f64)), args[0].text)};
-    default: break;
-  }
-  if (op.symbol.empty()) {
-    std::string text = fmt::format("{}({}", op.name, args[0].text);
-    for (std::size_t i = 1; i < args.size(); ++i) text += ", " + args[i].text;
-    return {text + ")"};
-  }
-  const int own = precedence(node.op);
-  if (op.arity == 1) return {(node.op == Op::neg ? "-" : "not ") + bracketed(args[0], own + 1), own};
-  const bool chains = node.op != Op::pow && op.op_class != OpClass::comparison;
-  std::string text = bracketed(std::move(args[0]), chains ? own : own + 1);
-  text += node.op == Op::pow ? "^" : fmt::format(" {} ", op.symbol);
-  text += bracketed(std::move(args[1]), own + 1);
-  return {std::move(text), own};
-}
+using language::components;
 
 template <class T, class Show>
 std::string per_axis(const std::vector<Sides<T>>& axes, Show show) {
@@ -161,7 +84,7 @@ class Printer {
   void declarations() {
     for (const ProgramField& field : program_.fields) {
       names_.insert(field.decl->name);
-      out_ += field_text(*field.decl);
+      if (!is_grid(*field.decl)) out_ += field_text(*field.decl);
     }
     for (const ParamRef& param : program_.params) {
       names_.insert(param->name);
@@ -178,7 +101,12 @@ class Printer {
   }
 
   void assignment(const Assignment& line) {
-    const std::string value = expression(line.value);
+    if (line.block) return block(line);
+    std::string value = expression(line.value);
+    if (line.scan) {
+      value = fmt::format("scan({}, op={}, axis={}, exclusive={})", value, name_of(line.scan->op),
+                          line.scan->axis, line.scan->exclusive);
+    }
     enter(line.region.get());
     out_ += fmt::format("{}{}{}{} = {}\n", region_ != nullptr ? "  " : "",
                         line.update == Update::next ? "next " : "", line.field->name,
@@ -193,52 +121,123 @@ class Printer {
     region_ = region;
   }
 
-  /// Lets stand outside blocks, where later statements can see them.
-  std::string define(const std::string& wish, const std::string& value) {
+  void block(const Assignment& line) {
+    enter(nullptr);
+    std::vector<std::string> axes;
+    for (const Slice& slice : line.region->slices) {
+      coordinates_.push_back(fresh_name(std::string(1, "ijklmn"[axes.size()])));
+      axes.push_back(line.block->aligned.empty()
+                         ? fmt::format("{} in {}..{}", coordinates_.back(), print(slice.start->node()),
+                                       print(slice.stop->node()))
+                         : coordinates_.back());
+    }
+    out_ += fmt::format("each {}{} {{\n", fmt::join(axes, ", "),
+                        line.block->aligned.empty() ? "" : " in " + line.block->aligned[0]->name);
+    actions(line.block->actions, "  ");
+    out_ += "}\n";
+    for (const std::string& name : std::exchange(coordinates_, {})) names_.erase(name);
+  }
+
+  void actions(const std::vector<Action>& all, const std::string& indent) {
+    for (const Action& action : all) {
+      out_ += indent + head(action);
+      if (!action.is_loop() && action.kind != Action::Kind::branch) {
+        out_ += "\n";
+        continue;
+      }
+      out_ += " {\n";
+      actions(action.body, indent + "  ");
+      if (!action.otherwise.empty()) out_ += indent + "} else {\n";
+      actions(action.otherwise, indent + "  ");
+      out_ += indent + "}\n";
+    }
+  }
+
+  std::string head(const Action& action) {
+    using enum Action::Kind;
+    std::vector<std::string> values;
+    values.reserve(action.values.size());
+    for (const NodeRef& value : action.values) values.push_back(inline_expression(value));
+    const Node* target = action.target.get();
+    if (action.kind == define && target->let)
+      return fmt::format("let {} = {}", lets_[target->let.get()] = fresh_name(target->let->name), values[0]);
+    if (action.kind == define || action.kind == count)
+      locals_[target->local.get()] = fresh_name(target->local->name);
+    switch (action.kind) {
+      case define: {
+        const LocalDecl& local = *target->local;
+        const std::optional<Type> type = target->type ? target->type : local.type;
+        return fmt::format("var {}{}{} = {}", locals_[&local],
+                           local.size > 0 ? fmt::format("[{}]", local.size) : "",
+                           type ? fmt::format(": {}", name_of(*type)) : "", values[0]);
+      }
+      case set:
+      case store: return fmt::format("{} = {}", element(action.target), values[0]);
+      case atomic:
+        return fmt::format("{}{}({}, {})", action.result ? element(action.result) + " = " : "",
+                           name_of(action.atomic), element(action.target), fmt::join(values, ", "));
+      case branch: return "if " + values[0];
+      case repeat: return "while " + values[0];
+      case count: {
+        // With constant bounds, the text would be unrolled.
+        const bool constant = action.values[0]->number && action.values[1]->number;
+        return fmt::format("for {} in {}..{}", element(action.target), values[0],
+                           constant ? fmt::format("i64({})", values[1]) : values[1]);
+      }
+      case leave: break;
+    }
+    return "break";
+  }
+
+  std::string element(const NodeRef& target) {
+    if (!target->is_indexed()) return inline_expression(target);
+    std::vector<std::string> index(target->local ? 1 : target->array->options.rank);
+    for (std::size_t axis = 0; axis < index.size(); ++axis)
+      index[axis] = inline_expression(target->args[axis]);
+    return fmt::format("{}.at({}){}", target->local ? locals_[target->local.get()] : target->array->name,
+                       fmt::join(index, ", "), components(target->component));
+  }
+
+  std::string fresh_name(const std::string& wish) {
     std::string name = wish;
     while (!names_.insert(name).second)
       name = fmt::format("{}_{}", wish.substr(0, 200), ++suffixes_[wish] + 1);
+    return name;
+  }
+
+  /// Lets stand outside `over` blocks, where later statements can see them.
+  std::string define(const std::string& wish, const std::string& value) {
+    std::string name = fresh_name(wish);
     enter(nullptr);
     out_ += fmt::format("let {} = {}\n", name, value);
     return name;
   }
 
-  /// Names the parts that are shared or deep, and gives the rest.
+  std::string phrase(const NodeRef& root, std::function<std::string(const std::string&)> name_part) {
+    const auto known = [this](const Node& node) -> std::optional<std::string> {
+      if (node.local) return locals_[node.local.get()];
+      const auto let = lets_.find(node.let.get());
+      return let == lets_.end() ? std::nullopt : std::optional(let->second);
+    };
+    const auto is_old = [this](const Node& node) {
+      return *node.version != writes_[{node.field->name, node.component}];
+    };
+    return language::phrase(root, {known, std::move(name_part), is_old});
+  }
+
   std::string expression(const NodeRef& root) {
-    std::unordered_map<const Node*, Text> texts;
-    std::unordered_map<const Node*, int> uses;
-    std::vector<NodeRef> order;
-    Rewriter(
-        [&](const NodeRef& node, const std::vector<NodeRef>& args) {
-          for (const NodeRef& arg : args) ++uses[arg.get()];
-          order.push_back(node);
-          return node;
-        },
-        [&](const NodeRef& node) {
-          const auto known = lets_.find(node->let.get());
-          if (known != lets_.end()) texts[node.get()] = {known->second};
-          return known != lets_.end() ? node : nullptr;
-        })(root);
-    for (const NodeRef& node : order) {
-      std::vector<Text> args;
-      int depth = 0;
-      for (const NodeRef& arg : node->args) {
-        Text& text = texts.at(arg.get());
-        const bool chained = args.empty() && node->args.size() == 2 && node->op != Op::pow &&
-                             text.precedence == precedence(node->op) && text.precedence != kTightest;
-        depth = std::max(depth, text.depth + (chained ? 0 : 1));
-        args.push_back(uses[arg.get()] == 1 ? std::move(text) : text);
-      }
-      Text text = node_text(*node, std::move(args));
-      text.depth = depth;
-      if (node->version && *node->version != writes_[{node->field->name, node->component}]) {
-        text.text += fmt::format("@{}", *node->version);
-      }
-      if (!node->args.empty() && (uses[node.get()] > 1 || depth > kDeepest))
-        text = {define("part", text.text)};
-      texts[node.get()] = std::move(text);
-    }
-    return texts.at(root.get()).text;
+    return phrase(root, [this](const std::string& text) { return define("part", text); });
+  }
+
+  /// In a block a let is computed where it stands, so parts are named within the expression.
+  std::string inline_expression(const NodeRef& root) {
+    std::vector<std::string> parts;
+    const std::string text = phrase(root, [&](const std::string& part) {
+      std::string name = fresh_name("part");
+      parts.push_back(fmt::format("{} = {}", name, part));
+      return name;
+    });
+    return parts.empty() ? text : fmt::format("let({}: {})", fmt::join(parts, ", "), text);
   }
 
   const Program& program_;
@@ -247,23 +246,13 @@ class Printer {
   std::unordered_set<std::string> names_;
   std::map<std::string, int> suffixes_;
   std::map<const LetDecl*, std::string> lets_;
+  std::map<const LocalDecl*, std::string> locals_;
+  std::vector<std::string> coordinates_;
   std::map<std::pair<std::string, Dims>, int> writes_;
 };
 
 }  // namespace
 
 std::string print(const Program& program) { return Printer(program).print_all(); }
-
-std::string print(const NodeRef& node) {
-  std::unordered_map<const Node*, Text> texts;
-  for (const NodeRef& part : post_order(node)) {
-    std::vector<Text> args;
-    for (const NodeRef& arg : part->args) args.push_back(texts.at(arg.get()));
-    Text text = node_text(*part, std::move(args));
-    if (text.text.size() > kLongestAlone && !part->number) text = {"(...)"};
-    texts[part.get()] = std::move(text);
-  }
-  return texts.at(node.get()).text;
-}
 
 }  // namespace stencilc::ir

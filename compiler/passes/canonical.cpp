@@ -7,10 +7,12 @@
 namespace stencilc::passes {
 
 std::span<const Pass> canonical_passes() {
-  static constexpr std::array<Pass, 4> kPasses = {{
-      {"versions", versions},  // First, while each let still stands where it was written.
+  static constexpr std::array<Pass, 6> kPasses = {{
+      {"scans", scans},        // First, since it writes blocks as a user would.
+      {"versions", versions},  // While each let still stands where it was written.
       {"shifts", shifts},      // Before types, so that each term of a sum is typed as it is read.
       {"types", types},        // Zero terms go here, after they have had their say in the types.
+      {"guards", guards},      // After types, which has made the conditions bools.
       {"contract", contract},  // Last, and before temps are fused, so that no schedule moves a rounding.
   }};
   return kPasses;
@@ -25,10 +27,20 @@ ir::Program canonical(const ir::Program& program, Math math) {
 void check(const ir::Program& program) { analysis::infer_regions(canonical(program, Math::exact)); }
 
 bool reads_initial(const ir::Program& program, std::string_view field) {
-  for (const auto& footprint : analysis::find_footprints(canonical(program, Math::exact)).footprints) {
-    for (const analysis::Read& read : footprint.reads) {
-      if (read.version == 0 && program.fields[read.field].decl->name == field) return true;
+  const ir::Program settled = canonical(program, Math::exact);
+  const auto named = [&](int index) { return settled.fields[index].decl->name == field; };
+  const auto footprints = analysis::find_footprints(settled).footprints;
+  bool replaced = false;
+  for (std::size_t i = 0; i < footprints.size(); ++i) {
+    for (const analysis::Read& read : footprints[i].reads) {
+      if (read.version == 0 && named(read.field)) return true;
     }
+    for (const analysis::Touch& touch : footprints[i].touches) {
+      if (!replaced && touch.read && named(touch.field)) return true;
+    }
+    const ir::Assignment& line = settled.assignments[i];
+    replaced = replaced ||
+               (named(footprints[i].field) && line.update == ir::Update::plain && line.component.empty());
   }
   return false;
 }

@@ -21,7 +21,11 @@ namespace stencilc::passes {
 ///   one is added as `fma(weight, term, sum)` for floats in `Math::reproducible`, else as
 ///   `sum + weight * term`.
 /// - A moved `index` has a `distance`.
-/// - A temp whose first write is under `over` is first set to zero everywhere.
+/// - A temp whose first write is under `over`, or in a block, is first set to zero everywhere.
+/// - A scan is an assignment and some blocks. In a block there are gathers and no accesses, and a let is a
+///   local.
+/// - A gather, and an element of a local array, has i64 indices and then a guard. Where that is false it
+///   reads nothing and gives 0.
 ///
 /// Throws ProgramError for type errors.
 ir::Program canonical(const ir::Program& program, Math math);
@@ -34,9 +38,11 @@ struct Pass {
 /// The passes that make the canonical form, in order.
 std::span<const Pass> canonical_passes();
 
+void scans(ir::Program& program, Math math);
 void versions(ir::Program& program, Math math);
 void shifts(ir::Program& program, Math math);
 void types(ir::Program& program, Math math);
+void guards(ir::Program& program, Math math);
 void contract(ir::Program& program, Math math);
 
 /// Throws ProgramError for all that is wrong with a program whatever it is run on.

@@ -24,7 +24,7 @@ void contract(ir::Program& program, Math math) {
     }
     return intern.rebuild(node, std::move(args));
   });
-  for (ir::Assignment& line : program.assignments) line.value = rewrite(line.value);
+  for (ir::Assignment& line : program.assignments) line.rewrite(std::ref(rewrite));
 }
 
 }  // namespace stencilc::passes

@@ -33,10 +33,14 @@ bool joins(const Staged& staged, std::size_t first, std::size_t candidate) {
     return staged.program.fields[footprint.field].decl->options.temp;
   };
   if (own.domain != leader.domain || own.domain.derived) return false;
+  // The skeleton for computed indices is slower, so it takes no other statement.
+  if (own.block || own.irregular() != leader.irregular()) return false;
   // Parting the components of a field would cost a copy of each.
   if (candidate - first >= kMostAssignments && own.field != footprints[candidate - 1].field) return false;
   if (own.field != leader.field && (!staged.uniform || is_temp(own) || is_temp(leader))) return false;
   for (std::size_t i = first; i < candidate; ++i) {
+    if (own.touches_field(footprints[i].field) && is_plain(staged, i)) return false;
+    if (footprints[i].touches_field(own.field) && is_plain(staged, candidate)) return false;
     if (is_plain(staged, i) && reads_neighbours(own, footprints[i])) return false;
     if (is_plain(staged, candidate) && reads_neighbours(footprints[i], own)) return false;
   }
@@ -128,6 +132,9 @@ Stage make_stage(const Staged& staged, std::size_t first, std::size_t stop) {
         stage.reads.push_back(read);
       }
     }
+    stage.touches.insert(stage.touches.end(), own.touches.begin(), own.touches.end());
+    stage.irregular = own.irregular();
+    if (own.block) break;
     const bool plain = is_plain(staged, i);
     const Store store{own.field, own.component, !plain, plain ? own.version + 1 : 0, forward(line.value)};
     if (plain) computed[{line.field->name, line.component, store.version}] = store.value;

@@ -11,6 +11,7 @@ constexpr std::int64_t kMostRepeats = 4000;
 
 bool reads(const analysis::Footprint& reader, const analysis::Footprint& writer) {
   return std::ranges::any_of(reader.reads, [&](const analysis::Read& read) {
+    if (writer.block) return writer.writes(read.field);
     return read.field == writer.field && read.component == writer.component;
   });
 }
@@ -20,6 +21,7 @@ bool can_inline(const Staged& staged, std::size_t definition, std::int64_t most_
   const analysis::Footprint& temp = footprints[definition];
   const ir::NodeRef& value = staged.program.assignments[definition].value;
   if (!temp.domain.derived || temp.version != 0) return false;
+  if (temp.irregular() || staged.regions.touched(temp.field)) return false;
   const bool bordered = std::ranges::any_of(staged.program.fields[temp.field].borders, analysis::has_border);
   const bool own_shape = !staged.uniform || !staged.program.fields[temp.field].decl->options.shape.empty();
   if (own_shape && (bordered || std::ranges::count(ir::post_order(value), ir::Op::extent, &ir::Node::op) > 0))

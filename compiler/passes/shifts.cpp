@@ -1,8 +1,44 @@
-// Pushes offsets down to the accesses, and writes out the terms of each sum.
+// Pushes offsets down to the accesses, and writes out the terms of each sum. In blocks, accesses then
+// become gathers.
+#include <fmt/format.h>
+
 #include "ir/move.hpp"
 #include "passes/canonical.hpp"
 
 namespace stencilc::passes {
+namespace {
+
+void gather_accesses(ir::Assignment& line, ir::Interner& intern) {
+  const int rank = line.field->options.rank;
+  std::vector<ir::FieldRef>& aligned = line.block->aligned;
+  const auto has = [](const std::vector<ir::FieldRef>& fields, const ir::Node& access) {
+    return std::ranges::count(fields, access.field->name, &ir::FieldDecl::name) > 0;
+  };
+  std::vector<ir::FieldRef> stored;
+  ir::visit(line.block->actions, [&](const ir::Action& action, int) {
+    if (action.kind == ir::Action::Kind::store && action.target->field)
+      stored.push_back(action.target->field);
+  });
+  ir::Rewriter rewrite([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
+    if (!node->field) return intern.rebuild(node, std::move(args));
+    const std::string& name = node->field->name;
+    if (node->offset.size() != rank) {
+      ir::fail(node->where,
+               fmt::format("'{}' is {}D, but the block has {} axes", name, node->offset.size(), rank),
+               fmt::format("say which element is meant, with {}.at(...)", name));
+    }
+    if (has(stored, *node) && node->offset != Dims::filled(rank, 0)) {
+      ir::fail(node->where,
+               fmt::format("'{}' is written while its neighbours are read, which is a race", name),
+               "write to another field");
+    }
+    if (!aligned.empty() && !has(aligned, *node)) aligned.push_back(node->field);
+    return ir::as_gather(*node, intern);
+  });
+  line.rewrite(std::ref(rewrite));
+}
+
+}  // namespace
 
 void shifts(ir::Program& program, Math /*math*/) {
   // Its forms are the written-out ones, so it needs no room beyond the limit.
@@ -17,7 +53,10 @@ void shifts(ir::Program& program, Math /*math*/) {
     }
     return intern.rebuild(node, std::move(args));
   });
-  for (ir::Assignment& line : program.assignments) line.value = rewrite(line.value);
+  for (ir::Assignment& line : program.assignments) {
+    line.rewrite(std::ref(rewrite));
+    if (line.block) gather_accesses(line, intern);
+  }
 }
 
 }  // namespace stencilc::passes

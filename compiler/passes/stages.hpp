@@ -27,6 +27,9 @@ struct Stage {
   std::vector<Store> stores;
   /// What the stores' values read.
   std::vector<analysis::Read> reads;
+  /// It is a block, which has no `stores`, or it reads at computed indices.
+  bool irregular = false;
+  std::vector<analysis::Touch> touches;
 
   [[nodiscard]] std::vector<ir::NodeRef> values() const;
 };

@@ -30,24 +30,72 @@ Type join_integers(Type a, Type b, const Location& where) {
   return Type::i64;
 }
 
+using LocalTypes = std::unordered_map<const ir::LocalDecl*, Type>;
+
 /// Types the statements that share a float type. A literal stays untyped until it meets something.
 class Typer {
  public:
-  Typer(Type float_type, ir::Interner& intern) : float_(float_type), intern_(intern) {}
+  Typer(Type float_type, ir::Interner& intern, LocalTypes& locals)
+      : float_(float_type), intern_(intern), locals_(locals) {}
 
-  NodeRef stored(const ir::Assignment& line) {
-    const NodeRef value = rewrite_(line.value);
-    const Type type = line.field->options.type;
+  NodeRef stored(const NodeRef& written, const std::string& name, Type type, const Location& where) {
+    const NodeRef value = rewrite_(written);
     const bool fractional = value->type ? is_float(*value->type) : !value->number->integral();
     if (fractional && !is_float(type)) {
-      fail(line.where, fmt::format("'{}' is {}, but the value is a float", line.field->name, name_of(type)),
+      fail(where, fmt::format("'{}' is {}, but the value is a float", name, name_of(type)),
            fmt::format("write {}(...), which {}", name_of(type),
                        type == Type::boolean ? "tests for zero" : "truncates and saturates"));
     }
     return convert(value, type);
   }
 
+  /// All but what is nested in it.
+  void type_action(ir::Action& action) {
+    using enum ir::Action::Kind;
+    if (action.kind == branch || action.kind == repeat)
+      action.values[0] = condition(rewrite_(action.values[0]), action.where);
+    if (!action.target) return;
+    if (action.kind == define || action.kind == count) {
+      const ir::LocalDecl& local = *action.target->local;
+      locals_[&local] = local.type ? *local.type : implied_type(action);
+    }
+    action.target = rewrite_(action.target);
+    const ir::Node& target = *action.target;
+    for (NodeRef& value : action.values)
+      value =
+          stored(value, target.local ? target.local->name : target.array->name, target.typed(), action.where);
+    if (action.result && (action.result = rewrite_(action.result))->type != target.type) {
+      fail(action.where,
+           fmt::format("'{}' is {}, but gets an element of '{}', which is {}", action.result->local->name,
+                       name_of(action.result->typed()), target.array->name, name_of(target.typed())));
+    }
+  }
+
  private:
+  Type implied_type(const ir::Action& action) {
+    Nodes values;
+    for (const NodeRef& value : action.values) values.push_back(rewrite_(value));
+    const Type type = common(values, action.where);
+    const bool literal = std::ranges::none_of(values, [](const NodeRef& x) { return x->type.has_value(); });
+    if (action.kind == ir::Action::Kind::count && is_float(type))
+      fail(action.where, "the bounds of a loop must be integers", "cast with i32(x) or i64(x)");
+    if (action.kind == ir::Action::Kind::define && values[0]->type == Type::boolean) return Type::boolean;
+    return literal && type == Type::i32 ? Type::i64 : type;
+  }
+
+  NodeRef element(const NodeRef& node, Nodes indices) {
+    for (NodeRef& x : indices) {
+      if (is_float(common(std::span(&x, 1), node->where)))
+        fail(node->where, "an index must be an integer, not a float",
+             "write i64(floor(x)), or divide with //");
+      x = convert(x, Type::i64);
+    }
+    ir::Node typed = *node;
+    typed.args = std::move(indices);
+    typed.type = node->local ? locals_.at(node->local.get()) : node->array->options.type;
+    return intern_(std::move(typed));
+  }
+
   Type common(std::span<const NodeRef> operands, const Location& where) const {
     std::optional<Type> floats;
     bool fractional = false;
@@ -202,6 +250,7 @@ class Typer {
   NodeRef rule(const NodeRef& node, Nodes args) {
     const Op op = node->op;
     const Location& where = node->where;
+    if (op == Op::gather || op == Op::local) return element(node, std::move(args));
     if (args.empty()) return leaf(node);
     if (op == Op::cast) return convert(args[0], node->typed());
     if (op == Op::sum) return sum(*node, args);
@@ -229,31 +278,66 @@ class Typer {
 
   Type float_;
   ir::Interner& intern_;
+  LocalTypes& locals_;
   ir::Rewriter rewrite_{[this](const NodeRef& node, Nodes args) { return rule(node, std::move(args)); }};
 };
 
-/// The target's type if it is a float, else the widest float that the statement reads, else f64.
-Type float_type(const ir::Assignment& line) {
-  if (is_float(line.field->options.type)) return line.field->options.type;
+std::optional<Type> widest_float(const Nodes& roots, const LocalTypes& locals) {
   std::optional<Type> widest;
-  for (const NodeRef& node : ir::post_order(line.value)) {
-    const std::optional<Type> type = node->field   ? node->field->options.type
-                                     : node->param ? node->param->options.type
-                                                   : std::nullopt;
+  for (const NodeRef& node : ir::post_order(roots)) {
+    std::optional<Type> type = node->field              ? node->field->options.type
+                               : node->op == Op::gather ? node->array->options.type
+                               : node->param            ? node->param->options.type
+                               : node->local            ? node->local->type
+                                                        : std::nullopt;
+    if (const auto local = locals.find(node->local.get()); local != locals.end()) type = local->second;
     if (type && is_float(*type)) widest = std::max(widest.value_or(Type::f32), *type);
   }
-  return widest.value_or(Type::f64);
+  return widest;
 }
+
+/// A statement's float type is its target's, else the widest that it reads, else its block's, else f64.
+class Types {
+ public:
+  void type_line(ir::Assignment& line) {
+    if (!line.block) {
+      const Type type = line.field->options.type;
+      line.value = typer(is_float(type) ? type : widest_float({line.value}, {}))
+                       .stored(line.value, line.field->name, type, line.where);
+      return;
+    }
+    Nodes all = line.roots();
+    ir::visit(line.block->actions, [&](const ir::Action& action, int) {
+      if (action.writes_field()) all.push_back(action.target);
+    });
+    type_actions(line.block->actions, widest_float(all, {}));
+  }
+
+ private:
+  Typer& typer(std::optional<Type> type) { return type == Type::f32 ? narrow_ : wide_; }
+
+  void type_actions(std::vector<ir::Action>& actions, std::optional<Type> fallback) {
+    for (ir::Action& action : actions) {
+      std::optional<Type> type;
+      if (action.target) type = widest_float({intern_.rebuild(action.target, {})}, locals_);
+      if (!type) type = widest_float(action.operands(), locals_);
+      typer(type ? type : fallback).type_action(action);
+      type_actions(action.body, fallback);
+      type_actions(action.otherwise, fallback);
+    }
+  }
+
+  ir::Interner intern_;
+  LocalTypes locals_;
+  Typer narrow_{Type::f32, intern_, locals_};
+  Typer wide_{Type::f64, intern_, locals_};
+};
 
 }  // namespace
 
 void types(ir::Program& program, Math /*math*/) {
-  ir::Interner intern;
-  Typer narrow(Type::f32, intern);
-  Typer wide(Type::f64, intern);
-  for (ir::Assignment& line : program.assignments) {
-    line.value = (float_type(line) == Type::f32 ? narrow : wide).stored(line);
-  }
+  Types all;
+  for (ir::Assignment& line : program.assignments) all.type_line(line);
 }
 
 }  // namespace stencilc::passes

@@ -1,4 +1,4 @@
-// Replaces lets by their values, and marks each access with the writes that it sees.
+// Replaces lets by their values, and marks each read with the writes that it sees.
 #include <fmt/format.h>
 
 #include <map>
@@ -9,6 +9,7 @@
 namespace stencilc::passes {
 namespace {
 
+using ir::Action;
 using ir::fail;
 using ir::NodeRef;
 
@@ -17,26 +18,116 @@ class Versioner {
   void let(const NodeRef& node) { lets_[node->let.get()] = rewrite_(node); }
 
   void assignment(ir::Assignment line, std::vector<ir::Assignment>& out) {
-    const std::string& name = line.field->name;
-    if (updates_.emplace(name, line.update).first->second != line.update) {
-      fail(line.where, fmt::format("'{}' takes both plain and next writes", name),
-           "use one kind for a field");
-    }
-    line.value = rewrite_(line.value);
-    int& count = writes_[{name, line.component}];
-    if (line.field->options.temp && line.region && count == 0) {
-      out.push_back(
-          {ir::Update::plain, line.field, line.component, ir::make_number({}), nullptr, line.where});
-      ++count;
-    }
-    if (line.update == ir::Update::plain) {
-      ++count;
-      rewrite_ = fresh_rewriter();
+    if (line.block) {
+      block(line, out);
+    } else {
+      note_update(line.field, line.update, line.where);
+      line.value = settled(line.value);
+      if (line.region) clear_temp(line.field, line.component, line.where, out);
+      if (line.update == ir::Update::plain) note_write(line.field, line.component);
     }
     out.push_back(std::move(line));
   }
 
  private:
+  /// How often a field has been written.
+  struct Epochs {
+    int by_blocks = 0;
+    int in_all = 0;
+  };
+
+  void note_update(const ir::FieldRef& field, ir::Update update, const ir::Location& where) {
+    if (updates_.emplace(field->name, update).first->second != update)
+      fail(where, fmt::format("'{}' takes both plain and next writes", field->name),
+           "use one kind for a field");
+  }
+
+  void note_write(const ir::FieldRef& field, const Dims& component) {
+    ++writes_[{field->name, component}];
+    ++epochs_[field->name].in_all;
+    rewrite_ = fresh_rewriter();
+  }
+
+  void clear_temp(const ir::FieldRef& field, const Dims& component, const ir::Location& where,
+                  std::vector<ir::Assignment>& out) {
+    if (!field->options.temp || writes_[{field->name, component}] > 0) return;
+    out.push_back({ir::Update::plain, field, component, ir::make_number({}), nullptr, where});
+    note_write(field, component);
+  }
+
+  void block(ir::Assignment& line, std::vector<ir::Assignment>& out) {
+    std::int64_t elements = 0;
+    ir::visit(line.block->actions, [&](const Action& action, int) {
+      if (action.kind == Action::Kind::define && action.target->local) elements += action.target->local->size;
+      if (!action.writes_field()) return;
+      const ir::FieldRef& field = action.target->field ? action.target->field : action.target->array;
+      check_component(*action.target, *field);
+      note_update(field, ir::Update::plain, action.where);
+      clear_temp(field, action.target->component, action.where, out);
+      ++epochs_[field->name].by_blocks;
+      ++epochs_[field->name].in_all;
+    });
+    if (elements > limits::kLocalElements)
+      fail(line.where, fmt::format("this block's vars have more than {} elements", limits::kLocalElements));
+    rewrite_ = fresh_rewriter();
+    irregular_ = in_block_ = true;
+    scope(line.block->actions);
+    in_block_ = false;
+  }
+
+  void scope(std::vector<Action>& actions, const NodeRef& counter = nullptr) {
+    const std::size_t outer = visible_.size();
+    if (counter) declare(counter);
+    for (Action& action : actions) {
+      for (NodeRef& value : action.values) value = settled(value);
+      if (action.kind == Action::Kind::define) {
+        if (const auto let = action.target->let) {
+          action.target = lets_[let.get()] =
+              intern_({.op = ir::Op::local,
+                       .local = std::make_shared<const ir::LocalDecl>(ir::LocalDecl{let->name, {}, 0, false}),
+                       .where = action.where});
+        }
+        declare(action.target);
+      } else if (action.target && action.kind != Action::Kind::count) {
+        action.target = settled(action.target);
+      }
+      if (action.result) action.result = settled(action.result);
+      scope(action.body, action.kind == Action::Kind::count ? action.target : nullptr);
+      scope(action.otherwise);
+    }
+    for (; visible_.size() > outer; visible_.pop_back()) declared_[visible_.back().get()] = false;
+  }
+
+  void declare(const NodeRef& node) {
+    if (!declared_.emplace(node->local.get(), true).second)
+      fail(node->where, fmt::format("'{}' is declared twice", node->local->name),
+           "make a new one for each place");
+    visible_.push_back(node->local);
+  }
+
+  /// Old values are kept for accesses outside blocks alone, and only across plain assignments.
+  NodeRef settled(const NodeRef& root) {
+    NodeRef value = rewrite_(root);
+    if (!irregular_) return value;
+    for (const NodeRef& node : ir::post_order(value)) {
+      if (const auto known = declared_.find(node->local.get());
+          node->local && (known == declared_.end() || !known->second)) {
+        fail(node->where, fmt::format("'{}' is used outside the statements that follow its declaration",
+                                      node->local->name));
+      }
+      const ir::FieldRef& field = node->op == ir::Op::gather ? node->array : node->field;
+      if (!field) continue;
+      const Epochs& now = epochs_[field->name];
+      if (node->epoch == (node->field ? now.by_blocks : now.in_all) &&
+          !(in_block_ && node->field && node->version != writes_[{field->name, node->component}]))
+        continue;
+      fail(node->where,
+           fmt::format("a let reads '{}' here, and is used after '{}' has changed", field->name, field->name),
+           "store the let's value in a temp, or move the let");
+    }
+    return value;
+  }
+
   ir::Rewriter fresh_rewriter() {
     return ir::Rewriter(
         [this](const NodeRef& node, std::vector<NodeRef> args) { return rule(node, std::move(args)); },
@@ -46,31 +137,49 @@ class Versioner {
         });
   }
 
+  static void check_component(const ir::Node& node, const ir::FieldDecl& field) {
+    if (node.component.size() != field.options.components.size()) {
+      fail(node.where, fmt::format("'{}' has components; say which one is read", field.name),
+           "components go in round brackets");
+    }
+  }
+
   NodeRef rule(const NodeRef& node, std::vector<NodeRef> args) {
     if (node->let) return args[0];
     if (node->param && node->component.size() != node->param->options.shape.size()) {
       fail(node->where, fmt::format("'{}' is a table; say which entry is read", node->param->name),
            "entries go in round brackets");
     }
-    if (!node->field) return intern_.rebuild(node, std::move(args));
-    const std::string& name = node->field->name;
-    if (node->component.size() != node->field->options.components.size()) {
-      fail(node->where, fmt::format("'{}' has components; say which one is read", name),
-           "components go in round brackets");
+    if (node->local && node->local->size > 0 && args.empty()) {
+      fail(node->where, fmt::format("'{}' is an array; say which element is meant", node->local->name),
+           fmt::format("write {}.at(k)", node->local->name));
     }
-    ir::Node access = *node;
-    access.version = writes_[{name, node->component}];
-    if (node->field->options.temp && access.version == 0) {
-      fail(node->where, fmt::format("the temp '{}' is read before it is written", name),
+    irregular_ = irregular_ || node->array || node->local;
+    const ir::FieldRef& field = node->op == ir::Op::gather ? node->array : node->field;
+    if (!field) return intern_.rebuild(node, std::move(args));
+    check_component(*node, *field);
+    const int version = writes_[{field->name, node->component}];
+    if (field->options.temp && version == 0) {
+      fail(node->where, fmt::format("the temp '{}' is read before it is written", field->name),
            "a temp lives for one step; to keep values, declare a field");
     }
-    return intern_(std::move(access));
+    ir::Node read = *node;
+    read.args = std::move(args);
+    read.epoch = node->field ? epochs_[field->name].by_blocks : epochs_[field->name].in_all;
+    if (node->field) read.version = version;
+    return intern_(std::move(read));
   }
 
   ir::Interner intern_;
   std::map<const ir::LetDecl*, NodeRef> lets_;
   std::map<std::pair<std::string, Dims>, int> writes_;
+  std::map<std::string, Epochs> epochs_;
   std::map<std::string, ir::Update> updates_;
+  std::vector<ir::LocalRef> visible_;
+  /// Whether each local that has been declared is still visible.
+  std::map<const ir::LocalDecl*, bool> declared_;
+  bool irregular_ = false;
+  bool in_block_ = false;
   ir::Rewriter rewrite_ = fresh_rewriter();
 };
 

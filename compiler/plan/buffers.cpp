@@ -80,6 +80,7 @@ class SweepPlanner {
   /// Whether `stage` may overwrite the field cell by cell.
   [[nodiscard]] bool dies_in(int field, int stage) const {
     for (int later = stage; later < std::ssize(stages_); ++later) {
+      if (std::ranges::count(stages_[later].touches, field, &analysis::Touch::field) > 0) return false;
       for (const analysis::Read& read : stages_[later].reads) {
         if (read.field == field && (later > stage || read.moved())) return false;
       }
@@ -111,6 +112,7 @@ class SweepPlanner {
       return request_.staged.regions.footprints[stage.assignment].domain;
     };
     const analysis::Domain own = domain(stages_[next_stages(field)[0]]);
+    if (request_.staged.regions.touched(field)) return false;
     if (own.region || own != domain(stages_[head_stage])) return false;
     return own.ghost.empty() || std::ranges::all_of(stages_, [&](const Stage& stage) {
              return std::ranges::all_of(stage.reads, [&](const analysis::Read& read) {

@@ -61,6 +61,8 @@ class Finder {
   }
 
   std::string check_stages() {
+    if (std::ranges::any_of(stages_, &Stage::irregular))
+      return "a statement has computed indices, so it may touch any cell of an array";
     if (stages_.size() > kMostStages) return fmt::format("a step has more than {} stages", kMostStages);
     if (!request_.staged.uniform) return "the arrays differ in shape or origin";
     for (const Stage& stage : stages_) {

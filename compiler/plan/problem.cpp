@@ -4,9 +4,14 @@
 
 namespace stencilc::plan {
 
-Dims loop_order(const Request& request, int rank) {
+Dims program_order(int rank) {
   Dims order = Dims::filled(rank, 0);
   std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+Dims loop_order(const Request& request, int rank) {
+  Dims order = program_order(rank);
   // Scattered stores cost more than scattered loads, so the first array that is written decides.
   for (const analysis::Footprint& footprint : request.staged.regions.footprints) {
     const FieldOptions& options = request.options(footprint.field);

@@ -68,6 +68,9 @@ struct Request {
 inline std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 inline std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_div(a, b) * b; }
 
+/// 0, 1, 2, ...
+Dims program_order(int rank);
+
 /// The spatial axes of a rank, from the slowest loop to the fastest.
 Dims loop_order(const Request& request, int rank);
 

@@ -59,6 +59,7 @@ void bind_language(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_operators(nb::module_& module);
+void bind_proximity(nb::module_& module);
 
 }  // namespace stencilc::python
 

@@ -33,6 +33,11 @@ Expr apply(const std::string& name, const std::vector<Expr>& x) {
   return call(name, x);
 }
 
+Fold fold_of(const std::string& name) {
+  if (const std::optional<Fold> fold = parse_fold(name)) return *fold;
+  throw ProgramError("the op '" + name + "' is none of sum, product, min, max");
+}
+
 void bind_expressions(nb::module_& module) {
   nb::class_<Expr>(module, "Expr")
       .def_static("signed", [](std::int64_t value) { return Expr(value); })
@@ -40,6 +45,7 @@ void bind_expressions(nb::module_& module) {
       .def_static("real", [](double value) { return Expr(value); })
       .def("shifted", &Expr::operator[])
       .def("component", &Expr::component)
+      .def("at", [](const Expr& self, const std::vector<Expr>& index) { return self.at(index); })
       .def("number", &Expr::number)
       .def("text", [](const Expr& self) { return to_string(self); });
   nb::class_<Weights>(module, "Weights").def_static("make", &Weights::from);
@@ -72,6 +78,8 @@ void bind_declarations(nb::module_& module) {
                  {{"c", c}, {"f", f}, {"soa", soa}, {"aos", aos}, {"fzyx", soa}, {"zyxf", aos}});
              new (self) Field(std::move(name), {type, rank, shape, components, order, strides, temp});
            })
+      .def("extent", &Field::extent)
+      .def("origin", &Field::origin)
       .def_prop_ro("name", &Field::name)
       .def_prop_ro("type", [](const Field& self) { return self.options().type; })
       .def_prop_ro("rank", [](const Field& self) { return self.options().rank; })
@@ -144,12 +152,46 @@ void bind_statements(nb::module_& module) {
           nb::arg("ranges"), nb::arg("parity").none(), nb::arg("cells").none(), nb::arg("body"));
 }
 
+void bind_blocks(nb::module_& module) {
+  using Body = const std::vector<Statement>&;
+  nb::class_<Var, Expr>(module, "Var")
+      .def(
+          "__init__",
+          [](Var* self, std::string name, const Expr& initial, std::optional<Type> type, std::int64_t size) {
+            new (self) Var(std::move(name), initial, {type, size});
+          },
+          nb::arg("name"), nb::arg("initial"), nb::arg("type").none(), nb::arg("size"))
+      .def("statement", [](const Var& self) { return Statement(self); });
+  nb::class_<Counter, Expr>(module, "Counter").def(nb::init<std::string>());
+  module.def("each_cell", [](const Field& field, Body body) { return each(field, body); });
+  module.def("each", [](const std::vector<std::pair<Expr, Expr>>& bounds, Body body) {
+    std::vector<stencilc::Range> ranges;
+    ranges.reserve(bounds.size());
+    for (const auto& [first, stop] : bounds) ranges.push_back({first, stop});
+    return each(ranges, body);
+  });
+  module.def("if_", if_).def("while_", while_).def("break_", break_);
+  module.def("for_", [](const Counter& counter, const Expr& first, const Expr& stop, Body body) {
+    return for_(counter, {first, stop}, body);
+  });
+  module.def(
+      "atomic",
+      [](const std::string& name, const Expr& target, const std::vector<Expr>& operands,
+         const std::optional<Expr>& old) {
+        return atomic(parse_atomic(name).value(), target, operands, old);
+      },
+      nb::arg("name"), nb::arg("target"), nb::arg("operands"), nb::arg("old").none());
+  module.def("scan", [](const Expr& target, const Expr& value, const std::string& op, int axis,
+                        bool exclusive) { return scan(target, value, {fold_of(op), axis, exclusive}); });
+}
+
 }  // namespace
 
 void bind_language(nb::module_& module) {
   bind_expressions(module);
   bind_declarations(module);
   bind_statements(module);
+  bind_blocks(module);
   nb::class_<Program>(module, "Program")
       .def(nb::init<const std::vector<Statement>&, std::string>())
       .def_static("parse",

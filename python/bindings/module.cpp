@@ -71,6 +71,7 @@ void bind_context(nb::module_& module) {
                              std::string_view target) { return self.device_name(Target::parse(target)); })
       .def("describe",
            [](const Context& self, std::string_view target) { return self.describe(Target::parse(target)); })
+      .def("release_scratch", &Context::release_scratch)
       .def("counters", [](const Context& self) {
         const CacheCounters cache = self.counters();
         const TableCounters tables = self.table_counters();

@@ -105,6 +105,11 @@ def device_empty(shape: Dims, dtype: Any, like: _core.View, context: Context) ->
     )
 
 
+def dense_empty(shape: Dims, dtype: Any, device: int, context: Context) -> Array:
+    name, own = type_name(dtype), dims(shape, "shape")
+    return device_empty(own, dtype, _core.View(0, name, own, (), device, False, context), context)
+
+
 class Table:
     """An array that never changes, for many workers to read. It stands for any field that is only read.
 
@@ -137,6 +142,12 @@ class Table:
             lambda: _copied(make(), HOST, own),
             own._core,
         )
+        return table
+
+    @classmethod
+    def _of(cls, core: _core.Table, context: Context) -> Table:
+        table = cls.__new__(cls)
+        table._core, table._context = core, context
         return table
 
     def edited(self, edit: Callable[[NDArray[Any]], object]) -> Table:

@@ -46,6 +46,10 @@ class Context:
     def counters(self) -> Counters:
         return Counters(*self._core.counters())
 
+    def release_scratch(self) -> None:
+        """Frees the working memory that operators have left for reuse."""
+        self._core.release_scratch()
+
     def cuda_devices(self) -> int:
         """The number of GPUs; 0 if there is no driver."""
         return self._core.cuda_devices()

@@ -12,9 +12,11 @@ import numpy as np
 
 from . import _core
 from ._context import default_context
+from ._core import Counter as _CoreCounter
 from ._core import Field as _CoreField
 from ._core import Let as _CoreLet
 from ._core import Param as _CoreParam
+from ._core import Var as _CoreVar
 from ._errors import ArgumentError, ProgramError
 from ._lending import Loans
 from ._types import DTYPES, Dims, dims, type_name
@@ -46,6 +48,11 @@ class Expr:
     def __call__(self, *index: int) -> Expr:
         """A component of a field, or an element of a parameter table."""
         return Expr(self._core.component(dims(index, "a component")), "", (self,))
+
+    def at(self, *index: ExprLike) -> Expr:
+        """An element of a field, or of an array var, at coordinates that are computed at run time."""
+        own = tuple(map(as_expr, index))
+        return Expr(self._core.at([each._core for each in own]), "", (self, *own))
 
     def __repr__(self) -> str:
         return self._core.text()
@@ -286,6 +293,14 @@ class Field(Expr):
     def components(self) -> tuple[int, ...]:
         return tuple(self._core.components)
 
+    def extent(self, axis: int) -> Expr:
+        """The size of its array along an axis."""
+        return Expr(self._core.extent(axis), "", (self,))
+
+    def origin(self, axis: int) -> Expr:
+        """The coordinate of its array's first cell."""
+        return Expr(self._core.origin(axis), "", (self,))
+
 
 def fields(declaration: str) -> list[Field]:
     """As the language has it after `field`: `u, f = fields("u, f(9): f32[2D] layout soa")`."""
@@ -325,3 +340,26 @@ class Let(Expr):
 
     def __init__(self, name: str, value: ExprLike) -> None:
         super().__init__(_core.Let(name, as_expr(value)._core))
+
+
+class Var(Expr):
+    """A variable of one cell of an `each`. Listing it among the statements declares it; `assign` changes it.
+
+    With a `size` it is an array, whose elements are `var.at(k)`.
+    """
+
+    _core: _CoreVar
+
+    def __init__(self, name: str, initial: ExprLike, dtype: Any = None, size: int = 0) -> None:
+        super().__init__(
+            _core.Var(name, as_expr(initial)._core, None if dtype is None else type_name(dtype), size)
+        )
+
+
+class Counter(Expr):
+    """What `for_` counts with."""
+
+    _core: _CoreCounter
+
+    def __init__(self, name: str) -> None:
+        super().__init__(_core.Counter(name))

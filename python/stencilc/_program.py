@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from . import _core
 from ._errors import ProgramError
-from ._expr import Expr, ExprLike, Field, Let, Param, as_expr, is_sympy
+from ._expr import Expr, ExprLike, Field, Let, Param, Var, as_expr, is_sympy
 from ._types import Dims, dims
 
 # What SymPy's symbols stand for, so far.
@@ -129,6 +129,8 @@ def _build(item: Statements, names: _Names) -> list[_core.Statement]:
         return [item._build(names)]
     if isinstance(item, Let):
         return [_core.Statement.let(item._core)]
+    if isinstance(item, Var):
+        return [item._core.statement()]
     if hasattr(item, "lhs") and getattr(item, "rel_op", "==") == "==" and getattr(item, "op", ":=") == ":=":
         return _build(assign(item.lhs, item.rhs), names)
     # What `sympy.cse` gives.

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ._array import Array, device_empty
+from ._array import Array, dense_empty, device_empty
 from ._context import Context
 from ._lending import CUDA, CUDA_MANAGED, HOST, Loans, library_of
 
@@ -40,6 +41,19 @@ def empty_like(model: Any, dtype: np.dtype[Any], context: Context) -> Any:
             np.empty_like(model, dtype, subok=False) if library == "numpy" else np.empty(model.shape, dtype)
         )
     return device_empty(model.shape, dtype, Loans(context).view("input", model), context)
+
+
+def empty_beside(model: Any, shape: Sequence[int], dtype: Any, context: Context) -> Any:
+    """As `empty_like`, in C order and of any shape."""
+    library, own = library_of(model), np.dtype(dtype)
+    if library == "torch":
+        torch = sys.modules["torch"]
+        return torch.empty(tuple(shape), dtype=getattr(torch, own.name), device=model.device)
+    if library == "cupy":
+        with model.device:
+            return sys.modules["cupy"].empty(shape, own)
+    device = device_of(model)
+    return np.empty(shape, own) if device == HOST else dense_empty(shape, own, device, context)
 
 
 def handed_back(result: Any, model: Any) -> Any:

@@ -93,12 +93,10 @@ void check_shapes(const ir::Program& program, const analysis::Regions& regions, 
 }
 
 void check_outputs(const ir::Program& program, const analysis::Regions& regions, const Binding& binding) {
-  std::vector<bool> written(program.fields.size());
-  for (const analysis::Footprint& footprint : regions.footprints) written[footprint.field] = true;
   for (std::size_t out = 0; out < program.fields.size(); ++out) {
     const View& view = binding.arrays[out].view;
     const std::string& name = program.fields[out].decl->name;
-    if (!written[out] || program.fields[out].decl->options.temp) continue;
+    if (!regions.written(static_cast<int>(out)) || program.fields[out].decl->options.temp) continue;
     if (!view.writable())
       throw ArgumentError(fmt::format("'{}' is written, but its array is read-only", name));
     if (overlaps_itself(view)) {
@@ -117,6 +115,7 @@ void check_outputs(const ir::Program& program, const analysis::Regions& regions,
 }
 
 bool is_only_a_list(const ir::Program& program, const analysis::Regions& regions, int field) {
+  if (regions.touched(field)) return false;
   bool list = false;
   for (const analysis::Footprint& footprint : regions.footprints) {
     if (footprint.field == field || std::ranges::count(footprint.reads, field, &analysis::Read::field) > 0)

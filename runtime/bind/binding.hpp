@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "analysis/regions.hpp"
 #include "ir/program.hpp"
+#include "plan/problem.hpp"
 #include "stencilc/kernel.hpp"
 
 namespace stencilc::runtime {
@@ -29,6 +31,9 @@ struct Cells {
   /// What `extent` gives.
   Dims extent;
 
+  [[nodiscard]] plan::CellsForm form() const {
+    return {box, list ? std::optional(std::ssize(*list) / extent.size()) : std::nullopt};
+  }
   bool operator==(const Cells&) const = default;
 };
 
@@ -62,8 +67,14 @@ bool set_parameter(const ir::Program& canonical, const Argument& parameter, Bind
 Binding rebind(const ir::Program& derived, const analysis::Regions& regions, const ir::Program& canonical,
                const Binding& binding, const Context& context);
 
+std::set<std::string> bounding_parameters(const ir::Program& program);
+
 /// Whether a region depends on a parameter or on the contents of a list, and not on shapes alone.
 bool has_movable_regions(const ir::Program& program);
+
+/// The error for a computed index that is outside a field's array, or outside an array var.
+ArgumentError index_error(const ir::Location& where, const std::string& name, const Dims& index,
+                          const Dims& shape, const Dims& origin);
 
 /// Where a read of coordinate `i` lands on an axis of `n` cells. Nothing for a constant border.
 std::optional<std::int64_t> border_position(std::int64_t i, std::int64_t n, const Sides<Border>& sides);

@@ -38,8 +38,8 @@ class Placer {
     binding_.cells.resize(regions_.footprints.size());
     for (std::size_t i = binding_.cells.size(); i-- > 0;) {
       const analysis::Footprint& own = regions_.footprints[i];
-      binding_.cells[i] = cells_of(own);
-      note_needs(own, binding_.cells[i].box);
+      binding_.cells[i] = own.block ? ranges_of(program_.assignments[i]) : cells_of(own);
+      if (!own.block) note_needs(own, binding_.cells[i].box);
     }
     for (std::size_t field = 0; field < program_.fields.size(); ++field) {
       const FieldOptions& options = program_.fields[field].decl->options;
@@ -75,6 +75,7 @@ class Placer {
   }
 
   [[nodiscard]] Box with_borders(Box box, int field) const {
+    if (regions_.touched(field)) return nominal_[field];
     if (box.empty()) return box;
     for (int axis = 0; axis < box.low.size(); ++axis) {
       if (!analysis::has_border(program_.fields[field].borders[axis])) continue;
@@ -130,8 +131,27 @@ class Placer {
     return cells;
   }
 
+  [[nodiscard]] Cells ranges_of(const ir::Assignment& block) const {
+    const int rank = block.field->options.rank;
+    Box box = empty_box(rank);
+    double cells = 1;
+    for (int axis = 0; axis < rank; ++axis) {
+      box.low[axis] = evaluate(*block.region->slices[axis].start);
+      box.high[axis] = std::max(box.low[axis], evaluate(*block.region->slices[axis].stop));
+      cells *= static_cast<double>(box.count(axis));
+    }
+    if (cells > 0x1p50)
+      throw ArgumentError(
+          ir::describe(block.where, fmt::format("this block would run at {:g} cells", cells)));
+    return {cells == 0 ? empty_box(rank) : box, std::nullopt, shape_of(box)};
+  }
+
   [[nodiscard]] std::int64_t evaluate(const Expr& bound) const {
     ir::Rewriter substitute([&](const ir::NodeRef& node, const std::vector<ir::NodeRef>& args) {
+      if (node->array) {
+        const Box& array = nominal_[program_.field_index(node->array->name)];
+        return Expr(node->op == ir::Op::size ? array.count(node->axis) : array.low[node->axis]).node();
+      }
       if (node->param) {
         const auto value = static_cast<std::int64_t>(parameter_bits(program_, binding_, *node, Type::i64));
         const bool huge = value < 0 && node->param->options.type == Type::u64;
@@ -209,13 +229,9 @@ class Placer {
 }  // namespace
 
 bool has_movable_regions(const ir::Program& program) {
-  const auto varies = [](const std::optional<Expr>& bound) { return bound && !bound->number(); };
-  return std::ranges::any_of(program.assignments, [&](const ir::Assignment& line) {
-    return line.region &&
-           (line.region->cells || std::ranges::any_of(line.region->slices, [&](const Slice& slice) {
-              return varies(slice.start) || varies(slice.stop);
-            }));
-  });
+  return !bounding_parameters(program).empty() ||
+         std::ranges::any_of(program.assignments,
+                             [](const ir::Assignment& line) { return line.region && line.region->cells; });
 }
 
 void place_cells(const ir::Program& canonical, const analysis::Regions& regions, const Context& context,

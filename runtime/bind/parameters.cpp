@@ -54,20 +54,6 @@ std::vector<std::uint64_t> elements(const ir::ParamDecl& param, const Argument& 
   return bits;
 }
 
-bool bounds_region(const ir::Program& program, const std::string& name) {
-  std::vector<ir::NodeRef> bounds;
-  for (const ir::Assignment& line : program.assignments) {
-    if (!line.region) continue;
-    for (const Slice& slice : line.region->slices) {
-      if (slice.start) bounds.push_back(slice.start->node());
-      if (slice.stop) bounds.push_back(slice.stop->node());
-    }
-  }
-  return std::ranges::any_of(ir::post_order(bounds), [&](const ir::NodeRef& node) {
-    return node->param && node->param->name == name;
-  });
-}
-
 std::size_t index_of(const ir::Program& program, const std::string& name) {
   const auto found = std::ranges::find(program.params, name, &ir::ParamDecl::name);
   if (found == program.params.end())
@@ -76,6 +62,22 @@ std::size_t index_of(const ir::Program& program, const std::string& name) {
 }
 
 }  // namespace
+
+std::set<std::string> bounding_parameters(const ir::Program& program) {
+  std::vector<ir::NodeRef> bounds;
+  for (const ir::Assignment& line : program.assignments) {
+    if (!line.region) continue;
+    for (const Slice& slice : line.region->slices) {
+      if (slice.start) bounds.push_back(slice.start->node());
+      if (slice.stop) bounds.push_back(slice.stop->node());
+    }
+  }
+  std::set<std::string> names;
+  for (const ir::NodeRef& node : ir::post_order(bounds)) {
+    if (node->param) names.insert(node->param->name);
+  }
+  return names;
+}
 
 void bind_parameters(const ir::Program& canonical, const Arguments& arguments, bool imagined,
                      Binding& binding) {
@@ -99,7 +101,7 @@ bool set_parameter(const ir::Program& canonical, const Argument& parameter, Bind
   const std::size_t index = index_of(canonical, parameter.name);
   std::vector<std::uint64_t> bits = elements(*canonical.params[index], parameter);
   if (bits == binding.params[index]) return false;
-  if (bounds_region(canonical, parameter.name)) {
+  if (bounding_parameters(canonical).contains(parameter.name)) {
     throw ArgumentError(
         fmt::format("the parameter '{}' bounds a region; bind again to change it", parameter.name));
   }

@@ -56,6 +56,15 @@ bool list_races(const std::vector<std::int64_t>& list, const Dims& offset, const
 
 }  // namespace
 
+ArgumentError index_error(const ir::Location& where, const std::string& name, const Dims& index,
+                          const Dims& shape, const Dims& origin) {
+  return ArgumentError(ir::describe(
+      where,
+      fmt::format("the index ({}) is outside '{}', which has shape {}{}", fmt::join(index, ", "), name,
+                  to_string(shape),
+                  origin == Dims::filled(origin.size(), 0) ? "" : " and origin " + to_string(origin))));
+}
+
 std::optional<std::int64_t> border_position(std::int64_t i, std::int64_t n, const Sides<Border>& sides) {
   if (i >= 0 && i < n) return i;
   const auto within = [&](std::int64_t period) { return (i % period + period) % period; };

@@ -123,11 +123,17 @@ void Gpu::synchronize(Stream stream) {
   driver_->check(driver_->stream_synchronize(stream.handle), "waiting for the GPU");
 }
 
-Graph Gpu::record(const std::function<void(Stream)>& queue) {
+std::shared_ptr<void> Gpu::make_stream() {
   const Current current(*this);
   Driver::Handle stream = nullptr;
   driver_->check(driver_->stream_create(&stream, kStreamNonBlocking), "making a stream");
-  const std::shared_ptr<void> held_stream = own(stream, driver_->stream_destroy, false);
+  return own(stream, driver_->stream_destroy, false);
+}
+
+Graph Gpu::record(const std::function<void(Stream)>& queue) {
+  const Current current(*this);
+  const std::shared_ptr<void> held_stream = make_stream();
+  void* const stream = held_stream.get();
   driver_->check(driver_->capture_begin(stream, kCaptureThreadLocal), "recording launches");
   std::exception_ptr failure;
   try {

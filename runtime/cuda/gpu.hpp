@@ -78,6 +78,8 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
   void launch(const Function& function, Dim3 grid, Dim3 block, std::int64_t shared_bytes, Stream stream,
               const void* arguments);
   void synchronize(Stream stream);
+  /// One that does not wait for the default stream.
+  std::shared_ptr<void> make_stream();
 
   /// Records what `queue` launches on the stream that it is given. Nothing runs.
   Graph record(const std::function<void(Stream)>& queue);

@@ -12,7 +12,7 @@ void put(long long* to, const Dims& logical, const Dims& order) {
 sc_abi::Field field_entry(const ir::Program& program, const Binding& binding, const plan::Slot& slot,
                           const View& view, const Dims& order) {
   sc_abi::Field entry{.data = view.data()};
-  put(entry.origin, slot.form.origin, order);
+  put(entry.origin, binding.arrays[slot.field].origin, order);
   put(entry.extent, view.shape(), order);
   put(entry.stride, view.strides(), order);
   std::ranges::copy(view.strides().sub(order.size(), view.rank()), entry.component_stride);
@@ -36,7 +36,7 @@ void ArgumentBlock::append(const void* data, std::size_t bytes) {
 }
 
 ArgumentBlock::ArgumentBlock(const Executable& executable, const KernelLaunch& launch, const Binding& binding,
-                             const SlotArrays& arrays, int pass, const View& list) {
+                             const SlotArrays& arrays, int pass, const View& list, const View& fault) {
   const ir::Program& program = executable.staged->program;
   sc_abi::Launch head{.steps = 1,
                       .pitch = launch.pitch,
@@ -44,14 +44,16 @@ ArgumentBlock::ArgumentBlock(const Executable& executable, const KernelLaunch& l
                       .band = launch.band,
                       .stream = launch.streaming ? 1 : 0,
                       .cells = static_cast<const long long*>(list.data()),
-                      .cell_count = list.rank() == 0 ? 0 : list.shape()[0]};
+                      .cell_count = list.rank() == 0 ? 0 : list.shape()[0],
+                      .fault = static_cast<sc_abi::Fault*>(fault.data())};
   put(head.extent, binding.cells[launch.assignments.back()].extent, launch.order);
   std::ranges::copy(launch.tile, head.tile);
   append(&head, sizeof head);
 
   for (const int slot : launch.slots) {
-    const sc_abi::Field entry = field_entry(program, binding, executable.source.buffers.slots[slot],
-                                            arrays.at(slot, pass), launch.order);
+    const plan::Slot& own = executable.source.buffers.slots[slot];
+    const sc_abi::Field entry =
+        field_entry(program, binding, own, arrays.at(slot, pass), launch.order_for(own.form.origin.size()));
     append(&entry, sizeof entry);
   }
   for (const int assignment : launch.assignments) {

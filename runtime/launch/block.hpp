@@ -12,9 +12,10 @@ namespace stencilc::runtime {
 /// The bytes that one launch takes at one pass, laid out as the kernel's `Args`.
 class ArgumentBlock {
  public:
-  /// `list` is the launch's index list in the device's memory, if it has one.
+  /// `list` is the launch's index list in the device's memory, if it has one, and `fault` the run's record
+  /// there.
   ArgumentBlock(const Executable& executable, const KernelLaunch& launch, const Binding& binding,
-                const SlotArrays& arrays, int pass, const View& list);
+                const SlotArrays& arrays, int pass, const View& list, const View& fault);
 
   sc_abi::Launch& launch() { return *reinterpret_cast<sc_abi::Launch*>(words_.data()); }
   [[nodiscard]] const void* data() const { return words_.data(); }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <cmath>
 
 #include "cpu/team.hpp"
 #include "passes/canonical.hpp"
@@ -29,22 +30,35 @@ Options resolved(Options options) {
   return options;
 }
 
+/// A guess at the loads and stores of one cell.
+double accesses_of(const ir::Assignment& line, const analysis::Footprint& footprint) {
+  auto accesses = static_cast<double>(1 + footprint.touches.size());
+  for (const analysis::Read& read : footprint.reads) accesses += static_cast<double>(read.offsets.size());
+  if (line.block)
+    ir::visit(line.block->actions, [&](const ir::Action&, int loops) { accesses += std::pow(16, loops); });
+  return accesses;
+}
+
 plan::Problem problem_of(const passes::Staged& staged, const Binding& binding, int most_threads) {
+  const std::vector<analysis::Footprint>& footprints = staged.regions.footprints;
   plan::Problem problem;
-  for (const PlacedArray& array : binding.arrays) {
+  for (int field = 0; field < std::ssize(binding.arrays); ++field) {
+    const PlacedArray& array = binding.arrays[field];
     const auto address = reinterpret_cast<std::uintptr_t>(array.view.data());
-    problem.arrays.push_back(
-        {array.view.shape(), array.view.strides(), array.origin, 1 << std::countr_zero(address | 16)});
+    const plan::ArrayForm form{array.view.shape(), array.view.strides(), array.origin,
+                               1 << std::countr_zero(address | 16)};
+    const auto at_cells = [&](const analysis::Footprint& own) {
+      return own.field == field || std::ranges::count(own.reads, field, &analysis::Read::field) > 0;
+    };
+    const bool indexed_only = staged.regions.touched(field) && std::ranges::none_of(footprints, at_cells);
+    problem.arrays.push_back(indexed_only ? plan::coarse(form) : form);
   }
   double work = 0;
   for (std::size_t i = 0; i < binding.cells.size(); ++i) {
-    const Cells& cells = binding.cells[i];
-    plan::CellsForm& form = problem.cells.emplace_back(plan::CellsForm{cells.box});
-    if (cells.list) form.listed = std::ssize(*cells.list) / cells.extent.size();
-    std::size_t accesses = 1;
-    for (const analysis::Read& read : staged.regions.footprints[i].reads) accesses += read.offsets.size();
-    work += static_cast<double>(form.listed ? 64 * *form.listed : cells.box.cells()) *
-            static_cast<double>(accesses);
+    const plan::CellsForm form = binding.cells[i].form();
+    problem.cells.push_back(footprints[i].block ? plan::coarse(form) : form);
+    work += static_cast<double>(form.listed ? 64 * *form.listed : form.box.cells()) *
+            accesses_of(staged.program.assignments[i], footprints[i]);
   }
   work /= static_cast<double>(std::max<std::size_t>(staged.stages.size(), 1));
   problem.threads = static_cast<int>(std::clamp<double>(work / kWorkPerThread, 1, most_threads));
@@ -73,7 +87,8 @@ Compiled::Compiled(Program source_program, Options given)
     : program(std::move(source_program)),
       options(resolved(std::move(given))),
       canonical(passes::canonical(program.ir(), options.math)),
-      regions(analysis::infer_regions(canonical)) {}
+      regions(analysis::infer_regions(canonical)),
+      bounding(bounding_parameters(canonical)) {}
 
 bool Compiled::is_many(std::int64_t steps) const {
   return steps >= (options.schedule.depth > 1 ? 2 : kManySteps);

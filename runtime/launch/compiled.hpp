@@ -43,6 +43,8 @@ class Compiled {
   const Options options;
   const ir::Program canonical;
   const analysis::Regions regions;
+  /// The parameters that bound a region.
+  const std::set<std::string> bounding;
 
  private:
   std::shared_ptr<const passes::Staged> staged(bool uniform, const Schedule& schedule);

@@ -33,8 +33,15 @@ class CudaRunner final : public Runner {
              schedule.permute_block, schedule.range_check, call.function.registers,
              gpu_->properties().registers_per_block, call.function.max_threads});
       }
-      recordable = recordable && !launch->uses_step &&
-                   executable().problem.cells[launch->assignments[0]].box.cells() <= kSmallCells;
+      const plan::CellsForm cells = binding().cells[launch->assignments[0]].form();
+      if (!launch->each_order.empty()) {
+        if (setting.launch.grid)
+          throw ScheduleError("a statement with computed indices takes no manual grid");
+        call.geometry = plan::each_geometry(cells, launch->each_order,
+                                            setting.launch.block ? setting.launch.block : schedule.block,
+                                            call.function.max_threads);
+      }
+      recordable = recordable && !launch->uses_step && cells.box.cells() <= kSmallCells;
     }
     if (recordable)
       graph_passes_ = plan::round_up(plan::ceil_div(kLaunchesPerGraph, std::ssize(calls_)), period());

@@ -25,11 +25,18 @@ std::string footprint_text(const Compiled& compiled, const Binding& binding) {
   std::string text = "footprint\n";
   for (int field = 0; field < std::ssize(compiled.canonical.fields); ++field) {
     const ir::FieldDecl& decl = *compiled.canonical.fields[field].decl;
+    if (ir::is_grid(decl)) continue;
+    analysis::Touch indexed;
     analysis::Margin reach = analysis::Margin::none(decl.options.rank);
     std::set<std::pair<int, Dims>> points;
     bool written = false;
     for (const analysis::Footprint& footprint : compiled.regions.footprints) {
       written = written || footprint.field == field;
+      for (const analysis::Touch& touch : footprint.touches) {
+        if (touch.field == field)
+          indexed = {field, indexed.read || touch.read, indexed.stored || touch.stored,
+                     indexed.updated || touch.updated};
+      }
       for (const analysis::Read& read : footprint.reads) {
         for (const Dims& offset : read.field == field ? read.offsets : std::vector<Dims>()) {
           reach.include(offset);
@@ -47,6 +54,9 @@ std::string footprint_text(const Compiled& compiled, const Binding& binding) {
                                  points.size() == 1 ? "" : "s", fmt::join(ranges, ", ")));
     }
     if (written) uses.emplace_back("written");
+    if (indexed.read) uses.emplace_back("read at computed indices");
+    if (indexed.stored) uses.emplace_back("written at computed indices");
+    if (indexed.updated) uses.emplace_back("updated by atomics");
     if (uses.empty()) uses.emplace_back("not read or written");
     text += fmt::format("  {}: {}{} {}, {}\n", decl.name, decl.options.temp ? "temp " : "",
                         name_of(decl.options.type), to_string(binding.arrays[field].view.shape()),
@@ -75,7 +85,7 @@ std::string memory_text(const Executable& executable) {
   return "memory\n" + (text.empty() ? "  no array beyond the arguments\n" : text);
 }
 
-std::string plan_text(const Compiled& compiled, const Executable& executable,
+std::string plan_text(const Compiled& compiled, const Binding& binding, const Executable& executable,
                       const std::vector<LaunchShape>& shapes) {
   const KernelSource& source = executable.source;
   const bool gpu = compiled.options.target.backend == Backend::cuda;
@@ -86,15 +96,24 @@ std::string plan_text(const Compiled& compiled, const Executable& executable,
     text += fmt::format("  one step for each pass, because {}\n",
                         executable.schedule.depth == 1 ? "the schedule says so" : source.why_sweeps);
   }
+  const Binding own = rebind(executable.staged->program, executable.staged->regions, compiled.canonical,
+                             binding, compiled.options.context);
   std::size_t shown = 0;
   for (const KernelLaunch& launch : source.launches) {
-    const plan::CellsForm& cells = executable.problem.cells[launch.assignments.back()];
-    text += fmt::format("  {} over {}, loops along axes {}\n    {}\n", launch.sweep ? "sweep" : "pipeline",
-                        cells_text(cells), fmt::join(launch.order, ", "), launch.description);
+    const plan::CellsForm cells = own.cells[launch.assignments.back()].form();
+    const bool each = !launch.each_order.empty();
+    text += fmt::format("  {} over {}, loops along axes {}\n    {}\n",
+                        each           ? "each cell"
+                        : launch.sweep ? "sweep"
+                                       : "pipeline",
+                        cells_text(cells), fmt::join(each ? launch.each_order : launch.order, ", "),
+                        launch.description);
     if (!gpu || cells.box.empty()) continue;
     plan::Geometry geometry = launch.geometry;
     if (shown < shapes.size()) {
       geometry = {shapes[shown].block, shapes[shown].grid};
+    } else if (each) {
+      geometry = plan::each_geometry(cells, launch.each_order, executable.schedule.block, plan::kMostThreads);
     } else if (launch.sweep) {
       geometry = plan::launch_geometry(*launch.sweep, {.block = executable.schedule.block,
                                                        .permute_block = executable.schedule.permute_block});
@@ -128,7 +147,11 @@ Cost cost_of(const Compiled& compiled, const Binding& binding) {
   for (std::size_t i = 0; i < program.assignments.size(); ++i) {
     const analysis::Footprint& footprint = compiled.regions.footprints[i];
     const ir::Assignment& line = program.assignments[i];
-    values.push_back(line.value);
+    for (const ir::NodeRef& root : line.roots()) values.push_back(root);
+    for (const analysis::Touch& touch : footprint.touches) {
+      if (touch.read) streams.emplace(touch.field, 0, false);
+      if (touch.written()) streams.emplace(touch.field, 0, true);
+    }
     const bool rotates = line.update == ir::Update::next && footprint.reads.size() == 1 &&
                          line.value->field && !footprint.reads[0].moved();
     if (!rotates) streams.emplace(footprint.field, footprint.component, true);
@@ -151,7 +174,7 @@ std::string explain(const Compiled& compiled, const Binding& binding, const Exec
       "{} for {}, math {}\n{}cost\n  {:g} bytes and {:g} operations for each of {} cells in a step\n{}",
       compiled.program.name(), to_string(compiled.options.target), name_of(compiled.options.math),
       footprint_text(compiled, binding), cost.bytes_per_cell, cost.operations_per_cell, cost.cells,
-      executable != nullptr ? plan_text(compiled, *executable, shapes)
+      executable != nullptr ? plan_text(compiled, binding, *executable, shapes)
                             : "plan\n  the interpreter, one statement after another\n");
 }
 

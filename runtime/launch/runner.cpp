@@ -32,6 +32,7 @@ Runner::Runner(const Setting& setting)
     : executable_(setting.executable),
       binding_(setting.binding),
       stream_(setting.launch.stream),
+      context_(setting.options.context),
       arrays_(executable_->staged->program, executable_->source.buffers, binding_, setting.options,
               setting.owned) {
   for (const KernelLaunch& launch : executable_->source.launches) {
@@ -39,15 +40,45 @@ Runner::Runner(const Setting& setting)
     if (cells.box.empty()) continue;
     launches_.push_back(&launch);
     lists_.push_back(cells.list ? upload_list(*cells.list, launch.order, setting.options) : Array());
+    if (launch.sites.empty() || fault_.data() != nullptr) continue;
+    // A binding that is kept may outlive its stream. Each run waits for the record, so none is needed.
+    fault_ =
+        Array::scratch(Type::u8, {sizeof(sc_abi::Fault)}, Device::of(setting.options.target), {}, context_);
+    clear_fault();
   }
   fill_blocks();
+}
+
+void Runner::clear_fault() {
+  sc_abi::Fault none{};
+  copy(fault_, View(&none, Type::u8, fault_.shape()), stream_, context_);
+}
+
+void Runner::check_fault() {
+  if (fault_.data() == nullptr) return;
+  sc_abi::Fault fault{};
+  if (fault_.device() == Device::host()) {
+    fault = *static_cast<const sc_abi::Fault*>(fault_.data());
+  } else {
+    copy(View(&fault, Type::u8, fault_.shape()), fault_, stream_, context_);
+  }
+  if (fault.kernel == 0) return;
+  clear_fault();
+  const FaultSite& site = executable_->source.launches.at(fault.kernel - 1).sites.at(fault.site);
+  const Dims origin = site.field < 0 ? Dims{0} : binding_.arrays[site.field].origin;
+  Dims index;
+  while (index.size() < origin.size()) index.push_back(fault.index[index.size()]);
+  throw index_error(
+      site.where, site.name, index,
+      site.field < 0 ? Dims{site.size} : binding_.arrays[site.field].view.shape().sub(0, origin.size()),
+      origin);
 }
 
 void Runner::fill_blocks() {
   blocks_.clear();
   for (int pass = 0; pass < arrays_.period(); ++pass) {
     for (std::size_t i = 0; i < launches_.size(); ++i)
-      blocks_.emplace_back(*executable_, *launches_[i], binding_, arrays_, pass, lists_[i]);
+      blocks_.emplace_back(*executable_, *launches_[i], binding_, arrays_, pass, lists_[i], fault_);
   }
 }
 
@@ -89,6 +120,7 @@ std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
       pace();
       if (std::chrono::steady_clock::now() - start < kProgressInterval && count == batch) batch *= 2;
       try {
+        check_fault();
         going = progress(done);
       } catch (...) {
         arrays_.end_run(passes, stream_);
@@ -97,6 +129,7 @@ std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
     }
   }
   arrays_.end_run(passes, stream_);
+  check_fault();
   return done;
 }
 

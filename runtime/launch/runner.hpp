@@ -56,15 +56,22 @@ class Runner {
     return blocks_[pass % arrays_.period() * launches_.size() + launch];
   }
   [[nodiscard]] int period() const { return arrays_.period(); }
+  [[nodiscard]] const Binding& binding() const { return binding_; }
   [[nodiscard]] Stream stream() const { return stream_; }
 
  private:
   void fill_blocks();
+  void clear_fault();
+  /// Waits for the device, and throws if a kernel has met a bad index.
+  void check_fault();
 
   std::shared_ptr<const Executable> executable_;
   Binding binding_;
   Stream stream_;
+  Context context_;
   SlotArrays arrays_;
+  /// Only if some kernel checks indices.
+  Array fault_;
   std::vector<const KernelLaunch*> launches_;
   std::vector<Array> lists_;
   std::vector<ArgumentBlock> blocks_;

@@ -110,6 +110,32 @@ Array Array::zeros(Type type, const Dims& shape, const ArrayOptions& options) {
   return array;
 }
 
+Array Array::scratch(Type type, const Dims& shape, Device device, Stream stream, const Context& context) {
+  const std::size_t bytes = View(nullptr, type, shape).size() * size_of(type);
+  runtime::Pool& pool = context.state().pool();
+  const auto gpu = device == Device::host() ? nullptr : context.state().gpu(device.index);
+  std::optional<runtime::Pool::Piece> piece = pool.take(device, bytes);
+  if (piece && gpu) gpu->wait(piece->idle, stream);
+  if (!piece) piece = {device, bytes, gpu ? gpu->allocate(bytes) : allocate_host(bytes)};
+  void* const data = piece->memory.get();
+  const auto give_back = [&pool, gpu, stream, own = std::move(*piece)](void*) mutable {
+    try {
+      if (gpu) own.idle = gpu->mark(stream);
+      pool.give(std::move(own));
+    } catch (const DeviceError&) {  // The device is gone, so the memory is freed and not kept.
+    }
+  };
+  Array array;
+  array.storage_ = std::make_shared<Storage>(Storage{context, std::shared_ptr<void>(data, give_back)});
+  static_cast<View&>(array) = View(data, type, shape, {}, device);
+  return array;
+}
+
+OwnedStream::OwnedStream(Device device, const Context& context) {
+  if (device != Device::host()) held_ = context.state().gpu(device.index)->make_stream();
+  handle = held_.get();
+}
+
 Array Array::for_field(const Field& field, const Dims& spatial_shape, Device device, const Context& context) {
   const FieldOptions& options = field.options();
   const Dims& shape = options.shape.empty() ? spatial_shape : options.shape;

@@ -96,6 +96,16 @@ T arithmetic(Op op, T a, T b, T c) {
   }
 }
 
+int count_bits(Op op, std::uint64_t word, int width) {
+  int count = 0;
+  for (int i = 0; i < width; ++i) {
+    const bool set = (word >> (op == Op::leading_zeros ? width - 1 - i : i) & 1) != 0;
+    if (set && op != Op::popcount) break;
+    count += set || op != Op::popcount ? 1 : 0;
+  }
+  return count;
+}
+
 template <std::integral T>
 T arithmetic(Op op, T a, T b, T /*c*/) {
   // 128 bits hold every exact result but that of a product, which wraps alike.
@@ -123,6 +133,10 @@ T arithmetic(Op op, T a, T b, T /*c*/) {
     case Op::bit_not: return static_cast<T>(~x);
     case Op::shift_left: return static_cast<T>(shifts_out ? 0 : static_cast<std::uint64_t>(x) << y);
     case Op::shift_right: return static_cast<T>(x >> (shifts_out ? 100 : y));
+    case Op::popcount:
+    case Op::leading_zeros:
+    case Op::trailing_zeros:
+      return static_cast<T>(count_bits(op, static_cast<std::uint64_t>(x), 8 * sizeof(T)));
     default: throw InternalError("the interpreter met an operation that integers do not have");
   }
 }

@@ -5,53 +5,20 @@
 
 #include "ir/walk.hpp"
 #include "reference/arithmetic.hpp"
+#include "reference/blocks.hpp"
 
 namespace stencilc::reference {
 namespace {
 
 using runtime::Cells;
-using runtime::PlacedArray;
 
 /// Cells are taken a few at a time, to spread the cost of walking the expression.
 constexpr std::size_t kBatch = 64;
 
-template <class Visit>
-void each_cell(const Cells& cells, Visit visit) {
-  const analysis::Box& box = cells.box;
-  const int rank = box.low.size();
-  if (cells.list) {
-    for (std::size_t at = 0; at < cells.list->size(); at += rank)
-      visit(Dims(std::span(&(*cells.list)[at], rank)));
-    return;
-  }
-  if (box.empty()) return;
-  Dims cell = box.low;
-  for (int axis = 0; axis >= 0;) {
-    std::int64_t sum = 0;
-    for (const std::int64_t coordinate : cell) sum += coordinate;
-    if (!box.parity || (sum & 1) == *box.parity) visit(cell);
-    for (axis = rank - 1; axis >= 0 && (cell[axis] += box.step[axis]) >= box.high[axis]; --axis) {
-      cell[axis] = box.low[axis];
-    }
-  }
-}
-
-char* element(const View& view, std::int64_t spatial_offset, const Dims& component) {
-  const int rank = view.rank() - component.size();
-  for (int axis = 0; axis < component.size(); ++axis)
-    spatial_offset += component[axis] * view.strides()[rank + axis];
-  return static_cast<char*>(view.data()) + spatial_offset * size_of(view.type());
-}
-
 class Interpreter {
  public:
   Interpreter(const ir::Program& program, Math math, const runtime::Binding& binding, std::int64_t step)
-      : program_(program), math_(math), binding_(binding), step_(step), arrays_(binding.arrays) {
-    for (std::size_t i = 0; i < arrays_.size(); ++i) {
-      if (!program.fields[i].decl->options.temp) continue;
-      arrays_[i].view = temps_.emplace_back(Array::zeros(arrays_[i].view.type(), arrays_[i].view.shape()));
-    }
-  }
+      : program_(program), math_(math), binding_(binding), memory_(program, binding, step) {}
 
   void run() {
     const std::size_t count = program_.assignments.size();
@@ -65,6 +32,10 @@ class Interpreter {
     std::map<std::size_t, Column> waiting;
     for (std::size_t i = 0; i < count; ++i) {
       const ir::Assignment& line = program_.assignments[i];
+      if (line.block) {
+        run_block(*line.block, binding_.cells[i], memory_, math_);
+        continue;
+      }
       Column values = evaluate(line.value, binding_.cells[i]);
       if (line.update == ir::Update::next) {
         waiting[i] = std::move(values);
@@ -72,7 +43,7 @@ class Interpreter {
       }
       const Version ending{line.field->name, line.component, writes[{line.field->name, line.component}]++};
       if (last_reader[ending] > i) {
-        kept_[ending] = Array::copy_of(arrays_[program_.field_index(line.field->name)].view, Device::host());
+        kept_[ending] = Array::copy_of(memory_.view(line.field->name), Device::host());
       }
       store(i, values);
     }
@@ -84,52 +55,34 @@ class Interpreter {
 
   void store(std::size_t assignment, const Column& values) {
     const ir::Assignment& line = program_.assignments[assignment];
-    const PlacedArray& array = arrays_[program_.field_index(line.field->name)];
     const std::uint64_t* value = values.data();
     each_cell(binding_.cells[assignment], [&](const Dims& cell) {
-      std::int64_t offset = 0;
-      for (int axis = 0; axis < cell.size(); ++axis)
-        offset += (cell[axis] - array.origin[axis]) * array.view.strides()[axis];
-      std::memcpy(element(array.view, offset, line.component), value++, size_of(array.view.type()));
+      std::memcpy(memory_.element(line.field->name, cell, line.component, line.where), value++,
+                  size_of(line.field->options.type));
     });
   }
 
-  [[nodiscard]] std::uint64_t uniform(const ir::Node& node, Type type) const {
-    return node.number ? node.number->bits(type) : runtime::parameter_bits(program_, binding_, node, type);
+  void load(const ir::Node& node, const std::vector<Dims>& cells, Column& result) const {
+    const auto older = kept_.find({node.field->name, node.component, node.version.value_or(0)});
+    const View& view = older != kept_.end() ? older->second : memory_.view(node.field->name);
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      Dims index = cells[i];
+      for (int axis = 0; axis < index.size(); ++axis) index[axis] += node.offset[axis];
+      result[i] = memory_.read(node, view, index);
+    }
   }
 
-  void load(const ir::Node& node, const std::vector<Dims>& cells, Column& result) const {
-    const int field = program_.field_index(node.field->name);
-    const std::vector<Sides<Border>>& borders = program_.fields[field].borders;
-    const auto older = kept_.find({node.field->name, node.component, node.version.value_or(0)});
-    const View& view = older != kept_.end() ? older->second : arrays_[field].view;
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      const Border* constant = nullptr;  // In a corner, the last axis has the last word.
-      std::int64_t offset = 0;
-      for (int axis = 0; axis < node.offset.size(); ++axis) {
-        const std::int64_t wanted = cells[i][axis] + node.offset[axis] - arrays_[field].origin[axis];
-        const std::optional<std::int64_t> position =
-            runtime::border_position(wanted, view.shape()[axis], borders[axis]);
-        if (!position) constant = wanted < 0 ? &borders[axis].low : &borders[axis].high;
-        offset += position.value_or(0) * view.strides()[axis];
-      }
-      result[i] = constant != nullptr ? uniform(*constant->value.node(), view.type()) : 0;
-      if (constant == nullptr)
-        std::memcpy(&result[i], element(view, offset, node.component), size_of(view.type()));
-      if (view.type() == Type::boolean) result[i] = result[i] != 0 ? 1 : 0;
+  void gather(const ir::Node& node, const std::vector<const Column*>& operands, Column& result) const {
+    for (std::size_t i = 0; i < result.size(); ++i) {
+      const bool wanted = (*operands.back())[i] != 0;
+      result[i] = wanted ? memory_.read(node, memory_.view(node.array->name), index_of(operands, i)) : 0;
     }
   }
 
   Column evaluate(const ir::NodeRef& root, const Cells& where) const {
     const std::vector<ir::NodeRef> order = ir::post_order(root);
     std::unordered_map<const ir::Node*, Column> columns;
-    for (const ir::NodeRef& node : order) {
-      std::uint64_t value = 0;
-      if (node->number || node->param) value = uniform(*node, node->typed());
-      if (node->op == ir::Op::extent) value = where.extent[node->axis];
-      if (node->op == ir::Op::step) value = step_;
-      columns[node.get()].assign(kBatch, value);
-    }
+    for (const ir::NodeRef& node : order) columns[node.get()].assign(kBatch, memory_.uniform(*node, where));
     Column values;
     std::vector<Dims> batch;
     std::vector<const Column*> operands;
@@ -139,7 +92,11 @@ class Interpreter {
         column.resize(batch.size());
         operands.clear();
         for (const ir::NodeRef& arg : node->args) operands.push_back(&columns[arg.get()]);
-        if (!operands.empty()) compute(*node, operands, math_, column);
+        if (node->op == ir::Op::gather) {
+          gather(*node, operands, column);
+        } else if (!operands.empty()) {
+          compute(*node, operands, math_, column);
+        }
         if (node->field) load(*node, batch, column);
         for (std::size_t i = 0; node->op == ir::Op::index && i < batch.size(); ++i) {
           column[i] = batch[i][node->axis] + node->distance;
@@ -159,9 +116,7 @@ class Interpreter {
   const ir::Program& program_;
   Math math_;
   const runtime::Binding& binding_;
-  std::int64_t step_;
-  std::vector<PlacedArray> arrays_;
-  std::vector<Array> temps_;
+  Memory memory_;
   /// Values that a let still reads after they are overwritten.
   std::map<Version, Array> kept_;
 };

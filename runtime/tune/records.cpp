@@ -53,7 +53,9 @@ Record blank_record(const runtime::Compiled& compiled, const runtime::Executable
 
   // Each extent to the nearest power of two, in the order of the loops.
   const passes::Stage& stage = executable.staged->stages.back();
-  const plan::ArrayForm& form = problem.arrays[stage.stores.front().field];
+  const int field = stage.stores.empty() ? executable.staged->regions.footprints[stage.assignment].field
+                                         : stage.stores.front().field;
+  const plan::ArrayForm& form = problem.arrays[field];
   const Dims order = plan::loop_order(
       {*executable.staged, problem, executable.schedule, options.target, options.math}, stage.rank);
   std::vector<std::int64_t> sizes;
@@ -61,8 +63,7 @@ Record blank_record(const runtime::Compiled& compiled, const runtime::Executable
     sizes.push_back(
         std::int64_t{1} << std::lround(std::log2(static_cast<double>(std::max<std::int64_t>(extent, 1)))));
   }
-  const int element =
-      size_of(executable.staged->program.fields[stage.stores.front().field].decl->options.type);
+  const int element = size_of(executable.staged->program.fields[field].decl->options.type);
   const bool odd = options.target.backend == Backend::cuda &&
                    plan::pack_of(form, element, static_cast<int>(order.back())) * element < 16;
   return {compiled.program.name(),

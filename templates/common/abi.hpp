@@ -25,6 +25,13 @@ struct Box {
   long long parity;  // Of the sum of the coordinates, or -1 for any.
 };
 
+// The first bad index that a run has met.
+struct Fault {
+  long long kernel;  // Counted from 1; 0 while all is well.
+  long long site;
+  long long index[kMaxRank];
+};
+
 // An argument block is a Launch, then the kernel's Fields, its Boxes and its parameters.
 struct Launch {
   long long extent[kMaxRank];  // What `extent` gives.
@@ -38,6 +45,7 @@ struct Launch {
   long long stream;            // Whether stores should bypass the cache.
   const long long* cells;      // An index list, one coordinate per axis for each cell.
   long long cell_count;
+  Fault* fault;
 };
 
 // A strided copy or swap. Strides count words.

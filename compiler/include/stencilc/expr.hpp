@@ -42,6 +42,13 @@ class Expr {
   }
   [[nodiscard]] Expr component(const Dims& index) const;
 
+  /// An element of a field, or of an array var, at coordinates that are computed at run time.
+  template <std::convertible_to<Expr>... Index>
+  [[nodiscard]] Expr at(const Index&... index) const {
+    return at(std::vector<Expr>{Expr(index)...});
+  }
+  [[nodiscard]] Expr at(const std::vector<Expr>& index) const;
+
   /// Its value, rounded, if it is just a number.
   [[nodiscard]] std::optional<double> number() const;
 

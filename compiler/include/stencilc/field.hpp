@@ -35,6 +35,9 @@ class Field : public Expr {
 
   [[nodiscard]] const std::string& name() const;
   [[nodiscard]] const FieldOptions& options() const;
+  /// The size of its array along an axis, and the coordinate of that array's first cell.
+  [[nodiscard]] Expr extent(int axis) const;
+  [[nodiscard]] Expr origin(int axis) const;
 };
 
 /// Fields from a declaration as the language has it after `field`: "u, f(9): f32[2D] layout soa".

@@ -25,7 +25,8 @@ class Statement {
   std::shared_ptr<const ir::Line> line_;
 };
 
-/// `target = value`, where the target is a field or one of its components.
+/// `target = value`, where the target is a field or one of its components. Inside `each` it may also be
+/// a var, or an element that `at` gives.
 Statement assign(const Expr& target, const Expr& value);
 /// `next target = value`: stored at the end of the step.
 Statement next(const Expr& target, const Expr& value);

@@ -51,6 +51,9 @@ struct Schedule {
   std::optional<bool> streaming;
   /// Whether temps are kept on the chip (true) or in memory (false).
   std::optional<bool> fuse;
+  /// Whether computed indices are checked. They are, unless this says no; without the check a bad index
+  /// touches any memory. The library's own operators check theirs only if this says yes.
+  std::optional<bool> check_indices;
 
   Indexing indexing = Indexing::automatic;
   std::optional<Dim3> block;

@@ -36,6 +36,15 @@ struct Stream {
   void* handle = nullptr;
 };
 
+/// A stream of its own on a GPU, which does not wait for the default one. On the host it is nothing.
+class OwnedStream : public Stream {
+ public:
+  explicit OwnedStream(Device device, const Context& context = Context::shared());
+
+ private:
+  std::shared_ptr<void> held_;
+};
+
 /// Strided memory that someone else owns. Strides count elements and may be negative.
 class View {
  public:
@@ -101,6 +110,10 @@ class Array : public View {
   Array() = default;
   static Array empty(Type type, const Dims& shape, const ArrayOptions& options = {});
   static Array zeros(Type type, const Dims& shape, const ArrayOptions& options = {});
+  /// Working memory in C order, for work on `stream`, which must outlive it. When the array is dropped the
+  /// context keeps the memory for the next one, and nothing waits.
+  static Array scratch(Type type, const Dims& shape, Device device, Stream stream = {},
+                       const Context& context = Context::shared());
   /// Zeros with the field's type, components and layout. A fixed field needs no `spatial_shape`.
   static Array for_field(const Field& field, const Dims& spatial_shape = {}, Device device = {},
                          const Context& context = Context::shared());

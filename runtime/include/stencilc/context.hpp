@@ -75,6 +75,9 @@ class Context {
   [[nodiscard]] CacheCounters counters() const;
   [[nodiscard]] TableCounters table_counters() const;
 
+  /// Frees the memory that scratch arrays have left for reuse: up to 256 MiB on the host, and 1 GiB on a GPU.
+  void release_scratch() const;
+
   /// Reports through `ContextOptions::warn`.
   void warn(std::string_view message) const;
 

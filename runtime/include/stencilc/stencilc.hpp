@@ -4,6 +4,7 @@
 #include "stencilc/array.hpp"
 #include "stencilc/cache.hpp"
 #include "stencilc/context.hpp"
+#include "stencilc/each.hpp"
 #include "stencilc/error.hpp"
 #include "stencilc/io.hpp"
 #include "stencilc/kernel.hpp"

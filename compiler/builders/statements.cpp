@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+
+#include "builders/build.hpp"
+#include "ir/limits.hpp"
+#include "ir/program.hpp"
+
+namespace stencilc {
+namespace {
+
+using ir::fail;
+using ir::Line;
+
+Statement store(ir::Update update, const Expr& target, const Expr& value) {
+  const ir::Node& node = *target.node();
+  if (update == ir::Update::plain && (node.op == ir::Op::gather || node.local)) {
+    if (node.local && !node.local->variable)
+      fail({}, fmt::format("'{}' counts a loop, and cannot be assigned to", node.local->name));
+    return ir::make_statement(Line::Control{
+        {node.local ? ir::Action::Kind::set : ir::Action::Kind::store, target.node(), {value.node()}}});
+  }
+  if (node.op != ir::Op::access) {
+    fail({}, "only a field, or a component of one, can be assigned to",
+         node.let ? "inside 'each', declare it with var" : "");
+  }
+  const ir::FieldDecl& field = *node.field;
+  if (node.offset != Dims::filled(field.options.rank, 0)) {
+    fail({}, fmt::format("'{}' is written at an offset", field.name),
+         "write the cell itself, and move the reads the other way");
+  }
+  if (node.component.size() != field.options.components.size()) {
+    fail({}, fmt::format("'{}' has components; say which one is written", field.name));
+  }
+  if (update == ir::Update::next && field.options.temp) {
+    fail({}, fmt::format("the temp '{}' lives for one step, so it has no next value", field.name),
+         "declare it as a field");
+  }
+  return ir::make_statement(ir::Assignment{update, node.field, node.component, value.node()});
+}
+
+}  // namespace
+
+void ir::check_bound(const Expr& bound, bool shapes) {
+  using enum ir::Op;
+  for (const ir::NodeRef& node : ir::post_order(bound.node())) {
+    bool whole = std::ranges::count(std::array{neg, add, sub, mul, floor_div, mod, min, max}, node->op) > 0;
+    if (node->number) whole = node->number->integral() && node->number->to_int();
+    if (node->param) {
+      const ParamOptions& options = node->param->options;
+      whole = is_integer(options.type.value_or(Type::f64)) && node->component.size() == options.shape.size();
+    }
+    if (shapes && (node->op == size || node->op == origin)) whole = true;
+    if (!whole) {
+      fail({}, fmt::format("'{}' cannot bound a region", to_string(bound)),
+           shapes ? "use whole numbers, parameters of an integer type, and extents such as u.extent(0)"
+                  : "use whole numbers and parameters of an integer type, as in 'param n: i32'");
+    }
+  }
+}
+
+Statement ir::located(const Statement& statement, const Location& where) {
+  return Statement(std::make_shared<const Line>(Line{statement.line().what, where}));
+}
+
+Statement assign(const Expr& target, const Expr& value) { return store(ir::Update::plain, target, value); }
+Statement next(const Expr& target, const Expr& value) { return store(ir::Update::next, target, value); }
+
+Statement over(Region region, std::vector<Statement> body) {
+  if (region.cells) {
+    const FieldOptions& list = region.cells->options();
+    if (list.rank != 1 || !is_integer(list.type) || list.components.size() > 1 || list.temp) {
+      fail({}, fmt::format("'{}' cannot be a list of cells", region.cells->name()),
+           "a list is a 1D integer field with one component for each axis, as in 'field cells(2): i32[1D]'");
+    }
+    if (!region.slices.empty() || region.parity) fail({}, "a list of cells takes no slices and no parity");
+  }
+  if (region.parity && *region.parity != 0 && *region.parity != 1) {
+    fail({}, fmt::format("the parity is {}, but must be 0 or 1", *region.parity));
+  }
+  for (const Slice& slice : region.slices) {
+    if (slice.step < 1 || slice.step > std::int64_t{1} << 46) {
+      fail({}, fmt::format("a slice's step must be from 1 to 2^46, not {}", slice.step));
+    }
+    if (slice.plane && !slice.start) fail({}, "a plane needs its position");
+    if (slice.start) ir::check_bound(*slice.start, false);
+    if (slice.stop) ir::check_bound(*slice.stop, false);
+  }
+  return ir::make_statement(Line::Over{std::make_shared<const Region>(std::move(region)), std::move(body)});
+}
+
+Statement ghost(std::vector<Sides<std::int64_t>> layers) {
+  if (layers.empty()) fail({}, "'ghost' needs a number of layers");
+  for (const Sides<std::int64_t>& sides : layers) {
+    for (const std::int64_t count : {sides.low, sides.high}) {
+      if (count < 0 || count > limits::kOffset) {
+        fail({},
+             fmt::format("there cannot be {} ghost layers; the range is 0 to {}", count, limits::kOffset));
+      }
+    }
+  }
+  return ir::make_statement(Line::Ghost{std::move(layers)});
+}
+
+Statement ghost(std::int64_t layers) { return ghost(std::vector<Sides<std::int64_t>>{layers}); }
+
+Statement boundary(const Field& field, std::vector<Sides<Border>> borders) {
+  const FieldOptions& options = field.options();
+  if (borders.size() == 1) borders.resize(options.rank, Sides<Border>(borders[0]));
+  if (std::ssize(borders) != options.rank) {
+    fail({}, fmt::format("'{}' is {}D, so it takes 1 or {} borders, not {}", field.name(), options.rank,
+                         options.rank, borders.size()));
+  }
+  for (const Sides<Border>& sides : borders) {
+    for (const Border& border : {sides.low, sides.high}) {
+      const ir::Node& value = *border.value.node();
+      if (!value.number && !(value.param && value.param->options.shape.empty())) {
+        fail({}, "a constant border is a number or a scalar parameter");
+      }
+      const bool fits =
+          value.number ? value.number->fits(options.type) : value.param->options.type == options.type;
+      if (!is_float(options.type) && !fits) {
+        fail({}, fmt::format("'{}' is {}, so its border cannot be {}", field.name(), name_of(options.type),
+                             to_string(border.value)));
+      }
+    }
+  }
+  return ir::make_statement(Line::Boundary{field.node()->field, std::move(borders)});
+}
+
+Statement boundary(const Field& field, const Border& border) {
+  return boundary(field, std::vector<Sides<Border>>{border});
+}
+
+Statement declare(const Field& field) { return ir::make_statement(Line::Declare{field.node()}); }
+Statement declare(const Param& param) { return ir::make_statement(Line::Declare{param.node()}); }
+
+Let::Let(std::string name, const Expr& value)
+    : Expr(ir::share({.op = ir::Op::let,
+                      .args = {value.node()},
+                      .let = std::make_shared<ir::LetDecl>(ir::LetDecl{std::move(name)})})) {
+  ir::check_name(node()->let->name);
+}
+
+Let::operator Statement() const { return ir::make_statement(Line::Declare{node()}); }
+
+}  // namespace stencilc

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "stencilc/program.hpp"
+
+namespace stencilc {
+
+/// The whole numbers from `first` up to `stop`, which is left out.
+struct Range {
+  Expr first;
+  Expr stop;
+};
+
+/// Runs `body` for each cell of a grid, in any order and in parallel. `index` gives the coordinates. The
+/// bounds are made of whole numbers, integer parameters, and the extents and origins of fields.
+Statement each(const std::vector<Range>& ranges, std::vector<Statement> body);
+/// The same, for the cells of a field's array.
+Statement each(const Field& field, std::vector<Statement> body);
+
+struct VarOptions {
+  /// By default the initial value's. A whole number gives i64.
+  std::optional<Type> type;
+  /// With a size it is an array, whose elements are `var.at(k)`.
+  std::int64_t size = 0;
+};
+
+/// A variable of one cell of an `each`. Listing it among the statements declares it; `assign` changes it.
+class Var : public Expr {
+ public:
+  Var(std::string name, Expr initial, const VarOptions& options = {});
+  operator Statement() const;  // NOLINT(google-explicit-constructor): it stands in statement lists.
+
+ private:
+  Expr initial_;
+};
+
+/// What `for_` counts with.
+class Counter : public Expr {
+ public:
+  explicit Counter(std::string name);
+};
+
+// These stand inside `each`. Their names are the language's keywords.
+Statement if_(const Expr& condition, std::vector<Statement> body, std::vector<Statement> otherwise = {});
+Statement while_(const Expr& condition, std::vector<Statement> body);
+/// The bounds are computed once, before the first turn.
+Statement for_(const Counter& counter, const Range& range, std::vector<Statement> body);
+/// Leaves the innermost loop.
+Statement break_();
+
+enum class Atomic : std::uint8_t { add, min, max, bit_and, bit_or, bit_xor, exchange, compare_exchange };
+
+/// Its function in the language: "atomic_add", "atomic_or".
+std::string_view name_of(Atomic operation);
+std::optional<Atomic> parse_atomic(std::string_view name);
+
+/// Updates an element of a 32- or 64-bit integer field as one step. `compare_exchange` takes the expected
+/// value and the new one; the others take one operand. The var `old` gets what the element held.
+Statement atomic(Atomic operation, const Expr& target, const std::vector<Expr>& operands,
+                 const std::optional<Expr>& old = std::nullopt);
+
+/// How a scan or a reduction combines values.
+enum class Fold : std::uint8_t { sum, product, min, max };
+
+std::string_view name_of(Fold fold);
+std::optional<Fold> parse_fold(std::string_view name);
+
+struct ScanOptions {
+  Fold op = Fold::sum;
+  int axis = 0;
+  /// Whether each cell's own value is left out.
+  bool exclusive = false;
+};
+
+/// `target = scan(value)`: running totals along an axis of the whole array, in the target's type.
+Statement scan(const Expr& target, const Expr& value, const ScanOptions& options = {});
+
+}  // namespace stencilc

@@ -1,0 +1,204 @@
+#include "plan/each.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+#include <cmath>
+#include <set>
+
+namespace stencilc::plan {
+namespace {
+
+using ir::Action;
+using ir::NodeRef;
+
+/// Shorter rows would leave most lanes idle.
+constexpr std::int64_t kShortestRow = 8;
+
+/// All loads come before all stores.
+std::vector<Action> actions_of(const Request& request, const Buffers& buffers, const passes::Stage& stage) {
+  ir::Interner intern;
+  const auto gather = [&](const ir::Node& access) {
+    const NodeRef bare = ir::as_gather(access, intern);
+    std::vector<NodeRef> args = bare->args;
+    args.push_back(intern.number(ir::Number::from_int(1), Type::boolean));
+    return intern.rebuild(bare, std::move(args));
+  };
+  ir::Rewriter rewrite([&](const NodeRef& node, std::vector<NodeRef> args) {
+    return node->field ? gather(*node) : intern.rebuild(node, std::move(args));
+  });
+  std::vector<Action> actions;
+  std::vector<Action> stores;
+  for (const passes::Store& store : stage.stores) {
+    if (buffers.destination[store.field] < 0) continue;
+    const ir::FieldRef& field = request.field(store.field).decl;
+    const NodeRef value = intern({.op = ir::Op::local,
+                                  .type = field->options.type,
+                                  .local = std::make_shared<const ir::LocalDecl>(ir::LocalDecl{"result"})});
+    actions.push_back({Action::Kind::define, value, {rewrite(store.value)}});
+    stores.push_back({Action::Kind::store,
+                      gather({.type = field->options.type,
+                              .field = field,
+                              .offset = Dims::filled(stage.rank, 0),
+                              .component = unravel(store.component, field->options.components)}),
+                      {value}});
+  }
+  actions.insert(actions.end(), stores.begin(), stores.end());
+  return actions;
+}
+
+class Planner {
+ public:
+  Planner(const Request& request, const Buffers& buffers, const std::vector<Action>& actions)
+      : request_(request), buffers_(buffers) {
+    ir::visit(actions, [&](const Action& action, int loops) {
+      const double weight = std::pow(16, std::min(loops, 8));
+      serial = serial || action.kind == Action::Kind::atomic ||
+               (action.target && action.target->local && action.target->local->size > 0);
+      if (action.kind == Action::Kind::count) starts_.push_back(action.values[0].get());
+      if (action.writes_field()) {
+        writes = true;
+        note(*action.target, buffers.destination[field_of(*action.target)], weight);
+      }
+      for (const NodeRef& node : ir::post_order(action.operands())) {
+        if (node->array) note(*node, field_of(*node), weight);
+        if (!node->args.empty()) work_ += weight;
+      }
+    });
+  }
+
+  /// Roughly, the instructions that vectors along an axis save.
+  [[nodiscard]] double gain(const analysis::Spreads& spreads) const {
+    // Loops that start at unrelated places may share no turn.
+    const auto unrelated = [&](const ir::Node* start) {
+      return spreads.of(*start) == analysis::Spread::varying;
+    };
+    double total = std::ranges::any_of(starts_, unrelated) ? -work_ : work_ / 4;
+    for (const auto& [gather, slot, weight] : uses_) {
+      const int axis = spreads.row_axis(*gather);
+      if (axis != -1) total += weight * (axis >= 0 && (unit_axes(buffers_, slot) >> axis & 1) != 0 ? 2 : -6);
+    }
+    return total;
+  }
+
+  std::set<int> slots;
+  /// Atomics and array vars run one cell at a time.
+  bool serial = false;
+  bool writes = false;
+
+ private:
+  [[nodiscard]] int field_of(const ir::Node& node) const {
+    return request_.staged.program.field_index(node.array->name);
+  }
+
+  void note(const ir::Node& node, int slot, double weight) {
+    slots.insert(slot);
+    if (node.op == ir::Op::gather) uses_.emplace_back(&node, slot, weight);
+  }
+
+  const Request& request_;
+  const Buffers& buffers_;
+  std::vector<std::tuple<const ir::Node*, int, double>> uses_;
+  std::vector<const ir::Node*> starts_;
+  double work_ = 0;
+};
+
+}  // namespace
+
+unsigned unit_axes(const Buffers& buffers, int slot) {
+  unsigned units = ~0U;
+  for (const ArrayForm* form : buffers.forms_of(slot)) {
+    unsigned own = 0;
+    for (int axis = 0; axis < form->origin.size(); ++axis)
+      own |= (form->strides[axis] == 1 ? 1U : 0U) << axis;
+    units &= own;
+  }
+  return units;
+}
+
+Each plan_each(const Request& request, const Buffers& buffers, const passes::Stage& stage) {
+  const std::optional<ir::Block>& block = request.staged.program.assignments[stage.assignment].block;
+  const auto actions = std::make_shared<const std::vector<Action>>(
+      block ? block->actions : actions_of(request, buffers, stage));
+  const Planner planner(request, buffers, *actions);
+  if (!planner.writes) return {};
+  Each each{.assignment = stage.assignment,
+            .actions = actions,
+            .slots = {planner.slots.begin(), planner.slots.end()},
+            .order = program_order(stage.rank),
+            .checked = request.schedule.check_indices.value_or(true)};
+  analysis::Spreads spreads(*actions, stage.rank - 1);
+  if (analysis::Spreads turned(*actions, 0); planner.gain(turned) > std::max(planner.gain(spreads), 0.0)) {
+    std::reverse(each.order.begin(), each.order.end());
+    spreads = std::move(turned);
+  }
+
+  if (request.target.backend == Backend::cuda) {
+    each.wide_offsets = request.problem.any_size || std::ranges::any_of(each.slots, [&](int slot) {
+                          return std::ranges::any_of(buffers.forms_of(slot), [](const ArrayForm* form) {
+                            return needs_wide_offsets(*form);
+                          });
+                        });
+    return each;
+  }
+  const CellsForm& cells = request.problem.cells[stage.assignment];
+  const int x = static_cast<int>(each.order.back());
+  const bool narrow = !request.problem.any_size && !cells.box.empty() && cells.box.count(x) < kShortestRow;
+  if (planner.serial || !cells.dense() ||
+      (request.problem.any_size && !block &&
+       request.staged.regions.footprints[stage.assignment].domain.region))
+    return each;
+  each.lanes = request.schedule.lanes != 0            ? std::min(request.schedule.lanes, 64)
+               : narrow || planner.gain(spreads) <= 0 ? 1
+                                                      : register_bytes(request.target.simd) / 4;
+  if (each.lanes > 1) each.spreads = std::move(spreads);
+  return each;
+}
+
+ArrayForm coarse(const ArrayForm& form) {
+  ArrayForm rough{Dims::filled(form.shape.size(), 2), form.strides, form.origin};
+  for (std::int64_t& stride : rough.strides) stride = stride == 1 ? 1 : 2;
+  const bool placed = form.origin != Dims::filled(form.origin.size(), 0);
+  for (std::int64_t& origin : rough.origin) origin = placed ? 1 : 0;
+  if (needs_wide_offsets(form)) rough.shape[0] = std::int64_t{1} << 40;
+  return rough;
+}
+
+CellsForm coarse(const CellsForm& cells) {
+  CellsForm rough = cells;
+  for (int axis = 0; axis < cells.box.low.size(); ++axis) {
+    rough.box.low[axis] = 0;
+    rough.box.high[axis] = cells.box.empty() || cells.box.count(axis) >= kShortestRow ? kShortestRow : 1;
+  }
+  return rough;
+}
+
+Geometry each_geometry(const CellsForm& cells, const Dims& order, const std::optional<Dim3>& block,
+                       std::int64_t most_threads) {
+  Dim3 needed{cells.listed.value_or(1)};
+  for (int i = 0; i < order.size() && !cells.listed; ++i) {
+    const int from_last = order.size() - 1 - i;
+    (from_last == 0   ? needed.x
+     : from_last == 1 ? needed.y
+                      : needed.z) *= cells.box.count(static_cast<int>(order[i]));
+  }
+  // Few cells are spread over many multiprocessors.
+  const std::int64_t threads = std::min<std::int64_t>(std::bit_floor<std::uint64_t>(most_threads),
+                                                      needed.product() < 1 << 16 ? 64 : 256);
+  const auto fitted = [](std::int64_t count, std::int64_t most) {
+    return std::min(static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(count)), most);
+  };
+  Dim3 own{fitted(needed.x, needed.y * needed.z >= 8 ? 32 : threads)};
+  own.y = fitted(needed.y, threads / own.x);
+  own.z = fitted(needed.z, std::min(threads / own.x / own.y, kLargestBlock.z));
+  if (block) own = *block;
+  if (std::min({own.x, own.y, own.z}) < 1 || own.x > kLargestBlock.x || own.y > kLargestBlock.y ||
+      own.z > kLargestBlock.z || own.product() > most_threads) {
+    throw ScheduleError(
+        fmt::format("the block {} cannot launch: this kernel takes 1 to {} threads, within {}",
+                    to_string(own), most_threads, to_string(kLargestBlock)));
+  }
+  return {own, {ceil_div(needed.x, own.x), ceil_div(needed.y, own.y), ceil_div(needed.z, own.z)}};
+}
+
+}  // namespace stencilc::plan

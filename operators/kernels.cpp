@@ -1,0 +1,23 @@
+#include "kernels.hpp"
+
+namespace stencilc::operators {
+
+Kernels::Kernels(const Options& options) : options_(options) {
+  options_.target = options.context.resolve(options.target);
+  options_.schedule = {.check_indices = options.schedule.check_indices.value_or(false),
+                       .max_registers = options.schedule.max_registers};
+  options_.math = Math::exact;
+  options_.lazy = true;
+  options_.tuned = false;
+}
+
+Kernel Kernels::get(const std::string& name, const std::string& text, bool in_vectors) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = kernels_.find(text); known != kernels_.end()) return known->second;
+  Options own = options_;
+  if (in_vectors && own.target.backend == Backend::cpu)
+    own.schedule.lanes = own.target.simd == Simd::avx512 ? 16 : own.target.simd == Simd::avx2 ? 8 : 4;
+  return kernels_.emplace(text, compile(Program::parse(text, name), own)).first->second;
+}
+
+}  // namespace stencilc::operators

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "stencilc/proximity.hpp"
+
+namespace stencilc::operators::proximity {
+
+/// Marks the targets in `bits`, and lists the rows that have any.
+std::string survey_program(Type type, bool chosen_values);
+/// For each such row, what it costs to go across to its nearest target from each column.
+std::string gaps_program(Metric metric);
+
+struct SearchForm {
+  Metric metric = Metric::euclidean;
+  /// The last level takes every row and writes the outputs. The others take samples and write bounds.
+  bool last = false;
+  /// Whether the outputs hold the best of other sources already.
+  bool merge = false;
+  bool distance = false;
+  bool direction = false;
+  bool index = false;
+  /// The raster's type, if allocation is wanted.
+  std::optional<Type> allocation;
+};
+std::string search_program(const SearchForm& form);
+
+/// Sets the outputs to "no target".
+extern const char* const kClearProgram;
+/// The greatest distance in each column of each band of 256 rows; infinite if a pixel has none.
+extern const char* const kWorstProgram;
+
+}  // namespace stencilc::operators::proximity

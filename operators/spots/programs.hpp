@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "stencilc/spots.hpp"
+
+namespace stencilc::operators::spots {
+
+/// With `second`, the pixels in `excluded` are no background.
+std::string detect_program(Type type, const SpotOptions& options, bool gpu, bool second);
+
+/// What `table` has for each spot: Spot's whole numbers, and then the sums of count times row and column.
+inline constexpr int kColumns = 10;
+std::string extract_program(Type type);
+
+extern const char* const kResolutionProgram;
+
+}  // namespace stencilc::operators::spots

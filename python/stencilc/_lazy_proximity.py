@@ -1,0 +1,120 @@
+"""Proximity over Dask arrays: one task surveys each chunk, and one solves each."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+
+from ._errors import ArgumentError
+from ._lending import Loans
+from ._proximity import OUTPUTS, Query
+from ._results import device_of, empty_beside
+from ._types import type_name
+
+# With more chunks in reach than this, a task does not hold them all, but computes those that it turns out to need.
+MOST_HELD = 25
+
+
+class _Job:
+    """What all tasks share. Dask must not look into it, or each task would depend on the whole raster."""
+
+    def __init__(self, raster: Any, query: Query, wanted: Sequence[str], fetches: bool) -> None:
+        self.shape, self.query, self.wanted = raster.shape, query, wanted
+        self.raster = raster if fetches else None
+
+    def survey(self, pixels: Any, window: Sequence[int]) -> tuple[int, ...]:
+        loans = Loans(self.query.options.context, device_of(pixels), None, [pixels])
+        view = loans.view("raster", pixels)
+        return tuple(
+            self.query.engine(pixels).survey(view, window[0], window[1], self.query.core(loans.stream))
+        )
+
+    def solve(self, own: Any, part: Sequence[int], surveys: Any, held: Sequence[Any]) -> list[Any]:
+        """`held` has a (window, pixels) pair for each survey, unless the task is to fetch its pixels."""
+        context = self.query.options.context
+        loans = Loans(context, device_of(own), None, [own])
+
+        def read(number: int, window: Sequence[int]) -> Any:
+            row, col, rows, cols = window
+            inside = 0 <= row - part[0] < part[2] and 0 <= col - part[1] < part[3]
+            if self.raster is not None and not inside:
+                pixels = self.raster[row : row + rows, col : col + cols].compute(scheduler="synchronous")
+            else:
+                (top, left, _, _), chunk = (part, own) if inside else held[number]
+                pixels = chunk[row - top : row - top + rows, col - left : col - left + cols]
+            return Loans(context, device_of(own), loans.stream or None).view("raster", pixels)
+
+        results = [empty_beside(own, part[2:], OUTPUTS[name], context) for name in self.wanted]
+        views = {name: loans.view(name, result) for name, result in zip(self.wanted, results, strict=True)}
+        outputs = [views.get(name) for name in OUTPUTS]
+        self.query.engine(own).solve(self.shape, part, surveys, read, outputs, self.query.core(loans.stream))
+        loans.finish()
+        return results
+
+
+def _survey(job: _Job, *arguments: Any) -> tuple[int, ...]:
+    return job.survey(*arguments)
+
+
+def _solve(job: _Job, *arguments: Any) -> list[Any]:
+    return job.solve(*arguments)
+
+
+def _spans(sizes: Sequence[int]) -> list[tuple[int, int]]:
+    return list(zip(itertools.accumulate(sizes, initial=0), sizes, strict=False))
+
+
+def search_lazily(raster: Any, query: Query, wanted: Sequence[str]) -> list[Any]:
+    if np.isnan(raster.shape).any():
+        raise ArgumentError("the raster's chunk sizes are unknown; call compute_chunk_sizes()")
+    type_name(raster.dtype)
+    options = query.core()
+    options.check(raster.shape)
+    rows, cols = map(_spans, raster.chunks)
+    windows = {
+        (i, j): [row, col, height, width]
+        for i, (row, height) in enumerate(rows)
+        for j, (col, width) in enumerate(cols)
+    }
+    whole_rows = [[row, 0, height, raster.shape[1]] for row, height in rows]
+    near_rows = [
+        [k for k, other in enumerate(whole_rows) if options.within_reach(own, other)] for own in whole_rows
+    ]
+    reach: dict[tuple[int, int], list[tuple[int, int]]] = {}
+    for (i, j), window in windows.items():
+        nearby = itertools.product(near_rows[i], range(len(cols)))
+        reach[i, j] = [other for other in nearby if options.within_reach(window, windows[other])]
+        if len(reach[i, j]) > MOST_HELD:
+            reach.clear()
+            break
+
+    token = tokenize(raster, query[:-1], query.options[:-1], wanted)
+    job, survey, surveys, solve = (
+        f"proximity-{part}-{token}" for part in ("job", "survey", "surveys", "solve")
+    )
+    tasks: dict[Any, Any] = {job: _Job(raster, query, wanted, not reach)}
+    if not reach:
+        tasks.update(
+            {(survey, *at): (_survey, job, (raster.name, *at), window) for at, window in windows.items()}
+        )
+        tasks[surveys] = (list, [(survey, *at) for at in windows])
+    for at, window in windows.items():
+        # A chunk at hand needs no survey: all of it may hold targets.
+        sources = [windows[other] for other in reach[at]] if reach else surveys
+        held = [[windows[other], (raster.name, *other)] for other in reach.get(at, ())]
+        tasks[(solve, *at)] = (_solve, job, (raster.name, *at), window, sources, held)
+
+    results = []
+    for place, name in enumerate(wanted):
+        key = f"{name}-{token}"
+        picks = {(key, *at): (operator.getitem, (solve, *at), place) for at in windows}
+        graph = HighLevelGraph.from_collections(key, {**tasks, **picks}, dependencies=[raster])
+        results.append(da.Array(graph, key, raster.chunks, meta=raster._meta.astype(OUTPUTS[name])))
+    return results
