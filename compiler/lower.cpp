@@ -46,6 +46,11 @@ KernelSource lower(const plan::Request& request) {
   }
 
   source.text = codegen::source_file(request, kernels);
+  // A block that runs one cell at a time may have loops of its own that vectors serve.
+  if (!gpu && std::ranges::any_of(kernels, [](const auto& kernel) {
+        return kernel.needs.scalars && kernel.launch.lanes == 1;
+      }))
+    source.flags.emplace_back("-vectorize-loops");
   for (codegen::Kernel& kernel : kernels) source.launches.push_back(std::move(kernel.launch));
   if (request.schedule.max_registers != 0)
     source.flags.push_back(fmt::format("--maxrregcount={}", request.schedule.max_registers));

@@ -16,7 +16,7 @@ Kernel Kernels::get(const std::string& name, const std::string& text, bool in_ve
   if (const auto known = kernels_.find(text); known != kernels_.end()) return known->second;
   Options own = options_;
   if (in_vectors && own.target.backend == Backend::cpu)
-    own.schedule.lanes = own.target.simd == Simd::avx512 ? 16 : own.target.simd == Simd::avx2 ? 8 : 4;
+    own.schedule.lanes = own.target.simd == Simd::portable ? 8 : 16;
   return kernels_.emplace(text, compile(Program::parse(text, name), own)).first->second;
 }
 

@@ -14,7 +14,7 @@ class Kernels {
   /// Of the caller's schedule, only `check_indices` and `max_registers` count.
   explicit Kernels(const Options& options);
 
-  /// With `in_vectors`, a CPU runs its blocks a register of cells at a time, whatever the planner expects.
+  /// With `in_vectors`, a CPU runs its blocks several cells at a time, whatever the planner expects.
   Kernel get(const std::string& name, const std::string& text, bool in_vectors = false);
 
   [[nodiscard]] const Options& options() const { return options_; }

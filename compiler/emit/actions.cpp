@@ -52,7 +52,10 @@ class Printer {
     if (text.starts_with('}')) --indent_;
     code_ += std::string(2 * indent_, ' ') + text + "\n";
     if (text.ends_with('{')) ++indent_;
-    if (text.ends_with('{') || text.starts_with('}')) names_.clear();
+    if (text.ends_with('{') || text.starts_with('}')) {
+      names_.clear();
+      computed_.clear();
+    }
   }
 
   std::string fresh(std::string_view prefix) { return fmt::format("{}{}", prefix, variables_++); }
@@ -121,11 +124,13 @@ class Printer {
                        : contiguous ? "_row"
                                     : "_lanes",
                        element_name(node.typed()), place,
-                       !single && contiguous ? fmt::format(", {}", row) : "", site(node), on, shift,
-                       listed(index));
+                       !single && contiguous ? fmt::format(", {}, {}", row, !is_true(*guard)) : "",
+                       site(node), on, shift, listed(index));
   }
 
   std::string element(const ir::Node& node) {
+    if (const std::optional<std::int64_t> index = node.fixed_element())
+      return fmt::format("{}[{}]", locals_.at(node.local.get()).name, *index);
     return fmt::format("{}[within(at, {}, {}, {}, {})]", locals_.at(node.local.get()).name, site(node),
                        plain(node.args[1]), plain(node.args[0]), node.local->size);
   }
@@ -163,7 +168,9 @@ class Printer {
   void evaluate(const Action& action) {
     std::vector<NodeRef> roots = action.operands();
     for (const NodeRef& node : ir::post_order(roots)) {
-      if (!names_.contains(node.get())) names_[node.get()] = compute(*node);
+      if (names_.contains(node.get())) continue;
+      names_[node.get()] = compute(*node);
+      computed_.push_back(node.get());
     }
     stop_if_failed();
   }
@@ -173,11 +180,26 @@ class Printer {
     if (std::exchange(unchecked_, false) && each_.checked) line("if (at.failed) return;");
   }
 
+  /// Drops the values that an action may have changed. The target's compiler cannot reuse a checked load.
+  void forget_changed(const Action& action) {
+    const auto is_stale = [&](const ir::Node& node) {
+      if (node.local)
+        return (action.target && node.local == action.target->local) ||
+               (action.result && node.local == action.result->local);
+      return node.op == Op::gather && action.writes_field() && node.array->name == action.target->array->name;
+    };
+    const auto is_gone = [&](const NodeRef& arg) { return !names_.contains(arg.get()); };
+    std::erase_if(computed_, [&](const ir::Node* node) {
+      if (is_stale(*node) || std::ranges::any_of(node->args, is_gone)) names_.erase(node);
+      return !names_.contains(node);
+    });
+  }
+
   void scope(const std::vector<Action>& actions) {
     bool open = false;
     for (const Action& action : actions) {
       run(action);
-      if (action.kind != Action::Kind::define) names_.clear();
+      if (action.kind != Action::Kind::define) forget_changed(action);
       if (&action == &actions.back() || !may_leave(action) || !loops_.back().first_mask) continue;
       if (std::exchange(open, true)) line("}}");
       line("if (any({})) {{", masks_.back());
@@ -222,9 +244,9 @@ class Printer {
     const ir::Node& target = *action.target;
     const Local& local = locals_.at(target.local.get());
     const std::string value = as(width(*target.local), action.values[0]);
-    if (masks_.size() > local.depth)
-      return line("{0} = select({1}, {2}, {0});", local.name, masks_.back(), value);
-    line("{} = {};", target.args.empty() ? local.name : element(target), value);
+    const std::string name = target.args.empty() ? local.name : element(target);
+    if (masks_.size() > local.depth) return line("{0} = select({1}, {2}, {0});", name, masks_.back(), value);
+    line("{} = {};", name, value);
     stop_if_failed();
   }
 
@@ -345,8 +367,9 @@ class Printer {
   const analysis::Spreads& spreads_;
   KernelLaunch& launch_;
   Needs& needs_;
-  /// What has been computed since the last effect or brace.
+  /// What has been computed since the last brace, and the same with operands first.
   std::unordered_map<const ir::Node*, std::string> names_;
+  std::vector<const ir::Node*> computed_;
   std::unordered_map<const ir::LocalDecl*, Local> locals_;
   std::vector<std::string> masks_{"running"};
   std::vector<Loop> loops_;

@@ -84,6 +84,11 @@ struct Node {
   [[nodiscard]] Type typed() const { return type.value_or(Type::f64); }
   /// Whether it reads at computed indices.
   [[nodiscard]] bool is_indexed() const { return op == Op::gather || (op == Op::local && !args.empty()); }
+  /// For an element of a local array: its index, if that is a constant within the array.
+  [[nodiscard]] std::optional<std::int64_t> fixed_element() const {
+    const std::int64_t index = args[0]->number ? args[0]->number->to_int().value_or(-1) : -1;
+    return index >= 0 && index < local->size ? std::optional(index) : std::nullopt;
+  }
   [[nodiscard]] const NodeRef& weight(std::size_t tap) const { return args[tap]; }
   [[nodiscard]] const NodeRef& term(std::size_t tap) const { return args[taps.size() + tap]; }
 };

@@ -47,14 +47,16 @@ std::vector<Action> actions_of(const Request& request, const Buffers& buffers, c
   return actions;
 }
 
+bool picks_element(const ir::Node& node) { return node.local && !node.args.empty() && !node.fixed_element(); }
+
 class Planner {
  public:
   Planner(const Request& request, const Buffers& buffers, const std::vector<Action>& actions)
       : request_(request), buffers_(buffers) {
     ir::visit(actions, [&](const Action& action, int loops) {
       const double weight = std::pow(16, std::min(loops, 8));
-      serial = serial || action.kind == Action::Kind::atomic ||
-               (action.target && action.target->local && action.target->local->size > 0);
+      serial =
+          serial || action.kind == Action::Kind::atomic || (action.target && picks_element(*action.target));
       if (action.kind == Action::Kind::count) starts_.push_back(action.values[0].get());
       if (action.writes_field()) {
         writes = true;
@@ -62,6 +64,7 @@ class Planner {
       }
       for (const NodeRef& node : ir::post_order(action.operands())) {
         if (node->array) note(*node, field_of(*node), weight);
+        serial = serial || picks_element(*node);
         if (!node->args.empty()) work_ += weight;
       }
     });
@@ -82,7 +85,7 @@ class Planner {
   }
 
   std::set<int> slots;
-  /// Atomics and array vars run one cell at a time.
+  /// Atomics, and array vars at computed indices, run one cell at a time.
   bool serial = false;
   bool writes = false;
 

@@ -11,8 +11,12 @@ std::string survey_program(Type type, bool chosen_values);
 /// For each such row, what it costs to go across to its nearest target from each column.
 std::string gaps_program(Metric metric);
 
+/// Of the samples that the last level starts from, if no winner is wanted.
+inline constexpr std::int64_t kFinestStride = 32;
+
 struct SearchForm {
   Metric metric = Metric::euclidean;
+  bool gpu = false;
   /// The last level takes every row and writes the outputs. The others take samples and write bounds.
   bool last = false;
   /// Whether the outputs hold the best of other sources already.
@@ -22,6 +26,9 @@ struct SearchForm {
   bool index = false;
   /// The raster's type, if allocation is wanted.
   std::optional<Type> allocation;
+
+  /// Whether it matters which target wins.
+  [[nodiscard]] bool ties() const { return allocation || direction || index; }
 };
 std::string search_program(const SearchForm& form);
 

@@ -117,6 +117,7 @@ Arguments Source::coordinates(const Window& query, Array& held) const {
 void Source::search(const Window& query, std::int64_t raster_width, const ProximityOutputs& outputs,
                     bool merge) const {
   SearchForm form{.metric = options_.metric,
+                  .gpu = kernels_.gpu(),
                   .merge = merge,
                   .distance = outputs.distance.has_value(),
                   .direction = outputs.direction.has_value(),
@@ -146,33 +147,37 @@ void Source::search(const Window& query, std::int64_t raster_width, const Proxim
             {"row_shift", query.row - window_.row},
             {"span", span}};
   };
+  const auto samples = [&](std::int64_t stride) { return groups_of(stride, query.rows - 1) + 1; };
   const float limit = options_.max_distance < std::numeric_limits<float>::max()
                           ? static_cast<float>(options_.max_distance)
                           : std::numeric_limits<float>::infinity();
-  const Arguments last = joined(results(outputs), {{"bounds", kernels_.nothing(Type::i32, 4)},
-                                                   {"samples", query.rows},
-                                                   {"stride", 1},
-                                                   {"width", query.cols},
-                                                   {"query_shift", query.col % kWord},
-                                                   {"source_shift", window_.col - base_},
-                                                   {"first_index", window_.row * raster_width + base_},
-                                                   {"raster_width", raster_width},
-                                                   {"limit", limit}});
+  const Arguments last =
+      joined(results(outputs), {{"bounds", kernels_.nothing(Type::i32, 4)},
+                                {"samples", form.ties() ? query.rows : groups_of(8, query.rows)},
+                                {"stride", 1},
+                                {"width", query.cols},
+                                {"query_shift", query.col % kWord},
+                                {"source_shift", window_.col - base_},
+                                {"first_index", window_.row * raster_width + base_},
+                                {"raster_width", raster_width},
+                                {"limit", limit}});
 
   const std::int64_t words = groups_of(kWord, query.col % kWord + query.cols);
   const std::int64_t word_bytes = std::max(rows_.size(), query.rows / kRatio) * kWord * size_of(Type::f64);
   const std::int64_t panel =
       std::clamp<std::int64_t>((kernels_.gpu() ? kGpuPanelBytes : kCpuPanelBytes) / word_bytes, 1, words);
   const Array gaps = scratch(Type::f64, {panel, rows_.size(), kWord});
+  const Array least_gaps = scratch(Type::f64, {panel, rows_.size() / 4, kWord});
   std::vector<std::pair<std::int64_t, Array>> levels;
-  for (std::int64_t stride = kRatio; stride < query.rows; stride *= kRatio)
-    levels.emplace(levels.begin(), stride,
-                   scratch(Type::i32, {panel, groups_of(stride, query.rows - 1) + 1, 2, kWord}));
+  for (std::int64_t stride = form.ties() ? kRatio : kFinestStride; levels.empty() || stride < query.rows;
+       stride *= kRatio)
+    levels.emplace(levels.begin(), stride, scratch(Type::i32, {panel, samples(stride), 2, kWord}));
 
   const LaunchOptions launch{options_.stream};
   for (std::int64_t first = 0; first < words; first += panel) {
-    const Arguments common =
-        joined(tables, {{"gaps", gaps.slice(0, 0, std::min(panel, words - first))}, {"first_word", first}});
+    const Arguments common = joined(tables, {{"gaps", gaps.slice(0, 0, std::min(panel, words - first))},
+                                             {"least_gaps", least_gaps},
+                                             {"first_word", first}});
     fill_gaps(common, launch);
     View coarser = kernels_.nothing(Type::i32, 4);
     for (const auto& [stride, bounds] : levels) {

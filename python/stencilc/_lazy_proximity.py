@@ -18,7 +18,7 @@ from ._proximity import OUTPUTS, Query
 from ._results import device_of, empty_beside
 from ._types import type_name
 
-# With more chunks in reach than this, a task does not hold them all, but computes those that it turns out to need.
+# With more chunks in reach than this, a task holds none, but computes those that it turns out to need.
 MOST_HELD = 25
 
 
@@ -36,19 +36,17 @@ class _Job:
             self.query.engine(pixels).survey(view, window[0], window[1], self.query.core(loans.stream))
         )
 
-    def solve(self, own: Any, part: Sequence[int], surveys: Any, held: Sequence[Any]) -> list[Any]:
-        """`held` has a (window, pixels) pair for each survey, unless the task is to fetch its pixels."""
+    def solve(self, part: Sequence[int], surveys: Any, held: Sequence[Any]) -> list[Any]:
+        """`held` has the pixels of each survey, unless the task is to fetch them."""
         context = self.query.options.context
+        own = held[0] if held else self.raster._meta
         loans = Loans(context, device_of(own), None, [own])
 
         def read(number: int, window: Sequence[int]) -> Any:
             row, col, rows, cols = window
-            inside = 0 <= row - part[0] < part[2] and 0 <= col - part[1] < part[3]
-            if self.raster is not None and not inside:
-                pixels = self.raster[row : row + rows, col : col + cols].compute(scheduler="synchronous")
-            else:
-                (top, left, _, _), chunk = (part, own) if inside else held[number]
-                pixels = chunk[row - top : row - top + rows, col - left : col - left + cols]
+            source, (top, left, _, _) = (held[number], surveys[number]) if held else (self.raster, (0,) * 4)
+            pixels = source[row - top : row - top + rows, col - left : col - left + cols]
+            pixels = pixels if held else pixels.compute(scheduler="synchronous")
             return Loans(context, device_of(own), loans.stream or None).view("raster", pixels)
 
         results = [empty_beside(own, part[2:], OUTPUTS[name], context) for name in self.wanted]
@@ -90,7 +88,7 @@ def search_lazily(raster: Any, query: Query, wanted: Sequence[str]) -> list[Any]
     reach: dict[tuple[int, int], list[tuple[int, int]]] = {}
     for (i, j), window in windows.items():
         nearby = itertools.product(near_rows[i], range(len(cols)))
-        reach[i, j] = [other for other in nearby if options.within_reach(window, windows[other])]
+        reach[i, j] = [other for other in nearby if options.within_reach(window, windows[other])] or [(i, j)]
         if len(reach[i, j]) > MOST_HELD:
             reach.clear()
             break
@@ -108,8 +106,13 @@ def search_lazily(raster: Any, query: Query, wanted: Sequence[str]) -> list[Any]
     for at, window in windows.items():
         # A chunk at hand needs no survey: all of it may hold targets.
         sources = [windows[other] for other in reach[at]] if reach else surveys
-        held = [[windows[other], (raster.name, *other)] for other in reach.get(at, ())]
-        tasks[(solve, *at)] = (_solve, job, (raster.name, *at), window, sources, held)
+        tasks[(solve, *at)] = (
+            _solve,
+            job,
+            window,
+            sources,
+            [(raster.name, *other) for other in reach.get(at, ())],
+        )
 
     results = []
     for place, name in enumerate(wanted):

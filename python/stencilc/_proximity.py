@@ -139,10 +139,10 @@ class _Operator(Protocol):
 _ARGUMENTS = """
 
     `x` and `y` are the coordinates of the columns and rows: numbers, or for a DataArray their names, which
-    default to its dimensions. Targets are the finite non-zero pixels, or those among `target_values`. The metrics
-    are "euclidean", "manhattan" and "great_circle"; `distance_metric` is another name for `metric`.
-    It runs where the raster is. With `chunks=(rows, columns)` it takes that much at a time, and a `target` on a GPU
-    takes arrays on the host. A Dask array gives a lazy result.
+    default to its dimensions. Targets are the finite non-zero pixels, or those among `target_values`. The
+    metrics are "euclidean", "manhattan" and "great_circle"; `distance_metric` is another name for `metric`.
+    It runs where the raster is. With `chunks=(rows, columns)` it takes that much at a time, and a `target` on
+    a GPU takes arrays on the host. A Dask array gives a lazy result.
     """
 
 

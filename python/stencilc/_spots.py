@@ -93,7 +93,7 @@ class SpotFinder:
             return np.frombuffer(core.find(loans.view("frame", frame), loans.stream), SPOT)
 
     def detect(self, frame: Any) -> Any:
-        """The strong pixels beside the frame, packed by flat index into u32 words, the least significant first."""
+        """The strong pixels, packed by flat index into u32 words, the least significant bit first."""
         core, loans = self._start(frame)
         view, context = loans.view("frame", frame), self._options.context
         bits = empty_beside(frame, [(math.prod(view.shape) + 31) // 32], np.uint32, context)

@@ -22,9 +22,14 @@ class CpuRunner final : public Runner {
 
   /// One team takes all the passes, so that small grids do not pay for waking it each time.
   void advance(const Passes& passes) override {
+    alignas(128) long long tickets = 0;
     cpu::run_team(threads_, [&](int thread, int threads) {
-      sc_abi::Worker worker{thread, threads, static_cast<char*>(scratch_.data()) + thread * scratch_bytes_,
-                            passes.first_step, passes.steps_each};
+      sc_abi::Worker worker{thread,
+                            threads,
+                            static_cast<char*>(scratch_.data()) + thread * scratch_bytes_,
+                            passes.first_step,
+                            passes.steps_each,
+                            &tickets};
       for (std::int64_t pass = 0; pass < passes.count; ++pass, worker.step += worker.steps) {
         for (std::size_t i = 0; i < entries_.size(); ++i) {
           if (threads > 1 && (pass > 0 || i > 0)) cpu::team_barrier();

@@ -68,6 +68,7 @@ struct Worker {
   char* scratch;   // This thread's own, aligned to 64 bytes.
   long long step;  // As in Launch, but a team goes from pass to pass on one argument block.
   long long steps;
+  long long* tickets;  // Shared by the team, and 0 before and after each call.
 };
 
 }  // namespace sc_abi

@@ -200,7 +200,8 @@ def test_functions_and_branches_at_compile_time(interpreter):
         let twice(x) = 2 * x
         let x = 10
         for q in 0..3 {
-          if q == 0 { f(q) = twice(twice(u)) } else if q == 1 { f(q) += twice(x) } else { f(q) = let(y = u + 1: y * y) }
+          if q == 0 { f(q) = twice(twice(u)) } else if q == 1 { f(q) += twice(x) }
+          else { f(q) = let(y = u + 1: y * y) }
         }"""
     assert interpreter.run(program, u=np.array([3.0]), f=np.ones((1, 3))).f.tolist() == [[12, 21, 16]]
 

@@ -102,6 +102,7 @@ class Writer:
             lambda: f"{old} += {getattr(self, old_kind)(scope)}",
             lambda: f"slots.at(i, j, {self.whole(scope, 1)} % 3) = {self.real(scope)}",
         ]
+        plain.append(lambda: f"own.at({self.dice.randrange(3)}) += own.at(0) + {self.whole(scope)}")
         if looping:
             plain += [lambda: f"if {self.truth(scope)} {{ break }}"] * 2
         if self.serial:
@@ -126,12 +127,13 @@ class Writer:
             boundary u: wrap, (constant(2), reflect); boundary ring: wrap
             each i, j in u {{
               var a = n; var x = u
-              {"var own[3] = 1" * self.serial}
+              var own[3] = 1
               {body}
-              v = x; m = a {"+ own.at(1)" * self.serial}
+              v = x; m = a + own.at(1)
             }}
             let i = index(0); let j = index(1)
-            {self.dice.choice(["over [:, :]", "over [:, ::2]", "over [:, :] parity 1"])} {{ w = v + {self.real([], 3)} }}"""
+            over {self.dice.choice(["[:, :]", "[:, ::2]", "[:, :] parity 1"])} {{
+              w = v + {self.real([], 3)} }}"""
 
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
