@@ -57,3 +57,11 @@ if(STENCILC_TESTS)
   add_subdirectory(examples)
   add_subdirectory(tests)
 endif()
+
+# Much of a sanitized build would go to reading the same headers.
+if(STENCILC_SANITIZE)
+  foreach(layer compiler runtime operators)
+    target_precompile_headers(stencilc_${layer} PRIVATE <fmt/format.h> <algorithm> <functional> <map> <memory> <mutex>
+                              <optional> <span> <unordered_map> <unordered_set> <variant> <vector>)
+  endforeach()
+endif()

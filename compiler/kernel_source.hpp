@@ -47,12 +47,16 @@ struct KernelLaunch {
   /// For the skeleton of `each`, whose arguments are all in the program's order: its loops.
   Dims each_order;
   std::vector<FaultSite> sites;
+  /// CPU: the partial results that each of its reductions leaves. A GPU leaves one for each block.
+  std::int64_t partials = 0;
+  /// It combines a reduction's partial results.
+  bool finishes = false;
   /// The plan, in words.
   std::string description;
 
   /// The order of the axes of an array in the argument block.
   [[nodiscard]] Dims order_for(int rank) const {
-    return each_order.empty() ? order : plan::program_order(rank);
+    return each_order.empty() && !finishes ? order : plan::program_order(rank);
   }
 };
 

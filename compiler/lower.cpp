@@ -32,6 +32,11 @@ KernelSource lower(const plan::Request& request) {
   } else {
     source.buffers = plan::sweep_buffers(request);
     for (const passes::Stage& stage : request.staged.stages) {
+      if (const auto& block = request.staged.program.assignments[stage.assignment].block;
+          block && block->finishes) {
+        kernels.push_back(codegen::finish_kernel(request, stage, static_cast<int>(kernels.size())));
+        continue;
+      }
       if (stage.irregular) {
         if (const plan::Each each = plan::plan_each(request, source.buffers, stage); each.actions)
           kernels.push_back(

@@ -18,6 +18,7 @@ struct stencilc_call {
   /// Made again after a change that it cannot follow.
   std::optional<sc::BoundKernel> bound;
   std::int64_t step = 0;
+  sc::RunResult result;
   std::string explanation;
 };
 
@@ -114,7 +115,8 @@ stencilc_status stencilc_compile(const char* text, const stencilc_options* optio
     const stencilc_options asked = options != nullptr ? *options : stencilc_options{};
     sc::Options own{
         .threads = static_cast<int>(std::clamp<std::int64_t>(asked.threads, INT32_MIN, INT32_MAX)),
-        .lazy = true};
+        .lazy = true,
+        .flush_subnormals = asked.flush_subnormals != 0};
     if (asked.target != nullptr) own.target = sc::Target::parse(asked.target);
     if (asked.math != nullptr) own.math = sc::parse_math(asked.math);
     if (asked.schedule != nullptr) own.schedule = sc::Schedule::parse(asked.schedule);
@@ -165,9 +167,14 @@ stencilc_status stencilc_set_step(stencilc_call* call, int64_t step) {
 stencilc_status stencilc_run(stencilc_call* call, int64_t steps) {
   return guarded([&] {
     sc::BoundKernel& kernel = bound(call);
-    kernel.run(steps, {.first_step = call->step});
+    call->result = {};
+    call->result = kernel.run(steps, {.first_step = call->step});
     call->step = kernel.next_step();
   });
+}
+
+stencilc_status stencilc_reduction(const stencilc_call* call, const char* name, double* value) {
+  return guarded([&] { *given(value, "value") = given(call, "call")->result[given(name, "name")]; });
 }
 
 stencilc_status stencilc_synchronize(stencilc_call* call) {

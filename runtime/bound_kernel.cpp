@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "cpu/team.hpp"
 #include "kernel_state.hpp"
 #include "launch/explain.hpp"
@@ -11,6 +13,17 @@ namespace {
 void check_steps(std::int64_t steps) {
   if (steps < 0 || steps > runtime::kFarthest)
     throw ArgumentError(fmt::format("cannot run {} steps; the number must be from 0 to 2^60", steps));
+}
+
+bool holds(const Until& until, const RunResult& result, std::int64_t step) {
+  const double value = result[until.reduction];
+  if (std::isnan(value)) {
+    throw ArgumentError(fmt::format("the run has stopped, because '{}' is NaN at step {}, after {} steps",
+                                    until.reduction, step, result.steps));
+  }
+  const double limit = until.limit;
+  const std::array answers = {value<limit, value <= limit, value> limit, value >= limit, value == limit};
+  return answers.at(static_cast<std::size_t>(until.test));
 }
 
 }  // namespace
@@ -32,29 +45,41 @@ BoundKernel::State::State(std::shared_ptr<runtime::Compiled> kernel, const Argum
   if (launch.block || launch.grid || options.schedule.indexing != Indexing::automatic) runner(1);
 }
 
-runtime::Runner* BoundKernel::State::runner(std::int64_t steps) {
-  if (compiled->options.target.backend == Backend::reference) return nullptr;
-  std::unique_ptr<runtime::Runner>& made = runners_.at(compiled->is_many(steps) ? 1 : 0);
+runtime::Runner& BoundKernel::State::runner_of(runtime::Compiled& program, std::int64_t steps) {
+  const bool quiet = &program != compiled.get();
+  std::unique_ptr<runtime::Runner>& made = runners_.at((quiet ? 2 : 0) + (program.is_many(steps) ? 1 : 0));
   if (!made) {
-    auto [executable, staged_binding] = compiled->variant(binding, steps);
+    auto [executable, staged_binding] =
+        program.variant(quiet ? runtime::rebind(program.canonical, program.regions, compiled->canonical,
+                                                binding, program.options.context)
+                              : binding,
+                        steps);
     if (executable->source.pipelined && (launch_options.block || launch_options.grid)) {
       throw ScheduleError(
           "a pipeline's block is part of its code; give it in the schedule, or set depth=1,fuse=off there");
     }
-    made = runtime::Runner::make(std::move(executable), std::move(staged_binding), compiled->options,
+    made = runtime::Runner::make(std::move(executable), std::move(staged_binding), program.options,
                                  launch_options, owned);
   }
-  return made.get();
+  return *made;
 }
 
-std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longest,
-                                          const std::function<bool(std::int64_t)>& progress) {
-  if (runtime::Runner* const native = runner(longest)) return native->run(next_step, steps, progress);
+runtime::Runner* BoundKernel::State::runner(std::int64_t steps) {
+  if (compiled->options.target.backend == Backend::reference) return nullptr;
+  return compiled->quiet && steps > 1 ? &runner_of(*compiled->quiet, steps - 1)
+                                      : &runner_of(*compiled, steps);
+}
+
+std::int64_t BoundKernel::State::interpret(std::int64_t steps,
+                                           const std::function<bool(std::int64_t)>& progress,
+                                           RunResult& result) {
   for (std::int64_t done = 1; done <= steps; ++done) {
     std::exception_ptr failure;
     cpu::run_team(1, [&](int, int) {  // For its floating-point mode.
+      if (compiled->options.flush_subnormals) cpu::flush_subnormals();
       try {
-        reference::interpret(compiled->canonical, compiled->options.math, binding, next_step + done - 1);
+        result.reductions =
+            reference::interpret(compiled->canonical, compiled->options.math, binding, next_step + done - 1);
       } catch (...) {
         failure = std::current_exception();
       }
@@ -65,30 +90,71 @@ std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longe
   return steps;
 }
 
-RunResult BoundKernel::State::run(std::int64_t steps, const RunOptions& options) {
+std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longest,
+                                          const std::function<bool(std::int64_t)>& progress,
+                                          RunResult& result) {
+  runtime::Runner* last = runner(compiled->quiet && steps == 1 ? 1 : longest);
+  if (last == nullptr) return interpret(steps, progress, result);
+  result.reductions.clear();
+  std::int64_t done = 0;
+  if (compiled->quiet && steps > 1) {
+    // Only the last step's reductions are seen, so the others need none, and may go several to a pass.
+    bool going = true;
+    const std::function<bool(std::int64_t)> watched = [&](std::int64_t part) {
+      return going = progress(part);
+    };
+    done = last->run(next_step, steps - 1, progress ? watched : nullptr);
+    if (!going) return done;
+    last = runner(1);
+    done += last->run(next_step + done, 1, nullptr);
+    if (progress) progress(done);
+  } else {
+    done = last->run(next_step, steps, progress);
+  }
+  for (const std::string& name : compiled->reductions)
+    result.reductions.emplace_back(name, last->reduction(name));
+  return done;
+}
+
+void BoundKernel::State::check_run(std::int64_t steps, const RunOptions& options) {
   check_steps(steps);
   if (options.every < 0) throw ArgumentError(fmt::format("cannot call back every {} steps", options.every));
-  if (options.first_step) {
-    if (std::abs(*options.first_step / 2) > runtime::kFarthest)
-      throw ArgumentError("the first step's number is too large");
-    next_step = *options.first_step;
+  if (options.first_step && std::abs(*options.first_step / 2) > runtime::kFarthest)
+    throw ArgumentError("the first step's number is too large");
+  if (options.until && std::ranges::count(compiled->reductions, options.until->reduction) == 0) {
+    throw ArgumentError(fmt::format(
+        "cannot run until '{}', since the program's reductions are: {}", options.until->reduction,
+        compiled->reductions.empty() ? "none" : fmt::to_string(fmt::join(compiled->reductions, ", "))));
   }
-  const std::int64_t longest = options.every > 0 && options.callback ? std::min(options.every, steps) : steps;
-  std::int64_t done = 0;
+  const std::int64_t first = options.first_step.value_or(next_step);
+  runtime::check_series(compiled->series, compiled->canonical, binding, first, first + steps);
+}
+
+RunResult BoundKernel::State::run(std::int64_t steps, const RunOptions& options) {
+  check_run(steps, options);
+  next_step = options.first_step.value_or(next_step);
+  const std::int64_t longest = options.every > 0 && (options.callback || options.until)
+                                   ? std::min(options.every, steps)
+                               : options.until ? 1
+                                               : steps;
+  RunResult result;
   bool going = true;
   std::function<bool(std::int64_t)> progress;
-  if (options.progress) progress = [&](std::int64_t part) { return going = options.progress(done + part); };
-  while (going && done < steps) {
-    const std::int64_t part = run_part(std::min(longest, steps - done), longest, progress);
-    done += part;
+  if (options.progress)
+    progress = [&](std::int64_t part) { return going = options.progress(result.steps + part); };
+  while (going && !result.reached && result.steps < steps) {
+    const std::int64_t part = run_part(std::min(longest, steps - result.steps), longest, progress, result);
+    result.steps += part;
     next_step += part;
+    result.reached =
+        options.until && !result.reductions.empty() && holds(*options.until, result, next_step - 1);
     if (options.callback && part == options.every) {
       stencilc::synchronize(Device::of(compiled->options.target), launch_options.stream,
                             compiled->options.context);
-      going = options.callback(done) && going;
+      going = options.callback(result.steps) && going;
     }
   }
-  return {done};
+  return result;
 }
 
 void BoundKernel::State::set(const Argument& parameter) {
@@ -110,6 +176,7 @@ RunResult BoundKernel::run(std::int64_t steps, const RunOptions& options) {
 void BoundKernel::prepare(std::int64_t steps) {
   check_steps(steps);
   if (runtime::Runner* const runner = state_->runner(steps)) runner->prepare(steps);
+  if (state_->compiled->quiet) state_->runner(1);
 }
 
 void BoundKernel::set(const Argument& parameter) { state_->set(parameter); }

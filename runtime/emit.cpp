@@ -70,6 +70,13 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
   }
 
   runtime::Compiled compiled(program, own);
+  if (std::ranges::any_of(compiled.canonical.assignments, [](const ir::Assignment& line) {
+        return line.field->fold || (line.points && line.points->injects);
+      })) {
+    throw ArgumentError(
+        "reductions and injections need the runtime, so their source cannot stand alone; "
+        "'explain --source' shows it");
+  }
   const runtime::Binding binding =
       runtime::imagine_arguments(compiled.canonical, compiled.regions, emit_options.shape);
   const bool any_size =

@@ -16,11 +16,12 @@ bool same_binding(const runtime::Compiled& compiled, const Arguments& old, const
   });
 }
 
-/// The contents of a list, or of a table that bounds a region, may change unseen.
+/// The contents of a list, of points, or of a table that bounds a region, may change unseen.
 bool is_reusable(const runtime::Compiled& compiled) {
   const ir::Program& program = compiled.canonical;
-  return std::ranges::none_of(program.assignments,
-                              [](const auto& line) { return line.region && line.region->cells; }) &&
+  return std::ranges::none_of(
+             program.assignments,
+             [](const auto& line) { return line.points || (line.region && line.region->cells); }) &&
          std::ranges::none_of(program.params, [&](const ir::ParamRef& param) {
            return !param->options.shape.empty() && compiled.bounding.contains(param->name);
          });
@@ -28,8 +29,14 @@ bool is_reusable(const runtime::Compiled& compiled) {
 
 std::shared_ptr<const runtime::Executable> imagined(runtime::Compiled& compiled,
                                                     const runtime::Binding& binding, std::int64_t steps) {
-  return compiled.options.target.backend == Backend::reference ? nullptr
-                                                               : compiled.variant(binding, steps).first;
+  if (compiled.options.target.backend == Backend::reference) return nullptr;
+  if (!compiled.quiet || steps < 2) return compiled.variant(binding, steps).first;
+  runtime::Compiled& quiet = *compiled.quiet;
+  return quiet
+      .variant(
+          runtime::rebind(quiet.canonical, quiet.regions, compiled.canonical, binding, quiet.options.context),
+          steps - 1)
+      .first;
 }
 
 }  // namespace

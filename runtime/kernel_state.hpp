@@ -12,7 +12,7 @@ class BoundKernel::State {
  public:
   State(std::shared_ptr<runtime::Compiled> kernel, const Arguments& arguments, const LaunchOptions& launch);
 
-  /// Null for the interpreter.
+  /// For the steps of such a run but its last, if that has reductions of its own. Null for the interpreter.
   runtime::Runner* runner(std::int64_t steps);
   RunResult run(std::int64_t steps, const RunOptions& options);
   void set(const Argument& parameter);
@@ -26,10 +26,14 @@ class BoundKernel::State {
 
  private:
   std::int64_t run_part(std::int64_t steps, std::int64_t longest,
-                        const std::function<bool(std::int64_t)>& progress);
+                        const std::function<bool(std::int64_t)>& progress, RunResult& result);
+  runtime::Runner& runner_of(runtime::Compiled& program, std::int64_t steps);
+  std::int64_t interpret(std::int64_t steps, const std::function<bool(std::int64_t)>& progress,
+                         RunResult& result);
+  void check_run(std::int64_t steps, const RunOptions& options);
 
-  /// For few steps and for many.
-  std::array<std::unique_ptr<runtime::Runner>, 2> runners_;
+  /// For few steps and for many, of the whole program and then of its quiet part.
+  std::array<std::unique_ptr<runtime::Runner>, 4> runners_;
 };
 
 class Kernel::State {

@@ -89,8 +89,8 @@ def comma_locale(tmp_path_factory):
 class Machine:
     """Somewhere to run, with the way there and back for arrays."""
 
-    def __init__(self, target, context):
-        self.target, self.context = target, context
+    def __init__(self, target, context, shim):
+        self.target, self.context, self.shim = target, context, shim
         self.options = {"target": target, "context": context}
 
     def put(self, array):
@@ -122,13 +122,14 @@ def machine_for(target):
     import stencilc
 
     context = stencilc.default_context()
-    if target == "cuda" and context.cuda_devices() == 0:
+    shim = target == "cuda" and context.cuda_devices() == 0
+    if shim:
         with pytest.MonkeyPatch.context() as patch:
             for name in ("STENCILC_CUDA_DRIVER", "STENCILC_NVRTC"):
                 patch.setenv(name, str(BUILD / "lib" / "libcuda_shim.so"))
             context = stencilc.Context()
             stencilc.compile("field u: f32[1D]; u = 1", "cuda", lazy=False, context=context)
-    return Machine(target, context)
+    return Machine(target, context, shim)
 
 
 TARGETS = [os.environ["STENCILC_TEST_TARGET"]] if "STENCILC_TEST_TARGET" in os.environ else ["cpu", "cuda"]

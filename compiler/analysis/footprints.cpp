@@ -129,8 +129,9 @@ Regions find_footprints(const ir::Program& program, const Margin& ghosts) {
     footprint.version = line.update == ir::Update::plain ? count++ : 0;
     footprint.reads = find_reads(program, line, budget);
     const FieldOptions& options = line.field->options;
-    footprint.domain = {line.region, options.temp && !line.region, Margin::none(options.rank)};
-    if (!line.region && !options.temp) {
+    const bool temp = options.temp && !line.field->fold;
+    footprint.domain = {line.region, temp && !line.region, Margin::none(options.rank)};
+    if (!line.region && !temp) {
       footprint.domain.ghost = {ghosts.low.sub(0, options.rank), ghosts.high.sub(0, options.rank)};
     }
     footprint.touches = find_touches(program, line);

@@ -70,7 +70,7 @@ std::vector<Reach> find_reaches(const ir::Program& program, const Regions& regio
     const int rank = target.decl->options.rank;
     Dims low = Dims::filled(rank, 0);
     Dims high = low;
-    if (target.decl->options.temp) {
+    if (target.decl->options.temp && !target.decl->fold) {
       const auto found = needed.find({own->field, own->component, own->version + 1});
       if (found == needed.end()) continue;
       if (own->domain.region)

@@ -17,6 +17,9 @@ Expr weighted_sum(const Expr& x, const std::map<Dims, Expr>& taps);
 /// The rank of the fields that `node` reads; 0 if it reads none.
 int rank_of(const NodeRef& node);
 
+/// The same, for the operand of a function that needs some field.
+int rank_for(std::string_view function, const Expr& x);
+
 /// Throws unless it is a whole number that is known when the arguments are bound. A range of `each` may ask
 /// for the shapes of arrays too.
 void check_bound(const Expr& bound, bool shapes);

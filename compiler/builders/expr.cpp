@@ -77,11 +77,17 @@ int rank_of(const NodeRef& node) {
     const Node* last = pending.back();
     pending.pop_back();
     if (last->field) return last->field->options.rank;
-    for (const NodeRef& arg : last->args) {
+    for (const NodeRef& arg : std::span(last->args).subspan(last->op == Op::place ? 1 : 0)) {
       if (seen.insert(arg.get()).second) pending.push_back(arg.get());
     }
   }
   return 0;
+}
+
+int rank_for(std::string_view function, const Expr& x) {
+  const int rank = rank_of(x.node());
+  if (rank == 0) fail({}, fmt::format("{} needs an expression that reads a field", function));
+  return rank;
 }
 
 }  // namespace ir
@@ -146,8 +152,16 @@ Expr Expr::component(const Dims& index) const {
 
 Expr Expr::at(const std::vector<Expr>& index) const {
   const bool field = node_->field && node_->offset == Dims::filled(node_->offset.size(), 0);
+  if (const int rank = field ? 0 : ir::rank_of(node_); rank != 0) {
+    if (std::ssize(index) != rank)
+      ir::fail(
+          {}, fmt::format("the expression is {}D, so it takes {} indices, not {}", rank, rank, index.size()));
+    std::vector<ir::NodeRef> args{node_};
+    for (const Expr& coordinate : index) args.push_back(coordinate.node());
+    return Expr(ir::make_op(Op::place, std::move(args)));
+  }
   if (!field && !(node_->local && node_->local->size > 0 && node_->args.empty())) {
-    ir::fail({}, "only a field or an array var has elements at computed indices",
+    ir::fail({}, "only a field, an expression of fields or an array var has values at computed indices",
              node_->param ? "pass this table as a field" : "");
   }
   if (const int rank = field ? node_->offset.size() : 1; std::ssize(index) != rank) {
@@ -200,6 +214,9 @@ Expr log(const Expr& x) { return ir::apply(Op::log, {x}); }
 Expr sin(const Expr& x) { return ir::apply(Op::sin, {x}); }
 Expr cos(const Expr& x) { return ir::apply(Op::cos, {x}); }
 Expr tanh(const Expr& x) { return ir::apply(Op::tanh, {x}); }
+
+Expr uniform(const Expr& seed) { return ir::apply(Op::uniform, {seed}); }
+Expr normal(const Expr& seed) { return ir::apply(Op::normal, {seed}); }
 
 Expr call(std::string_view function, const std::vector<Expr>& arguments) {
   const std::optional<Type> type = parse_type(function);

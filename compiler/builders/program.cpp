@@ -85,6 +85,18 @@ class Assembler {
     if (assignment.scan && region_)
       fail(where_, "a scan covers its whole array, so it cannot stand in 'over'");
     if (assignment.scan) refuse_in_block("a scan");
+    if (assignment.field->fold) refuse_in_block("'reduce'");
+    if (assignment.points) {
+      refuse_in_block("inject or record");
+      if (region_) fail(where_, "inject and record have points of their own, and cannot stand in 'over'");
+      use(assignment.points->positions);
+      use(assignment.points->series);
+    }
+    if (const ir::FieldRef& result = assignment.field->result) {
+      if (names_.contains(assignment.field->name))
+        fail(where_, fmt::format("there are two reductions named '{}'", result->name));
+      use(result);
+    }
     if (assignment.update == ir::Update::next) refuse_in_block("'next'");
     if (actions_ != nullptr) {
       const ir::NodeRef cell = ir::share({.op = ir::Op::access,
@@ -171,7 +183,8 @@ class Assembler {
   ir::ProgramField& use(const ir::FieldRef& field) {
     for (ir::ProgramField& known : program_.fields) {
       if (known.decl->name != field->name) continue;
-      if (known.decl != field && known.decl->options != field->options) clash(field->name);
+      if (known.decl != field && (known.decl->options != field->options || field->is_result))
+        clash(field->name);
       return known;
     }
     if (!names_.insert(field->name).second) clash(field->name);
@@ -240,6 +253,14 @@ std::vector<Param> Program::params() const {
   result.reserve(ir_->params.size());
   for (const ir::ParamRef& param : ir_->params) result.emplace_back(param->name, param->options);
   return result;
+}
+
+std::vector<std::string> Program::reductions() const {
+  std::vector<std::string> names;
+  for (const ir::Assignment& line : ir_->assignments) {
+    if (line.field->result) names.push_back(line.field->result->name);
+  }
+  return names;
 }
 
 bool Program::reads(std::string_view field) const { return passes::reads_initial(*ir_, field); }

@@ -12,6 +12,8 @@ using ir::Line;
 
 Statement store(ir::Update update, const Expr& target, const Expr& value) {
   const ir::Node& node = *target.node();
+  if (node.array && node.array->is_result)
+    fail({}, fmt::format("'{}' is a reduction, and cannot be assigned to", node.array->name));
   if (update == ir::Update::plain && (node.op == ir::Op::gather || node.local)) {
     if (node.local && !node.local->variable)
       fail({}, fmt::format("'{}' counts a loop, and cannot be assigned to", node.local->name));
@@ -113,8 +115,11 @@ Statement boundary(const Field& field, std::vector<Sides<Border>> borders) {
     for (const Border& border : {sides.low, sides.high}) {
       const ir::Node& value = *border.value.node();
       if (!value.number && !(value.param && value.param->options.shape.empty())) {
-        fail({}, "a constant border is a number or a scalar parameter");
+        fail({}, "a border's value is a number or a scalar parameter");
       }
+      if (border.mode >= BorderMode::dirichlet && !is_float(options.type))
+        fail({}, fmt::format("{} is for floats, but '{}' is {}", name_of(border.mode), field.name(),
+                             name_of(options.type)));
       const bool fits =
           value.number ? value.number->fits(options.type) : value.param->options.type == options.type;
       if (!is_float(options.type) && !fits) {

@@ -13,12 +13,6 @@ using ir::Number;
 constexpr int kMaxOrder = 32;
 constexpr int kMaxDerivative = 8;
 
-int rank_for(std::string_view function, const Expr& x) {
-  const int rank = ir::rank_of(x.node());
-  if (rank == 0) ir::fail({}, fmt::format("{} needs an expression that reads a field", function));
-  return rank;
-}
-
 /// The weight of each offset in [first, last]: the derivative, at `at`, of its Lagrange polynomial.
 std::map<int, Number> lagrange_weights(int first, int last, const Number& at, int derivative) {
   std::map<int, Number> weights;
@@ -84,12 +78,19 @@ void add_difference(std::map<Dims, Expr>& taps, int rank, const DiffOptions& opt
   }
 }
 
+DiffOptions along(int axis, int rank, const VectorOptions& options) {
+  const std::vector<Expr>& spacing = options.spacing;
+  if (spacing.size() != 1 && std::ssize(spacing) != rank)
+    ir::fail({}, fmt::format("{} axes take 1 or {} spacings, not {}", rank, rank, spacing.size()));
+  return {axis, 1, options.order, spacing[spacing.size() == 1 ? 0 : axis], options.form};
+}
+
 }  // namespace
 
 Expr ir::weighted_sum(const Expr& x, const std::map<Dims, Expr>& taps) {
   Node sum;
   sum.op = Op::sum;
-  const int rank = rank_for("a weighted sum", x);
+  const int rank = ir::rank_for("a weighted sum", x);
   for (const auto& [offset, weight] : taps) {
     if (offset.size() != rank) {
       fail({}, fmt::format("the offset {} does not suit a {}D expression", to_string(offset), rank));
@@ -132,7 +133,7 @@ Weights Weights::from(const Dims& shape, std::vector<Expr> values) {
 }
 
 Expr correlate(const Expr& x, const Weights& weights, const CorrelateOptions& options) {
-  const int rank = rank_for("correlate", x);
+  const int rank = ir::rank_for("correlate", x);
   const Dims& shape = weights.shape();
   Dims axes = options.axes;
   if (axes.empty()) {
@@ -175,12 +176,60 @@ Expr correlate(const Expr& x, const Weights& weights, const CorrelateOptions& op
 
 Expr diff(const Expr& x, const DiffOptions& options) {
   std::map<Dims, Expr> taps;
-  add_difference(taps, rank_for("diff", x), options);
+  add_difference(taps, ir::rank_for("diff", x), options);
   return ir::weighted_sum(x, taps);
 }
 
+Expr diff(const Expr& x, const std::vector<DiffOptions>& parts) {
+  const int rank = ir::rank_for("diff", x);
+  std::map<Dims, Expr> taps{{Dims::filled(rank, 0), 1}};
+  for (const DiffOptions& part : parts) {
+    if (std::ranges::count(parts, part.axis, &DiffOptions::axis) > 1)
+      ir::fail({}, fmt::format("the axis {} is given twice", part.axis), "raise its derivative instead");
+    std::map<Dims, Expr> along;
+    add_difference(along, rank, part);
+    if (std::ssize(taps) * std::ssize(along) > limits::kTableEntries)
+      ir::fail({}, fmt::format("this difference has more than {} weights", limits::kTableEntries));
+    for (const auto& [offset, weight] : std::exchange(taps, {})) {
+      for (const auto& [step, factor] : along) {
+        Dims both = offset;
+        both[part.axis] = step[part.axis];
+        taps.emplace(both, weight * factor);
+      }
+    }
+  }
+  return ir::weighted_sum(x, taps);
+}
+
+std::vector<Expr> gradient(const Expr& x, const VectorOptions& options) {
+  const int rank = ir::rank_for("gradient", x);
+  std::vector<Expr> parts;
+  parts.reserve(rank);
+  for (int axis = 0; axis < rank; ++axis) parts.push_back(diff(x, along(axis, rank, options)));
+  return parts;
+}
+
+Expr divergence(const std::vector<Expr>& vector, const VectorOptions& options) {
+  std::vector<Expr> parts = vector;
+  if (const ir::Node* only = parts.size() == 1 ? parts[0].node().get() : nullptr;
+      only != nullptr && only->field && only->component.empty() &&
+      only->field->options.components.size() == 1) {
+    parts.clear();
+    for (std::int64_t i = 0; i < only->field->options.components[0]; ++i) parts.push_back(vector[0](i));
+  }
+  const int rank = static_cast<int>(parts.size());
+  Expr total = 0;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (parts[axis].number()) continue;
+    if (const int own = ir::rank_for("divergence", parts[axis]); own != rank)
+      ir::fail({}, fmt::format("a divergence in {}D takes {} entries, not {}", own, own, rank));
+    total = total + diff(parts[axis], along(axis, rank, options));
+  }
+  return total;
+}
+
 Expr laplacian(const Expr& x, int order, const std::vector<Expr>& spacing) {
-  const int rank = rank_for("laplacian", x);
+  const int rank = ir::rank_for("laplacian", x);
   if (spacing.size() != 1 && std::ssize(spacing) != rank) {
     ir::fail({}, fmt::format("a {}D laplacian takes 1 or {} spacings, not {}", rank, rank, spacing.size()));
   }

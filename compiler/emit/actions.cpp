@@ -83,6 +83,9 @@ class Printer {
   [[nodiscard]] int field_of(const ir::Node& node) const {
     return request_.staged.program.field_index(node.array->name);
   }
+  [[nodiscard]] int source_of(const ir::Node& node) const {
+    return each_.late ? buffers_.destination[field_of(node)] : field_of(node);
+  }
   [[nodiscard]] int place_of(int slot) const {
     return static_cast<int>(std::ranges::find(each_.slots, slot) - each_.slots.begin());
   }
@@ -141,7 +144,7 @@ class Printer {
     if (node.op == Op::index) return fmt::format("i64s(at.cell[{}] + {})", node.axis, node.distance);
     if (node.op == Op::extent) return fmt::format("i64s(args.launch.extent[{}])", node.axis);
     if (node.array)
-      return fmt::format("i64s(args.field[{}].{}[{}])", place_of(field_of(node)), ir::info(node.op).name,
+      return fmt::format("i64s(args.field[{}].{}[{}])", place_of(source_of(node)), ir::info(node.op).name,
                          node.axis);
     needs_.step = true;
     return "i64s(at.step)";
@@ -152,7 +155,7 @@ class Printer {
     if (node.local) return define(element(node));
     const Width own = width(node);
     if (node.op == Op::gather) {
-      const std::string load = access("load", node, field_of(node), own == Width::scalar) + ")";
+      const std::string load = access("load", node, source_of(node), own == Width::scalar) + ")";
       return define(node.type == Type::boolean ? fmt::format("{} != {}(0)", load, type_name(Type::u8, own))
                                                : load);
     }

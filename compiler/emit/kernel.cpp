@@ -106,6 +106,8 @@ std::string source_file(const plan::Request& request, const std::vector<Kernel>&
                              {"functions", fmt::format("{}", fmt::join(functions, ""))}});
   if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.scalars; }))
     text += render(gpu ? "cuda/scalars.in" : "cpu/scalars.in");
+  if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.folds; }))
+    text += render("common/folds.in") + (gpu ? render("cuda/folds.in") : "");
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     text += fmt::format("namespace kernel{0} {{\n\n{1}\n}}  // namespace kernel{0}\n\n", i, kernels[i].text);
   }

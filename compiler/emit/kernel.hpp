@@ -21,6 +21,8 @@ Kernel sweep_kernel(const plan::Request& request, const plan::Buffers& buffers, 
                     int number);
 Kernel each_kernel(const plan::Request& request, const plan::Buffers& buffers, const passes::Stage& stage,
                    const plan::Each& each, int number);
+/// For the block that finishes a reduction.
+Kernel finish_kernel(const plan::Request& request, const passes::Stage& stage, int number);
 Kernel pipeline_kernel(const plan::Request& request, const plan::Pipeline& pipeline);
 
 /// A whole file: the target's prelude, the kernels, and `tail`.

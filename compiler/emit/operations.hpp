@@ -25,6 +25,7 @@ struct Needs {
   bool operations = false;
   /// Whether it computes with single values, as the skeleton for `each` does.
   bool scalars = false;
+  bool folds = false;
   bool step = false;
 
   /// The member of `Params` that holds a param node's table or value.

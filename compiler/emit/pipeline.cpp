@@ -107,7 +107,7 @@ std::string cpu_text(const plan::Request& request, const Pipeline& pipeline, Ker
                  {"tails", listed(tails)},
                  {"guard", std::to_string(plan::kPipelineGuardBytes)},
                  {"gap", std::to_string(plan::kPlaneGap)},
-                 {"row_code", render("cpu/rows.in") + render("cpu/gather.in")},
+                 {"row_code", render("cpu/rows.in", {{"folds", false}}) + render("cpu/gather.in")},
                  {"entry", launch.entry}});
 }
 

@@ -127,7 +127,7 @@ class Writer {
 
   void declare(int field) {
     const FieldOptions& options = request_.options(field);
-    if (ir::is_grid(*request_.field(field).decl)) return;
+    if (ir::is_hidden(*request_.field(field).decl)) return;
     line("Array a{}({}, {{{}}}, {{{}}});  // {}", field, size_of(options.type), shape_of(field),
          listed(options.components), identifier(request_.field(field).decl->name));
     if (options.temp) {
@@ -208,7 +208,7 @@ class Writer {
 
   void allocate(int slot) {
     const plan::Slot& own = source_.buffers.slots[slot];
-    if (!own.owned || ir::is_grid(*request_.field(own.field).decl)) return;
+    if (!own.owned || ir::is_hidden(*request_.field(own.field).decl)) return;
     if (own.field != slot) {
       line("Array a{} = a{};  // The next values.", slot, own.field);
       line("host.allocate_like(a{});", slot);

@@ -27,8 +27,8 @@ constexpr std::array<TypeName, 11> kTypeNames = {{{"i8", "int8"},
                                                   {"f64", "float64"},
                                                   {"bool", "bool"}}};
 
-constexpr std::array<std::string_view, 6> kBorderNames = {"none",    "constant",  "wrap",
-                                                          "reflect", "symmetric", "edge"};
+constexpr std::array<std::string_view, 8> kBorderNames = {"none",      "constant", "wrap",      "reflect",
+                                                          "symmetric", "edge",     "dirichlet", "neumann"};
 
 }  // namespace
 

@@ -41,6 +41,10 @@ struct Block {
   std::vector<Action> actions;
   /// The field whose cells the grid has, if any, and then those that the block reads or writes at the cell.
   std::vector<FieldRef> aligned;
+  /// It runs after the `next` values are stored, and reads no other field that has any.
+  bool late = false;
+  /// In place of its actions, it combines the partial results in this reduction's temp.
+  FieldRef finishes;
 };
 
 /// Visits nested actions in the order that they are written, with the number of loops around each.

@@ -8,7 +8,7 @@
 #include "ir/location.hpp"
 #include "ir/number.hpp"
 #include "ir/op.hpp"
-#include "stencilc/field.hpp"
+#include "stencilc/each.hpp"
 
 namespace stencilc::ir {
 
@@ -16,6 +16,12 @@ struct FieldDecl {
   std::string name;
   /// `rank` is always set.
   FieldOptions options;
+  /// What a reduction is assigned to: a temp with cells and no values, whose stores are combined. Its memory
+  /// holds partial results.
+  std::optional<Fold> fold;
+  /// For that temp: the one of a single element that gets the result, and has the reduction's name.
+  std::shared_ptr<const FieldDecl> result;
+  bool is_result = false;
 };
 
 struct ParamDecl {
@@ -51,6 +57,7 @@ struct Node {
   Op op = Op::number;
   /// A sum over n taps holds its n weights, then its operand as written or its n canonical terms.
   /// A gather, and an element of a local array, hold their indices, and in canonical form then a guard.
+  /// A `place`, which is only written, holds an expression and then the coordinates to take it at.
   std::vector<NodeRef> args;
   /// Always set for a cast.
   std::optional<Type> type;

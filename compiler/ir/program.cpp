@@ -21,7 +21,7 @@ void Assignment::rewrite(const std::function<NodeRef(const NodeRef&)>& rule) {
 
 Assignment Program::make_block(Block block, const std::vector<Range>& ranges, const Location& where) {
   const int rank = static_cast<int>(ranges.size());
-  // No name in a program has an apostrophe. Blocks of one rank share their grid.
+  // Blocks of one rank share their grid.
   const std::string grid = "'grid" + std::to_string(rank);
   if (std::ranges::none_of(fields, [&](const ProgramField& known) { return known.decl->name == grid; })) {
     fields.push_back(

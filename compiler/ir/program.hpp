@@ -17,6 +17,18 @@ enum class Update : std::uint8_t {
   next,  ///< Stored at the end of the step.
 };
 
+/// Off-grid points that a statement injects at or records at.
+struct Points {
+  FieldRef positions;
+  /// A field of the grid that they lie in.
+  FieldRef grid;
+  FieldRef series;
+  bool injects = false;
+  /// In canonical form, the names of the tables that binding makes for an injection: each cell's coordinates
+  /// and the end of its entries; and each entry's point and weight.
+  std::array<std::string, 3> tables;
+};
+
 /// An `each` block is an assignment too. Its field is its grid, a temp that has cells and no values; its
 /// region holds the ranges; and its value is 0.
 struct Assignment {
@@ -30,6 +42,8 @@ struct Assignment {
   std::optional<Block> block;
   /// As written only.
   std::optional<ScanOptions> scan;
+  /// As written, the value is an injection's scale or what is recorded.
+  std::optional<Points> points;
 
   /// All that it computes. A block's targets count for their indices alone.
   [[nodiscard]] std::vector<NodeRef> roots() const;
@@ -48,6 +62,8 @@ struct ProgramField {
   /// One per axis, `none` where the program gives no boundary.
   std::vector<Sides<Border>> borders;
   Location where;
+  /// In canonical form: some of its symmetric borders stand for Dirichlet or Neumann conditions.
+  bool conditioned = false;
 };
 
 struct Program {
@@ -69,8 +85,9 @@ struct Program {
   Assignment make_block(Block block, const std::vector<Range>& ranges, const Location& where);
 };
 
-/// Whether the field is a block's grid, which users never see.
-inline bool is_grid(const FieldDecl& field) { return field.name.starts_with('\''); }
+/// Whether the compiler has made the field, so that users never see it. No name in a program has an
+/// apostrophe.
+inline bool is_hidden(const FieldDecl& field) { return field.name.starts_with('\'') || field.is_result; }
 
 /// What a `Statement` holds.
 struct Line {

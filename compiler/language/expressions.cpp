@@ -311,11 +311,15 @@ Value ExpressionParser::table() {
   return std::make_shared<const Weights>(Weights::from(Dims{rows}.concat(row_shape), std::move(values)));
 }
 
-Expr ExpressionParser::function(const std::string& name, const ir::Location& where) {
+Value ExpressionParser::function(const std::string& name, const ir::Location& where) {
   if (name == "sum" || name == "product") return fold_loop(name == "product");
   if (name == "correlate") return correlation(where);
   if (name == "diff") return difference(where);
   if (name == "laplacian") return laplace(where);
+  if (name == "gradient" || name == "divergence") return vector_difference(name == "gradient", where);
+  if (name == "restriction" || name == "prolongation") return transfer(name == "restriction", where);
+  if (name == "inject" || name == "record")
+    fail(where, fmt::format("{} is a statement, and has no value", name));
   if (name == "index" || name == "extent") {
     const int axis = small_integer();
     in_.expect(")");
@@ -352,70 +356,6 @@ void ExpressionParser::keyword_arguments(const Keywords& keywords) {
     keyword->second();
   }
   in_.expect(")");
-}
-
-Dims ExpressionParser::tuple() { return in_.accept("(") ? integers(")") : Dims{integer()}; }
-
-Expr ExpressionParser::correlation(const ir::Location& where) {
-  const Expr x = expression();
-  in_.expect(",");
-  if (in_.accept("{")) {
-    std::map<Dims, Expr> taps;
-    do {
-      const ir::Location tap = in_.where();
-      in_.expect("[");
-      const Dims offset = integers("]");
-      in_.expect(":");
-      if (!taps.emplace(offset, expression()).second) fail(tap, "this offset is given twice");
-    } while (in_.accept(",") && !in_.at("}"));
-    in_.expect("}");
-    in_.expect(")");
-    return build(where, [&] { return ir::weighted_sum(x, taps); });
-  }
-  const ir::Location weights_where = in_.where();
-  const Value given = value();
-  const Weights weights = build_at(weights_where, [&] {
-    if (const Table* table = std::get_if<Table>(&given)) return **table;
-    const ir::ParamRef& param = std::get<Expr>(given).node()->param;
-    if (!param) fail({}, "expected a table of weights", "write one as [[0, 1, 0], [1, 0, 1], [0, 1, 0]]");
-    return Param(param->name, param->options).weights();
-  });
-  CorrelateOptions options;
-  keyword_arguments(
-      {{"center", [&] { options.center = tuple(); }}, {"axes", [&] { options.axes = tuple(); }}});
-  return build(where, [&] { return correlate(x, weights, options); });
-}
-
-Expr ExpressionParser::difference(const ir::Location& where) {
-  const Expr x = expression();
-  DiffOptions options;
-  const auto read_form = [&] {
-    constexpr std::array<std::string_view, 5> kForms = {"central", "forward", "backward", "staggered_forward",
-                                                        "staggered_backward"};
-    const auto* form = std::ranges::find(kForms, in_.peek().text);
-    if (form == kForms.end()) in_.unexpected(fmt::format("one of {}", fmt::join(kForms, ", ")));
-    in_.take();
-    options.form = static_cast<DiffForm>(form - kForms.begin());
-  };
-  keyword_arguments({{"axis", [&] { options.axis = small_integer(); }},
-                     {"derivative", [&] { options.derivative = small_integer(); }},
-                     {"order", [&] { options.order = small_integer(); }},
-                     {"spacing", [&] { options.spacing = expression(); }},
-                     {"form", read_form}});
-  return build(where, [&] { return diff(x, options); });
-}
-
-Expr ExpressionParser::laplace(const ir::Location& where) {
-  const Expr x = expression();
-  int order = 2;
-  std::vector<Expr> spacing{1};
-  const auto read_spacing = [&] {
-    const Value given = value();
-    const Table* table = std::get_if<Table>(&given);
-    spacing = table != nullptr ? (*table)->values() : std::vector<Expr>{std::get<Expr>(given)};
-  };
-  keyword_arguments({{"order", [&] { order = small_integer(); }}, {"spacing", read_spacing}});
-  return build(where, [&] { return laplacian(x, order, spacing); });
 }
 
 }  // namespace stencilc::language

@@ -92,11 +92,16 @@ class ExpressionParser {
   Value named();
   Value table();
   Expr number();
-  Expr function(const std::string& name, const ir::Location& where);
+  Value function(const std::string& name, const ir::Location& where);
   Expr fold_loop(bool product);
   Expr correlation(const ir::Location& where);
   Expr difference(const ir::Location& where);
   Expr laplace(const ir::Location& where);
+  Value vector_difference(bool is_gradient, const ir::Location& where);
+  Expr transfer(bool restricts, const ir::Location& where);
+  DiffForm difference_form();
+  /// Those of a table, or one value.
+  std::vector<Expr> entries();
   Dims tuple();
   Expr build(const ir::Location& where, const std::function<Expr()>& builder);
 

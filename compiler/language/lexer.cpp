@@ -18,8 +18,9 @@ constexpr std::array kKeywords = {
     "field"sv,    "temp"sv,   "param"sv, "const"sv, "let"sv,   "next"sv,  "ghost"sv, "over"sv, "for"sv,
     "boundary"sv, "reduce"sv, "in"sv,    "and"sv,   "or"sv,    "not"sv,   "step"sv,  "true"sv, "false"sv,
     "inf"sv,      "nan"sv,    "if"sv,    "else"sv,  "while"sv, "break"sv, "var"sv,   "each"sv};
-constexpr std::array kSpecialFunctions = {"sum"sv,       "product"sv, "correlate"sv, "diff"sv,
-                                          "laplacian"sv, "index"sv,   "extent"sv,    "scan"sv};
+constexpr std::array kSpecialFunctions = {
+    "sum"sv,  "product"sv,  "correlate"sv,  "diff"sv,        "laplacian"sv,    "index"sv,  "extent"sv,
+    "scan"sv, "gradient"sv, "divergence"sv, "restriction"sv, "prolongation"sv, "inject"sv, "record"sv};
 constexpr std::array kPairs = {"//"sv, "**"sv, "<="sv, ">="sv, "=="sv, "!="sv,
                                ".."sv, "+="sv, "-="sv, "*="sv, "/="sv};
 constexpr std::string_view kSingles = "+-*/%^<>=,.:()[]{}";

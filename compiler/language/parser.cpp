@@ -5,6 +5,7 @@
 #include "ir/program.hpp"
 #include "ir/walk.hpp"
 #include "language/statements.hpp"
+#include "stencilc/solver.hpp"
 
 namespace stencilc {
 namespace language {
@@ -49,6 +50,10 @@ class Parser final : StatementParser {
       add(where, [&] { return ghost(layers); });
     } else if (in_.accept("boundary")) {
       boundaries();
+    } else if (in_.accept("reduce")) {
+      reduction();
+    } else if ((in_.at("inject") || in_.at("record")) && in_.at("(", 1)) {
+      at_points(where);
     } else if (in_.accept("over")) {
       over_block(where);
     } else {
@@ -57,12 +62,53 @@ class Parser final : StatementParser {
     return true;
   }
 
+  Expr let(const std::string& name, const Expr& value, const ir::Location& where) {
+    if (value.number()) return value;
+    const Let named = build_at(where, [&] { return Let(name, value); });
+    add(where, [&] { return Statement(named); });
+    return named;
+  }
+
+  void reduction() {
+    const ir::Location where = in_.where();
+    const std::string name = in_.expect_name("a name");
+    in_.expect(":");
+    const Fold op = fold();
+    in_.expect("=");
+    const Expr value = read_.expression();
+    const Reduction result = build_at(where, [&] { return Reduction(name, op, value); });
+    add(where, [&] { return Statement(result); });
+    scope_.define(name, result, where);
+    reductions_.emplace_back(name, result);
+    assigns_ = true;
+  }
+
+  /// "inject(u, wavelet, at=sources, scale=m)" or "record(trace, u, at=receivers)".
+  void at_points(const ir::Location& where) {
+    const bool injects = in_.take().text == "inject";
+    in_.expect("(");
+    std::optional<Field> series;
+    if (!injects) series = field();
+    if (!injects) in_.expect(",");
+    const Expr value = read_.expression();
+    if (injects) in_.expect(",");
+    if (injects) series = field();
+    std::optional<Field> points;
+    Expr scale = 1;
+    ExpressionParser::Keywords keywords{{"at", [&] { points = field(); }}};
+    if (injects) keywords["scale"] = [&] { scale = read_.expression(); };
+    read_.keyword_arguments(keywords);
+    if (!points) fail(where, "the points are missing", "name their field, as in at=sources");
+    add(where,
+        [&] { return injects ? inject(value, *series, *points, scale) : record(*series, value, *points); });
+    assigns_ = true;
+  }
+
   void definition(bool constant) {
     const ir::Location where = in_.where();
     const std::string name = in_.expect_name("a name");
     if (!constant && in_.at("(")) return read_.define_function(name, where);
     in_.expect("=");
-    const ir::Location value_where = in_.where();
     Value value = read_.value();
     const Table* table = std::get_if<Table>(&value);
     if (constant) {
@@ -70,11 +116,11 @@ class Parser final : StatementParser {
         only_numbers_(entry.node());
       }
     } else if (table != nullptr) {
-      fail(value_where, "a let names one value", "name a table with const");
-    } else if (const Expr expr = std::get<Expr>(value); !expr.node()->number) {
-      const Let let = build_at(where, [&] { return Let(name, expr); });
-      add(where, [&] { return Statement(let); });
-      value = let;
+      std::vector<Expr> entries;
+      for (const Expr& entry : (*table)->values()) entries.push_back(let(name, entry, where));
+      value = std::make_shared<const Weights>(Weights::from((*table)->shape(), entries));
+    } else {
+      value = let(name, std::get<Expr>(value), where);
     }
     scope_.define(name, std::move(value), where);
   }
@@ -159,12 +205,13 @@ class Parser final : StatementParser {
 
   Border border() {
     const std::optional<BorderMode> mode = parse_border_mode(in_.peek().text);
-    if (!mode) in_.unexpected("a border mode (constant, wrap, reflect, symmetric, edge or none)");
+    if (!mode)
+      in_.unexpected("a border mode (constant, wrap, reflect, symmetric, edge, dirichlet, neumann or none)");
     in_.take();
-    if (mode != BorderMode::constant || !in_.accept("(")) return *mode;
+    if (!Border(*mode).has_value() || !in_.accept("(")) return *mode;
     const Expr value = read_.expression();
     in_.expect(")");
-    return Border::constant(value);
+    return {*mode, value};
   }
 
   void boundaries() {
@@ -197,12 +244,18 @@ class Parser final : StatementParser {
     } else {
       region.cells = field();
     }
+    const std::size_t outer = reductions_.size();
     const std::vector<Statement> body = braces();
+    for (const auto& [name, result] : std::span(reductions_).subspan(outer))
+      scope_.define(name, result, where);
     add(where, [&] { return over(region, body); });
   }
 
+  /// Their names outlast an `over` block.
+  std::vector<std::pair<std::string, Expr>> reductions_;
   ir::Rewriter only_numbers_{[](const ir::NodeRef& node, const std::vector<ir::NodeRef>&) {
-    if (node->let || (node->args.empty() && !node->number)) {
+    if (node->let || node->array || node->op == ir::Op::uniform || node->op == ir::Op::normal ||
+        (node->args.empty() && !node->number)) {
       fail(node->where, "a const must be known at compile time", "name this value with let");
     }
     return node;

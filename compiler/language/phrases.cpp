@@ -47,6 +47,7 @@ std::string sum_text(const Node& node, const std::vector<Text>& args) {
 
 /// A guard is not written: the selects around it say the same.
 Text element_text(const Node& node, const std::vector<Text>& args, const std::optional<std::string>& name) {
+  if (node.array && node.array->is_result) return {node.array->name};
   std::string text = node.local ? name.value_or(node.local->name) : node.array->name;
   const std::size_t count = node.local ? std::min<std::size_t>(args.size(), 1) : node.array->options.rank;
   for (std::size_t i = 0; i < count; ++i) text += (i == 0 ? ".at(" : ", ") + args[i].text;
@@ -72,6 +73,11 @@ Text node_text(const Node& node, std::vector<Text> args, const std::optional<std
     case Op::origin: return {fmt::format("{}.{}({})", node.array->name, op.name, node.axis)};
     case Op::local:
     case Op::gather: return element_text(node, args, name);
+    case Op::place: {
+      std::string text = "(" + args[0].text + ")";
+      for (std::size_t i = 1; i < args.size(); ++i) text += (i == 1 ? ".at(" : ", ") + args[i].text;
+      return {text + ")"};
+    }
     case Op::let: return std::move(args[0]);
     case Op::shift:
       // A parameter is the same everywhere, and the language gives it no offsets.
@@ -129,7 +135,8 @@ std::string phrase(const NodeRef& root, const Naming& naming) {
     Text text = node_text(*node, std::move(args), node->local ? naming.known(*node) : std::nullopt);
     text.depth = depth;
     if (node->version && naming.is_old(*node)) text.text += fmt::format("@{}", *node->version);
-    if (!node->args.empty() && node != root && (uses[node.get()] > 1 || depth > kDeepest))
+    if (!node->args.empty() && node != root && !(node->array && node->array->is_result) &&
+        (uses[node.get()] > 1 || depth > kDeepest))
       text = {naming.define(text.text)};
     texts[node.get()] = std::move(text);
   }

@@ -25,8 +25,8 @@ std::string per_axis(const std::vector<Sides<T>>& axes, Show show) {
 }
 
 std::string border_text(const Border& border) {
-  if (border.mode != BorderMode::constant) return std::string(name_of(border.mode));
-  return fmt::format("constant({})", print(border.value.node()));
+  if (!border.has_value()) return std::string(name_of(border.mode));
+  return fmt::format("{}({})", name_of(border.mode), print(border.value.node()));
 }
 
 std::string field_text(const FieldDecl& field) {
@@ -84,7 +84,7 @@ class Printer {
   void declarations() {
     for (const ProgramField& field : program_.fields) {
       names_.insert(field.decl->name);
-      if (!is_grid(*field.decl)) out_ += field_text(*field.decl);
+      if (!is_hidden(*field.decl)) out_ += field_text(*field.decl);
     }
     for (const ParamRef& param : program_.params) {
       names_.insert(param->name);
@@ -108,9 +108,19 @@ class Printer {
                           line.scan->axis, line.scan->exclusive);
     }
     enter(line.region.get());
-    out_ += fmt::format("{}{}{}{} = {}\n", region_ != nullptr ? "  " : "",
-                        line.update == Update::next ? "next " : "", line.field->name,
-                        components(line.component), value);
+    const std::string target = line.field->name + components(line.component);
+    out_ += region_ != nullptr ? "  " : "";
+    if (const std::optional<Points>& points = line.points) {
+      out_ += points->injects
+                  ? fmt::format("inject({}, {}, at={}, scale={})\n", target, points->series->name,
+                                points->positions->name, value)
+                  : fmt::format("record({}, {}, at={})\n", target, value, points->positions->name);
+    } else if (line.field->fold) {
+      out_ +=
+          fmt::format("reduce {}: {} = {}\n", line.field->result->name, name_of(*line.field->fold), value);
+    } else {
+      out_ += fmt::format("{}{} = {}\n", line.update == Update::next ? "next " : "", target, value);
+    }
     if (line.update == Update::plain) ++writes_[{line.field->name, line.component}];
   }
 
@@ -123,6 +133,10 @@ class Printer {
 
   void block(const Assignment& line) {
     enter(nullptr);
+    if (line.block->finishes) {
+      out_ += fmt::format("# {} is known from here on.\n", line.block->finishes->result->name);
+      return;
+    }
     std::vector<std::string> axes;
     for (const Slice& slice : line.region->slices) {
       coordinates_.push_back(fresh_name(std::string(1, "ijklmn"[axes.size()])));

@@ -69,6 +69,13 @@ Type StatementParser::type() {
   return *parsed;
 }
 
+Fold StatementParser::fold() {
+  const std::optional<Fold> op = parse_fold(in_.peek().text);
+  if (!op) in_.unexpected("one of sum, product, min, max");
+  in_.take();
+  return *op;
+}
+
 Field StatementParser::field() {
   const ir::Location where = in_.where();
   if (in_.peek().kind != Token::Kind::name) in_.unexpected("a field's name");
@@ -104,13 +111,7 @@ void StatementParser::scan_line(const Expr& target, const ir::Location& where) {
   in_.expect("(");
   const Expr value = read_.expression();
   ScanOptions options;
-  const auto read_op = [&] {
-    const std::optional<Fold> op = parse_fold(in_.peek().text);
-    if (!op) in_.unexpected("one of sum, product, min, max");
-    in_.take();
-    options.op = *op;
-  };
-  read_.keyword_arguments({{"op", read_op},
+  read_.keyword_arguments({{"op", [&] { options.op = fold(); }},
                            {"axis", [&] { options.axis = read_.small_integer(); }},
                            {"exclusive", [&] { options.exclusive = read_.integer() != 0; }}});
   add(where, [&] { return scan(target, value, options); });

@@ -21,6 +21,7 @@ class StatementParser {
   /// The statements in braces, whose names end with them.
   std::vector<Statement> braces();
   Type type();
+  Fold fold();
   Field field();
 
   template <class Build>

@@ -7,13 +7,17 @@
 namespace stencilc::passes {
 
 std::span<const Pass> canonical_passes() {
-  static constexpr std::array<Pass, 6> kPasses = {{
-      {"scans", scans},        // First, since it writes blocks as a user would.
+  static constexpr std::array<Pass, 10> kPasses = {{
+      {"scans", scans},  // These three come first, since they write blocks as a user would.
+      {"points", points},
+      {"reductions", reductions},
       {"versions", versions},  // While each let still stands where it was written.
+      {"draws", draws},        // Before shifts, so that a neighbour's draw is that of its own coordinates.
       {"shifts", shifts},      // Before types, so that each term of a sum is typed as it is read.
-      {"types", types},        // Zero terms go here, after they have had their say in the types.
-      {"guards", guards},      // After types, which has made the conditions bools.
-      {"contract", contract},  // Last, and before temps are fused, so that no schedule moves a rounding.
+      {"conditions", conditions},  // After shifts, which tell on what side a read may leave its array.
+      {"types", types},            // Zero terms go here, after they have had their say in the types.
+      {"guards", guards},          // After types, which has made the conditions bools.
+      {"contract", contract},      // Last, and before temps are fused, so that no schedule moves a rounding.
   }};
   return kPasses;
 }
@@ -22,6 +26,17 @@ ir::Program canonical(const ir::Program& program, Math math) {
   ir::Program result = program;
   for (const Pass& pass : canonical_passes()) pass.run(result, math);
   return result;
+}
+
+void expand_lines(ir::Program& program,
+                  const std::function<void(const ir::Assignment&, std::vector<ir::Assignment>&)>& expand) {
+  std::vector<ir::Assignment> out;
+  auto let = program.lets.begin();
+  for (std::size_t place = 0; place <= program.assignments.size(); ++place) {
+    for (; let != program.lets.end() && let->place == place; ++let) let->place = out.size();
+    if (place < program.assignments.size()) expand(program.assignments[place], out);
+  }
+  program.assignments = std::move(out);
 }
 
 void check(const ir::Program& program) { analysis::infer_regions(canonical(program, Math::exact)); }

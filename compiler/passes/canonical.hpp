@@ -24,6 +24,9 @@ namespace stencilc::passes {
 /// - A temp whose first write is under `over`, or in a block, is first set to zero everywhere.
 /// - A scan is an assignment and some blocks. In a block there are gathers and no accesses, and a let is a
 ///   local.
+/// - So are an injection and a recording. A reduction is an assignment to a temp that folds, and later a
+/// block
+///   that finishes it. Random draws are integer arithmetic, and Dirichlet and Neumann borders are selects.
 /// - A gather, and an element of a local array, has i64 indices and then a guard. Where that is false it
 ///   reads nothing and gives 0.
 ///
@@ -39,11 +42,22 @@ struct Pass {
 std::span<const Pass> canonical_passes();
 
 void scans(ir::Program& program, Math math);
+void points(ir::Program& program, Math math);
+void reductions(ir::Program& program, Math math);
+void draws(ir::Program& program, Math math);
+void conditions(ir::Program& program, Math math);
 void versions(ir::Program& program, Math math);
 void shifts(ir::Program& program, Math math);
 void types(ir::Program& program, Math math);
 void guards(ir::Program& program, Math math);
 void contract(ir::Program& program, Math math);
+
+/// Replaces each assignment of a program as written by those that `expand` appends. Lets keep their places.
+void expand_lines(ir::Program& program,
+                  const std::function<void(const ir::Assignment&, std::vector<ir::Assignment>&)>& expand);
+
+/// A canonical program without the reductions that no statement reads, if it has any.
+std::optional<ir::Program> without_unread_reductions(const ir::Program& canonical);
 
 /// Throws ProgramError for all that is wrong with a program whatever it is run on.
 void check(const ir::Program& program);

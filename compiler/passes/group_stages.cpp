@@ -30,7 +30,8 @@ bool joins(const Staged& staged, std::size_t first, std::size_t candidate) {
   const Footprint& own = footprints[candidate];
   const Footprint& leader = footprints[first];
   const auto is_temp = [&](const Footprint& footprint) {
-    return staged.program.fields[footprint.field].decl->options.temp;
+    const ir::FieldDecl& field = *staged.program.fields[footprint.field].decl;
+    return field.options.temp && !field.fold;
   };
   if (own.domain != leader.domain || own.domain.derived) return false;
   // The skeleton for computed indices is slower, so it takes no other statement.

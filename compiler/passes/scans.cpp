@@ -117,15 +117,9 @@ class Scanner {
 }  // namespace
 
 void scans(ir::Program& program, Math /*math*/) {
-  std::vector<ir::Assignment> out;
-  auto let = program.lets.begin();
-  for (std::size_t place = 0; place <= program.assignments.size(); ++place) {
-    for (; let != program.lets.end() && let->place == place; ++let) let->place = out.size();
-    if (place == program.assignments.size()) break;
-    const ir::Assignment& line = program.assignments[place];
+  expand_lines(program, [&](const ir::Assignment& line, std::vector<ir::Assignment>& out) {
     line.scan ? Scanner(program, line).write(out) : out.push_back(line);
-  }
-  program.assignments = std::move(out);
+  });
 }
 
 }  // namespace stencilc::passes

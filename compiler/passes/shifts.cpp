@@ -8,6 +8,26 @@
 namespace stencilc::passes {
 namespace {
 
+/// An expression as it is at computed coordinates.
+ir::NodeRef placed(const ir::NodeRef& value, std::span<const ir::NodeRef> place, ir::Interner& intern) {
+  const auto coordinate = [&](const ir::Node& node, int axis, std::int64_t distance) {
+    if (axis >= std::ssize(place) || (node.field && node.offset.size() != std::ssize(place)))
+      ir::fail(node.where,
+               fmt::format("this is taken at a point with {} coordinates, but has other axes", place.size()));
+    if (distance == 0) return place[axis];
+    return intern({.op = ir::Op::add, .args = {place[axis], intern(*Expr(distance).node())}});
+  };
+  return ir::Rewriter([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
+    if (node->op == ir::Op::index) return coordinate(*node, node->axis, node->distance);
+    if (!node->field) return intern.rebuild(node, std::move(args));
+    ir::Node gather{
+        .op = ir::Op::gather, .array = node->field, .component = node->component, .where = node->where};
+    for (int axis = 0; axis < node->offset.size(); ++axis)
+      gather.args.push_back(coordinate(*node, axis, node->offset[axis]));
+    return intern(std::move(gather));
+  })(value);
+}
+
 void gather_accesses(ir::Assignment& line, ir::Interner& intern) {
   const int rank = line.field->options.rank;
   std::vector<ir::FieldRef>& aligned = line.block->aligned;
@@ -46,6 +66,7 @@ void shifts(ir::Program& program, Math /*math*/) {
   ir::Mover move(intern);
   ir::Rewriter rewrite([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
     if (node->op == ir::Op::shift) return move(args[0], node->offset);
+    if (node->op == ir::Op::place) return placed(args[0], std::span(args).subspan(1), intern);
     if (node->op == ir::Op::sum) {
       const ir::NodeRef operand = args.back();
       args.pop_back();

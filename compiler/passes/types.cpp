@@ -302,8 +302,9 @@ class Types {
   void type_line(ir::Assignment& line) {
     if (!line.block) {
       const Type type = line.field->options.type;
-      line.value = typer(is_float(type) ? type : widest_float({line.value}, {}))
-                       .stored(line.value, line.field->name, type, line.where);
+      line.value =
+          typer(is_float(type) && !ir::is_hidden(*line.field) ? type : widest_float({line.value}, {}))
+              .stored(line.value, line.field->name, type, line.where);
       return;
     }
     Nodes all = line.roots();

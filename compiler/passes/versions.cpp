@@ -23,7 +23,7 @@ class Versioner {
     } else {
       note_update(line.field, line.update, line.where);
       line.value = settled(line.value);
-      if (line.region) clear_temp(line.field, line.component, line.where, out);
+      if (line.region && !line.field->fold) clear_temp(line.field, line.component, line.where, out);
       if (line.update == ir::Update::plain) note_write(line.field, line.component);
     }
     out.push_back(std::move(line));
@@ -62,8 +62,9 @@ class Versioner {
       if (!action.writes_field()) return;
       const ir::FieldRef& field = action.target->field ? action.target->field : action.target->array;
       check_component(*action.target, *field);
-      note_update(field, ir::Update::plain, action.where);
-      clear_temp(field, action.target->component, action.where, out);
+      if (!line.block->late) note_update(field, ir::Update::plain, action.where);
+      field->is_result ? note_write(field, {})
+                       : clear_temp(field, action.target->component, action.where, out);
       ++epochs_[field->name].by_blocks;
       ++epochs_[field->name].in_all;
     });
@@ -109,7 +110,9 @@ class Versioner {
   NodeRef settled(const NodeRef& root) {
     NodeRef value = rewrite_(root);
     if (!irregular_) return value;
-    for (const NodeRef& node : ir::post_order(value)) {
+    const std::vector<NodeRef> nodes = ir::post_order(value);
+    const bool gathered = in_block_ || std::ranges::count(nodes, ir::Op::place, &ir::Node::op) > 0;
+    for (const NodeRef& node : nodes) {
       if (const auto known = declared_.find(node->local.get());
           node->local && (known == declared_.end() || !known->second)) {
         fail(node->where, fmt::format("'{}' is used outside the statements that follow its declaration",
@@ -119,7 +122,7 @@ class Versioner {
       if (!field) continue;
       const Epochs& now = epochs_[field->name];
       if (node->epoch == (node->field ? now.by_blocks : now.in_all) &&
-          !(in_block_ && node->field && node->version != writes_[{field->name, node->component}]))
+          !(gathered && node->field && node->version != writes_[{field->name, node->component}]))
         continue;
       fail(node->where,
            fmt::format("a let reads '{}' here, and is used after '{}' has changed", field->name, field->name),
@@ -154,11 +157,14 @@ class Versioner {
       fail(node->where, fmt::format("'{}' is an array; say which element is meant", node->local->name),
            fmt::format("write {}.at(k)", node->local->name));
     }
-    irregular_ = irregular_ || node->array || node->local;
+    irregular_ = irregular_ || node->array || node->local || node->op == ir::Op::place;
     const ir::FieldRef& field = node->op == ir::Op::gather ? node->array : node->field;
     if (!field) return intern_.rebuild(node, std::move(args));
     check_component(*node, *field);
     const int version = writes_[{field->name, node->component}];
+    if (field->is_result && version == 0)
+      fail(node->where,
+           fmt::format("the reduction '{}' is read before it stands in the program", field->name));
     if (field->options.temp && version == 0) {
       fail(node->where, fmt::format("the temp '{}' is read before it is written", field->name),
            "a temp lives for one step; to keep values, declare a field");

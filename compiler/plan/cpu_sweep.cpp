@@ -51,8 +51,12 @@ void choose_tiles(const Request& request, const SweepFacts& facts, Sweep& sweep)
   }
   // Enough tiles that the threads get even shares.
   const std::int64_t outer = std::max<std::int64_t>(facts.counts.product() / width / height, 1);
-  const std::int64_t wanted =
-      request.problem.threads > 1 ? ceil_div(std::int64_t{32} * request.problem.threads, outer) : 1;
+  // A reduction has a partial result for each tile, so its tiles must not depend on the threads.
+  const std::int64_t threads =
+      sweep.folds ? std::clamp<std::int64_t>(facts.counts.product() >> 18, 1, 16) : request.problem.threads;
+  const std::int64_t wanted = threads > 1 || (sweep.folds && facts.counts.product() > 1 << 14)
+                                  ? ceil_div((threads > 1 ? 32 : 4) * threads, outer)
+                                  : 1;
   sweep.tile_y = ceil_div(height, std::max(ceil_div(height, sweep.tile_y), wanted));
   sweep.tile_y = round_up(sweep.tile_y, sweep.rows);
   const std::int64_t across = std::max(ceil_div(width, sweep.tile_x),
@@ -75,9 +79,10 @@ Sweep cpu_sweep(const Request& request, const Buffers& buffers, const passes::St
   const bool in_place = std::ranges::any_of(sweep.stores, [&](const passes::Store& store) {
     return std::ranges::count(stage.reads, buffers.destination[store.field], &analysis::Read::field) > 0;
   });
-  const std::int64_t bytes =
-      sweep.cells.box.cells() * facts.element * (facts.streams + std::ssize(sweep.stores));
-  const bool whole_lines = sweep.lanes * facts.element >= kCacheLine || sweep.stores.size() <= 2;
+  const auto stored = std::ranges::count_if(
+      sweep.stores, [&](const passes::Store& store) { return !request.field(store.field).decl->fold; });
+  const std::int64_t bytes = sweep.cells.box.cells() * facts.element * (facts.streams + stored);
+  const bool whole_lines = sweep.lanes * facts.element >= kCacheLine || stored <= 2;
   sweep.streaming = request.schedule.streaming.value_or(
       !in_place && whole_lines && bytes > request.target.l3_bytes &&
       facts.counts.back() * facts.element >= std::int64_t{8} * kCacheLine);

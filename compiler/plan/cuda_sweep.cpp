@@ -18,6 +18,7 @@ void find_assumptions(const Request& request, const Buffers& buffers, Sweep& swe
   for (const int slot : sweep.slots) {
     const std::vector<const ArrayForm*> forms = buffers.forms_of(slot);
     for (const ArrayForm* form : forms) {
+      if (std::ranges::count(sweep.array_slots, slot) == 0) break;
       sweep.unit_stride = sweep.unit_stride && (form->strides[x] == 1 || form->shape[x] == 1);
       sweep.placed =
           sweep.placed || form->origin != Dims::filled(rank, 0) || (any_size && buffers.slots[slot].owned);
@@ -53,7 +54,7 @@ int widest_pack(const Request& request, const Buffers& buffers, const SweepFacts
   const int x = static_cast<int>(sweep.order.back());
   if (request.problem.any_size || !sweep.unit_stride || sweep.placed || facts.rolls_along_x) return 1;
   int lanes = 16 / facts.element;
-  for (const int slot : sweep.slots) {
+  for (const int slot : sweep.array_slots) {
     const int size = size_of(request.options(buffers.slots[slot].field).type);
     for (const ArrayForm* form : buffers.forms_of(slot)) {
       lanes = std::min(lanes, pack_of(*form, size, x));
@@ -107,6 +108,7 @@ Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
                                                                        : 128);
   block.y = fit(threads.y, kThreads / block.x);
   block.z = fit(threads.z, std::min<std::int64_t>(64, kThreads / block.x / block.y));
+  while (sweep.folds && block.product() < 32) block.x *= 2;
   return block;
 }
 

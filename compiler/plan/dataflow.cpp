@@ -61,6 +61,9 @@ class Finder {
   }
 
   std::string check_stages() {
+    if (std::ranges::any_of(request_.staged.program.assignments,
+                            [](const auto& line) { return line.field->fold.has_value(); }))
+      return "a reduction is needed at each step";
     if (std::ranges::any_of(stages_, &Stage::irregular))
       return "a statement has computed indices, so it may touch any cell of an array";
     if (stages_.size() > kMostStages) return fmt::format("a step has more than {} stages", kMostStages);

@@ -51,7 +51,7 @@ bool picks_element(const ir::Node& node) { return node.local && !node.args.empty
 
 class Planner {
  public:
-  Planner(const Request& request, const Buffers& buffers, const std::vector<Action>& actions)
+  Planner(const Request& request, const Buffers& buffers, const std::vector<Action>& actions, bool late)
       : request_(request), buffers_(buffers) {
     ir::visit(actions, [&](const Action& action, int loops) {
       const double weight = std::pow(16, std::min(loops, 8));
@@ -63,7 +63,7 @@ class Planner {
         note(*action.target, buffers.destination[field_of(*action.target)], weight);
       }
       for (const NodeRef& node : ir::post_order(action.operands())) {
-        if (node->array) note(*node, field_of(*node), weight);
+        if (node->array) note(*node, late ? buffers.destination[field_of(*node)] : field_of(*node), weight);
         serial = serial || picks_element(*node);
         if (!node->args.empty()) work_ += weight;
       }
@@ -123,12 +123,13 @@ Each plan_each(const Request& request, const Buffers& buffers, const passes::Sta
   const std::optional<ir::Block>& block = request.staged.program.assignments[stage.assignment].block;
   const auto actions = std::make_shared<const std::vector<Action>>(
       block ? block->actions : actions_of(request, buffers, stage));
-  const Planner planner(request, buffers, *actions);
+  const Planner planner(request, buffers, *actions, block && block->late);
   if (!planner.writes) return {};
   Each each{.assignment = stage.assignment,
             .actions = actions,
             .slots = {planner.slots.begin(), planner.slots.end()},
             .order = program_order(stage.rank),
+            .late = block && block->late,
             .checked = request.schedule.check_indices.value_or(true)};
   analysis::Spreads spreads(*actions, stage.rank - 1);
   if (analysis::Spreads turned(*actions, 0); planner.gain(turned) > std::max(planner.gain(spreads), 0.0)) {

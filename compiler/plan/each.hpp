@@ -18,6 +18,8 @@ struct Each {
   /// CPU: neighbouring cells that run together, under a mask.
   int lanes = 1;
   analysis::Spreads spreads;
+  /// It reads the values that `next` has stored.
+  bool late = false;
   bool checked = true;
   bool wide_offsets = true;
 };

@@ -63,7 +63,10 @@ SweepFacts start_sweep(const Request& request, const Buffers& buffers, const pas
   for (const passes::Store& store : stage.stores) {
     if (buffers.destination[store.field] < 0) continue;
     sweep.stores.push_back(store);
-    values.push_back(store.value);
+    // What a reduction widens for its sum does not stay in registers.
+    const bool folds = request.field(store.field).decl->fold.has_value();
+    sweep.folds = sweep.folds || folds;
+    values.push_back(folds && store.value->op == ir::Op::cast ? store.value->args[0] : store.value);
     slots.insert(buffers.destination[store.field]);
   }
   facts.work = analysis::work_of(values);
@@ -84,6 +87,8 @@ SweepFacts start_sweep(const Request& request, const Buffers& buffers, const pas
   }
   sweep.slots.assign(slots.begin(), slots.end());
   for (const int slot : slots) {
+    if (request.field(buffers.slots[slot].field).decl->fold) continue;
+    sweep.array_slots.push_back(slot);
     facts.element = std::max(facts.element, size_of(request.options(buffers.slots[slot].field).type));
   }
   for (const ir::NodeRef& node : ir::post_order(values)) {

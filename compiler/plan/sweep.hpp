@@ -18,6 +18,10 @@ struct Sweep {
   CellsForm cells;
   /// The slots that it reads or writes.
   std::vector<int> slots;
+  /// Those of them that hold no partial results.
+  std::vector<int> array_slots;
+  /// Whether some store is a reduction's.
+  bool folds = false;
 
   /// Cells computed together: along the fastest axis, and along `row_axis`.
   int lanes = 1;

@@ -112,6 +112,32 @@ void bind_table(nb::module_& module) {
       .def_prop_ro("digest", &Table::digest);
 }
 
+void bind_pictures(nb::module_& module) {
+  module.def("load_png",
+             [](const std::string& path) { return own(without_gil([&] { return load_png(path); })); });
+  module.def("pixels_for",
+             [](const Field& field, const Lent& pixels) { return own(pixels_for(field, pixels.view)); });
+  module.def("save_png", [](const std::string& path, const Lent& pixels, int bits, const Context& context) {
+    without_gil([&] { save_png(path, pixels.view, bits, context); });
+  });
+  module.def(
+      "save_plot",
+      [](const std::string& path, const Lent& values, const std::string& colormap,
+         const std::optional<std::pair<double, double>>& range, int zoom, const Context& context) {
+        without_gil([&] { save_plot(path, values.view, {colormap, range, zoom}, context); });
+      },
+      nb::arg("path"), nb::arg("values"), nb::arg("colormap"), nb::arg("range").none(), nb::arg("zoom"),
+      nb::arg("context"));
+  module.def("save_vtk",
+             [](const std::string& path, const std::vector<std::pair<std::string, const Lent*>>& arrays,
+                int rank, const std::vector<double>& spacing, const Context& context) {
+               std::vector<std::pair<std::string, View>> views;
+               views.reserve(arrays.size());
+               for (const auto& [name, lent] : arrays) views.emplace_back(name, lent->view);
+               without_gil([&] { save_vtk(path, views, rank, spacing, context); });
+             });
+}
+
 }  // namespace
 
 Buffer::Buffer(nb::handle object) {
@@ -176,6 +202,7 @@ void bind_arrays(nb::module_& module) {
   });
   module.def("device_of", [](std::string_view target) { return Device::of(Target::parse(target)); });
   bind_table(module);
+  bind_pictures(module);
 }
 
 }  // namespace stencilc::python

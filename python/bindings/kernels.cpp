@@ -61,6 +61,9 @@ class Interruption {
   std::optional<nb::python_error> raised_;
 };
 
+/// The reductions, the steps done, and whether `until` holds.
+using Outcome = std::tuple<std::vector<std::pair<std::string, Scalar>>, std::int64_t, bool>;
+
 /// How a run goes, and what it calls.
 struct Run {
   std::int64_t steps = 1;
@@ -68,10 +71,11 @@ struct Run {
   std::int64_t every = 0;
   Callback callback;
   Callback progress;
+  std::optional<std::string> until;
 
   /// `*paused` is true while the callback may use the kernel.
   template <class Work>
-  void perform(Work work, bool* paused = nullptr) const {
+  Outcome perform(Work work, bool* paused = nullptr) const {
     Interruption interruption;
     const auto goes_on = [](const Callback& function, std::int64_t done) {
       if (!function) return true;
@@ -79,6 +83,7 @@ struct Run {
       return answer.is_none() || static_cast<bool>(nb::bool_(answer));
     };
     RunOptions options{first_step, every};
+    if (until) options.until = Until::parse(*until);
     if (callback) {
       options.callback = [&](std::int64_t done) {
         if (paused != nullptr) *paused = true;
@@ -97,7 +102,9 @@ struct Run {
         return interruption.ask([&] { return goes_on(progress, done); });
       };
     }
-    interruption.raise(without_gil([&] { return work(steps, options); }).steps);
+    RunResult result = without_gil([&] { return work(steps, options); });
+    interruption.raise(result.steps);
+    return {std::move(result.reductions), result.steps, result.reached};
   }
 };
 
@@ -178,25 +185,22 @@ std::tuple<TrialRow, std::vector<TrialRow>, std::string> tune_kernel(
 
 void bind_options(nb::module_& module) {
   nb::class_<Options>(module, "Options")
-      .def("__init__",
-           [](Options* self, std::string_view target, std::string_view math, std::string_view schedule,
-              int threads, bool lazy, bool tuned, const Context& context) {
-             new (self) Options{Target::parse(target),
-                                parse_math(math),
-                                Schedule::parse(schedule),
-                                threads,
-                                lazy,
-                                tuned,
-                                context};
-           });
+      .def("__init__", [](Options* self, std::string_view target, std::string_view math,
+                          std::string_view schedule, int threads, bool lazy, bool tuned,
+                          const Context& context, bool flush_subnormals) {
+        new (self) Options{
+            Target::parse(target), parse_math(math), Schedule::parse(schedule), threads, lazy, tuned, context,
+            flush_subnormals};
+      });
   nb::class_<LaunchOptions>(module, "Launch")
       .def("__init__", [](LaunchOptions* self, Stream stream, const Dims& block, const Dims& grid) {
         new (self) LaunchOptions{stream, dim3_of(block), dim3_of(grid)};
       });
   nb::class_<Run>(module, "Run")
-      .def(nb::init<std::int64_t, std::optional<std::int64_t>, std::int64_t, Callback, Callback>(),
+      .def(nb::init<std::int64_t, std::optional<std::int64_t>, std::int64_t, Callback, Callback,
+                    std::optional<std::string>>(),
            nb::arg("steps"), nb::arg("first_step").none(), nb::arg("every"), nb::arg("callback").none(),
-           nb::arg("progress").none());
+           nb::arg("progress").none(), nb::arg("until").none());
 }
 
 void bind_bound(nb::module_& module) {
@@ -209,16 +213,18 @@ void bind_bound(nb::module_& module) {
       .def(
           "__call__",
           [](Bound& self) {
-            using_kernel(self, [](BoundKernel& kernel) { kernel(); });
-            return nb::typed<nb::dict, nb::str, double>(nb::dict());
+            const RunResult result = using_kernel(self, [](BoundKernel& kernel) { return kernel(); });
+            nb::typed<nb::dict, nb::str, double> reductions;
+            for (const auto& [name, value] : result.reductions) reductions[name.c_str()] = value;
+            return reductions;
           },
           "Run one step.")
       .def("_run",
            [](Bound& self, const Run& run) {
              const Use use(self);
-             run.perform([&](std::int64_t steps,
-                             const RunOptions& options) { return self.kernel.run(steps, options); },
-                         &self.paused);
+             return run.perform([&](std::int64_t steps,
+                                    const RunOptions& options) { return self.kernel.run(steps, options); },
+                                &self.paused);
            })
       .def("_set",
            [](Bound& self, const Named& named) {
@@ -261,7 +267,7 @@ void bind_kernels(nb::module_& module) {
       .def("run",
            [](const Kernel& self, const std::vector<Named>& given, const LaunchOptions& launch,
               const Run& run) {
-             run.perform([&](std::int64_t steps, const RunOptions& options) {
+             return run.perform([&](std::int64_t steps, const RunOptions& options) {
                return self.run(steps, arguments_of(given), options, launch);
              });
            })

@@ -38,6 +38,16 @@ Fold fold_of(const std::string& name) {
   throw ProgramError("the op '" + name + "' is none of sum, product, min, max");
 }
 
+DiffForm form_of(const std::string& name) {
+  using enum DiffForm;
+  return choose<DiffForm>("form", name,
+                          {{"central", central},
+                           {"forward", forward},
+                           {"backward", backward},
+                           {"staggered_forward", staggered_forward},
+                           {"staggered_backward", staggered_backward}});
+}
+
 void bind_expressions(nb::module_& module) {
   nb::class_<Expr>(module, "Expr")
       .def_static("signed", [](std::int64_t value) { return Expr(value); })
@@ -54,16 +64,25 @@ void bind_expressions(nb::module_& module) {
   module.def("correlate", [](const Expr& x, const Weights& weights, const Dims& center, const Dims& axes) {
     return correlate(x, weights, {center, axes});
   });
-  module.def("diff", [](const Expr& x, int axis, int derivative, int order, const Expr& spacing,
+  module.def("diff", [](const Expr& x, const std::vector<std::tuple<int, int, Expr>>& axes, int order,
                         const std::string& form) {
-    using enum DiffForm;
-    return diff(x, {axis, derivative, order, spacing,
-                    choose<DiffForm>("form", form,
-                                     {{"central", central},
-                                      {"forward", forward},
-                                      {"backward", backward},
-                                      {"staggered_forward", staggered_forward},
-                                      {"staggered_backward", staggered_backward}})});
+    std::vector<DiffOptions> parts;
+    parts.reserve(axes.size());
+    for (const auto& [axis, derivative, spacing] : axes)
+      parts.push_back({axis, derivative, order, spacing, form_of(form)});
+    return diff(x, parts);
+  });
+  module.def("gradient",
+             [](const Expr& x, int order, const std::vector<Expr>& spacing, const std::string& form) {
+               return gradient(x, {order, spacing, form_of(form)});
+             });
+  module.def("divergence",
+             [](const std::vector<Expr>& x, int order, const std::vector<Expr>& spacing,
+                const std::string& form) { return divergence(x, {order, spacing, form_of(form)}); });
+  module.def("transfer", [](const Expr& x, bool restricts, const std::string& centering) {
+    const auto own =
+        choose<Centering>("centering", centering, {{"node", Centering::node}, {"cell", Centering::cell}});
+    return restricts ? restriction(x, own) : prolongation(x, own);
   });
 }
 
@@ -114,8 +133,8 @@ Border border_of(const Side& side) {
   const std::optional<BorderMode> mode = parse_border_mode(side.first);
   if (!mode)
     throw ProgramError("the border '" + side.first +
-                       "' is none of constant, wrap, reflect, symmetric, edge, none");
-  return mode == BorderMode::constant ? Border::constant(side.second) : Border(*mode);
+                       "' is none of constant, wrap, reflect, symmetric, edge, dirichlet, neumann, none");
+  return {*mode, side.second};
 }
 
 void bind_statements(nb::module_& module) {
@@ -163,6 +182,11 @@ void bind_blocks(nb::module_& module) {
           nb::arg("name"), nb::arg("initial"), nb::arg("type").none(), nb::arg("size"))
       .def("statement", [](const Var& self) { return Statement(self); });
   nb::class_<Counter, Expr>(module, "Counter").def(nb::init<std::string>());
+  nb::class_<Reduction, Expr>(module, "Reduction")
+      .def("__init__", [](Reduction* self, std::string name, const std::string& op,
+                          const Expr& value) { new (self) Reduction(std::move(name), fold_of(op), value); })
+      .def("statement", [](const Reduction& self) { return Statement(self); });
+  module.def("inject", inject).def("record", record);
   module.def("each_cell", [](const Field& field, Body body) { return each(field, body); });
   module.def("each", [](const std::vector<std::pair<Expr, Expr>>& bounds, Body body) {
     std::vector<stencilc::Range> ranges;
@@ -202,6 +226,7 @@ void bind_language(nb::module_& module) {
       .def_prop_ro("name", &Program::name)
       .def("fields", &Program::fields)
       .def("params", &Program::params)
+      .def("reductions", &Program::reductions)
       .def("reads", &Program::reads)
       .def("writes", &Program::writes)
       .def("is_exact", &Program::is_exact)

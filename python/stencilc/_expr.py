@@ -16,6 +16,7 @@ from ._core import Counter as _CoreCounter
 from ._core import Field as _CoreField
 from ._core import Let as _CoreLet
 from ._core import Param as _CoreParam
+from ._core import Reduction as _CoreReduction
 from ._core import Var as _CoreVar
 from ._errors import ArgumentError, ProgramError
 from ._lending import Loans
@@ -50,7 +51,7 @@ class Expr:
         return Expr(self._core.component(dims(index, "a component")), "", (self,))
 
     def at(self, *index: ExprLike) -> Expr:
-        """An element of a field, or of an array var, at coordinates that are computed at run time."""
+        """The value of a field, an expression or an array var at coordinates that are computed at run time."""
         own = tuple(map(as_expr, index))
         return Expr(self._core.at([each._core for each in own]), "", (self, *own))
 
@@ -363,3 +364,15 @@ class Counter(Expr):
 
     def __init__(self, name: str) -> None:
         super().__init__(_core.Counter(name))
+
+
+class Reduction(Expr):
+    """Listed among the statements, it combines `value` over the region by "sum", "product", "min" or "max".
+
+    As an expression it is the result, for later statements.
+    """
+
+    _core: _CoreReduction
+
+    def __init__(self, name: str, op: str, value: ExprLike) -> None:
+        super().__init__(_core.Reduction(name, op, as_expr(value)._core))

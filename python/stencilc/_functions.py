@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from . import _core
-from ._errors import ArgumentError
+from ._errors import ArgumentError, ProgramError
 from ._expr import Expr, ExprLike, Param, apply, as_expr
 from ._types import Dims, dims, type_name
+
+Form: TypeAlias = Literal["central", "forward", "backward", "staggered_forward", "staggered_backward"]
+Centering: TypeAlias = Literal["node", "cell"]
+# One for all axes, or one for each.
+Spacing: TypeAlias = "ExprLike | Iterable[ExprLike]"
 
 
 def _unary(name: str) -> Callable[[ExprLike], Expr]:
@@ -58,6 +63,8 @@ bit_not = _unary("bit_not")
 popcount = _unary("popcount")
 leading_zeros = _unary("leading_zeros")
 trailing_zeros = _unary("trailing_zeros")
+uniform = _unary("uniform")
+normal = _unary("normal")
 pow = _binary("pow")
 copysign = _binary("copysign")
 hypot = _binary("hypot")
@@ -144,21 +151,59 @@ def correlate(x: ExprLike, weights: Any, center: Dims | None = None, axes: Dims 
     )
 
 
+def _each(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, Iterable) else [values]
+
+
+def _cores(values: Any) -> list[_core.Expr]:
+    return [as_expr(each)._core for each in _each(values)]
+
+
 def diff(
     x: ExprLike,
-    axis: int = 0,
-    derivative: int = 1,
+    axis: Dims = 0,
+    derivative: Dims = 1,
     order: int = 2,
-    spacing: ExprLike = 1,
-    form: Literal["central", "forward", "backward", "staggered_forward", "staggered_backward"] = "central",
+    spacing: Spacing = 1,
+    form: Form = "central",
 ) -> Expr:
-    """A finite difference with exact rational weights."""
+    """A finite difference with exact rational weights. With several axes it is a mixed derivative."""
+    own, axes = as_expr(x), dims(axis, "axis")
+    derivatives, spacings = (
+        each * len(axes) if len(each) == 1 else each for each in (_each(derivative), _cores(spacing))
+    )
+    if not len(axes) == len(derivatives) == len(spacings):
+        raise ProgramError("give one derivative and one spacing, or one for each of the axes that are named")
+    return Expr(
+        _core.diff(own._core, list(zip(axes, derivatives, spacings, strict=True)), order, form), "", (own,)
+    )
+
+
+def gradient(x: ExprLike, order: int = 2, spacing: Spacing = 1, form: Form = "central") -> list[Expr]:
+    """The first difference along each axis."""
     own = as_expr(x)
-    return Expr(_core.diff(own._core, axis, derivative, order, as_expr(spacing)._core, form), "", (own,))
+    return [Expr(part, "", (own,)) for part in _core.gradient(own._core, order, _cores(spacing), form)]
 
 
-def laplacian(x: ExprLike, order: int = 2, spacing: ExprLike | Iterable[ExprLike] = 1) -> Expr:
+def divergence(vector: Any, order: int = 2, spacing: Spacing = 1, form: Form = "central") -> Expr:
+    """Of a list with one entry for each axis, or of a field with a component for each."""
+    own = tuple(map(as_expr, _each(vector)))
+    return Expr(_core.divergence(_cores(own), order, _cores(spacing), form), "", own)
+
+
+def restriction(fine: ExprLike, centering: Centering = "node") -> Expr:
+    """For a statement on the coarse grid, whose n nodes stand for 2n - 1, or whose n cells for 2n."""
+    own = as_expr(fine)
+    return Expr(_core.transfer(own._core, True, centering), "", (own,))
+
+
+def prolongation(coarse: ExprLike, centering: Centering = "node") -> Expr:
+    """For a statement on the fine grid: the coarse values, interpolated linearly."""
+    own = as_expr(coarse)
+    return Expr(_core.transfer(own._core, False, centering), "", (own,))
+
+
+def laplacian(x: ExprLike, order: int = 2, spacing: Spacing = 1) -> Expr:
     """The central second differences along all axes. There is one spacing for all axes, or one for each."""
     own = as_expr(x)
-    spacings = spacing if isinstance(spacing, Iterable) else [spacing]
-    return Expr(_core.laplacian(own._core, order, [as_expr(each)._core for each in spacings]), "", (own,))
+    return Expr(_core.laplacian(own._core, order, _cores(spacing)), "", (own,))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,6 +19,16 @@ from ._types import Dims, dims
 # It gets the steps done so far. Returning False ends the run.
 Callback: TypeAlias = Callable[[int], object]
 _Named: TypeAlias = tuple[str, _core.View | _core.Table | int | float, tuple[int, ...]]
+
+
+class Result(dict[str, float]):
+    """The last step's reductions by name. It also says how many `steps` were done, and if `until` was `reached`."""
+
+    def __init__(
+        self, reductions: Iterable[tuple[str, float]] = (), steps: int = 0, reached: bool = False
+    ) -> None:
+        super().__init__(reductions)
+        self.steps, self.reached = steps, reached
 
 
 class Trial(NamedTuple):
@@ -44,11 +54,16 @@ def _run(
     every: int | None = None,
     callback: Callback | None = None,
     progress: Callback | None = None,
+    until: str | None = None,
 ) -> _core.Run:
-    if (every is None) != (callback is None) or (every is not None and every < 1):
-        raise ArgumentError("'callback' and a positive 'every' go together")
+    if until is not None and not isinstance(until, str):
+        raise ArgumentError("'until' takes text, such as 'residual < 1e-6'")
+    if callback is not None if every is None else every < 1 or (callback is None and until is None):
+        raise ArgumentError("'callback' and a positive 'every' go together; 'until' may take one too")
     first = None if first_step is None else dims([first_step], "'first_step'")[0]
-    return _core.Run(dims([steps], "'steps'")[0], first, dims([every or 0], "'every'")[0], callback, progress)
+    return _core.Run(
+        dims([steps], "'steps'")[0], first, dims([every or 0], "'every'")[0], callback, progress, until
+    )
 
 
 class _Call:
@@ -104,6 +119,7 @@ class Kernel:
         self._fields = sorted(
             (field.name for field in program._core.fields()), key=program.writes, reverse=True
         )
+        self._plain = self._device == HOST and not program.reductions
         self._tables = {param.name for param in program._core.params() if param.shape}
         self._names = {*self._fields, *(param.name for param in program._core.params())}
 
@@ -124,7 +140,7 @@ class Kernel:
         """Runs one step in place, and returns the reductions. It takes the options of `run`."""
         if (
             arguments is None
-            and self._device == HOST
+            and self._plain
             and self._names.issuperset(named)
             and self._core.try_call(named, np.ndarray)
         ):
@@ -143,14 +159,16 @@ class Kernel:
         every: Any = None,
         callback: Any = None,
         progress: Any = None,
+        until: Any = None,
         stream: Any = None,
         block: Any = None,
         grid: Any = None,
         origins: Any = None,
         **named: Any,
-    ) -> dict[str, float]:
+    ) -> Result:
         """Runs time steps in place. Afterwards every array holds the latest values of its own field.
 
+        `until="residual < 1e-6"` ends the run early; it is tested after each `every` steps, or after each step.
         `callback(steps_done)` runs after each `every` steps, and may look at the arrays.
         `progress(steps_done)` runs some ten times a second, and may not. Either ends the run by returning
         False. Ctrl-C ends it at a whole step, and the exception's `steps_done` says which. `bind` explains
@@ -163,20 +181,21 @@ class Kernel:
             every=every,
             callback=callback,
             progress=progress,
+            until=until,
             stream=stream,
             block=block,
             grid=grid,
             origins=origins,
         )
         run = _run(
-            steps, *(options.pop(name, None) for name in ("first_step", "every", "callback", "progress"))
+            steps,
+            *(options.pop(name, None) for name in ("first_step", "every", "callback", "progress", "until")),
         )
         call = _Call(self, own, **options)
         try:
-            self._core.run(call.named, call.launch, run)
+            return Result(*self._core.run(call.named, call.launch, run))
         finally:
             call.loans.finish()
-        return {}
 
     def bind(
         self,
@@ -262,14 +281,14 @@ class BoundKernel(_core.Bound):
         every: int | None = None,
         callback: Callback | None = None,
         progress: Callback | None = None,
-    ) -> dict[str, float]:
+        until: str | None = None,
+    ) -> Result:
         """As `Kernel.run`. Without `first_step`, `step` counts on from the last run."""
         self._loans.resume()
         try:
-            self._run(_run(steps, first_step, every, callback, progress))
+            return Result(*self._run(_run(steps, first_step, every, callback, progress, until)))
         finally:
             self._loans.finish()
-        return {}
 
     def set(self, /, **parameters: Any) -> None:
         """Changes parameters. Those that bound a region are fixed by `bind`."""
@@ -317,14 +336,18 @@ def compile(
     threads: int = 0,
     lazy: bool = True,
     tuned: bool = True,
+    flush_subnormals: bool = False,
     context: Context | None = None,
 ) -> Kernel:
     """Checks a program: text, a `.stencil` path, or statements.
 
     Code is generated when the arrays are known; with `lazy=False`, that for large dense ones is made now.
     `threads=0` means OMP_NUM_THREADS, else all cores. `tuned=False` ignores tuning records.
+    `flush_subnormals` treats them as 0, which keeps decaying waves fast.
     """
-    options = Options(target, math, schedule_text(schedule), threads, tuned, context or default_context())
+    options = Options(
+        target, math, schedule_text(schedule), threads, tuned, context or default_context(), flush_subnormals
+    )
     return Kernel(as_program(program), options, lazy)
 
 

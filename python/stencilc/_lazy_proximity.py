@@ -93,7 +93,7 @@ def search_lazily(raster: Any, query: Query, wanted: Sequence[str]) -> list[Any]
             reach.clear()
             break
 
-    token = tokenize(raster, query[:-1], query.options[:-1], wanted)
+    token = tokenize(raster, query[:-1], query.options.target, wanted)
     job, survey, surveys, solve = (
         f"proximity-{part}-{token}" for part in ("job", "survey", "surveys", "solve")
     )

@@ -33,8 +33,16 @@ class Options(NamedTuple):
     threads: int
     tuned: bool
     context: Context
+    flush_subnormals: bool = False
 
     def core(self, lazy: bool = True) -> _core.Options:
         return _core.Options(
-            self.target, self.math, self.schedule, self.threads, lazy, self.tuned, self.context._core
+            self.target,
+            self.math,
+            self.schedule,
+            self.threads,
+            lazy,
+            self.tuned,
+            self.context._core,
+            self.flush_subnormals,
         )

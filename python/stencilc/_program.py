@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from . import _core
 from ._errors import ProgramError
-from ._expr import Expr, ExprLike, Field, Let, Param, Var, as_expr, is_sympy
+from ._expr import Expr, ExprLike, Field, Let, Param, Reduction, Var, as_expr, is_sympy
 from ._types import Dims, dims
 
 # What SymPy's symbols stand for, so far.
@@ -78,17 +78,30 @@ class Constant(NamedTuple):
     value: ExprLike = 0
 
 
+class Dirichlet(Constant):
+    """The field has this value halfway to the next cell out."""
+
+
+class Neumann(Constant):
+    """The field rises by this much for each cell outwards."""
+
+
 Border: TypeAlias = str | Constant
 
 
 def boundary(field: Field, *borders: Border | tuple[Border, Border]) -> Statement:
     """What reads outside a field give: one entry for all axes, or one for each. A pair is (low, high).
 
-    The modes are "constant" or `Constant(value)`, "wrap", "reflect", "symmetric", "edge" and "none".
+    The modes are "constant" or `Constant(value)`, "wrap", "reflect", "symmetric", "edge", "none",
+    `Dirichlet(value)` and `Neumann(slope)`.
     """
 
     def side(border: Border, names: _Names) -> tuple[str, _core.Expr]:
-        mode, value = ("constant", border.value) if isinstance(border, Constant) else (str(border), 0)
+        mode, value = (
+            (type(border).__name__.lower(), border.value)
+            if isinstance(border, Constant)
+            else (str(border), 0)
+        )
         return mode, _convert(value, names)._core
 
     pairs = [_sides(entry, "boundary") for entry in borders]
@@ -124,12 +137,26 @@ def over(region: Any, *body: Statements, parity: int | None = None) -> Statement
     return Statement(build)
 
 
+def inject(target: ExprLike, series: Field, at: Field, scale: ExprLike = 1) -> Statement:
+    """Adds this step's value of the series at each point of `at`, spread linearly and multiplied by `scale`."""
+    return Statement(
+        lambda names: _core.inject(
+            _convert(target, names)._core, series._core, at._core, _convert(scale, names)._core
+        )
+    )
+
+
+def record(series: Field, value: ExprLike, at: Field) -> Statement:
+    """Stores the value, interpolated linearly at each point of `at`, in this step's row of the series."""
+    return Statement(lambda names: _core.record(series._core, _convert(value, names)._core, at._core))
+
+
 def _build(item: Statements, names: _Names) -> list[_core.Statement]:
     if isinstance(item, Statement):
         return [item._build(names)]
     if isinstance(item, Let):
         return [_core.Statement.let(item._core)]
-    if isinstance(item, Var):
+    if isinstance(item, Var | Reduction):
         return [item._core.statement()]
     if hasattr(item, "lhs") and getattr(item, "rel_op", "==") == "==" and getattr(item, "op", ":=") == ":=":
         return _build(assign(item.lhs, item.rhs), names)
@@ -174,6 +201,10 @@ class Program:
     @property
     def params(self) -> list[Param]:
         return [Param._of(core) for core in self._core.params()]
+
+    @property
+    def reductions(self) -> list[str]:
+        return self._core.reductions()
 
     @property
     def is_exact(self) -> bool:

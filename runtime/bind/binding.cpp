@@ -11,7 +11,7 @@ namespace {
 void check_names(const ir::Program& program, const Arguments& arguments) {
   std::vector<std::string_view> names;
   for (const ir::ProgramField& field : program.fields) {
-    if (!field.decl->options.temp) names.push_back(field.decl->name);
+    if (!field.decl->options.temp && !ir::is_hidden(*field.decl)) names.push_back(field.decl->name);
   }
   for (const ir::ParamRef& param : program.params) names.push_back(param->name);
   for (const Argument& argument : arguments) {
@@ -145,6 +145,10 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
     PlacedArray& array = binding.arrays.emplace_back(PlacedArray{{}, Dims::filled(field.options.rank, 0)});
     placed.push_back(field.options.temp);
     if (field.options.temp) continue;
+    if (ir::is_hidden(field)) {
+      array.view = View(nullptr, field.options.type, Dims::filled(field.options.rank, 0));
+      continue;
+    }
     const auto given = std::ranges::find(arguments, field.name, &Argument::name);
     if (given == arguments.end())
       throw ArgumentError(fmt::format("no array was given for the field '{}'", field.name));
@@ -169,6 +173,8 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
   check_outputs(canonical, regions, binding);
   bind_parameters(canonical, arguments, false, binding);
   place_cells(canonical, regions, context, binding);
+  bind_points(canonical, device, context, binding);
+  if (!binding.held.empty()) place_cells(canonical, regions, context, binding);
   check_bounds(canonical, regions, binding);
   check_races(canonical, regions, binding);
   return binding;
@@ -192,6 +198,7 @@ Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions&
       const Dims& fixed = canonical.fields[other].decl->options.shape;
       if (!fixed.empty() && regions.group[other] == regions.group[binding.arrays.size()]) spatial = fixed;
     }
+    if (ir::is_hidden(*field.decl) && !options.temp) spatial = Dims::filled(options.rank, 8);
     const Dims full = (options.shape.empty() ? spatial : options.shape).concat(options.components);
     const Dims strides = options.strides.empty()
                              ? dense_strides(full, options.layout, options.components.size())
@@ -205,7 +212,7 @@ Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions&
 
 Binding rebind(const ir::Program& derived, const analysis::Regions& regions, const ir::Program& canonical,
                const Binding& binding, const Context& context) {
-  Binding result{.params = binding.params};
+  Binding result{.params = binding.params, .held = binding.held};
   for (const ir::ProgramField& field : derived.fields) {
     const FieldOptions& options = field.decl->options;
     result.arrays.push_back(options.temp ? PlacedArray{{}, Dims::filled(options.rank, 0)}

@@ -45,7 +45,16 @@ struct Binding {
   std::vector<std::vector<std::uint64_t>> params;
   /// One per assignment.
   std::vector<Cells> cells;
+  /// The tables of injections, which `arrays` point into.
+  std::vector<Array> held;
 };
+
+/// An axis of a field that every step reads or writes at its own number.
+struct Series {
+  int field = 0;
+  int axis = 0;
+};
+std::vector<Series> find_series(const ir::Program& canonical);
 
 /// The array behind an argument, on `device` if it is a Table. Nothing for a number.
 std::optional<View> array_of(const Argument& argument, Device device);
@@ -82,6 +91,12 @@ std::optional<std::int64_t> border_position(std::int64_t i, std::int64_t n, cons
 /// The parts of binding.
 void bind_parameters(const ir::Program& canonical, const Arguments& arguments, bool imagined,
                      Binding& binding);
+/// Checks that points lie in their grids, and makes the injections' tables. The cells must be placed before
+/// and again afterwards.
+void bind_points(const ir::Program& canonical, Device device, const Context& context, Binding& binding);
+/// Throws unless each field that is indexed by `step` has a row for each of the steps [first, stop).
+void check_series(const std::vector<Series>& series, const ir::Program& canonical, const Binding& binding,
+                  std::int64_t first, std::int64_t stop);
 /// Fills in the cells and the temps' shapes.
 void place_cells(const ir::Program& canonical, const analysis::Regions& regions, const Context& context,
                  Binding& binding);

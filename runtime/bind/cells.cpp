@@ -64,7 +64,9 @@ class Placer {
     if (options.temp && !options.shape.empty()) return {box.low, options.shape, box.step, {}};
     for (int like = 0; like < std::ssize(program_.fields); ++like) {
       const bool suits = options.temp ? regions_.group[like] == regions_.group[field] : like == field;
-      if (!suits || program_.fields[like].decl->options.temp) continue;
+      const FieldOptions& other = program_.fields[like].decl->options;
+      if (suits && other.temp && !other.shape.empty()) box.high = other.shape;
+      if (!suits || other.temp) continue;
       box.low = binding_.arrays[like].origin;
       for (int axis = 0; axis < options.rank; ++axis) {
         box.high[axis] = box.low[axis] + binding_.arrays[like].view.shape()[axis];
@@ -91,7 +93,7 @@ class Placer {
   }
 
   void note_needs(const analysis::Footprint& own, const Box& box) {
-    if (program_.fields[own.field].decl->options.temp) {
+    if (const ir::FieldDecl& target = *program_.fields[own.field].decl; target.options.temp && !target.fold) {
       grow(hulls_[own.field], box);
       if (own.domain.region) {
         grow(needed(own.field, own.component, own.version),

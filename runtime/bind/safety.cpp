@@ -87,6 +87,16 @@ void check_bounds(const ir::Program& canonical, const analysis::Regions& regions
       if (array.view.size() == 0) {
         throw ArgumentError(fmt::format("'{}' is read, but its array is empty", field.decl->name));
       }
+      for (int axis = 0; field.conditioned && axis < box.low.size(); ++axis) {
+        const std::int64_t size = array.view.shape()[axis];
+        if (array.origin[axis] == 0 && size == binding.cells[i].extent[axis] &&
+            box.low[axis] + read.low[axis] >= -size && box.high[axis] + read.high[axis] <= 2 * size)
+          continue;
+        throw ArgumentError(
+            fmt::format("'{}' has Dirichlet or Neumann borders, so it needs the origin 0, the shape of what "
+                        "is written, and more cells along axis {} than are read beyond it",
+                        field.decl->name, axis));
+      }
       for (int side = 0; side < 2 * box.low.size(); ++side) {
         const int axis = side / 2;
         const bool high = side % 2 != 0;

@@ -19,16 +19,15 @@ class DefaultFloatMode {
   DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
 #ifdef __x86_64__
   DefaultFloatMode() {
-    if (changed()) _mm_setcsr(kDefault);
+    if ((saved_ & ~kStatusFlags) != kDefault) _mm_setcsr(kDefault);
   }
   ~DefaultFloatMode() {
-    if (changed()) _mm_setcsr(saved_);
+    if (((saved_ ^ _mm_getcsr()) & ~kStatusFlags) != 0) _mm_setcsr(saved_);
   }
 
  private:
   static constexpr unsigned kDefault = 0x1f80;
   static constexpr unsigned kStatusFlags = 0x3f;
-  [[nodiscard]] bool changed() const { return (saved_ & ~kStatusFlags) != kDefault; }
 
   unsigned saved_ = _mm_getcsr();
 #else
@@ -68,6 +67,13 @@ void run_team(int threads, TeamBody body, void* closure) {
     const DefaultFloatMode mode;
     body(closure, omp_get_thread_num(), omp_get_num_threads());
   }
+}
+
+void flush_subnormals() {
+#ifdef __x86_64__
+  constexpr unsigned kResultsAndInputs = 0x8040;
+  _mm_setcsr(_mm_getcsr() | kResultsAndInputs);
+#endif
 }
 
 void team_barrier() {

@@ -18,6 +18,9 @@ void run_team(int threads, Body body) {
       &body);
 }
 
+/// For a body: subnormal inputs and results are 0 until it returns.
+void flush_subnormals();
+
 /// Waits for the whole team. Only for a body that was given more than one thread.
 void team_barrier();
 

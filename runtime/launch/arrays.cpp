@@ -34,6 +34,10 @@ SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers,
       continue;
     }
     const ir::FieldDecl& field = *program.fields[slot.field].decl;
+    if (slot.form.shape.product() == 0) {
+      views_.emplace_back(nullptr, field.options.type, slot.form.shape, slot.form.strides, device);
+      continue;
+    }
     Array& memory = owned[field.name];
     if (memory.data() == nullptr || memory.size() < slot.form.shape.product()) {
       memory = Array::empty(field.options.type, {slot.form.shape.product()},

@@ -22,6 +22,9 @@ class SlotArrays {
   [[nodiscard]] int period() const { return period_; }
   [[nodiscard]] const View& at(int slot, int pass) const;
 
+  /// For a slot in no ring.
+  void replace(int slot, const Array& array) { views_[slot] = held_.emplace_back(array); }
+
   void begin_run(Stream stream) const;
   /// Leaves each field's latest values in its own array.
   void end_run(std::int64_t passes, Stream stream) const;

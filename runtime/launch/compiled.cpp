@@ -50,7 +50,9 @@ plan::Problem problem_of(const passes::Staged& staged, const Binding& binding, i
     const auto at_cells = [&](const analysis::Footprint& own) {
       return own.field == field || std::ranges::count(own.reads, field, &analysis::Read::field) > 0;
     };
-    const bool indexed_only = staged.regions.touched(field) && std::ranges::none_of(footprints, at_cells);
+    const bool indexed_only = staged.regions.touched(field) &&
+                              !staged.program.fields[field].decl->options.temp &&
+                              std::ranges::none_of(footprints, at_cells);
     problem.arrays.push_back(indexed_only ? plan::coarse(form) : form);
   }
   double work = 0;
@@ -88,7 +90,24 @@ Compiled::Compiled(Program source_program, Options given)
       options(resolved(std::move(given))),
       canonical(passes::canonical(program.ir(), options.math)),
       regions(analysis::infer_regions(canonical)),
-      bounding(bounding_parameters(canonical)) {}
+      bounding(bounding_parameters(canonical)),
+      series(find_series(canonical)),
+      reductions(program.reductions()),
+      quiet([&] {
+        std::optional<ir::Program> part = passes::without_unread_reductions(canonical);
+        return part ? std::make_shared<Compiled>(*this, std::move(*part)) : nullptr;
+      }()) {}
+
+Compiled::Compiled(const Compiled& whole, ir::Program part)
+    : program(whole.program),
+      options(whole.options),
+      canonical(std::move(part)),
+      regions([&] {
+        analysis::Regions own = analysis::find_footprints(canonical, whole.regions.ghosts);
+        own.group = whole.regions.group;
+        return own;
+      }()),
+      bounding(whole.bounding) {}
 
 bool Compiled::is_many(std::int64_t steps) const {
   return steps >= (options.schedule.depth > 1 ? 2 : kManySteps);
@@ -118,6 +137,8 @@ void Compiled::build(Executable& executable) {
   for (;;) {
     executable.source =
         lower({*executable.staged, executable.problem, executable.schedule, options.target, options.math});
+    if (options.flush_subnormals && options.target.backend == Backend::cuda)
+      executable.source.flags.emplace_back("--ftz=true");
     executable.job = {executable.source.text, executable.source.flags, options.target, program.name(),
                       program.text()};
     executable.binary = options.context.state().build(executable.job);
@@ -165,6 +186,7 @@ std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Bi
 }
 
 void Compiled::forget() {
+  if (quiet) quiet->forget();
   const std::scoped_lock lock(mutex_);
   variants_.clear();
 }

@@ -26,6 +26,8 @@ struct Executable {
 class Compiled {
  public:
   Compiled(Program source_program, Options given);
+  /// A part of `whole`, with the same fields, parameters and ghost layers.
+  Compiled(const Compiled& whole, ir::Program part);
 
   /// The code for a run of `steps` steps on a binding of the canonical program, and the binding of
   /// the staged one.
@@ -45,6 +47,10 @@ class Compiled {
   const analysis::Regions regions;
   /// The parameters that bound a region.
   const std::set<std::string> bounding;
+  const std::vector<Series> series;
+  const std::vector<std::string> reductions;
+  /// The program without the reductions that only a run's last step needs, if it has any.
+  const std::shared_ptr<Compiled> quiet;
 
  private:
   std::shared_ptr<const passes::Staged> staged(bool uniform, const Schedule& schedule);

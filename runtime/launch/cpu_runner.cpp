@@ -9,9 +9,11 @@ class CpuRunner final : public Runner {
   explicit CpuRunner(const Setting& setting)
       : Runner(setting),
         module_(setting.options.context.state().load_cpu(executable().job)),
-        threads_(executable().problem.threads) {
+        threads_(executable().problem.threads),
+        flush_(setting.options.flush_subnormals) {
     for (const KernelLaunch* launch : launches()) {
       entries_.push_back(reinterpret_cast<Entry>(module_->symbol(launch->entry)));
+      hold_partials(*launch, launch->partials);
       scratch_bytes_ = std::max(scratch_bytes_, plan::round_up(launch->scratch_bytes, 128));
     }
     scratch_ = Array::zeros(Type::u8, {threads_, scratch_bytes_}, {.context = setting.options.context});
@@ -24,6 +26,7 @@ class CpuRunner final : public Runner {
   void advance(const Passes& passes) override {
     alignas(128) long long tickets = 0;
     cpu::run_team(threads_, [&](int thread, int threads) {
+      if (flush_) cpu::flush_subnormals();
       sc_abi::Worker worker{thread,
                             threads,
                             static_cast<char*>(scratch_.data()) + thread * scratch_bytes_,
@@ -43,6 +46,7 @@ class CpuRunner final : public Runner {
 
   std::shared_ptr<const cpu::Module> module_;
   int threads_;
+  bool flush_;
   std::vector<Entry> entries_;
   std::int64_t scratch_bytes_ = 0;
   Array scratch_;

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "launch/runner.hpp"
 
 namespace stencilc::runtime {
@@ -32,6 +34,15 @@ class CudaRunner final : public Runner {
             {setting.launch.block ? setting.launch.block : schedule.block, setting.launch.grid,
              schedule.permute_block, schedule.range_check, call.function.registers,
              gpu_->properties().registers_per_block, call.function.max_threads});
+      }
+      if (launch->sweep && launch->sweep->folds) {
+        Dim3& threads = call.geometry.block;
+        if (threads.product() % 32 != 0 && (setting.launch.block || schedule.block || !schedule.range_check))
+          throw ScheduleError(fmt::format("a reduction needs whole warps of 32 threads, not the block {}",
+                                          to_string(threads)));
+        if (threads.product() % 32 != 0)
+          threads.x = plan::round_up(threads.x, 32 / std::gcd(threads.y * threads.z, 32));
+        hold_partials(*launch, call.geometry.grid.product());
       }
       const plan::CellsForm cells = binding().cells[launch->assignments[0]].form();
       if (!launch->each_order.empty()) {
@@ -83,6 +94,7 @@ class CudaRunner final : public Runner {
       sc_abi::Launch& head = arguments.launch();
       head.step = step;
       head.steps = steps;
+      if (launches()[i]->sweep) std::ranges::copy(std::array{grid.x, grid.y, grid.z}, head.tile);
       auto& [x, y, z] = head.first_block;
       for (z = 0; z < grid.z; z += kMost.z) {
         for (y = 0; y < grid.y; y += kMost.y) {

@@ -25,7 +25,7 @@ std::string footprint_text(const Compiled& compiled, const Binding& binding) {
   std::string text = "footprint\n";
   for (int field = 0; field < std::ssize(compiled.canonical.fields); ++field) {
     const ir::FieldDecl& decl = *compiled.canonical.fields[field].decl;
-    if (ir::is_grid(decl)) continue;
+    if (ir::is_hidden(decl)) continue;
     analysis::Touch indexed;
     analysis::Margin reach = analysis::Margin::none(decl.options.rank);
     std::set<std::pair<int, Dims>> points;
@@ -73,7 +73,7 @@ std::string memory_text(const Executable& executable) {
   std::string text;
   for (int slot = 0; slot < std::ssize(buffers.slots); ++slot) {
     const std::int64_t bytes = buffers.slots[slot].form.shape.product() * size_of(field(slot).options.type);
-    if (!buffers.slots[slot].owned || bytes == 0) continue;
+    if (!buffers.slots[slot].owned || bytes == 0 || field(slot).is_result) continue;
     text += fmt::format("  {} {}: {} bytes\n", field(slot).options.temp ? "the temp" : "a spare array for",
                         field(slot).name, bytes);
   }
@@ -101,6 +101,11 @@ std::string plan_text(const Compiled& compiled, const Binding& binding, const Ex
   std::size_t shown = 0;
   for (const KernelLaunch& launch : source.launches) {
     const plan::CellsForm cells = own.cells[launch.assignments.back()].form();
+    if (launch.finishes) {
+      text += fmt::format("  {}\n", launch.description);
+      shown += gpu ? 1 : 0;
+      continue;
+    }
     const bool each = !launch.each_order.empty();
     text += fmt::format("  {} over {}, loops along axes {}\n    {}\n",
                         each           ? "each cell"

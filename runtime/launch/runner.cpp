@@ -33,6 +33,7 @@ Runner::Runner(const Setting& setting)
       binding_(setting.binding),
       stream_(setting.launch.stream),
       context_(setting.options.context),
+      device_(Device::of(setting.options.target)),
       arrays_(executable_->staged->program, executable_->source.buffers, binding_, setting.options,
               setting.owned) {
   for (const KernelLaunch& launch : executable_->source.launches) {
@@ -47,6 +48,38 @@ Runner::Runner(const Setting& setting)
     clear_fault();
   }
   fill_blocks();
+}
+
+void Runner::hold_partials(const KernelLaunch& launch, std::int64_t count) {
+  for (const int slot : launch.slots) {
+    const ir::FieldDecl& field =
+        *executable_->staged->program.fields[executable_->source.buffers.slots[slot].field].decl;
+    if (!field.fold || launch.finishes) continue;
+    Dims shape = Dims::filled(field.options.rank, 1);
+    shape[0] = count;
+    arrays_.replace(slot, Array::empty(field.options.type, shape, {.device = device_, .context = context_}));
+    fill_blocks();
+  }
+}
+
+Scalar scalar_in(const View& array, Stream stream, const Context& context) {
+  Scalar value = array.type() == Type::f64   ? Scalar(0.0)
+                 : array.type() == Type::u64 ? Scalar(std::uint64_t{})
+                                             : Scalar();
+  std::visit(
+      [&]<class T>(T& number) {
+        if (array.device() == Device::host()) {
+          number = *static_cast<const T*>(array.data());
+        } else {
+          copy(View(&number, {1}), array, stream, context);
+        }
+      },
+      value);
+  return value;
+}
+
+Scalar Runner::reduction(const std::string& name) const {
+  return scalar_in(arrays_.at(executable_->staged->program.field_index(name), 0), stream_, context_);
 }
 
 void Runner::clear_fault() {

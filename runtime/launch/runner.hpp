@@ -31,6 +31,8 @@ class Runner {
   /// Does what a first run of this length would do beside running.
   virtual void prepare(std::int64_t /*steps*/) {}
   [[nodiscard]] virtual std::vector<LaunchShape> launch_shapes() const { return {}; }
+  /// A reduction's value in the last step. It waits for the device.
+  [[nodiscard]] Scalar reduction(const std::string& name) const;
   [[nodiscard]] const Executable& executable() const { return *executable_; }
 
   struct Setting {
@@ -49,6 +51,9 @@ class Runner {
   virtual void pace() {}
   /// Whether a short pass costs less than a full one.
   [[nodiscard]] virtual bool short_passes_are_cheap() const = 0;
+
+  /// Gives each of the launch's reductions room for this many partial results.
+  void hold_partials(const KernelLaunch& launch, std::int64_t count);
 
   /// The launches that have cells to compute.
   [[nodiscard]] const std::vector<const KernelLaunch*>& launches() const { return launches_; }
@@ -69,6 +74,7 @@ class Runner {
   Binding binding_;
   Stream stream_;
   Context context_;
+  Device device_;
   SlotArrays arrays_;
   /// Only if some kernel checks indices.
   Array fault_;
@@ -76,6 +82,9 @@ class Runner {
   std::vector<Array> lists_;
   std::vector<ArgumentBlock> blocks_;
 };
+
+/// The first element of an f64, i64 or u64 array.
+Scalar scalar_in(const View& array, Stream stream, const Context& context);
 
 std::unique_ptr<Runner> cpu_runner(const Runner::Setting& setting);
 std::unique_ptr<Runner> cuda_runner(const Runner::Setting& setting);

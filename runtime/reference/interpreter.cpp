@@ -1,5 +1,7 @@
 #include "reference/interpreter.hpp"
 
+#include <bit>
+#include <cmath>
 #include <cstring>
 #include <map>
 
@@ -33,10 +35,15 @@ class Interpreter {
     for (std::size_t i = 0; i < count; ++i) {
       const ir::Assignment& line = program_.assignments[i];
       if (line.block) {
-        run_block(*line.block, binding_.cells[i], memory_, math_);
+        if (!line.block->late && !line.block->finishes)
+          run_block(*line.block, binding_.cells[i], memory_, math_);
         continue;
       }
       Column values = evaluate(line.value, binding_.cells[i]);
+      if (line.field->fold) {
+        reduce(*line.field, values);
+        continue;
+      }
       if (line.update == ir::Update::next) {
         waiting[i] = std::move(values);
         continue;
@@ -48,9 +55,45 @@ class Interpreter {
       store(i, values);
     }
     for (const auto& [i, values] : waiting) store(i, values);
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::optional<ir::Block>& block = program_.assignments[i].block;
+      if (block && block->late) run_block(*block, binding_.cells[i], memory_, math_);
+    }
   }
 
+  Reductions reductions;
+
  private:
+  template <class T>
+  static T folded(Fold fold, const Column& values) {
+    using Limits = std::numeric_limits<T>;
+    using Wrapping = std::conditional_t<Limits::has_infinity, T, std::uint64_t>;
+    const T most = Limits::has_infinity ? Limits::infinity() : Limits::max();
+    const T least = Limits::has_infinity ? -Limits::infinity() : Limits::min();
+    T total = fold == Fold::sum ? 0 : fold == Fold::product ? 1 : fold == Fold::min ? most : least;
+    for (const std::uint64_t bits : values) {
+      const T value = std::bit_cast<T>(bits);
+      if (fold == Fold::sum)
+        total = static_cast<T>(static_cast<Wrapping>(total) + static_cast<Wrapping>(value));
+      if (fold == Fold::product)
+        total = static_cast<T>(static_cast<Wrapping>(total) * static_cast<Wrapping>(value));
+      if (std::isnan(value) || (fold == Fold::min && value < total) || (fold == Fold::max && value > total))
+        total = value;
+    }
+    return total;
+  }
+
+  void reduce(const ir::FieldDecl& cells, const Column& values) {
+    const Type type = cells.options.type;
+    const Scalar total = type == Type::f64   ? Scalar(folded<double>(*cells.fold, values))
+                         : type == Type::u64 ? Scalar(folded<std::uint64_t>(*cells.fold, values))
+                                             : Scalar(folded<std::int64_t>(*cells.fold, values));
+    std::visit(
+        [&](auto number) { std::memcpy(memory_.view(cells.result->name).data(), &number, sizeof number); },
+        total);
+    reductions.emplace_back(cells.result->name, total);
+  }
+
   using Version = std::tuple<std::string, Dims, int>;
 
   void store(std::size_t assignment, const Column& values) {
@@ -123,8 +166,11 @@ class Interpreter {
 
 }  // namespace
 
-void interpret(const ir::Program& canonical, Math math, const runtime::Binding& binding, std::int64_t step) {
-  Interpreter(canonical, math, binding, step).run();
+Reductions interpret(const ir::Program& canonical, Math math, const runtime::Binding& binding,
+                     std::int64_t step) {
+  Interpreter interpreter(canonical, math, binding, step);
+  interpreter.run();
+  return std::move(interpreter.reductions);
 }
 
 }  // namespace stencilc::reference

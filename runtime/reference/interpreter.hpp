@@ -8,9 +8,12 @@
 
 namespace stencilc::reference {
 
+using Reductions = decltype(RunResult::reductions);
+
 /// Runs one step in the plainest way: each assignment over all its cells, one after another. It is
 /// the oracle for the other targets, so it shares no code with the planners or the templates.
 /// The arrays are on the host. It allocates the temps itself.
-void interpret(const ir::Program& canonical, Math math, const runtime::Binding& binding, std::int64_t step);
+Reductions interpret(const ir::Program& canonical, Math math, const runtime::Binding& binding,
+                     std::int64_t step);
 
 }  // namespace stencilc::reference

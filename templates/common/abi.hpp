@@ -37,7 +37,7 @@ struct Launch {
   long long extent[kMaxRank];  // What `extent` gives.
   long long step;              // GPU: the number of the first time step,
   long long steps;             // and how many this launch takes.
-  long long tile[3];           // Cells in a tile: along the stream axis, y and x.
+  long long tile[3];           // Cells in a tile: along the stream axis, y and x. GPU sweeps: the grid.
   long long pitch;             // CPU: the elements in a row of a window,
   long long margin;            // how many of them come before the tile,
   long long band;              // and the rows that are computed at a time.

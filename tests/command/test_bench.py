@@ -13,3 +13,9 @@ def test_the_comparison_checks_its_peers_and_writes_a_table_and_a_chart(run, roo
     run(sys.executable, root / "tools" / "compare" / "compare.py", *flags)
     assert "| filter 17, separable |" in Path("peers-cpu.md").read_text()
     assert "scipy" in "".join(ElementTree.parse("peers-cpu.svg").getroot().itertext())
+
+
+def test_the_benchmarks_of_whole_jobs_give_tables(run, root):
+    for script, case in (("irregular", "euclidean, 10%"), ("simulations", "acoustic shot")):
+        flags = ["--shrink=8", f"--filter={case}", "--peers=scipy"]
+        assert f"| {case}" in run(sys.executable, root / "tools" / "compare" / f"{script}.py", *flags).stdout

@@ -2,6 +2,7 @@
 
 import ctypes
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,6 +64,22 @@ def test_a_time_step_with_borders_gives_the_interpreters_bits(built, root):
     status, got = built(root / "examples" / "wave.stencil")(arrays)
     assert status == 0
     assert np.array_equal(got, list(expected.values()))
+
+
+def test_blocks_and_computed_indices_stand_alone_too(built):
+    Path("p.stencil").write_text("""
+        field u, v: f32[2D]; field x: f32[7]; temp t: f32[2D]
+        param shift: i64
+        t = scan(u * x.at((index(1) + shift) // 6), axis=1)
+        each i, j in v { for k in 0..j % 3 { v += t - t.at(i, j - k) } }""")
+    arrays = [*np.random.default_rng(0).random((2, 5, 40), np.float32), np.arange(7, dtype="f4")]
+    expected = dict(zip("uvx", [each.copy() for each in arrays], strict=True))
+    sc.compile("p.stencil", "reference")(expected, shift=1)
+    call = built("p.stencil")
+    status, (_, v, _) = call(arrays, ctypes.c_longlong(1))
+    assert status == 0
+    assert np.array_equal(v, expected["v"])
+    assert call(arrays, ctypes.c_longlong(9))[0] == 3
 
 
 def test_an_emitted_file_defines_its_entry_point_alone(built, run, heat):

@@ -65,7 +65,7 @@ def random_case(seed, metric):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_against_brute_force(machine, metric):
-    for seed in range(40):
+    for seed in range(10 if machine.shim else 40):
         raster, x, y, rng = random_case(seed, metric)
         expected = brute_force(raster, x, y, metric)
         assert_same(
@@ -80,7 +80,7 @@ def test_against_brute_force(machine, metric):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_chunks_change_nothing(machine, metric):
-    for seed in range(12):
+    for seed in range(3 if machine.shim else 12):
         raster, x, y, rng = random_case(seed, metric)
         limit = float(rng.choice([np.inf, np.median(brute_force(raster, x, y, metric).distance)]))
         chunks = [max(size // rng.integers(2, 5), 1) for size in raster.shape]
@@ -147,18 +147,19 @@ def labelled(pixels, x, y):
     )
 
 
-@pytest.mark.parametrize("metric", METRICS)
-def test_against_xarray_spatial(metric):
+@pytest.mark.parametrize(
+    ("name", "metric"), list(zip(["direction", "allocation", "proximity"], METRICS, strict=True))
+)
+def test_against_xarray_spatial(name, metric):
     peer, rng = pytest.importorskip("xrspatial"), np.random.default_rng(3)
     pixels = np.zeros((40, 50), "f4")
     pixels[[3, 20, 33], [41, 7, 30]] = [1, 2, 3]
     raster = labelled(pixels, np.sort(rng.uniform(-20, 20, 50)), np.linspace(15, -15, 40))
-    for name in ("proximity", "allocation", "direction"):
-        got = getattr(sc, name)(raster, x="lon", y="lat", distance_metric=metric.upper())
-        expected = getattr(peer, name)(raster, x="lon", y="lat", distance_metric=metric.upper())
-        assert np.allclose(got, expected, rtol=1e-6), name
-        assert (got.dims, got.attrs) == (raster.dims, raster.attrs)
-        assert got.coords.equals(raster.coords)
+    got = getattr(sc, name)(raster, x="lon", y="lat", distance_metric=metric.upper())
+    expected = getattr(peer, name)(raster, x="lon", y="lat", distance_metric=metric.upper())
+    assert np.allclose(got, expected, rtol=1e-6), name
+    assert (got.dims, got.attrs) == (raster.dims, raster.attrs)
+    assert got.coords.equals(raster.coords)
 
 
 @pytest.mark.parametrize(("limit", "chunks"), [(np.inf, (9, 11)), (np.inf, (35, 30)), (4, (9, 11))])

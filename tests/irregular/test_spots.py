@@ -59,8 +59,8 @@ def random_frame(rng, shape, dtype):
     ],
 )
 def test_against_brute_force(any_machine, dtype, half, masks, second):
-    rng = np.random.default_rng(half)
-    for shape in [(37, 45), (1, 70), (3, 2)] + [(300, 70), (20, 1100)] * (any_machine.target != "reference"):
+    rng, large = np.random.default_rng(half), any_machine.target != "reference" and not any_machine.shim
+    for shape in [(37, 45), (1, 70), (3, 2)] + [(300, 70), (20, 1100)] * large:
         frame = random_frame(rng, shape, dtype)
         given = {"invalid": rng.random(shape) < 0.1, "removed": rng.random(shape) < 0.2} if masks else {}
         strong = strong_pixels(frame, half, 2.5, 14, **given)

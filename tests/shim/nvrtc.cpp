@@ -28,7 +28,7 @@ std::string with_entries(const std::string& source) {
     end = std::min(source.find('\n', at), source.size());
     const std::string line = source.substr(at, end - at);
     if (line.starts_with("extern") && std::regex_match(line, found, kernel)) {
-      const bool cooperates = found[1] == "sc_pipeline";
+      const bool cooperates = found[1] == "sc_pipeline" || found.str(1).starts_with("sc_fold");
       text +=
           found.format(
               R"(extern "C" void $1($2); extern "C" void $1_shim(const void* block) { $1(*(const $2*)block); })"

@@ -10,13 +10,6 @@
 namespace stencilc::tools {
 namespace {
 
-/// "u=a.npy", or just the file.
-std::pair<std::string, std::string> split_pair(const std::string& text) {
-  const std::size_t equals = text.find('=');
-  if (equals == std::string::npos) return {"", text};
-  return {text.substr(0, equals), text.substr(equals + 1)};
-}
-
 Arrays load_inputs(const Settings& settings) {
   if ((settings.file.empty() ? 0 : 1) + (settings.weights.empty() ? 0 : 1) +
           (settings.periodic.empty() ? 0 : 1) !=
@@ -27,7 +20,7 @@ Arrays load_inputs(const Settings& settings) {
   for (const std::string& input : settings.inputs) {
     const auto [name, path] = split_pair(input);
     if (inputs.contains(name)) throw UsageError(fmt::format("--in names '{}' twice", name));
-    inputs[name] = load_npy(path);
+    inputs[name] = has_suffix(path, ".png") ? load_png(path) : load_npy(path);
   }
   return inputs;
 }
@@ -82,9 +75,19 @@ Stencil make_stencil(const Settings& settings) {
 Job::Job(const Settings& settings)
     : settings_(settings), inputs_(load_inputs(settings)), program_(make_program()) {
   Arrays named;
-  for (auto& [name, array] : inputs_) {
-    named[field_for(program_, "--in", name,
-                    [&](const Field& field) { return program_.reads(field.name()); })] = std::move(array);
+  const std::vector<Field> fields = program_.fields();
+  for (const std::string& input : settings.inputs) {
+    const auto [given, path] = split_pair(input);
+    const std::string name =
+        field_for(program_, "--in", given, [&](const Field& field) { return program_.reads(field.name()); });
+    const Array& array = inputs_.at(given);
+    named[name] =
+        has_suffix(path, ".png") ? pixels_for(*std::ranges::find(fields, name, &Field::name), array) : array;
+  }
+  for (const std::string& size : settings.sizes) {
+    const auto [name, text] = split_pair(size);
+    sizes_[field_for(program_, "--size", name, [](const Field&) { return false; })] =
+        parse_dims("--size", text);
   }
   inputs_ = std::move(named);
   for (const std::string& value : settings.values) {
@@ -93,10 +96,11 @@ Job::Job(const Settings& settings)
 }
 
 std::pair<Type, int> Job::type_and_rank(int usual_rank) const {
-  const std::optional<Type> type = parse_type(settings_.type);
+  std::optional<Type> type = parse_type(settings_.type);
   if (!settings_.type.empty() && !type)
     throw UsageError(fmt::format("--type takes a type such as f32, not '{}'", settings_.type));
   const Array* input = inputs_.empty() ? nullptr : &inputs_.begin()->second;
+  if (input != nullptr && has_suffix(settings_.inputs[0], ".png")) return {type.value_or(Type::f32), 2};
   const int given = input != nullptr ? input->rank() : parse_dims("--shape", settings_.shape).size();
   return {type.value_or(input != nullptr ? input->type() : Type::f64), settings_.rank != 0 ? settings_.rank
                                                                        : given != 0        ? given
@@ -145,7 +149,7 @@ std::map<std::string, std::string> Job::outputs() const {
     const std::string name = field_for(program_, "--out", given,
                                        [&](const Field& field) { return program_.writes(field.name()); });
     for (const auto& [other, other_path] : files) {
-      if (other == name || other_path == path)
+      if (other == name || (other_path == path && !has_suffix(path, ".vti")))
         throw UsageError(fmt::format("--out names '{}' twice", other == name ? name : path));
     }
     files[name] = path;
@@ -175,8 +179,8 @@ Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
       const Array& given = input->second;
       const bool fits = given.type() == form.type && given.rank() == form.rank + form.components.size() &&
                         given.shape().sub(form.rank, given.rank()) == form.components;
-      if (!settings_.shape.empty() && fits && form.shape.empty() && common.size() == form.rank &&
-          given.shape().sub(0, form.rank) != common) {
+      if (!settings_.shape.empty() && !sizes_.contains(name) && fits && form.shape.empty() &&
+          common.size() == form.rank && given.shape().sub(0, form.rank) != common) {
         throw ArgumentError(fmt::format("--shape is {}, but the array for '{}' has shape {}",
                                         to_string(common), name, to_string(given.shape())));
       }
@@ -187,15 +191,18 @@ Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
       if (relaid) copy(made[name], given);
       continue;
     }
-    if (!usual_shape && !program_.writes(name) && program_.reads(name)) {
+    if (!usual_shape && !sizes_.contains(name) && !program_.writes(name) && program_.reads(name)) {
       throw ArgumentError(
           fmt::format("the field '{}' is read, but has no data; give it with --in {}=FILE.npy", name, name));
     }
-    const Dims spatial = common.size() == form.rank || !usual_shape ? common : usual_shape(form.rank);
+    const Dims spatial = sizes_.contains(name)                        ? sizes_.at(name)
+                         : common.size() == form.rank || !usual_shape ? common
+                                                                      : usual_shape(form.rank);
     if (form.shape.empty() && spatial.size() != form.rank) {
-      throw ArgumentError(fmt::format("'{}' is {}D, but {}", name, form.rank,
-                                      common.empty() ? "its shape is not known; give --shape or an --in"
-                                                     : "the shape given is " + to_string(common)));
+      throw ArgumentError(fmt::format(
+          "'{}' is {}D, but {}", name, form.rank,
+          common.empty() ? "its shape is not known; give --shape or an --in"
+                         : "the shape given is " + to_string(spatial) + "; give it its own with --size"));
     }
     if (fortran && form.layout == Layout::c) form.layout = Layout::f;
     made[name] = Array::for_field(Field(name, form), spatial, device);

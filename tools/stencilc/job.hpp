@@ -37,6 +37,7 @@ class Job {
   /// By name, which may be empty until the program is known.
   Arrays inputs_;
   Arrays tables_;
+  std::map<std::string, Dims> sizes_;
   std::optional<Stencil> stencil_;
   Program program_;
 };

@@ -86,7 +86,10 @@ void add_target(CLI::App& command, Settings& settings) {
 }
 
 void add_data(CLI::App& command, Settings& settings) {
-  add_list(command, "--in", settings.inputs, "FIELD=FILE", "A field's values, from a .npy file");
+  add_list(command, "--in", settings.inputs, "FIELD=FILE", "A field's values, from a .npy or .png file");
+  add_list(command, "--size", settings.sizes, "FIELD=N,M",
+           "The shape of a field that differs from the others");
+  command.add_flag("--flush-subnormals", settings.flush_subnormals, "Treat subnormal numbers as 0");
   add_list(command, "--set", settings.values, "PARAM=VALUE",
            "A parameter's value, or a .npy file for a table");
   command.add_option("--steps", settings.steps, "How many time steps (1)");
@@ -113,10 +116,34 @@ int main(int argc, char** argv) {
     return command;
   };
 
-  CLI::App& run = add("run", run_command, "Run a program on .npy files");
-  add_list(run, "--out", settings.outputs, "FIELD=FILE", "Where to save a field afterwards");
+  CLI::App& run = add("run", run_command, "Run a program on .npy and .png files");
+  add_list(run, "--out", settings.outputs, "FIELD=FILE",
+           "Where to save a field afterwards: .npy, .png, or .vti for ParaView");
+  run.add_option("--until", settings.until,
+                 "End early, as in 'residual < 1e-6'; tested every N steps, or at each")
+      ->type_name("CONDITION");
+  const std::string pictures = "Pictures";
+  add_list(run, "--plot", settings.plots, "FIELD=FILE",
+           "Draw a field, or a slice such as 'u[40,:,:]', as a PNG")
+      ->group(pictures);
+  run.add_option("--colormap", settings.colormap, "For plots (heat)")
+      ->check(CLI::IsMember({"heat", "diverging", "grey", "gray"}))
+      ->group(pictures);
+  run.add_option("--range", settings.range, "The values at the colour map's ends")
+      ->delimiter(',')
+      ->expected(2)
+      ->type_name("LOW,HIGH")
+      ->group(pictures);
+  run.add_option("--bits", settings.bits, "For floats that --out saves as a PNG (8)")
+      ->check(CLI::IsMember({8, 16}))
+      ->group(pictures);
+  run.add_option("--spacing", settings.spacing, "For .vti files, along each axis (1)")
+      ->delimiter(',')
+      ->type_name("H,H")
+      ->group(pictures);
   run.add_option("--first-step", settings.first_step, "The value of `step` in the first step (0)");
-  run.add_option("--every", settings.every, "Also save the outputs every N steps, as NAME.STEP.npy")
+  run.add_option("--every", settings.every,
+                 "Also save the outputs every N steps, as NAME.STEP.npy; with --until, test it then instead")
       ->check(CLI::PositiveNumber);
   CLI::App& emit = add("emit", emit_command, "Write source that a plain C++ compiler or nvcc builds");
   emit.add_option("-o,--output", settings.output_file, "The file (standard output)")->type_name("FILE");

@@ -1,29 +1,18 @@
 #include <fmt/format.h>
-#include <unistd.h>
-
-#include <filesystem>
 
 #include "commands.hpp"
 #include "common/main.hpp"
-#include "job.hpp"
+#include "outputs.hpp"
 #include "progress.hpp"
 
 namespace stencilc::tools {
 namespace {
 
-/// b.npy after 120 steps is b.000120.npy.
-std::string snapshot_path(std::filesystem::path path, std::int64_t step) {
-  return path.replace_extension(fmt::format(".{:06}{}", step, path.extension().string()));
-}
-
-/// Before the run, which may be long.
-void check_writable(const std::string& path) {
-  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
-  std::error_code ignored;
-  const bool is_folder = std::filesystem::is_directory(path, ignored);
-  if (is_folder || access(folder.c_str(), W_OK) != 0) {
-    throw ArgumentError(fmt::format("cannot write {}: {}", path,
-                                    std::generic_category().message(is_folder ? EISDIR : errno)));
+std::optional<Until> until_of(const Settings& settings) {
+  try {
+    return settings.until.empty() ? std::nullopt : std::optional(Until::parse(settings.until));
+  } catch (const ArgumentError& error) {
+    throw UsageError(error.what());
   }
 }
 
@@ -32,18 +21,19 @@ void check_writable(const std::string& path) {
 int run_command(const Settings& settings) {
   const Options options = options_of(settings);
   const LaunchOptions launch = launch_of(settings);
+  const std::optional<Until> until = until_of(settings);
   Job job(settings);
   const Kernel kernel = compile(job.program(), options);
-  const auto outputs = job.outputs();
-  if (outputs.empty()) options.context.warn("no --out is given, so no result is kept");
-  if (settings.every > 0 && outputs.empty()) throw UsageError("--every needs an --out to write");
-  for (const auto& [name, path] : outputs) check_writable(path);
   const Arrays arrays = job.arrays(Device::of(options.target));
+  const Outputs outputs(settings, job, arrays);
+  if (outputs.empty() && job.program().reductions().empty())
+    options.context.warn("no --out is given, so no result is kept");
+  if (settings.every > 0 && outputs.empty() && !until)
+    throw UsageError("--every needs an --out to write, or --until");
   BoundKernel bound = kernel.bind(job.arguments(arrays), launch);
   const auto save = [&](std::optional<std::int64_t> done) {
     bound.synchronize();
-    for (const auto& [name, path] : outputs)
-      save_npy(done ? snapshot_path(path, settings.first_step + *done) : path, arrays.at(name));
+    outputs.save(done ? std::optional(settings.first_step + *done) : std::nullopt);
     return true;
   };
 
@@ -52,27 +42,31 @@ int run_command(const Settings& settings) {
     save(std::nullopt);
     return 0;
   }
-  bound.prepare(settings.every > 0 ? std::min(settings.every, settings.steps) : settings.steps);
+  bound.prepare(settings.every > 0 ? std::min(settings.every, settings.steps) : until ? 1 : settings.steps);
   Progress progress;
   const auto show = [&](std::int64_t done) {
     return progress.show(static_cast<double>(done) / static_cast<double>(settings.steps),
                          fmt::format("step {} of {}", done, settings.steps));
   };
-  const std::int64_t done =
-      bound.run(settings.steps, {settings.first_step, settings.every, save, show}).steps;
+  RunOptions run{settings.first_step, settings.every, nullptr, show, until};
+  if (!until) run.callback = save;
+  const RunResult result = bound.run(settings.steps, run);
   progress.clear();
-  if (done == settings.steps) {
+  if (result.steps == settings.steps || result.reached) {
     save(std::nullopt);
-    return 0;
+    for (const auto& [name, value] : result.reductions)
+      std::visit([&, &own = name](auto number) { fmt::print("{} = {}\n", own, number); }, value);
+    if (until)
+      fmt::print(stderr, "stencilc: {} {} after {} steps\n", settings.until,
+                 result.reached ? "holds" : "does not hold", result.steps);
+    return until && !result.reached ? 1 : 0;
   }
   // The names asked for are kept for a finished run.
-  save(done);
-  const std::int64_t reached = settings.first_step + done;
-  fmt::print(stderr, "stencilc: stopped after {} of {} steps; go on with --first-step {} --steps {}", done,
-             settings.steps, reached, settings.steps - done);
-  for (const auto& [name, path] : outputs)
-    fmt::print(stderr, " --in {}={}", name, snapshot_path(path, reached));
-  fmt::print(stderr, "\n");
+  save(result.steps);
+  const std::int64_t reached = settings.first_step + result.steps;
+  fmt::print(stderr, "stencilc: stopped after {} of {} steps; go on with --first-step {} --steps {}{}\n",
+             result.steps, settings.steps, reached, settings.steps - result.steps,
+             outputs.as_inputs(reached));
   return kInterruptedStatus;
 }
 

@@ -53,8 +53,22 @@ Scalar parse_scalar(const std::string& flag, const std::string& text) {
                                text.find(',') != std::string::npos ? "; the decimal mark is a point" : ""));
 }
 
+std::pair<std::string, std::string> split_pair(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos) return {"", text};
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+bool has_suffix(std::string_view path, std::string_view suffix) {
+  return path.size() >= suffix.size() && std::ranges::equal(path.substr(path.size() - suffix.size()), suffix,
+                                                            [](char a, char b) { return (a | 0x20) == b; });
+}
+
 Options options_of(const Settings& settings) {
-  Options options{.threads = settings.threads, .lazy = true, .tuned = !settings.untuned};
+  Options options{.threads = settings.threads,
+                  .lazy = true,
+                  .tuned = !settings.untuned,
+                  .flush_subnormals = settings.flush_subnormals};
   try {
     options.target = Target::parse(settings.target);
     options.math = parse_math(settings.math);

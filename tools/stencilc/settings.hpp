@@ -31,6 +31,13 @@ struct Settings {
   std::int64_t steps = 1;
   std::int64_t first_step = 0;
   std::int64_t every = 0;
+  std::string until;
+  std::vector<std::string> sizes;
+  std::vector<std::string> plots;
+  std::string colormap = "heat";
+  std::vector<double> range;
+  int bits = 8;
+  std::vector<double> spacing;
 
   std::string target = "cpu";
   std::optional<int> device;
@@ -45,6 +52,7 @@ struct Settings {
   int max_registers = 0;
   std::string stream = "default";
   bool untuned = false;
+  bool flush_subnormals = false;
 
   std::string output_file;
   std::string after;
@@ -57,6 +65,10 @@ struct Settings {
 /// These throw UsageError for what cannot be read.
 Options options_of(const Settings& settings);
 LaunchOptions launch_of(const Settings& settings);
+/// "u=a.npy", or just the file.
+std::pair<std::string, std::string> split_pair(const std::string& text);
+/// Whether a file's name ends so, in either case.
+bool has_suffix(std::string_view path, std::string_view suffix);
 /// "512,512" or "512x512". Empty text gives no axes.
 Dims parse_dims(const std::string& flag, const std::string& text);
 Scalar parse_scalar(const std::string& flag, const std::string& text);

@@ -57,10 +57,12 @@ int verify_command(const Settings& settings) {
   for (const auto& [name, array] : expected) got[name] = Array::copy_of(array, Device::of(options.target));
   const RunOptions run{.first_step = settings.first_step};
   BoundKernel bound = kernel.bind(job.arguments(got), launch_of(settings));
-  bound.run(settings.steps, run);
+  const RunResult result = bound.run(settings.steps, run);
   bound.synchronize();
-  compile(job.program(), {.target = Target::reference(), .math = options.math})
-      .run(settings.steps, job.arguments(expected), run);
+  const RunResult wanted = compile(job.program(), {.target = Target::reference(),
+                                                   .math = options.math,
+                                                   .flush_subnormals = options.flush_subnormals})
+                               .run(settings.steps, job.arguments(expected), run);
 
   const double allowed = job.program().is_exact() ? 0 : 32 * static_cast<double>(settings.steps);
   int status = 0;
@@ -80,6 +82,15 @@ int verify_command(const Settings& settings) {
                  array.size(), difference.first);
       status = 1;
     }
+  }
+  for (const auto& [name, value] : result.reductions) {
+    // Sums are added in another order. One that cancels is judged by the size of its terms, taken as 1.
+    const bool agrees =
+        result[name] == wanted[name] || (std::isnan(result[name]) && std::isnan(wanted[name])) ||
+        std::abs(result[name] - wanted[name]) <= (allowed > 0 ? 1e-4 : 1e-9) * (1 + std::abs(wanted[name]));
+    fmt::print("{}: {} {} the interpreter's {}\n", name, result[name],
+               agrees ? "agrees with" : "DIFFERS from", wanted[name]);
+    if (!agrees) status = 1;
   }
   return status;
 }

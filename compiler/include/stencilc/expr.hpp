@@ -42,7 +42,7 @@ class Expr {
   }
   [[nodiscard]] Expr component(const Dims& index) const;
 
-  /// An element of a field, or of an array var, at coordinates that are computed at run time.
+  /// The value at coordinates that are computed at run time: of a field, an expression or an array var.
   template <std::convertible_to<Expr>... Index>
   [[nodiscard]] Expr at(const Index&... index) const {
     return at(std::vector<Expr>{Expr(index)...});
@@ -153,6 +153,37 @@ struct DiffOptions {
 
 /// A finite difference with exact rational weights.
 Expr diff(const Expr& x, const DiffOptions& options = {});
+/// A mixed derivative, as one weighted sum: a difference along each of several axes.
+Expr diff(const Expr& x, const std::vector<DiffOptions>& parts);
+
+struct VectorOptions {
+  int order = 2;
+  /// One for all axes, or one for each.
+  std::vector<Expr> spacing{1};
+  DiffForm form = DiffForm::central;
+};
+
+/// The first difference along each axis.
+std::vector<Expr> gradient(const Expr& x, const VectorOptions& options = {});
+/// Of a vector with one entry for each axis, or of one field with a component for each.
+Expr divergence(const std::vector<Expr>& vector, const VectorOptions& options = {});
+
+/// Where a coarse grid's values lie among a fine one's.
+enum class Centering : std::uint8_t {
+  node,  ///< On every second one: n of them stand for 2n - 1.
+  cell,  ///< Between pairs: n of them stand for 2n.
+};
+
+/// For a statement on the coarse grid: the weighted mean of the fine values around its cell.
+Expr restriction(const Expr& fine, Centering centering = Centering::node);
+/// For a statement on the fine grid: the coarse values, interpolated linearly.
+Expr prolongation(const Expr& coarse, Centering centering = Centering::node);
+
+/// A draw from [0, 1) that depends on the integer `seed`, the cell and the step, and on nothing else.
+Expr uniform(const Expr& seed);
+/// The same, from the standard normal distribution.
+Expr normal(const Expr& seed);
+
 /// The central second differences along all axes, as one weighted sum. There is one spacing for all
 /// axes, or one for each.
 Expr laplacian(const Expr& x, int order = 2, const std::vector<Expr>& spacing = {1});

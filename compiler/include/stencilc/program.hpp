@@ -66,6 +66,8 @@ class Program {
   /// The fields that a caller binds; temps are not among them.
   [[nodiscard]] std::vector<Field> fields() const;
   [[nodiscard]] std::vector<Param> params() const;
+  /// The names of its reductions.
+  [[nodiscard]] std::vector<std::string> reductions() const;
   /// Whether some statement reads values that the field held before the step.
   [[nodiscard]] bool reads(std::string_view field) const;
   [[nodiscard]] bool writes(std::string_view field) const;

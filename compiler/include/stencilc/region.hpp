@@ -17,6 +17,8 @@ enum class BorderMode : std::uint8_t {
   reflect,    ///< c b | a b c
   symmetric,  ///< b a | a b c
   edge,       ///< a a | a b c
+  dirichlet,  ///< The value is k halfway to the next cell out: 2k-b 2k-a | a b c
+  neumann,    ///< It rises by k for each cell outwards there: b+3k a+k | a b c
 };
 
 std::string_view name_of(BorderMode mode);
@@ -25,11 +27,14 @@ std::optional<BorderMode> parse_border_mode(std::string_view name);
 struct Border {
   // NOLINTNEXTLINE(google-explicit-constructor): a mode alone is a border.
   Border(BorderMode border_mode = BorderMode::none) : mode(border_mode) {}
-  /// `fill` is a number or a scalar parameter.
-  static Border constant(Expr fill) {
-    Border border(BorderMode::constant);
-    border.value = std::move(fill);
-    return border;
+  /// `k` is a number or a scalar parameter.
+  Border(BorderMode border_mode, Expr k) : mode(border_mode), value(std::move(k)) {}
+  static Border constant(Expr fill) { return {BorderMode::constant, std::move(fill)}; }
+  static Border dirichlet(Expr k) { return {BorderMode::dirichlet, std::move(k)}; }
+  static Border neumann(Expr k) { return {BorderMode::neumann, std::move(k)}; }
+
+  [[nodiscard]] bool has_value() const {
+    return mode == BorderMode::constant || mode >= BorderMode::dirichlet;
   }
 
   BorderMode mode;

@@ -39,7 +39,8 @@ typedef struct stencilc_options {
   const char* math;     /* "reproducible" or "exact" */
   const char* schedule; /* "depth=4,rows=2" */
   int64_t threads;
-  int64_t reserved[4];
+  int64_t flush_subnormals;
+  int64_t reserved[3];
 } stencilc_options;
 
 /* A checked program. Threads may share one. */
@@ -74,6 +75,8 @@ stencilc_status stencilc_set_step(stencilc_call* call, int64_t step);
 
 /* Checks the arguments if an array has changed, and runs. GPU work is only queued. */
 stencilc_status stencilc_run(stencilc_call* call, int64_t steps);
+/* The value that a reduction had in the last step of the last run. */
+stencilc_status stencilc_reduction(const stencilc_call* call, const char* name, double* value);
 stencilc_status stencilc_synchronize(stencilc_call* call);
 /* The plan of such a run. The text is valid until the call is next explained, or is freed. */
 stencilc_status stencilc_explain(stencilc_call* call, int64_t steps, const char** text);

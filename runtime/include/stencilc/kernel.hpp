@@ -29,6 +29,9 @@ struct Options {
   /// Use the schedule that `tune` has stored, if there is one and `schedule` is the default.
   bool tuned = true;
   Context context = Context::shared();
+  /// Treat subnormal numbers as 0, which keeps decaying waves fast. A GPU does so for f32 alone, so the bits
+  /// may then differ between targets.
+  bool flush_subnormals = false;
 };
 
 /// An array or a Table for a field, a number for a parameter, or a host array for a parameter table.
@@ -73,6 +76,18 @@ struct LaunchShape {
   Dim3 grid;
 };
 
+/// A condition on a reduction.
+struct Until {
+  enum class Test : std::uint8_t { below, at_most, above, at_least, equal };
+
+  std::string reduction;
+  Test test = Test::below;
+  double limit = 0;
+
+  /// Reads "residual < 1e-6", or the same with <=, >, >= or ==.
+  static Until parse(std::string_view text);
+};
+
 struct RunOptions {
   /// The value of `step` in the first step. By default a bound kernel counts on from its last run.
   std::optional<std::int64_t> first_step;
@@ -83,11 +98,21 @@ struct RunOptions {
   /// Called some ten times a second, while the arrays are not to be looked at. Returning false ends
   /// the run at a whole step.
   std::function<bool(std::int64_t steps_done)> progress;
+  /// Ends the run when it holds. It is tested after each `every` steps, or after each step, and at the end.
+  /// A NaN ends the run with an ArgumentError that gives the step.
+  std::optional<Until> until;
 };
 
 struct RunResult {
-  /// Fewer than were asked for if a callback ended the run.
+  /// Fewer than were asked for if a callback or `until` ended the run.
   std::int64_t steps = 0;
+  /// Those of the last step, in the program's order. There are none if `progress` ended the run early.
+  std::vector<std::pair<std::string, Scalar>> reductions;
+  /// Whether `until` holds.
+  bool reached = false;
+
+  /// A reduction's value. Throws ArgumentError if there is none of that name.
+  [[nodiscard]] double operator[](std::string_view name) const;
 };
 
 /// What one step costs for each cell of the largest array.

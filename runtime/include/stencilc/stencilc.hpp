@@ -8,7 +8,9 @@
 #include "stencilc/error.hpp"
 #include "stencilc/io.hpp"
 #include "stencilc/kernel.hpp"
+#include "stencilc/pictures.hpp"
 #include "stencilc/program.hpp"
+#include "stencilc/solver.hpp"
 #include "stencilc/table.hpp"
 #include "stencilc/tune.hpp"
 // IWYU pragma: end_exports

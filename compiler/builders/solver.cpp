@@ -1,0 +1,143 @@
+// Reductions, off-grid points, and transfers between grids.
+#include "stencilc/solver.hpp"
+
+#include <fmt/format.h>
+
+#include "builders/build.hpp"
+#include "ir/program.hpp"
+
+namespace stencilc {
+namespace {
+
+using ir::fail;
+using ir::Op;
+
+/// f64, i64 or u64, by the rules of the types pass.
+Type accumulator(const ir::NodeRef& root) {
+  const auto widest = [](Type type) {
+    return is_float(type) ? Type::f64 : type == Type::u64 ? type : Type::i64;
+  };
+  std::unordered_map<const ir::Node*, Type> types;
+  for (const ir::NodeRef& node : ir::post_order(root)) {
+    const ir::OpClass kind = ir::info(node->op).op_class;
+    Type type = Type::i64;
+    const std::size_t first = node->op == Op::select ? 1 : 0;
+    const std::size_t stop = node->op == Op::place ? 1 : node->args.size();
+    for (std::size_t i = first; i < stop; ++i) type = std::max(type, types.at(node->args[i].get()));
+    const bool whole_power = node->op == Op::pow && node->args[1]->number &&
+                             node->args[1]->number->integral() && node->args[1]->number->sign() >= 0 &&
+                             node->args[1]->number->to_double() <= 64;
+    if (kind == ir::OpClass::comparison || kind == ir::OpClass::logical) type = Type::i64;
+    if (kind == ir::OpClass::floating || (kind == ir::OpClass::transcendental && !whole_power))
+      type = Type::f64;
+    if (node->op == Op::uniform || node->op == Op::normal || (node->number && !node->number->integral()))
+      type = Type::f64;
+    if (node->op == Op::cast) type = widest(node->typed());
+    if (node->param) type = widest(node->param->options.type.value_or(Type::f64));
+    if (node->field || node->op == Op::gather)
+      type = widest((node->field ? node->field : node->array)->options.type);
+    types[node.get()] = type;
+  }
+  return types.at(root.get());
+}
+
+ir::NodeRef result_of(std::string name, const Expr& value) {
+  ir::check_name(name);
+  const FieldOptions one{.type = accumulator(value.node()), .rank = 1, .shape = {1}, .temp = true};
+  return ir::share({.op = Op::gather,
+                    .args = {Expr(0).node()},
+                    .array = std::make_shared<const ir::FieldDecl>(
+                        ir::FieldDecl{.name = std::move(name), .options = one, .is_result = true})});
+}
+
+Statement reduction_line(const ir::FieldRef& result, Fold op, const Expr& value) {
+  const int rank = ir::rank_of(value.node());
+  if (rank == 0)
+    fail({}, fmt::format("the reduction '{}' reads no field at its own cells, so it has no region",
+                         result->name));
+  const ir::FieldDecl cells{
+      "'" + result->name, {.type = result->options.type, .rank = rank, .temp = true}, op, result};
+  return ir::make_statement(
+      ir::Assignment{.field = std::make_shared<const ir::FieldDecl>(cells), .value = value.node()});
+}
+
+ir::FieldRef first_field(const ir::NodeRef& root) {
+  const int rank = ir::rank_of(root);
+  for (const ir::NodeRef& node : ir::post_order(root)) {
+    if (node->field && node->field->options.rank == rank) return node->field;
+  }
+  fail({}, "record needs an expression that reads a field");
+}
+
+ir::Points checked_points(const Field& positions, const ir::FieldRef& grid, const Field& series,
+                          bool injects) {
+  const FieldOptions& own = positions.options();
+  const int rank = grid->options.rank;
+  if (own.rank != 1 || !is_float(own.type) || own.temp || own.components.size() > 1 ||
+      own.components.product() != rank) {
+    fail({}, fmt::format("'{}' cannot hold points of '{}', which is {}D", positions.name(), grid->name, rank),
+         fmt::format("declare it as 'field {}({}): f64[1D]'", positions.name(), rank));
+  }
+  const FieldOptions& samples = series.options();
+  if (samples.rank > 2 || (samples.rank == 1 && !injects) || !samples.components.empty() || samples.temp)
+    fail({}, fmt::format("the series '{}' must be a field of shape (steps, points)", series.name()));
+  return {positions.node()->field, grid, series.node()->field, injects};
+}
+
+}  // namespace
+
+Reduction::Reduction(std::string name, Fold op, const Expr& value)
+    : Expr(result_of(std::move(name), value)), line_(reduction_line(node()->array, op, value)) {}
+
+Statement inject(const Expr& target, const Field& series, const Field& points, const Expr& scale) {
+  const Statement plain = assign(target, scale);
+  const auto* line = std::get_if<ir::Assignment>(&plain.line().what);
+  if (line == nullptr || line->field->options.temp || !is_float(line->field->options.type))
+    fail({}, "inject adds to a field of floats, or to one of its components");
+  ir::Assignment injection = *line;
+  injection.points = checked_points(points, line->field, series, true);
+  return ir::make_statement(std::move(injection));
+}
+
+Statement record(const Field& series, const Expr& value, const Field& points) {
+  return ir::make_statement(
+      ir::Assignment{.field = series.node()->field,
+                     .value = value.node(),
+                     .points = checked_points(points, first_field(value.node()), series, false)});
+}
+
+Expr restriction(const Expr& fine, Centering centering) {
+  const int rank = ir::rank_for("restriction", fine);
+  const bool node = centering == Centering::node;
+  const Dims shape = Dims::filled(rank, node ? 3 : 2);
+  std::vector<Expr> weights;
+  for (std::int64_t flat = 0; flat < shape.product(); ++flat) {
+    Expr weight = 1;
+    for (const std::int64_t place : unravel(flat, shape)) weight = weight / (node && place != 1 ? 4 : 2);
+    weights.push_back(weight);
+  }
+  std::vector<Expr> place;
+  place.reserve(rank);
+  for (int axis = 0; axis < rank; ++axis) place.push_back(2 * index(axis));
+  return correlate(fine, Weights::from(shape, weights), {Dims::filled(rank, node ? 1 : 0)}).at(place);
+}
+
+Expr prolongation(const Expr& coarse, Centering centering) {
+  const int rank = ir::rank_for("prolongation", coarse);
+  const bool node = centering == Centering::node;
+  const Dims corners = Dims::filled(rank, 2);
+  Expr total = 0;
+  for (std::int64_t flat = 0; flat < corners.product(); ++flat) {
+    std::vector<Expr> place;
+    Expr weight = 1;
+    for (const std::int64_t other : unravel(flat, corners)) {
+      const Expr i = index(static_cast<int>(place.size()));
+      place.push_back(node ? floor_div(i + other, 2) : floor_div(i, 2) + other * (2 * (i % 2) - 1));
+      weight = weight * (node ? Expr(1) / 2 : Expr(other != 0 ? 1 : 3) / 4);
+    }
+    total = total + weight * coarse.at(place);
+  }
+  return total;
+}
+
+}  // namespace stencilc

@@ -1,0 +1,73 @@
+// Writes random draws out as Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). The key is the seed, and
+// the counter is the last three coordinates, from the last back, and the step.
+#include <map>
+#include <numbers>
+
+#include "passes/canonical.hpp"
+
+namespace stencilc::passes {
+namespace {
+
+using ir::NodeRef;
+using ir::Op;
+using Words = std::array<Expr, 4>;
+
+Expr low(const Expr& x) { return cast(Type::u32, x); }
+Expr high(const Expr& x) { return low(call("shift_right", {cast(Type::u64, x), 32})); }
+Expr mixed(const Expr& a, const Expr& b) { return call("bit_xor", {a, b}); }
+
+Words philox(Words c, Expr key0, Expr key1) {
+  for (int round = 0; round < 10; ++round) {
+    const Expr first = cast(Type::u64, c[0]) * 0xd2511f53U;
+    const Expr second = cast(Type::u64, c[2]) * 0xcd9e8d57U;
+    c = {mixed(mixed(high(second), c[1]), key0), low(second), mixed(mixed(high(first), c[3]), key1),
+         low(first)};
+    key0 = key0 + 0x9e3779b9U;
+    key1 = key1 + 0xbb67ae85U;
+  }
+  return c;
+}
+
+Words bits_of(const Expr& seed, int rank) {
+  const auto back = [&](int count) { return count < rank ? low(index(rank - 1 - count)) : low(0); };
+  // A float is refused here, as by any bit operation.
+  const Expr whole = cast(Type::u64, call("bit_or", {seed, 0}));
+  Words key{low(whole), high(whole), 0, 0};
+  if (rank > 3) key = philox({back(3), back(4), back(5), low(0)}, key[0], key[1]);
+  return philox({back(0), rank == 1 ? high(index(0)) : back(1), back(2), low(step())}, key[0], key[1]);
+}
+
+/// As many bits as the type has digits, so that it is exact and below 1.
+Expr fraction(const Expr& first, const Expr& second, Type type) {
+  if (type == Type::f32)
+    return cast(type, cast(Type::i32, call("shift_right", {first, 8}))) * pow(Expr(2), -24);
+  const Expr upper = cast(type, cast(Type::i32, call("shift_right", {first, 5})));
+  const Expr lower = cast(type, cast(Type::i32, call("shift_right", {second, 6})));
+  return upper * pow(Expr(2), -27) + lower * pow(Expr(2), -53);
+}
+
+}  // namespace
+
+void draws(ir::Program& program, Math /*math*/) {
+  std::map<std::pair<int, Type>, ir::Rewriter> rewriters;
+  for (ir::Assignment& line : program.assignments) {
+    const int rank = line.field->options.rank;
+    const Type type = line.field->options.type == Type::f32 ? Type::f32 : Type::f64;
+    const auto rule = [rank, type](const NodeRef& node, std::vector<NodeRef> args) {
+      if (node->op != Op::uniform && node->op != Op::normal) {
+        if (args == node->args) return node;
+        ir::Node copy = *node;
+        copy.args = std::move(args);
+        return ir::share(std::move(copy));
+      }
+      const Words bits = bits_of(Expr(args[0]), rank);
+      const Expr first = fraction(bits[0], bits[1], type);
+      if (node->op == Op::uniform) return first.node();
+      return (sqrt(-2 * log(1 - first)) * cos(2 * std::numbers::pi * fraction(bits[2], bits[3], type)))
+          .node();
+    };
+    line.rewrite(std::ref(rewriters.try_emplace({rank, type}, rule).first->second));
+  }
+}
+
+}  // namespace stencilc::passes

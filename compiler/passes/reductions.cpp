@@ -1,0 +1,86 @@
+// Finishes each reduction as late as can be, so that the statements between may join its sweep.
+#include "passes/canonical.hpp"
+
+namespace stencilc::passes {
+namespace {
+
+std::unordered_set<std::string> results_read(const std::vector<ir::NodeRef>& roots) {
+  std::unordered_set<std::string> names;
+  for (const ir::NodeRef& node : ir::post_order(roots)) {
+    if (node->array && node->array->is_result) names.insert(node->array->name);
+  }
+  return names;
+}
+
+ir::Assignment finish(ir::Program& program, const ir::Assignment& reduction) {
+  const ir::NodeRef zero = Expr(0).node();
+  const ir::NodeRef result =
+      ir::share({.op = ir::Op::gather, .args = {zero}, .array = reduction.field->result});
+  return program.make_block(
+      {.actions = {{ir::Action::Kind::store, result, {zero}}}, .finishes = reduction.field}, {{0, 1}},
+      reduction.where);
+}
+
+}  // namespace
+
+void reductions(ir::Program& program, Math /*math*/) {
+  std::vector<ir::Assignment> open;
+  std::vector<ir::Assignment> out;
+  const auto finish_for = [&](const std::vector<ir::NodeRef>& roots) {
+    const auto read = open.empty() ? std::unordered_set<std::string>() : results_read(roots);
+    std::erase_if(open, [&](const ir::Assignment& line) {
+      if (read.contains(line.field->result->name)) out.push_back(finish(program, line));
+      return read.contains(line.field->result->name);
+    });
+  };
+  auto let = program.lets.begin();
+  for (std::size_t place = 0; place < program.assignments.size(); ++place) {
+    for (; let != program.lets.end() && let->place == place; ++let) {
+      finish_for({let->let});
+      let->place = out.size();
+    }
+    ir::Assignment line = program.assignments[place];
+    finish_for(line.roots());
+    if (line.field->fold) {
+      // Only sweeps fold, so what is read at computed indices goes through a temp.
+      const auto is_computed = [](const ir::NodeRef& node) {
+        return node->array || node->op == ir::Op::place;
+      };
+      if (std::ranges::any_of(ir::post_order(line.value), is_computed)) {
+        const auto temp =
+            std::make_shared<const ir::FieldDecl>(ir::FieldDecl{line.field->name + "'", line.field->options});
+        program.fields.push_back({temp, std::vector<Sides<Border>>(temp->options.rank), line.where});
+        out.push_back({ir::Update::plain, temp, {}, line.value, line.region, line.where});
+        line.value =
+            ir::share({.op = ir::Op::access, .field = temp, .offset = Dims::filled(temp->options.rank, 0)});
+      }
+      open.push_back(line);
+    }
+    out.push_back(std::move(line));
+  }
+  program.lets.erase(let, program.lets.end());
+  for (const ir::Assignment& line : open) out.push_back(finish(program, line));
+  program.assignments = std::move(out);
+}
+
+std::optional<ir::Program> without_unread_reductions(const ir::Program& canonical) {
+  if (std::ranges::none_of(canonical.fields, [](const auto& field) { return field.decl->is_result; }))
+    return std::nullopt;
+  std::vector<ir::NodeRef> roots;
+  for (const ir::Assignment& line : canonical.assignments) {
+    for (const ir::NodeRef& root : line.roots()) roots.push_back(root);
+  }
+  const std::unordered_set<std::string> read = results_read(roots);
+  ir::Program quiet = canonical;
+  const std::size_t dropped = std::erase_if(quiet.assignments, [&](const ir::Assignment& line) {
+    return std::ranges::any_of(canonical.fields, [&](const ir::ProgramField& field) {
+      const ir::FieldRef& cells = field.decl;
+      return cells->fold && !read.contains(cells->result->name) &&
+             (line.field == cells || line.field->name == cells->name + "'" ||
+              (line.block && line.block->finishes == cells));
+    });
+  });
+  return dropped == 0 ? std::nullopt : std::optional(std::move(quiet));
+}
+
+}  // namespace stencilc::passes

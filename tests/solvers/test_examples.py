@@ -1,0 +1,79 @@
+"""Each example, against its known answer."""
+
+import importlib
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def example(root, monkeypatch):
+    monkeypatch.syspath_prepend(root / "examples" / "simulations")
+    return importlib.import_module
+
+
+@pytest.fixture
+def place(example, machine):
+    return example("common").Place(machine.target, machine.context)
+
+
+@pytest.fixture
+def fast(place, machine):
+    if machine.shim:
+        pytest.skip("the shim is too slow for a whole simulation")
+    return place
+
+
+def test_taylor_green(example, fast):
+    assert example("lattice_2d").taylor_green(fast) == pytest.approx(0.3814, rel=0.01)
+
+
+def test_the_cavity(example, fast):
+    assert example("lattice_2d").cavity(fast)[32, 32, 1] == pytest.approx(-0.2058, abs=0.01)
+
+
+def test_flow_past_a_sphere_keeps_its_mass(example, fast):
+    speeds, drift = example("lattice_3d").flow(fast, (16, 16, 40), 400)
+    assert abs(drift) < 1e-8
+    # It is slower in the sphere's wake than beside the sphere.
+    assert 0 < speeds[8, 8, 14] < speeds[8, 3, 10] / 2
+
+
+def test_a_shot_gives_the_exact_trace(example, fast):
+    acoustic, source, receivers = example("acoustic"), (30.3, 36, 35.5), [(42.6, 36.2, 35), (33, 47.5, 40)]
+    traces, last = acoustic.shot(fast, 72, 450, source, receivers)
+    assert acoustic.misfit(traces[:190], source, receivers) < 0.04
+    assert abs(last).max() < 0.03 * abs(traces).max()
+
+
+def test_jacobi(example, fast):
+    poisson = example("poisson")
+    assert poisson.jacobi(fast)[0] == 2863
+    error = abs(poisson.jacobi(fast, fall=1e-11, every=100)[1] - poisson.problem(32)[0]).max()
+    assert error == pytest.approx(8.036e-4, rel=1e-4)
+
+
+def test_multigrid(example, place):
+    poisson = example("poisson")
+    exact, f = poisson.problem(32)
+    cycles, u = poisson.multigrid(place, f)
+    assert cycles < 15
+    assert abs(u - exact).max() == pytest.approx(8.036e-4, rel=2e-3)
+
+
+def test_cahn_hilliard(example, fast):
+    c, history = example("cahn_hilliard").separate(fast, 48, 6000, 600)
+    assert np.ptp([look["mass"] for look in history]) < 1e-10
+    assert (np.diff([look["energy"] for look in history]) <= 0).all()
+    assert np.ptp(c) > 1.8
+
+
+def test_deblurring(example, fast):
+    sharp, blurred, mended = example("deblur").trial(fast, 64, 60)
+    assert abs(mended - sharp).mean() < abs(blurred - sharp).mean() / 2
+
+
+def test_workers_find_the_same_spots(example, fast):
+    _, found, _ = example("spot_workers").search(fast, 256, 4, 8)
+    assert len(found[0]) >= 12
+    assert found[0].tolist() == found[1].tolist() != found[2].tolist()
