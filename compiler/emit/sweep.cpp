@@ -98,7 +98,7 @@ std::string cuda_text(const plan::Request& request, const plan::Sweep& sweep,
     launch.description = fmt::format("{} lane{} by {} row{} for each thread, {}-bit offsets", sweep.lanes,
                                      sweep.lanes == 1 ? "" : "s", sweep.rows, sweep.rows == 1 ? "" : "s",
                                      sweep.wide_offsets ? 64 : 32);
-    return entry(render("cuda/sweep.in"));
+    return entry(render("cuda/sweep.in", {{"aligned_warps", sweep.aligned_warps}}));
   }
   const std::string scheme(sweep.cells.listed ? "list" : name_of(sweep.indexing));
   launch.description = fmt::format("one cell for each thread, indexing {}{}", scheme,

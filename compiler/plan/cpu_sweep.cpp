@@ -37,8 +37,8 @@ void choose_tiles(const Request& request, const SweepFacts& facts, Sweep& sweep)
   const std::int64_t height = rank > 1 ? std::max<std::int64_t>(facts.counts[rank - 2], 1) : 1;
   const std::int64_t budget = request.target.l2_bytes / 2 / facts.element;
   const std::int64_t passing = facts.streams + std::ssize(sweep.stores);
-  const std::int64_t planes = rank > 2 ? facts.spread[rank - 3] : 0;
-  const std::int64_t rows = rank > 1 ? facts.spread[rank - 2] : 0;
+  const std::int64_t planes = rank > 2 ? facts.reuse[rank - 3] : 0;
+  const std::int64_t rows = rank > 1 ? facts.reuse[rank - 2] : 0;
 
   sweep.tile_x = width;
   sweep.tile_y = height;

@@ -132,6 +132,16 @@ Sweep cuda_sweep(const Request& request, const Buffers& buffers, const passes::S
     return sweep;
   }
   if (sweep.cells.dense()) choose_registers(request, buffers, facts, sweep);
+  const int x = static_cast<int>(sweep.order.back());
+  const auto whole_sectors = [&](int slot) {
+    const plan::Slot& own = buffers.slots[slot];
+    const int size = size_of(request.options(own.field).type);
+    return pack_of(own.form, size, x) * size >= 16;
+  };
+  sweep.aligned_warps = sweep.lanes == 1 && sweep.cells.dense() && sweep.unit_stride && !sweep.placed &&
+                        !request.problem.standalone && sweep.cells.box.low[x] % 32 != 0 &&
+                        sweep.cells.box.count(x) >= 96 &&
+                        std::ranges::all_of(sweep.array_slots, whole_sectors);
   sweep.block = choose_block(facts, sweep);
   return sweep;
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <map>
 #include <set>
 
 #include "ir/walk.hpp"
@@ -72,10 +73,14 @@ SweepFacts start_sweep(const Request& request, const Buffers& buffers, const pas
   facts.work = analysis::work_of(values);
 
   analysis::Margin reach = analysis::Margin::none(stage.rank);
-  std::set<std::pair<int, int>> streams;
+  std::map<std::pair<int, int>, std::pair<Dims, Dims>> streams;
   for (const analysis::Read& read : stage.reads) {
     slots.insert(read.field);
-    streams.emplace(read.field, read.component);
+    auto& [low, high] = streams.try_emplace({read.field, read.component}, read.low, read.high).first->second;
+    for (int axis = 0; axis < stage.rank; ++axis) {
+      low[axis] = std::min(low[axis], read.low[axis]);
+      high[axis] = std::max(high[axis], read.high[axis]);
+    }
     reach.include(read.low);
     reach.include(read.high);
   }
@@ -84,6 +89,9 @@ SweepFacts start_sweep(const Request& request, const Buffers& buffers, const pas
     const int axis = static_cast<int>(entry);
     facts.counts.push_back(sweep.cells.box.count(axis));
     facts.spread.push_back(reach.low[axis] + reach.high[axis]);
+    std::int64_t most = 0;
+    for (const auto& [stream, ends] : streams) most = std::max(most, ends.second[axis] - ends.first[axis]);
+    facts.reuse.push_back(most);
   }
   sweep.slots.assign(slots.begin(), slots.end());
   for (const int slot : slots) {

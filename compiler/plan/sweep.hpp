@@ -46,6 +46,8 @@ struct Sweep {
   bool far_borders = false;
   /// Even a read at offset 0 can be outside its array.
   bool strays = false;
+  /// With one lane: threads start at a multiple of 32 cells, so that a warp stores whole sectors.
+  bool aligned_warps = false;
   /// Whether a thread prefetches its new cells before it computes.
   bool fetch_first = false;
   /// For each of `slots`, the first that has the same shape, strides and origin.
@@ -58,6 +60,8 @@ struct SweepFacts {
   /// The region's counts, and how far the reads spread, along each axis.
   Dims counts;
   Dims spread;
+  /// How far the reads of any one component spread. Only those find their cells in the cache again.
+  Dims reuse;
   /// The bytes of the widest element in memory.
   int element = 1;
   /// Distinct components that are read.

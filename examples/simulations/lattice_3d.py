@@ -48,7 +48,5 @@ def flow(place: Place, shape: tuple[int, int, int], steps: int) -> tuple[Any, fl
 if __name__ == "__main__":
     here, picture = command_line(__doc__, "sphere.png")
     speeds, drift = flow(here, (48, 48, 128), 2000)
-    print(
-        f"The fastest flow is {np.nanmax(speeds):.3f} cells a step. The mass has changed by {drift:.1e} of itself."
-    )
+    print(f"The top speed is {np.nanmax(speeds):.3f}. The mass has changed by {drift:.1e} of itself.")
     sc.save_plot(picture, np.nan_to_num(speeds[24]))

@@ -46,9 +46,7 @@ if __name__ == "__main__":
     first, spots, rate = search(here, 4096, 96, 96 * (20 if here.target == "cuda" else 1))
     counters = sc.default_context().counters()
     print(f"{rate:.0f} frames a second, with {len(spots[0])} spots in the first.")
-    print(
-        f"The two masks were hashed {counters.table_hashes} times, and uploaded {counters.table_uploads} times."
-    )
+    print(f"For two masks: {counters.table_hashes} hashes and {counters.table_uploads} uploads.")
     view = np.minimum(first, 30).astype("f4")
     for row, col in zip(
         spots[0]["row"].round().astype(int), spots[0]["col"].round().astype(int), strict=True

@@ -168,9 +168,11 @@ void Source::search(const Window& query, std::int64_t raster_width, const Proxim
       std::clamp<std::int64_t>((kernels_.gpu() ? kGpuPanelBytes : kCpuPanelBytes) / word_bytes, 1, words);
   const Array gaps = scratch(Type::f64, {panel, rows_.size(), kWord});
   const Array least_gaps = scratch(Type::f64, {panel, rows_.size() / 4, kWord});
+  // On a GPU a level takes as long as its longest search, so one of few samples saves nothing.
+  const std::int64_t fewest = kernels_.gpu() ? 4 : 1;
   std::vector<std::pair<std::int64_t, Array>> levels;
-  for (std::int64_t stride = form.ties() ? kRatio : kFinestStride; levels.empty() || stride < query.rows;
-       stride *= kRatio)
+  for (std::int64_t stride = form.ties() ? kRatio : kFinestStride;
+       levels.empty() || stride * fewest < query.rows; stride *= kRatio)
     levels.emplace(levels.begin(), stride, scratch(Type::i32, {panel, samples(stride), 2, kWord}));
 
   const LaunchOptions launch{options_.stream};

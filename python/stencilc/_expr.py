@@ -51,7 +51,7 @@ class Expr:
         return Expr(self._core.component(dims(index, "a component")), "", (self,))
 
     def at(self, *index: ExprLike) -> Expr:
-        """The value of a field, an expression or an array var at coordinates that are computed at run time."""
+        """The value of a field, an expression or an array var at computed coordinates."""
         own = tuple(map(as_expr, index))
         return Expr(self._core.at([each._core for each in own]), "", (self, *own))
 

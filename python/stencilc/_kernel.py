@@ -22,7 +22,7 @@ _Named: TypeAlias = tuple[str, _core.View | _core.Table | int | float, tuple[int
 
 
 class Result(dict[str, float]):
-    """The last step's reductions by name. It also says how many `steps` were done, and if `until` was `reached`."""
+    """The last step's reductions by name. It also has the `steps` done, and if `until` was `reached`."""
 
     def __init__(
         self, reductions: Iterable[tuple[str, float]] = (), steps: int = 0, reached: bool = False
@@ -168,7 +168,7 @@ class Kernel:
     ) -> Result:
         """Runs time steps in place. Afterwards every array holds the latest values of its own field.
 
-        `until="residual < 1e-6"` ends the run early; it is tested after each `every` steps, or after each step.
+        `until="residual < 1e-6"` ends the run early; it is tested after each step, or each `every`.
         `callback(steps_done)` runs after each `every` steps, and may look at the arrays.
         `progress(steps_done)` runs some ten times a second, and may not. Either ends the run by returning
         False. Ctrl-C ends it at a whole step, and the exception's `steps_done` says which. `bind` explains

@@ -59,7 +59,7 @@ def save_plot(
 def save_vtk(path: Path, arrays: Mapping[str, Any], spacing: Sequence[float] = (), rank: int = 0) -> None:
     """Writes a `.vti` file. The last spatial axis is x.
 
-    Axes after the first `rank` are components. It defaults to the number of spacings, or the least that an array has.
+    Axes after the first `rank` are components. It defaults to the spacings, or the least rank.
     """
     views = [(name, _view(name, array)) for name, array in arrays.items()]
     rank = rank or len(spacing) or min((len(view.shape) for _, view in views), default=0)

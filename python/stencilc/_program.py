@@ -138,7 +138,7 @@ def over(region: Any, *body: Statements, parity: int | None = None) -> Statement
 
 
 def inject(target: ExprLike, series: Field, at: Field, scale: ExprLike = 1) -> Statement:
-    """Adds this step's value of the series at each point of `at`, spread linearly and multiplied by `scale`."""
+    """Adds this step's value of the series at each point of `at`, spread linearly, times `scale`."""
     return Statement(
         lambda names: _core.inject(
             _convert(target, names)._core, series._core, at._core, _convert(scale, names)._core

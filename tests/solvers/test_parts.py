@@ -203,3 +203,10 @@ def test_subnormals_are_flushed_on_request_only(any_machine):
 def test_mistakes(text, message):
     with pytest.raises(sc.ProgramError, match=message):
         sc.Program(f"field u, v: [2D]; field n: i32[1D]; field p(2): [1D]\n{text}")
+
+
+def test_one_cell_for_each_thread_inside_ghost_layers(machine):
+    u = rng.random((3, 160), "f4")
+    got = machine.run("field u, v: f32[2D]\nv = u[0,1] - u[1,-1]", schedule="lanes=1", u=u, v=u).v
+    u[1, 1:-1] = u[1, 2:] - u[2, :-2]
+    assert np.array_equal(got, u)

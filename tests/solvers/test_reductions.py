@@ -20,7 +20,8 @@ FOLDS = {"sum": np.sum, "min": np.min, "max": np.max, "product": np.prod}
 def test_every_fold_over_a_region(any_machine, shape, region, cells, schedule):
     right = f"u[{'0,' * (len(shape) - 1)}1]"
     folds = "\n".join(f"reduce the_{op}: {op} = 1 + {right} / 64\nreduce n_{op}: {op} = n" for op in FOLDS)
-    program = f"field u, v: f32[{len(shape)}D]; field n: i16[{len(shape)}D]\nover {region} {{ v = {right}\n{folds} }}"
+    program = f"field u, v: f32[{len(shape)}D]; field n: i16[{len(shape)}D]\n"
+    program += f"over {region} {{ v = {right}\n{folds} }}"
     u, n = rng.random(shape, "f4") - 0.5, rng.choice(np.array([-3, -1, 1, 5], "i2"), shape)
     got = any_machine.run(program, schedule=schedule, u=u, v=0 * u, n=n)
     values = (1 + np.roll(u, -1, -1) / 64)[cells].astype("f8")
