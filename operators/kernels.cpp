@@ -17,7 +17,14 @@ Kernel Kernels::get(const std::string& name, const std::string& text, bool in_ve
   Options own = options_;
   if (in_vectors && own.target.backend == Backend::cpu)
     own.schedule.lanes = own.target.simd == Simd::portable ? 8 : 16;
-  return kernels_.emplace(text, compile(Program::parse(text, name), own)).first->second;
+  return kernels_.emplace(text, stencilc::compile(Program::parse(text, name), own)).first->second;
+}
+
+Kernel Kernels::compile(const Program& program, std::int64_t lanes, bool checked) const {
+  Options own = options_;
+  if (checked) own.schedule.check_indices = true;
+  if (own.target.backend == Backend::cpu) own.schedule.lanes = static_cast<int>(lanes);
+  return stencilc::compile(program, own);
 }
 
 }  // namespace stencilc::operators

@@ -16,6 +16,8 @@ class Kernels {
 
   /// With `in_vectors`, a CPU runs its blocks several cells at a time, whatever the planner expects.
   Kernel get(const std::string& name, const std::string& text, bool in_vectors = false);
+  /// The same for a built program, in vectors of `lanes`. It is not remembered.
+  [[nodiscard]] Kernel compile(const Program& program, std::int64_t lanes, bool checked = false) const;
 
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] Device device() const { return Device::of(options_.target); }

@@ -35,6 +35,20 @@ class Context::State {
   runtime::Pool& pool() { return pool_; }
   const cuda::Nvrtc& nvrtc();
 
+  /// What `make` gave when this key was first asked for. It stays as long as the context.
+  template <class T, class Make>
+  std::shared_ptr<const T> kept(const std::string& key, Make make) {
+    std::unique_lock lock(mutex_);
+    if (const auto known = kept_.find(key); known != kept_.end())
+      return std::static_pointer_cast<const T>(known->second);
+    lock.unlock();
+    const auto made = std::make_shared<const T>(make());
+    lock.lock();
+    return std::static_pointer_cast<const T>(kept_.emplace(key, made).first->second);
+  }
+  /// This context, for what it keeps: that must not own it in turn.
+  Context borrowed() { return Context(std::shared_ptr<State>(std::shared_ptr<State>(), this)); }
+
  private:
   template <class Module, class Load>
   std::shared_ptr<const Module> share(const std::string& key, Load load);
@@ -49,6 +63,7 @@ class Context::State {
   std::unique_ptr<const cuda::Nvrtc> nvrtc_;
   std::map<int, std::shared_ptr<cuda::Gpu>> gpus_;
   std::map<std::string, std::weak_ptr<const void>> modules_;
+  std::map<std::string, std::shared_ptr<const void>> kept_;
 };
 
 }  // namespace stencilc

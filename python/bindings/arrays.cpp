@@ -78,11 +78,6 @@ nb::ndarray<> to_dlpack(const Lent& lent) {
           view.device().index};
 }
 
-Lent own(const Array& array) {
-  return {array,
-          nb::capsule(new Array(array), [](void* held) noexcept { delete static_cast<Array*>(held); })};
-}
-
 void bind_table(nb::module_& module) {
   nb::class_<Table>(module, "Table")
       .def("__init__",
@@ -139,6 +134,18 @@ void bind_pictures(nb::module_& module) {
 }
 
 }  // namespace
+
+Lent own(const Array& array) {
+  return {array,
+          nb::capsule(new Array(array), [](void* held) noexcept { delete static_cast<Array*>(held); })};
+}
+
+std::vector<View> views_of(const std::vector<const Lent*>& lent) {
+  std::vector<View> views;
+  views.reserve(lent.size());
+  for (const Lent* each : lent) views.push_back(each->view);
+  return views;
+}
 
 Buffer::Buffer(nb::handle object) {
   if (PyObject_GetBuffer(object.ptr(), &buffer_, PyBUF_RECORDS_RO) != 0) PyErr_Clear();

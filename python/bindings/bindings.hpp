@@ -5,6 +5,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
@@ -19,6 +20,16 @@ struct Lent {
   View view;
   nb::object owner;
 };
+
+/// A view that keeps its array alive.
+Lent own(const Array& array);
+std::vector<View> views_of(const std::vector<const Lent*>& lent);
+Fold fold_of(const std::string& name);
+
+using Value = std::variant<const Lent*, Table, std::int64_t, std::uint64_t, double>;
+/// An argument's name, value and origin.
+using Named = std::tuple<std::string, Value, Dims>;
+Arguments arguments_of(const std::vector<Named>& given);
 
 /// An object's memory through the buffer protocol, held while this lives.
 class Buffer {
@@ -60,6 +71,7 @@ void bind_arrays(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_proximity(nb::module_& module);
+void bind_particles(nb::module_& module);
 
 }  // namespace stencilc::python
 

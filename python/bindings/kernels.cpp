@@ -1,5 +1,3 @@
-#include <nanobind/stl/tuple.h>
-
 #include <forward_list>
 #include <thread>
 
@@ -8,8 +6,6 @@
 namespace stencilc::python {
 namespace {
 
-using Value = std::variant<const Lent*, Table, std::int64_t, std::uint64_t, double>;
-using Named = std::tuple<std::string, Value, Dims>;
 using Callback = std::optional<nb::typed<nb::callable, nb::object(std::int64_t)>>;
 
 Argument argument_of(const Named& named) {
@@ -19,12 +15,6 @@ Argument argument_of(const Named& named) {
   if (const auto* whole = std::get_if<std::int64_t>(&value)) return {name, *whole};
   if (const auto* large = std::get_if<std::uint64_t>(&value)) return {name, *large};
   return {name, std::get<double>(value)};
-}
-
-Arguments arguments_of(const std::vector<Named>& given) {
-  Arguments arguments;
-  for (const Named& named : given) arguments.push_back(argument_of(named));
-  return arguments;
 }
 
 std::optional<Dim3> dim3_of(const Dims& sizes) {
@@ -254,6 +244,12 @@ void bind_bound(nb::module_& module) {
 }
 
 }  // namespace
+
+Arguments arguments_of(const std::vector<Named>& given) {
+  Arguments arguments;
+  for (const Named& named : given) arguments.push_back(argument_of(named));
+  return arguments;
+}
 
 void bind_kernels(nb::module_& module) {
   bind_options(module);

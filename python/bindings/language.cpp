@@ -33,11 +33,6 @@ Expr apply(const std::string& name, const std::vector<Expr>& x) {
   return call(name, x);
 }
 
-Fold fold_of(const std::string& name) {
-  if (const std::optional<Fold> fold = parse_fold(name)) return *fold;
-  throw ProgramError("the op '" + name + "' is none of sum, product, min, max");
-}
-
 DiffForm form_of(const std::string& name) {
   using enum DiffForm;
   return choose<DiffForm>("form", name,
@@ -210,6 +205,11 @@ void bind_blocks(nb::module_& module) {
 }
 
 }  // namespace
+
+Fold fold_of(const std::string& name) {
+  if (const std::optional<Fold> fold = parse_fold(name)) return *fold;
+  throw ProgramError("the op '" + name + "' is none of sum, product, min, max");
+}
 
 void bind_language(nb::module_& module) {
   bind_expressions(module);

@@ -47,6 +47,7 @@ void bind_spots(nb::module_& module) {
 void bind_operators(nb::module_& module) {
   bind_proximity(module);
   bind_spots(module);
+  bind_particles(module);
   nb::class_<Stencil>(module, "Stencil")
       .def("__init__",
            [](Stencil* self, const std::vector<Weights>& tables, bool separable, const Dims& center,

@@ -8,6 +8,7 @@ namespace stencilc::python {
 namespace {
 
 using Rectangle = std::array<std::int64_t, 4>;
+using Read = nb::typed<nb::callable, Lent(std::size_t, Rectangle)>;
 /// Distance, allocation, direction and index.
 using Outputs = std::array<std::optional<Lent>, 4>;
 
@@ -55,8 +56,8 @@ void bind_proximity(nb::module_& module) {
              return rectangle_of(without_gil([&] { return self.survey(pixels.view, row, col, options); }));
            })
       .def("solve", [](const Proximity& self, const Dims& shape, const Rectangle& part,
-                       const std::vector<Rectangle>& surveys, const nb::callable& read,
-                       const Outputs& outputs, const ProximityOptions& options) {
+                       const std::vector<Rectangle>& surveys, const Read& read, const Outputs& outputs,
+                       const ProximityOptions& options) {
         std::vector<Window> windows;
         std::ranges::transform(surveys, std::back_inserter(windows), window_of);
         const ProximityOutputs views = outputs_of(outputs);

@@ -3,7 +3,7 @@
 from . import _load  # noqa: F401
 
 # isort: split
-from . import _core, ndimage
+from . import _core, arrays, ndimage
 from ._array import Array, Table, to_device
 from ._blocks import (
     atomic_add,
@@ -104,6 +104,7 @@ from ._functions import (
     uniform,
 )
 from ._kernel import BoundKernel, Kernel, LaunchShape, Result, Trial, Tuning, compile, emit
+from ._neighbors import NeighborLists, NeighborSearch, NeighborSum, Pair
 from ._pictures import load_png, save_plot, save_png, save_vtk
 from ._program import (
     Constant,
@@ -145,7 +146,11 @@ __all__ = [
     "LaunchShape",
     "Let",
     "Nearest",
+    "NeighborLists",
+    "NeighborSearch",
+    "NeighborSum",
     "Neumann",
+    "Pair",
     "Param",
     "Program",
     "ProgramError",
@@ -165,6 +170,7 @@ __all__ = [
     "acos",
     "acosh",
     "allocation",
+    "arrays",
     "as_expr",
     "asin",
     "asinh",

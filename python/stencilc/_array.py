@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+import numbers
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
+from types import EllipsisType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -30,7 +32,7 @@ def as_numpy(view: _core.View) -> NDArray[Any]:
     return np.asarray(SimpleNamespace(__array_interface__=_interface(view), view=view))
 
 
-def _copied(array: Any, device: int, context: Context) -> _core.View:
+def copied(array: Any, device: int, context: Context) -> _core.View:
     loans = Loans(context)
     source = loans.view("array", array)
     copy = _core.View.empty(source.type, source.shape, source, device, context._core)
@@ -62,9 +64,46 @@ class Array(Lender):
     def device(self) -> int:
         return self._view.device
 
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> Any:
+        """A view, for whole numbers and slices. One element comes back as a number."""
+        part = Array(self._part(index), self._context)
+        return part if part.ndim else part.to_host()[()]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        """Takes a number, or an array of the same type and shape from anywhere."""
+        part, context = self._part(index), self._context._core
+        if isinstance(value, numbers.Number | np.bool_):
+            _core.fill(part, number_of("value", value), _core.Work(0, 0, context))
+            return
+        source = Loans(self._context).view("value", value)
+        part.copy_from(
+            copied(value, self.device, self._context) if part.overlaps(source) else source, 0, context
+        )
+        _core.synchronize(self.device, 0, context)
+
+    def _part(self, index: Any) -> _core.View:
+        index = index if isinstance(index, tuple) else (index,)
+        if not all(
+            isinstance(each, slice | numbers.Integral | EllipsisType | None) and not isinstance(each, bool)
+            for each in index
+        ):
+            raise ArgumentError("a stencilc.Array takes whole numbers and slices; see stencilc.arrays.take")
+        # NumPy works the view out, and does not look at the memory.
+        part = as_numpy(self._view)[index if ... in index else (*index, ...)]
+        strides = [stride // part.itemsize for stride in part.strides]
+        view = self._view
+        return _core.View(part.ctypes.data, view.type, part.shape, strides, view.device, view.writable, view)
+
     def to_host(self) -> NDArray[Any]:
         """A copy, made after the work on the default stream."""
-        return as_numpy(_copied(self, HOST, self._context))
+        return as_numpy(copied(self, HOST, self._context))
 
     def _lend(self, stream: int) -> _core.View:
         _core.order_streams(self.device, 0, stream, self._context._core)
@@ -96,7 +135,12 @@ class Array(Lender):
 def to_device(array: Any, device: int = 0, context: Context | None = None) -> Array:
     """A copy of an array on a GPU, with its axes in the same order in memory."""
     context = context or default_context()
-    return Array(_copied(array, device, context), context)
+    return Array(copied(array, device, context), context)
+
+
+def adopted(view: _core.View, context: Context) -> Any:
+    """NumPy's array on the host, and ours on a GPU."""
+    return as_numpy(view) if view.device == HOST else Array(view, context)
 
 
 def device_empty(shape: Dims, dtype: Any, like: _core.View, context: Context) -> Array:
@@ -139,7 +183,7 @@ class Table:
             recipe,
             [number_of("parameters", number) for number in parameters],
             [each._core for each in inputs],
-            lambda: _copied(make(), HOST, own),
+            lambda: copied(make(), HOST, own),
             own._core,
         )
         return table

@@ -169,9 +169,9 @@ def diff(
 ) -> Expr:
     """A finite difference with exact rational weights. With several axes it is a mixed derivative."""
     own, axes = as_expr(x), dims(axis, "axis")
-    derivatives, spacings = (
-        each * len(axes) if len(each) == 1 else each for each in (_each(derivative), _cores(spacing))
-    )
+    derivatives, spacings = _each(derivative), _cores(spacing)
+    derivatives = derivatives * len(axes) if len(derivatives) == 1 else derivatives
+    spacings = spacings * len(axes) if len(spacings) == 1 else spacings
     if not len(axes) == len(derivatives) == len(spacings):
         raise ProgramError("give one derivative and one spacing, or one for each of the axes that are named")
     return Expr(

@@ -27,7 +27,7 @@ class _Job:
 
     def __init__(self, raster: Any, query: Query, wanted: Sequence[str], fetches: bool) -> None:
         self.shape, self.query, self.wanted = raster.shape, query, wanted
-        self.raster = raster if fetches else None
+        self.raster: Any = raster if fetches else None
 
     def survey(self, pixels: Any, window: Sequence[int]) -> tuple[int, ...]:
         loans = Loans(self.query.options.context, device_of(pixels), None, [pixels])

@@ -178,7 +178,7 @@ def _operator(name: str, wanted: Sequence[str], summary: str) -> _Operator:
             _numbers("target_values", () if target_values is None else target_values),
             math.inf if max_distance is None else number_of("max_distance", max_distance),
             str(distance_metric or metric),
-            dims(chunks, "'chunks'") * (2 if np.ndim(chunks) == 0 else 1),
+            dims(chunks, "'chunks'") * (2 if isinstance(chunks, int | np.integer) else 1),
             Options(target, "exact", "", threads, False, context or default_context()),
         )
         results = _search(raster.data if labelled else raster, query, wanted, out)

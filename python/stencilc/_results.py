@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ._array import Array, dense_empty, device_empty
+from . import _core
+from ._array import Array, adopted, dense_empty, device_empty
 from ._context import Context
 from ._lending import CUDA, CUDA_MANAGED, HOST, Loans, library_of
 
@@ -64,3 +65,12 @@ def handed_back(result: Any, model: Any) -> Any:
     return (
         jax.numpy.from_dlpack(result) if isinstance(result, Array) else jax.device_put(result, model.sharding)
     )
+
+
+def converted(view: _core.View, library: str, context: Context) -> Any:
+    """A new array of ours as one of that library, with no copy."""
+    own = adopted(view, context)
+    if library in ("", "numpy"):
+        return own
+    module = sys.modules[library]
+    return (module.numpy if library == "jax" else module).from_dlpack(own)

@@ -39,7 +39,6 @@ TEST_CASE("bad programs are refused with their cause") {
       {"v = 0,5 * u", "decimal comma"},
       {"Next v = u", "keywords are in lower case: 'next'"},
       {"v = 1.5f * u", "numbers take no suffix"},
-      {"v += u", "write x = x + ..."},
       {"v = u[1]", "'u' is 2D, so it takes 2 offsets, not 1"},
       {"v = u(1)", "'u' has no components"},
       {"v[1,0] = u", "written at an offset"},

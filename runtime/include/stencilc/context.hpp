@@ -85,6 +85,8 @@ class Context {
   [[nodiscard]] State& state() const { return *state_; }
 
  private:
+  explicit Context(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
   std::shared_ptr<State> state_;
 };
 

@@ -2,6 +2,7 @@
 
 // IWYU pragma: begin_exports
 #include "stencilc/array.hpp"
+#include "stencilc/arrays.hpp"
 #include "stencilc/cache.hpp"
 #include "stencilc/context.hpp"
 #include "stencilc/each.hpp"

@@ -1,0 +1,248 @@
+#include "neighbors/cells.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "stencilc/arrays.hpp"
+
+namespace stencilc::operators::neighbors {
+namespace {
+
+constexpr std::int64_t kSample = 1024;
+constexpr std::int64_t kMostParticles = INT32_MAX - 64;
+
+const char* const kParticles = R"(
+field x, y, z, h: {real}[1D]
+param low_x, low_y, low_z, high_x, high_y, high_z, scale: {real}
+let n = h.extent(0)
+let given(a, p) = select(a == 0, x.at(p), select(a == 1, y.at(p), z.at(p)))
+let low(a) = select(a == 0, low_x, select(a == 1, low_y, low_z))
+let high(a) = select(a == 0, high_x, select(a == 1, high_y, high_z))
+let wrapped(v, first, last) = select(v >= first and v < last, v,
+                                     min(max(first + (v - first) % (last - first), first), last))
+let position(a, p) = select(wraps[a] == 1, wrapped(given(a, p), low(a), high(a)), given(a, p))
+)";
+
+const char* const kSurvey = R"(
+field sample: f64[2D]
+field faults: i64[1D]
+each k in faults { faults = n }
+each p in h {
+  for a in 0..dimensions { if not abs(given(a, p)) < inf { atomic_min(faults.at(0), p) } }
+  if not (h >= 0 and h < inf) { atomic_min(faults.at(1), p) }
+}
+# One from each equal share, at a place that no lattice keeps in step with.
+each s in 0..sample.extent(1) {
+  let first = s * n // sample.extent(1)
+  let p = first + (s * s * 2654435761 + s) // 4096 % ((s + 1) * n // sample.extent(1) - first)
+  for a in 0..dimensions { sample.at(a, s) = position(a, p) }
+}
+)";
+
+// From the top bit down, each level turns and mirrors the lower bits; the key is then a Gray code (J.
+// Skilling, "Programming the Hilbert curve", 2004). Far particles wrap around the grid.
+const char* const kKeys = R"(
+field keys: u64[1D]
+param corner_x, corner_y, corner_z, side: f64
+const bits = select(dimensions == 3, 21, 31)
+let corner(a) = select(a == 0, corner_x, select(a == 1, corner_y, corner_z))
+let share(a, p) = let(u = (f64(position(a, p)) - corner(a)) / side: u - floor(u))
+each p in keys {
+  var key: u64 = 0
+  if dimensions == 1 {
+    key = u64(share(0, p) * 2^52)
+  } else {
+    var cell[dimensions]: i32 = 0
+    for a in 0..dimensions { cell.at(a) = i32(share(a, p) * 2^bits) }
+    var level: i32 = bits
+    while level > 0 {
+      level -= 1
+      let below = shift_left(i32(1), level) - 1
+      var digit: i32 = 0
+      for a in 0..dimensions {
+        let bit = bit_and(shift_right(cell.at(a), level), 1)
+        let swapped = bit_and(bit_and(bit_xor(cell.at(0), cell.at(a)), below), bit - 1)
+        cell.at(a) = bit_xor(cell.at(a), swapped)
+        cell.at(0) = bit_xor(cell.at(0), bit_or(swapped, bit_and(below, -bit)))
+        digit = 2 * digit + bit
+      }
+      key = shift_left(key, dimensions) + u64(u32(digit))
+    }
+    for k in 0..6 { key = bit_xor(key, shift_right(key, 2^k)) }
+  }
+  keys = key
+}
+)";
+
+// NaN fills the last leaves up, and is nobody's neighbour.
+const char* const kPoints = R"(
+field order: i32[1D]
+each k in 0..8 * points.extent(0) {
+  let p = order.at(min(k, n - 1))
+  for a in 0..dimensions { points.at(k // 8, 8 * a + k % 8) = select(k < n, position(a, p), nan) }
+  points.at(k // 8, 8 * dimensions + k % 8) = (scale * h.at(p))^2
+  points.at(k // 8, 8 * dimensions + 8 + k % 8) = h.at(p)
+}
+)";
+
+const char* const kBoxes = R"(
+param n: i64
+let count(level) = (n + 8^(level + 1) - 1) // 8^(level + 1)
+let start(level) = sum(below in 0..6: select(below < level, count(below), 0))
+for level in 0..6 {
+  each box in 0..count(level) {
+    var ends[2 * dimensions + 1] = real(-inf)
+    for a in 0..dimensions { ends.at(a) = inf }
+    for k in 0..min(8, select(level == 0, n, count(level - 1)) - 8 * box) {
+      for column in 0..2 * dimensions + 1 {
+        let own = select(level == 0, points.at(box, 8 * select(column < dimensions, column, column - dimensions) + k),
+                         boxes.at(start(level - 1) + 8 * box + k, column))
+        ends.at(column) = select(select(column < dimensions, own < ends.at(column), own > ends.at(column)), own, ends.at(column))
+      }
+    }
+    for column in 0..2 * dimensions + 1 { boxes.at(start(level) + box, column) = ends.at(column) }
+  }
+}
+)";
+
+void check_form(const std::string& what, const Particles& particles, const Space& space, Device device) {
+  if (std::ssize(particles.coordinates) != space.dimensions) {
+    throw ArgumentError(fmt::format("the {} have {} dimensions, but the search has {}", what,
+                                    particles.coordinates.size(), space.dimensions));
+  }
+  const View& first = particles.coordinates[0];
+  const auto check = [&](const std::string& name, const View& array) {
+    if (array.device() != device) {
+      throw ArgumentError(
+          fmt::format("{} of the {} is on {}, but the search is on {}; move it with to_device or to_host",
+                      name, what, to_string(array.device()), to_string(device)));
+    }
+    if (array.type() != space.type) {
+      throw ArgumentError(fmt::format("{} of the {} is {}, but the search is in {}", name, what,
+                                      name_of(array.type()), name_of(space.type)));
+    }
+    if (array.shape() != Dims{first.size()}) {
+      throw ArgumentError(fmt::format("{} of the {} has shape {}, but there are {} particles", name, what,
+                                      to_string(array.shape()), first.size()));
+    }
+  };
+  for (int axis = 0; axis < space.dimensions; ++axis)
+    check(fmt::format("coordinate {}", axis), particles.coordinates[axis]);
+  if (const auto* lengths = std::get_if<View>(&particles.h)) check("h", *lengths);
+  if (first.size() > kMostParticles)
+    throw ArgumentError(
+        fmt::format("there are {} {}, but a search takes up to {}", first.size(), what, kMostParticles));
+}
+
+}  // namespace
+
+std::int64_t first_box(int level, std::int64_t count) {
+  return level == 0 ? 0 : groups_of(kFan, count) + first_box(level - 1, groups_of(kFan, count));
+}
+
+void Cells::run(const std::string& name, const std::string& text, const Arguments& more, Stream stream,
+                bool in_vectors) {
+  Arguments arguments = particles_;
+  arguments.insert(arguments.end(), more.begin(), more.end());
+  kernels_.get(name, space_.heading(kParticles) + text, in_vectors)(arguments, {stream});
+}
+
+void Cells::survey(const std::string& what, const Particles& particles, Stream stream) {
+  check_form(what, particles, space_, kernels_.device());
+  const Context& context = kernels_.options().context;
+  surveyed_ = particles.coordinates[0].size();
+  View lengths;
+  if (const auto* one = std::get_if<double>(&particles.h)) {
+    if (!(*one >= 0) || !std::isfinite(*one))
+      throw ArgumentError(fmt::format("h of the {} is {}, but must be finite, and 0 or more", what, *one));
+    const View cell = length_.fitted(space_.type, {1}, kernels_);
+    arrays::fill(cell, *one, {stream, 1, context});
+    lengths = View(cell.data(), space_.type, {surveyed_}, {0}, cell.device());
+  } else {
+    lengths = std::get<View>(particles.h);
+  }
+  particles_ = {{"h", lengths}, {"scale", space_.options.radius_scale}};
+  for (int axis = 0; axis < 3; ++axis) {
+    const std::string name(1, "xyz"[axis]);
+    const int own = std::min(axis, space_.dimensions - 1);
+    particles_.insert(particles_.end(), {{name, particles.coordinates[own]},
+                                         {"low_" + name, space_.ends(own).low},
+                                         {"high_" + name, space_.ends(own).high}});
+  }
+  if (surveyed_ == 0) return;
+
+  const std::int64_t count = std::min(surveyed_, kSample);
+  const View sample = sample_.fitted(Type::f64, {space_.dimensions, count}, kernels_);
+  const View faults = faults_.fitted(Type::i64, {2}, kernels_);
+  run("neighbors_survey", kSurvey, {{"sample", sample}, {"faults", faults}}, stream);
+  std::array<std::int64_t, 2> first_bad{};
+  copy(View(first_bad.data(), {2}), faults, stream, context);
+  if (first_bad[0] < surveyed_)
+    throw ArgumentError(
+        fmt::format("the position of particle {} of the {} is not finite", first_bad[0], what));
+  if (first_bad[1] < surveyed_)
+    throw ArgumentError(
+        fmt::format("h of particle {} of the {} is negative or not finite", first_bad[1], what));
+  std::vector<double> values(sample.size());
+  copy(View(values.data(), sample.shape()), sample, stream, context);
+  choose_grid(std::move(values), count);
+}
+
+/// The grid decides only the order, and so the time. It covers the sample, unless that would leave most
+/// particles in few cells.
+void Cells::choose_grid(std::vector<double> sample, std::int64_t count) {
+  constexpr int kWindows = 16;
+  double whole = 0;
+  double bulk = 0;
+  const auto at = [&](int axis, int window) {
+    return sample[axis * count + (count - 1) * window / kWindows];
+  };
+  for (int axis = 0; axis < space_.dimensions; ++axis) {
+    std::sort(sample.begin() + axis * count, sample.begin() + (axis + 1) * count);
+    std::array<double, kWindows> widths{};
+    for (int window = 0; window < kWindows; ++window)
+      widths.at(window) = at(axis, window + 1) - at(axis, window);
+    std::ranges::sort(widths);
+    whole = std::max(whole, at(axis, kWindows) - at(axis, 0));
+    bulk = std::max(bulk, kWindows * widths[kWindows / 2]);
+  }
+  // The sample then nearly fills one of the curve's cubes, which the curve leaves but once.
+  constexpr double kMargin = 0.02;
+  const double covering = 4 * whole * (1 + 2 * kMargin);
+  const double finest = bulk * (space_.dimensions == 3 ? 0x1p7 : 0x1p14);
+  const bool covers = covering <= finest || bulk == 0;
+  side_ = std::clamp(covers ? covering : finest, std::numeric_limits<double>::min(),
+                     std::numeric_limits<double>::max());
+  for (int axis = 0; axis < space_.dimensions; ++axis)
+    corner_.at(axis) = covers ? at(axis, 0) - kMargin * whole : at(axis, kWindows / 2) - side_ / 3;
+}
+
+void Cells::sort(bool with_boxes, Stream stream) {
+  const std::int64_t n = surveyed_;
+  const std::int64_t dimensions = space_.dimensions;
+  order = order_.fitted(Type::i32, {n}, kernels_);
+  points = points_.fitted(
+      space_.type, {groups_of(space_.group, n) * space_.group / kFan, (dimensions + 2) * kFan}, kernels_);
+  boxes = boxes_.fitted(space_.type, {with_boxes ? first_box(kLevels, n) : 0, 2 * dimensions + 2}, kernels_);
+  if (n == 0) return;
+  const View keys = keys_.fitted(Type::u64, {n}, kernels_);
+  run("neighbors_keys", kKeys,
+      {{"keys", keys},
+       {"corner_x", corner_[0]},
+       {"corner_y", corner_[1]},
+       {"corner_z", corner_[2]},
+       {"side", side_}},
+      stream, true);
+  const Options& options = kernels_.options();
+  arrays::argsort_into(order, keys, {.work = {stream, options.threads, options.context}});
+  run("neighbors_points", fmt::format("field points: {}[2D]", name_of(space_.type)) + kPoints,
+      {{"order", order}, {"points", points}}, stream);
+  if (!with_boxes) return;
+  const std::string text = space_.heading("field points, boxes: {real}[2D]") + kBoxes;
+  kernels_.get("neighbors_boxes", text)({{"points", points}, {"boxes", boxes}, {"n", n}}, {stream});
+}
+
+}  // namespace stencilc::operators::neighbors

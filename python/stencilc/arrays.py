@@ -1,0 +1,235 @@
+"""Work on whole arrays, with the same results on the host and on a GPU.
+
+New arrays are NumPy's for the `cpu` target, and `stencilc.Array` for `cuda`. The other functions run where
+their arrays are, and return arrays of the same library.
+"""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._array import adopted, copied, dense_empty, to_device
+from ._context import Context, default_context
+from ._errors import ArgumentError
+from ._lending import HOST, Loans, number_of
+from ._results import device_of, empty_beside, handed_back
+from ._types import DTYPES, Dims, dims, dtype_of, type_name
+
+__all__ = [
+    "arange",
+    "argsort",
+    "empty",
+    "full",
+    "linspace",
+    "max",
+    "min",
+    "ones",
+    "product",
+    "scan",
+    "sort_by_keys",
+    "sum",
+    "take",
+    "to_device",
+    "to_host",
+    "wrap",
+    "zeros",
+]
+
+
+def empty(shape: Dims, dtype: Any = "f64", target: str = "cpu", *, context: Context | None = None) -> Any:
+    own, device = dims(shape, "'shape'"), _core.device_of(target)
+    array = dense_empty(own, dtype, device, context or default_context())
+    return adopted(array._view, array._context)
+
+
+def full(
+    shape: Dims, value: float, dtype: Any = None, target: str = "cpu", *, context: Context | None = None
+) -> Any:
+    """The type must hold the value. By default it is NumPy's for it."""
+    number = number_of("value", value)
+    array = empty(shape, np.asarray(value).dtype if dtype is None else dtype, target, context=context)
+    call = _Call(array, 0, context)
+    _core.fill(call.view("array", array), number, call.work)
+    return array
+
+
+def zeros(shape: Dims, dtype: Any = "f64", target: str = "cpu", *, context: Context | None = None) -> Any:
+    return full(shape, 0, dtype, target, context=context)
+
+
+def ones(shape: Dims, dtype: Any = "f64", target: str = "cpu", *, context: Context | None = None) -> Any:
+    return full(shape, 1, dtype, target, context=context)
+
+
+def arange(
+    start: float,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: Any = None,
+    target: str = "cpu",
+    *,
+    context: Context | None = None,
+) -> Any:
+    """start + k * step, up to `stop`, which is left out. By default i64 for whole numbers, and else f64."""
+    first, end = (0, start) if stop is None else (start, stop)
+    first, end, step = number_of("start", first), number_of("stop", end), number_of("step", step)
+    if dtype is None:
+        dtype = "i64" if all(isinstance(each, numbers.Integral) for each in (first, end, step)) else "f64"
+    context = context or default_context()
+    return adopted(
+        _core.arange(type_name(dtype), first, end, step, _core.device_of(target), context._core), context
+    )
+
+
+def linspace(
+    start: float,
+    stop: float,
+    num: int = 50,
+    endpoint: bool = True,
+    dtype: Any = "f64",
+    target: str = "cpu",
+    *,
+    context: Context | None = None,
+) -> Any:
+    """`num` evenly spaced floats. With `endpoint` the last is exactly `stop`."""
+    context = context or default_context()
+    ends = float(number_of("start", start)), float(number_of("stop", stop))
+    count, device = dims([num], "'num'")[0], _core.device_of(target)
+    return adopted(
+        _core.linspace(type_name(dtype), *ends, count, bool(endpoint), device, context._core), context
+    )
+
+
+def wrap(array: Any, *, context: Context | None = None) -> Any:
+    """Any library's array as NumPy's or as a `stencilc.Array`. It shares the memory, and keeps it alive."""
+    context = context or default_context()
+    return adopted(Loans(context, device_of(array), 0).view("array", array), context)
+
+
+def to_host(array: Any, *, context: Context | None = None) -> NDArray[Any]:
+    """A copy, from anywhere."""
+    context = context or default_context()
+    return adopted(copied(array, HOST, context), context)  # type: ignore[no-any-return]
+
+
+class _Call:
+    """One call's arrays and stream. Its results are of the first array's kind."""
+
+    def __init__(self, first: Any, threads: int, context: Context | None) -> None:
+        self._first, self._context = first, context or default_context()
+        self._loans = Loans(self._context, device_of(first), None, [first])
+        self.view = self._loans.view
+        self.work = _core.Work(self._loans.stream, threads, self._context._core)
+
+    def output(self, given: Any, shape: Sequence[int], dtype: Any) -> Any:
+        return empty_beside(self._first, shape, dtype_of(dtype), self._context) if given is None else given
+
+    def finish(self, *results: Any) -> tuple[Any, ...]:
+        self._loans.finish()
+        return tuple(handed_back(result, self._first) for result in results)
+
+
+def take(
+    array: Any, indices: Any, *, out: Any = None, threads: int = 0, context: Context | None = None
+) -> Any:
+    """The rows `indices` of the first axis. Negative ones count from the end."""
+    call = _Call(array, threads, context)
+    source, rows = call.view("array", array), call.view("indices", indices)
+    out = call.output(out, [*rows.shape[:1], *source.shape[1:]], source.type)
+    _core.take(call.view("out", out), source, rows, call.work)
+    return call.finish(out)[0]
+
+
+def scan(
+    array: Any,
+    op: str = "sum",
+    axis: int = 0,
+    exclusive: bool = False,
+    *,
+    dtype: Any = None,
+    out: Any = None,
+    threads: int = 0,
+    context: Context | None = None,
+) -> Any:
+    """Running totals by `sum`, `product`, `min` or `max`, in the array's type unless `dtype` or `out` has another."""
+    call = _Call(array, threads, context)
+    source = call.view("array", array)
+    out = call.output(out, source.shape, source.type if dtype is None else dtype)
+    _core.scan_array(call.view("out", out), source, op, dims([axis], "'axis'")[0], bool(exclusive), call.work)
+    return call.finish(out)[0]
+
+
+def _reduce(op: str, array: Any, threads: int, context: Context | None) -> float:
+    call = _Call(array, threads, context)
+    return _core.reduce(op, call.view("array", array), call.work)
+
+
+def sum(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
+    """Of all elements, added up in 64 bits."""
+    return _reduce("sum", array, threads, context)
+
+
+def product(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
+    return _reduce("product", array, threads, context)
+
+
+def min(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
+    return _reduce("min", array, threads, context)
+
+
+def max(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
+    return _reduce("max", array, threads, context)
+
+
+def _bits(key_bits: int | None) -> int | None:
+    if key_bits is not None and not (isinstance(key_bits, numbers.Integral) and abs(key_bits) < 2**31):
+        raise ArgumentError(f"key_bits takes a whole number from 0 to 64, not {key_bits!r}")
+    return None if key_bits is None else int(key_bits)
+
+
+def sort_by_keys(
+    *arrays: Any,
+    key_bits: int | None = None,
+    out: Sequence[Any] | None = None,
+    threads: int = 0,
+    context: Context | None = None,
+) -> tuple[Any, ...]:
+    """The keys, which come first, and any payloads, all under the permutation that sorts the keys.
+
+    They may also come in one list. The sort is stable, -0.0 equals 0.0, and NaN goes last. With `key_bits`,
+    integer keys are ordered by that many low bits, and returned whole.
+    """
+    if len(arrays) == 1 and isinstance(arrays[0], list | tuple):
+        arrays = tuple(arrays[0])
+    if not arrays:
+        raise ArgumentError("a sort needs keys")
+    call = _Call(arrays[0], threads, context)
+    given = [call.view(f"payload {i}" if i else "keys", array) for i, array in enumerate(arrays)]
+    if out is None:
+        out = [call.output(None, view.shape, view.type) for view in given]
+    elif not isinstance(out, list | tuple):
+        raise ArgumentError("'out' takes a list, with an array for the keys and one for each payload")
+    _core.sort_by_keys([call.view("out", each) for each in out], given, _bits(key_bits), call.work)
+    return call.finish(*out)
+
+
+def argsort(
+    keys: Any,
+    *,
+    key_bits: int | None = None,
+    out: Any = None,
+    threads: int = 0,
+    context: Context | None = None,
+) -> Any:
+    """That permutation, as i64, or as the 32- or 64-bit integers of `out`."""
+    call = _Call(keys, threads, context)
+    given = call.view("keys", keys)
+    out = call.output(out, given.shape, DTYPES["i64"])
+    _core.argsort(call.view("out", out), given, _bits(key_bits), call.work)
+    return call.finish(out)[0]
