@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._context import Context, default_context
+from ._errors import ArgumentError
 from ._lending import CUDA, HOST, LEGACY_STREAM, Lender, Loans, number_of
 from ._types import DTYPES, Dims, dims, type_name
 

@@ -119,7 +119,7 @@ class NeighborSearch:
         return converted(view, library_of(self._model), self._context)
 
     def update(self, positions: Any, h: Any, destinations: tuple[Any, Any] | None = None) -> None:
-        """Takes new particles, any number of them, in the memory that it has. If refused, the old ones stay."""
+        """Takes any number of new particles, in the memory that it has. If refused, the old ones stay."""
         with self._lock:
             model = self._model
             try:

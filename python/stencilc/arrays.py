@@ -157,7 +157,7 @@ def scan(
     threads: int = 0,
     context: Context | None = None,
 ) -> Any:
-    """Running totals by `sum`, `product`, `min` or `max`, in the array's type unless `dtype` or `out` has another."""
+    """Running totals by `sum`, `product`, `min` or `max`, in the type of `dtype`, `out` or the array."""
     call = _Call(array, threads, context)
     source = call.view("array", array)
     out = call.output(out, source.shape, source.type if dtype is None else dtype)

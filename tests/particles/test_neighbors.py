@@ -1,5 +1,6 @@
 """Neighbour lists and sums, against brute force."""
 
+import itertools
 import resource
 
 import numpy as np
@@ -19,7 +20,7 @@ def search_on(machine, x, h, destinations=None, **options):
 def lists_of(machine, search):
     offsets, indices = map(machine.get, search.lists())
     assert (offsets.dtype, indices.dtype, offsets[0], offsets[-1]) == ("i8", "i4", 0, len(indices))
-    return [indices[start:stop].tolist() for start, stop in zip(offsets, offsets[1:], strict=False)]
+    return [indices[start:stop].tolist() for start, stop in itertools.pairwise(offsets)]
 
 
 def brute_force(x, h, y, k, periods=(), scale=2):

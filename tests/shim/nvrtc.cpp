@@ -22,13 +22,14 @@ struct Program {
 /// Each kernel gets an entry that takes its argument by address, and says how large it is.
 std::string with_entries(const std::string& source) {
   const std::regex kernel(R"(^extern "C" __global__ .*\b(sc_\w+)\(const __grid_constant__ ([\w:]+) .*)");
+  const std::regex cooperating("sc_(pipeline|fold.*|count|place|move)");
   std::string text(kDevice);
   std::smatch found;
   for (std::size_t at = 0, end = 0; at < source.size(); at = end + 1) {
     end = std::min(source.find('\n', at), source.size());
     const std::string line = source.substr(at, end - at);
     if (line.starts_with("extern") && std::regex_match(line, found, kernel)) {
-      const bool cooperates = found[1] == "sc_pipeline" || found.str(1).starts_with("sc_fold");
+      const bool cooperates = std::regex_match(found.str(1), cooperating);
       text +=
           found.format(
               R"(extern "C" void $1($2); extern "C" void $1_shim(const void* block) { $1(*(const $2*)block); })"
