@@ -15,6 +15,7 @@ from . import _functions as language
 from ._context import default_context
 from ._expr import Expr, Field, Param, as_expr
 from ._kernel import Kernel, compile
+from ._lazy import Overlap
 from ._lending import Loans
 from ._program import Constant, Statement, assign, boundary
 from ._results import device_of, empty_like, target_for
@@ -42,6 +43,16 @@ class Pass(NamedTuple):
 
 # Each pass of a chain reads the one before it. The chains' results are added up.
 Chains = tuple[tuple[Pass, ...], ...]
+
+
+def overlaps(chains: Chains, rank: int) -> list[Overlap]:
+    """What a chunk needs of its neighbours. No filter has more than one pass that is wide along an axis."""
+    found = [Overlap()] * rank
+    for window in itertools.chain.from_iterable(chains):
+        for axis, (size, center) in enumerate(zip(window.shape, window.center, strict=True)):
+            if size > 1:
+                found[axis] = Overlap.under(window.borders[axis], center, size - 1 - center)
+    return found
 
 
 def _pairwise(join: Callable[[Expr, Expr], Expr], terms: Sequence[Expr]) -> Expr:

@@ -7,12 +7,9 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-import dask.array as da
-import numpy as np
 from dask.base import tokenize
-from dask.highlevelgraph import HighLevelGraph
 
-from ._errors import ArgumentError
+from ._lazy import chunk_edges, from_tasks
 from ._lending import Loans
 from ._proximity import OUTPUTS, Query
 from ._results import device_of, empty_beside
@@ -65,17 +62,16 @@ def _solve(job: _Job, *arguments: Any) -> list[Any]:
     return job.solve(*arguments)
 
 
-def _spans(sizes: Sequence[int]) -> list[tuple[int, int]]:
-    return list(zip(itertools.accumulate(sizes, initial=0), sizes, strict=False))
+def _spans(edges: Sequence[int]) -> list[tuple[int, int]]:
+    return [(start, stop - start) for start, stop in itertools.pairwise(edges)]
 
 
 def search_lazily(raster: Any, query: Query, wanted: Sequence[str]) -> list[Any]:
-    if np.isnan(raster.shape).any():
-        raise ArgumentError("the raster's chunk sizes are unknown; call compute_chunk_sizes()")
+    edges = chunk_edges("raster", raster)
     type_name(raster.dtype)
     options = query.core()
     options.check(raster.shape)
-    rows, cols = map(_spans, raster.chunks)
+    rows, cols = map(_spans, edges)
     windows = {
         (i, j): [row, col, height, width]
         for i, (row, height) in enumerate(rows)
@@ -118,6 +114,6 @@ def search_lazily(raster: Any, query: Query, wanted: Sequence[str]) -> list[Any]
     for place, name in enumerate(wanted):
         key = f"{name}-{token}"
         picks = {(key, *at): (operator.getitem, (solve, *at), place) for at in windows}
-        graph = HighLevelGraph.from_collections(key, {**tasks, **picks}, dependencies=[raster])
-        results.append(da.Array(graph, key, raster.chunks, meta=raster._meta.astype(OUTPUTS[name])))
+        meta = raster._meta.astype(OUTPUTS[name])
+        results.append(from_tasks(key, {**tasks, **picks}, [raster], raster.chunks, meta))
     return results

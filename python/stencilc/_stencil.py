@@ -1,5 +1,8 @@
 from __future__ import annotations
 
+import copy
+import functools
+import numbers
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -8,11 +11,36 @@ from . import _core
 from ._context import Context, default_context
 from ._errors import ArgumentError
 from ._functions import weights_of
+from ._lazy import Overlap, is_lazy, map_filter, refuse_lazy, task_name
 from ._lending import Loans
 from ._options import Math, Options, Schedule, schedule_text
 from ._program import Program
 from ._results import device_of, empty_like, handed_back, target_for
 from ._types import DTYPES, Dims, dims, type_name
+
+
+def _shape(table: Any) -> tuple[int, ...]:
+    if isinstance(table, Sequence) and not isinstance(table, str):
+        return (len(table), *_shape(table[0]))
+    return tuple(getattr(table, "shape", ()))
+
+
+def _all_numbers(table: Any) -> bool:
+    if isinstance(table, Sequence) and not isinstance(table, str):
+        return all(map(_all_numbers, table))
+    return isinstance(table, numbers.Number) or getattr(table, "is_number", None) is True
+
+
+def _overlap(mode: str, before: int, after: int, adjoint: bool) -> Overlap:
+    """Along an axis where the weights reach so far."""
+    if not adjoint or before == after == 0:
+        return Overlap.under(mode, before, after)
+    if mode in ("constant", "wrap"):
+        return Overlap.under(mode, after, before)
+    # A window's cut end acts as a border too. "zero_outside" masks cells there that the chunk must not read,
+    # and the other modes fold their pad into cells there: "reflect", which skips the end cell, one further.
+    reach = before + after if mode == "zero_outside" else max(before, after) + (mode == "reflect")
+    return Overlap(reach, reach)
 
 
 class Stencil:
@@ -21,7 +49,7 @@ class Stencil:
     Axes of x before those of the weights are batch axes. It runs where x is, unless `target` is given.
     `mode` is "constant", "wrap", "reflect", "symmetric", "edge" or "zero_outside": one, or one for each axis.
     With `separable`, `weights` is one 1D table for each axis.
-    With `runtime_weights`, `set_weights` compiles nothing.
+    With `runtime_weights`, `set_weights` compiles nothing. A Dask array gives a lazy result.
     """
 
     def __init__(
@@ -56,6 +84,9 @@ class Stencil:
         """A copy that can be pickled, and the runtime's form."""
 
         def plain(table: Any) -> Any:
+            refuse_lazy("weights", table)
+            if hasattr(table, "to_host"):
+                table = table.to_host()
             if hasattr(table, "tolist"):
                 return table.tolist()
             return [plain(row) for row in table] if isinstance(table, list | tuple) else table
@@ -70,7 +101,34 @@ class Stencil:
             )
         return self._cores[target]
 
+    def _overlaps(self, rank: int, adjoint: bool) -> list[Overlap]:
+        separable, center, modes, convolve, _ = self._form
+        shape = [len(table) for table in self._weights] if separable else _shape(self._weights)
+        overlaps = [Overlap()] * (rank - len(shape))
+        for axis, size in enumerate(shape):
+            before = center[axis] if center else size // 2
+            before = size - 1 - before if convolve else before
+            overlaps.append(_overlap(modes[axis % len(modes)], before, size - 1 - before, adjoint))
+        return overlaps
+
+    def _lazily(self, x: Any, adjoint: bool, block: tuple[int, ...], grid: tuple[int, ...]) -> Any:
+        # An expression cannot be pickled, and an index in it would count from the window's corner.
+        if not _all_numbers(self._weights):
+            raise ArgumentError("with a Dask array, 'weights' takes numbers and no expressions")
+        # The result keeps the weights of now, whatever `set_weights` does before it is computed.
+        own = copy.copy(self) if self._form[-1] else self
+        function = functools.partial(own.adjoint if adjoint else own, block=block, grid=grid)
+        settings = (own._form, own._options._asdict() | {"context": None}, adjoint, block, grid)
+        name = task_name("stencil", repr(settings), own._weights)
+        return map_filter(x, function, own._overlaps(x.ndim, adjoint), name)
+
     def _apply(self, x: Any, out: Any, adjoint: bool, stream: Any, block: Dims, grid: Dims) -> Any:
+        refuse_lazy("out", out)
+        if is_lazy(x):
+            for name, value in (("out", out), ("stream", stream)):
+                if value is not None:
+                    raise ArgumentError(f"a Dask array gives a lazy result, and takes no '{name}'")
+            return self._lazily(x, adjoint, dims(block, "'block'"), dims(grid, "'grid'"))
         context = self._options.context
         loans = Loans(context, device_of(x), stream, [out, x])
         source = loans.view("x", x)

@@ -2,10 +2,12 @@
 
 They run where the input is, on the CPU or a GPU, and return its kind of array. Arrays have 1 to 6 axes.
 An f32 input with an f32 output is computed in f32; all else, as in SciPy, in f64.
+A Dask array, or a DataArray that holds one, gives a lazy Dask array.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
@@ -18,6 +20,7 @@ from . import _filters
 from ._context import default_context
 from ._errors import ArgumentError
 from ._filters import Chains, Pass
+from ._lazy import is_lazy, map_filter, refuse_lazy, task_name, unlabelled
 from ._lending import library_of
 from ._results import empty_like, handed_back
 from ._types import dtype_of
@@ -57,6 +60,8 @@ _BORDERS = {
 
 
 def _array(input: Any) -> Any:
+    if is_lazy(lazy := unlabelled(input)):
+        return lazy
     if library_of(input) != "numpy" and (
         hasattr(input, "__dlpack__") or hasattr(input, "__cuda_array_interface__")
     ):
@@ -65,7 +70,8 @@ def _array(input: Any) -> Any:
     return np.require(array, array.dtype.newbyteorder("="), "A")
 
 
-def _table(weights: Any) -> NDArray[Any]:
+def _table(weights: Any, name: str = "weights") -> NDArray[Any]:
+    refuse_lazy(name, weights)
     table = np.asarray(weights.tolist() if library_of(weights) not in ("", "numpy") else weights)
     return table.astype(complex if table.dtype.kind == "c" else float)
 
@@ -79,6 +85,7 @@ def _axes(axes: Integers | None, rank: int) -> list[int]:
 
 
 def _each(value: Any, axes: list[int], name: str) -> list[Any]:
+    refuse_lazy(name, value)
     values = list(value) if not isinstance(value, str) and np.iterable(value) else [value] * len(axes)
     if len(values) != len(axes):
         raise ArgumentError(
@@ -117,10 +124,14 @@ def _pass(
     return Pass(kind, tuple(shape), tuple(center), (_BORDERS[mode],) * rank, weights)
 
 
+def _is_array(output: Any) -> bool:
+    return hasattr(output, "shape") and not isinstance(output, type | np.dtype)
+
+
 def _output(x: Any, output: Any, is_complex: bool) -> Any:
     own = dtype_of(x.dtype)
     is_complex = is_complex or own.kind == "c"
-    if output is None or isinstance(output, type | str | np.dtype) or not hasattr(output, "shape"):
+    if not _is_array(output):
         dtype = own if output is None else dtype_of(output)
         return empty_like(
             x, np.promote_types(dtype, np.complex64) if is_complex else dtype, default_context()
@@ -146,23 +157,41 @@ def _run(x: Any, output: Any, chains: Chains, cval: Any) -> None:
         _filters.run(x, output, chains, float(cval))
 
 
-def _filter(x: Any, output: Any, cval: Any, *chains: Iterable[Pass]) -> Any:
-    result = _output(x, output, False)
-    _run(x, result, tuple(map(tuple, chains)) or ((),), cval)
+def _eagerly(x: Any, output: Any, cval: Any, chains: Chains, imaginary: Chains) -> Any:
+    result = _output(x, output, bool(imaginary))
+    if imaginary:
+        turned = empty_like(x, dtype_of(result.dtype), default_context())
+        _run(x, turned, imaginary, cval)
+    _run(x, result, chains, cval)
+    if imaginary:
+        result += 1j * turned
     return result if result is output else handed_back(result, x)
+
+
+def _on_window(dtype: Any, cval: Any, chains: Chains, imaginary: Chains, window: Any) -> Any:
+    return _eagerly(_array(window), dtype, cval, chains, imaginary)
+
+
+def _filter(x: Any, output: Any, cval: Any, *chains: Iterable[Pass], imaginary: Chains = ()) -> Any:
+    """`imaginary` has the same passes, with the imaginary parts of complex weights."""
+    refuse_lazy("output", output)
+    refuse_lazy("cval", cval)
+    own = tuple(map(tuple, chains)) or ((),)
+    if not is_lazy(x):
+        return _eagerly(x, output, cval, own, imaginary)
+    if _is_array(output):
+        raise ArgumentError("with a Dask array, 'output' takes a type and no array")
+    dtype = None if output is None else dtype_of(output)
+    settings = (dtype, complex(cval) if np.iscomplexobj(cval) else float(cval), own, imaginary)
+    function = functools.partial(_on_window, *settings)
+    return map_filter(x, function, _filters.overlaps(own, x.ndim), task_name("ndimage", repr(settings)))
 
 
 def _weighted(
     x: Any, output: Any, cval: Any, table: NDArray[Any], make: Callable[[NDArray[Any]], Pass]
 ) -> Any:
-    if table.dtype.kind != "c":
-        return _filter(x, output, cval, [make(table)])
-    result = _output(x, output, True)
-    turned = empty_like(x, dtype_of(result.dtype), default_context())
-    _run(x, turned, ((make(table.imag),),), cval)
-    _run(x, result, ((make(table.real),),), cval)
-    result += 1j * turned
-    return result if result is output else handed_back(result, x)
+    imaginary = ((make(table.imag),),) if table.dtype.kind == "c" else ()
+    return _filter(x, output, cval, [make(table.real)], imaginary=imaginary)
 
 
 def _correlate(
@@ -267,6 +296,7 @@ def gaussian_filter(
     axes: Integers | None = None,
 ) -> Any:
     """A Gaussian or its derivative along each axis in turn, in one pass over memory."""
+    refuse_lazy("truncate", truncate)
     x = _array(input)
     rank = len(x.shape)
     own = _axes(axes, rank)
@@ -411,10 +441,11 @@ def _extreme(
     own = dtype_of(x.dtype)
     if own.kind == "c":
         raise ArgumentError("complex numbers have no order")
-    table = None if footprint is None else (_table(footprint) != 0).astype(float)
+    table = None if footprint is None else (_table(footprint, "footprint") != 0).astype(float)
     if table is not None and not table.all():
         if not table.any():
             raise ArgumentError("'footprint' has no cells")
+        refuse_lazy("cval", cval)
         # Here SciPy first converts the constant to the input's type.
         whole = own.kind != "f" and math.isfinite(cval)
         fill = np.array(int(cval) if whole else cval).astype(own).item()
