@@ -108,9 +108,15 @@ class Printer {
     const int row = spreads_.row_axis(node);
     const bool contiguous = row >= 0 && (plan::unit_axes(buffers_, slot) >> row & 1) != 0;
     std::vector<std::string> index;
-    for (std::size_t axis = 0; axis + 1 < node.args.size(); ++axis)
-      index.push_back(single || contiguous ? plain(node.args[axis]) : vector(node.args[axis]));
     std::string shift = "0";
+    const bool trusted =
+        !each_.checked && std::ranges::none_of(request_.field(field_of(node)).borders, analysis::has_border);
+    for (std::size_t axis = 0; axis + 1 < node.args.size(); ++axis) {
+      index.push_back(single || contiguous ? plain(node.args[axis]) : vector(node.args[axis]));
+      // Kept out of the 32-bit offset, a constant column becomes a part of the load instruction.
+      if (single && trusted && node.args[axis]->number && (plan::unit_axes(buffers_, slot) >> axis & 1) != 0)
+        shift += " + " + std::exchange(index.back(), "0");
+    }
     for (int axis = 0; axis < node.component.size(); ++axis) {
       if (node.component[axis] != 0)
         shift +=
