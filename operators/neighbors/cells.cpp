@@ -11,7 +11,7 @@
 namespace stencilc::operators::neighbors {
 namespace {
 
-constexpr std::int64_t kSample = 1024;
+constexpr std::int64_t kSample = 256;
 constexpr std::int64_t kMostParticles = INT32_MAX - 64;
 
 const char* const kParticles = R"(
@@ -39,6 +39,7 @@ each s in 0..sample.extent(1) {
   let first = s * n // sample.extent(1)
   let p = first + (s * s * 2654435761 + s) // 4096 % ((s + 1) * n // sample.extent(1) - first)
   for a in 0..dimensions { sample.at(a, s) = position(a, p) }
+  sample.at(dimensions, s) = h.at(p)
 }
 )";
 
@@ -46,7 +47,7 @@ each s in 0..sample.extent(1) {
 // Skilling, "Programming the Hilbert curve", 2004). Far particles wrap around the grid.
 const char* const kKeys = R"(
 field keys: u64[1D]
-param corner_x, corner_y, corner_z, side: f64
+param corner_x, corner_y, corner_z, side, large: f64
 const bits = select(dimensions == 3, 21, 31)
 let corner(a) = select(a == 0, corner_x, select(a == 1, corner_y, corner_z))
 let share(a, p) = let(u = (f64(position(a, p)) - corner(a)) / side: u - floor(u))
@@ -73,7 +74,7 @@ each p in keys {
     }
     for k in 0..6 { key = bit_xor(key, shift_right(key, 2^k)) }
   }
-  keys = key
+  keys = key + shift_left(u64(f64(h) > large), 63)
 }
 )";
 
@@ -175,7 +176,7 @@ void Cells::survey(const std::string& what, const Particles& particles, Stream s
   if (surveyed_ == 0) return;
 
   const std::int64_t count = std::min(surveyed_, kSample);
-  const View sample = sample_.fitted(Type::f64, {space_.dimensions, count}, kernels_);
+  const View sample = sample_.fitted(Type::f64, {space_.dimensions + 1, count}, kernels_);
   const View faults = faults_.fitted(Type::i64, {2}, kernels_);
   run("neighbors_survey", kSurvey, {{"sample", sample}, {"faults", faults}}, stream);
   std::array<std::int64_t, 2> first_bad{};
@@ -188,6 +189,10 @@ void Cells::survey(const std::string& what, const Particles& particles, Stream s
         fmt::format("h of particle {} of the {} is negative or not finite", first_bad[1], what));
   std::vector<double> values(sample.size());
   copy(View(values.data(), sample.shape()), sample, stream, context);
+  // The few particles that are far larger than the rest go last, so that they do not swell the others' boxes.
+  const auto usual = values.end() - 1 - count / 8;
+  std::nth_element(values.end() - count, usual, values.end());
+  large_ = 4 * *usual;
   choose_grid(std::move(values), count);
 }
 
@@ -234,7 +239,8 @@ void Cells::sort(bool with_boxes, Stream stream) {
        {"corner_x", corner_[0]},
        {"corner_y", corner_[1]},
        {"corner_z", corner_[2]},
-       {"side", side_}},
+       {"side", side_},
+       {"large", large_}},
       stream, true);
   const Options& options = kernels_.options();
   arrays::argsort_into(order, keys, {.work = {stream, options.threads, options.context}});

@@ -35,6 +35,7 @@ class Cells {
   std::int64_t surveyed_ = 0;
   std::array<double, 3> corner_{};
   double side_ = 1;
+  double large_ = 0;
 
   Buffer sample_;
   Buffer faults_;

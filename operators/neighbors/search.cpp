@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <cmath>
 
@@ -86,6 +85,14 @@ each p in order {
 }
 )";
 
+View row_of(const View& array, std::int64_t row) {
+  return {array.slice(0, row, row + 1).data(),
+          array.type(),
+          array.shape().sub(1, array.rank()),
+          {},
+          array.device()};
+}
+
 Space space_for(const Particles& sources, const NeighborOptions& options) {
   const auto dimensions = static_cast<int>(sources.coordinates.size());
   if (dimensions < 1 || dimensions > 3)
@@ -152,8 +159,10 @@ class NeighborSearch::State {
 
   std::int64_t pairs(Stream stream) {
     if (pairs_) return *pairs_;
-    counts_ = counts_buffer_.fitted(Type::i32, per_task(), kernels);
-    starts_ = starts_buffer_.fitted(Type::i32, per_task(), kernels);
+    // One piece, since memory that is not yet filled still counts as available.
+    const View both = counts_buffer_.fitted(Type::i32, Dims{2}.concat(per_task()), kernels);
+    counts_ = row_of(both, 0);
+    starts_ = row_of(both, 1);
     offsets = offsets_buffer_.fitted(Type::i64, {destinations().size() + 1}, kernels);
     if (!count_) count_ = kernels.compile(walk.count(), space.group);
     run(*count_, {{"pair_counts", counts_}}, stream);
@@ -185,10 +194,11 @@ class NeighborSearch::State {
     const Kernel totals = kernels.get(
         "neighbors_totals", space.heading("field sums: {real}[2D]\nfield out: {real}[1D]") + kTotals);
     for (std::int64_t term = 0; term < std::ssize(out); ++term) {
-      const View own(sums.slice(0, term, term + 1).data(), space.type, per_task(), {}, sums.device());
-      totals(
-          {{"first_task", first_task_}, {"order", destinations().order}, {"sums", own}, {"out", out[term]}},
-          {stream});
+      totals({{"first_task", first_task_},
+              {"order", destinations().order},
+              {"sums", row_of(sums, term)},
+              {"out", out[term]}},
+             {stream});
     }
     wait(stream);
   }
@@ -277,7 +287,6 @@ class NeighborSearch::State {
   Buffer first_task_buffer_;
   Buffer tasks_buffer_;
   Buffer counts_buffer_;
-  Buffer starts_buffer_;
   Buffer offsets_buffer_;
   Buffer sums_buffer_;
 };
@@ -299,20 +308,10 @@ std::int64_t NeighborSearch::pairs(Stream stream) { return state_->pairs(stream)
 
 NeighborLists NeighborSearch::lists(Stream stream) {
   const std::int64_t count = pairs(stream);
-  const std::int64_t bytes = count * size_of(Type::i32);
-  const std::string too_large =
-      fmt::format("the lists hold {} pairs, and there is no memory for their {} bytes; a sum needs no list",
-                  count, bytes);
-  // The system may grant memory that it does not have.
-  if (state_->kernels.device() == Device::host() && bytes / sysconf(_SC_PAGESIZE) > sysconf(_SC_PHYS_PAGES))
-    throw DeviceError(too_large);
-  const ArrayOptions place{.device = state_->kernels.device(), .context = state_->kernels.options().context};
-  NeighborLists lists{Array::empty_like(state_->offsets, place.device, place.context)};
-  try {
-    lists.indices = Array::empty(Type::i32, {count}, place);
-  } catch (const Error&) {
-    throw DeviceError(too_large);
-  }
+  const Kernels& kernels = state_->kernels;
+  NeighborLists lists{allocate(Type::i64, state_->offsets.size(), kernels, "the lists' offsets need"),
+                      allocate(Type::i32, count, kernels,
+                               fmt::format("a sum stores no list, but these lists of {} pairs need", count))};
   lists_into(lists.offsets, lists.indices, stream);
   return lists;
 }

@@ -2,12 +2,48 @@
 
 #include <fmt/format.h>
 
+#include <fstream>
+
 namespace stencilc::operators::neighbors {
 namespace {
 
 double rounded(double value, Type type) { return type == Type::f32 ? static_cast<float>(value) : value; }
 
+/// The number after a word in a file of the system's, or with no word the file's first.
+std::optional<std::int64_t> number_in(const char* path, std::string_view word = {}) {
+  std::ifstream file(path);
+  for (std::string read; read != word && file >> read;) {
+  }
+  std::int64_t number = 0;
+  return file >> number ? std::optional(number) : std::nullopt;
+}
+
+/// What the machine, or the container, can still give.
+std::int64_t available_bytes() {
+  constexpr std::int64_t kUnit = 1024;
+  const auto free = number_in("/proc/meminfo", "MemAvailable:");
+  const std::int64_t machine =
+      free ? kUnit * (*free + number_in("/proc/meminfo", "SwapFree:").value_or(0)) : INT64_MAX;
+  return std::min(machine, number_in("/sys/fs/cgroup/memory.max").value_or(INT64_MAX) -
+                               number_in("/sys/fs/cgroup/memory.stat", "anon").value_or(0));
+}
+
 }  // namespace
+
+Array allocate(Type type, std::int64_t count, const Kernels& kernels, std::string_view needs) {
+  constexpr std::int64_t kWorthAsking = 16 << 20;
+  const std::int64_t bytes = count * size_of(type);
+  // The system grants memory that it does not have, and kills the process that then fills it.
+  if (!kernels.gpu() && bytes > kWorthAsking) {
+    if (const std::int64_t available = available_bytes(); bytes > available)
+      throw DeviceError(fmt::format("{} {} bytes, but the host has {} left", needs, bytes, available));
+  }
+  try {
+    return Array::empty(type, {count}, {.device = kernels.device(), .context = kernels.options().context});
+  } catch (const DeviceError& error) {
+    throw DeviceError(fmt::format("{} {} bytes: {}", needs, bytes, error.what()));
+  }
+}
 
 Sides<double> Space::ends(int axis) const {
   const Sides<double> given = wraps(axis) ? options.periodic[axis].value_or(0.0) : 0.0;
@@ -29,8 +65,9 @@ View Buffer::fitted(Type type, const Dims& shape, const Kernels& kernels) {
   if (bytes_.rank() == 0 || bytes_.size() < bytes) {
     bytes_ = {};
     // Sizes drift from step to step.
-    bytes_ = Array::empty(Type::u8, {bytes + bytes / 8 + 64},
-                          {.device = kernels.device(), .context = kernels.options().context});
+    bytes_ =
+        allocate(Type::u8, bytes + bytes / 8 + 64, kernels,
+                 "the search's working memory, which grows with the particles and with h, needs another");
   }
   return {bytes_.data(), type, shape, {}, kernels.device()};
 }

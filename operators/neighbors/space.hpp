@@ -31,6 +31,9 @@ struct Space {
   [[nodiscard]] std::string heading(std::string_view declared) const;
 };
 
+/// A 1D array, or an error that says what `needs` how many bytes.
+Array allocate(Type type, std::int64_t count, const Kernels& kernels, std::string_view needs);
+
 /// Memory that is used again, and grows only past its largest size so far.
 class Buffer {
  public:

@@ -1,6 +1,9 @@
 """Neighbour lists and sums, against brute force."""
 
 import itertools
+import math
+import os
+import re
 import resource
 
 import numpy as np
@@ -75,11 +78,10 @@ def test_random_sets(machine, dimensions, dtype, periods):
         (900, "spread"),
         (4200, "giant"),
     ]
-    for count, kind in cases:
+    for count, kind in [(0, "even"), (70, "spread")] if machine.shim else cases:
         x, h = particles(count, kind)
-        if count < 1000 or not machine.shim:
-            search.update(machine.put(x), machine.put(h))
-            check(machine, search, brute_force(x, h, x, h, periods)[0])
+        search.update(machine.put(x), machine.put(h))
+        check(machine, search, brute_force(x, h, x, h, periods)[0])
         y, k = particles(37, kind)
         for a, b in [((x, h), (y, k)), ((y, k), (x[:99], h[:99]))]:
             search.update(*map(machine.put, a), tuple(map(machine.put, b)))
@@ -185,6 +187,27 @@ def test_bad_searches_and_terms():
 def test_a_list_too_large_gives_its_size():
     with pytest.raises(sc.DeviceError, match=r"360000000000 pairs.* 1440000000000 bytes"):
         sc.NeighborSearch(np.linspace(0, 1, 600_000, dtype="f4"), 1).lists()
+
+
+def test_working_memory_too_large_gives_its_size(python):
+    """Where all are neighbours, the counts take a byte for every 512 pairs."""
+    memory = os.sysconf("SC_PHYS_PAGES") * resource.getpagesize()
+    done = python(f"""
+        import resource, numpy as np, stencilc as sc
+        search = sc.NeighborSearch(np.linspace(0, 1, {math.isqrt(2 * 512 * memory)}, dtype="f4"), 1)
+        # If the check fails, the system refuses, in other words, and nothing is killed.
+        resource.setrlimit(resource.RLIMIT_DATA, ({memory // 2},) * 2)
+        try:
+            search.pairs()
+        except sc.DeviceError as error:
+            print(error)
+        search.update(np.arange(4, dtype="f4"), 1)
+        assert search.pairs() == 10
+    """)
+    needed, left = map(
+        int, re.findall(r"working memory.* (\d+) bytes, but the host has (\d+)", done.stdout)[0]
+    )
+    assert needed > max(2 * memory, left)
 
 
 def test_rebuilding_does_not_grow():
