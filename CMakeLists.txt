@@ -3,6 +3,7 @@ project(stencilc VERSION 0.1.0 LANGUAGES C CXX)
 
 option(STENCILC_TESTS "Build the tests, examples and benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(STENCILC_PYTHON "Build the Python module, which needs nanobind" OFF)
+option(STENCILC_MPI "Build the plugin for runs on several ranks, if MPI is found" ON)
 option(STENCILC_WERROR "Treat warnings as errors" OFF)
 set(STENCILC_SANITIZE "" CACHE STRING "address, with UBSan and the fuzzer, or thread; these need Clang 19")
 

@@ -11,3 +11,4 @@ target_link_libraries(stencilc_runtime PUBLIC stencilc_compiler PRIVATE stencilc
                                                                         nlohmann_json::nlohmann_json PNG::PNG ${CMAKE_DL_LIBS})
 set_source_files_properties(context.cpp PROPERTIES COMPILE_DEFINITIONS STENCILC_VERSION="${PROJECT_VERSION}")
 add_subdirectory(cpu/clang)
+add_subdirectory(distributed/mpi)

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cpu/team.hpp"
+#include "distributed/part_stepper.hpp"
 #include "kernel_state.hpp"
 #include "launch/explain.hpp"
 #include "reference/interpreter.hpp"
@@ -30,10 +31,13 @@ bool holds(const Until& until, const RunResult& result, std::int64_t step) {
 
 BoundKernel::State::State(std::shared_ptr<runtime::Compiled> kernel, const Arguments& arguments,
                           const LaunchOptions& launch)
-    : compiled(std::move(kernel)),
-      launch_options(launch),
-      binding(runtime::bind_arguments(compiled->canonical, compiled->regions, arguments,
-                                      Device::of(compiled->options.target), compiled->options.context)) {
+    : compiled(std::move(kernel)), launch_options(launch) {
+  if (launch.parts) {
+    rank_ = std::make_unique<runtime::Rank>(*compiled, arguments, launch, binding);
+  } else {
+    binding = runtime::bind_arguments(compiled->canonical, compiled->regions, arguments,
+                                      Device::of(compiled->options.target), compiled->options.context);
+  }
   for (const Argument& argument : arguments) {
     if (const Table* table = std::get_if<Table>(&argument.value)) tables.push_back(*table);
   }
@@ -45,9 +49,10 @@ BoundKernel::State::State(std::shared_ptr<runtime::Compiled> kernel, const Argum
   if (launch.block || launch.grid || options.schedule.indexing != Indexing::automatic) runner(1);
 }
 
-runtime::Runner& BoundKernel::State::runner_of(runtime::Compiled& program, std::int64_t steps) {
+runtime::Stepper& BoundKernel::State::runner_of(runtime::Compiled& program, std::int64_t steps) {
   const bool quiet = &program != compiled.get();
-  std::unique_ptr<runtime::Runner>& made = runners_.at((quiet ? 2 : 0) + (program.is_many(steps) ? 1 : 0));
+  std::unique_ptr<runtime::Stepper>& made = runners_.at((quiet ? 2 : 0) + (program.is_many(steps) ? 1 : 0));
+  if (!made && rank_) made = runtime::part_stepper(*rank_, program, steps, owned);
   if (!made) {
     auto [executable, staged_binding] =
         program.variant(quiet ? runtime::rebind(program.canonical, program.regions, compiled->canonical,
@@ -64,7 +69,7 @@ runtime::Runner& BoundKernel::State::runner_of(runtime::Compiled& program, std::
   return *made;
 }
 
-runtime::Runner* BoundKernel::State::runner(std::int64_t steps) {
+runtime::Stepper* BoundKernel::State::runner(std::int64_t steps) {
   if (compiled->options.target.backend == Backend::reference) return nullptr;
   return compiled->quiet && steps > 1 ? &runner_of(*compiled->quiet, steps - 1)
                                       : &runner_of(*compiled, steps);
@@ -93,7 +98,7 @@ std::int64_t BoundKernel::State::interpret(std::int64_t steps,
 std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longest,
                                           const std::function<bool(std::int64_t)>& progress,
                                           RunResult& result) {
-  runtime::Runner* last = runner(compiled->quiet && steps == 1 ? 1 : longest);
+  runtime::Stepper* last = runner(compiled->quiet && steps == 1 ? 1 : longest);
   if (last == nullptr) return interpret(steps, progress, result);
   result.reductions.clear();
   std::int64_t done = 0;
@@ -131,7 +136,16 @@ void BoundKernel::State::check_run(std::int64_t steps, const RunOptions& options
 }
 
 RunResult BoundKernel::State::run(std::int64_t steps, const RunOptions& options) {
+  if (!rank_) {
+    check_run(steps, options);
+    return run_checked(steps, options);
+  }
+  const RunOptions shared = rank_->agree_on_run(steps, options.first_step.value_or(next_step), options);
   check_run(steps, options);
+  return run_checked(steps, shared);
+}
+
+RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& options) {
   next_step = options.first_step.value_or(next_step);
   const std::int64_t longest = options.every > 0 && (options.callback || options.until)
                                    ? std::min(options.every, steps)
@@ -144,6 +158,7 @@ RunResult BoundKernel::State::run(std::int64_t steps, const RunOptions& options)
     progress = [&](std::int64_t part) { return going = options.progress(result.steps + part); };
   while (going && !result.reached && result.steps < steps) {
     const std::int64_t part = run_part(std::min(longest, steps - result.steps), longest, progress, result);
+    if (rank_) rank_->share_series(next_step, next_step + part);
     result.steps += part;
     next_step += part;
     result.reached =
@@ -159,7 +174,7 @@ RunResult BoundKernel::State::run(std::int64_t steps, const RunOptions& options)
 
 void BoundKernel::State::set(const Argument& parameter) {
   if (!runtime::set_parameter(compiled->canonical, parameter, binding)) return;
-  for (const std::unique_ptr<runtime::Runner>& made : runners_) {
+  for (const std::unique_ptr<runtime::Stepper>& made : runners_) {
     if (made) made->set_parameters(binding.params);
   }
 }
@@ -175,7 +190,7 @@ RunResult BoundKernel::run(std::int64_t steps, const RunOptions& options) {
 
 void BoundKernel::prepare(std::int64_t steps) {
   check_steps(steps);
-  if (runtime::Runner* const runner = state_->runner(steps)) runner->prepare(steps);
+  if (runtime::Stepper* const runner = state_->runner(steps)) runner->prepare(steps);
   if (state_->compiled->quiet) state_->runner(1);
 }
 
@@ -189,18 +204,21 @@ void BoundKernel::synchronize() {
 }
 
 std::string BoundKernel::explain(std::int64_t steps) {
-  const runtime::Runner* const runner = state_->runner(steps);
-  return runtime::explain(*state_->compiled, state_->binding,
-                          runner != nullptr ? &runner->executable() : nullptr, launch_shapes(steps));
+  const runtime::Stepper* const runner = state_->runner(steps);
+  if (runner == nullptr) return runtime::explain(*state_->compiled, state_->binding, nullptr, {});
+  if (runner->code() == nullptr) return runner->remarks();
+  return runtime::explain(*state_->compiled, state_->binding, runner->code(), runner->launch_shapes()) +
+         runner->remarks();
 }
 
 std::string BoundKernel::source(std::int64_t steps) {
-  const runtime::Runner* const runner = state_->runner(steps);
-  return runner != nullptr ? runner->executable().source.text : ir::print(state_->compiled->canonical);
+  const runtime::Stepper* const runner = state_->runner(steps);
+  return runner != nullptr && runner->code() != nullptr ? runner->code()->source.text
+                                                        : ir::print(state_->compiled->canonical);
 }
 
 std::vector<LaunchShape> BoundKernel::launch_shapes(std::int64_t steps) {
-  const runtime::Runner* const runner = state_->runner(steps);
+  const runtime::Stepper* const runner = state_->runner(steps);
   return runner != nullptr ? runner->launch_shapes() : std::vector<LaunchShape>();
 }
 

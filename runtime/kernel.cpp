@@ -43,6 +43,8 @@ std::shared_ptr<const runtime::Executable> imagined(runtime::Compiled& compiled,
 
 RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, const RunOptions& options,
                              const LaunchOptions& launch) {
+  // Ranks could not tell whether all of them had kept a binding.
+  if (launch.parts) return BoundKernel::State(compiled, arguments, launch).run(steps, options);
   // A binding that is kept for later calls must not keep a Table.
   const auto is_table = [](const Argument& argument) {
     return std::holds_alternative<Table>(argument.value);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "distributed/rank.hpp"
 #include "launch/runner.hpp"
 
 namespace stencilc {
@@ -13,7 +14,7 @@ class BoundKernel::State {
   State(std::shared_ptr<runtime::Compiled> kernel, const Arguments& arguments, const LaunchOptions& launch);
 
   /// For the steps of such a run but its last, if that has reductions of its own. Null for the interpreter.
-  runtime::Runner* runner(std::int64_t steps);
+  runtime::Stepper* runner(std::int64_t steps);
   RunResult run(std::int64_t steps, const RunOptions& options);
   void set(const Argument& parameter);
 
@@ -27,13 +28,16 @@ class BoundKernel::State {
  private:
   std::int64_t run_part(std::int64_t steps, std::int64_t longest,
                         const std::function<bool(std::int64_t)>& progress, RunResult& result);
-  runtime::Runner& runner_of(runtime::Compiled& program, std::int64_t steps);
+  runtime::Stepper& runner_of(runtime::Compiled& program, std::int64_t steps);
   std::int64_t interpret(std::int64_t steps, const std::function<bool(std::int64_t)>& progress,
                          RunResult& result);
+  RunResult run_checked(std::int64_t steps, const RunOptions& options);
   void check_run(std::int64_t steps, const RunOptions& options);
 
+  /// If the arrays are parts of a grid.
+  std::unique_ptr<runtime::Rank> rank_;
   /// For few steps and for many, of the whole program and then of its quiet part.
-  std::array<std::unique_ptr<runtime::Runner>, 4> runners_;
+  std::array<std::unique_ptr<runtime::Stepper>, 4> runners_;
 };
 
 class Kernel::State {

@@ -8,14 +8,6 @@ namespace {
 using passes::Stage;
 using passes::Store;
 
-/// Dense, with the axes in `order` from the slowest to the fastest.
-Dims strides_in_order(const Dims& shape, const Dims& order) {
-  const Dims sorted = dense_strides(in_order(shape, order));
-  Dims strides = shape;
-  for (int i = 0; i < order.size(); ++i) strides[static_cast<int>(order[i])] = sorted[i];
-  return strides;
-}
-
 class SweepPlanner {
  public:
   explicit SweepPlanner(const Request& request)

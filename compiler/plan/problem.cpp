@@ -32,4 +32,11 @@ Dims in_order(const Dims& logical, const Dims& order) {
   return result;
 }
 
+Dims strides_in_order(const Dims& shape, const Dims& order) {
+  const Dims sorted = dense_strides(in_order(shape, order));
+  Dims strides = shape;
+  for (int i = 0; i < order.size(); ++i) strides[static_cast<int>(order[i])] = sorted[i];
+  return strides;
+}
+
 }  // namespace stencilc::plan

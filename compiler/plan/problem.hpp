@@ -77,4 +77,7 @@ Dims loop_order(const Request& request, int rank);
 /// `logical`, with its axes in loop order.
 Dims in_order(const Dims& logical, const Dims& order);
 
+/// Dense, with the axes in `order` from the slowest to the fastest.
+Dims strides_in_order(const Dims& shape, const Dims& order);
+
 }  // namespace stencilc::plan

@@ -127,6 +127,21 @@ bool is_only_a_list(const ir::Program& program, const analysis::Regions& regions
   return list;
 }
 
+/// The array that a part stands for, with no memory.
+View whole_of(const ir::FieldDecl& field, const Argument& argument, const View& part, const Share& share) {
+  const int rank = share.whole.size();
+  if (part.rank() < rank || part.shape().sub(0, rank) != share.part) {
+    throw ArgumentError(
+        fmt::format("the array for '{}' has shape {}, but this part of the grid {} has shape {}", field.name,
+                    to_string(part.shape()), to_string(share.whole), to_string(share.part)));
+  }
+  if (!argument.origin.empty())
+    throw ArgumentError(fmt::format("'{}' is a part of a grid, so it takes no origin", field.name));
+  const Dims shape = share.whole.concat(part.shape().sub(rank, part.rank()));
+  return {nullptr, part.type(), shape,
+          field.options.strides.size() == shape.size() ? field.options.strides : Dims()};
+}
+
 }  // namespace
 
 std::optional<View> array_of(const Argument& argument, Device device) {
@@ -136,9 +151,11 @@ std::optional<View> array_of(const Argument& argument, Device device) {
 }
 
 Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& regions,
-                       const Arguments& arguments, Device device, const Context& context) {
+                       const Arguments& arguments, Device device, const Context& context,
+                       const Share* share) {
   check_names(canonical, arguments);
   Binding binding;
+  std::vector<std::pair<std::size_t, View>> wholes;
   std::vector<bool> placed;
   for (const ir::ProgramField& entry : canonical.fields) {
     const ir::FieldDecl& field = *entry.decl;
@@ -154,7 +171,9 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
       throw ArgumentError(fmt::format("no array was given for the field '{}'", field.name));
     const std::optional<View> view = array_of(*given, device);
     if (!view) throw ArgumentError(fmt::format("the field '{}' takes an array, not a number", field.name));
-    check_form(field, *view);
+    const bool part = share != nullptr && share->fields.contains(field.name);
+    if (part) wholes.emplace_back(placed.size() - 1, whole_of(field, *given, *view, *share));
+    check_form(field, part ? wholes.back().second : *view);
     check_memory(field.name, *view, device,
                  is_only_a_list(canonical, regions, static_cast<int>(placed.size()) - 1), context);
     array.view = *view;
@@ -171,6 +190,7 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
   }
   check_shapes(canonical, regions, binding, placed);
   check_outputs(canonical, regions, binding);
+  for (const auto& [field, whole] : wholes) binding.arrays[field].view = whole;
   bind_parameters(canonical, arguments, false, binding);
   place_cells(canonical, regions, context, binding);
   bind_points(canonical, device, context, binding);
@@ -212,7 +232,7 @@ Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions&
 
 Binding rebind(const ir::Program& derived, const analysis::Regions& regions, const ir::Program& canonical,
                const Binding& binding, const Context& context) {
-  Binding result{.params = binding.params, .held = binding.held};
+  Binding result{.params = binding.params, .held = binding.held, .window = binding.window};
   for (const ir::ProgramField& field : derived.fields) {
     const FieldOptions& options = field.decl->options;
     result.arrays.push_back(options.temp ? PlacedArray{{}, Dims::filled(options.rank, 0)}

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/regions.hpp"
+#include "bind/window.hpp"
 #include "ir/program.hpp"
 #include "plan/problem.hpp"
 #include "stencilc/kernel.hpp"
@@ -30,6 +31,8 @@ struct Cells {
   std::optional<std::vector<std::int64_t>> list;
   /// What `extent` gives.
   Dims extent;
+  /// In a window: the box with the cells that it leaves to others.
+  std::optional<analysis::Box> unclipped;
 
   [[nodiscard]] plan::CellsForm form() const {
     return {box, list ? std::optional(std::ssize(*list) / extent.size()) : std::nullopt};
@@ -47,6 +50,15 @@ struct Binding {
   std::vector<Cells> cells;
   /// The tables of injections, which `arrays` point into.
   std::vector<Array> held;
+  /// If the arrays hold only a part of the grid. The program is then one from `passes::localize`.
+  std::optional<Window> window;
+};
+
+/// Says that some fields' arrays are only parts of a grid.
+struct Share {
+  const std::set<std::string>& fields;
+  Dims whole;
+  Dims part;
 };
 
 /// An axis of a field that every step reads or writes at its own number.
@@ -60,9 +72,11 @@ std::vector<Series> find_series(const ir::Program& canonical);
 std::optional<View> array_of(const Argument& argument, Device device);
 
 /// Throws ArgumentError, which names the argument, for all that keeps the program from running on
-/// these arguments on `device`. Touches no array but the index lists.
+/// these arguments on `device`. Touches no array but the index lists. With a `share`, the binding is that of
+/// the whole grid, whose fields have no memory.
 Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& regions,
-                       const Arguments& arguments, Device device, const Context& context);
+                       const Arguments& arguments, Device device, const Context& context,
+                       const Share* share = nullptr);
 
 /// The binding that dense arrays in the declared layouts would have, with no memory behind them.
 /// Generic fields get `shape`, or a large one if it is empty. Params with no default are 0, and lists are
@@ -94,6 +108,8 @@ void bind_parameters(const ir::Program& canonical, const Arguments& arguments, b
 /// Checks that points lie in their grids, and makes the injections' tables. The cells must be placed before
 /// and again afterwards.
 void bind_points(const ir::Program& canonical, Device device, const Context& context, Binding& binding);
+/// Each point's coordinates.
+std::vector<std::vector<double>> read_positions(const View& given, int rank, const Context& context);
 /// Throws unless each field that is indexed by `step` has a row for each of the steps [first, stop).
 void check_series(const std::vector<Series>& series, const ir::Program& canonical, const Binding& binding,
                   std::int64_t first, std::int64_t stop);

@@ -39,6 +39,7 @@ class Placer {
     for (std::size_t i = binding_.cells.size(); i-- > 0;) {
       const analysis::Footprint& own = regions_.footprints[i];
       binding_.cells[i] = own.block ? ranges_of(program_.assignments[i]) : cells_of(own);
+      if (binding_.window) fit_to_window(program_.assignments[i], own, binding_.cells[i]);
       if (!own.block) note_needs(own, binding_.cells[i].box);
     }
     for (std::size_t field = 0; field < program_.fields.size(); ++field) {
@@ -57,11 +58,45 @@ class Placer {
     return shape;
   }
 
+  [[nodiscard]] bool in_window(int field) const {
+    const ir::FieldDecl& decl = *program_.fields[field].decl;
+    if (!binding_.window || decl.options.rank != binding_.window->shape.size()) return false;
+    return decl.options.temp ? decl.options.shape.empty() : binding_.window->fields.contains(decl.name);
+  }
+
+  /// The cells that regions and their bounds speak of.
+  [[nodiscard]] Box whole(int field) const {
+    Box box = nominal_[field];
+    if (in_window(field)) box.high = binding_.window->whole;
+    return box;
+  }
+
+  void fit_to_window(const ir::Assignment& line, const analysis::Footprint& own, Cells& cells) const {
+    const Window& window = *binding_.window;
+    const int rank = window.shape.size();
+    if (line.points || (line.block && line.block->finishes)) return;
+    if (!line.block) cells.extent = window.shape;
+    if (own.domain.derived) return;
+    if (cells.list) {
+      const std::vector<std::int64_t> all = std::move(*cells.list);
+      std::vector<Dims> held;
+      for (std::size_t at = 0; at < all.size(); at += rank) {
+        if (const std::optional<Dims> cell = window.in_arrays(Dims(std::span(&all[at], rank))))
+          held.push_back(*cell);
+      }
+      return set_list(held, Dims::filled(rank, 0), cells);
+    }
+    cells.unclipped = window.in_arrays(cells.box, false);
+    cells.box = window.in_arrays(cells.box, !line.block);
+    if (cells.box.empty()) cells.box = empty_box(rank);
+  }
+
   /// The cells of a field's array. A temp takes them from the first field that it meets.
   [[nodiscard]] Box nominal(int field) const {
     const FieldOptions& options = program_.fields[field].decl->options;
     Box box = empty_box(options.rank);
     if (options.temp && !options.shape.empty()) return {box.low, options.shape, box.step, {}};
+    if (in_window(field)) return {box.low, binding_.window->shape, box.step, {}};
     for (int like = 0; like < std::ssize(program_.fields); ++like) {
       const bool suits = options.temp ? regions_.group[like] == regions_.group[field] : like == field;
       const FieldOptions& other = program_.fields[like].decl->options;
@@ -113,7 +148,7 @@ class Placer {
   }
 
   Cells cells_of(const analysis::Footprint& own) {
-    const Box& array = nominal_[own.field];
+    const Box array = whole(own.field);
     Cells cells{array, std::nullopt, shape_of(array)};
     const Region* region = own.domain.region.get();
     if (own.domain.derived) {
@@ -151,7 +186,7 @@ class Placer {
   [[nodiscard]] std::int64_t evaluate(const Expr& bound) const {
     ir::Rewriter substitute([&](const ir::NodeRef& node, const std::vector<ir::NodeRef>& args) {
       if (node->array) {
-        const Box& array = nominal_[program_.field_index(node->array->name)];
+        const Box array = whole(program_.field_index(node->array->name));
         return Expr(node->op == ir::Op::size ? array.count(node->axis) : array.low[node->axis]).node();
       }
       if (node->param) {
@@ -205,7 +240,11 @@ class Placer {
     }
     std::ranges::sort(distinct);
     distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
-    const Dims origin = cells.box.low;
+    set_list(distinct, Dims(cells.box.low), cells);
+  }
+
+  static void set_list(const std::vector<Dims>& distinct, const Dims& origin, Cells& cells) {
+    const int rank = origin.size();
     cells.box = empty_box(rank);
     std::vector<std::int64_t>& flat = cells.list.emplace();
     for (const Dims& cell : distinct) {

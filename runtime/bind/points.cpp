@@ -11,18 +11,6 @@ namespace {
 
 using Position = std::vector<double>;
 
-std::vector<Position> read_positions(const View& given, int rank, const Context& context) {
-  const Array values = Array::copy_of(given, Device::host(), context);
-  std::vector<Position> positions(values.shape()[0]);
-  for (std::int64_t point = 0; point < std::ssize(positions); ++point) {
-    for (int axis = 0; axis < rank; ++axis) {
-      const Dims at = values.rank() == 1 ? Dims{point} : Dims{point, axis};
-      positions[point].push_back(values.type() == Type::f32 ? values.at<float>(at) : values.at<double>(at));
-    }
-  }
-  return positions;
-}
-
 /// Where a line's points may lie. An injection into `next` values must stay among those.
 std::vector<analysis::Box> room_for(const ir::Program& program, const Binding& binding,
                                     const ir::Assignment& line) {
@@ -100,6 +88,18 @@ std::array<Array, 3> spread(const std::vector<Position>& positions, int rank) {
 }
 
 }  // namespace
+
+std::vector<Position> read_positions(const View& given, int rank, const Context& context) {
+  const Array values = Array::copy_of(given, Device::host(), context);
+  std::vector<Position> positions(values.shape()[0]);
+  for (std::int64_t point = 0; point < std::ssize(positions); ++point) {
+    for (int axis = 0; axis < rank; ++axis) {
+      const Dims at = values.rank() == 1 ? Dims{point} : Dims{point, axis};
+      positions[point].push_back(values.type() == Type::f32 ? values.at<float>(at) : values.at<double>(at));
+    }
+  }
+  return positions;
+}
 
 void bind_points(const ir::Program& canonical, Device device, const Context& context, Binding& binding) {
   for (const ir::Assignment& line : canonical.assignments) {

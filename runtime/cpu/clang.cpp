@@ -22,13 +22,7 @@ plugin::Sink into(std::string& text) {
 }
 
 const plugin::Api* open_plugin() {
-  std::vector<std::string> places{system::environment("STENCILC_CLANG_PLUGIN")};
-  if (places[0].empty()) {
-    const std::string own = system::own_folder();
-    places = {fmt::format("{}/{}", own, plugin::kFile), fmt::format("{}/../lib/{}", own, plugin::kFile),
-              plugin::kFile};
-  }
-  const system::Library library(places);
+  const system::Library library(system::plugin_places("STENCILC_CLANG_PLUGIN", plugin::kFile));
   if (!library) {
     throw ToolchainError(fmt::format("the cpu target needs {} and Clang's libraries, which did not open: {}",
                                      plugin::kFile, library.failure()));

@@ -58,6 +58,8 @@ Driver::Driver(const std::string& path) : library_(places(path)) {
   find(launch, "cuLaunchKernel", 4000);
   find(allocate, "cuMemAlloc", 3020);
   find(free, "cuMemFree", 3020);
+  find(allocate_pinned, "cuMemHostAlloc", 2020);
+  find(free_pinned, "cuMemFreeHost", 2000);
   find(pointer_attribute, "cuPointerGetAttribute", 4000);
   find(copy, "cuMemcpyAsync", 4000);
   find(fill, "cuMemsetD8Async", 3020);

@@ -42,6 +42,8 @@ class Driver {
                    void**, void**);
   Result (*allocate)(void**, std::size_t);
   Result (*free)(void*);
+  Result (*allocate_pinned)(void**, std::size_t, unsigned);
+  Result (*free_pinned)(void*);
   Result (*pointer_attribute)(void*, int, const void*);
   Result (*copy)(void*, const void*, std::size_t, Handle);
   Result (*fill)(void*, unsigned char, std::size_t, Handle);

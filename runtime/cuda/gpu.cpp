@@ -87,6 +87,14 @@ std::shared_ptr<void> Gpu::allocate(std::size_t bytes) {
   return own(data, driver_->free, true);
 }
 
+std::shared_ptr<void> Gpu::allocate_pinned(std::size_t bytes) {
+  const Current current(*this);
+  void* data = nullptr;
+  driver_->check(driver_->allocate_pinned(&data, std::max<std::size_t>(bytes, 1), 0),
+                 fmt::format("pinning {} bytes for GPU {}", bytes, index_).c_str());
+  return own(data, driver_->free_pinned, true);
+}
+
 void Gpu::zero(void* data, std::size_t bytes, Stream stream) {
   const Current current(*this);
   driver_->check(driver_->fill(data, 0, bytes, stream.handle), "clearing GPU memory");

@@ -68,6 +68,8 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
 
   /// Freed after the work that is queued when the last holder lets go.
   std::shared_ptr<void> allocate(std::size_t bytes);
+  /// Host memory that copies reach without waiting.
+  std::shared_ptr<void> allocate_pinned(std::size_t bytes);
   void zero(void* data, std::size_t bytes, Stream stream);
   /// Between any two of host and device memory.
   void copy(void* to, const void* from, std::size_t bytes, Stream stream);

@@ -17,20 +17,30 @@ void io::with_input(const std::string& path, const std::function<void(const syst
   }
 }
 
-void io::with_output(const std::string& path, const std::function<void(const system::OutputFile&)>& write) {
+void io::writing(const std::string& path, const std::function<void()>& work) {
   try {
-    // Renaming would replace a link, a device or a pipe, and lose a file's permissions.
-    struct stat old{};
-    const bool exists = stat(path.c_str(), &old) == 0;
-    if (exists && !S_ISREG(old.st_mode))
-      throw ArgumentError(fmt::format("cannot write {}: it is not a regular file", path));
-    system::OutputFile file(exists ? std::filesystem::canonical(path).string() : path,
-                            exists ? old.st_mode & 0777 : 0666);
-    write(file);
-    file.commit();
+    work();
   } catch (const std::system_error& error) {
     throw ArgumentError(fmt::format("cannot write {}: {}", path, error.code().message()));
   }
+}
+
+std::unique_ptr<system::OutputFile> io::open_output(const std::string& path) {
+  // Renaming would replace a link, a device or a pipe, and lose a file's permissions.
+  struct stat old{};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode))
+    throw ArgumentError(fmt::format("cannot write {}: it is not a regular file", path));
+  return std::make_unique<system::OutputFile>(exists ? std::filesystem::canonical(path).string() : path,
+                                              exists ? old.st_mode & 0777 : 0666);
+}
+
+void io::with_output(const std::string& path, const std::function<void(const system::OutputFile&)>& write) {
+  writing(path, [&] {
+    const std::unique_ptr<system::OutputFile> file = open_output(path);
+    write(*file);
+    file->commit();
+  });
 }
 
 Program load_program(const std::string& path) {

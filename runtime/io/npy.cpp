@@ -1,4 +1,6 @@
 // NumPy's .npy format, versions 1 to 3.
+#include "io/npy.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -23,41 +25,33 @@ std::string code_of(Type type) {
   return fmt::format("{}{}", kind, size_of(type));
 }
 
+double bytes_of(const io::NpyHeader& header) {
+  double bytes = size_of(header.type);
+  for (const std::int64_t extent : header.shape) bytes *= static_cast<double>(extent);
+  return bytes;
+}
+
+void check_length(const std::string& path, const io::NpyHeader& header, double found) {
+  const double wanted = bytes_of(header);
+  if (found == wanted) return;
+  throw ArgumentError(fmt::format("{} {}: {} of shape {} takes {:.0f} bytes, but it has {:.0f}", path,
+                                  found < wanted ? "is cut short" : "does not match its header",
+                                  name_of(header.type), to_string(header.shape), wanted, found));
+}
+
 class Reader {
  public:
   Reader(const std::string& path, const system::InputFile& file) : path_(path), file_(file) {}
 
-  Array read() {
+  io::NpyHeader read() {
     read_header();
     const std::string descr = quoted(value_of("descr"));
     const Type type = type_from(descr);
     const std::string_view order = value_of("fortran_order");
     if (!order.starts_with("True") && !order.starts_with("False"))
       refuse("has a damaged header: no fortran_order");
-    const Dims shape = shape_from(value_of("shape"));
-
-    double wanted = size_of(type);
-    for (const std::int64_t extent : shape) wanted *= static_cast<double>(extent);
-    const auto refuse_length = [&](double found) {
-      refuse(fmt::format("{}: {} of shape {} takes {:.0f} bytes, but it has {:.0f}",
-                         found < wanted ? "is cut short" : "does not match its header", name_of(type),
-                         to_string(shape), wanted, found));
-    };
-    const auto present = static_cast<double>(file_.status().st_size) - static_cast<double>(offset_);
-    if (S_ISREG(file_.status().st_mode) && present != wanted) refuse_length(present);
-
-    Array array = Array::empty(type, shape, {.layout = order.starts_with("True") ? Layout::f : Layout::c});
-    const std::size_t bytes = array.size() * size_of(type);
-    if (const std::size_t found = file_.read(array.data(), bytes); found < bytes)
-      refuse_length(static_cast<double>(found));
-    auto* data = static_cast<unsigned char*>(array.data());
-    if ((descr[0] == '<' || descr[0] == '>') && descr[0] != kOwnOrder) {
-      for (std::size_t at = 0; at < bytes; at += size_of(type))
-        std::reverse(data + at, data + at + size_of(type));
-    }
-    if (type == Type::boolean)
-      std::replace_if(data, data + bytes, [](unsigned char byte) { return byte > 1; }, 1);
-    return array;
+    return {type, shape_from(value_of("shape")), order.starts_with("True") ? Layout::f : Layout::c,
+            (descr[0] == '<' || descr[0] == '>') && descr[0] != kOwnOrder, offset_};
   }
 
  private:
@@ -143,10 +137,51 @@ class Reader {
 
 }  // namespace
 
+io::NpyHeader io::NpyHeader::read(const std::string& path, const system::InputFile& file) {
+  const NpyHeader header = Reader(path, file).read();
+  if (S_ISREG(file.status().st_mode))
+    check_length(path, header,
+                 static_cast<double>(file.status().st_size) - static_cast<double>(header.offset));
+  return header;
+}
+
+std::string io::NpyHeader::bytes() const {
+  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': {}, }}",
+                                 size_of(type) == 1 ? '|' : kOwnOrder, code_of(type),
+                                 layout == Layout::f ? "True" : "False", to_string(shape));
+  constexpr std::size_t kPrefix = kMagic.size() + 4;
+  text.resize((kPrefix + text.size() + 64) / 64 * 64 - kPrefix, ' ');
+  text.back() = '\n';
+  return std::string(kMagic) +
+         std::string{1, 0, static_cast<char>(text.size()), static_cast<char>(text.size() >> 8)} + text;
+}
+
+void io::NpyHeader::settle(const View& dense) const {
+  auto* const data = static_cast<unsigned char*>(dense.data());
+  const std::size_t length = dense.size() * size_of(type);
+  for (std::size_t at = 0; swapped && at < length; at += size_of(type))
+    std::reverse(data + at, data + at + size_of(type));
+  if (type == Type::boolean)
+    std::replace_if(data, data + length, [](unsigned char byte) { return byte > 1; }, 1);
+}
+
 Array load_npy(const std::string& path) {
   Array array;
-  io::with_input(path, [&](const system::InputFile& file) { array = Reader(path, file).read(); });
+  io::with_input(path, [&](const system::InputFile& file) {
+    const io::NpyHeader header = io::NpyHeader::read(path, file);
+    array = Array::empty(header.type, header.shape, {.layout = header.layout});
+    check_length(path, header,
+                 static_cast<double>(file.read(array.data(), array.size() * size_of(header.type))));
+    header.settle(array);
+  });
   return array;
+}
+
+View describe_npy(const std::string& path) {
+  io::NpyHeader header;
+  io::with_input(path, [&](const system::InputFile& file) { header = io::NpyHeader::read(path, file); });
+  std::ignore = View(nullptr, header.type, header.shape);  // It checks the sizes.
+  return {nullptr, header.type, header.shape, dense_strides(header.shape, header.layout)};
 }
 
 void save_npy(const std::string& path, const View& array, const Context& context) {
@@ -160,16 +195,8 @@ void save_npy(const std::string& path, const View& array, const Context& context
     copy(packed, array, {}, context);
     data = packed.data();
   }
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': {}, }}",
-                                   size_of(array.type()) == 1 ? '|' : kOwnOrder, code_of(array.type()),
-                                   fortran ? "True" : "False", to_string(array.shape()));
-  constexpr std::size_t kPrefix = kMagic.size() + 4;
-  header.resize((kPrefix + header.size() + 64) / 64 * 64 - kPrefix, ' ');
-  header.back() = '\n';
   io::with_output(path, [&](const system::OutputFile& file) {
-    file.write(std::string(kMagic) +
-               std::string{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)} +
-               header);
+    file.write(io::NpyHeader{array.type(), array.shape(), fortran ? Layout::f : Layout::c}.bytes());
     file.write(
         {static_cast<const char*>(data), static_cast<std::size_t>(array.size() * size_of(array.type()))});
   });

@@ -5,21 +5,15 @@
 namespace stencilc::runtime {
 namespace {
 
-/// Boxes that together hold the cells of `shape` outside `inner`.
-std::vector<std::pair<Dims, Dims>> rim_of(const Dims& shape, const Dims& origin, const analysis::Box& inner) {
-  Dims low = Dims::filled(origin.size(), 0);
-  Dims high = shape.sub(0, origin.size());
-  if (inner.empty()) return {{low, high}};
-  std::vector<std::pair<Dims, Dims>> slabs;
-  for (int axis = 0; axis < origin.size(); ++axis) {
-    const std::int64_t first = inner.low[axis] - origin[axis];
-    const std::int64_t stop = inner.high[axis] - origin[axis];
-    if (first > 0) slabs.emplace_back(low, high).second[axis] = first;
-    if (stop < high[axis]) slabs.emplace_back(low, high).first[axis] = stop;
-    low[axis] = first;
-    high[axis] = stop;
+/// The cells that passes give new values. In a window, that is also those that others compute and copy in.
+analysis::Box renewed(const ir::Program& program, const plan::Buffers& buffers, const plan::Ring& ring,
+                      const Binding& binding) {
+  const bool has_older_level = !buffers.slots[ring.slots[1]].owned;
+  for (std::size_t i = 0; has_older_level && i < program.assignments.size(); ++i) {
+    if (program.field_index(program.assignments[i].field->name) == ring.slots[0])
+      return binding.cells[i].unclipped.value_or(ring.written);
   }
-  return slabs;
+  return ring.written;
 }
 
 }  // namespace
@@ -46,10 +40,11 @@ SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers,
     held_.push_back(memory);
     views_.emplace_back(memory.data(), field.options.type, slot.form.shape, slot.form.strides, device);
   }
-  for (const plan::Ring& ring : buffers.rings) plan_ring(ring, options);
+  for (const plan::Ring& ring : buffers.rings)
+    plan_ring(ring, renewed(program, buffers, ring, binding), options);
 }
 
-void SlotArrays::plan_ring(const plan::Ring& ring, const Options& options) {
+void SlotArrays::plan_ring(const plan::Ring& ring, const analysis::Box& written, const Options& options) {
   const int length = static_cast<int>(ring.slots.size());
   period_ = std::lcm(period_, length);
   const auto view = [&](int place) -> const View& { return views_[ring.slots[place]]; };
@@ -57,8 +52,9 @@ void SlotArrays::plan_ring(const plan::Ring& ring, const Options& options) {
   const auto add = [&](std::vector<Transfer>& list, Transfer::Kind kind, const View& to, const View& from) {
     list.emplace_back(kind, to, from, options.threads, options.context);
   };
-  for (const auto& [low, high] :
-       rim_of(view(0).shape(), buffers_.slots[ring.slots[0]].form.origin, ring.written)) {
+  const Dims& origin = buffers_.slots[ring.slots[0]].form.origin;
+  const Brick all{Dims::filled(origin.size(), 0), view(0).shape().sub(0, origin.size())};
+  for (const auto& [low, high] : rim_of(all, Brick{written.low, written.high}.from(origin))) {
     for (int place = 1; place < length; ++place) {
       const View slab = view(place).box(low, high);
       if (!is_spare(place)) {

@@ -30,7 +30,7 @@ class SlotArrays {
   void end_run(std::int64_t passes, Stream stream) const;
 
  private:
-  void plan_ring(const plan::Ring& ring, const Options& options);
+  void plan_ring(const plan::Ring& ring, const analysis::Box& written, const Options& options);
 
   const plan::Buffers& buffers_;
   std::vector<View> views_;

@@ -87,6 +87,7 @@ bool is_uniform(const ir::Program& canonical, const analysis::Regions& regions, 
 
 Compiled::Compiled(Program source_program, Options given)
     : program(std::move(source_program)),
+      all_threads(given.threads == 0),
       options(resolved(std::move(given))),
       canonical(passes::canonical(program.ir(), options.math)),
       regions(analysis::infer_regions(canonical)),
@@ -95,12 +96,12 @@ Compiled::Compiled(Program source_program, Options given)
       reductions(program.reductions()),
       quiet([&] {
         std::optional<ir::Program> part = passes::without_unread_reductions(canonical);
-        return part ? std::make_shared<Compiled>(*this, std::move(*part)) : nullptr;
+        return part ? std::make_shared<Compiled>(*this, std::move(*part), options) : nullptr;
       }()) {}
 
-Compiled::Compiled(const Compiled& whole, ir::Program part)
+Compiled::Compiled(const Compiled& whole, ir::Program part, Options resolved)
     : program(whole.program),
-      options(whole.options),
+      options(std::move(resolved)),
       canonical(std::move(part)),
       regions([&] {
         analysis::Regions own = analysis::find_footprints(canonical, whole.regions.ghosts);

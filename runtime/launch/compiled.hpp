@@ -26,8 +26,9 @@ struct Executable {
 class Compiled {
  public:
   Compiled(Program source_program, Options given);
-  /// A part of `whole`, with the same fields, parameters and ghost layers.
-  Compiled(const Compiled& whole, ir::Program part);
+  /// A program that is derived from `whole`, with the same fields and ghost layers. `resolved` replace its
+  /// options.
+  Compiled(const Compiled& whole, ir::Program part, Options resolved);
 
   /// The code for a run of `steps` steps on a binding of the canonical program, and the binding of
   /// the staged one.
@@ -41,6 +42,8 @@ class Compiled {
   void forget();
 
   const Program program;
+  /// Whether the threads were left to the machine.
+  const bool all_threads = false;
   /// With the target resolved.
   const Options options;
   const ir::Program canonical;

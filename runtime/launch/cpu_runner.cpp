@@ -34,8 +34,8 @@ class CpuRunner final : public Runner {
                             passes.steps_each,
                             &tickets};
       for (std::int64_t pass = 0; pass < passes.count; ++pass, worker.step += worker.steps) {
-        for (std::size_t i = 0; i < entries_.size(); ++i) {
-          if (threads > 1 && (pass > 0 || i > 0)) cpu::team_barrier();
+        for (std::size_t i = passes.first_launch; i < std::min(entries_.size(), passes.stop_launch); ++i) {
+          if (threads > 1 && (pass > 0 || i > passes.first_launch)) cpu::team_barrier();
           entries_[i](block(passes.before + pass, i).data(), &worker);
         }
       }

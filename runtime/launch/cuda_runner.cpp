@@ -67,7 +67,7 @@ class CudaRunner final : public Runner {
     // Recording costs as much as several rounds of plain launches.
     if (graph_.handle || graph_passes_ == 0 || steps < 8 * graph_passes_) return;
     graph_ = gpu_->record([&](Stream recorder) {
-      for (std::int64_t pass = 0; pass < graph_passes_; ++pass) queue(pass, 0, 1, recorder);
+      for (std::int64_t pass = 0; pass < graph_passes_; ++pass) queue({}, pass, recorder);
     });
   }
 
@@ -85,15 +85,15 @@ class CudaRunner final : public Runner {
     std::int64_t shared_bytes;
   };
 
-  void queue(std::int64_t pass, std::int64_t step, std::int64_t steps, Stream on) {
+  void queue(const Passes& passes, std::int64_t pass, Stream on) {
     constexpr Dim3 kMost = plan::kLargestGrid;
-    for (std::size_t i = 0; i < calls_.size(); ++i) {
+    for (std::size_t i = passes.first_launch; i < std::min(calls_.size(), passes.stop_launch); ++i) {
       const Call& call = calls_[i];
       const Dim3& grid = call.geometry.grid;
-      ArgumentBlock& arguments = block(pass, i);
+      ArgumentBlock& arguments = block(passes.before + pass, i);
       sc_abi::Launch& head = arguments.launch();
-      head.step = step;
-      head.steps = steps;
+      head.step = passes.first_step + pass * passes.steps_each;
+      head.steps = passes.steps_each;
       if (launches()[i]->sweep) std::ranges::copy(std::array{grid.x, grid.y, grid.z}, head.tile);
       auto& [x, y, z] = head.first_block;
       for (z = 0; z < grid.z; z += kMost.z) {
@@ -116,8 +116,7 @@ class CudaRunner final : public Runner {
         gpu_->launch(graph_, stream());
         pass += graph_passes_;
       } else {
-        queue(passes.before + pass, passes.first_step + pass * passes.steps_each, passes.steps_each,
-              stream());
+        queue(passes, pass, stream());
         ++pass;
       }
     }

@@ -1,11 +1,7 @@
 #include "launch/runner.hpp"
 
-#include <chrono>
-
 namespace stencilc::runtime {
 namespace {
-
-constexpr std::chrono::milliseconds kProgressInterval{50};
 
 /// In loop order, and sorted so that neighbours in memory are neighbours in the list.
 Array upload_list(const std::vector<std::int64_t>& list, const Dims& order, const Options& options) {
@@ -79,7 +75,7 @@ Scalar scalar_in(const View& array, Stream stream, const Context& context) {
 }
 
 Scalar Runner::reduction(const std::string& name) const {
-  return scalar_in(arrays_.at(executable_->staged->program.field_index(name), 0), stream_, context_);
+  return scalar_in(array(name, 0), stream_, context_);
 }
 
 void Runner::clear_fault() {
@@ -116,52 +112,81 @@ void Runner::fill_blocks() {
 }
 
 void Runner::set_parameters(const std::vector<std::vector<std::uint64_t>>& params) {
-  binding_.params = params;
+  std::ranges::copy(params, binding_.params.begin());
   fill_blocks();
+}
+
+const View& Runner::array(const std::string& field, std::int64_t passes) const {
+  return arrays_.at(executable_->staged->program.field_index(field), static_cast<int>(passes % period()));
+}
+
+void Runner::set_reduction(const std::string& name, Scalar value) const {
+  std::visit([&](auto& number) { copy(array(name, 0), View(&number, {1}), stream_, context_); }, value);
+}
+
+void Runner::take_steps(std::int64_t first_step, std::int64_t steps) {
+  begin();
+  std::int64_t passes = 0;
+  for (Passes part : passes_for(steps, executable_->source.depth, period(), short_passes_are_cheap())) {
+    part.before = std::exchange(passes, passes + part.count);
+    part.first_step = std::exchange(first_step, first_step + part.count * part.steps_each);
+    if (part.count > 0) advance(part);
+  }
+  end(passes);
+}
+
+void Runner::take_stretch(Passes pass, std::size_t stretch) {
+  for (std::size_t i = 0, finished = 0; i < launches_.size() && finished <= stretch; ++i) {
+    if (launches_[i]->finishes) (finished++ < stretch ? pass.first_launch : pass.stop_launch) = i + 1;
+  }
+  if (pass.first_launch < launches_.size()) advance(pass);
+}
+
+std::array<Passes, 2> passes_for(std::int64_t steps, std::int64_t depth, int period, bool cheap) {
+  if (depth == 1) return {{{.count = steps, .steps_each = 1}, {}}};
+  if (!cheap) {
+    return {{{.count = steps / depth, .steps_each = depth},
+             {.count = steps % depth == 0 ? 0 : 1, .steps_each = steps % depth}}};
+  }
+  // An even number of passes ends in the caller's arrays, with no copy back.
+  const std::int64_t count = std::min(steps, plan::round_up(plan::ceil_div(steps, depth), period));
+  return {{{.count = steps % count, .steps_each = steps / count + 1},
+           {.count = count - steps % count, .steps_each = steps / count}}};
 }
 
 std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
                          const std::function<bool(std::int64_t)>& progress) {
-  const std::int64_t depth = executable_->source.depth;
-  std::array<Passes, 2> parts = {{{.count = steps, .steps_each = 1}, {}}};
-  if (depth > 1 && short_passes_are_cheap()) {
-    // An even number of passes ends in the caller's arrays, with no copy back.
-    const std::int64_t count =
-        std::min(steps, plan::round_up(plan::ceil_div(steps, depth), arrays_.period()));
-    parts = {{{.count = steps % count, .steps_each = steps / count + 1},
-              {.count = count - steps % count, .steps_each = steps / count}}};
-  } else if (depth > 1) {
-    parts = {{{.count = steps / depth, .steps_each = depth},
-              {.count = steps % depth == 0 ? 0 : 1, .steps_each = steps % depth}}};
+  if (!progress) {
+    take_steps(first_step, steps);
+    check_fault();
+    return steps;
   }
-
-  arrays_.begin_run(stream_);
+  begin();
   std::int64_t passes = 0;
   std::int64_t done = 0;
-  std::int64_t batch = progress ? 1 : INT64_MAX;
+  std::int64_t batch = 1;
   bool going = true;
-  for (const Passes& part : parts) {
+  for (const Passes& part :
+       passes_for(steps, executable_->source.depth, period(), short_passes_are_cheap())) {
     for (std::int64_t left = part.count; left > 0 && going;) {
-      const auto start =
-          progress ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
+      const auto start = std::chrono::steady_clock::now();
       const std::int64_t count = std::min(left, batch);
       advance({passes, count, first_step + done, part.steps_each});
       passes += count;
       left -= count;
       done += count * part.steps_each;
-      if (!progress) continue;
       pace();
       if (std::chrono::steady_clock::now() - start < kProgressInterval && count == batch) batch *= 2;
       try {
         check_fault();
         going = progress(done);
       } catch (...) {
-        arrays_.end_run(passes, stream_);
+        end(passes);
         throw;
       }
     }
   }
-  arrays_.end_run(passes, stream_);
+  end(passes);
   check_fault();
   return done;
 }

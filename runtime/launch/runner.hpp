@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <vector>
 
@@ -14,26 +15,68 @@ struct Passes {
   std::int64_t count = 0;
   std::int64_t first_step = 0;
   std::int64_t steps_each = 1;
+  /// Which of each pass's launches to make.
+  std::size_t first_launch = 0;
+  std::size_t stop_launch = SIZE_MAX;
 };
 
-/// An executable on its arrays. Once it is made, running it neither allocates nor compiles.
-class Runner {
+/// A run as passes of two lengths. With `cheap` short ones, their number is a multiple of `period`.
+std::array<Passes, 2> passes_for(std::int64_t steps, std::int64_t depth, int period, bool cheap);
+
+/// The time that a run goes between reports of its progress, at least.
+inline constexpr std::chrono::milliseconds kProgressInterval{50};
+
+/// Takes a bound program through its steps.
+class Stepper {
  public:
-  static std::unique_ptr<Runner> make(std::shared_ptr<const Executable> executable, Binding binding,
-                                      const Options& options, const LaunchOptions& launch,
-                                      OwnedArrays& owned);
-  virtual ~Runner() = default;
+  virtual ~Stepper() = default;
 
   /// Returns the steps done, which are fewer if `progress` said to stop.
-  std::int64_t run(std::int64_t first_step, std::int64_t steps,
-                   const std::function<bool(std::int64_t)>& progress);
-  virtual void set_parameters(const std::vector<std::vector<std::uint64_t>>& params);
+  virtual std::int64_t run(std::int64_t first_step, std::int64_t steps,
+                           const std::function<bool(std::int64_t)>& progress) = 0;
+  /// The program's own, which come first among the binding's.
+  virtual void set_parameters(const std::vector<std::vector<std::uint64_t>>& params) = 0;
   /// Does what a first run of this length would do beside running.
   virtual void prepare(std::int64_t /*steps*/) {}
   [[nodiscard]] virtual std::vector<LaunchShape> launch_shapes() const { return {}; }
   /// A reduction's value in the last step. It waits for the device.
-  [[nodiscard]] Scalar reduction(const std::string& name) const;
+  [[nodiscard]] virtual Scalar reduction(const std::string& name) const = 0;
+  /// Null if there are no cells to compute here.
+  [[nodiscard]] virtual const Executable* code() const = 0;
+  /// Lines for `explain` on what it does beside that code.
+  [[nodiscard]] virtual std::string remarks() const { return ""; }
+};
+
+/// An executable on its arrays. Once it is made, running it neither allocates nor compiles.
+class Runner : public Stepper {
+ public:
+  static std::unique_ptr<Runner> make(std::shared_ptr<const Executable> executable, Binding binding,
+                                      const Options& options, const LaunchOptions& launch,
+                                      OwnedArrays& owned);
+
+  std::int64_t run(std::int64_t first_step, std::int64_t steps,
+                   const std::function<bool(std::int64_t)>& progress) override;
+  void set_parameters(const std::vector<std::vector<std::uint64_t>>& params) override;
+  [[nodiscard]] Scalar reduction(const std::string& name) const override;
+  [[nodiscard]] const Executable* code() const override { return executable_.get(); }
   [[nodiscard]] const Executable& executable() const { return *executable_; }
+
+  /// A run by hand: `begin`, each stretch of each pass, and `end`. A stretch ends when a reduction is
+  /// finished.
+  void begin() { arrays_.begin_run(stream_); }
+  void take_stretch(Passes pass, std::size_t stretch);
+  void end(std::int64_t passes) { arrays_.end_run(passes, stream_); }
+  /// Replaces a reduction's result, for the statements that read it.
+  void set_reduction(const std::string& name, Scalar value) const;
+  /// A whole run that does not wait for the device, and so leaves `check_fault` to the caller.
+  void take_steps(std::int64_t first_step, std::int64_t steps);
+  /// Where a field's values are after this many passes of a run.
+  [[nodiscard]] const View& array(const std::string& field, std::int64_t passes) const;
+  /// Waits for the device, and throws if a kernel has met a bad index.
+  void check_fault();
+  [[nodiscard]] int period() const { return arrays_.period(); }
+  /// Whether a short pass costs less than a full one.
+  [[nodiscard]] virtual bool short_passes_are_cheap() const = 0;
 
   struct Setting {
     std::shared_ptr<const Executable> executable;
@@ -49,8 +92,6 @@ class Runner {
   virtual void advance(const Passes& passes) = 0;
   /// Keeps the host from getting far ahead of the device.
   virtual void pace() {}
-  /// Whether a short pass costs less than a full one.
-  [[nodiscard]] virtual bool short_passes_are_cheap() const = 0;
 
   /// Gives each of the launch's reductions room for this many partial results.
   void hold_partials(const KernelLaunch& launch, std::int64_t count);
@@ -60,15 +101,12 @@ class Runner {
   ArgumentBlock& block(std::int64_t pass, std::size_t launch) {
     return blocks_[pass % arrays_.period() * launches_.size() + launch];
   }
-  [[nodiscard]] int period() const { return arrays_.period(); }
   [[nodiscard]] const Binding& binding() const { return binding_; }
   [[nodiscard]] Stream stream() const { return stream_; }
 
  private:
   void fill_blocks();
   void clear_fault();
-  /// Waits for the device, and throws if a kernel has met a bad index.
-  void check_fault();
 
   std::shared_ptr<const Executable> executable_;
   Binding binding_;

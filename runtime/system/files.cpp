@@ -54,6 +54,16 @@ std::string InputFile::read(std::size_t most_bytes) const {
   return bytes;
 }
 
+void InputFile::read_at(std::size_t offset, void* data, std::size_t bytes) const {
+  for (std::size_t done = 0; done < bytes;) {
+    const ssize_t count =
+        pread(descriptor_, static_cast<char*>(data) + done, bytes - done, static_cast<off_t>(offset + done));
+    if (count == 0) fail(ENODATA);
+    if (count < 0 && errno != EINTR) fail();
+    if (count > 0) done += count;
+  }
+}
+
 OutputFile::OutputFile(std::string path, mode_t mode) : path_(std::move(path)) {
   // Process numbers repeat across containers and hosts that share a folder.
   std::random_device random;
@@ -78,6 +88,33 @@ void OutputFile::write(std::string_view bytes) const {
 void OutputFile::commit() {
   if (close(std::exchange(descriptor_, -1)) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) fail();
   temporary_.clear();
+}
+
+SharedFile::SharedFile(const std::string& path) : descriptor_(open(path.c_str(), O_WRONLY | O_CLOEXEC)) {
+  if (descriptor_ < 0) fail();
+}
+
+SharedFile::~SharedFile() { close(descriptor_); }
+
+void SharedFile::write_at(std::size_t offset, const void* data, std::size_t bytes) const {
+  for (std::size_t done = 0; done < bytes;) {
+    const ssize_t count = pwrite(descriptor_, static_cast<const char*>(data) + done, bytes - done,
+                                 static_cast<off_t>(offset + done));
+    if (count < 0 && errno != EINTR) fail();
+    if (count > 0) done += count;
+  }
+}
+
+void SharedFile::flush() const {
+  if (fsync(descriptor_) != 0) fail();
+}
+
+void flush_folder(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) fail();
+  const int code = fsync(descriptor) == 0 ? 0 : errno;
+  close(descriptor);
+  if (code != 0 && code != EINVAL) fail(code);  // Some file systems have no such step.
 }
 
 }  // namespace stencilc::system

@@ -22,6 +22,8 @@ class InputFile {
   /// Gives fewer bytes only at the end of the file.
   std::size_t read(void* data, std::size_t bytes) const;
   [[nodiscard]] std::string read(std::size_t most_bytes) const;
+  /// All of them must be there.
+  void read_at(std::size_t offset, void* data, std::size_t bytes) const;
 
  private:
   int descriptor_;
@@ -39,12 +41,33 @@ class OutputFile {
 
   void write(std::string_view bytes) const;
   void commit();
+  /// Where others can write to it until then.
+  [[nodiscard]] const std::string& temporary() const { return temporary_; }
 
  private:
   std::string path_;
   std::string temporary_;
   int descriptor_ = -1;
 };
+
+/// A file that is there already, open for writing in places. Failures are std::system_errors.
+class SharedFile {
+ public:
+  explicit SharedFile(const std::string& path);
+  SharedFile(const SharedFile&) = delete;
+  SharedFile& operator=(const SharedFile&) = delete;
+  ~SharedFile();
+
+  void write_at(std::size_t offset, const void* data, std::size_t bytes) const;
+  /// Waits until all that this process wrote is on the disk.
+  void flush() const;
+
+ private:
+  int descriptor_;
+};
+
+/// Waits until the names in a folder are on the disk.
+void flush_folder(const std::string& path);
 
 /// What an OutputFile's temporary name adds to its path, before 16 hex digits.
 inline constexpr std::string_view kTemporaryMark = ".tmp-";

@@ -26,6 +26,12 @@ std::string Library::path() const {
 
 void* Library::symbol(const char* name) const { return dlsym(handle_, name); }
 
+std::vector<std::string> plugin_places(const char* variable, const std::string& file) {
+  if (const std::string given = environment(variable); !given.empty()) return {given};
+  const std::string own = own_folder();
+  return {own + "/" + file, own + "/../lib/" + file, file};
+}
+
 std::string own_folder() {
   Dl_info info{};
   link_map* map = nullptr;

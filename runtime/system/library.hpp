@@ -26,6 +26,9 @@ class Library {
 /// The folder of the program or shared library that holds this code.
 std::string own_folder();
 
+/// Where a plugin of ours may be: at the path in `variable`, or else near this code.
+std::vector<std::string> plugin_places(const char* variable, const std::string& file);
+
 /// Empty if the variable is not set.
 std::string environment(const char* name);
 

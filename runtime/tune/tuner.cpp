@@ -88,9 +88,9 @@ class Tuner {
       const auto compiled = std::make_shared<runtime::Compiled>(kernel_.program(), options);
       BoundKernel::State bound(compiled, scratch_, {});
       bound.owned = spares_;
-      const runtime::Runner& runner = *bound.runner(steps_);
+      const runtime::Stepper& runner = *bound.runner(steps_);
       spares_ = bound.owned;
-      const runtime::Executable& executable = runner.executable();
+      const runtime::Executable& executable = *runner.code();
       std::string plan = executable.binary->key;
       for (const KernelLaunch& launch : executable.source.launches)
         plan += launch.description + std::to_string(launch.band);

@@ -189,6 +189,9 @@ Calls all_calls() {
   CALL(cuLaunchKernel, 4000, true, launch)
   CALL(cuMemAlloc, 3020, true, allocate)
   CALL(cuMemFree, 3020, true, release)
+  CALL(cuMemHostAlloc, 2020, true,
+       [](void** out, std::size_t bytes, unsigned) { return allocate(out, bytes); })
+  CALL(cuMemFreeHost, 2000, true, release)
   CALL(cuPointerGetAttribute, 4000, true, pointer_attribute)
   CALL(cuMemcpyAsync, 4000, true, [](void* to, const void* from, std::size_t bytes, void*) {
     return std::memcpy(to, from, bytes) == to ? 0 : 1;

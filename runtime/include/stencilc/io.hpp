@@ -12,6 +12,8 @@ Program load_program(const std::string& path);
 
 /// Reads a `.npy` file into a host array, in the file's order and this machine's byte order.
 Array load_npy(const std::string& path);
+/// The type, shape and order of such a file, as a view with no memory.
+View describe_npy(const std::string& path);
 /// Writes under a temporary name and renames, so that a failure leaves the old file.
 void save_npy(const std::string& path, const View& array, const Context& context = Context::shared());
 

@@ -11,6 +11,7 @@
 
 #include "stencilc/array.hpp"
 #include "stencilc/context.hpp"
+#include "stencilc/decomposition.hpp"
 #include "stencilc/program.hpp"
 #include "stencilc/schedule.hpp"
 #include "stencilc/table.hpp"
@@ -69,6 +70,9 @@ struct LaunchOptions {
   std::optional<Dim3> block;
   /// A manual grid: with `block`, it is used as it is. It must cover the region.
   std::optional<Dim3> grid;
+  /// The arrays of the `grid_fields` are this rank's parts. Binding, running, preparing and explaining are
+  /// then collective.
+  std::optional<Decomposition> parts;
 };
 
 struct LaunchShape {

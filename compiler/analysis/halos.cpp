@@ -1,0 +1,153 @@
+#include "analysis/halos.hpp"
+
+namespace stencilc::analysis {
+namespace {
+
+Dims sum_of(Dims a, const Dims& b, std::int64_t factor = 1) {
+  for (int axis = 0; axis < a.size(); ++axis) a[axis] += factor * b[axis];
+  return a;
+}
+
+void cover(Margin& margin, const Margin& other) {
+  margin.include(other.high);
+  margin.include(sum_of(Dims::filled(other.low.size(), 0), other.low, -1));
+}
+
+/// Takes in every choice of the low or the high end along each axis.
+void include_corners(Halo& halo, const Dims& low, const Dims& high) {
+  const Dims choices = Dims::filled(low.size(), 2);
+  for (std::int64_t flat = 0; flat < choices.product(); ++flat) {
+    Dims corner = unravel(flat, choices);
+    for (int axis = 0; axis < low.size(); ++axis) corner[axis] = corner[axis] != 0 ? high[axis] : low[axis];
+    halo.include(corner);
+  }
+}
+
+/// What one statement reads of each field of the grid.
+std::map<int, Halo> reads_of(const ir::Program& program, const ir::Assignment& line, const Footprint& own,
+                             const Locality& locality, const Dims& cut) {
+  std::map<int, Halo> reads;
+  const auto add = [&](int field, Dims offset) {
+    Dims mirrored = offset;
+    for (int axis = 0; axis < offset.size(); ++axis) {
+      offset[axis] *= cut[axis];
+      mirrored[axis] = locality.mirrors[axis] != 0 ? -offset[axis] : offset[axis];
+    }
+    if (mirrored == offset) return reads[field].include(offset);
+    include_corners(reads[field], offset, mirrored);
+  };
+  for (const Read& read : own.reads) {
+    for (const Dims& offset : read.offsets) add(read.field, offset);
+  }
+  const Anchor anchor = anchor_of(line, locality);
+  for (const ir::NodeRef& gather : gathers_of(line)) {
+    if (const auto offset = locality.has(gather->array) ? offset_from(anchor, *gather) : std::nullopt)
+      add(program.field_index(gather->array->name), *offset);
+  }
+  return reads;
+}
+
+/// A temp with no border is computed as far out as it is read, so its own reads reach further.
+Margin find_clip(const ir::Program& program, const Regions& regions, const Dims& cut) {
+  const int rank = cut.size();
+  Margin clip = Margin::none(rank);
+  std::vector<Margin> beyond(program.fields.size(), clip);
+  for (auto own = regions.footprints.rbegin(); own != regions.footprints.rend(); ++own) {
+    const Margin base = own->domain.derived ? beyond[own->field] : Margin::none(rank);
+    for (const Read& read : own->reads) {
+      const ir::ProgramField& field = program.fields[read.field];
+      for (int axis = 0; axis < rank; ++axis) {
+        const Sides<Border>& sides = field.borders[axis];
+        Margin& grown = field.decl->options.temp && !has_border(sides) ? beyond[read.field] : clip;
+        if (sides.low.mode == BorderMode::none)
+          grown.low[axis] = std::max(grown.low[axis], cut[axis] * (base.low[axis] - read.low[axis]));
+        if (sides.high.mode == BorderMode::none)
+          grown.high[axis] = std::max(grown.high[axis], cut[axis] * (base.high[axis] + read.high[axis]));
+      }
+    }
+  }
+  return clip;
+}
+
+}  // namespace
+
+void Halo::include(const Dims& offset) {
+  Dims signs = offset;
+  for (std::int64_t& sign : signs) sign = (sign > 0) - (sign < 0);
+  const auto [known, fresh] = pieces_.try_emplace(signs, offset);
+  bool grew = fresh;
+  for (int axis = 0; axis < offset.size(); ++axis) {
+    if (std::abs(offset[axis]) <= std::abs(known->second[axis])) continue;
+    known->second[axis] = offset[axis];
+    grew = true;
+  }
+  for (int axis = 0; grew && axis < offset.size(); ++axis) {
+    Dims flatter = offset;
+    if (std::exchange(flatter[axis], 0) != 0) include(flatter);
+  }
+}
+
+std::vector<Dims> Halo::pieces() const {
+  std::vector<Dims> depths;
+  depths.reserve(pieces_.size());
+  for (const auto& [signs, depth] : pieces_) depths.push_back(depth);
+  return depths;
+}
+
+Margin Halo::hull(int rank) const {
+  Margin margin = Margin::none(rank);
+  for (const auto& [signs, depth] : pieces_) margin.include(depth);
+  return margin;
+}
+
+Halos find_halos(const ir::Program& canonical, const Regions& regions, const Locality& locality,
+                 const Dims& cut, std::int64_t steps) {
+  const int rank = locality.rank;
+  const Dims zero = Dims::filled(rank, 0);
+  const std::size_t lines = canonical.assignments.size();
+  Halos halos{std::vector<Halo>(canonical.fields.size()), std::vector(lines, Margin::none(rank)),
+              find_clip(canonical, regions, cut), Margin::none(rank)};
+  std::vector<std::map<int, Halo>> reads;
+  std::vector<std::vector<int>> writes(lines);
+  for (std::size_t i = 0; i < lines; ++i) {
+    reads.push_back(reads_of(canonical, canonical.assignments[i], regions.footprints[i], locality, cut));
+    for (int field = 0; field < std::ssize(canonical.fields); ++field) {
+      if (!locality.has(canonical.fields[field].decl) || !regions.footprints[i].writes(field)) continue;
+      writes[i].push_back(field);
+      halos.fields[field].include(zero);
+    }
+  }
+  // Backwards. A need outlasts a write, since cells outside a region keep their values.
+  for (std::int64_t step = 0; step < steps; ++step) {
+    for (std::size_t field = 0; step > 0 && field < canonical.fields.size(); ++field) {
+      if (canonical.fields[field].decl->options.temp) halos.fields[field] = {};
+    }
+    const std::vector<Halo> at_end = halos.fields;
+    for (std::size_t i = lines; i-- > 0;) {
+      const Footprint& own = regions.footprints[i];
+      Halo cells;
+      cells.include(zero);
+      for (const int field : writes[i]) {
+        for (const Dims& piece :
+             (canonical.assignments[i].update == ir::Update::next ? at_end : halos.fields)[field].pieces())
+          cells.include(piece);
+      }
+      const Margin hull = halos.statements[i] = cells.hull(rank);
+      // Computed indices are kept from wrong values by a box, which has corners.
+      if (own.irregular()) include_corners(cells, sum_of(zero, hull.low, -1), hull.high);
+      const bool clipped = !own.block && !own.domain.derived;
+      cover(halos.window,
+            clipped ? Margin{sum_of(hull.low, halos.clip.low), sum_of(hull.high, halos.clip.high)} : hull);
+      const std::vector<Dims> pieces = cells.pieces();
+      for (const auto& [field, read] : reads[i]) {
+        for (const Dims& offset : read.pieces()) {
+          for (const Dims& piece : pieces) halos.fields[field].include(sum_of(piece, offset));
+        }
+        cover(halos.window, halos.fields[field].hull(rank));
+      }
+    }
+  }
+  return halos;
+}
+
+}  // namespace stencilc::analysis

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "analysis/halos.hpp"
+
+namespace stencilc::runtime {
+
+/// The cells [low, high) of a grid.
+struct Brick {
+  Dims low;
+  Dims high;
+
+  [[nodiscard]] Dims shape() const;
+  [[nodiscard]] bool empty() const { return shape().product() == 0; }
+  [[nodiscard]] Brick within(const Brick& other) const;
+  /// The same cells, in an array whose first cell is at `origin`.
+  [[nodiscard]] Brick from(const Dims& origin) const;
+  bool operator==(const Brick&) const = default;
+};
+
+/// Boxes that together hold the cells of `outer` that are not in `inner`, which lies within it.
+std::vector<Brick> rim_of(Brick outer, const Brick& inner);
+
+/// The cells of a grid that some arrays hold: a range of each axis, or the axis with its middle cut out. So
+/// the grid's own ends stay at the arrays' ends, where borders of every mode work as they do on the whole.
+struct Window {
+  /// The grid's shape, and the fields that lie on it.
+  Dims whole;
+  std::set<std::string> fields;
+  /// The arrays' shape. Their cell i is the grid's `offset + i`, and from `junction` on `gap` further.
+  Dims shape;
+  Dims offset;
+  Dims junction;
+  Dims gap;
+  /// The cells that are wanted. Further out, values may be wrong.
+  Brick wanted;
+  /// Statements leave these layers at an end that is not the grid's.
+  analysis::Margin clip;
+
+  /// How many of the arrays' cells come before this coordinate of the grid.
+  [[nodiscard]] std::int64_t position(int axis, std::int64_t coordinate) const;
+  /// For cells that the arrays hold side by side.
+  [[nodiscard]] Brick in_arrays(const Brick& cells) const;
+  /// The part of a box of the grid that the arrays hold, in their coordinates.
+  [[nodiscard]] analysis::Box in_arrays(const analysis::Box& box, bool clipped) const;
+  /// The same for one cell, with the clip.
+  [[nodiscard]] std::optional<Dims> in_arrays(const Dims& cell) const;
+};
+
+}  // namespace stencilc::runtime

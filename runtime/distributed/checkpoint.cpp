@@ -1,0 +1,179 @@
+// A checkpoint is a folder of whole .npy files, and an index that names it. Replacing the index is the one
+// step that makes a new checkpoint count.
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <numeric>
+#include <random>
+#include <regex>
+
+#include "cache/digest.hpp"
+#include "distributed/part_files.hpp"
+#include "io/files.hpp"
+#include "stencilc/io.hpp"
+
+namespace stencilc {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+constexpr int kFormat = 1;
+constexpr const char* kIndex = "checkpoint.json";
+constexpr std::size_t kLongestIndex = 1 << 20;
+
+bool is_ours(const std::string& name) {
+  static const std::regex ours("step-?[0-9]{1,20}-[0-9a-f]{8}");
+  return name.size() < 64 && std::regex_match(name, ours);
+}
+
+struct Entry {
+  std::string name;
+  View array;
+  /// Whether every rank has all of it.
+  bool whole;
+
+  [[nodiscard]] Decomposition parts(const Decomposition& grid) const {
+    return whole ? Decomposition(array.shape().sub(0, 1), {.communicator = Communicator()}) : grid;
+  }
+};
+
+std::vector<Entry> entries_of(const RunState& state, const Decomposition& parts, const std::string& facts) {
+  std::vector<Entry> entries;
+  std::string names = facts;
+  parts.communicator().together([&] {
+    for (const auto& [name, array] : state.parts) entries.push_back({name, array, false});
+    for (const auto& [name, array] : state.wholes) entries.push_back({name, array, true});
+    for (const auto& [name, array, whole] : entries) {
+      if (name.empty() || name.find_first_of(std::string("/\0", 2)) != std::string::npos ||
+          (whole && state.parts.contains(name)))
+        throw ArgumentError(fmt::format("'{}' cannot name an array of a checkpoint", name));
+      if (array.rank() == 0) throw ArgumentError(fmt::format("the array for '{}' has no axes", name));
+      names += fmt::format("/{} {}", name, whole);
+    }
+  });
+  parts.communicator().state().agree(nullptr, false, names, "the checkpoint's step or arrays");
+  return entries;
+}
+
+/// Collective.
+std::string total_of(std::uint64_t sum, const Entry& entry, const Decomposition& parts) {
+  const std::vector<std::uint64_t> sums = parts.communicator().state().collect(sum);
+  return fmt::format("{:016x}",
+                     entry.whole ? sums[0] : std::accumulate(sums.begin(), sums.end(), std::uint64_t{0}));
+}
+
+void commit(const fs::path& folder, const std::string& own, json index) {
+  system::flush_folder(folder / own);
+  system::flush_folder(folder);
+  index["digest"] = cache::digest({index.dump()});
+  io::with_output(folder / kIndex, [&](const system::OutputFile& file) {
+    file.write(index.dump(2) + "\n");
+    system::SharedFile(file.temporary()).flush();
+  });
+  system::flush_folder(folder);
+  // Those before, and what a kill has left.
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename();
+    if ((is_ours(name) && name != own) || name.starts_with(kIndex + std::string(system::kTemporaryMark)))
+      fs::remove_all(entry.path(), ignored);
+  }
+}
+
+struct Index {
+  std::int64_t step = 0;
+  std::string folder;
+  std::map<std::string, std::string> sums;
+};
+
+Index parse_index(const std::string& path, const std::string& text) {
+  try {
+    json index = json::parse(text, [](int depth, json::parse_event_t, json&) { return depth < 4; });
+    if (const json& format = index.at("format"); format.is_number_integer() && format > kFormat) {
+      throw ArgumentError(fmt::format("{} has format {}, from a later stencilc; this one reads format {}",
+                                      path, format.dump(), kFormat));
+    }
+    const json digest = index.at("digest");
+    index.erase("digest");
+    if (digest == cache::digest({index.dump()}) && is_ours(index.at("folder")))
+      return {index.at("step"), index.at("folder"), index.at("sums")};
+  } catch (const json::exception&) {  // NOLINT(bugprone-empty-catch): reported below.
+  }
+  throw ArgumentError(fmt::format("{} is damaged", path));
+}
+
+}  // namespace
+
+void save_checkpoint(const std::string& folder, std::int64_t step, const RunState& state,
+                     const Decomposition& parts, const Context& context) {
+  const std::vector<Entry> entries = entries_of(state, parts, std::to_string(step));
+  Communicator::State& ranks = parts.communicator().state();
+  const auto on_first = [&](const std::function<void()>& work) {
+    ranks.together([&] {
+      if (ranks.transport->rank == 0) io::writing(folder, work);
+    });
+  };
+  const std::string own = ranks.broadcast(fmt::format("step{}-{:08x}", step, std::random_device()()));
+  on_first([&] { fs::create_directories(fs::path(folder) / own); });
+  json sums = json::object();
+  for (const Entry& entry : entries) {
+    std::uint64_t sum = 0;
+    const auto write = [&] {
+      runtime::write_part(fs::path(folder) / own / (entry.name + ".npy"), entry.array, entry.parts(parts),
+                          context, &sum);
+    };
+    entry.whole ? on_first(write) : write();
+    sums[entry.name] = total_of(sum, entry, parts);
+  }
+  on_first(
+      [&] { commit(folder, own, {{"format", kFormat}, {"step", step}, {"folder", own}, {"sums", sums}}); });
+}
+
+std::optional<std::int64_t> load_checkpoint(const std::string& folder, const RunState& state,
+                                            const Decomposition& parts, const Context& context) {
+  const std::vector<Entry> entries = entries_of(state, parts, "");
+  Communicator::State& ranks = parts.communicator().state();
+  const std::string path = fs::path(folder) / kIndex;
+  std::string text;
+  ranks.together([&] {
+    std::error_code error;
+    if (ranks.transport->rank != 0 || (!fs::exists(fs::symlink_status(path, error)) &&
+                                       (!error || error == std::errc::no_such_file_or_directory)))
+      return;
+    io::with_input(path, [&](const system::InputFile& file) { text = " " + file.read(kLongestIndex); });
+  });
+  text = ranks.broadcast(text);
+  if (text.empty()) return std::nullopt;
+  const Index index = parse_index(path, text);
+  const auto file_of = [&](const Entry& entry) {
+    return (fs::path(folder) / index.folder / (entry.name + ".npy")).string();
+  };
+  // Reading twice spares a second copy of all the arrays.
+  for (const Entry& entry : entries) {
+    std::uint64_t sum = 0;
+    ranks.together([&] {
+      if (!index.sums.contains(entry.name))
+        throw ArgumentError(fmt::format("the checkpoint in {} has no array '{}'", folder, entry.name));
+      const Array found = runtime::read_part(file_of(entry), entry.parts(parts), &sum);
+      if (found.type() != entry.array.type() || found.shape() != entry.array.shape() ||
+          !entry.array.writable()) {
+        throw ArgumentError(
+            fmt::format("the checkpoint's '{}' needs a writable {} array of shape {}, but got {} of shape {}",
+                        entry.name, name_of(found.type()), to_string(found.shape()),
+                        name_of(entry.array.type()), to_string(entry.array.shape())));
+      }
+    });
+    if (total_of(sum, entry, parts) != index.sums.at(entry.name))
+      throw ArgumentError(
+          fmt::format("{} is damaged: its values are not those that were saved", file_of(entry)));
+  }
+  ranks.together([&] {
+    for (const Entry& entry : entries)
+      copy(entry.array, runtime::read_part(file_of(entry), entry.parts(parts)), {}, context);
+  });
+  return index.step;
+}
+
+}  // namespace stencilc

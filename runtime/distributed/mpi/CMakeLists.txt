@@ -1,0 +1,12 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+if(STENCILC_MPI)
+  find_package(MPI QUIET COMPONENTS CXX)
+endif()
+if(NOT MPI_FOUND)
+  message(STATUS "Building without MPI, so runs take one rank")
+  return()
+endif()
+
+add_library(stencilc_mpi MODULE plugin.cpp)
+target_link_libraries(stencilc_mpi PRIVATE MPI::MPI_CXX ${CMAKE_DL_LIBS})
+set_target_properties(stencilc_mpi PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)

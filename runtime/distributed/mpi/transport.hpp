@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+// What the runtime needs of MPI, which lives in a plugin so that all else builds and runs without it.
+namespace stencilc::mpi {
+
+/// A copy of one communicator. Failures are std::runtime_errors.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  /// These start at once, and `wait` ends them all.
+  virtual void send(const void* data, std::size_t bytes, int rank) = 0;
+  virtual void receive(void* data, std::size_t bytes, int rank) = 0;
+  virtual void wait() = 0;
+
+  /// Each value becomes the largest of all ranks', and each byte the union of their bits.
+  virtual void largest(std::span<std::int64_t> values) = 0;
+  virtual void unite(void* data, std::size_t bytes) = 0;
+  virtual void broadcast(void* data, std::size_t bytes, int root) = 0;
+  /// `all` gets `bytes` from each rank.
+  virtual void collect(const void* own, int bytes, void* all) = 0;
+
+  int rank = 0;
+  int size = 1;
+  /// Among the ranks of this machine.
+  int local_rank = 0;
+  /// Whether `send` and `receive` take GPU memory.
+  bool knows_cuda = false;
+};
+
+inline constexpr const char* kFile = "libstencilc_mpi.so";
+/// An `Open`. Its name changes with this header.
+inline constexpr const char* kEntry = "stencilc_mpi_open_1";
+/// For a Fortran handle, or with null for all ranks. The caller owns the result.
+using Open = Transport* (*)(const std::int64_t* handle);
+
+}  // namespace stencilc::mpi

@@ -1,0 +1,78 @@
+#include "stencilc/patch.hpp"
+
+#include <fmt/format.h>
+
+#include "distributed/windows.hpp"
+#include "kernel_state.hpp"
+
+namespace stencilc {
+
+std::vector<std::string> grid_fields(const Kernel& kernel) {
+  const runtime::Compiled& compiled = *kernel.state().compiled;
+  const analysis::Locality locality = analysis::find_locality(compiled.canonical, compiled.regions);
+  std::vector<std::string> names;
+  for (const Field& field : kernel.program().fields()) {
+    if (locality.fields.contains(field.name())) names.push_back(field.name());
+  }
+  return names;
+}
+
+struct Patch::State {
+  std::shared_ptr<const runtime::Compiled> compiled;
+  runtime::Windows windows;
+  std::int64_t steps;
+  runtime::Window window;
+};
+
+Patch::Patch(const Kernel& kernel, const Dims& shape, const Dims& low, const Dims& high, std::int64_t steps) {
+  constexpr std::int64_t kMostSteps = 1 << 16;
+  const std::shared_ptr<const runtime::Compiled> compiled = kernel.state().compiled;
+  const analysis::Locality locality = analysis::find_locality(compiled->canonical, compiled->regions);
+  if (!compiled->reductions.empty())
+    throw ProgramError(fmt::format("the reduction '{}' needs the whole grid, and not a patch of it",
+                                   compiled->reductions[0]));
+  for (const ir::Assignment& line : compiled->canonical.assignments) {
+    if (line.points && !line.points->injects)
+      ir::fail(line.where, "a series is recorded on the whole grid, and not on a patch of it");
+  }
+  if (steps < 1 || steps > kMostSteps)
+    throw ArgumentError(fmt::format("a patch takes 1 to {} steps, not {}", kMostSteps, steps));
+  const runtime::Brick all{Dims::filled(shape.size(), 0), shape};
+  const runtime::Brick wanted{low, high};
+  if (shape.size() != locality.rank || low.size() != shape.size() || high.size() != shape.size() ||
+      wanted.within(all) != wanted || wanted.empty()) {
+    throw ArgumentError(
+        fmt::format("the box from {} to {} must hold some cells of the grid {}, which must have {} axes",
+                    to_string(low), to_string(high), to_string(shape), locality.rank));
+  }
+  Dims cut = shape;
+  for (int axis = 0; axis < cut.size(); ++axis) cut[axis] = wanted.shape()[axis] < shape[axis] ? 1 : 0;
+  const runtime::Windows windows(*compiled, locality, shape, cut, compiled->options);
+  state_ = std::make_shared<const State>(
+      State{compiled, windows, steps, windows.around(wanted, windows.halos(steps))});
+}
+
+std::vector<Sides<std::int64_t>> Patch::ranges(int axis) const {
+  const runtime::Window& window = state_->window;
+  if (axis < 0 || axis >= window.shape.size())
+    throw ArgumentError(
+        fmt::format("the grid has shape {}, so there is no axis {}", to_string(window.whole), axis));
+  const std::int64_t stop = window.offset[axis] + window.junction[axis];
+  if (window.gap[axis] == 0) return {{window.offset[axis], stop}};
+  return {{0, stop}, {stop + window.gap[axis], window.whole[axis]}};
+}
+
+Dims Patch::start() const { return state_->window.in_arrays(state_->window.wanted).low; }
+
+void Patch::run(const Arguments& arguments, std::int64_t first_step, Stream stream) const {
+  const auto& [compiled, windows, steps, window] = *state_;
+  if (std::abs(first_step / 2) > runtime::kFarthest)
+    throw ArgumentError("the first step's number is too large");
+  const auto [whole, arrays] =
+      runtime::bind_part(*compiled, windows.locality, arguments, window.whole, window.shape);
+  runtime::check_series(compiled->series, compiled->canonical, whole, first_step, first_step + steps);
+  runtime::OwnedArrays owned;
+  windows.runner(window, arrays, whole, steps, {stream}, owned)->run(first_step, steps, nullptr);
+}
+
+}  // namespace stencilc

@@ -1,0 +1,93 @@
+#include "distributed/rank.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "system/library.hpp"
+
+namespace stencilc::runtime {
+
+Rank::Rank(const Compiled& compiled, const Arguments& arguments, const LaunchOptions& given, Binding& binding)
+    : parts(given.parts.value()),
+      launch(given),
+      whole(binding),
+      options(compiled.options),
+      compiled_(compiled) {
+  Communicator::State& ranks = parts.communicator().state();
+  ranks.agree(nullptr, false,
+              fmt::format("{}{}{}{}", compiled.program.text(), name_of(options.math),
+                          options.flush_subnormals, facts_of(parts)),
+              "the program, its options or the grid");
+  std::string shapes;
+  ranks.together([&] {
+    if (launch.grid) throw ScheduleError("a manual grid cannot cover the several boxes that a rank computes");
+    locality = analysis::find_locality(compiled.canonical, compiled.regions);
+    std::tie(binding, arrays) = bind_part(compiled, locality, arguments, parts.shape(), parts.part_shape());
+    for (const PlacedArray& array : whole.arrays)
+      shapes += to_string(array.view.shape()) + to_string(array.origin);
+  });
+  ranks.agree(nullptr, false, shapes, "the arrays that are not on the grid, which each must have whole");
+  for (const View& array : arrays) orders.push_back(memory_order(array));
+  ranks.transport->broadcast(orders.data(), orders.size() * sizeof(Dims), 0);
+  if (compiled.all_threads && system::environment("OMP_NUM_THREADS").empty())
+    options.threads = std::max(options.threads / ranks.sharing_cores, 1);
+}
+
+RunOptions Rank::agree_on_run(std::int64_t steps, std::int64_t first_step, const RunOptions& given) const {
+  Communicator::State& ranks = parts.communicator().state();
+  std::string facts = fmt::format("{} {} {}", steps, first_step, given.every);
+  if (given.until)
+    facts += fmt::format(" {} {} {}", given.until->reduction, static_cast<int>(given.until->test),
+                         given.until->limit);
+  for (const std::vector<std::uint64_t>& bits : whole.params)
+    facts += fmt::format(" {}", fmt::join(bits, ","));
+  const bool calls_back = ranks.agree(nullptr, given.callback != nullptr, facts,
+                                      "the steps, the parameters or the options of the run");
+  // The run goes on only if it may on all.
+  const auto for_all = [&ranks](const std::function<bool(std::int64_t)>& ask) {
+    return [&ranks, &ask](std::int64_t done) {
+      bool stop = false;
+      ranks.together([&] { stop = ask && !ask(done); });
+      return ranks.largest(stop ? 1 : 0) == 0;
+    };
+  };
+  RunOptions shared = given;
+  shared.progress = for_all(given.progress);
+  if (calls_back) shared.callback = for_all(given.callback);
+  return shared;
+}
+
+void Rank::share_series(std::int64_t first, std::int64_t stop) const {
+  const ir::Program& program = compiled_.canonical;
+  Communicator::State& ranks = parts.communicator().state();
+  const Brick own = brick_of(parts);
+  for (const ir::Assignment& line : program.assignments) {
+    if (!line.points || line.points->injects || first == stop) continue;
+    const PlacedArray& series = whole.arrays[program.field_index(line.points->series->name)];
+    const View rows = series.view.slice(0, first - series.origin[0], stop - series.origin[0]);
+    const int bytes = size_of(rows.type());
+    Array values;
+    ranks.together([&] {
+      values = Array::empty(rows.type(), rows.shape());
+      copy(values, rows, launch.stream, options.context);
+      const auto points = read_positions(whole.arrays[program.field_index(line.points->positions->name)].view,
+                                         locality.rank, options.context);
+      for (std::int64_t point = 0; point < std::ssize(points); ++point) {
+        Brick cell;
+        for (const double x : points[point]) {
+          cell.low.push_back(static_cast<std::int64_t>(std::floor(x)));
+          cell.high.push_back(cell.low.back() + 1);
+        }
+        for (std::int64_t row = 0; cell.within(own).empty() && row < stop - first; ++row)
+          std::memset(static_cast<char*>(values.data()) + (row * std::ssize(points) + point) * bytes, 0,
+                      bytes);
+      }
+    });
+    ranks.transport->unite(values.data(), values.size() * bytes);
+    ranks.together([&] { copy(rows, values, launch.stream, options.context); });
+  }
+}
+
+}  // namespace stencilc::runtime

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "distributed/decomposition.hpp"
+#include "distributed/windows.hpp"
+
+namespace stencilc::runtime {
+
+/// One rank's share in a bound kernel. All that it does is collective.
+class Rank {
+ public:
+  /// `whole` gets the binding of the whole grid, and must outlive it.
+  Rank(const Compiled& compiled, const Arguments& arguments, const LaunchOptions& launch, Binding& whole);
+
+  /// Checks that all ranks are about to make the same run, and returns options that keep them in step.
+  [[nodiscard]] RunOptions agree_on_run(std::int64_t steps, std::int64_t first_step,
+                                        const RunOptions& options) const;
+  /// Gives every rank all that was recorded in the steps [first, stop).
+  void share_series(std::int64_t first, std::int64_t stop) const;
+
+  const Decomposition parts;
+  const LaunchOptions launch;
+  const Binding& whole;
+  analysis::Locality locality;
+  /// With this rank's share of the cores.
+  Options options;
+  /// This rank's part of each field, and the order of its axes on rank 0.
+  std::vector<View> arrays;
+  std::vector<Dims> orders;
+
+ private:
+  const Compiled& compiled_;
+};
+
+}  // namespace stencilc::runtime

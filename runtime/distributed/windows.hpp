@@ -1,0 +1,43 @@
+#pragma once
+
+#include "launch/runner.hpp"
+
+namespace stencilc::runtime {
+
+/// A program on a grid that is cut along some axes, and the windows on that grid in which it runs.
+class Windows {
+ public:
+  /// `program` is a kernel's whole program or its quiet part. `options` replace its own.
+  Windows(const Compiled& program, analysis::Locality locality, const Dims& whole, const Dims& cut,
+          const Options& options);
+
+  [[nodiscard]] analysis::Halos halos(std::int64_t steps) const;
+  /// The cells of a `part` that need nothing from outside it.
+  [[nodiscard]] Brick core_of(const Brick& part, const analysis::Halos& halos) const;
+  /// The window that holds just a `part`.
+  [[nodiscard]] Window over(const Brick& part, const analysis::Halos& halos) const;
+  /// The least window in which the `wanted` cells come out right.
+  [[nodiscard]] Window around(const Brick& wanted, const analysis::Halos& halos) const;
+
+  /// For runs of `steps` steps. `arrays` has an entry for each field, of which those on the grid count;
+  /// `whole` is the whole grid's binding, and gives all else.
+  [[nodiscard]] std::unique_ptr<Runner> runner(const Window& window, const std::vector<View>& arrays,
+                                               const Binding& whole, std::int64_t steps,
+                                               const LaunchOptions& launch, OwnedArrays& owned) const;
+
+  const analysis::Locality locality;
+
+ private:
+  const Compiled& program_;
+  Dims whole_;
+  Dims cut_;
+  std::shared_ptr<Compiled> local_;
+};
+
+/// The binding of the whole grid, for arguments whose arrays on it have the shape `part`; and those arrays,
+/// by field.
+std::pair<Binding, std::vector<View>> bind_part(const Compiled& compiled, const analysis::Locality& locality,
+                                                const Arguments& arguments, const Dims& whole,
+                                                const Dims& part);
+
+}  // namespace stencilc::runtime

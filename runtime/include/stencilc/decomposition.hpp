@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "stencilc/array.hpp"
+
+namespace stencilc {
+
+/// Processes that work together through MPI. All of them must make each call that is marked *collective*, in
+/// the same order and from one thread at a time. If it fails on one rank, it throws on all.
+class Communicator {
+ public:
+  /// This process alone. It needs no MPI.
+  Communicator();
+  /// All that `mpirun` has started, or else this process alone. Collective the first time, when it starts MPI
+  /// unless the caller has.
+  static Communicator world();
+  /// The ranks of the caller's communicator, given as `MPI_Comm_c2f(comm)`. Collective.
+  static Communicator from_handle(std::int64_t handle);
+
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] int size() const;
+  /// The GPU for this rank: the ranks of a machine take its GPUs in turn.
+  [[nodiscard]] int gpu(const Context& context = Context::shared()) const;
+
+  /// Runs `work`, which may make collective calls. If it throws on any rank, this throws on all. Collective.
+  void together(const std::function<void()>& work) const;
+
+  class State;
+  [[nodiscard]] State& state() const { return *state_; }
+
+ private:
+  explicit Communicator(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
+struct DecompositionOptions {
+  /// The parts along each axis. A 0, or no entries at all, leaves the choice open.
+  Dims split;
+  /// How the arrays lie, so that cuts go across their slow axes. Files are written in this order.
+  Layout layout = Layout::c;
+  Communicator communicator = Communicator::world();
+};
+
+/// A grid, cut into one box for each rank. A rank's arrays hold its own cells and no halo. Ranks count in C
+/// order, and the first parts along an axis are one cell longer where it does not divide.
+class Decomposition {
+ public:
+  explicit Decomposition(const Dims& shape, const DecompositionOptions& options = {});
+
+  [[nodiscard]] const Dims& shape() const { return shape_; }
+  [[nodiscard]] const Dims& split() const { return options_.split; }
+  [[nodiscard]] Layout layout() const { return options_.layout; }
+  [[nodiscard]] const Communicator& communicator() const { return options_.communicator; }
+
+  /// A rank's cells are [low, high), and may be none. By default this rank's.
+  [[nodiscard]] Dims low(std::optional<int> rank = {}) const { return end(rank, 0); }
+  [[nodiscard]] Dims high(std::optional<int> rank = {}) const { return end(rank, 1); }
+  [[nodiscard]] Dims part_shape() const;
+  /// This rank's cells of an array that has all of them. Nothing is copied.
+  [[nodiscard]] View part_of(const View& whole) const;
+  /// The whole array, on the host of rank 0; elsewhere nothing. Collective.
+  [[nodiscard]] std::optional<Array> gather(const View& part,
+                                            const Context& context = Context::shared()) const;
+
+ private:
+  [[nodiscard]] Dims end(std::optional<int> rank, int side) const;
+
+  Dims shape_;
+  DecompositionOptions options_;
+};
+
+/// Each rank reads, or writes, only its own part of one file that all can see. Collective.
+Array load_npy(const std::string& path, const Decomposition& parts);
+void save_npy(const std::string& path, const View& part, const Decomposition& parts,
+              const Context& context = Context::shared());
+
+/// The arrays that a run needs in order to go on, by name.
+struct RunState {
+  std::map<std::string, View> parts;
+  /// Those that every rank has whole, such as recorded series.
+  std::map<std::string, View> wholes;
+};
+
+/// Replaces the checkpoint in `folder`. Until the new one is whole on the disk, the old one stays.
+/// Collective.
+void save_checkpoint(const std::string& folder, std::int64_t step, const RunState& state,
+                     const Decomposition& parts, const Context& context = Context::shared());
+/// Fills the arrays from a checkpoint of any number of ranks, and returns its step; nothing if there is none.
+/// One that is damaged or does not suit them is refused before any is written. Collective.
+std::optional<std::int64_t> load_checkpoint(const std::string& folder, const RunState& state,
+                                            const Decomposition& parts,
+                                            const Context& context = Context::shared());
+
+}  // namespace stencilc

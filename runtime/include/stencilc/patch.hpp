@@ -1,0 +1,30 @@
+#pragma once
+
+#include "stencilc/kernel.hpp"
+
+namespace stencilc {
+
+/// The fields that lie on a program's grid. On a part of the grid they take that part's cells, and all other
+/// arguments are given whole. Throws ProgramError if the grid cannot be split.
+std::vector<std::string> grid_fields(const Kernel& kernel);
+
+/// One box of a grid, computed from a copy of the cells around it, with the bits that the whole grid would
+/// give. It serves grids that are too large for memory, and schedulers such as Dask.
+class Patch {
+ public:
+  /// For the cells [low, high) after `steps` steps. The program may have no reduction and record no series.
+  Patch(const Kernel& kernel, const Dims& shape, const Dims& low, const Dims& high, std::int64_t steps = 1);
+
+  /// The cells that the arrays must hold along an axis: one half-open range, or two to be put side by side.
+  [[nodiscard]] std::vector<Sides<std::int64_t>> ranges(int axis) const;
+  /// Where the box starts in those arrays.
+  [[nodiscard]] Dims start() const;
+  /// Runs in place. Outside the box the arrays are left with values that mean nothing.
+  void run(const Arguments& arguments, std::int64_t first_step = 0, Stream stream = {}) const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace stencilc
