@@ -69,6 +69,7 @@ void bind_context(nb::module_& module);
 void bind_language(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_kernels(nb::module_& module);
+void bind_parts(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_proximity(nb::module_& module);
 void bind_particles(nb::module_& module);

@@ -183,9 +183,11 @@ void bind_options(nb::module_& module) {
             flush_subnormals};
       });
   nb::class_<LaunchOptions>(module, "Launch")
-      .def("__init__", [](LaunchOptions* self, Stream stream, const Dims& block, const Dims& grid) {
-        new (self) LaunchOptions{stream, dim3_of(block), dim3_of(grid)};
-      });
+      .def("__init__",
+           [](LaunchOptions* self, Stream stream, const Dims& block, const Dims& grid) {
+             new (self) LaunchOptions{stream, dim3_of(block), dim3_of(grid)};
+           })
+      .def_rw("parts", &LaunchOptions::parts);
   nb::class_<Run>(module, "Run")
       .def(nb::init<std::int64_t, std::optional<std::int64_t>, std::int64_t, Callback, Callback,
                     std::optional<std::string>>(),

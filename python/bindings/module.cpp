@@ -93,5 +93,6 @@ NB_MODULE(_core, module) {
   bind_language(module);
   bind_arrays(module);
   bind_kernels(module);
+  bind_parts(module);
   bind_operators(module);
 }

@@ -105,6 +105,7 @@ from ._functions import (
 )
 from ._kernel import BoundKernel, Kernel, LaunchShape, Result, Trial, Tuning, compile, emit
 from ._neighbors import NeighborLists, NeighborSearch, NeighborSum, Pair
+from ._parts import Communicator, Decomposition, load_checkpoint, load_npy, save_checkpoint, save_npy
 from ._pictures import load_png, save_plot, save_png, save_vtk
 from ._program import (
     Constant,
@@ -132,10 +133,12 @@ __all__ = [
     "ArgumentError",
     "Array",
     "BoundKernel",
+    "Communicator",
     "Constant",
     "Context",
     "Counter",
     "Counters",
+    "Decomposition",
     "DeviceError",
     "Dirichlet",
     "Error",
@@ -232,6 +235,8 @@ __all__ = [
     "inject",
     "laplacian",
     "leading_zeros",
+    "load_checkpoint",
+    "load_npy",
     "load_png",
     "log",
     "log1p",
@@ -253,6 +258,8 @@ __all__ = [
     "resolution_mask",
     "restriction",
     "round",
+    "save_checkpoint",
+    "save_npy",
     "save_plot",
     "save_png",
     "save_vtk",

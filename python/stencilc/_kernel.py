@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -11,11 +11,14 @@ from . import _core
 from ._array import Table
 from ._context import Context, default_context
 from ._errors import ArgumentError
+from ._lazy_kernel import map_kernel
 from ._lending import HOST, Loans, number_of
 from ._options import Math, Options, Schedule, schedule_text
+from ._parts import Decomposition, checked_parts
 from ._program import Program, Statements, as_program
 from ._types import Dims, dims
 
+T = TypeVar("T")
 # It gets the steps done so far. Returning False ends the run.
 Callback: TypeAlias = Callable[[int], object]
 _Named: TypeAlias = tuple[str, _core.View | _core.Table | int | float, tuple[int, ...]]
@@ -77,6 +80,7 @@ class _Call:
         block: Dims | None = None,
         grid: Dims | None = None,
         origins: Mapping[str, Dims] | None = None,
+        parts: Decomposition | None = None,
     ) -> None:
         origins = origins or {}
         if unknown := [name for name in origins if name not in kernel._fields]:
@@ -90,6 +94,14 @@ class _Call:
             _named(kernel, self.loans, name, value, origins.get(name)) for name, value in named.items()
         ]
         self.launch = _core.Launch(self.loans.stream, dims(block, "'block'"), dims(grid, "'grid'"))
+        self.parts = parts
+        if parts is not None:
+            self.launch.parts = parts._core
+
+
+def _together(parts: Any, work: Callable[[], T]) -> T:
+    """An exception on one rank must reach the others, wherever it arises."""
+    return work() if parts is None else checked_parts(parts).communicator.together(work)
 
 
 def _named(kernel: Kernel, loans: Loans, name: str, value: Any, origin: Dims | None = None) -> _Named:
@@ -136,6 +148,9 @@ class Kernel:
         taken = {name: options.pop(name) for name in list(options) if name in self._names and name not in own}
         return {**own, **named, **taken}, options
 
+    def _call(self, arguments: dict[str, Any], **options: Any) -> _Call:
+        return _Call(self, arguments, **options)
+
     def __call__(self, arguments: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, float]:
         """Runs one step in place, and returns the reductions. It takes the options of `run`."""
         if (
@@ -164,6 +179,7 @@ class Kernel:
         block: Any = None,
         grid: Any = None,
         origins: Any = None,
+        parts: Any = None,
         **named: Any,
     ) -> Result:
         """Runs time steps in place. Afterwards every array holds the latest values of its own field.
@@ -186,16 +202,18 @@ class Kernel:
             block=block,
             grid=grid,
             origins=origins,
+            parts=parts,
         )
-        run = _run(
-            steps,
-            *(options.pop(name, None) for name in ("first_step", "every", "callback", "progress", "until")),
-        )
-        call = _Call(self, own, **options)
-        try:
-            return Result(*self._core.run(call.named, call.launch, run))
-        finally:
-            call.loans.finish()
+        how = [options.pop(name, None) for name in ("first_step", "every", "callback", "progress", "until")]
+
+        def work() -> Result:
+            run, call = _run(steps, *how), self._call(own, **options)
+            try:
+                return Result(*self._core.run(call.named, call.launch, run))
+            finally:
+                call.loans.finish()
+
+        return _together(options.get("parts"), work)
 
     def bind(
         self,
@@ -206,15 +224,45 @@ class Kernel:
         block: Any = None,
         grid: Any = None,
         origins: Any = None,
+        parts: Any = None,
         **named: Any,
     ) -> BoundKernel:
         """Checks the arguments once, for many calls.
 
         GPU work goes on `stream`, or else on the current stream of the arrays' library. `block` and `grid`
         replace the launch shape. `origins` maps fields to the coordinates of their first cells.
+        With `parts`, a Decomposition, the arrays of the `grid_fields` are this rank's parts. Binding, running,
+        preparing and explaining are then collective.
         """
-        own, options = self._sorted(arguments, named, stream=stream, block=block, grid=grid, origins=origins)
-        return (BoundKernel if self._device == HOST else _BoundOnGpu)(self, _Call(self, own, **options))
+        own, options = self._sorted(
+            arguments, named, stream=stream, block=block, grid=grid, origins=origins, parts=parts
+        )
+        kind = BoundKernel if self._device == HOST else _BoundOnGpu
+        return _together(options.get("parts"), lambda: kind(self, self._call(own, **options)))
+
+    def map(
+        self,
+        arguments: Mapping[str, Any] | None = None,
+        /,
+        *,
+        steps: Any = None,
+        first_step: Any = None,
+        **named: Any,
+    ) -> dict[str, Any]:
+        """Runs lazily over Dask arrays, and returns one for each field that is written. Nothing given changes.
+
+        Each chunk takes the overlap that `steps` (1) steps need. Written fields that are not given start as 0.
+        """
+        own, options = self._sorted(arguments, named, steps=steps, first_step=first_step)
+        count, first = dims(
+            [options.get("steps", 1), options.get("first_step", 0)], "'steps' and 'first_step'"
+        )
+        return map_kernel(self, own, count, first)
+
+    @property
+    def grid_fields(self) -> list[str]:
+        """The fields that lie on the program's grid, and so may be given in parts or in chunks."""
+        return _core.grid_fields(self._core)
 
     def tune(
         self,
@@ -234,7 +282,7 @@ class Kernel:
         own, options = self._sorted(arguments, named, seconds=seconds, store=store, progress=progress)
         report = options.get("progress", lambda trial, spent: True)
         best, trials, record = self._core.tune(
-            _Call(self, own).named,
+            self._call(own).named,
             steps,
             options.get("seconds", 30),
             options.get("store", True),
@@ -272,6 +320,7 @@ class BoundKernel(_core.Bound):
         super().__init__(kernel._core, call.named, call.launch, call.named)
         self._kernel = kernel
         self._loans = call.loans
+        self._parts = call.parts
 
     def run(
         self,
@@ -286,7 +335,8 @@ class BoundKernel(_core.Bound):
         """As `Kernel.run`. Without `first_step`, `step` counts on from the last run."""
         self._loans.resume()
         try:
-            return Result(*self._run(_run(steps, first_step, every, callback, progress, until)))
+            how = (steps, first_step, every, callback, progress, until)
+            return Result(*_together(self._parts, lambda: self._run(_run(*how))))
         finally:
             self._loans.finish()
 

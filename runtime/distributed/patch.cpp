@@ -22,6 +22,15 @@ struct Patch::State {
   runtime::Windows windows;
   std::int64_t steps;
   runtime::Window window;
+
+  [[nodiscard]] std::pair<runtime::Binding, std::vector<View>> bind(const Arguments& arguments,
+                                                                    std::int64_t first_step) const {
+    if (std::abs(first_step / 2) > runtime::kFarthest)
+      throw ArgumentError("the first step's number is too large");
+    auto bound = runtime::bind_part(*compiled, windows.locality, arguments, window.whole, window.shape);
+    runtime::check_series(compiled->series, compiled->canonical, bound.first, first_step, first_step + steps);
+    return bound;
+  }
 };
 
 Patch::Patch(const Kernel& kernel, const Dims& shape, const Dims& low, const Dims& high, std::int64_t steps) {
@@ -64,15 +73,15 @@ std::vector<Sides<std::int64_t>> Patch::ranges(int axis) const {
 
 Dims Patch::start() const { return state_->window.in_arrays(state_->window.wanted).low; }
 
+void Patch::check(const Arguments& arguments, std::int64_t first_step) const {
+  std::ignore = state_->bind(arguments, first_step);
+}
+
 void Patch::run(const Arguments& arguments, std::int64_t first_step, Stream stream) const {
-  const auto& [compiled, windows, steps, window] = *state_;
-  if (std::abs(first_step / 2) > runtime::kFarthest)
-    throw ArgumentError("the first step's number is too large");
-  const auto [whole, arrays] =
-      runtime::bind_part(*compiled, windows.locality, arguments, window.whole, window.shape);
-  runtime::check_series(compiled->series, compiled->canonical, whole, first_step, first_step + steps);
+  const auto [whole, arrays] = state_->bind(arguments, first_step);
   runtime::OwnedArrays owned;
-  windows.runner(window, arrays, whole, steps, {stream}, owned)->run(first_step, steps, nullptr);
+  state_->windows.runner(state_->window, arrays, whole, state_->steps, {stream}, owned)
+      ->run(first_step, state_->steps, nullptr);
 }
 
 }  // namespace stencilc

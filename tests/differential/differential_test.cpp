@@ -8,7 +8,7 @@
 
 #include "generator.hpp"
 #include "support/targets.hpp"
-#include "system/library.hpp"
+#include "values.hpp"
 
 namespace {
 
@@ -26,20 +26,6 @@ std::shared_ptr<char> guarded(std::size_t bytes, bool at_end) {
       static_cast<char*>(mmap(nullptr, pages + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   mprotect(base + kPage, pages, PROT_READ | PROT_WRITE);
   return {base + kPage + (at_end ? pages - bytes : 0), [=](char*) { munmap(base, pages + 2 * kPage); }};
-}
-
-void scatter_values(const sc::Array& array, Dice& dice) {
-  const bool special = dice.chance(15);
-  sc::visit_type(array.type(), [&]<class T>(T) {
-    using Limits = std::numeric_limits<T>;
-    const std::vector<T> edges = {Limits::quiet_NaN(), Limits::infinity(), Limits::denorm_min(),
-                                  Limits::max(),       Limits::lowest(),   T(-0.0)};
-    for (std::int64_t i = 0; i < array.size(); ++i) {
-      const T plain =
-          std::is_floating_point_v<T> ? T(dice.between(-100000, 100000) / 99991.0) : T(dice.between(-3, 40));
-      static_cast<T*>(array.data())[i] = special && dice.between(0, 300) == 0 ? dice.pick(edges) : plain;
-    }
-  });
 }
 
 Placement place(const sc::Field& field, const sc::Dims& spatial, sc::Layout layout, Dice& dice) {
@@ -93,22 +79,6 @@ Arrays run(const Machine& machine, const sc::Program& program, const Case& made,
   return results;
 }
 
-std::string first_difference(const sc::Array& expected, const sc::Array& got) {
-  const std::vector<double> a = values_of(expected);
-  const std::vector<double> b = values_of(got);
-  std::vector<std::size_t> wrong;
-  for (std::size_t i = 0; i < a.size(); ++i) {
-    if (!(std::isnan(a[i]) && std::isnan(b[i])) && (a[i] != b[i] || std::signbit(a[i]) != std::signbit(b[i])))
-      wrong.push_back(i);
-  }
-  if (wrong.empty()) return "";
-  const auto where = [&](std::size_t i) {
-    return to_string(sc::unravel(static_cast<std::int64_t>(i), expected.shape()));
-  };
-  return fmt::format("{} cells from {} to {}; the first is {}, not {}", wrong.size(), where(wrong[0]),
-                     where(wrong.back()), b[wrong[0]], a[wrong[0]]);
-}
-
 /// Returns whether the pass was a pipeline.
 bool check_seed(const Machine& machine, Family family, int seed) {
   Dice dice(seed * 3 + static_cast<int>(family));
@@ -151,12 +121,8 @@ bool check_seed(const Machine& machine, Family family, int seed) {
 }
 
 /// Returns the share of the cases that ran as pipelines.
-double check_seeds(const Machine& machine, Family family, int count) {
-  int first = 0;
-  if (const std::string seeds = sc::system::environment("STENCILC_TEST_SEEDS"); !seeds.empty()) {
-    first = std::stoi(seeds);
-    count = std::stoi(seeds.substr(seeds.find(':') + 1));
-  }
+double check_seeds(const Machine& machine, Family family, int usual_count) {
+  const auto [first, count] = seeds(usual_count);
   int pipelines = 0;
   for (int seed = first; seed < first + count; ++seed) pipelines += check_seed(machine, family, seed) ? 1 : 0;
   return count < 20 ? 0.5 : static_cast<double>(pipelines) / count;

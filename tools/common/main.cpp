@@ -6,26 +6,35 @@
 
 namespace stencilc::tools {
 
-int run_tool(CLI::App& app, int argc, char** argv, const std::function<int()>& body) {
+int report_failure(const std::string& tool, bool quiet) {
   const auto report = [&](const std::string& message, int status) {
     // A message with a place in a file has its own prefix.
     const bool placed = message.substr(0, message.find('\n')).find(": error: ") != std::string::npos;
-    std::cerr << (placed ? "" : app.get_name() + ": error: ") << message << '\n';
+    if (!quiet) std::cerr << (placed ? "" : tool + ": error: ") + message + '\n';
     return status;
   };
   try {
-    app.parse(argc, argv);
-    const int status = body();
-    return std::cout.flush() && std::fflush(stdout) == 0 ? status
-                                                         : report("cannot write to standard output", 1);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    throw;
   } catch (const UsageError& error) {
     return report(error.what(), 2);
   } catch (const std::bad_alloc&) {
     return report("out of memory", 1);
   } catch (const std::exception& error) {
     return report(error.what(), 1);
+  }
+}
+
+int run_tool(CLI::App& app, int argc, char** argv, const std::function<int()>& body) {
+  try {
+    app.parse(argc, argv);
+    const int status = body();
+    if (!std::cout.flush() || std::fflush(stdout) != 0)
+      throw ArgumentError("cannot write to standard output");
+    return status;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  } catch (const std::exception&) {
+    return report_failure(app.get_name());
   }
 }
 

@@ -12,6 +12,9 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The exit status for the exception that is being handled. It is printed unless `quiet`.
+int report_failure(const std::string& tool, bool quiet = false);
+
 /// Parses the command line and runs `body`. The exit status is that of `body`, or 1 for a bad program
 /// or bad data, or 2 for bad usage.
 int run_tool(CLI::App& app, int argc, char** argv, const std::function<int()>& body);

@@ -10,17 +10,23 @@
 namespace stencilc::tools {
 namespace {
 
-Arrays load_inputs(const Settings& settings) {
+std::map<std::string, Input> load_inputs(const Settings& settings, bool in_parts) {
   if ((settings.file.empty() ? 0 : 1) + (settings.weights.empty() ? 0 : 1) +
           (settings.periodic.empty() ? 0 : 1) !=
       1) {
     throw UsageError("give one of a program, --weights and --periodic");
   }
-  Arrays inputs;
+  std::map<std::string, Input> inputs;
   for (const std::string& input : settings.inputs) {
     const auto [name, path] = split_pair(input);
     if (inputs.contains(name)) throw UsageError(fmt::format("--in names '{}' twice", name));
-    inputs[name] = has_suffix(path, ".png") ? load_png(path) : load_npy(path);
+    const bool picture = has_suffix(path, ".png");
+    if (in_parts && !picture) {
+      inputs[name] = {path, describe_npy(path)};
+    } else {
+      const Array values = picture ? load_png(path) : load_npy(path);
+      inputs[name] = {path, values, values};
+    }
   }
   return inputs;
 }
@@ -72,17 +78,17 @@ Stencil make_stencil(const Settings& settings) {
 
 }  // namespace
 
-Job::Job(const Settings& settings)
-    : settings_(settings), inputs_(load_inputs(settings)), program_(make_program()) {
-  Arrays named;
+Job::Job(const Settings& settings, bool in_parts)
+    : settings_(settings), inputs_(load_inputs(settings, in_parts)), program_(make_program()) {
+  std::map<std::string, Input> named;
   const std::vector<Field> fields = program_.fields();
   for (const std::string& input : settings.inputs) {
     const auto [given, path] = split_pair(input);
     const std::string name =
         field_for(program_, "--in", given, [&](const Field& field) { return program_.reads(field.name()); });
-    const Array& array = inputs_.at(given);
-    named[name] =
-        has_suffix(path, ".png") ? pixels_for(*std::ranges::find(fields, name, &Field::name), array) : array;
+    Input& own = named[name] = inputs_.at(given);
+    if (has_suffix(path, ".png") && own.values)
+      own.form = own.values.emplace(pixels_for(*std::ranges::find(fields, name, &Field::name), *own.values));
   }
   for (const std::string& size : settings.sizes) {
     const auto [name, text] = split_pair(size);
@@ -99,7 +105,7 @@ std::pair<Type, int> Job::type_and_rank(int usual_rank) const {
   std::optional<Type> type = parse_type(settings_.type);
   if (!settings_.type.empty() && !type)
     throw UsageError(fmt::format("--type takes a type such as f32, not '{}'", settings_.type));
-  const Array* input = inputs_.empty() ? nullptr : &inputs_.begin()->second;
+  const View* input = inputs_.empty() ? nullptr : &inputs_.begin()->second.form;
   if (input != nullptr && has_suffix(settings_.inputs[0], ".png")) return {type.value_or(Type::f32), 2};
   const int given = input != nullptr ? input->rank() : parse_dims("--shape", settings_.shape).size();
   return {type.value_or(input != nullptr ? input->type() : Type::f64), settings_.rank != 0 ? settings_.rank
@@ -123,7 +129,7 @@ Program Job::make_program() {
   }
   // An input's further axes are components.
   const int spatial = directions[0].size();
-  const Dims full = inputs_.empty() ? Dims() : inputs_.begin()->second.shape();
+  const Dims full = inputs_.empty() ? Dims() : inputs_.begin()->second.form.shape();
   const Field field(
       "x",
       {.type = type, .rank = spatial, .components = full.sub(std::min(spatial, full.size()), full.size())});
@@ -136,8 +142,8 @@ Dims Job::shape() const {
   for (const Field& field : program_.fields()) {
     const auto input = inputs_.find(field.name());
     const int rank = field.options().rank;
-    if (input != inputs_.end() && rank > found.size() && rank <= input->second.rank())
-      found = input->second.shape().sub(0, rank);
+    if (input != inputs_.end() && rank > found.size() && rank <= input->second.form.rank())
+      found = input->second.form.shape().sub(0, rank);
   }
   return found;
 }
@@ -157,32 +163,66 @@ std::map<std::string, std::string> Job::outputs() const {
   return files;
 }
 
+bool Job::has_fortran_input() const {
+  return std::ranges::any_of(inputs_, [](const auto& input) {
+    return input.second.form.strides() != dense_strides(input.second.form.shape());
+  });
+}
+
+void Job::split(const Kernel& kernel, const Communicator& ranks) {
+  grid_fields_ = grid_fields(kernel);
+  Dims grid;
+  for (const Field& field : program_.fields()) {
+    if (std::ranges::count(grid_fields_, field.name()) == 0 || !grid.empty()) continue;
+    const auto input = inputs_.find(field.name());
+    const int rank = field.options().rank;
+    grid = input != inputs_.end() && input->second.form.rank() >= rank
+               ? input->second.form.shape().sub(0, rank)
+           : sizes_.contains(field.name()) ? sizes_.at(field.name())
+                                           : field.options().shape;
+  }
+  if (grid.empty()) grid = shape();
+  if (grid.empty()) throw ArgumentError("the grid's shape is not known; give --shape or an --in");
+  parts_.emplace(grid, DecompositionOptions{parse_dims("--split", settings_.split),
+                                            has_fortran_input() ? Layout::f : Layout::c, ranks});
+}
+
+const Decomposition* Job::parts_of(const std::string& field) const {
+  return parts_ && std::ranges::count(grid_fields_, field) > 0 ? &*parts_ : nullptr;
+}
+
+Array Job::values_of(const std::string& name, const Input& input) const {
+  const Decomposition* const parts = parts_of(name);
+  if (parts == nullptr) return input.values ? *input.values : load_npy(input.path);
+  return input.values ? Array::copy_of(parts->part_of(*input.values), Device::host())
+                      : load_npy(input.path, *parts);
+}
+
 Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
   // An input of too low a rank gives no shape, which is not the fault of the other fields.
   for (const Field& field : program_.fields()) {
     const auto input = inputs_.find(field.name());
-    if (input != inputs_.end() && input->second.rank() < field.options().rank) {
+    if (input != inputs_.end() && input->second.form.rank() < field.options().rank) {
       throw ArgumentError(fmt::format("'{}' has rank {}, but its array has shape {}", field.name(),
-                                      field.options().rank, to_string(input->second.shape())));
+                                      field.options().rank, to_string(input->second.form.shape())));
     }
   }
   const Dims common = shape();
   // Outputs lie as the inputs do, since mixed layouts are slow.
-  const bool fortran = std::ranges::any_of(inputs_, [](const auto& input) {
-    return input.second.strides() != dense_strides(input.second.shape());
-  });
+  const bool fortran = has_fortran_input();
   Arrays made;
   for (const Field& field : program_.fields()) {
     const std::string& name = field.name();
     FieldOptions form = field.options();
     if (const auto input = inputs_.find(name); input != inputs_.end()) {
-      const Array& given = input->second;
+      const Array given = values_of(name, input->second);
+      const Dims& full = input->second.form.shape();
       const bool fits = given.type() == form.type && given.rank() == form.rank + form.components.size() &&
                         given.shape().sub(form.rank, given.rank()) == form.components;
       if (!settings_.shape.empty() && !sizes_.contains(name) && fits && form.shape.empty() &&
-          common.size() == form.rank && given.shape().sub(0, form.rank) != common) {
+          common.size() == form.rank && full.sub(0, form.rank) != common) {
         throw ArgumentError(fmt::format("--shape is {}, but the array for '{}' has shape {}",
-                                        to_string(common), name, to_string(given.shape())));
+                                        to_string(common), name, to_string(full)));
       }
       const bool relaid = fits && form.shape.empty() && form.layout != Layout::c;
       made[name] = relaid ? Array::for_field(field, given.shape().sub(0, form.rank), device)
@@ -205,7 +245,14 @@ Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
                          : "the shape given is " + to_string(spatial) + "; give it its own with --size"));
     }
     if (fortran && form.layout == Layout::c) form.layout = Layout::f;
-    made[name] = Array::for_field(Field(name, form), spatial, device);
+    const Decomposition* const parts = parts_of(name);
+    if (parts != nullptr && form.shape.empty() && spatial != parts->shape()) {
+      throw ArgumentError(fmt::format("'{}' would have shape {}, but the grid has shape {}", name,
+                                      to_string(spatial), to_string(parts->shape())));
+    }
+    if (parts != nullptr) form.shape = form.strides = {};
+    made[name] =
+        Array::for_field(Field(name, form), parts != nullptr ? parts->part_shape() : spatial, device);
     if (usual_shape) fill_random(made[name], settings_.seed * 1000 + made.size());
   }
   return made;

@@ -11,10 +11,24 @@ namespace stencilc::tools {
 
 using Arrays = std::map<std::string, Array>;
 
+/// An --in. The values of a .npy file may be left for later, when its parts are known.
+struct Input {
+  std::string path;
+  View form;
+  std::optional<Array> values;
+};
+
 /// A program with the data that the command line gives it.
 class Job {
  public:
-  explicit Job(const Settings& settings);
+  /// With `in_parts`, `split` comes before `arrays`.
+  explicit Job(const Settings& settings, bool in_parts = false);
+
+  /// Shares the grid out among the ranks.
+  void split(const Kernel& kernel, const Communicator& ranks);
+  [[nodiscard]] const std::optional<Decomposition>& parts() const { return parts_; }
+  /// The decomposition, if this field's array is only a part.
+  [[nodiscard]] const Decomposition* parts_of(const std::string& field) const;
 
   [[nodiscard]] const Program& program() const { return program_; }
   [[nodiscard]] const std::optional<Stencil>& stencil() const { return stencil_; }
@@ -31,15 +45,19 @@ class Job {
 
  private:
   Program make_program();
+  [[nodiscard]] bool has_fortran_input() const;
+  [[nodiscard]] Array values_of(const std::string& name, const Input& input) const;
   [[nodiscard]] std::pair<Type, int> type_and_rank(int usual_rank) const;
 
   const Settings& settings_;
   /// By name, which may be empty until the program is known.
-  Arrays inputs_;
+  std::map<std::string, Input> inputs_;
   Arrays tables_;
   std::map<std::string, Dims> sizes_;
   std::optional<Stencil> stencil_;
   Program program_;
+  std::optional<Decomposition> parts_;
+  std::vector<std::string> grid_fields_;
 };
 
 }  // namespace stencilc::tools

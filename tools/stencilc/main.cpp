@@ -112,7 +112,8 @@ int main(int argc, char** argv) {
     add_program(command, settings);
     if (name != "emit") add_data(command, settings);
     add_target(command, settings);
-    command.add_option("--device", settings.device, "Which GPU (0)")->group("GPU launch");
+    command.add_option("--device", settings.device, "Which GPU (0; under mpirun, one for each rank)")
+        ->group("GPU launch");
     return command;
   };
 
@@ -145,6 +146,22 @@ int main(int argc, char** argv) {
   run.add_option("--every", settings.every,
                  "Also save the outputs every N steps, as NAME.STEP.npy; with --until, test it then instead")
       ->check(CLI::PositiveNumber);
+  const std::string large = "Large runs";
+  run.add_option("--split", settings.split, "Under mpirun, the parts along each axis; 0 leaves one open")
+      ->type_name("N,M")
+      ->group(large);
+  CLI::Option* checkpoint =
+      run.add_option("--checkpoint", settings.checkpoint, "Keep the written fields here when the run ends")
+          ->type_name("FOLDER")
+          ->group(large);
+  run.add_option("--checkpoint-every", settings.checkpoint_every, "And every N steps")
+      ->check(CLI::PositiveNumber)
+      ->needs(checkpoint)
+      ->group(large);
+  run.add_flag("--resume", settings.resume,
+               "Go on from the checkpoint, if there is one, with any number of ranks")
+      ->needs(checkpoint)
+      ->group(large);
   CLI::App& emit = add("emit", emit_command, "Write source that a plain C++ compiler or nvcc builds");
   emit.add_option("-o,--output", settings.output_file, "The file (standard output)")->type_name("FILE");
   emit.add_option("--entry", settings.entry, "The function's name (stencil_ and the program's)")

@@ -25,13 +25,11 @@ void check_writable(const std::string& path) {
   }
 }
 
+std::string field_in(const std::string& plot) { return plot.substr(0, plot.find('[')); }
+
 /// "u", or "u[40,:,:]" with a number or a colon for each axis of the array.
-View slice_of(const std::string& text, const Arrays& arrays) {
+View slice_of(const std::string& text, const View& array) {
   const std::size_t bracket = text.find('[');
-  const auto found = arrays.find(text.substr(0, bracket));
-  if (found == arrays.end())
-    throw UsageError(fmt::format("--plot needs FIELD=FILE, and '{}' names no field", text));
-  const View& array = found->second;
   std::vector<std::string> entries;
   std::istringstream list(bracket == std::string::npos ? ""
                                                        : text.substr(bracket + 1, text.size() - bracket - 2));
@@ -41,7 +39,7 @@ View slice_of(const std::string& text, const Arrays& arrays) {
       (bracket != std::string::npos && !text.ends_with(']'))) {
     throw UsageError(fmt::format(
         "cannot plot '{}' of an array of shape {}; give a number for all axes but two, as in '{}[0,:,:]'",
-        text, to_string(array.shape()), found->first));
+        text, to_string(array.shape()), field_in(text)));
   }
   View part = array;
   Dims shape;
@@ -72,19 +70,20 @@ void check_picture(const std::string& name, const Field& field, const std::strin
 
 }  // namespace
 
-Outputs::Outputs(const Settings& settings, const Job& job, const Arrays& arrays) : settings_(settings) {
+Outputs::Outputs(const Settings& settings, const Job& job, const Arrays& arrays, const Communicator& ranks)
+    : settings_(settings), job_(job), arrays_(arrays), ranks_(ranks) {
   const std::vector<Field> fields = job.program().fields();
   for (const auto& [name, path] : job.outputs()) {
     const Field& field = *std::ranges::find(fields, name, &Field::name);
     check_writable(path);
     if (has_suffix(path, ".png")) check_picture(name, field, path);
     File& file = files_[path];
-    file.arrays.emplace_back(name, arrays.at(name));
+    file.fields.push_back(name);
     file.rank = field.options().rank;
     if (!has_suffix(path, ".vti")) continue;
-    const Dims& first = file.arrays[0].second.shape();
+    const Dims first = form(file.fields[0]).shape();
     if (file.rank > std::min(3, first.size()) ||
-        first.sub(0, file.rank) != arrays.at(name).shape().sub(0, file.rank) ||
+        first.sub(0, file.rank) != form(name).shape().sub(0, file.rank) ||
         (!settings.spacing.empty() && std::ssize(settings.spacing) != file.rank)) {
       throw ArgumentError(fmt::format(
           "'{}' cannot go into {}, whose fields share up to 3 axes, each with its --spacing", name, path));
@@ -96,31 +95,66 @@ Outputs::Outputs(const Settings& settings, const Job& job, const Arrays& arrays)
   for (const std::string& plot : settings.plots) {
     const auto [what, path] = split_pair(plot);
     check_writable(path);
-    if (files_.contains(path) || !plots_.emplace(path, slice_of(what, arrays)).second)
+    if (!arrays.contains(field_in(what)))
+      throw UsageError(fmt::format("--plot needs FIELD=FILE, and '{}' names no field", what));
+    slice_of(what, form(field_in(what)));
+    if (files_.contains(path) || !plots_.emplace(path, what).second)
       throw UsageError(fmt::format("--plot and --out name '{}' twice", path));
   }
 }
 
+View Outputs::form(const std::string& field) const {
+  const View& array = arrays_.at(field);
+  const Decomposition* const parts = job_.parts_of(field);
+  if (parts == nullptr) return array;
+  return {nullptr, array.type(),
+          parts->shape().concat(array.shape().sub(parts->shape().size(), array.rank()))};
+}
+
+Array Outputs::whole(const std::string& field) const {
+  const Decomposition* const parts = job_.parts_of(field);
+  return parts == nullptr ? arrays_.at(field) : parts->gather(arrays_.at(field)).value_or(Array());
+}
+
+void Outputs::on_first_rank(const std::function<void()>& work) const {
+  ranks_.together([&] {
+    if (ranks_.rank() == 0) work();
+  });
+}
+
 void Outputs::save(std::optional<std::int64_t> step) const {
-  for (const auto& [path, file] : files_) {
-    if (has_suffix(path, ".vti")) {
-      save_vtk(snapshot_path(path, step), file.arrays, file.rank, settings_.spacing);
-    } else if (has_suffix(path, ".png")) {
-      save_png(snapshot_path(path, step), file.arrays[0].second, settings_.bits);
-    } else {
-      save_npy(snapshot_path(path, step), file.arrays[0].second);
+  for (const auto& entry : files_) {
+    const std::string path = snapshot_path(entry.first, step);
+    const File& file = entry.second;
+    const bool film = has_suffix(entry.first, ".vti");
+    const bool picture = has_suffix(entry.first, ".png");
+    if (const Decomposition* const parts = job_.parts_of(file.fields[0]);
+        parts != nullptr && !film && !picture) {
+      save_npy(path, arrays_.at(file.fields[0]), *parts);
+      continue;
     }
+    std::vector<Array> held;
+    std::vector<std::pair<std::string, View>> named;
+    for (const std::string& field : file.fields) named.emplace_back(field, held.emplace_back(whole(field)));
+    on_first_rank([&] {
+      if (film) return save_vtk(path, named, file.rank, settings_.spacing);
+      picture ? save_png(path, held[0], settings_.bits) : save_npy(path, held[0]);
+    });
   }
   PlotOptions options{settings_.colormap};
   if (!settings_.range.empty()) options.range = {settings_.range[0], settings_.range[1]};
-  for (const auto& [path, values] : plots_) save_plot(snapshot_path(path, step), values, options);
+  for (const auto& plot : plots_) {
+    const Array values = whole(field_in(plot.second));
+    on_first_rank(
+        [&] { save_plot(snapshot_path(plot.first, step), slice_of(plot.second, values), options); });
+  }
 }
 
 std::string Outputs::as_inputs(std::int64_t step) const {
   std::string flags;
   for (const auto& [path, file] : files_) {
     if (!has_suffix(path, ".vti"))
-      flags += fmt::format(" --in {}={}", file.arrays[0].first, snapshot_path(path, step));
+      flags += fmt::format(" --in {}={}", file.fields[0], snapshot_path(path, step));
   }
   return flags;
 }

@@ -8,7 +8,7 @@ namespace stencilc::tools {
 class Outputs {
  public:
   /// Refuses now, before a run that may be long, all that could not be written.
-  Outputs(const Settings& settings, const Job& job, const Arrays& arrays);
+  Outputs(const Settings& settings, const Job& job, const Arrays& arrays, const Communicator& ranks);
 
   [[nodiscard]] bool empty() const { return files_.empty() && plots_.empty(); }
   /// With a step, they are snapshots: b.npy after 120 steps is b.000120.npy.
@@ -18,13 +18,23 @@ class Outputs {
 
  private:
   struct File {
-    std::vector<std::pair<std::string, View>> arrays;
+    std::vector<std::string> fields;
     int rank = 0;
   };
 
+  /// A field's whole array; of one in parts, only on rank 0.
+  [[nodiscard]] Array whole(const std::string& field) const;
+  /// The same with no memory, on every rank.
+  [[nodiscard]] View form(const std::string& field) const;
+  void on_first_rank(const std::function<void()>& work) const;
+
   const Settings& settings_;
+  const Job& job_;
+  const Arrays& arrays_;
+  const Communicator& ranks_;
   std::map<std::string, File> files_;
-  std::map<std::string, View> plots_;
+  /// What each file shows, as typed.
+  std::map<std::string, std::string> plots_;
 };
 
 }  // namespace stencilc::tools

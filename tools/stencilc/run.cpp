@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "checkpoints.hpp"
 #include "commands.hpp"
 #include "common/main.hpp"
 #include "outputs.hpp"
@@ -16,58 +17,97 @@ std::optional<Until> until_of(const Settings& settings) {
   }
 }
 
-}  // namespace
+/// Says how a run has ended, and returns the exit status. `done` counts the steps before a resumption too.
+int conclude(const Settings& settings, const RunResult& result, std::int64_t done, const Outputs& outputs,
+             bool speaks) {
+  if (done < settings.steps && !result.reached) {
+    const std::int64_t reached = settings.first_step + done;
+    const std::string flags = settings.checkpoint.empty()
+                                  ? fmt::format("--first-step {} --steps {}{}", reached,
+                                                settings.steps - done, outputs.as_inputs(reached))
+                                  : "--resume";
+    if (speaks)
+      fmt::print(stderr, "stencilc: stopped after {} of {} steps; go on with {}\n", done, settings.steps,
+                 flags);
+    return kInterruptedStatus;
+  }
+  for (const auto& [name, value] : speaks ? result.reductions : RunResult().reductions)
+    std::visit([&, &own = name](auto number) { fmt::print("{} = {}\n", own, number); }, value);
+  if (speaks && !settings.until.empty())
+    fmt::print(stderr, "stencilc: {} {} after {} steps\n", settings.until,
+               result.reached ? "holds" : "does not hold", done);
+  return !settings.until.empty() && !result.reached ? 1 : 0;
+}
 
-int run_command(const Settings& settings) {
-  const Options options = options_of(settings);
-  const LaunchOptions launch = launch_of(settings);
+int run_on(const Communicator& ranks, const Settings& settings) {
+  Options options = options_of(settings);
+  LaunchOptions launch = launch_of(settings);
   const std::optional<Until> until = until_of(settings);
-  Job job(settings);
+  const bool in_parts = ranks.size() > 1 || !settings.split.empty();
+  if (in_parts && settings.adjoint) throw UsageError("--adjoint runs on one rank, and takes no --split");
+  if (in_parts && settings.target == "cuda" && !settings.device) options.target.device = ranks.gpu();
+  Job job(settings, in_parts);
   const Kernel kernel = compile(job.program(), options);
+  if (in_parts) job.split(kernel, ranks);
+  launch.parts = job.parts();
   const Arrays arrays = job.arrays(Device::of(options.target));
-  const Outputs outputs(settings, job, arrays);
-  if (outputs.empty() && job.program().reductions().empty())
+  const Outputs outputs(settings, job, arrays, ranks);
+  Checkpoints checkpoints(settings, job, arrays);
+  if (outputs.empty() && job.program().reductions().empty() && settings.checkpoint.empty() &&
+      ranks.rank() == 0)
     options.context.warn("no --out is given, so no result is kept");
   if (settings.every > 0 && outputs.empty() && !until)
     throw UsageError("--every needs an --out to write, or --until");
   BoundKernel bound = kernel.bind(job.arguments(arrays), launch);
-  const auto save = [&](std::optional<std::int64_t> done) {
-    bound.synchronize();
-    outputs.save(done ? std::optional(settings.first_step + *done) : std::nullopt);
-    return true;
-  };
-
   if (settings.adjoint && job.stencil()) {
     job.stencil()->adjoint(arrays.at("x"), arrays.at("y"), launch);
-    save(std::nullopt);
+    bound.synchronize();
+    outputs.save(std::nullopt);
     return 0;
   }
-  bound.prepare(settings.every > 0 ? std::min(settings.every, settings.steps) : until ? 1 : settings.steps);
+
+  const std::int64_t before = checkpoints.resume();
+  const std::int64_t steps = settings.steps - before;
+  const std::int64_t every = settings.every > 0 ? settings.every : until ? 1 : settings.checkpoint_every;
+  bound.prepare(every > 0 ? std::min(every, steps) : steps);
   Progress progress;
-  const auto show = [&](std::int64_t done) {
-    return progress.show(static_cast<double>(done) / static_cast<double>(settings.steps),
-                         fmt::format("step {} of {}", done, settings.steps));
+  RunOptions run{.first_step = settings.first_step + before, .every = every, .until = until};
+  run.progress = [&](std::int64_t done) {
+    return progress.show(static_cast<double>(done) / static_cast<double>(steps),
+                         fmt::format("step {} of {}", before + done, settings.steps));
   };
-  RunOptions run{settings.first_step, settings.every, nullptr, show, until};
-  if (!until) run.callback = save;
-  const RunResult result = bound.run(settings.steps, run);
-  progress.clear();
-  if (result.steps == settings.steps || result.reached) {
-    save(std::nullopt);
-    for (const auto& [name, value] : result.reductions)
-      std::visit([&, &own = name](auto number) { fmt::print("{} = {}\n", own, number); }, value);
-    if (until)
-      fmt::print(stderr, "stencilc: {} {} after {} steps\n", settings.until,
-                 result.reached ? "holds" : "does not hold", result.steps);
-    return until && !result.reached ? 1 : 0;
+  if (!until || settings.checkpoint_every > 0) {
+    run.callback = [&](std::int64_t done) {
+      if (settings.every > 0 && !until) outputs.save(settings.first_step + before + done);
+      if (settings.checkpoint_every > 0 && done % settings.checkpoint_every == 0)
+        checkpoints.save(before + done);
+      return true;
+    };
   }
+  const RunResult result = bound.run(steps, run);
+  progress.clear();
+  bound.synchronize();
+  const std::int64_t done = before + result.steps;
+  checkpoints.save(done);
   // The names asked for are kept for a finished run.
-  save(result.steps);
-  const std::int64_t reached = settings.first_step + result.steps;
-  fmt::print(stderr, "stencilc: stopped after {} of {} steps; go on with --first-step {} --steps {}{}\n",
-             result.steps, settings.steps, reached, settings.steps - result.steps,
-             outputs.as_inputs(reached));
-  return kInterruptedStatus;
+  outputs.save(done == settings.steps || result.reached ? std::nullopt
+                                                        : std::optional(settings.first_step + done));
+  return conclude(settings, result, done, outputs, ranks.rank() == 0);
+}
+
+}  // namespace
+
+int run_command(const Settings& settings) {
+  const Communicator ranks = Communicator::world();
+  int status = 0;
+  try {
+    ranks.together([&] { status = run_on(ranks, settings); });
+  } catch (const std::exception&) {
+    status = report_failure("stencilc", ranks.rank() != 0);
+  }
+  // mpirun ends all ranks when one fails, so none leaves before rank 0 has had its say.
+  if (ranks.size() > 1) ranks.together([] { std::ignore = std::fflush(stdout); });
+  return status;
 }
 
 }  // namespace stencilc::tools

@@ -38,6 +38,10 @@ struct Settings {
   std::vector<double> range;
   int bits = 8;
   std::vector<double> spacing;
+  std::string split;
+  std::string checkpoint;
+  std::int64_t checkpoint_every = 0;
+  bool resume = false;
 
   std::string target = "cpu";
   std::optional<int> device;

@@ -19,6 +19,8 @@ class Patch {
   [[nodiscard]] std::vector<Sides<std::int64_t>> ranges(int axis) const;
   /// Where the box starts in those arrays.
   [[nodiscard]] Dims start() const;
+  /// Throws as `run` would before it writes.
+  void check(const Arguments& arguments, std::int64_t first_step = 0) const;
   /// Runs in place. Outside the box the arrays are left with values that mean nothing.
   void run(const Arguments& arguments, std::int64_t first_step = 0, Stream stream = {}) const;
 

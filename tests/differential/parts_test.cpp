@@ -1,0 +1,159 @@
+// Random programs on parts of a grid, against the interpreter on the whole, bit for bit.
+#include <fmt/format.h>
+
+#include "support/targets.hpp"
+#include "values.hpp"
+
+namespace {
+
+struct Solved {
+  Case made;
+  sc::Program program;
+  Arrays before;
+  Arrays after;
+};
+
+sc::Arguments arguments_of(const Arrays& arrays) {
+  sc::Arguments arguments;
+  for (const auto& [name, array] : arrays) arguments.emplace_back(name, array);
+  return arguments;
+}
+
+Solved solve(Family family, Dice& dice) {
+  for (;;) {
+    try {
+      Case made = random_case(family, dice);
+      // Long enough for parts that have an inside.
+      if (made.shape[0] < 50 && dice.chance(50)) made.shape[0] *= 3;
+      Solved solved{made, sc::Program::parse(made.text)};
+      const auto layout = dice.pick<sc::Layout>({sc::Layout::c, sc::Layout::soa, sc::Layout::f});
+      for (const sc::Field& field : solved.program.fields()) {
+        sc::FieldOptions options = field.options();
+        options.layout = layout;
+        const sc::Array array = solved.before[field.name()] =
+            sc::Array::for_field({field.name(), options}, made.shape);
+        scatter_values(array, dice);
+        solved.after[field.name()] = array.to_host();
+      }
+      sc::compile(solved.program, {.target = sc::Target::reference(), .math = made.math})
+          .run(made.steps, arguments_of(solved.after), {.first_step = 3});
+      return solved;
+    } catch (const sc::ProgramError&) {
+      continue;
+    } catch (const sc::ArgumentError&) {
+      continue;
+    }
+  }
+}
+
+sc::Kernel kernel_for(const Machine& machine, const Solved& solved, bool scheduled) {
+  const Case& made = solved.made;
+  sc::Options options = machine.options(!scheduled      ? ""
+                                        : machine.gpu() ? made.cuda_schedule
+                                                        : made.cpu_schedule);
+  options.math = made.math;
+  options.threads = 1;
+  return sc::compile(solved.program, options);
+}
+
+void check_same(const std::string& name, const sc::View& expected, const sc::View& got) {
+  INFO(name << ": " << first_difference(expected, got));
+  CHECK(sc::same_bits(expected, got));
+}
+
+/// Returns whether a pass took several steps.
+bool check_on_ranks(const Machine& machine, const Solved& solved, const sc::Decomposition& parts,
+                    bool scheduled) {
+  Arrays own;
+  for (const auto& [name, array] : solved.before) own[name] = machine.upload(parts.part_of(array));
+  const sc::Kernel kernel = kernel_for(machine, solved, scheduled);
+  sc::Arguments arguments = arguments_of(own);
+  const std::vector<std::string> on_grid = sc::grid_fields(kernel);
+  for (sc::Argument& argument : arguments) {
+    if (std::ranges::count(on_grid, argument.name) == 0)
+      argument.value = own[argument.name] = machine.upload(solved.before.at(argument.name));
+  }
+  sc::BoundKernel bound = kernel.bind(arguments, {.parts = parts});
+  const std::string plan = bound.explain(solved.made.steps);
+  INFO(plan);
+  bound.run(solved.made.steps, {.first_step = 3});
+  for (const std::string& name : on_grid)
+    check_same(name, parts.part_of(solved.after.at(name)), own[name].to_host());
+  return plan.find("a pass of 1 step ") == std::string::npos;
+}
+
+sc::Array window_of(const sc::Patch& patch, sc::Array array, int rank) {
+  for (int axis = 0; axis < rank; ++axis) {
+    sc::Dims shape = array.shape();
+    shape[axis] = 0;
+    for (const auto& [low, high] : patch.ranges(axis)) shape[axis] += high - low;
+    const sc::Array joined = sc::Array::empty(array.type(), shape);
+    std::int64_t at = 0;
+    for (const auto& [low, high] : patch.ranges(axis)) {
+      sc::copy(joined.slice(axis, at, at + high - low), array.slice(axis, low, high));
+      at += high - low;
+    }
+    array = joined;
+  }
+  return array;
+}
+
+std::string description(int seed, const Case& made) {
+  return fmt::format("seed {}, shape {}, steps {}\n{}", seed, to_string(made.shape), made.steps, made.text);
+}
+
+}  // namespace
+
+// tests/ranks starts this with mpirun.
+TEST_CASE("random programs give the same bits on several ranks", "[.ranks]") {
+  EACH_OF(compiled_machines());
+  const auto [first, count] = seeds(machine.gpu() ? 6 : 18);
+  const sc::Communicator ranks = sc::Communicator::world();
+  int deep = 0;
+  for (int seed = first; seed < first + count; ++seed) {
+    Dice dice(seed * 8 + ranks.size());
+    const Solved solved = solve(seed % 6 == 5   ? Family::filters
+                                : seed % 2 == 0 ? Family::steps
+                                                : Family::sweeps,
+                                dice);
+    const sc::Dims& shape = solved.made.shape;
+    sc::Dims split = sc::Dims::filled(shape.size(), 1);
+    for (int left = ranks.size(), factor = 2; left > 1; ++factor) {
+      for (; left % factor == 0; left /= factor) split[dice.between(0, shape.size() - 1)] *= factor;
+    }
+    INFO(description(seed, solved.made) << "rank " << ranks.rank() << " of " << to_string(split));
+    const sc::Decomposition parts(shape, {split});
+    try {
+      deep += check_on_ranks(machine, solved, parts, true) ? 1 : 0;
+    } catch (const sc::ScheduleError&) {
+      check_on_ranks(machine, solved, parts, false);
+    }
+  }
+  if (count >= 18) CHECK(deep > 0);
+}
+
+TEST_CASE("a patch gives the bits of the whole grid", "[patches]") {
+  const auto [first, count] = seeds(20);
+  for (int seed = first; seed < first + count; ++seed) {
+    Dice dice(seed);
+    const Solved solved = solve(seed % 2 == 0 ? Family::steps : Family::sweeps, dice);
+    const sc::Dims& shape = solved.made.shape;
+    sc::Dims low;
+    sc::Dims high;
+    for (const std::int64_t size : shape) {
+      const int last = static_cast<int>(size) - 1;
+      low.push_back(dice.chance(30) ? 0 : dice.between(0, last));
+      high.push_back(dice.chance(30) ? size : dice.between(static_cast<int>(low.back()), last) + 1);
+    }
+    INFO(description(seed, solved.made) << "from " << to_string(low) << " to " << to_string(high));
+    const sc::Kernel kernel = kernel_for(cpu_machine(), solved, false);
+    const sc::Patch patch(kernel, shape, low, high, solved.made.steps);
+    Arrays windows;
+    for (const auto& [name, array] : solved.before) windows[name] = window_of(patch, array, shape.size());
+    patch.run(arguments_of(windows), 3);
+    sc::Dims stop = patch.start();
+    for (int axis = 0; axis < shape.size(); ++axis) stop[axis] += high[axis] - low[axis];
+    for (const auto& [name, array] : windows)
+      check_same(name, solved.after.at(name).box(low, high), array.box(patch.start(), stop));
+  }
+}

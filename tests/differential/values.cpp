@@ -1,0 +1,44 @@
+#include "values.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "support/targets.hpp"
+#include "system/library.hpp"
+
+void scatter_values(const sc::Array& array, Dice& dice) {
+  const bool special = dice.chance(15);
+  sc::visit_type(array.type(), [&]<class T>(T) {
+    using Limits = std::numeric_limits<T>;
+    const std::vector<T> edges = {Limits::quiet_NaN(), Limits::infinity(), Limits::denorm_min(),
+                                  Limits::max(),       Limits::lowest(),   T(-0.0)};
+    for (std::int64_t i = 0; i < array.size(); ++i) {
+      const T plain =
+          std::is_floating_point_v<T> ? T(dice.between(-100000, 100000) / 99991.0) : T(dice.between(-3, 40));
+      static_cast<T*>(array.data())[i] = special && dice.between(0, 300) == 0 ? dice.pick(edges) : plain;
+    }
+  });
+}
+
+std::string first_difference(const sc::View& expected, const sc::View& got) {
+  const std::vector<double> a = values_of(expected);
+  const std::vector<double> b = values_of(got);
+  std::vector<std::size_t> wrong;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    if (!(std::isnan(a[i]) && std::isnan(b[i])) && (a[i] != b[i] || std::signbit(a[i]) != std::signbit(b[i])))
+      wrong.push_back(i);
+  }
+  if (wrong.empty()) return "";
+  const auto where = [&](std::size_t i) {
+    return to_string(sc::unravel(static_cast<std::int64_t>(i), expected.shape()));
+  };
+  return fmt::format("{} cells from {} to {}; the first is {}, not {}", wrong.size(), where(wrong[0]),
+                     where(wrong.back()), b[wrong[0]], a[wrong[0]]);
+}
+
+std::pair<int, int> seeds(int usual_count) {
+  const std::string given = sc::system::environment("STENCILC_TEST_SEEDS");
+  if (given.empty()) return {0, usual_count};
+  return {std::stoi(given), std::stoi(given.substr(given.find(':') + 1))};
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "generator.hpp"
+
+/// Fills a dense array, now and then with NaN and other edges.
+void scatter_values(const stencilc::Array& array, Dice& dice);
+
+/// Empty if they are the same.
+std::string first_difference(const stencilc::View& expected, const stencilc::View& got);
+
+/// The first seed and their number, which STENCILC_TEST_SEEDS=FIRST:COUNT replaces.
+std::pair<int, int> seeds(int usual_count);

@@ -1,0 +1,178 @@
+"""Started by mpirun: each kind of statement on every split, against the interpreter on the whole grid."""
+
+import itertools
+import math
+import sys
+
+import numpy as np
+
+import stencilc as sc
+
+TARGET = sys.argv[1]
+RANKS = sc.Communicator()
+random = np.random.default_rng(1)
+SHAPE = (23, 18)
+
+
+def grid(shape=SHAPE):
+    return random.random(shape)
+
+
+def points(*more):
+    """With some at the grid's ends and between parts."""
+    return np.array([[11.5, 8.5], [11.25, 9], [12, 8.75], [7.5, 5.5], [5.99, 4.01], *more])
+
+
+CASES = {
+    "walls and draws": (
+        """field u: f64[2D]
+        boundary u: (dirichlet(1), neumann(0.5)), wrap
+        next u = u + laplacian(u) / 5 + uniform(7) + index(1) / extent(1) + u.extent(0) + step""",
+        {"u": grid()},
+    ),
+    "red and black around a torus": (
+        """field u: f64[2D]
+        boundary u: wrap
+        for c in 0..2 { over [:, :] parity c { u = (u[-1,0] + u[1,0] + u[0,-1] + u[0,1]) / 4.5 } }""",
+        {"u": grid((24, 18))},
+    ),
+    "three time levels inside ghost layers": (
+        """field u, old, older, m: f64[2D]
+        next u = u - old / 2 + older / 4 + m * laplacian(u, order=4) / 9
+        next old = u
+        next older = old""",
+        {name: grid() for name in ("u", "old", "older", "m")},
+    ),
+    "lists and bounds": (
+        """field u, v: f64[23, 18]
+        field cells(2): i32[1D]
+        param edge: i64
+        boundary u: wrap, edge
+        over cells { v = u[1,1] + u[-2,0] + index(0) }
+        over [edge:-2:3, 4] { v += 1 }
+        next u = (u + v) / 2""",
+        {
+            "u": grid(),
+            "v": grid(),
+            "cells": random.integers(0, 18, (90, 2), "i4") + np.int32([5, 0]),
+            "edge": 2,
+        },
+    ),
+    "reductions": (
+        """field u: f64[2D]
+        reduce total: sum = u[1,0] * u
+        reduce count: sum = i32(u > 0.5)
+        reduce least: min = u + index(0)
+        reduce scale: product = 1 + u / 100
+        next u = (u[0,1] + u[-1,0]) / 2""",
+        {"u": grid()},
+    ),
+    "reductions that are read": (
+        """field u, v: f64[2D]
+        temp t: f64[2D]
+        boundary u: reflect
+        boundary v: wrap
+        t = u[1,1] - u[-1,0]
+        reduce top: max = abs(t)
+        v = t / top
+        reduce low: min = v[0,1] + v
+        next u = v[1,0] - low""",
+        {"u": grid(), "v": grid()},
+    ),
+    "a shot": (
+        """field u, old, m: f64[2D]
+        field sources(2), receivers(2): f64[1D]
+        field wavelet, traces: f64[2D]
+        record(traces, u + u[1,0] * index(1), at=receivers)
+        next u = 2 * u - old + m * laplacian(u, order=4) / 9
+        next old = u
+        inject(u, wavelet, at=sources, scale=m + index(0))""",
+        {
+            **{name: grid() for name in ("u", "old", "m")},
+            "sources": points(),
+            "receivers": points([0, 0], [21, 17]),
+            "wavelet": grid((12, 5)),
+            "traces": grid((12, 7)),
+        },
+    ),
+    "a source that is read in its step": (
+        """field u, v: f64[2D]
+        field sources(2), wavelet: f64[1D]
+        boundary v: wrap
+        v = u
+        inject(v, wavelet, at=sources)
+        next u = (v[1,0] + v[-1,-1]) / 3""",
+        {"u": grid(), "v": grid(), "sources": points([0, 0], [22, 17], [21.5, 0.5]), "wavelet": grid(12)},
+    ),
+    "tables at indices that only true neighbours keep within them": (
+        """field ramp: i64[2D]
+        field u, v: f64[2D]
+        field table, rows: f64[1D]
+        boundary ramp: wrap
+        boundary v: wrap
+        v = u + table.at((ramp[1,0] - ramp) % 23) + table.at((ramp[0,1] - ramp) % 18) + rows.at(index(0))
+        next u = (v[1,0] + v[0,-1]) / 4""",
+        {
+            "ramp": np.add.outer(np.arange(23), np.arange(18)),
+            "u": grid(),
+            "v": grid(),
+            "table": grid(2),
+            "rows": grid(23),
+        },
+    ),
+    "a block at each cell": (
+        """field u, v: f64[2D]
+        boundary u: wrap, symmetric
+        each i, j in v {
+          var x = u[1,-1] + u.at(i - 2, j) + 0.1
+          while x < 2 + i + extent(1) { x *= 1.5 }
+          v = x
+        }
+        next u = v / 64""",
+        {"u": grid(), "v": grid()},
+    ),
+    "parts thinner than the halo, and ranks with no cells": (
+        """field u: f64[2D]
+        boundary u: wrap, reflect
+        reduce top: max = u
+        next u = (u[4,0] + u[-1,3] + u[0,-5]) / 3""",
+        {"u": grid((3, 2))},
+    ),
+    "no cells at all": ("field u: f64[2D]\nreduce total: sum = u\nnext u = 2 * u", {"u": grid((0, 4))}),
+}
+
+
+def put(array):
+    return sc.to_device(array, RANKS.gpu()) if TARGET == "cuda" else array.copy()
+
+
+def check(text, given, split):
+    expected = {name: np.copy(value) if np.ndim(value) else value for name, value in given.items()}
+    whole = sc.compile(text, "reference").bind(expected)
+    kernel = sc.compile(text, f"cuda:{RANKS.gpu()}" if TARGET == "cuda" else TARGET, threads=1)
+    parts = sc.Decomposition(given["u"].shape, split)
+
+    def share(name, value):
+        return parts.part_of(value) if name in kernel.grid_fields else value
+
+    own = {name: put(share(name, value)) if np.ndim(value) else value for name, value in given.items()}
+    bound = kernel.bind(own, parts=parts)
+    for steps in (1, 8):
+        wanted, got = whole.run(steps), bound.run(steps)
+        assert got.keys() == wanted.keys()
+        assert all(math.isclose(got[name], wanted[name], rel_tol=1e-12) for name in got), (got, wanted)
+        for name, value in own.items():
+            here = value.to_host() if hasattr(value, "to_host") else value
+            assert np.array_equal(here, share(name, expected[name])), f"{name} after {steps} steps"
+
+
+splits = [
+    pair for pair in itertools.product(range(1, RANKS.size + 1), repeat=2) if math.prod(pair) == RANKS.size
+]
+for number, (title, (text, given)) in enumerate(CASES.items()):
+    for split in splits if len(sys.argv) > 2 else [splits[number % len(splits)]]:
+        try:
+            check(text, given, split)
+        except Exception as error:
+            raise AssertionError(f"{title}, on rank {RANKS.rank} of {split}") from error
+print("checked", len(CASES))
