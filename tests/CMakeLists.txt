@@ -51,7 +51,7 @@ endif()
 
 set(environment STENCILC_BUILD=${PROJECT_BINARY_DIR} STENCILC_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 if(STENCILC_PYTHON)
-  foreach(folder python irregular particles solvers command docs install)
+  foreach(folder python irregular particles ranks solvers command docs install)
     add_test(NAME ${folder} COMMAND ${Python_EXECUTABLE} -m pytest -q tests/${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
   # The longest goes first.

@@ -79,7 +79,7 @@ class Localizer {
   }
 
   /// Whether a cell of the grid is within `margin` of the wanted box.
-  NodeRef is_near(const std::vector<NodeRef>& cell, const analysis::Margin& margin) {
+  NodeRef is_near(const std::vector<NodeRef>& cell, const analysis::Margin& margin, bool may_wrap) {
     NodeRef all;
     for (int axis = 0; axis < cut_.size(); ++axis) {
       if (cut_[axis] == 0) continue;
@@ -88,9 +88,8 @@ class Localizer {
                     test(Op::lt, x, plus(param(Placing::high, axis), margin.high[axis])));
       };
       NodeRef near = within(cell[axis]);
-      for (const auto& [op, depth] :
-           {std::pair(Op::sub, margin.low[axis]), std::pair(Op::add, margin.high[axis])}) {
-        if (locality_.wraps[axis] != 0 && depth > 0)
+      for (const Op op : {Op::sub, Op::add}) {
+        if (may_wrap && locality_.wraps[axis] != 0)
           near = test(Op::logical_or, near, within(whole(op, cell[axis], param(Placing::extent, axis))));
       }
       all = all ? test(Op::logical_and, all, near) : near;
@@ -130,7 +129,7 @@ class Localizer {
     });
     for (const NodeRef& coordinate : anchor) cell.push_back(rule(coordinate));
     for (int axis = 0; !line.points && axis < cut_.size(); ++axis) cell.push_back(in_grid(axis));
-    if (!cell.empty()) needed = is_near(cell, margin);
+    if (!cell.empty()) needed = is_near(cell, margin, !line.field->fold);
     line.rewrite(std::ref(rule));
     if (!needed) return;
     if (line.block) {

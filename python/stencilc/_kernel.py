@@ -249,9 +249,9 @@ class Kernel:
         first_step: Any = None,
         **named: Any,
     ) -> dict[str, Any]:
-        """Runs lazily over Dask arrays, and returns one for each field that is written. Nothing given changes.
+        """Runs lazily over Dask arrays, and returns one for each written field. Nothing given changes.
 
-        Each chunk takes the overlap that `steps` (1) steps need. Written fields that are not given start as 0.
+        A chunk takes the overlap that `steps` (1) steps need. Written fields that are not given start as 0.
         """
         own, options = self._sorted(arguments, named, steps=steps, first_step=first_step)
         count, first = dims(

@@ -76,8 +76,8 @@ class Communicator:
 class Decomposition:
     """A grid, cut into one box for each rank. A rank's arrays hold its own cells and no halo.
 
-    `split` gives the parts along each axis, and a 0 leaves one open. `layout` says how the arrays lie, so that
-    cuts go across their slow axes. `communicator` may be one of mpi4py's.
+    `split` gives the parts along each axis, and a 0 leaves one open. `layout` says how the arrays lie, so
+    that cuts go across their slow axes. `communicator` may be one of mpi4py's.
     """
 
     def __init__(

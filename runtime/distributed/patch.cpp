@@ -22,6 +22,8 @@ struct Patch::State {
   runtime::Windows windows;
   std::int64_t steps;
   runtime::Window window;
+  /// With computed indices, what each step needs around the next one's cells.
+  std::optional<analysis::Margin> each_step;
 
   [[nodiscard]] std::pair<runtime::Binding, std::vector<View>> bind(const Arguments& arguments,
                                                                     std::int64_t first_step) const {
@@ -57,8 +59,17 @@ Patch::Patch(const Kernel& kernel, const Dims& shape, const Dims& low, const Dim
   Dims cut = shape;
   for (int axis = 0; axis < cut.size(); ++axis) cut[axis] = wanted.shape()[axis] < shape[axis] ? 1 : 0;
   const runtime::Windows windows(*compiled, locality, shape, cut, compiled->options);
+  std::optional<analysis::Margin> each_step;
+  const bool irregular = std::ranges::any_of(compiled->regions.footprints, &analysis::Footprint::irregular);
+  analysis::Halos halos = windows.halos(irregular ? 1 : steps);
+  if (irregular) {
+    each_step = halos.window;
+    for (Dims* side : {&halos.window.low, &halos.window.high}) {
+      for (std::int64_t& layers : *side) layers *= steps;
+    }
+  }
   state_ = std::make_shared<const State>(
-      State{compiled, windows, steps, windows.around(wanted, windows.halos(steps))});
+      State{compiled, windows, steps, windows.around(wanted, halos), each_step});
 }
 
 std::vector<Sides<std::int64_t>> Patch::ranges(int axis) const {
@@ -80,8 +91,20 @@ void Patch::check(const Arguments& arguments, std::int64_t first_step) const {
 void Patch::run(const Arguments& arguments, std::int64_t first_step, Stream stream) const {
   const auto [whole, arrays] = state_->bind(arguments, first_step);
   runtime::OwnedArrays owned;
-  state_->windows.runner(state_->window, arrays, whole, state_->steps, {stream}, owned)
-      ->run(first_step, state_->steps, nullptr);
+  const auto& [compiled, windows, steps, window, each_step] = *state_;
+  if (!each_step) {
+    windows.runner(window, arrays, whole, steps, {stream}, owned)->run(first_step, steps, nullptr);
+    return;
+  }
+  // Indices are computed only where their values are right, which is less far out with each step.
+  for (std::int64_t step = 0; step < steps; ++step) {
+    runtime::Window now = window;
+    for (int axis = 0; axis < now.shape.size(); ++axis) {
+      now.wanted.low[axis] -= (steps - 1 - step) * each_step->low[axis];
+      now.wanted.high[axis] += (steps - 1 - step) * each_step->high[axis];
+    }
+    windows.runner(now, arrays, whole, 1, {stream}, owned)->run(first_step + step, 1, nullptr);
+  }
 }
 
 }  // namespace stencilc

@@ -1,0 +1,66 @@
+"""Kernels over Dask arrays, against the whole arrays."""
+
+import pickle
+
+import dask.array as da
+import numpy as np
+import pytest
+
+import stencilc as sc
+
+TEXT = """field u, f(2), v: f64[2D]
+field rows: f64[1D]
+param k
+boundary u: wrap, (dirichlet(1), edge)
+boundary f: reflect
+v = k * u[2,-1] + f[-1,1](1) + index(1) + uniform(3) + rows.at(index(0))
+next u = (u[-1,0] + v) / 9"""
+
+
+def given():
+    random = np.random.default_rng(0)
+    return {
+        "u": random.random((17, 12)),
+        "f": random.random((17, 12, 2)),
+        "rows": random.random(17),
+        "k": 0.5,
+    }
+
+
+@pytest.mark.parametrize(("chunks", "steps"), [(((6, 1, 0, 10), (5, 7)), 1), ((9, 12), 3), ((2, 3), 2)])
+def test_chunks_give_the_bits_of_the_whole(chunks, steps):
+    kernel, arrays = sc.compile(TEXT), given()
+    lazy = kernel.map({**arrays, "u": da.from_array(arrays["u"], chunks)}, steps=steps, first_step=4)
+    whole = {**given(), "v": np.zeros((17, 12))}
+    kernel.run(steps, whole, first_step=4)
+    assert list(lazy) == ["u", "v"]
+    for name, result in lazy.items():
+        assert np.array_equal(pickle.loads(pickle.dumps(result)).compute(), whole[name])
+    assert np.array_equal(arrays["u"], given()["u"])
+
+
+def test_a_chunk_needs_only_its_footprint():
+    u = da.zeros((10**6, 10**6), chunks=(10**5, 10**5))
+    v = sc.compile("field u, v: f64[2D]; boundary u: edge; v = u[1,0]").map(u=u)["v"]
+    needed = v.dask.layers[v.name].get_dependencies((v.name, 4, 4), v.dask.keys())
+    assert needed == {(u.name, 4, 4), (u.name, 5, 4)}
+
+
+def test_refusals_come_at_the_call():
+    kernel, arrays = sc.compile(TEXT), given()
+    lazy = {**arrays, "u": da.from_array(arrays["u"], 5)}
+    for changes, message in [
+        ({"u": arrays["u"]}, "one of the fields u, f, v must be a Dask array"),
+        ({"u": lazy["u"].astype("f4")}, "'u' is f64, but its array is f32"),
+        ({"f": arrays["f"][1:]}, "must share their first 2 axes"),
+        ({"rows": da.zeros(17)}, "'rows' cannot be a Dask array"),
+        ({"other": 1}, "no argument 'other'"),
+    ]:
+        with pytest.raises(sc.ArgumentError, match=message):
+            kernel.map({**lazy, **changes})
+    for text, message in [
+        ("reduce r: sum = u", "needs the whole grid"),
+        ("next u = u.at(0, 0)", "any cell of 'u'"),
+    ]:
+        with pytest.raises(sc.ProgramError, match=message):
+            sc.compile(f"field u: f64[2D]; {text}").map(u=lazy["u"])

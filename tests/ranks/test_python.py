@@ -1,0 +1,138 @@
+"""Decompositions from Python, alone and with mpi4py."""
+
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+import stencilc as sc
+
+START = """
+import numpy as np, pytest, stencilc as sc
+kernel = sc.compile("field u: f64[2D]; param k = 1; boundary u: wrap; next u = u + k * laplacian(u) / 8")
+whole = np.random.default_rng(0).random((30, 20))
+"""
+
+
+@pytest.fixture
+def on_ranks(run, mpirun):
+    def start(count, code, status=0):
+        done = run(
+            *mpirun(count),
+            sys.executable,
+            "-c",
+            START + textwrap.dedent(code) + "print('end')",
+            status=status,
+        )
+        assert status != 0 or done.stdout.count("end") == count
+        return done
+
+    return start
+
+
+def test_the_callers_communicators(on_ranks):
+    pytest.importorskip("mpi4py")
+    on_ranks(
+        4,
+        """
+        from mpi4py import MPI
+        team = MPI.COMM_WORLD.rank // 3
+        parts = sc.Decomposition(whole.shape, communicator=MPI.COMM_WORLD.Split(team))
+        assert parts.split == ((3, 1), (1, 1))[team]
+        u = parts.part_of(whole).copy()
+        kernel.run(5 + team, u=u, parts=parts)
+        kernel.run(5 + team, u=whole)
+        gathered = parts.gather(u)
+        assert np.array_equal(gathered, whole) if parts.communicator.rank == 0 else gathered is None
+        sc.save_npy(f"{team}.npy", u, parts)
+        assert np.array_equal(np.load(f"{team}.npy"), whole) and np.array_equal(sc.load_npy(f"{team}.npy", parts), u)
+        with pytest.raises(sc.ArgumentError, match="no communicator"):
+            sc.Communicator(MPI.COMM_NULL)
+        """,
+    )
+
+
+def test_what_one_rank_does_reaches_all(on_ranks):
+    on_ranks(
+        2,
+        """
+        parts = sc.Decomposition(whole.shape)
+        rank, u = parts.communicator.rank, parts.part_of(whole).copy()
+        bound = kernel.bind(u=u, parts=parts)
+        for work, message in [
+            (lambda: kernel(u=u[rank:], parts=parts), r"has shape \\(14, 20\\), but this part .* \\(on rank 1\\)"),
+            (lambda: kernel(u=[] if rank else u, parts=parts), "it is a list"),
+            (lambda: kernel(u=u, k=rank, parts=parts), "the ranks differ in the steps, the parameters"),
+            (lambda: bound.run(rank + 1), "the ranks differ in the steps"),
+            (lambda: sc.compile(f"field u: f64[2D]; u = {rank}")(u=u, parts=parts), "differ in the program"),
+            (lambda: sc.save_npy("a.npy", u.astype("f4") if rank else u, parts), "differ in the grid, or the type"),
+            (lambda: sc.save_checkpoint("kept", rank, {"u": u}, parts), "differ in the checkpoint's step"),
+        ]:
+            with pytest.raises(sc.ArgumentError, match=message):
+                work()
+        assert np.array_equal(u, parts.part_of(whole))
+        assert bound.run(100, every=3, callback=lambda done: rank == 0 or done < 6).steps == 6
+        with pytest.raises(sc.ArgumentError if rank else ZeroDivisionError, match="division by zero"):
+            bound.run(100, every=2, callback=lambda done: 1 / rank)
+        bound.set(k=0.5)
+        bound()
+        kernel.run(8, u=whole)
+        kernel(u=whole, k=0.5)
+        assert np.array_equal(u, parts.part_of(whole))
+        """,
+    )
+
+
+def test_an_exception_outside_any_call_ends_all_ranks(on_ranks):
+    code = """
+        parts = sc.Decomposition(whole.shape)
+        assert parts.communicator.rank == 0, "only the first may go on"
+        kernel(u=parts.part_of(whole), parts=parts)
+    """
+    assert "only the first may go on" in on_ranks(2, code.rstrip(" "), status=1).stderr
+
+
+def test_halos_follow_the_footprint(on_ranks):
+    on_ranks(
+        4,
+        """
+        import re
+        parts = sc.Decomposition((64, 64), (2, 2))
+
+        def sent(value, steps=1, schedule=""):
+            kernel = sc.compile(f"field u, m: f64[2D]; boundary u: wrap; boundary m: wrap; next u = m * ({value})", schedule=schedule)
+            plan = kernel.bind(u=np.ones((32, 32)), m=np.ones((32, 32)), parts=parts).explain(steps)
+            return tuple(map(int, re.search(r"sends (\\d+) bytes in (\\d+) messages; unwritten fields take (\\d+)", plan).groups()))
+
+        row = 32 * 8
+        assert sent("u") == (0, 0, 0)
+        assert sent("u[2,0]") == (2 * row, 1, 0)
+        assert sent("u + m[0,1]") == (0, 0, row)
+        assert sent("laplacian(u)")[1] == 2
+        assert sent("u[1,1]")[1] == 3
+        assert sent("u[1,0]", 12, "depth=3") == (3 * row, 1, 2 * row)
+        """,
+    )
+
+
+def test_one_process_needs_no_mpi(tmp_path):
+    parts = sc.Decomposition((4, 3))
+    assert (parts.split, parts.low(), parts.high(), parts.part_shape) == ((1, 1), (0, 0), (4, 3), (4, 3))
+    u, series = np.arange(12.0).reshape(4, 3), np.arange(5)
+    assert sc.load_checkpoint(tmp_path, {"u": u}, parts) is None
+    sc.save_checkpoint(tmp_path, 7, {"u": u}, parts, wholes={"series": series})
+    again, wrong = np.zeros((4, 3), order="F"), np.zeros(5, "f4")
+    with pytest.raises(sc.ArgumentError, match="'series' needs a writable i64 array"):
+        sc.load_checkpoint(tmp_path, {"u": again}, parts, wholes={"series": wrong})
+    assert not again.any()
+    assert sc.load_checkpoint(tmp_path, {"u": again}, parts) == 7 and np.array_equal(again, u)
+    for shape, split, message in [
+        ((4,), (2,), "must be the 1 rank"),
+        ((4,), (1, 1), "for each axis"),
+        ((), (), "1 to 6"),
+    ]:
+        with pytest.raises(sc.ArgumentError, match=message):
+            sc.Decomposition(shape, split)
+    with pytest.raises(sc.ArgumentError, match=r"'\.\./u' cannot name"):
+        sc.save_checkpoint(tmp_path, 7, {"../u": u}, parts)
