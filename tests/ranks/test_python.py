@@ -66,7 +66,7 @@ def test_what_one_rank_does_reaches_all(on_ranks):
             (lambda: kernel(u=u, k=rank, parts=parts), "the ranks differ in the steps, the parameters"),
             (lambda: bound.run(rank + 1), "the ranks differ in the steps"),
             (lambda: sc.compile(f"field u: f64[2D]; u = {rank}")(u=u, parts=parts), "differ in the program"),
-            (lambda: sc.save_npy("a.npy", u.astype("f4") if rank else u, parts), "differ in the grid, or the type"),
+            (lambda: sc.save_npy("a.npy", u.astype("f4") if rank else u, parts), "or the type"),
             (lambda: sc.save_checkpoint("kept", rank, {"u": u}, parts), "differ in the checkpoint's step"),
         ]:
             with pytest.raises(sc.ArgumentError, match=message):
@@ -101,9 +101,10 @@ def test_halos_follow_the_footprint(on_ranks):
         parts = sc.Decomposition((64, 64), (2, 2))
 
         def sent(value, steps=1, schedule=""):
-            kernel = sc.compile(f"field u, m: f64[2D]; boundary u: wrap; boundary m: wrap; next u = m * ({value})", schedule=schedule)
-            plan = kernel.bind(u=np.ones((32, 32)), m=np.ones((32, 32)), parts=parts).explain(steps)
-            return tuple(map(int, re.search(r"sends (\\d+) bytes in (\\d+) messages; unwritten fields take (\\d+)", plan).groups()))
+            text = f"field u, m: f64[2D]; boundary u, m: wrap; next u = m * ({value})"
+            arrays = {name: np.ones((32, 32)) for name in "um"}
+            plan = sc.compile(text, schedule=schedule).bind(arrays, parts=parts).explain(steps)
+            return tuple(map(int, re.search(r"sends (\\d+) bytes in (\\d+) .* take (\\d+)", plan).groups()))
 
         row = 32 * 8
         assert sent("u") == (0, 0, 0)

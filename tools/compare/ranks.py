@@ -19,7 +19,8 @@ import stencilc as sc
 
 PROGRAMS = {
     "heat3d": "field u: f32[3D]\n{}next u = u + 0.1 * laplacian(u)",
-    "wave3d": "field u, old, m: f32[3D]\n{}next u = 2 * u - old + m * laplacian(u, order=8, spacing=4)\nnext old = u",
+    "wave3d": "field u, old, m: f32[3D]\n{}"
+    "next u = 2 * u - old + m * laplacian(u, order=8, spacing=4)\nnext old = u",
 }
 
 
