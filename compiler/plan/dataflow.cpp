@@ -71,7 +71,8 @@ class Finder {
     for (const Stage& stage : stages_) {
       if (stage.rank != stages_[0].rank) return "the fields differ in rank";
       if (!request_.problem.cells[stage.assignment].dense()) return "a region has steps, a parity or a list";
-      if (box(stage).empty()) return "a region is empty";
+      const bool derived = request_.staged.regions.footprints[stage.assignment].domain.derived;
+      if (box(stage).empty() && (derived || stages_.size() == 1)) return "a region is empty";
       const std::vector<ir::NodeRef> values = stage.values();
       const analysis::Work work = analysis::work_of(values);
       flow.work = {flow.work.operations + work.operations, flow.work.instructions + work.instructions,

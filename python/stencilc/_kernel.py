@@ -231,8 +231,8 @@ class Kernel:
 
         GPU work goes on `stream`, or else on the current stream of the arrays' library. `block` and `grid`
         replace the launch shape. `origins` maps fields to the coordinates of their first cells.
-        With `parts`, a Decomposition, the arrays of the `grid_fields` are this rank's parts. Binding, running,
-        preparing and explaining are then collective.
+        With `parts`, a Decomposition, the arrays of the `grid_fields` are this rank's parts. Binding,
+        running, preparing and explaining are then collective.
         """
         own, options = self._sorted(
             arguments, named, stream=stream, block=block, grid=grid, origins=origins, parts=parts

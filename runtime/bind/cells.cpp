@@ -87,8 +87,8 @@ class Placer {
       return set_list(held, Dims::filled(rank, 0), cells);
     }
     cells.unclipped = window.in_arrays(cells.box, false);
+    // If it is left empty, it still spans the other axes, as a pipeline needs where they wrap.
     cells.box = window.in_arrays(cells.box, !line.block);
-    if (cells.box.empty()) cells.box = empty_box(rank);
   }
 
   /// The cells of a field's array. A temp takes them from the first field that it meets.

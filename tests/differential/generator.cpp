@@ -168,6 +168,8 @@ class Generator {
                              : dice_.word({inner, inner, inner + ":2", inner + ":3", inner + ":11",
                                            std::to_string(reach_), bordered_ ? ":" : inner}));
     }
+    if (dense && dice_.chance(50))
+      slices[dice_.between(0, rank_ - 1)] = dice_.word({std::to_string(reach_), "1:1"});
     return fmt::format("[{}]{}", fmt::join(slices, ", "),
                        !dense && dice_.chance(30) ? fmt::format(" parity {}", dice_.between(0, 1)) : "");
   }
@@ -232,6 +234,7 @@ class Generator {
     for (int level = 0; level < levels; ++level)
       readable_.push_back(declare("field", fmt::format("old{}", level), type));
     for (const Field& field : state) assign(field, type, !leapfrog, dice_.between(2, 3), 10);
+    if (dice_.chance(20)) assign(state[0], type, !leapfrog, 1, 100);
     for (int level = 0; level < levels; ++level)
       text_ += fmt::format("next old{} = {}\n", level, level == 0 ? state[0].name : "old0");
     if (dice_.chance(15)) assign(declare("field", "seen", float_), float_, false, 1, 20);

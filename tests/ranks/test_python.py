@@ -46,7 +46,8 @@ def test_the_callers_communicators(on_ranks):
         gathered = parts.gather(u)
         assert np.array_equal(gathered, whole) if parts.communicator.rank == 0 else gathered is None
         sc.save_npy(f"{team}.npy", u, parts)
-        assert np.array_equal(np.load(f"{team}.npy"), whole) and np.array_equal(sc.load_npy(f"{team}.npy", parts), u)
+        assert np.array_equal(np.load(f"{team}.npy"), whole)
+        assert np.array_equal(sc.load_npy(f"{team}.npy", parts), u)
         with pytest.raises(sc.ArgumentError, match="no communicator"):
             sc.Communicator(MPI.COMM_NULL)
         """,
@@ -61,7 +62,7 @@ def test_what_one_rank_does_reaches_all(on_ranks):
         rank, u = parts.communicator.rank, parts.part_of(whole).copy()
         bound = kernel.bind(u=u, parts=parts)
         for work, message in [
-            (lambda: kernel(u=u[rank:], parts=parts), r"has shape \\(14, 20\\), but this part .* \\(on rank 1\\)"),
+            (lambda: kernel(u=u[rank:], parts=parts), r"\\(14, 20\\), but this part .* \\(on rank 1\\)"),
             (lambda: kernel(u=[] if rank else u, parts=parts), "it is a list"),
             (lambda: kernel(u=u, k=rank, parts=parts), "the ranks differ in the steps, the parameters"),
             (lambda: bound.run(rank + 1), "the ranks differ in the steps"),
@@ -137,3 +138,19 @@ def test_one_process_needs_no_mpi(tmp_path):
             sc.Decomposition(shape, split)
     with pytest.raises(sc.ArgumentError, match=r"'\.\./u' cannot name"):
         sc.save_checkpoint(tmp_path, 7, {"../u": u}, parts)
+
+
+def test_a_wall_on_one_rank_keeps_deep_passes(on_ranks):
+    on_ranks(
+        2,
+        """
+        text = "field u: f64[2D]; boundary u: edge, wrap; next u = laplacian(u); over [0, :] { next u = 1 }"
+        kernel, parts = sc.compile(text, schedule="depth=3"), sc.Decomposition(whole.shape)
+        u = parts.part_of(whole).copy()
+        bound = kernel.bind(u=u, parts=parts)
+        assert "a pass of 3 steps" in bound.explain(7)
+        bound.run(7)
+        kernel.run(7, u=whole)
+        assert np.array_equal(u, parts.part_of(whole))
+        """,
+    )
