@@ -205,15 +205,6 @@ Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false) {
 }
 
 Expr cast(Type type, const Expr& x) { return Expr(ir::make_op(Op::cast, {x.node()}, type)); }
-Expr min(const Expr& a, const Expr& b) { return ir::apply(Op::min, {a, b}); }
-Expr max(const Expr& a, const Expr& b) { return ir::apply(Op::max, {a, b}); }
-Expr abs(const Expr& x) { return ir::apply(Op::abs, {x}); }
-Expr sqrt(const Expr& x) { return ir::apply(Op::sqrt, {x}); }
-Expr exp(const Expr& x) { return ir::apply(Op::exp, {x}); }
-Expr log(const Expr& x) { return ir::apply(Op::log, {x}); }
-Expr sin(const Expr& x) { return ir::apply(Op::sin, {x}); }
-Expr cos(const Expr& x) { return ir::apply(Op::cos, {x}); }
-Expr tanh(const Expr& x) { return ir::apply(Op::tanh, {x}); }
 
 Expr uniform(const Expr& seed) { return ir::apply(Op::uniform, {seed}); }
 Expr normal(const Expr& seed) { return ir::apply(Op::normal, {seed}); }

@@ -13,8 +13,8 @@ using ir::Op;
 using Words = std::array<Expr, 4>;
 
 Expr low(const Expr& x) { return cast(Type::u32, x); }
-Expr high(const Expr& x) { return low(call("shift_right", {cast(Type::u64, x), 32})); }
-Expr mixed(const Expr& a, const Expr& b) { return call("bit_xor", {a, b}); }
+Expr high(const Expr& x) { return low(shift_right(cast(Type::u64, x), 32)); }
+Expr mixed(const Expr& a, const Expr& b) { return bit_xor(a, b); }
 
 Words philox(Words c, Expr key0, Expr key1) {
   for (int round = 0; round < 10; ++round) {
@@ -31,7 +31,7 @@ Words philox(Words c, Expr key0, Expr key1) {
 Words bits_of(const Expr& seed, int rank) {
   const auto back = [&](int count) { return count < rank ? low(index(rank - 1 - count)) : low(0); };
   // A float is refused here, as by any bit operation.
-  const Expr whole = cast(Type::u64, call("bit_or", {seed, 0}));
+  const Expr whole = cast(Type::u64, bit_or(seed, 0));
   Words key{low(whole), high(whole), 0, 0};
   if (rank > 3) key = philox({back(3), back(4), back(5), low(0)}, key[0], key[1]);
   return philox({back(0), rank == 1 ? high(index(0)) : back(1), back(2), low(step())}, key[0], key[1]);
@@ -39,10 +39,9 @@ Words bits_of(const Expr& seed, int rank) {
 
 /// As many bits as the type has digits, so that it is exact and below 1.
 Expr fraction(const Expr& first, const Expr& second, Type type) {
-  if (type == Type::f32)
-    return cast(type, cast(Type::i32, call("shift_right", {first, 8}))) * pow(Expr(2), -24);
-  const Expr upper = cast(type, cast(Type::i32, call("shift_right", {first, 5})));
-  const Expr lower = cast(type, cast(Type::i32, call("shift_right", {second, 6})));
+  if (type == Type::f32) return cast(type, cast(Type::i32, shift_right(first, 8))) * pow(Expr(2), -24);
+  const Expr upper = cast(type, cast(Type::i32, shift_right(first, 5)));
+  const Expr lower = cast(type, cast(Type::i32, shift_right(second, 6)));
   return upper * pow(Expr(2), -27) + lower * pow(Expr(2), -53);
 }
 

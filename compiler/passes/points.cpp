@@ -25,8 +25,8 @@ ir::Assignment recording(ir::Program& program, const ir::Assignment& line) {
   std::vector<Expr> fractions;
   for (int axis = 0; axis < rank; ++axis) {
     const Expr x = cast(Type::f64, coordinate(positions, index(0), axis));
-    base.push_back(cast(Type::i64, call("floor", {x})));
-    fractions.push_back(x - call("floor", {x}));
+    base.push_back(cast(Type::i64, floor(x)));
+    fractions.push_back(x - floor(x));
   }
   Expr total = 0;
   const Dims corners = Dims::filled(rank, 2);

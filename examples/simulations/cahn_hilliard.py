@@ -20,7 +20,7 @@ STEP = """
 """
 
 
-def separate(place: Place, size: int, steps: int, looks: int) -> tuple[Any, list[sc.Result]]:
+def separate(place: Place, size: int, steps: int, looks: int) -> tuple[Any, list[sc.RunResult]]:
     """The last field, and the mass and the free energy at each look."""
     c = place.put(np.zeros((size, size)))
     place.compile("field c: f64[2D]; c = 0.1 * (uniform(2024) - 0.4)")(c=c)

@@ -27,7 +27,7 @@ constexpr std::array<std::tuple<const char*, Output, Type>, 4> kOutputs = {
     {{"distance", &ProximityOutputs::distance, Type::f32},
      {"allocation", &ProximityOutputs::allocation, Type::f32},
      {"direction", &ProximityOutputs::direction, Type::f32},
-     {"index", &ProximityOutputs::index, Type::i64}}};
+     {"place", &ProximityOutputs::place, Type::i64}}};
 
 void check_axis(const char* name, const std::vector<double>& given, std::int64_t size, double largest) {
   if (!given.empty() && std::ssize(given) != size) {
@@ -209,7 +209,7 @@ void Proximity::solve(const Dims& shape, const Window& part, const std::vector<W
   Arguments cleared;
   for (const auto& [name, member, type] : kOutputs) {
     const bool compared = member == &ProximityOutputs::distance ||
-                          (member == &ProximityOutputs::index && (outputs.allocation || outputs.direction));
+                          (member == &ProximityOutputs::place && (outputs.allocation || outputs.direction));
     if (outputs.*member && (outputs.*member)->device() == kernels.device()) {
       best.*member = outputs.*member;
     } else if (outputs.*member || compared) {

@@ -236,6 +236,11 @@ void bind_bound(nb::module_& module) {
                return source ? kernel.source(steps) : kernel.explain(steps);
              });
            })
+      .def("_cost",
+           [](Bound& self) {
+             const Cost cost = using_kernel(self, [](BoundKernel& kernel) { return kernel.cost(); });
+             return std::tuple(cost.cells, cost.bytes_per_cell, cost.operations_per_cell);
+           })
       .def("_launch_shapes", [](Bound& self, std::int64_t steps) {
         std::vector<std::pair<Dims, Dims>> shapes;
         for (const auto& [block, grid] :

@@ -11,7 +11,7 @@ using Failure = std::optional<std::pair<int, std::string>>;
 
 RunState state_of(const Views& parts, const Views& wholes) {
   RunState state;
-  for (const auto& [name, lent] : parts) state.parts[name] = lent->view;
+  for (const auto& [name, lent] : parts) state.arrays[name] = lent->view;
   for (const auto& [name, lent] : wholes) state.wholes[name] = lent->view;
   return state;
 }

@@ -9,7 +9,7 @@ namespace {
 
 using Rectangle = std::array<std::int64_t, 4>;
 using Read = nb::typed<nb::callable, Lent(std::size_t, Rectangle)>;
-/// Distance, allocation, direction and index.
+/// Distance, allocation, direction and place.
 using Outputs = std::array<std::optional<Lent>, 4>;
 
 Window window_of(const Rectangle& numbers) { return {numbers[0], numbers[1], numbers[2], numbers[3]}; }

@@ -81,6 +81,7 @@ from ._functions import (
     max,
     min,
     normal,
+    pi,
     popcount,
     pow,
     prolongation,
@@ -103,7 +104,7 @@ from ._functions import (
     u64,
     uniform,
 )
-from ._kernel import BoundKernel, Kernel, LaunchShape, Result, Trial, Tuning, compile, emit
+from ._kernel import BoundKernel, Cost, Kernel, LaunchShape, RunResult, Trial, TuneResult, compile, emit
 from ._neighbors import NeighborLists, NeighborSearch, NeighborSum, Pair
 from ._parts import Communicator, Decomposition, load_checkpoint, load_npy, save_checkpoint, save_npy
 from ._pictures import load_png, save_plot, save_png, save_vtk
@@ -136,6 +137,7 @@ __all__ = [
     "Communicator",
     "Constant",
     "Context",
+    "Cost",
     "Counter",
     "Counters",
     "Decomposition",
@@ -158,7 +160,7 @@ __all__ = [
     "Program",
     "ProgramError",
     "Reduction",
-    "Result",
+    "RunResult",
     "ScheduleError",
     "SpotFinder",
     "Statement",
@@ -167,7 +169,7 @@ __all__ = [
     "Table",
     "ToolchainError",
     "Trial",
-    "Tuning",
+    "TuneResult",
     "Var",
     "abs",
     "acos",
@@ -250,6 +252,7 @@ __all__ = [
     "normal",
     "over",
     "periodic_copy",
+    "pi",
     "popcount",
     "pow",
     "prolongation",

@@ -63,8 +63,6 @@ bit_not = _unary("bit_not")
 popcount = _unary("popcount")
 leading_zeros = _unary("leading_zeros")
 trailing_zeros = _unary("trailing_zeros")
-uniform = _unary("uniform")
-normal = _unary("normal")
 pow = _binary("pow")
 copysign = _binary("copysign")
 hypot = _binary("hypot")
@@ -86,6 +84,17 @@ f32 = _cast("f32")
 f64 = _cast("f64")
 
 step = Expr(_core.step())
+pi = as_expr(np.pi)
+
+
+def uniform(seed: ExprLike) -> Expr:
+    """A draw from [0, 1) that depends on the integer seed, the cell and the step alone."""
+    return apply("uniform", seed)
+
+
+def normal(seed: ExprLike) -> Expr:
+    """The same, from the standard normal distribution."""
+    return apply("normal", seed)
 
 
 def min(first: ExprLike, *others: ExprLike) -> Expr:

@@ -24,7 +24,7 @@ Callback: TypeAlias = Callable[[int], object]
 _Named: TypeAlias = tuple[str, _core.View | _core.Table | int | float, tuple[int, ...]]
 
 
-class Result(dict[str, float]):
+class RunResult(dict[str, float]):
     """The last step's reductions by name. It also has the `steps` done, and if `until` was `reached`."""
 
     def __init__(
@@ -40,10 +40,18 @@ class Trial(NamedTuple):
     problem: str
 
 
-class Tuning(NamedTuple):
+class TuneResult(NamedTuple):
     best: Trial
     trials: list[Trial]  # The first is the default schedule's.
     record: str  # The file; empty if none was stored.
+
+
+class Cost(NamedTuple):
+    """What one step costs for each cell of the largest array."""
+
+    cells: int
+    bytes_per_cell: float  # If each array is read or written once.
+    operations_per_cell: float
 
 
 class LaunchShape(NamedTuple):
@@ -181,7 +189,7 @@ class Kernel:
         origins: Any = None,
         parts: Any = None,
         **named: Any,
-    ) -> Result:
+    ) -> RunResult:
         """Runs time steps in place. Afterwards every array holds the latest values of its own field.
 
         `until="residual < 1e-6"` ends the run early; it is tested after each step, or each `every`.
@@ -206,10 +214,10 @@ class Kernel:
         )
         how = [options.pop(name, None) for name in ("first_step", "every", "callback", "progress", "until")]
 
-        def work() -> Result:
+        def work() -> RunResult:
             run, call = _run(steps, *how), self._call(own, **options)
             try:
-                return Result(*self._core.run(call.named, call.launch, run))
+                return RunResult(*self._core.run(call.named, call.launch, run))
             finally:
                 call.loans.finish()
 
@@ -274,7 +282,7 @@ class Kernel:
         store: Any = None,
         progress: Any = None,
         **named: Any,
-    ) -> Tuning:
+    ) -> TuneResult:
         """Searches for `seconds` (30) for a faster schedule, and stores it unless `store` is False.
 
         It works on scratch arrays. `progress(trial, share_spent)` may end it by returning False.
@@ -288,7 +296,7 @@ class Kernel:
             options.get("store", True),
             lambda trial, spent: report(Trial(*trial), spent) is not False,
         )
-        return Tuning(Trial(*best), [Trial(*trial) for trial in trials], record)
+        return TuneResult(Trial(*best), [Trial(*trial) for trial in trials], record)
 
     def explain(self, shape: Dims = (), steps: int = 1) -> str:
         """The footprint, the cost and the plan, for dense arrays of this shape or for large ones."""
@@ -331,12 +339,12 @@ class BoundKernel(_core.Bound):
         callback: Callback | None = None,
         progress: Callback | None = None,
         until: str | None = None,
-    ) -> Result:
+    ) -> RunResult:
         """As `Kernel.run`. Without `first_step`, `step` counts on from the last run."""
         self._loans.resume()
         try:
             how = (steps, first_step, every, callback, progress, until)
-            return Result(*_together(self._parts, lambda: self._run(_run(*how))))
+            return RunResult(*_together(self._parts, lambda: self._run(_run(*how))))
         finally:
             self._loans.finish()
 
@@ -354,7 +362,7 @@ class BoundKernel(_core.Bound):
         _core.synchronize(self._kernel._device, self._loans.stream, self._kernel._options.context._core)
 
     @property
-    def step(self) -> int:
+    def next_step(self) -> int:
         """The value of `step` in the next step."""
         return self._next_step()
 
@@ -363,6 +371,9 @@ class BoundKernel(_core.Bound):
 
     def source(self, steps: int = 1) -> str:
         return self._describe(steps, True)
+
+    def cost(self) -> Cost:
+        return Cost(*self._cost())
 
     def launch_shapes(self, steps: int = 1) -> list[LaunchShape]:
         """One for each kernel of a pass. Empty but for a GPU."""

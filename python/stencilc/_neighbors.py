@@ -135,7 +135,7 @@ class NeighborSearch:
             return self._core.pairs(self._loans().stream)
 
     def lists(self, out: tuple[Any, Any] | None = None) -> NeighborLists:
-        """i64 offsets and i32 indices. Each list is in the order of `order`.
+        """i64 offsets and i32 indices. Each list is in the order of `source_order`.
 
         `out` is such a pair from before, whose indices may be longer than is needed.
         """
@@ -151,14 +151,21 @@ class NeighborSearch:
             )
             return NeighborLists(offsets, indices[: self.pairs()])
 
-    def order(self, destinations: bool = False) -> Any:
-        """The permutation that sorts the sources, or the destinations, by cell."""
+    def _order(self, of_sources: bool) -> Any:
         with self._lock:
-            return self._result(self._core.order(not destinations, self._context._core))
+            return self._result(self._core.order(of_sources, self._context._core))
+
+    def source_order(self) -> Any:
+        """The permutation that sorts the sources by cell."""
+        return self._order(True)
+
+    def destination_order(self) -> Any:
+        """The permutation that sorts the destinations by cell."""
+        return self._order(False)
 
     def reorder(self, *arrays: Any, destinations: bool = False) -> tuple[Any, ...]:
         """Copies in that order, which makes sums faster. Update the search with the new positions."""
-        order = self.order(destinations)
+        order = self._order(not destinations)
         for number, array in enumerate(arrays):
             if (shape := tuple(self._loans().view("arrays", array).shape))[:1] != tuple(order.shape):
                 raise ArgumentError(f"array {number} has shape {shape}, but there are {len(order)} particles")

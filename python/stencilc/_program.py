@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from . import _core
 from ._errors import ProgramError
@@ -235,12 +235,15 @@ def as_program(source: Program | str | os.PathLike[str] | Statements) -> Program
 
 
 def periodic_copy(
-    field: Field, directions: Iterable[Dims] | None = None, ghost_layers: int = 1, thickness: int = 0
+    field: Field,
+    directions: Iterable[Dims] | Literal["all"] = "all",
+    ghost_layers: int = 1,
+    thickness: int = 0,
 ) -> Program:
     """The program that fills ghost layers from the opposite side, in these directions or in all."""
     own: Sequence[Sequence[int]] = (
         _core.all_directions(field.rank)
-        if directions is None
+        if isinstance(directions, str) and directions == "all"
         else [dims(each, "a direction") for each in directions]
     )
     return Program(_core.periodic_copy(field._core, own, ghost_layers, thickness))

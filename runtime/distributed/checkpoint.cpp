@@ -43,17 +43,17 @@ std::vector<Entry> entries_of(const RunState& state, const Decomposition& parts,
   std::vector<Entry> entries;
   std::string names = facts;
   parts.communicator().together([&] {
-    for (const auto& [name, array] : state.parts) entries.push_back({name, array, false});
+    for (const auto& [name, array] : state.arrays) entries.push_back({name, array, false});
     for (const auto& [name, array] : state.wholes) entries.push_back({name, array, true});
     for (const auto& [name, array, whole] : entries) {
       if (name.empty() || name.find_first_of(std::string("/\0", 2)) != std::string::npos ||
-          (whole && state.parts.contains(name)))
+          (whole && state.arrays.contains(name)))
         throw ArgumentError(fmt::format("'{}' cannot name an array of a checkpoint", name));
       if (array.rank() == 0) throw ArgumentError(fmt::format("the array for '{}' has no axes", name));
       names += fmt::format("/{} {}", name, whole);
     }
   });
-  parts.communicator().state().agree(nullptr, false, names, "the checkpoint's step or arrays");
+  parts.communicator().state().agree(nullptr, false, names, "the checkpoint's step, arrays or folder");
   return entries;
 }
 
@@ -108,7 +108,7 @@ Index parse_index(const std::string& path, const std::string& text) {
 
 void save_checkpoint(const std::string& folder, std::int64_t step, const RunState& state,
                      const Decomposition& parts, const Context& context) {
-  const std::vector<Entry> entries = entries_of(state, parts, std::to_string(step));
+  const std::vector<Entry> entries = entries_of(state, parts, fmt::format("{} {}", folder, step));
   Communicator::State& ranks = parts.communicator().state();
   const auto on_first = [&](const std::function<void()>& work) {
     ranks.together([&] {
@@ -133,7 +133,7 @@ void save_checkpoint(const std::string& folder, std::int64_t step, const RunStat
 
 std::optional<std::int64_t> load_checkpoint(const std::string& folder, const RunState& state,
                                             const Decomposition& parts, const Context& context) {
-  const std::vector<Entry> entries = entries_of(state, parts, "");
+  const std::vector<Entry> entries = entries_of(state, parts, folder);
   Communicator::State& ranks = parts.communicator().state();
   const std::string path = fs::path(folder) / kIndex;
   std::string text;
@@ -156,7 +156,10 @@ std::optional<std::int64_t> load_checkpoint(const std::string& folder, const Run
     ranks.together([&] {
       if (!index.sums.contains(entry.name))
         throw ArgumentError(fmt::format("the checkpoint in {} has no array '{}'", folder, entry.name));
-      const Array found = runtime::read_part(file_of(entry), entry.parts(parts), &sum);
+      const View stored = describe_npy(file_of(entry));
+      const bool fits = !entry.whole || stored.shape() == entry.array.shape();
+      Array read;
+      const View found = fits ? read = runtime::read_part(file_of(entry), entry.parts(parts), &sum) : stored;
       if (found.type() != entry.array.type() || found.shape() != entry.array.shape() ||
           !entry.array.writable()) {
         throw ArgumentError(

@@ -28,8 +28,7 @@ Exchange::Exchange(const Setting& setting, const std::vector<int>& fields)
       in_.messages.push_back({.rank = other, .pieces = std::move(pieces)});
   }
   const auto in_strip = [&](const Piece& piece) {
-    const Strip& strip = setting.strips[piece.slab];
-    return box_of(strip.arrays[piece.field], strip.window.in_arrays(piece.cells));
+    return setting.strips[piece.slab].place_of(piece.field, piece.cells);
   };
   const auto take = [&](const Piece& piece, const View& to) {
     for (std::size_t pass = 0; pass < packs_.size(); ++pass) {

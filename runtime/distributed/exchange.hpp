@@ -1,15 +1,9 @@
 #pragma once
 
 #include "distributed/shell.hpp"
+#include "distributed/strip.hpp"
 
 namespace stencilc::runtime {
-
-/// The arrays in which one slab of the shell is computed.
-struct Strip {
-  Window window;
-  /// By field.
-  std::vector<View> arrays;
-};
 
 /// Fills a rank's strips with some fields' values, from its own part and in one message from each neighbour.
 /// It is worked out once, so that running it allocates nothing.
@@ -19,8 +13,7 @@ class Exchange {
     const Decomposition& parts;
     const Shell& shell;
     const std::vector<Strip>& strips;
-    /// This rank's part of each field, at each pass of a period.
-    const std::vector<std::vector<View>>& homes;
+    const Homes& homes;
     /// For each field, the order of the axes in a message.
     const std::vector<Dims>& orders;
     const Options& options;

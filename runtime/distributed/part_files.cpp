@@ -78,6 +78,7 @@ void runtime::write_part(const std::string& path, const View& part, const Decomp
   Communicator::State& ranks = parts.communicator().state();
   const io::NpyHeader header{part.type(), agree_on_parts("the array for " + path, part, parts),
                              parts.layout() == Layout::f ? Layout::f : Layout::c};
+  ranks.agree(nullptr, false, path, "the file that they write");
   const std::string start = header.bytes();
   const auto step = [&](const std::function<void()>& work) {
     ranks.together([&] { io::writing(path, work); });

@@ -26,13 +26,6 @@ Scalar folded(Fold fold, const Scalar& first, const Scalar& second) {
       first);
 }
 
-/// The strips are too small for what a schedule may ask of the part.
-Options for_strips(Options options) {
-  options.schedule = {.check_indices = options.schedule.check_indices};
-  options.tuned = false;
-  return options;
-}
-
 Dims cut_axes(const Decomposition& parts) {
   Dims cut = parts.split();
   for (std::int64_t& count : cut) count = count > 1 ? 1 : 0;
@@ -76,7 +69,7 @@ class PartStepper final : public Stepper {
     if (rank_.parts.shape().product() > 0 && windows_.core_of(brick_of(rank_.parts), shell.halos).empty())
       part_ = nullptr;
     const ir::Program& program = program_.canonical;
-    std::vector<std::vector<View>> homes(part_ ? part_->period() : 1, rank_.arrays);
+    Homes homes(part_ ? part_->period() : 1, rank_.arrays);
     std::vector<int> changing;
     std::vector<int> constant;
     for (int field = 0; field < std::ssize(program.fields); ++field) {
@@ -87,22 +80,10 @@ class PartStepper final : public Stepper {
         homes[pass][field] = part_->array(decl->name, static_cast<std::int64_t>(pass));
     }
     const Windows small(program_, rank_.locality, rank_.parts.shape(), cut_axes(rank_.parts),
-                        for_strips(rank_.options));
-    returns_.resize(homes.size());
-    for (const Brick& slab : shell.slabs(ranks_.transport->rank)) {
-      const Strip& strip = add_strip(small.around(slab, shell.halos));
-      OwnedArrays owned;
-      strip_runners_.push_back(small.runner(strip.window, strip.arrays, rank_.whole, depth_, {side_}, owned));
-      const Brick from = strip.window.in_arrays(slab);
-      const Brick to = slab.from(rank_.parts.low());
-      for (std::size_t pass = 0; pass < homes.size(); ++pass) {
-        for (const int field : changing) {
-          returns_[pass].emplace_back(Transfer::Kind::copy, homes[pass][field].box(to.low, to.high),
-                                      strip.arrays[field].box(from.low, from.high), rank_.options.threads,
-                                      rank_.options.context);
-        }
-      }
-    }
+                        strip_options(rank_.options, depth_));
+    for (const Brick& slab : shell.slabs(ranks_.transport->rank))
+      strips_.emplace_back(rank_, program_, small, small.around(slab, shell.halos), depth_, homes, side_);
+    strip_passes_.resize(strips_.size(), 1);
     const Exchange::Setting setting{rank_.parts, shell, strips_, homes, rank_.orders, rank_.options};
     each_pass_.emplace(setting, changing);
     each_run_.emplace(setting, constant);
@@ -154,12 +135,12 @@ class PartStepper final : public Stepper {
   }
   [[nodiscard]] Scalar reduction(const std::string& name) const override { return results_.at(name); }
   [[nodiscard]] const Executable* code() const override {
-    return part_ ? part_->code() : strip_runners_.empty() ? nullptr : strip_runners_[0]->code();
+    return part_ ? part_->code() : strips_.empty() ? nullptr : strips_[0].runner().code();
   }
 
   [[nodiscard]] std::string remarks() const override {
     std::int64_t held = 0;
-    for (const Array& array : held_) held += array.size() * size_of(array.type());
+    for (const Strip& strip : strips_) held += strip.bytes();
     return fmt::format(
         "rank {} of {}\n  the cells from {} to {} of a split {}\n  a pass of {} step{} needs {} layers below "
         "and {} above\n"
@@ -182,28 +163,6 @@ class PartStepper final : public Stepper {
     return true;
   }
 
-  /// Its arrays lie as the part's do, unless that would make their rows short.
-  const Strip& add_strip(const Window& window) {
-    Strip& strip = strips_.emplace_back(Strip{window, rank_.arrays});
-    const int rank = window.shape.size();
-    const std::int64_t thinnest = std::ranges::min_element(window.shape) - window.shape.begin();
-    for (std::size_t field = 0; field < strip.arrays.size(); ++field) {
-      View& array = strip.arrays[field];
-      if (array.rank() == 0) continue;
-      Dims order = rank_.orders[field];
-      const auto is_spatial = [&](std::int64_t axis) { return axis < rank; };
-      std::int64_t* const thin = std::ranges::find(order, thinnest);
-      if (std::none_of(thin + 1, order.end(), is_spatial) &&
-          window.shape[static_cast<int>(thinnest)] < window.whole[static_cast<int>(thinnest)])
-        std::rotate(std::ranges::find_if(order, is_spatial), thin, thin + 1);
-      const Dims shape = window.shape.concat(array.shape().sub(rank, array.rank()));
-      held_.push_back(Array::zeros(array.type(), {shape.product()},
-                                   {.device = device_, .context = rank_.options.context}));
-      array = View(held_.back().data(), array.type(), shape, plan::strides_in_order(shape, order), device_);
-    }
-    return strip;
-  }
-
   /// After a failure a rank computes nothing more, but keeps up with the messages until all have agreed on
   /// it.
   template <class Work>
@@ -218,7 +177,7 @@ class PartStepper final : public Stepper {
   template <class Work>
   void for_each_runner(Work work) {
     if (part_) attempt([&] { work(*part_); });
-    for (const std::unique_ptr<Runner>& runner : strip_runners_) attempt([&] { work(*runner); });
+    for (const Strip& strip : strips_) attempt([&] { work(strip.runner()); });
   }
 
   void post(const Exchange& exchange) {
@@ -239,23 +198,27 @@ class PartStepper final : public Stepper {
     if (part_) attempt([&] { part_->take_stretch(pass, 0); });
     if (!host) post(*each_pass_);
     finish(*each_pass_);
-    for (const std::unique_ptr<Runner>& runner : strip_runners_) {
-      attempt([&] {
-        if (folds_.empty()) return runner->take_steps(pass.first_step, pass.steps_each);
-        runner->begin();
-        runner->take_stretch({0, 1, pass.first_step}, 0);
-      });
-    }
+    attempt([&] {
+      for (std::size_t i = 0; i < strips_.size(); ++i) {
+        Runner& runner = strips_[i].runner();
+        runner.begin();
+        if (folds_.empty()) {
+          strip_passes_[i] = runner.take_steps(pass.first_step, pass.steps_each);
+        } else {
+          runner.take_stretch({0, 1, pass.first_step}, 0);
+        }
+      }
+    });
     for (std::size_t fold = 0; fold < folds_.size(); ++fold) {
       combine(*folds_[fold]);
       for_each_runner([&](Runner& runner) {
         runner.take_stretch({&runner == part_.get() ? pass.before : 0, 1, pass.first_step}, fold + 1);
-        if (&runner != part_.get() && fold + 1 == folds_.size()) runner.end(1);
       });
     }
     attempt([&] {
       order_streams(device_, side_, stream(), rank_.options.context);
-      for (const Transfer& transfer : returns_[(pass.before + 1) % std::ssize(returns_)]) transfer(stream());
+      for (std::size_t i = 0; i < strips_.size(); ++i)
+        strips_[i].give_back(pass.before + 1, strip_passes_[i], stream());
     });
   }
 
@@ -288,11 +251,8 @@ class PartStepper final : public Stepper {
   analysis::Margin halo_;
   /// Null if the shell is all of it.
   std::unique_ptr<Runner> part_;
-  std::vector<Array> held_;
   std::vector<Strip> strips_;
-  std::vector<std::unique_ptr<Runner>> strip_runners_;
-  /// From the strips to the part's arrays, as those lie at each pass of a period.
-  std::vector<std::vector<Transfer>> returns_;
+  std::vector<std::int64_t> strip_passes_;
   std::optional<Exchange> each_pass_;
   std::optional<Exchange> each_run_;
 

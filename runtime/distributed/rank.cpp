@@ -59,6 +59,20 @@ RunOptions Rank::agree_on_run(std::int64_t steps, std::int64_t first_step, const
   return shared;
 }
 
+Brick Rank::written(int field) const {
+  Brick hull{parts.shape(), Dims::filled(locality.rank, 0)};
+  for (std::size_t i = 0; i < whole.cells.size(); ++i) {
+    const analysis::Box& box = whole.cells[i].box;
+    if (!compiled_.regions.footprints[i].writes(field) || box.empty()) continue;
+    if (compiled_.canonical.assignments[i].points) return {Dims::filled(locality.rank, 0), parts.shape()};
+    for (int axis = 0; axis < locality.rank; ++axis) {
+      hull.low[axis] = std::min(hull.low[axis], box.low[axis]);
+      hull.high[axis] = std::max(hull.high[axis], box.high[axis]);
+    }
+  }
+  return hull;
+}
+
 void Rank::share_series(std::int64_t first, std::int64_t stop) const {
   const ir::Program& program = compiled_.canonical;
   Communicator::State& ranks = parts.communicator().state();

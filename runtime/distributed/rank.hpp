@@ -14,6 +14,8 @@ class Rank {
   /// Checks that all ranks are about to make the same run, and returns options that keep them in step.
   [[nodiscard]] RunOptions agree_on_run(std::int64_t steps, std::int64_t first_step,
                                         const RunOptions& options) const;
+  /// The least box that holds all that is written of a field.
+  [[nodiscard]] Brick written(int field) const;
   /// Gives every rank all that was recorded in the steps [first, stop).
   void share_series(std::int64_t first, std::int64_t stop) const;
 

@@ -16,8 +16,6 @@ constexpr std::size_t kRememberedVariants = 16;
 constexpr int kMostThreads = 4096;
 /// Loads and stores that are worth waking another thread for.
 constexpr std::int64_t kWorkPerThread = 50'000;
-/// Fewer steps do not repay a pass of several, or the rims that rotation must save.
-constexpr std::int64_t kManySteps = 4;
 
 Options resolved(Options options) {
   if (options.threads < 0 || options.threads > kMostThreads) {

@@ -10,6 +10,9 @@
 
 namespace stencilc::runtime {
 
+/// Fewer steps do not repay a pass of several, or the rims that rotation must save.
+inline constexpr std::int64_t kManySteps = 4;
+
 /// Generated code for one problem, compiled.
 struct Executable {
   std::shared_ptr<const passes::Staged> staged;

@@ -124,15 +124,14 @@ void Runner::set_reduction(const std::string& name, Scalar value) const {
   std::visit([&](auto& number) { copy(array(name, 0), View(&number, {1}), stream_, context_); }, value);
 }
 
-void Runner::take_steps(std::int64_t first_step, std::int64_t steps) {
-  begin();
+std::int64_t Runner::take_steps(std::int64_t first_step, std::int64_t steps) {
   std::int64_t passes = 0;
   for (Passes part : passes_for(steps, executable_->source.depth, period(), short_passes_are_cheap())) {
     part.before = std::exchange(passes, passes + part.count);
     part.first_step = std::exchange(first_step, first_step + part.count * part.steps_each);
     if (part.count > 0) advance(part);
   }
-  end(passes);
+  return passes;
 }
 
 void Runner::take_stretch(Passes pass, std::size_t stretch) {
@@ -156,12 +155,12 @@ std::array<Passes, 2> passes_for(std::int64_t steps, std::int64_t depth, int per
 
 std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
                          const std::function<bool(std::int64_t)>& progress) {
+  begin();
   if (!progress) {
-    take_steps(first_step, steps);
+    end(take_steps(first_step, steps));
     check_fault();
     return steps;
   }
-  begin();
   std::int64_t passes = 0;
   std::int64_t done = 0;
   std::int64_t batch = 1;

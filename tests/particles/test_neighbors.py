@@ -39,7 +39,7 @@ def brute_force(x, h, y, k, periods=(), scale=2):
 
 
 def check(machine, search, near):
-    order = machine.get(search.order())
+    order = machine.get(search.source_order())
     assert lists_of(machine, search) == [order[row[order]].tolist() for row in near]
 
 

@@ -92,3 +92,13 @@ def test_sympy_functions_subexpressions_and_derivatives():
     assert np.allclose(b, [float(energy.diff(x).subs(x, value)) for value in a])
     with pytest.raises(sc.ProgramError, match="gamma"):
         sc.Program(sc.assign(v, sympy.gamma(x)))
+
+
+def test_names_that_the_language_has():
+    (u,) = sc.fields("u: f64[1D]")
+    values = np.zeros(4)
+    bound = sc.compile(sc.assign(u, sc.pi + sc.floor(sc.uniform(seed=1)))).bind(u=values)
+    bound()
+    assert values.tolist() == [np.pi] * 4
+    assert bound.cost()[:2] == (4, 8)
+    assert sc.periodic_copy(u, "all").text == sc.periodic_copy(u, [(-1,), (1,)]).text

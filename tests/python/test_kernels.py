@@ -83,7 +83,7 @@ def test_a_bound_kernel_counts_on_and_keeps_its_arrays():
     gc.collect()
     bound()
     bound.run(9)
-    assert (bound.step, u[0]) == (10, 55)
+    assert (bound.next_step, u[0]) == (10, 55)
     bound.run(1, first_step=99)
     assert u[0] == 155
 

@@ -183,4 +183,49 @@ def test_a_damaged_checkpoint_is_refused(stored, name, change, message):
 
 
 def test_a_checkpoint_of_another_grid_is_refused(stored):
-    assert "has shape (5,), but the grid has shape (6,)" in stored(1, "6")
+    assert "array of shape (5,), but got i32 of shape (6,)" in stored(1, "6")
+
+
+def test_a_resumed_run_keeps_its_snapshots_steps(run):
+    Path("p.stencil").write_text("field u: i32[1D]\nreduce top: max = u\nnext u = u + 1")
+    flags = [
+        "stencilc",
+        "run",
+        "p.stencil",
+        "--shape",
+        "3",
+        "--checkpoint",
+        "kept",
+        "--resume",
+        "--out",
+        "u=u.npy",
+    ]
+    run(*flags, "--steps", "3")
+    assert run(*flags, "--steps", "13", "--every", "4").stdout == "top = 12\n"
+    assert {path.name: np.load(path)[0] for path in Path().glob("u.*.npy")} == {
+        f"u.{n:06}.npy": n for n in (4, 8, 12)
+    }
+    assert "no steps are left" in run(*flags, "--steps", "13", "--until", "top > 0", status=1).stderr
+
+
+def test_sigterm_leaves_a_checkpoint(run):
+    Path("p.stencil").write_text("field u: i64[1D]\nnext u = u + 1")
+    flags = [
+        "--shape",
+        "3",
+        "--checkpoint",
+        "kept",
+        "--out",
+        "u=u.npy",
+        "--steps",
+        str(10**15),
+        "--every",
+        "100000",
+    ]
+    with subprocess.Popen(["stencilc", "run", "p.stencil", *flags]) as process:
+        while not Path("u.100000.npy").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.terminate()
+    assert process.returncode == 143
+    index = json.loads(Path("kept/checkpoint.json").read_text())
+    assert np.load(Path("kept", index["folder"], "u.npy")).tolist() == [index["step"]] * 3

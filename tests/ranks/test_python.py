@@ -68,6 +68,7 @@ def test_what_one_rank_does_reaches_all(on_ranks):
             (lambda: bound.run(rank + 1), "the ranks differ in the steps"),
             (lambda: sc.compile(f"field u: f64[2D]; u = {rank}")(u=u, parts=parts), "differ in the program"),
             (lambda: sc.save_npy("a.npy", u.astype("f4") if rank else u, parts), "or the type"),
+            (lambda: sc.save_npy(f"{rank}.npy", u, parts), "differ in the file that they write"),
             (lambda: sc.save_checkpoint("kept", rank, {"u": u}, parts), "differ in the checkpoint's step"),
         ]:
             with pytest.raises(sc.ArgumentError, match=message):

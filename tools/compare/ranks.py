@@ -49,7 +49,7 @@ def measure(settings: argparse.Namespace) -> None:
         ranks.together(bound.synchronize)
         times.append(time.perf_counter() - start)
     plan = bound.explain(settings.steps)
-    row = {"rate": math.prod(settings.shape) * settings.steps / statistics.median(times[1:]) / 1e9}
+    row = {"stencilc": math.prod(settings.shape) * settings.steps / statistics.median(times[1:]) / 1e9}
     row["share, MB"] = share / 1e6
     if not gpu:
         row["peak, MB"] = (peak_bytes() - before) / 1e6
@@ -90,9 +90,11 @@ def main() -> None:
     for program in PROGRAMS:
         for count in settings.ranks:
             rounds = [(launch(program, count, 1), launch(program, 1, count)) for _ in range(settings.rounds)]
-            own, alone = (statistics.median(turn[side]["rate"] for turn in rounds) for side in (0, 1))
-            row = {"rate": own, "one rank": alone, "percent": 100 * own / alone}
-            table[f"{program}, {count} ranks"] = row | {k: v for k, v in rounds[0][0].items() if k != "rate"}
+            own, alone = (statistics.median(turn[side]["stencilc"] for turn in rounds) for side in (0, 1))
+            row = {"stencilc": own, "one rank": alone, "percent": 100 * own / alone}
+            table[f"{program}, {count} ranks"] = row | {
+                k: v for k, v in rounds[0][0].items() if k != "stencilc"
+            }
     print(f"Billions of cell updates a second on {sc.default_context().device_name(settings.target)}:\n")
     print(report.markdown(table, False), end="")
     return None

@@ -17,7 +17,7 @@ Checkpoints::Checkpoints(const Settings& settings, const Job& job, const Arrays&
     throw UsageError("--checkpoint-every must be a multiple of --every");
   for (const auto& [name, array] : arrays) {
     if (job.program().writes(name))
-      (job.parts_of(name) != nullptr ? state_.parts : state_.wholes)[name] = array;
+      (job.parts_of(name) != nullptr ? state_.arrays : state_.wholes)[name] = array;
   }
 }
 

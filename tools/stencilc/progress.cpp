@@ -9,23 +9,24 @@
 namespace stencilc::tools {
 namespace {
 
-std::atomic<bool> stop_wanted = false;
+std::atomic<int> stop_signal = 0;
 
 }  // namespace
 
 Progress::Progress() {
   struct sigaction action{};
-  action.sa_handler = [](int) { stop_wanted = true; };
+  action.sa_handler = [](int number) { stop_signal = number; };
   action.sa_flags = SA_RESTART | static_cast<int>(SA_RESETHAND);
-  sigaction(SIGINT, &action, nullptr);
+  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
 }
 
 Progress::~Progress() {
   clear();
-  std::signal(SIGINT, SIG_DFL);
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, SIG_DFL);
 }
 
-bool Progress::interrupted() { return stop_wanted; }
+bool Progress::interrupted() { return stop_signal != 0; }
+int Progress::status() { return 128 + (interrupted() ? stop_signal.load() : SIGINT); }
 
 bool Progress::show(double share, std::string_view label) {
   constexpr int kWidth = 30;

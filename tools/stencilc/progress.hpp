@@ -5,8 +5,8 @@
 
 namespace stencilc::tools {
 
-/// A bar on standard error, if that is a terminal. While it lives, Ctrl-C asks for a stop; a second
-/// one ends the process.
+/// A bar on standard error, if that is a terminal. While it lives, Ctrl-C or SIGTERM asks for a stop; a
+/// second one ends the process.
 class Progress {
  public:
   Progress();
@@ -19,13 +19,12 @@ class Progress {
   /// Makes room for other output.
   void clear();
   [[nodiscard]] static bool interrupted();
+  /// What a shell reports for a command that the signal has ended.
+  [[nodiscard]] static int status();
 
  private:
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   bool drawn_ = false;
 };
-
-/// What a shell reports for a command that Ctrl-C has ended.
-inline constexpr int kInterruptedStatus = 130;
 
 }  // namespace stencilc::tools

@@ -29,11 +29,13 @@ int conclude(const Settings& settings, const RunResult& result, std::int64_t don
     if (speaks)
       fmt::print(stderr, "stencilc: stopped after {} of {} steps; go on with {}\n", done, settings.steps,
                  flags);
-    return kInterruptedStatus;
+    return Progress::status();
   }
   for (const auto& [name, value] : speaks ? result.reductions : RunResult().reductions)
     std::visit([&, &own = name](auto number) { fmt::print("{} = {}\n", own, number); }, value);
-  if (speaks && !settings.until.empty())
+  if (speaks && settings.resume && result.steps == 0)
+    fmt::print(stderr, "stencilc: no steps are left, so nothing is reduced or tested\n");
+  else if (speaks && !settings.until.empty())
     fmt::print(stderr, "stencilc: {} {} after {} steps\n", settings.until,
                result.reached ? "holds" : "does not hold", done);
   return !settings.until.empty() && !result.reached ? 1 : 0;
@@ -71,23 +73,31 @@ int run_on(const Communicator& ranks, const Settings& settings) {
   const std::int64_t every = settings.every > 0 ? settings.every : until ? 1 : settings.checkpoint_every;
   bound.prepare(every > 0 ? std::min(every, steps) : steps);
   Progress progress;
-  RunOptions run{.first_step = settings.first_step + before, .every = every, .until = until};
-  run.progress = [&](std::int64_t done) {
-    return progress.show(static_cast<double>(done) / static_cast<double>(steps),
-                         fmt::format("step {} of {}", before + done, settings.steps));
+  std::int64_t done = before;
+  const auto keep = [&](std::int64_t now) {
+    if (settings.every > 0 && !until) outputs.save(settings.first_step + now);
+    if (settings.checkpoint_every > 0 && now % settings.checkpoint_every == 0) checkpoints.save(now);
+    return true;
   };
-  if (!until || settings.checkpoint_every > 0) {
-    run.callback = [&](std::int64_t done) {
-      if (settings.every > 0 && !until) outputs.save(settings.first_step + before + done);
-      if (settings.checkpoint_every > 0 && done % settings.checkpoint_every == 0)
-        checkpoints.save(before + done);
-      return true;
+  const auto take = [&](std::int64_t count, std::int64_t stride) {
+    RunOptions run{.first_step = settings.first_step + done, .every = stride, .until = until};
+    run.progress = [&](std::int64_t part) {
+      return progress.show(static_cast<double>(done - before + part) / static_cast<double>(steps),
+                           fmt::format("step {} of {}", done + part, settings.steps));
     };
-  }
-  const RunResult result = bound.run(steps, run);
+    if (!until || settings.checkpoint_every > 0)
+      run.callback = [&](std::int64_t part) { return keep(done + part); };
+    RunResult result = bound.run(count, run);
+    done += result.steps;
+    return result;
+  };
+  // A run that is resumed first falls into step with one that is not.
+  const std::int64_t lead = every > 0 ? (every - before % every) % every : 0;
+  RunResult result = lead > 0 ? take(std::min(lead, steps), lead) : RunResult();
+  if (result.steps == lead && !result.reached && (lead == 0 || lead < steps))
+    result = take(steps - lead, every);
   progress.clear();
   bound.synchronize();
-  const std::int64_t done = before + result.steps;
   checkpoints.save(done);
   // The names asked for are kept for a finished run.
   outputs.save(done == settings.steps || result.reached ? std::nullopt

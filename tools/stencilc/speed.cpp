@@ -81,7 +81,7 @@ int tune_command(const Settings& settings) {
              result.best.rate / 1e9, result.best.rate / result.trials.front().rate);
   if (result.record.empty()) throw ArgumentError("the result could not be stored; pass it with --schedule");
   fmt::print("stored in {}\n", result.record);
-  return Progress::interrupted() ? kInterruptedStatus : 0;
+  return Progress::interrupted() ? Progress::status() : 0;
 }
 
 }  // namespace stencilc::tools

@@ -87,17 +87,51 @@ Expr operator!(const Expr& x);
 Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false);
 
 Expr cast(Type type, const Expr& x);
-Expr min(const Expr& a, const Expr& b);
-Expr max(const Expr& a, const Expr& b);
-Expr abs(const Expr& x);
-Expr sqrt(const Expr& x);
-Expr exp(const Expr& x);
-Expr log(const Expr& x);
-Expr sin(const Expr& x);
-Expr cos(const Expr& x);
-Expr tanh(const Expr& x);
-/// Any function of the language, by name: `call("atan2", {y, x})`, `call("bit_xor", {a, b})`.
+/// Any function of the language, by name: `call("atan2", {y, x})`. Those below are short for it.
 Expr call(std::string_view function, const std::vector<Expr>& arguments);
+inline Expr abs(const Expr& x) { return call("abs", {x}); }
+inline Expr sqrt(const Expr& x) { return call("sqrt", {x}); }
+inline Expr exp(const Expr& x) { return call("exp", {x}); }
+inline Expr log(const Expr& x) { return call("log", {x}); }
+inline Expr sin(const Expr& x) { return call("sin", {x}); }
+inline Expr cos(const Expr& x) { return call("cos", {x}); }
+inline Expr tanh(const Expr& x) { return call("tanh", {x}); }
+inline Expr floor(const Expr& x) { return call("floor", {x}); }
+inline Expr ceil(const Expr& x) { return call("ceil", {x}); }
+inline Expr trunc(const Expr& x) { return call("trunc", {x}); }
+inline Expr round(const Expr& x) { return call("round", {x}); }
+inline Expr exp2(const Expr& x) { return call("exp2", {x}); }
+inline Expr expm1(const Expr& x) { return call("expm1", {x}); }
+inline Expr log2(const Expr& x) { return call("log2", {x}); }
+inline Expr log10(const Expr& x) { return call("log10", {x}); }
+inline Expr log1p(const Expr& x) { return call("log1p", {x}); }
+inline Expr cbrt(const Expr& x) { return call("cbrt", {x}); }
+inline Expr erf(const Expr& x) { return call("erf", {x}); }
+inline Expr erfc(const Expr& x) { return call("erfc", {x}); }
+inline Expr tan(const Expr& x) { return call("tan", {x}); }
+inline Expr asin(const Expr& x) { return call("asin", {x}); }
+inline Expr acos(const Expr& x) { return call("acos", {x}); }
+inline Expr atan(const Expr& x) { return call("atan", {x}); }
+inline Expr sinh(const Expr& x) { return call("sinh", {x}); }
+inline Expr cosh(const Expr& x) { return call("cosh", {x}); }
+inline Expr asinh(const Expr& x) { return call("asinh", {x}); }
+inline Expr acosh(const Expr& x) { return call("acosh", {x}); }
+inline Expr atanh(const Expr& x) { return call("atanh", {x}); }
+inline Expr bit_not(const Expr& x) { return call("bit_not", {x}); }
+inline Expr popcount(const Expr& x) { return call("popcount", {x}); }
+inline Expr leading_zeros(const Expr& x) { return call("leading_zeros", {x}); }
+inline Expr trailing_zeros(const Expr& x) { return call("trailing_zeros", {x}); }
+inline Expr min(const Expr& a, const Expr& b) { return call("min", {a, b}); }
+inline Expr max(const Expr& a, const Expr& b) { return call("max", {a, b}); }
+inline Expr copysign(const Expr& a, const Expr& b) { return call("copysign", {a, b}); }
+inline Expr hypot(const Expr& a, const Expr& b) { return call("hypot", {a, b}); }
+inline Expr atan2(const Expr& a, const Expr& b) { return call("atan2", {a, b}); }
+inline Expr bit_and(const Expr& a, const Expr& b) { return call("bit_and", {a, b}); }
+inline Expr bit_or(const Expr& a, const Expr& b) { return call("bit_or", {a, b}); }
+inline Expr bit_xor(const Expr& a, const Expr& b) { return call("bit_xor", {a, b}); }
+inline Expr shift_left(const Expr& a, const Expr& b) { return call("shift_left", {a, b}); }
+inline Expr shift_right(const Expr& a, const Expr& b) { return call("shift_right", {a, b}); }
+inline Expr fma(const Expr& a, const Expr& b, const Expr& c) { return call("fma", {a, b, c}); }
 
 /// The cell's coordinate along `axis`.
 Expr index(int axis);

@@ -38,7 +38,7 @@ struct ProximityOptions {
 };
 
 /// What is wanted of each pixel's nearest target. All are f32, and NaN where no target counts, but for
-/// `index`.
+/// `place`.
 struct ProximityOutputs {
   std::optional<View> distance;
   /// The target's value.
@@ -46,7 +46,7 @@ struct ProximityOutputs {
   /// In degrees: 90 towards +x, 180 towards +y, 270 and 360 against them, and 0 on the target.
   std::optional<View> direction;
   /// The target's row-major index as i64, or -1.
-  std::optional<View> index;
+  std::optional<View> place;
 };
 
 /// A rectangle of a raster.

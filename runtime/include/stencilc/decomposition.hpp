@@ -83,7 +83,8 @@ void save_npy(const std::string& path, const View& part, const Decomposition& pa
 
 /// The arrays that a run needs in order to go on, by name.
 struct RunState {
-  std::map<std::string, View> parts;
+  /// Parts of the grid.
+  std::map<std::string, View> arrays;
   /// Those that every rank has whole, such as recorded series.
   std::map<std::string, View> wholes;
 };

@@ -1,0 +1,79 @@
+#include "distributed/strip.hpp"
+
+namespace stencilc::runtime {
+namespace {
+
+/// The axes lie as the part's do, unless a cut would leave short rows.
+Dims order_in(const Window& window, Dims order) {
+  const auto thinnest = static_cast<int>(std::ranges::min_element(window.shape) - window.shape.begin());
+  const auto is_spatial = [&](std::int64_t axis) { return axis < window.shape.size(); };
+  std::int64_t* const thin = std::ranges::find(order, thinnest);
+  if (std::none_of(thin + 1, order.end(), is_spatial) && window.shape[thinnest] < window.whole[thinnest])
+    std::rotate(std::ranges::find_if(order, is_spatial), thin, thin + 1);
+  return order;
+}
+
+}  // namespace
+
+Options strip_options(Options options, std::int64_t depth) {
+  options.schedule = {.check_indices = options.schedule.check_indices};
+  if (depth == 1) options.schedule.depth = 1;
+  options.tuned = false;
+  return options;
+}
+
+Strip::Strip(const Rank& rank, const Compiled& program, const Windows& windows, const Window& window,
+             std::int64_t depth, const Homes& homes, Stream stream)
+    : window_(window), arrays_(rank.arrays) {
+  const Options& options = rank.options;
+  const Device device = Device::of(options.target);
+  const auto name_of = [&](std::size_t field) { return program.canonical.fields[field].decl->name; };
+  for (std::size_t field = 0; field < arrays_.size(); ++field) {
+    View& array = arrays_[field];
+    if (array.rank() == 0) continue;
+    const Dims shape = window.shape.concat(array.shape().sub(window.shape.size(), array.rank()));
+    const Array& memory = held_[name_of(field)] =
+        Array::zeros(array.type(), {shape.product()}, {.device = device, .context = options.context});
+    array = View(memory.data(), array.type(), shape,
+                 plan::strides_in_order(shape, order_in(window, rank.orders[field])), device);
+  }
+  // As for a long run, since rotating arrays costs nothing where they need not come home.
+  runner_ = windows.runner(window, arrays_, rank.whole, std::max(depth, kManySteps), {stream}, spares_);
+
+  returns_.assign(homes.size(), std::vector<std::vector<Transfer>>(runner_->period()));
+  for (int field = 0; field < std::ssize(arrays_); ++field) {
+    // Outside those cells, arrays that rotate hold another field's values.
+    const Brick cells =
+        arrays_[field].rank() == 0 ? Brick{{0}, {0}} : window.wanted.within(rank.written(field));
+    if (cells.empty()) continue;
+    const Brick from = window.in_arrays(cells);
+    const Brick to = cells.from(rank.parts.low());
+    for (std::size_t pass = 0; pass < homes.size(); ++pass) {
+      for (int own = 0; own < runner_->period(); ++own) {
+        returns_[pass][own].emplace_back(Transfer::Kind::copy, homes[pass][field].box(to.low, to.high),
+                                         runner_->array(name_of(field), own).box(from.low, from.high),
+                                         options.threads, options.context);
+      }
+    }
+  }
+}
+
+View Strip::place_of(int field, const Brick& cells) const {
+  const Brick own = window_.in_arrays(cells);
+  return arrays_[field].box(own.low, own.high);
+}
+
+void Strip::give_back(std::int64_t passes, std::int64_t own, Stream stream) const {
+  for (const Transfer& transfer : returns_[passes % std::ssize(returns_)][own % runner_->period()])
+    transfer(stream);
+}
+
+std::int64_t Strip::bytes() const {
+  std::int64_t total = 0;
+  for (const OwnedArrays* arrays : {&held_, &spares_}) {
+    for (const auto& [name, array] : *arrays) total += array.size() * size_of(array.type());
+  }
+  return total;
+}
+
+}  // namespace stencilc::runtime
