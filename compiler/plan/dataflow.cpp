@@ -68,11 +68,12 @@ class Finder {
       return "a statement has computed indices, so it may touch any cell of an array";
     if (stages_.size() > kMostStages) return fmt::format("a step has more than {} stages", kMostStages);
     if (!request_.staged.uniform) return "the arrays differ in shape or origin";
+    const auto is_empty = [&](const Stage& stage) { return box(stage).empty(); };
     for (const Stage& stage : stages_) {
       if (stage.rank != stages_[0].rank) return "the fields differ in rank";
       if (!request_.problem.cells[stage.assignment].dense()) return "a region has steps, a parity or a list";
       const bool derived = request_.staged.regions.footprints[stage.assignment].domain.derived;
-      if (box(stage).empty() && (derived || stages_.size() == 1)) return "a region is empty";
+      if (is_empty(stage) && (derived || std::ranges::all_of(stages_, is_empty))) return "a region is empty";
       const std::vector<ir::NodeRef> values = stage.values();
       const analysis::Work work = analysis::work_of(values);
       flow.work = {flow.work.operations + work.operations, flow.work.instructions + work.instructions,

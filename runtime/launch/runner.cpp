@@ -34,7 +34,7 @@ Runner::Runner(const Setting& setting)
               setting.owned) {
   for (const KernelLaunch& launch : executable_->source.launches) {
     const Cells& cells = binding_.cells[launch.assignments.front()];
-    if (cells.box.empty()) continue;
+    if (cells.box.empty() && !executable_->source.pipelined) continue;
     launches_.push_back(&launch);
     lists_.push_back(cells.list ? upload_list(*cells.list, launch.order, setting.options) : Array());
     if (launch.sites.empty() || fault_.data() != nullptr) continue;
