@@ -80,10 +80,9 @@ class PartStepper final : public Stepper {
         homes[pass][field] = part_->array(decl->name, static_cast<std::int64_t>(pass));
     }
     const Windows small(program_, rank_.locality, rank_.parts.shape(), cut_axes(rank_.parts),
-                        strip_options(rank_.options, depth_));
+                        strip_options(rank_.options));
     for (const Brick& slab : shell.slabs(ranks_.transport->rank))
       strips_.emplace_back(rank_, program_, small, small.around(slab, shell.halos), depth_, homes, side_);
-    strip_passes_.resize(strips_.size(), 1);
     const Exchange::Setting setting{rank_.parts, shell, strips_, homes, rank_.orders, rank_.options};
     each_pass_.emplace(setting, changing);
     each_run_.emplace(setting, constant);
@@ -135,7 +134,7 @@ class PartStepper final : public Stepper {
   }
   [[nodiscard]] Scalar reduction(const std::string& name) const override { return results_.at(name); }
   [[nodiscard]] const Executable* code() const override {
-    return part_ ? part_->code() : strips_.empty() ? nullptr : strips_[0].runner().code();
+    return part_ ? part_->code() : strips_.empty() ? nullptr : strips_[0].runners()[0]->code();
   }
 
   [[nodiscard]] std::string remarks() const override {
@@ -177,7 +176,9 @@ class PartStepper final : public Stepper {
   template <class Work>
   void for_each_runner(Work work) {
     if (part_) attempt([&] { work(*part_); });
-    for (const Strip& strip : strips_) attempt([&] { work(strip.runner()); });
+    for (const Strip& strip : strips_) {
+      for (const std::unique_ptr<Runner>& runner : strip.runners()) attempt([&] { work(*runner); });
+    }
   }
 
   void post(const Exchange& exchange) {
@@ -198,17 +199,7 @@ class PartStepper final : public Stepper {
     if (part_) attempt([&] { part_->take_stretch(pass, 0); });
     if (!host) post(*each_pass_);
     finish(*each_pass_);
-    attempt([&] {
-      for (std::size_t i = 0; i < strips_.size(); ++i) {
-        Runner& runner = strips_[i].runner();
-        runner.begin();
-        if (folds_.empty()) {
-          strip_passes_[i] = runner.take_steps(pass.first_step, pass.steps_each);
-        } else {
-          runner.take_stretch({0, 1, pass.first_step}, 0);
-        }
-      }
-    });
+    for (const Strip& strip : strips_) attempt([&] { strip.take_steps(pass.first_step, pass.steps_each); });
     for (std::size_t fold = 0; fold < folds_.size(); ++fold) {
       combine(*folds_[fold]);
       for_each_runner([&](Runner& runner) {
@@ -217,8 +208,7 @@ class PartStepper final : public Stepper {
     }
     attempt([&] {
       order_streams(device_, side_, stream(), rank_.options.context);
-      for (std::size_t i = 0; i < strips_.size(); ++i)
-        strips_[i].give_back(pass.before + 1, strip_passes_[i], stream());
+      for (const Strip& strip : strips_) strip.give_back(pass.before + 1, pass.steps_each, stream());
     });
   }
 
@@ -252,7 +242,6 @@ class PartStepper final : public Stepper {
   /// Null if the shell is all of it.
   std::unique_ptr<Runner> part_;
   std::vector<Strip> strips_;
-  std::vector<std::int64_t> strip_passes_;
   std::optional<Exchange> each_pass_;
   std::optional<Exchange> each_run_;
 

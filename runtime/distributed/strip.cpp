@@ -3,6 +3,9 @@
 namespace stencilc::runtime {
 namespace {
 
+/// A strip below this share of its part costs too little to be worth more code.
+constexpr std::int64_t kPartPerSmallStrip = 100;
+
 /// The axes lie as the part's do, unless a cut would leave short rows.
 Dims order_in(const Window& window, Dims order) {
   const auto thinnest = static_cast<int>(std::ranges::min_element(window.shape) - window.shape.begin());
@@ -15,9 +18,9 @@ Dims order_in(const Window& window, Dims order) {
 
 }  // namespace
 
-Options strip_options(Options options, std::int64_t depth) {
+Options strip_options(Options options) {
   options.schedule = {.check_indices = options.schedule.check_indices};
-  if (depth == 1) options.schedule.depth = 1;
+  options.schedule.depth = 1;
   options.tuned = false;
   return options;
 }
@@ -38,9 +41,12 @@ Strip::Strip(const Rank& rank, const Compiled& program, const Windows& windows, 
                  plan::strides_in_order(shape, order_in(window, rank.orders[field])), device);
   }
   // As for a long run, since rotating arrays costs nothing where they need not come home.
-  runner_ = windows.runner(window, arrays_, rank.whole, std::max(depth, kManySteps), {stream}, spares_);
+  runners_.push_back(windows.runner(window, arrays_, rank.whole, kManySteps, {stream}, spares_));
+  if (window.shape.product() > rank.parts.part_shape().product() / kPartPerSmallStrip)
+    narrow(rank, windows, depth, stream);
 
-  returns_.assign(homes.size(), std::vector<std::vector<Transfer>>(runner_->period()));
+  const Runner& runner = *runners_[0];
+  returns_.assign(homes.size(), std::vector<std::vector<Transfer>>(runner.period()));
   for (int field = 0; field < std::ssize(arrays_); ++field) {
     // Outside those cells, arrays that rotate hold another field's values.
     const Brick cells =
@@ -49,13 +55,38 @@ Strip::Strip(const Rank& rank, const Compiled& program, const Windows& windows, 
     const Brick from = window.in_arrays(cells);
     const Brick to = cells.from(rank.parts.low());
     for (std::size_t pass = 0; pass < homes.size(); ++pass) {
-      for (int own = 0; own < runner_->period(); ++own) {
+      for (int own = 0; own < runner.period(); ++own) {
         returns_[pass][own].emplace_back(Transfer::Kind::copy, homes[pass][field].box(to.low, to.high),
-                                         runner_->array(name_of(field), own).box(from.low, from.high),
+                                         runner.array(name_of(field), own).box(from.low, from.high),
                                          options.threads, options.context);
       }
     }
   }
+}
+
+void Strip::narrow(const Rank& rank, const Windows& windows, std::int64_t depth, Stream stream) {
+  const analysis::Margin all = windows.halos(depth).window;
+  for (std::int64_t left = depth - 1; left > 0; --left) {
+    const analysis::Margin needed = windows.halos(left).window;
+    Window narrower = window_;
+    for (int axis = 0; axis < window_.shape.size(); ++axis) {
+      narrower.clip.low[axis] += all.low[axis] - needed.low[axis];
+      narrower.clip.high[axis] += all.high[axis] - needed.high[axis];
+    }
+    runners_.push_back(windows.runner(narrower, arrays_, rank.whole, kManySteps, {stream}, spares_));
+  }
+  // They take turns on one set of arrays, which a pipeline rotates in its own way.
+  if (std::ranges::any_of(runners_, [](const auto& runner) { return runner->executable().source.pipelined; }))
+    runners_.resize(1);
+}
+
+void Strip::take_steps(std::int64_t first_step, std::int64_t steps) const {
+  const auto runner_for = [&](std::int64_t step) -> Runner& {
+    return *runners_[std::max<std::int64_t>(std::ssize(runners_) - steps + step, 0)];
+  };
+  runner_for(0).begin();
+  for (std::int64_t step = 0; step < steps; ++step)
+    runner_for(step).take_stretch({step, 1, first_step + step}, 0);
 }
 
 View Strip::place_of(int field, const Brick& cells) const {
@@ -63,8 +94,8 @@ View Strip::place_of(int field, const Brick& cells) const {
   return arrays_[field].box(own.low, own.high);
 }
 
-void Strip::give_back(std::int64_t passes, std::int64_t own, Stream stream) const {
-  for (const Transfer& transfer : returns_[passes % std::ssize(returns_)][own % runner_->period()])
+void Strip::give_back(std::int64_t passes, std::int64_t steps, Stream stream) const {
+  for (const Transfer& transfer : returns_[passes % std::ssize(returns_)][steps % runners_[0]->period()])
     transfer(stream);
 }
 

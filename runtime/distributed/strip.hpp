@@ -17,22 +17,27 @@ class Strip {
 
   /// Where these cells of the grid go before a pass.
   [[nodiscard]] View place_of(int field, const Brick& cells) const;
-  [[nodiscard]] Runner& runner() const { return *runner_; }
-  /// Copies the slab to the part, whose run has made `passes`, when the runner has made its `own`.
-  void give_back(std::int64_t passes, std::int64_t own, Stream stream) const;
+  [[nodiscard]] const std::vector<std::unique_ptr<Runner>>& runners() const { return runners_; }
+  /// With reductions there is one step and one runner, and this goes as far as the first.
+  void take_steps(std::int64_t first_step, std::int64_t steps) const;
+  /// Copies the slab to the part, whose run has made `passes`, after a pass of `steps` steps.
+  void give_back(std::int64_t passes, std::int64_t steps, Stream stream) const;
   [[nodiscard]] std::int64_t bytes() const;
 
  private:
+  void narrow(const Rank& rank, const Windows& windows, std::int64_t depth, Stream stream);
+
   Window window_;
   std::vector<View> arrays_;
   OwnedArrays held_;
   OwnedArrays spares_;
-  std::unique_ptr<Runner> runner_;
-  /// By the part's passes, and then by its own.
+  /// One, or one for each step, since each needs fewer layers than the one before.
+  std::vector<std::unique_ptr<Runner>> runners_;
+  /// By the part's passes, and then by its own steps.
   std::vector<std::vector<std::vector<Transfer>>> returns_;
 };
 
 /// The strips are too small for what a schedule may ask of the part.
-Options strip_options(Options options, std::int64_t depth);
+Options strip_options(Options options);
 
 }  // namespace stencilc::runtime

@@ -124,16 +124,6 @@ void Runner::set_reduction(const std::string& name, Scalar value) const {
   std::visit([&](auto& number) { copy(array(name, 0), View(&number, {1}), stream_, context_); }, value);
 }
 
-std::int64_t Runner::take_steps(std::int64_t first_step, std::int64_t steps) {
-  std::int64_t passes = 0;
-  for (Passes part : passes_for(steps, executable_->source.depth, period(), short_passes_are_cheap())) {
-    part.before = std::exchange(passes, passes + part.count);
-    part.first_step = std::exchange(first_step, first_step + part.count * part.steps_each);
-    if (part.count > 0) advance(part);
-  }
-  return passes;
-}
-
 void Runner::take_stretch(Passes pass, std::size_t stretch) {
   for (std::size_t i = 0, finished = 0; i < launches_.size() && finished <= stretch; ++i) {
     if (launches_[i]->finishes) (finished++ < stretch ? pass.first_launch : pass.stop_launch) = i + 1;
@@ -156,24 +146,21 @@ std::array<Passes, 2> passes_for(std::int64_t steps, std::int64_t depth, int per
 std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
                          const std::function<bool(std::int64_t)>& progress) {
   begin();
-  if (!progress) {
-    end(take_steps(first_step, steps));
-    check_fault();
-    return steps;
-  }
   std::int64_t passes = 0;
   std::int64_t done = 0;
-  std::int64_t batch = 1;
+  std::int64_t batch = progress ? 1 : INT64_MAX;
   bool going = true;
   for (const Passes& part :
        passes_for(steps, executable_->source.depth, period(), short_passes_are_cheap())) {
     for (std::int64_t left = part.count; left > 0 && going;) {
-      const auto start = std::chrono::steady_clock::now();
+      const auto start =
+          progress ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
       const std::int64_t count = std::min(left, batch);
       advance({passes, count, first_step + done, part.steps_each});
       passes += count;
       left -= count;
       done += count * part.steps_each;
+      if (!progress) continue;
       pace();
       if (std::chrono::steady_clock::now() - start < kProgressInterval && count == batch) batch *= 2;
       try {

@@ -68,8 +68,6 @@ class Runner : public Stepper {
   void end(std::int64_t passes) { arrays_.end_run(passes, stream_); }
   /// Replaces a reduction's result, for the statements that read it.
   void set_reduction(const std::string& name, Scalar value) const;
-  /// All of a run between `begin` and `end`. Returns the number of passes.
-  std::int64_t take_steps(std::int64_t first_step, std::int64_t steps);
   /// Where a field's values are after this many passes of a run.
   [[nodiscard]] const View& array(const std::string& field, std::int64_t passes) const;
   /// Waits for the device, and throws if a kernel has met a bad index.

@@ -92,9 +92,10 @@ def main() -> None:
             rounds = [(launch(program, count, 1), launch(program, 1, count)) for _ in range(settings.rounds)]
             own, alone = (statistics.median(turn[side]["stencilc"] for turn in rounds) for side in (0, 1))
             row = {"stencilc": own, "one rank": alone, "percent": 100 * own / alone}
-            table[f"{program}, {count} ranks"] = row | {
+            table[case := f"{program}, {count} ranks"] = row | {
                 k: v for k, v in rounds[0][0].items() if k != "stencilc"
             }
+            print(case, table[case], file=sys.stderr)
     print(f"Billions of cell updates a second on {sc.default_context().device_name(settings.target)}:\n")
     print(report.markdown(table, False), end="")
     return None
