@@ -31,6 +31,7 @@ Rank::Rank(const Compiled& compiled, const Arguments& arguments, const LaunchOpt
   ranks.agree(nullptr, false, shapes, "the arrays that are not on the grid, which each must have whole");
   for (const View& array : arrays) orders.push_back(memory_order(array));
   ranks.transport->broadcast(orders.data(), orders.size() * sizeof(Dims), 0);
+  options.target.l3_bytes /= ranks.transport->local_size;
   if (compiled.all_threads && system::environment("OMP_NUM_THREADS").empty())
     options.threads = std::max(options.threads / ranks.sharing_cores, 1);
 }

@@ -23,7 +23,7 @@ class Rank {
   const LaunchOptions launch;
   const Binding& whole;
   analysis::Locality locality;
-  /// With this rank's share of the cores.
+  /// With this rank's share of the cores and of their cache.
   Options options;
   /// This rank's part of each field, and the order of its axes on rank 0.
   std::vector<View> arrays;

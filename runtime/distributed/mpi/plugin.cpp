@@ -63,6 +63,7 @@ class MpiTransport final : public Transport {
     MPI_Comm machine = MPI_COMM_NULL;
     check(MPI_Comm_split_type(comm_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
     check(MPI_Comm_rank(machine, &local_rank));
+    check(MPI_Comm_size(machine, &local_size));
     check(MPI_Comm_free(&machine));
     const auto query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
     knows_cuda = query != nullptr && query() != 0;

@@ -28,6 +28,7 @@ class Transport {
   int size = 1;
   /// Among the ranks of this machine.
   int local_rank = 0;
+  int local_size = 1;
   /// Whether `send` and `receive` take GPU memory.
   bool knows_cuda = false;
 };
