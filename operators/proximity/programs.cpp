@@ -137,7 +137,7 @@ constexpr const char* kLevel = R"(
 field gaps, least_gaps: f64[3D]
 field coarser, bounds: i32[4D]
 field distance, allocation, direction: f32[2D]
-field index: i64[2D]
+field place: i64[2D]
 param samples, stride, row_shift: i64
 param width, query_shift, source_shift, first_index, raster_width: i64 = 0
 param limit: f32 = inf
@@ -293,9 +293,9 @@ each outer in 0..select(gpu, gaps.extent(0), samples), inner in 0..select(gpu, s
         c = previous
       }
     }
-    let place = first_index + r * raster_width + c
-    if merge { counts = counts and not (distance.at(row, out) == found and index.at(row, out) < place) }
-    if wants_index { index.at(row, out) = select(counts, place, select(merge, index.at(row, out), -1)) }
+    let number = first_index + r * raster_width + c
+    if merge { counts = counts and not (distance.at(row, out) == found and place.at(row, out) < number) }
+    if wants_place { place.at(row, out) = select(counts, number, select(merge, place.at(row, out), -1)) }
     if wants_allocation {
       let value = f32(select(counts, raster.at(r, c - source_shift), 0))
       allocation.at(row, out) = select(counts, value, keep(allocation.at(row, out)))
@@ -316,11 +316,11 @@ each outer in 0..select(gpu, gaps.extent(0), samples), inner in 0..select(gpu, s
 
 const char* const kClearProgram = R"(
 field distance, allocation, direction: f32[2D]
-field index: i64[2D]
+field place: i64[2D]
 each i, j in distance { distance = nan }
 each i, j in allocation { allocation = nan }
 each i, j in direction { direction = nan }
-each i, j in index { index = -1 }
+each i, j in place { place = -1 }
 )";
 
 const char* const kWorstProgram = R"(
@@ -355,11 +355,11 @@ const merge = {}
 const wants_distance = {}
 const wants_allocation = {}
 const wants_direction = {}
-const wants_index = {}
+const wants_place = {}
 )",
                      name_of(last ? form.allocation.value_or(Type::u8) : Type::u8), kFinestStride / 8,
                      form.gpu, last, form.ties(), last && form.merge, last && form.distance,
-                     last && form.allocation, last && form.direction, last && form.index) +
+                     last && form.allocation, last && form.direction, last && form.place) +
          kLevel + (last && !form.ties() ? kDistances : kSearch);
 }
 

@@ -23,12 +23,12 @@ struct SearchForm {
   bool merge = false;
   bool distance = false;
   bool direction = false;
-  bool index = false;
+  bool place = false;
   /// The raster's type, if allocation is wanted.
   std::optional<Type> allocation;
 
   /// Whether it matters which target wins.
-  [[nodiscard]] bool ties() const { return allocation || direction || index; }
+  [[nodiscard]] bool ties() const { return allocation || direction || place; }
 };
 std::string search_program(const SearchForm& form);
 

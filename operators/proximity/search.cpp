@@ -121,7 +121,7 @@ void Source::search(const Window& query, std::int64_t raster_width, const Proxim
                   .merge = merge,
                   .distance = outputs.distance.has_value(),
                   .direction = outputs.direction.has_value(),
-                  .index = outputs.place.has_value(),
+                  .place = outputs.place.has_value(),
                   .allocation = outputs.allocation ? std::optional(pixels_.type()) : std::nullopt};
   const Kernel fill_gaps = kernels_.get("proximity_gaps", gaps_program(form.metric), true);
   const Kernel sample = kernels_.get("proximity_samples", search_program(form), true);
@@ -142,7 +142,7 @@ void Source::search(const Window& query, std::int64_t raster_width, const Proxim
     return {{"distance", wanted.distance.value_or(kernels_.nothing(Type::f32, 2))},
             {"allocation", wanted.allocation.value_or(kernels_.nothing(Type::f32, 2))},
             {"direction", wanted.direction.value_or(kernels_.nothing(Type::f32, 2))},
-            {"index", wanted.place.value_or(kernels_.nothing(Type::i64, 2))},
+            {"place", wanted.place.value_or(kernels_.nothing(Type::i64, 2))},
             {"raster", wanted.allocation ? pixels_ : kernels_.nothing(Type::u8, 2)},
             {"row_shift", query.row - window_.row},
             {"span", span}};
