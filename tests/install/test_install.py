@@ -1,6 +1,7 @@
 """Each way to install, tried outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -77,8 +78,10 @@ def test_pkg_config_and_the_commands(run, root, prefix, heat):
 @pytest.fixture(scope="module")
 def compiling(build):
     """Variables under which a build takes its object files from the one that is being tested."""
-    strict = "STENCILC_WERROR:BOOL=ON" in (build / "CMakeCache.txt").read_text()
+    settings = (build / "CMakeCache.txt").read_text()
+    strict = "STENCILC_WERROR:BOOL=ON" in settings
     return {
+        "CXX": re.search(r"^CMAKE_CXX_COMPILER:\w+=(.*)", settings, re.M)[1],
         "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_ARGS": f"-DSTENCILC_WERROR={strict}",
@@ -104,7 +107,9 @@ def test_pip_from_a_git_url(run, root, heat, compiling):
     for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "All"]):
         run("git", "-C", "clone", *command)
     commands = fresh_python(run)
-    run(commands / "pip", "install", f"git+{Path('clone').resolve().as_uri()}", **compiling, **APART)
+    # Sources at other paths share no object files, and compile much faster without the optimiser.
+    quick = {**compiling, "CMAKE_BUILD_TYPE": "None", "SKBUILD_CMAKE_BUILD_TYPE": "None"}
+    run(commands / "pip", "install", f"git+{Path('clone').resolve().as_uri()}", **quick, **APART)
     assert run(commands / "python", "-c", SMOKE, **APART).stdout.startswith(f"[0. 1. 3.] {commands.parent}")
     assert "interpreter's bits" in run(commands / "stencilc", "verify", heat, **APART).stdout
 
