@@ -4,6 +4,7 @@ project(stencilc VERSION 0.1.0 LANGUAGES C CXX)
 option(STENCILC_TESTS "Build the tests, examples and benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(STENCILC_PYTHON "Build the Python module, which needs nanobind" OFF)
 option(STENCILC_MPI "Build the plugin for runs on several ranks, if MPI is found" ON)
+option(STENCILC_UNITY "Compile the files of each folder together" ON)
 option(STENCILC_WERROR "Treat warnings as errors" OFF)
 set(STENCILC_SANITIZE "" CACHE STRING "address, with UBSan and the fuzzer, or thread; these need Clang 19")
 
@@ -41,6 +42,7 @@ if(STENCILC_SANITIZE)
 endif()
 
 find_package(fmt 9 REQUIRED)
+include(cmake/units.cmake)
 
 add_subdirectory(templates)
 add_subdirectory(compiler)
@@ -57,12 +59,4 @@ if(STENCILC_TESTS)
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(tests)
-endif()
-
-# Much of a sanitized build would go to reading the same headers.
-if(STENCILC_SANITIZE)
-  foreach(layer compiler runtime operators)
-    target_precompile_headers(stencilc_${layer} PRIVATE <fmt/format.h> <algorithm> <functional> <map> <memory> <mutex>
-                              <optional> <span> <unordered_map> <unordered_set> <variant> <vector>)
-  endforeach()
 endif()

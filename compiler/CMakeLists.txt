@@ -3,6 +3,7 @@ find_path(MUSTACHE_INCLUDE_DIR kainjow/mustache.hpp REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(stencilc_compiler OBJECT ${sources})
+stencilc_join_folders(stencilc_compiler)
 target_include_directories(stencilc_compiler PUBLIC include PRIVATE .)
 target_include_directories(stencilc_compiler SYSTEM PRIVATE ${MUSTACHE_INCLUDE_DIR})
 target_link_libraries(stencilc_compiler PRIVATE stencilc_templates fmt::fmt Boost::headers)

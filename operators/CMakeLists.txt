@@ -1,5 +1,6 @@
 # Operators see the public headers only.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(stencilc_operators OBJECT ${sources})
+stencilc_join_folders(stencilc_operators)
 target_include_directories(stencilc_operators PUBLIC include PRIVATE .)
 target_link_libraries(stencilc_operators PUBLIC stencilc_runtime PRIVATE fmt::fmt)

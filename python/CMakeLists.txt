@@ -5,6 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(stencilc_python NB_SUPPRESS_WARNINGS NB_DOMAIN stencilc ${sources})
+stencilc_join_folders(stencilc_python)
 target_link_libraries(stencilc_python PRIVATE stencilc::stencilc)
 target_compile_options(nanobind-static PRIVATE -w)
 

@@ -12,18 +12,19 @@ def main(build: Path, jobs: int) -> int:
     tracked = {
         Path(name).resolve() for name in subprocess.check_output(["git", "ls-files"], text=True).splitlines()
     }
-    files = {
-        Path(unit["file"]) for unit in json.loads((build / "compile_commands.json").read_text())
-    } & tracked
+    compiled = {Path(unit["file"]) for unit in json.loads((build / "compile_commands.json").read_text())}
+    # A unit that CMake wrote includes the files of one folder.
+    units = sorted(unit for unit in compiled if unit in tracked or unit.parent.name == "Unity")
 
-    def passes(file: Path) -> bool:
-        done = subprocess.run(["clang-tidy-19", "--quiet", "-p", build, file], capture_output=True, text=True)
+    def passes(unit: Path) -> bool:
+        command = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", "-p", str(build), str(unit)]
+        done = subprocess.run(command, capture_output=True, text=True)
         print(done.stdout if done.returncode else "", end="", flush=True)
         return done.returncode == 0
 
     with ThreadPoolExecutor(jobs) as pool:
-        failures = list(pool.map(passes, sorted(files))).count(False)
-    print(f"clang-tidy: {len(files)} files, {failures} with findings")
+        failures = list(pool.map(passes, units)).count(False)
+    print(f"clang-tidy: {len(units)} units, {failures} with findings")
     return min(failures, 1)
 
 

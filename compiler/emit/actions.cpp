@@ -19,10 +19,10 @@ bool may_leave(const Action& action) {
           (std::ranges::any_of(action.body, may_leave) || std::ranges::any_of(action.otherwise, may_leave)));
 }
 
-class Printer {
+class BlockPrinter {
  public:
-  Printer(const plan::Request& request, const plan::Buffers& buffers, const plan::Each& each,
-          KernelLaunch& launch, Needs& needs)
+  BlockPrinter(const plan::Request& request, const plan::Buffers& buffers, const plan::Each& each,
+               KernelLaunch& launch, Needs& needs)
       : request_(request),
         buffers_(buffers),
         each_(each),
@@ -393,7 +393,7 @@ class Printer {
 
 std::string print_actions(const plan::Request& request, const plan::Buffers& buffers, const plan::Each& each,
                           KernelLaunch& launch, Needs& needs) {
-  return Printer(request, buffers, each, launch, needs).print();
+  return BlockPrinter(request, buffers, each, launch, needs).print();
 }
 
 }  // namespace stencilc::codegen

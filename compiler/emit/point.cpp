@@ -16,9 +16,9 @@ namespace {
 using ir::NodeRef;
 using ir::Op;
 
-class Printer {
+class PointPrinter {
  public:
-  Printer(const PointRequest& request, Needs& needs) : request_(request), needs_(needs) {}
+  PointPrinter(const PointRequest& request, Needs& needs) : request_(request), needs_(needs) {}
 
   Point print() {
     std::vector<NodeRef> order;
@@ -255,6 +255,6 @@ class Printer {
 
 }  // namespace
 
-Point print_point(const PointRequest& request, Needs& needs) { return Printer(request, needs).print(); }
+Point print_point(const PointRequest& request, Needs& needs) { return PointPrinter(request, needs).print(); }
 
 }  // namespace stencilc::codegen

@@ -48,7 +48,7 @@ using ValueRef = std::shared_ptr<const Value>;
 
 std::size_t width(const Integer& x) { return x.is_zero() ? 0 : msb(Integer(abs(x))) + 1; }
 
-ValueRef special(Value::Kind kind, bool negative = false) {
+ValueRef not_finite(Value::Kind kind, bool negative = false) {
   return std::make_shared<const Value>(Value{kind, negative, false});
 }
 
@@ -149,8 +149,8 @@ Number Number::from_int(std::int64_t value) { return Number(exact(value, 1, true
 Number Number::from_uint(std::uint64_t value) { return Number(exact(value, 1, true)); }
 
 Number Number::from_double(double value) {
-  if (std::isnan(value)) return Number(special(Value::Kind::nan));
-  if (std::isinf(value)) return Number(special(Value::Kind::infinite, value < 0));
+  if (std::isnan(value)) return Number(not_finite(Value::Kind::nan));
+  if (std::isinf(value)) return Number(not_finite(Value::Kind::infinite, value < 0));
   std::array<char, 32> buffer{};
   char* const first = buffer.data();
   const char* last =
@@ -269,7 +269,7 @@ Number operator+(const Number& a, const Number& b) {
   const Value& x = *a.value_;
   const Value& y = *b.value_;
   if (x.nan() || y.nan() || (x.infinite() && y.infinite() && x.negative != y.negative)) {
-    return Number(special(Value::Kind::nan));
+    return Number(not_finite(Value::Kind::nan));
   }
   if (x.infinite() || y.infinite()) return x.infinite() ? a : b;
   return Number(exact(x.top * y.bottom + y.top * x.bottom, x.bottom * y.bottom, x.integral && y.integral,
@@ -286,8 +286,8 @@ Number operator*(const Number& a, const Number& b) {
   const Value& y = *b.value_;
   const bool negative = x.negative != y.negative;
   const bool infinite = x.infinite() || y.infinite();
-  if (x.nan() || y.nan() || (infinite && (x.zero() || y.zero()))) return Number(special(Value::Kind::nan));
-  if (infinite) return Number(special(Value::Kind::infinite, negative));
+  if (x.nan() || y.nan() || (infinite && (x.zero() || y.zero()))) return Number(not_finite(Value::Kind::nan));
+  if (infinite) return Number(not_finite(Value::Kind::infinite, negative));
   return Number(exact(x.top * y.top, x.bottom * y.bottom, x.integral && y.integral, negative));
 }
 
@@ -296,9 +296,9 @@ Number operator/(const Number& a, const Number& b) {
   const Value& y = *b.value_;
   const bool negative = x.negative != y.negative;
   if (x.nan() || y.nan() || (x.infinite() && y.infinite()) || (x.zero() && y.zero())) {
-    return Number(special(Value::Kind::nan));
+    return Number(not_finite(Value::Kind::nan));
   }
-  if (x.infinite() || y.zero()) return Number(special(Value::Kind::infinite, negative));
+  if (x.infinite() || y.zero()) return Number(not_finite(Value::Kind::infinite, negative));
   if (y.infinite()) return Number(exact(0, 1, false, negative));
   return Number(exact(x.top * y.bottom, x.bottom * y.top, false, negative));
 }
@@ -324,7 +324,7 @@ Number Number::power(std::int64_t exponent) const {
   const auto count = static_cast<std::uint64_t>(exponent);
   const std::uint64_t times = exponent < 0 ? 0 - count : count;
   const Number raised(x.infinite()
-                          ? special(Value::Kind::infinite, negative)
+                          ? not_finite(Value::Kind::infinite, negative)
                           : exact(raise(x.top, times), raise(x.bottom, times), x.integral, negative));
   return exponent < 0 ? from_int(1) / raised : raised;
 }

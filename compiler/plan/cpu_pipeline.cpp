@@ -56,9 +56,9 @@ void find_donors(const Request& request, Pipeline& pipeline) {
   }
 }
 
-class Planner {
+class CpuPlanner {
  public:
-  Planner(const Request& request, const Dataflow& flow) : request_(request), flow_(flow) {
+  CpuPlanner(const Request& request, const Dataflow& flow) : request_(request), flow_(flow) {
     for (const Dataflow::Value& value : flow.values)
       element_ = std::max(element_, size_of(request.options(value.field).type));
     const int native = register_bytes(request.target.simd);
@@ -222,12 +222,12 @@ std::int64_t array_bytes(const Request& request, const Dataflow& flow) {
   return flow.batch * flow.extent[kZ] * flow.extent[kY] * flow.extent[kX] * pass_bytes(request, flow);
 }
 
-std::optional<Pipeline> several_steps(const Request& request, std::string& why) {
+std::optional<Pipeline> several_cpu_steps(const Request& request, std::string& why) {
   const int asked = request.schedule.depth;
   const std::optional<Dataflow> flow = find_dataflow(request, true, has_short_rows(request), why);
   if (!flow && asked > 1) throw ScheduleError(fmt::format("a depth of {} cannot be had: {}", asked, why));
   if (!flow) return std::nullopt;
-  const Planner planner(request, *flow);
+  const CpuPlanner planner(request, *flow);
   const std::int64_t bytes = array_bytes(request, *flow);
   if (asked > 1) return finish(request, planner.best(asked).second, bytes);
   if (bytes <= request.target.l3_bytes / 2) {
@@ -251,7 +251,7 @@ std::optional<Pipeline> several_steps(const Request& request, std::string& why) 
 
 std::optional<Pipeline> cpu_pipeline(const Request& request, std::string& why) {
   if (request.problem.many_steps && request.schedule.depth != 1) {
-    if (std::optional<Pipeline> pipeline = several_steps(request, why)) return pipeline;
+    if (std::optional<Pipeline> pipeline = several_cpu_steps(request, why)) return pipeline;
   }
   // One step at a time still keeps temps out of memory, and pads short rows with their borders once.
   if (request.schedule.fuse == false ||
@@ -260,7 +260,7 @@ std::optional<Pipeline> cpu_pipeline(const Request& request, std::string& why) {
   std::string obstacle;
   const std::optional<Dataflow> flow = find_dataflow(request, false, has_short_rows(request), obstacle);
   if (!flow) return std::nullopt;
-  Pipeline pipeline = Planner(request, *flow).best(1).second;
+  Pipeline pipeline = CpuPlanner(request, *flow).best(1).second;
   // Sweeps update in place where this would need a spare array and a copy back.
   if (!pipeline.buffers.rings.empty() && sweep_buffers(request).rings.empty() && !has_temps(request))
     return std::nullopt;

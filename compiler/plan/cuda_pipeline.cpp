@@ -16,7 +16,7 @@ constexpr int kOtherRegisters = 28;
 /// Another resident block is not worth a spill.
 constexpr int kSlackRegisters = 12;
 // A rough machine, in cycles of one multiprocessor. Only the ranking of plans depends on it.
-constexpr double kMemoryBytesPerCycle = 12;
+constexpr double kDeviceBytesPerCycle = 12;
 constexpr double kInstructionsPerCycle = 125;
 /// A thread that takes two packs of a row uses half of each sector in a load.
 constexpr double kSplitRowCost = 1.2;
@@ -30,9 +30,9 @@ struct Shape {
   int warps;
 };
 
-class Planner {
+class CudaPlanner {
  public:
-  Planner(const Request& request, const Dataflow& flow)
+  CudaPlanner(const Request& request, const Dataflow& flow)
       : request_(request), flow_(flow), solid_(flow.axes[kY] >= 0) {
     for (const Dataflow::Value& value : flow.values)
       element_ = std::max(element_, size_of(request.options(value.field).type));
@@ -42,7 +42,7 @@ class Planner {
   /// Cycles for one cell and step.
   [[nodiscard]] double sweep_cost() const {
     return std::max(instructions_ / kInstructionsPerCycle,
-                    static_cast<double>(sweep_bytes(request_)) / kMemoryBytesPerCycle);
+                    static_cast<double>(sweep_bytes(request_)) / kDeviceBytesPerCycle);
   }
 
   /// The cheapest plan at one of `depths`, if any fits; else `why` names a limit.
@@ -253,7 +253,7 @@ class Planner {
                         kInstructionsPerCycle;
     // The cache catches much of what neighbouring tiles both read.
     const double memory = static_cast<double>(pass_bytes(request_, flow_)) * (0.75 + 0.25 * redundancy) /
-                          kMemoryBytesPerCycle / pipeline.depth *
+                          kDeviceBytesPerCycle / pipeline.depth *
                           (pipeline.lanes * element_ > 16 && flow_.axes[kZ] >= 0 ? kSplitRowCost : 1);
     // Few warps hide little latency, and there is more where cells are loaded one by one.
     const double latency = solid_ && (!pipeline.packed || has_mirror()) ? 5 : 2.5;
@@ -274,12 +274,12 @@ std::optional<Dataflow> dataflow(const Request& request, bool many_steps, std::s
   return std::nullopt;
 }
 
-std::optional<Pipeline> several_steps(const Request& request, std::string& why) {
+std::optional<Pipeline> several_cuda_steps(const Request& request, std::string& why) {
   const int asked = request.schedule.depth;
   const std::optional<Dataflow> flow = dataflow(request, true, why);
   std::optional<std::pair<double, Pipeline>> chosen;
   if (asked > 1) {
-    if (flow) chosen = Planner(request, *flow).best({asked}, why);
+    if (flow) chosen = CudaPlanner(request, *flow).best({asked}, why);
     if (!chosen) throw ScheduleError(fmt::format("a depth of {} cannot be had: {}", asked, why));
     return std::move(chosen->second);
   }
@@ -289,7 +289,7 @@ std::optional<Pipeline> several_steps(const Request& request, std::string& why) 
     return std::nullopt;
   }
 
-  const Planner planner(request, *flow);
+  const CudaPlanner planner(request, *flow);
   chosen = planner.best({2, 3, 4, 5, 6, 8, 10, 12, 16}, why);
   if (chosen && chosen->first < 0.9 * planner.sweep_cost()) return std::move(chosen->second);
   if (chosen)
@@ -306,13 +306,13 @@ std::optional<Pipeline> cuda_pipeline(const Request& request, std::string& why) 
     return std::nullopt;
   }
   if (request.problem.many_steps && request.schedule.depth != 1) {
-    if (std::optional<Pipeline> pipeline = several_steps(request, why)) return pipeline;
+    if (std::optional<Pipeline> pipeline = several_cuda_steps(request, why)) return pipeline;
   }
   // One step at a time still keeps temps out of memory.
   if (request.schedule.fuse == false || !has_temps(request)) return std::nullopt;
   std::string obstacle;
   const std::optional<Dataflow> flow = dataflow(request, false, obstacle);
-  auto chosen = flow ? Planner(request, *flow).best({1}, obstacle) : std::nullopt;
+  auto chosen = flow ? CudaPlanner(request, *flow).best({1}, obstacle) : std::nullopt;
   return chosen ? std::optional(std::move(chosen->second)) : std::nullopt;
 }
 

@@ -49,9 +49,9 @@ std::vector<Action> actions_of(const Request& request, const Buffers& buffers, c
 
 bool picks_element(const ir::Node& node) { return node.local && !node.args.empty() && !node.fixed_element(); }
 
-class Planner {
+class BlockPlanner {
  public:
-  Planner(const Request& request, const Buffers& buffers, const std::vector<Action>& actions, bool late)
+  BlockPlanner(const Request& request, const Buffers& buffers, const std::vector<Action>& actions, bool late)
       : request_(request), buffers_(buffers) {
     ir::visit(actions, [&](const Action& action, int loops) {
       const double weight = std::pow(16, std::min(loops, 8));
@@ -123,7 +123,7 @@ Each plan_each(const Request& request, const Buffers& buffers, const passes::Sta
   const std::optional<ir::Block>& block = request.staged.program.assignments[stage.assignment].block;
   const auto actions = std::make_shared<const std::vector<Action>>(
       block ? block->actions : actions_of(request, buffers, stage));
-  const Planner planner(request, buffers, *actions, block && block->late);
+  const BlockPlanner planner(request, buffers, *actions, block && block->late);
   if (!planner.writes) return {};
   Each each{.assignment = stage.assignment,
             .actions = actions,

@@ -5,11 +5,11 @@
 namespace stencilc::python {
 namespace {
 
-using Views = std::map<std::string, const Lent*>;
+using LentByName = std::map<std::string, const Lent*>;
 /// An ErrorKind and a message.
 using Failure = std::optional<std::pair<int, std::string>>;
 
-RunState state_of(const Views& parts, const Views& wholes) {
+RunState state_of(const LentByName& parts, const LentByName& wholes) {
   RunState state;
   for (const auto& [name, lent] : parts) state.arrays[name] = lent->view;
   for (const auto& [name, lent] : wholes) state.wholes[name] = lent->view;
@@ -58,14 +58,16 @@ void bind_files(nb::module_& module) {
   module.def("save_npy",
              [](const std::string& path, const Lent& part, const Decomposition& parts,
                 const Context& context) { without_gil([&] { save_npy(path, part.view, parts, context); }); });
-  module.def("save_checkpoint", [](const std::string& folder, std::int64_t step, const Views& arrays,
-                                   const Views& wholes, const Decomposition& parts, const Context& context) {
-    without_gil([&] { save_checkpoint(folder, step, state_of(arrays, wholes), parts, context); });
-  });
-  module.def("load_checkpoint", [](const std::string& folder, const Views& arrays, const Views& wholes,
-                                   const Decomposition& parts, const Context& context) {
-    return without_gil([&] { return load_checkpoint(folder, state_of(arrays, wholes), parts, context); });
-  });
+  module.def("save_checkpoint",
+             [](const std::string& folder, std::int64_t step, const LentByName& arrays,
+                const LentByName& wholes, const Decomposition& parts, const Context& context) {
+               without_gil([&] { save_checkpoint(folder, step, state_of(arrays, wholes), parts, context); });
+             });
+  module.def(
+      "load_checkpoint", [](const std::string& folder, const LentByName& arrays, const LentByName& wholes,
+                            const Decomposition& parts, const Context& context) {
+        return without_gil([&] { return load_checkpoint(folder, state_of(arrays, wholes), parts, context); });
+      });
 }
 
 }  // namespace

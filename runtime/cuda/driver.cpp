@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kOutOfMemory = 2;
 
-std::vector<std::string> places(std::string path) {
+std::vector<std::string> driver_places(std::string path) {
   if (path.empty()) path = system::environment("STENCILC_CUDA_DRIVER");
   return {path.empty() ? "libcuda.so.1" : path};
 }
@@ -21,7 +21,7 @@ bool poisons_context(Driver::Result result) {
 }  // namespace
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): `find` sets each call or throws.
-Driver::Driver(const std::string& path) : library_(places(path)) {
+Driver::Driver(const std::string& path) : library_(driver_places(path)) {
   if (!library_) {
     throw DeviceError(
         fmt::format("there is no GPU: the CUDA driver did not open ({}); the cpu target runs anywhere",

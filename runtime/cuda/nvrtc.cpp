@@ -13,7 +13,7 @@
 namespace stencilc::cuda {
 namespace {
 
-std::vector<std::string> places(std::string path) {
+std::vector<std::string> nvrtc_places(std::string path) {
   if (path.empty()) path = system::environment("STENCILC_NVRTC");
   if (!path.empty()) return {path};
   // pip puts NVIDIA's wheels beside our own package.
@@ -62,7 +62,7 @@ int Nvrtc::call(const char* name, Arguments... arguments) const {
   return reinterpret_cast<int (*)(Arguments...)>(function)(arguments...);
 }
 
-Nvrtc::Nvrtc(const std::string& path) : library_(places(path)) {
+Nvrtc::Nvrtc(const std::string& path) : library_(nvrtc_places(path)) {
   if (!library_) {
     throw ToolchainError(
         fmt::format("the cuda target needs NVRTC 12 or 13, which did not open ({}); install the CUDA "

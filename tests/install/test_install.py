@@ -1,7 +1,6 @@
 """Each way to install, tried outside the checkout."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -75,22 +74,27 @@ def test_pkg_config_and_the_commands(run, root, prefix, heat):
     assert "in all" in run(prefix / "bin" / "stencilc-cache", "stats", **APART).stdout
 
 
+def test_add_subdirectory(run, root):
+    assert consume(run, root, f'add_subdirectory("{root}" stencilc)') == BLURRED
+
+
 @pytest.fixture(scope="module")
-def compiling(build):
-    """Variables under which a build takes its object files from the one that is being tested."""
-    settings = (build / "CMakeCache.txt").read_text()
-    strict = "STENCILC_WERROR:BOOL=ON" in settings
-    return {
-        "CXX": re.search(r"^CMAKE_CXX_COMPILER:\w+=(.*)", settings, re.M)[1],
-        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
-        "CMAKE_BUILD_TYPE": "Release",
-        "CMAKE_ARGS": f"-DSTENCILC_WERROR={strict}",
-    }
-
-
-def test_add_subdirectory(run, root, compiling):
-    flags = ["-DCMAKE_CXX_COMPILER_LAUNCHER=ccache", "-DCMAKE_BUILD_TYPE=Release", compiling["CMAKE_ARGS"]]
-    assert consume(run, root, f'add_subdirectory("{root}" stencilc)', *flags) == BLURRED
+def plain_wheel(root, tmp_path_factory):
+    """What pip builds from a git URL."""
+    folder = tmp_path_factory.mktemp("wheel")
+    clone = folder / "clone"
+    for name in subprocess.check_output(["git", "ls-files", "-z"], cwd=root, text=True).split("\0")[:-1]:
+        (clone / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(root / name, clone / name)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "All"]):
+        subprocess.run(["git", "-C", clone, *command], check=True)
+    # The optimiser would double the time.
+    variables = {**os.environ, "SKBUILD_CMAKE_BUILD_TYPE": "None", "PYTHONPATH": ""}
+    command = [sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", folder, f"git+{clone.as_uri()}"]
+    subprocess.run(command, env=variables, check=True)
+    [wheel] = folder.glob("*.whl")
+    return wheel
 
 
 def fresh_python(run):
@@ -98,24 +102,15 @@ def fresh_python(run):
     return Path("fresh/bin").resolve()
 
 
-def test_pip_from_a_git_url(run, root, heat, compiling):
-    tracked = subprocess.check_output(["git", "ls-files", "-z"], cwd=root, text=True).split("\0")[:-1]
-    for name in tracked:
-        Path("clone", name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(root / name, Path("clone", name))
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "All"]):
-        run("git", "-C", "clone", *command)
+def test_pip_from_a_git_url(run, heat, plain_wheel):
     commands = fresh_python(run)
-    # Sources at other paths share no object files, and compile much faster without the optimiser.
-    quick = {**compiling, "CMAKE_BUILD_TYPE": "None", "SKBUILD_CMAKE_BUILD_TYPE": "None"}
-    run(commands / "pip", "install", f"git+{Path('clone').resolve().as_uri()}", **quick, **APART)
+    run(commands / "pip", "install", plain_wheel, **APART)
     assert run(commands / "python", "-c", SMOKE, **APART).stdout.startswith(f"[0. 1. 3.] {commands.parent}")
     assert "interpreter's bits" in run(commands / "stencilc", "verify", heat, **APART).stdout
 
 
-def test_the_wheel_needs_no_llvm_and_no_compiler(run, root, heat, compiling):
-    run(root / "scripts" / "wheel", "dist", WHEEL_COMPRESSION=0, **compiling, **APART)
+def test_the_wheel_needs_no_llvm_and_no_compiler(run, root, heat, plain_wheel):
+    run(root / "scripts" / "wheel", "dist", plain_wheel, WHEEL_COMPRESSION=0, **APART)
     commands = fresh_python(run)
     run(commands / "pip", "install", *Path("dist").glob("*.whl"), **APART)
     bare = {**APART, "PATH": commands, "STENCILC_CACHE_DIR": Path("cache").resolve()}

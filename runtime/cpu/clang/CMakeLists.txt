@@ -17,6 +17,7 @@ find_library(STENCILC_LLVM_LIBRARY LLVM PATHS ${llvm_libdir} NO_DEFAULT_PATH REQ
 find_library(STENCILC_CLANG_LIBRARY clang-cpp PATHS ${llvm_libdir} NO_DEFAULT_PATH REQUIRED)
 
 add_library(stencilc_clang MODULE plugin.cpp disassemble.cpp)
+stencilc_join_folders(stencilc_clang)
 target_include_directories(stencilc_clang SYSTEM PRIVATE ${llvm_includedir})
 target_compile_options(stencilc_clang PRIVATE -O1 -fno-rtti -fno-exceptions -fno-sanitize=all)
 target_link_libraries(stencilc_clang PRIVATE ${STENCILC_CLANG_LIBRARY} ${STENCILC_LLVM_LIBRARY} ${CMAKE_DL_LIBS})
