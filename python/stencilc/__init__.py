@@ -21,6 +21,8 @@ from ._blocks import (
     scan,
     while_,
 )
+from ._bound import BoundKernel
+from ._compile import compile, emit
 from ._context import Context, Counters, default_context
 from ._errors import (
     ArgumentError,
@@ -104,7 +106,7 @@ from ._functions import (
     u64,
     uniform,
 )
-from ._kernel import BoundKernel, Cost, Kernel, LaunchShape, RunResult, Trial, TuneResult, compile, emit
+from ._kernel import Kernel
 from ._neighbors import NeighborLists, NeighborSearch, NeighborSum, Pair
 from ._parts import Communicator, Decomposition, load_checkpoint, load_npy, save_checkpoint, save_npy
 from ._pictures import load_png, save_plot, save_png, save_vtk
@@ -125,6 +127,7 @@ from ._program import (
     record,
 )
 from ._proximity import Nearest, allocation, direction, nearest, proximity
+from ._reports import Cost, LaunchShape, RunResult, Trial, TuneResult
 from ._spots import SpotFinder, find_spots, resolution_mask
 from ._stencil import Stencil
 

@@ -37,12 +37,14 @@ def each(cells: Field | Sequence[Range], *body: Statements) -> Statement:
 
 
 def if_(condition: ExprLike, *body: Statements, else_: Statements = ()) -> Statement:
+    """Within `each`: runs `body` for the cells where the condition holds, and `else_` for the others."""
     return Statement(
         lambda names: _core.if_(_convert(condition, names)._core, _build(body, names), _build(else_, names))
     )
 
 
 def while_(condition: ExprLike, *body: Statements) -> Statement:
+    """Within `each`: repeats `body` for a cell while the condition holds."""
     return Statement(lambda names: _core.while_(_convert(condition, names)._core, _build(body, names)))
 
 
@@ -52,6 +54,7 @@ def for_(counter: Counter, turns: Range, *body: Statements) -> Statement:
 
 
 def break_() -> Statement:
+    """Leaves the innermost `while_` or `for_`."""
     return Statement(lambda _: _core.break_())
 
 

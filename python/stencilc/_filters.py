@@ -12,9 +12,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from . import _functions as language
+from ._compile import compile
 from ._context import default_context
 from ._expr import Expr, Field, Param, as_expr
-from ._kernel import Kernel, compile
+from ._kernel import Kernel
 from ._lazy import Overlap
 from ._lending import Loans
 from ._program import Constant, Statement, assign, boundary

@@ -98,22 +98,27 @@ def normal(seed: ExprLike) -> Expr:
 
 
 def min(first: ExprLike, *others: ExprLike) -> Expr:
+    """The least of its arguments. NaN is passed on."""
     return reduce(_binary("min"), others, as_expr(first))
 
 
 def max(first: ExprLike, *others: ExprLike) -> Expr:
+    """The greatest of its arguments. NaN is passed on."""
     return reduce(_binary("max"), others, as_expr(first))
 
 
 def fma(a: ExprLike, b: ExprLike, c: ExprLike) -> Expr:
+    """`a * b + c`, rounded once."""
     return apply("fma", a, b, c)
 
 
 def select(condition: ExprLike, if_true: ExprLike, if_false: ExprLike) -> Expr:
+    """One of two values for each cell. Python's own `if` cannot look into an expression."""
     return apply("select", condition, if_true, if_false)
 
 
 def cast(dtype: Any, x: ExprLike) -> Expr:
+    """Converts. From a float to an integer it cuts the fraction off, saturates, and maps NaN to 0."""
     own = as_expr(x)
     return Expr(_core.cast(type_name(dtype), own._core), "", (own,))
 

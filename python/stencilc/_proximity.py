@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
@@ -14,12 +13,13 @@ from numpy.typing import NDArray
 from . import _core
 from ._context import Context, default_context
 from ._errors import ArgumentError
+from ._lazy import is_lazy
 from ._lending import Loans, number_of
 from ._options import Options
 from ._results import device_of, empty_beside, handed_back, target_for
 from ._types import Dims, dims
 
-OUTPUTS = {"distance": "f4", "allocation": "f4", "direction": "f4", "index": "i8"}
+OUTPUTS = {"distance": "f4", "allocation": "f4", "direction": "f4", "place": "i8"}
 
 
 class Nearest(NamedTuple):
@@ -97,7 +97,7 @@ def _axis(raster: Any, name: str, given: Any, axis: int) -> NDArray[np.float64]:
 
 
 def _search(pixels: Any, query: Query, wanted: Sequence[str], out: Any) -> list[Any]:
-    if isinstance(pixels, getattr(sys.modules.get("dask.array"), "Array", ())):
+    if is_lazy(pixels):
         from ._lazy_proximity import search_lazily
 
         if out is not None or query.chunk:
@@ -203,5 +203,5 @@ direction = _operator(
     "The bearing of the nearest target: +x is 90, +y 180, -x 270, -y 360, and itself 0.",
 )
 nearest = _operator(
-    "nearest", list(OUTPUTS), "Proximity, allocation, direction and the target's index, in one search."
+    "nearest", list(OUTPUTS), "Proximity, allocation, direction and the target's place, in one search."
 )

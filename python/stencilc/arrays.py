@@ -43,6 +43,7 @@ __all__ = [
 
 
 def empty(shape: Dims, dtype: Any = "f64", target: str = "cpu", *, context: Context | None = None) -> Any:
+    """A dense array on the target, with any values in it."""
     own, device = dims(shape, "'shape'"), _core.device_of(target)
     array = dense_empty(own, dtype, device, context or default_context())
     return adopted(array._view, array._context)
@@ -60,10 +61,12 @@ def full(
 
 
 def zeros(shape: Dims, dtype: Any = "f64", target: str = "cpu", *, context: Context | None = None) -> Any:
+    """A dense array of 0 on the target."""
     return full(shape, 0, dtype, target, context=context)
 
 
 def ones(shape: Dims, dtype: Any = "f64", target: str = "cpu", *, context: Context | None = None) -> Any:
+    """A dense array of 1 on the target."""
     return full(shape, 1, dtype, target, context=context)
 
 
@@ -176,14 +179,17 @@ def sum(array: Any, *, threads: int = 0, context: Context | None = None) -> floa
 
 
 def product(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
+    """Of all elements."""
     return _reduce("product", array, threads, context)
 
 
 def min(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
+    """The least element."""
     return _reduce("min", array, threads, context)
 
 
 def max(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
+    """The greatest element."""
     return _reduce("max", array, threads, context)
 
 

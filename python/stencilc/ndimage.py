@@ -7,22 +7,18 @@ A Dask array, or a DataArray that holds one, gives a lazy Dask array.
 
 from __future__ import annotations
 
-import functools
 import math
-import operator
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _filters
-from ._context import default_context
 from ._errors import ArgumentError
-from ._filters import Chains, Pass
-from ._lazy import is_lazy, map_filter, refuse_lazy, task_name, unlabelled
-from ._lending import library_of
-from ._results import empty_like, handed_back
+from ._filter_arguments import Integers, Kind, Modes, as_axes, as_input, as_table, make_pass, per_axis
+from ._filter_outputs import apply_filter
+from ._filters import EPSILON, Pass
+from ._lazy import refuse_lazy
 from ._types import dtype_of
 
 __all__ = [
@@ -43,155 +39,12 @@ __all__ = [
     "uniform_filter1d",
 ]
 
-Modes: TypeAlias = str | Sequence[str]
-Integers: TypeAlias = int | Sequence[int]
-_Kind: TypeAlias = Literal["sum", "line", "mean", "min", "max"]
-
-_BORDERS = {
-    "reflect": "symmetric",
-    "grid-mirror": "symmetric",
-    "mirror": "reflect",
-    "nearest": "edge",
-    "wrap": "wrap",
-    "grid-wrap": "wrap",
-    "constant": "constant",
-    "grid-constant": "constant",
-}
-
-
-def _array(input: Any) -> Any:
-    if is_lazy(lazy := unlabelled(input)):
-        return lazy
-    if library_of(input) != "numpy" and (
-        hasattr(input, "__dlpack__") or hasattr(input, "__cuda_array_interface__")
-    ):
-        return input
-    array = np.asarray(input)
-    return np.require(array, array.dtype.newbyteorder("="), "A")
-
-
-def _table(weights: Any, name: str = "weights") -> NDArray[Any]:
-    refuse_lazy(name, weights)
-    table = np.asarray(weights.tolist() if library_of(weights) not in ("", "numpy") else weights)
-    return table.astype(complex if table.dtype.kind == "c" else float)
-
-
-def _axes(axes: Integers | None, rank: int) -> list[int]:
-    given = range(rank) if axes is None else axes if isinstance(axes, Iterable) else [axes]
-    own = [operator.index(axis) for axis in given]
-    if any(not -rank <= axis < rank for axis in own) or len({axis % rank for axis in own}) != len(own):
-        raise ArgumentError(f"an array of {rank} axes does not have the distinct axes {tuple(own)}")
-    return [axis % rank for axis in own]
-
-
-def _each(value: Any, axes: list[int], name: str) -> list[Any]:
-    refuse_lazy(name, value)
-    values = list(value) if not isinstance(value, str) and np.iterable(value) else [value] * len(axes)
-    if len(values) != len(axes):
-        raise ArgumentError(
-            f"'{name}' takes one value, or one for each of {len(axes)} axes, not {len(values)}"
-        )
-    return values
-
-
-def _pass(
-    kind: _Kind,
-    table: NDArray[Any],
-    axes: list[int],
-    rank: int,
-    mode: Modes,
-    origin: Integers = 0,
-    flip: bool = False,
-) -> Pass:
-    if table.ndim != len(axes) or table.size == 0:
-        raise ArgumentError(f"a filter along {len(axes)} axes cannot have the shape {table.shape}")
-    if not isinstance(mode, str) or mode not in _BORDERS:
-        raise ArgumentError(f"'mode' is {mode!r}, but must be one of {', '.join(_BORDERS)}")
-    shape, center = [1] * rank, [0] * rank
-    # As in SciPy, the table's axes go to the array's in rising order, but origins go by `axes`.
-    for axis, size in zip(sorted(axes), table.shape, strict=True):
-        shape[axis] = size
-    for axis, shift in zip(axes, _each(origin, axes, "origin"), strict=True):
-        size = shape[axis]
-        center[axis] = size // 2 + operator.index(shift)
-        if not 0 <= center[axis] < size:
-            raise ArgumentError(
-                f"'origin' is {shift}, but for the size {size} it must be "
-                f"from {-(size // 2)} to {(size - 1) // 2}"
-            )
-        center[axis] = size - 1 - center[axis] if flip else center[axis]
-    weights = tuple((np.flip(table) if flip else table).ravel().tolist())
-    return Pass(kind, tuple(shape), tuple(center), (_BORDERS[mode],) * rank, weights)
-
-
-def _is_array(output: Any) -> bool:
-    return hasattr(output, "shape") and not isinstance(output, type | np.dtype)
-
-
-def _output(x: Any, output: Any, is_complex: bool) -> Any:
-    own = dtype_of(x.dtype)
-    is_complex = is_complex or own.kind == "c"
-    if not _is_array(output):
-        dtype = own if output is None else dtype_of(output)
-        return empty_like(
-            x, np.promote_types(dtype, np.complex64) if is_complex else dtype, default_context()
-        )
-    if tuple(output.shape) != tuple(x.shape):
-        raise ArgumentError(f"'output' has shape {tuple(output.shape)}, but the input has {tuple(x.shape)}")
-    if is_complex and dtype_of(output.dtype).kind != "c":
-        raise ArgumentError("'output' must be complex")
-    return output
-
-
-def _run(x: Any, output: Any, chains: Chains, cval: Any) -> None:
-    """Real weights, on real or complex arrays."""
-    if dtype_of(x.dtype).kind == "c":
-        _filters.run(x.real, output.real, chains, float(np.real(cval)))
-        _filters.run(x.imag, output.imag, chains, float(np.imag(cval)))
-    elif np.iscomplexobj(cval):
-        raise ArgumentError("'cval' is complex, but the input is real")
-    elif dtype_of(output.dtype).kind == "c":
-        _filters.run(x, output.real, chains, float(cval))
-        output.imag[...] = 0
-    else:
-        _filters.run(x, output, chains, float(cval))
-
-
-def _eagerly(x: Any, output: Any, cval: Any, chains: Chains, imaginary: Chains) -> Any:
-    result = _output(x, output, bool(imaginary))
-    if imaginary:
-        turned = empty_like(x, dtype_of(result.dtype), default_context())
-        _run(x, turned, imaginary, cval)
-    _run(x, result, chains, cval)
-    if imaginary:
-        result += 1j * turned
-    return result if result is output else handed_back(result, x)
-
-
-def _on_window(dtype: Any, cval: Any, chains: Chains, imaginary: Chains, window: Any) -> Any:
-    return _eagerly(_array(window), dtype, cval, chains, imaginary)
-
-
-def _filter(x: Any, output: Any, cval: Any, *chains: Iterable[Pass], imaginary: Chains = ()) -> Any:
-    """`imaginary` has the same passes, with the imaginary parts of complex weights."""
-    refuse_lazy("output", output)
-    refuse_lazy("cval", cval)
-    own = tuple(map(tuple, chains)) or ((),)
-    if not is_lazy(x):
-        return _eagerly(x, output, cval, own, imaginary)
-    if _is_array(output):
-        raise ArgumentError("with a Dask array, 'output' takes a type and no array")
-    dtype = None if output is None else dtype_of(output)
-    settings = (dtype, complex(cval) if np.iscomplexobj(cval) else float(cval), own, imaginary)
-    function = functools.partial(_on_window, *settings)
-    return map_filter(x, function, _filters.overlaps(own, x.ndim), task_name("ndimage", repr(settings)))
-
 
 def _weighted(
     x: Any, output: Any, cval: Any, table: NDArray[Any], make: Callable[[NDArray[Any]], Pass]
 ) -> Any:
     imaginary = ((make(table.imag),),) if table.dtype.kind == "c" else ()
-    return _filter(x, output, cval, [make(table.real)], imaginary=imaginary)
+    return apply_filter(x, output, cval, [make(table.real)], imaginary=imaginary)
 
 
 def _correlate(
@@ -202,17 +55,17 @@ def _correlate(
     cval: Any,
     origin: Integers,
     axes: Integers | None,
-    kind: _Kind,
+    kind: Kind,
     flip: bool,
 ) -> Any:
-    x = _array(input)
+    x = as_input(input)
     rank = len(x.shape)
 
     def make(table: NDArray[Any]) -> Pass:
-        kept = table if kind == "line" else np.where(np.abs(table) > _filters.EPSILON, table, 0.0)
-        return _pass(kind, kept, _axes(axes, rank), rank, mode, origin, flip)
+        kept = table if kind == "line" else np.where(np.abs(table) > EPSILON, table, 0.0)
+        return make_pass(kind, kept, as_axes(axes, rank), rank, mode, origin, flip)
 
-    return _weighted(x, output, cval, _table(weights) if flip else _table(weights).conj(), make)
+    return _weighted(x, output, cval, as_table(weights) if flip else as_table(weights).conj(), make)
 
 
 def correlate(
@@ -297,15 +150,15 @@ def gaussian_filter(
 ) -> Any:
     """A Gaussian or its derivative along each axis in turn, in one pass over memory."""
     refuse_lazy("truncate", truncate)
-    x = _array(input)
+    x = as_input(input)
     rank = len(x.shape)
-    own = _axes(axes, rank)
+    own = as_axes(axes, rank)
     settings = [
-        _each(value, own, name)
+        per_axis(value, own, name)
         for name, value in {"sigma": sigma, "order": order, "mode": mode, "radius": radius}.items()
     ]
     chain = [
-        _pass(
+        make_pass(
             "line",
             _gaussian(float(s), n, int(truncate * float(s) + 0.5) if r is None else r),
             [axis],
@@ -316,7 +169,7 @@ def gaussian_filter(
         for axis, s, n, m, r in zip(own, *settings, strict=True)
         if s > 1e-15
     ]
-    return _filter(x, output, cval, chain)
+    return apply_filter(x, output, cval, chain)
 
 
 def gaussian_filter1d(
@@ -336,7 +189,7 @@ def gaussian_filter1d(
 
 
 def _boxes(
-    kind: _Kind,
+    kind: Kind,
     input: Any,
     size: Integers,
     output: Any,
@@ -345,20 +198,20 @@ def _boxes(
     origin: Integers,
     axes: Integers | None,
 ) -> Any:
-    x = _array(input)
+    x = as_input(input)
     rank = len(x.shape)
-    own = _axes(axes, rank)
+    own = as_axes(axes, rank)
     settings = [
-        _each(value, own, name) for name, value in {"size": size, "mode": mode, "origin": origin}.items()
+        per_axis(value, own, name) for name, value in {"size": size, "mode": mode, "origin": origin}.items()
     ]
     if any(n < 0 for n in settings[0]):
         raise ArgumentError(f"'size' cannot be {size}")
     chain = [
-        _pass(kind, np.ones(int(n)), [axis], rank, m, o)
+        make_pass(kind, np.ones(int(n)), [axis], rank, m, o)
         for axis, n, m, o in zip(own, *settings, strict=True)
         if n > 1
     ]
-    return _filter(x, output, cval, chain)
+    return apply_filter(x, output, cval, chain)
 
 
 def uniform_filter(
@@ -392,28 +245,29 @@ def laplace(
     input: Any, output: Any = None, mode: Modes = "reflect", cval: Any = 0.0, *, axes: Integers | None = None
 ) -> Any:
     """The sum of the second differences."""
-    x = _array(input)
+    x = as_input(input)
     rank = len(x.shape)
-    own = _axes(axes, rank)
+    own = as_axes(axes, rank)
     table = np.array([1.0, -2.0, 1.0])
     passes = [
-        _pass("line", table, [axis], rank, m) for axis, m in zip(own, _each(mode, own, "mode"), strict=True)
+        make_pass("line", table, [axis], rank, m)
+        for axis, m in zip(own, per_axis(mode, own, "mode"), strict=True)
     ]
-    return _filter(x, output, cval, *([each] for each in passes))
+    return apply_filter(x, output, cval, *([each] for each in passes))
 
 
 def _edges(input: Any, axis: int, output: Any, mode: Modes, cval: Any, middle: float) -> Any:
-    x = _array(input)
+    x = as_input(input)
     rank = len(x.shape)
-    [along] = _axes(axis, rank)
-    modes = _each(mode, _axes(None, rank), "mode")
-    chain = [_pass("line", np.array([-1.0, 0.0, 1.0]), [along], rank, modes[along])]
+    [along] = as_axes(axis, rank)
+    modes = per_axis(mode, as_axes(None, rank), "mode")
+    chain = [make_pass("line", np.array([-1.0, 0.0, 1.0]), [along], rank, modes[along])]
     chain += [
-        _pass("line", np.array([1.0, middle, 1.0]), [other], rank, modes[other])
+        make_pass("line", np.array([1.0, middle, 1.0]), [other], rank, modes[other])
         for other in range(rank)
         if other != along
     ]
-    return _filter(x, output, cval, chain)
+    return apply_filter(x, output, cval, chain)
 
 
 def sobel(input: Any, axis: int = -1, output: Any = None, mode: Modes = "reflect", cval: Any = 0.0) -> Any:
@@ -427,7 +281,7 @@ def prewitt(input: Any, axis: int = -1, output: Any = None, mode: Modes = "refle
 
 
 def _extreme(
-    kind: _Kind,
+    kind: Kind,
     input: Any,
     size: Integers | None,
     footprint: Any,
@@ -437,11 +291,11 @@ def _extreme(
     origin: Integers,
     axes: Integers | None,
 ) -> Any:
-    x = _array(input)
+    x = as_input(input)
     own = dtype_of(x.dtype)
     if own.kind == "c":
         raise ArgumentError("complex numbers have no order")
-    table = None if footprint is None else (_table(footprint, "footprint") != 0).astype(float)
+    table = None if footprint is None else (as_table(footprint, "footprint") != 0).astype(float)
     if table is not None and not table.all():
         if not table.any():
             raise ArgumentError("'footprint' has no cells")
@@ -449,8 +303,8 @@ def _extreme(
         # Here SciPy first converts the constant to the input's type.
         whole = own.kind != "f" and math.isfinite(cval)
         fill = np.array(int(cval) if whole else cval).astype(own).item()
-        return _filter(
-            x, output, fill, [_pass(kind, table, _axes(axes, len(x.shape)), len(x.shape), mode, origin)]
+        return apply_filter(
+            x, output, fill, [make_pass(kind, table, as_axes(axes, len(x.shape)), len(x.shape), mode, origin)]
         )
     sizes = size if table is None else table.shape
     if sizes is None:

@@ -1,0 +1,80 @@
+"""Kernels whose arguments have been checked."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from . import _core
+from ._call import Call, Callback, as_argument, as_run, together
+from ._lending import Loans
+from ._reports import Cost, LaunchShape, RunResult
+
+if TYPE_CHECKING:
+    from ._kernel import Kernel
+
+
+class BoundKernel(_core.Bound):
+    """A kernel with its arguments, from `Kernel.bind`. A call runs one step. It keeps its arrays alive."""
+
+    def __init__(self, kernel: Kernel, call: Call) -> None:
+        super().__init__(kernel._core, call.named, call.launch, call.named)
+        self._kernel = kernel
+        self._loans = call.loans
+        self._parts = call.parts
+
+    def run(
+        self,
+        steps: int,
+        *,
+        first_step: int | None = None,
+        every: int | None = None,
+        callback: Callback | None = None,
+        progress: Callback | None = None,
+        until: str | None = None,
+    ) -> RunResult:
+        """As `Kernel.run`. Without `first_step`, `step` counts on from the last run."""
+        self._loans.resume()
+        try:
+            how = (steps, first_step, every, callback, progress, until)
+            return RunResult(*together(self._parts, lambda: self._run(as_run(*how))))
+        finally:
+            self._loans.finish()
+
+    def set(self, /, **parameters: Any) -> None:
+        """Changes parameters. Those that bound a region are fixed by `bind`."""
+        for name, value in parameters.items():
+            self._set(as_argument(self._kernel, Loans(self._kernel._options.context), name, value))
+
+    def prepare(self, steps: int = 1) -> None:
+        """Compiles and allocates now what the first `run(steps)` would."""
+        self._prepare(steps)
+
+    def synchronize(self) -> None:
+        """Waits for the queued GPU work."""
+        _core.synchronize(self._kernel._device, self._loans.stream, self._kernel._options.context._core)
+
+    @property
+    def next_step(self) -> int:
+        """The value of `step` in the next step."""
+        return self._next_step()
+
+    def explain(self, steps: int = 1) -> str:
+        return self._describe(steps, False)
+
+    def source(self, steps: int = 1) -> str:
+        return self._describe(steps, True)
+
+    def cost(self) -> Cost:
+        return Cost(*self._cost())
+
+    def launch_shapes(self, steps: int = 1) -> list[LaunchShape]:
+        """One for each kernel of a pass. Empty but for a GPU."""
+        return [LaunchShape(tuple(block), tuple(grid)) for block, grid in self._launch_shapes(steps)]
+
+
+class BoundOnGpu(BoundKernel):
+    def __call__(self) -> dict[str, float]:
+        self._loans.resume()
+        reductions = super().__call__()
+        self._loans.finish()
+        return reductions

@@ -1,0 +1,81 @@
+"""Gives the filters of `ndimage` their outputs: new or given, real or complex, eager or lazy."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from . import _filters
+from ._context import default_context
+from ._errors import ArgumentError
+from ._filter_arguments import as_input
+from ._filters import Chains, Pass
+from ._lazy import is_lazy, map_filter, refuse_lazy, task_name
+from ._results import empty_like, handed_back
+from ._types import dtype_of
+
+
+def _is_array(output: Any) -> bool:
+    return hasattr(output, "shape") and not isinstance(output, type | np.dtype)
+
+
+def _output(x: Any, output: Any, is_complex: bool) -> Any:
+    own = dtype_of(x.dtype)
+    is_complex = is_complex or own.kind == "c"
+    if not _is_array(output):
+        dtype = own if output is None else dtype_of(output)
+        return empty_like(
+            x, np.promote_types(dtype, np.complex64) if is_complex else dtype, default_context()
+        )
+    if tuple(output.shape) != tuple(x.shape):
+        raise ArgumentError(f"'output' has shape {tuple(output.shape)}, but the input has {tuple(x.shape)}")
+    if is_complex and dtype_of(output.dtype).kind != "c":
+        raise ArgumentError("'output' must be complex")
+    return output
+
+
+def _run(x: Any, output: Any, chains: Chains, cval: Any) -> None:
+    """Real weights, on real or complex arrays."""
+    if dtype_of(x.dtype).kind == "c":
+        _filters.run(x.real, output.real, chains, float(np.real(cval)))
+        _filters.run(x.imag, output.imag, chains, float(np.imag(cval)))
+    elif np.iscomplexobj(cval):
+        raise ArgumentError("'cval' is complex, but the input is real")
+    elif dtype_of(output.dtype).kind == "c":
+        _filters.run(x, output.real, chains, float(cval))
+        output.imag[...] = 0
+    else:
+        _filters.run(x, output, chains, float(cval))
+
+
+def _eagerly(x: Any, output: Any, cval: Any, chains: Chains, imaginary: Chains) -> Any:
+    result = _output(x, output, bool(imaginary))
+    if imaginary:
+        turned = empty_like(x, dtype_of(result.dtype), default_context())
+        _run(x, turned, imaginary, cval)
+    _run(x, result, chains, cval)
+    if imaginary:
+        result += 1j * turned
+    return result if result is output else handed_back(result, x)
+
+
+def _on_window(dtype: Any, cval: Any, chains: Chains, imaginary: Chains, window: Any) -> Any:
+    return _eagerly(as_input(window), dtype, cval, chains, imaginary)
+
+
+def apply_filter(x: Any, output: Any, cval: Any, *chains: Iterable[Pass], imaginary: Chains = ()) -> Any:
+    """`imaginary` has the same passes, with the imaginary parts of complex weights."""
+    refuse_lazy("output", output)
+    refuse_lazy("cval", cval)
+    own = tuple(map(tuple, chains)) or ((),)
+    if not is_lazy(x):
+        return _eagerly(x, output, cval, own, imaginary)
+    if _is_array(output):
+        raise ArgumentError("with a Dask array, 'output' takes a type and no array")
+    dtype = None if output is None else dtype_of(output)
+    settings = (dtype, complex(cval) if np.iscomplexobj(cval) else float(cval), own, imaginary)
+    function = functools.partial(_on_window, *settings)
+    return map_filter(x, function, _filters.overlaps(own, x.ndim), task_name("ndimage", repr(settings)))
