@@ -80,6 +80,7 @@ class CpuPlanner {
   [[nodiscard]] std::pair<double, Pipeline> best(int depth) const {
     Pipeline pipeline = unroll_steps(request_, flow_, depth, {});
     pipeline.lanes = lanes_;
+    if (!reads_past_row_ends()) pipeline.step_reach[kX] = 0;
     find_donors(request_, pipeline);
     double least = INFINITY;
     std::array<std::int64_t, 3> chosen{};
@@ -98,6 +99,13 @@ class CpuPlanner {
   }
 
  private:
+  [[nodiscard]] bool reads_past_row_ends() const {
+    return flow_.periodic[kX] || has_temps(request_) ||
+           std::ranges::any_of(flow_.values, [&](const Dataflow::Value& value) {
+             return analysis::has_border(request_.field(value.field).borders[flow_.axis(kX)]);
+           });
+  }
+
   /// Tile sizes that split an axis evenly.
   [[nodiscard]] std::vector<std::int64_t> sizes(int which, std::int64_t asked, std::int64_t least) const {
     const std::int64_t n = flow_.extent.at(which);
@@ -124,8 +132,10 @@ class CpuPlanner {
     const bool whole_rows = tile[kX] == flow_.extent[kX] && !flow_.periodic[kX];
     const int low = whole_rows ? pipeline.step_reach[kX] : pipeline.halo_low[kX];
     const int high = whole_rows ? pipeline.step_reach[kX] : pipeline.halo_high[kX];
-    pipeline.margin = static_cast<int>(round_up(low, unit));
-    pipeline.pitch = round_up(pipeline.margin + tile[kX] + high, unit);
+    pipeline.pitch = round_up(low + tile[kX] + high, unit);
+    // Copies in and out are faster from the start of a cache line, but not worth a longer row.
+    const std::int64_t aligned = round_up(low, 64 / element_);
+    pipeline.margin = static_cast<int>(aligned + tile[kX] + high <= pipeline.pitch ? aligned : low);
     // A single step computes no cell past the ends, so one row's end can share the next row's margin.
     if (whole_rows && pipeline.tasks.size() == 1) {
       pipeline.margin = 0;

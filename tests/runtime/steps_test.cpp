@@ -126,3 +126,17 @@ TEST_CASE("fused steps write strided arrays at their strides, whatever the lanes
           std::vector<double>{6, 1, 6, 3, 6, 5, 6, 7, 14, 9, 14, 11, 14, 13, 14, 15});
   }
 }
+
+TEST_CASE("fused steps keep rows apart when they fill their windows to the last cell") {
+  const Machine machine = cpu_machine();
+  const std::string border = GENERATE("none", "reflect", "constant(2)", "wrap");
+  const std::string program = "field u: f64[3D]\nboundary u: " + border + "\nnext u = u + 0.1 * laplacian(u)";
+  for (const std::int64_t width : {26, 30, 31, 32}) {
+    const Arrays start{{"u", noise({7, 9, width}, 5)}};
+    const sc::Array expected = run_on(reference_machine(), program, start, 7).at("u");
+    for (const char* schedule : {"depth=3,rows=2,tile_x=32", "depth=3,rows=2,tile_x=10"}) {
+      CAPTURE(border, width, schedule);
+      CHECK(sc::same_bits(run_on(machine, program, start, 7, schedule).at("u"), expected));
+    }
+  }
+}
