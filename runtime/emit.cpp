@@ -58,6 +58,11 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
   if (!emit_options.after.empty()) return after_pass(program, options, emit_options.after);
   if (options.target.backend == Backend::reference)
     throw ArgumentError("the reference target has no source; emit for cpu or cuda");
+  if (options.flush_subnormals) {
+    throw ArgumentError(
+        "source cannot hold flush_subnormals; build it with nvcc's -ftz=true, or set the CPU's mode before "
+        "the call");
+  }
   Options own = options;
   const bool gpu = own.target.backend == Backend::cuda;
   if (gpu && own.target.sm == 0) own.target.sm = kUsualSm;

@@ -137,3 +137,8 @@ TEST_CASE("every pass can be shown as a program") {
   CHECK_THAT(sc::emit(program, {.math = sc::Math::exact}, {.after = "contract"}), !says("fma("));
   CHECK_THROWS_WITH(sc::emit(program, {}, {.after = "magic"}), says("there is no pass 'magic'"));
 }
+
+TEST_CASE("source that stands alone cannot flush subnormals, and says so") {
+  CHECK_THROWS_WITH(sc::emit(sc::Program::parse(kFields + "v = u"), {.flush_subnormals = true}),
+                    says("source cannot hold flush_subnormals"));
+}
