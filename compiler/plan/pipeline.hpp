@@ -56,7 +56,7 @@ struct Pipeline {
   /// The most that any window needs beyond a tile.
   Triple halo_low{};
   Triple halo_high{};
-  /// The most that one step reaches along each axis.
+  /// The most that one step reaches along each axis. CPU: 0 along x if nothing is read past a row's ends.
   Triple step_reach{};
 
   /// The cells that a tile is responsible for.
