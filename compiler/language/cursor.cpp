@@ -40,7 +40,7 @@ Cursor::Cursor(std::string_view bytes, std::string_view file) {
     throw ProgramError(
         fmt::format("{}: the program is longer than the limit of {} bytes", file, limits::kSourceBytes));
   }
-  file_ = std::make_shared<const ir::SourceFile>(ir::SourceFile{std::string(file), decode_text(bytes)});
+  file_ = std::make_shared<const ir::SourceFile>(ir::SourceFile{std::string(file), decode_text(bytes, file)});
   tokens_ = tokenize(file_);
 }
 

@@ -171,7 +171,11 @@ Weights load_weights(const std::string& path) {
   if (bytes.size() > limits::kSourceBytes) {
     throw ArgumentError(fmt::format("{} is longer than the limit of {} bytes", path, limits::kSourceBytes));
   }
-  return from_text(path, decode_text(bytes));
+  try {
+    return from_text(path, decode_text(bytes, path));
+  } catch (const ProgramError& error) {
+    throw ArgumentError(error.what());
+  }
 }
 
 }  // namespace stencilc
