@@ -8,6 +8,9 @@
 #include "launch/runner.hpp"
 
 namespace stencilc {
+namespace runtime {
+struct CheckpointUse;
+}  // namespace runtime
 
 class BoundKernel::State {
  public:
@@ -17,6 +20,8 @@ class BoundKernel::State {
   runtime::Stepper* runner(std::int64_t steps);
   RunResult run(std::int64_t steps, const RunOptions& options);
   void set(const Argument& parameter);
+  /// Null unless the arrays are parts of a grid.
+  [[nodiscard]] const runtime::Rank* rank() const { return rank_.get(); }
 
   const std::shared_ptr<runtime::Compiled> compiled;
   const LaunchOptions launch_options;
@@ -24,6 +29,7 @@ class BoundKernel::State {
   runtime::OwnedArrays owned;
   std::vector<Table> tables;
   std::int64_t next_step = 0;
+  std::shared_ptr<runtime::CheckpointUse> checkpoint;
 
  private:
   std::int64_t run_part(std::int64_t steps, std::int64_t longest,

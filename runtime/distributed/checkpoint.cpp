@@ -11,6 +11,7 @@
 #include "cache/digest.hpp"
 #include "distributed/part_files.hpp"
 #include "io/files.hpp"
+#include "stencilc/checkpoint.hpp"
 #include "stencilc/io.hpp"
 
 namespace stencilc {

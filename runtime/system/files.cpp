@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -73,7 +74,7 @@ OutputFile::OutputFile(std::string path, mode_t mode) : path_(std::move(path)) {
 }
 
 OutputFile::~OutputFile() {
-  if (descriptor_ >= 0) close(descriptor_);
+  if (descriptor_ >= 0) ::close(descriptor_);
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
@@ -85,8 +86,13 @@ void OutputFile::write(std::string_view bytes) const {
   }
 }
 
+void OutputFile::close() {
+  if (descriptor_ >= 0 && ::close(std::exchange(descriptor_, -1)) != 0) fail();
+}
+
 void OutputFile::commit() {
-  if (close(std::exchange(descriptor_, -1)) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) fail();
+  close();
+  if (rename(temporary_.c_str(), path_.c_str()) != 0) fail();
   temporary_.clear();
 }
 
@@ -108,6 +114,17 @@ void SharedFile::write_at(std::size_t offset, const void* data, std::size_t byte
 void SharedFile::flush() const {
   if (fsync(descriptor_) != 0) fail();
 }
+
+FileLock::FileLock(const std::string& path)
+    : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail();
+  // Some cluster file systems are mounted with no locks at all.
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
+  close(descriptor_);
+  fail(EWOULDBLOCK);
+}
+
+FileLock::~FileLock() { close(descriptor_); }
 
 void flush_folder(const std::string& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -40,6 +40,8 @@ class OutputFile {
   ~OutputFile();
 
   void write(std::string_view bytes) const;
+  /// Ends the writing, and reports what the file system has held back. `commit` does it too.
+  void close();
   void commit();
   /// Where others can write to it until then.
   [[nodiscard]] const std::string& temporary() const { return temporary_; }
@@ -61,6 +63,19 @@ class SharedFile {
   void write_at(std::size_t offset, const void* data, std::size_t bytes) const;
   /// Waits until all that this process wrote is on the disk.
   void flush() const;
+
+ private:
+  int descriptor_;
+};
+
+/// An advisory lock on a file, which is made if need be. It ends with this object or with the process.
+/// Failures are std::system_errors, with EWOULDBLOCK if another holds it.
+class FileLock {
+ public:
+  explicit FileLock(const std::string& path);
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock();
 
  private:
   int descriptor_;

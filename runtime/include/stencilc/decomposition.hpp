@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -80,23 +79,5 @@ class Decomposition {
 Array load_npy(const std::string& path, const Decomposition& parts);
 void save_npy(const std::string& path, const View& part, const Decomposition& parts,
               const Context& context = Context::shared());
-
-/// The arrays that a run needs in order to go on, by name.
-struct RunState {
-  /// Parts of the grid.
-  std::map<std::string, View> arrays;
-  /// Those that every rank has whole, such as recorded series.
-  std::map<std::string, View> wholes;
-};
-
-/// Replaces the checkpoint in `folder`. Until the new one is whole on the disk, the old one stays.
-/// Collective.
-void save_checkpoint(const std::string& folder, std::int64_t step, const RunState& state,
-                     const Decomposition& parts, const Context& context = Context::shared());
-/// Fills the arrays from a checkpoint of any number of ranks, and returns its step; nothing if there is none.
-/// One that is damaged or does not suit them is refused before any is written. Collective.
-std::optional<std::int64_t> load_checkpoint(const std::string& folder, const RunState& state,
-                                            const Decomposition& parts,
-                                            const Context& context = Context::shared());
 
 }  // namespace stencilc

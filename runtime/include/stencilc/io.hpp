@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <string>
+#include <vector>
 
 #include "stencilc/array.hpp"
 #include "stencilc/program.hpp"
@@ -19,6 +21,11 @@ void save_npy(const std::string& path, const View& array, const Context& context
 
 /// Writes text or other bytes in the same way.
 void save_file(const std::string& path, std::string_view bytes);
+/// The files that this thread saves within `work` take their names when all are written. If it throws, none
+/// does.
+void save_together(const std::function<void()>& work);
+/// Throws ArgumentError if the name has a suffix other than these, in either case.
+void check_suffix(const std::string& path, const std::vector<std::string>& suffixes);
 
 /// Reads a table of weights from text (one row a line) or from a `.npy` file of any rank.
 Weights load_weights(const std::string& path);

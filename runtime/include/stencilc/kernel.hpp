@@ -155,6 +155,7 @@ class BoundKernel {
 
   class State;
   explicit BoundKernel(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  [[nodiscard]] State& state() const { return *state_; }
 
  private:
   std::shared_ptr<State> state_;

@@ -4,6 +4,7 @@
 #include "stencilc/array.hpp"
 #include "stencilc/arrays.hpp"
 #include "stencilc/cache.hpp"
+#include "stencilc/checkpoint.hpp"
 #include "stencilc/context.hpp"
 #include "stencilc/decomposition.hpp"
 #include "stencilc/each.hpp"
