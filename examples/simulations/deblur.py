@@ -48,4 +48,4 @@ if __name__ == "__main__":
     print(
         f"The mean error has fallen from {abs(before - truth).mean():.3f} to {abs(after - truth).mean():.3f}."
     )
-    sc.save_png(out, np.hstack([before, after]))
+    sc.save_png(out, np.hstack([before, after]).clip(0, 1))

@@ -1,13 +1,24 @@
 #include "io/files.hpp"
 
 #include <fmt/format.h>
+#include <strings.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "ir/limits.hpp"
 #include "stencilc/io.hpp"
 
 namespace stencilc {
+namespace {
+
+using Unnamed = std::vector<std::pair<std::string, std::unique_ptr<system::OutputFile>>>;
+
+/// The files of this thread's `save_together`, if it is in one.
+thread_local Unnamed* unnamed = nullptr;
+
+}  // namespace
 
 void io::with_input(const std::string& path, const std::function<void(const system::InputFile&)>& read) {
   try {
@@ -35,12 +46,40 @@ std::unique_ptr<system::OutputFile> io::open_output(const std::string& path) {
                                               exists ? old.st_mode & 0777 : 0666);
 }
 
+void io::publish(const std::string& path, std::unique_ptr<system::OutputFile> file) {
+  writing(path, [&] { unnamed != nullptr ? file->close() : file->commit(); });
+  if (unnamed != nullptr) unnamed->emplace_back(path, std::move(file));
+}
+
 void io::with_output(const std::string& path, const std::function<void(const system::OutputFile&)>& write) {
   writing(path, [&] {
-    const std::unique_ptr<system::OutputFile> file = open_output(path);
+    std::unique_ptr<system::OutputFile> file = open_output(path);
     write(*file);
-    file->commit();
+    publish(path, std::move(file));
   });
+}
+
+void save_together(const std::function<void()>& work) {
+  Unnamed files;
+  Unnamed* const outer = std::exchange(unnamed, &files);
+  try {
+    work();
+  } catch (...) {
+    unnamed = outer;
+    throw;
+  }
+  unnamed = outer;
+  for (auto& [path, file] : files) io::publish(path, std::move(file));
+}
+
+void check_suffix(const std::string& path, const std::vector<std::string>& suffixes) {
+  const std::string suffix = std::filesystem::path(path).extension();
+  const auto matches = [&](const std::string& known) {
+    return strcasecmp(known.c_str(), suffix.c_str()) == 0;
+  };
+  if (suffix.empty() || std::ranges::any_of(suffixes, matches)) return;
+  throw ArgumentError(fmt::format("cannot write {}: it would be no {} file; end its name in {}", path, suffix,
+                                  fmt::join(suffixes, " or ")));
 }
 
 Program load_program(const std::string& path) {

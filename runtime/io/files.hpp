@@ -16,5 +16,7 @@ void writing(const std::string& path, const std::function<void()>& work);
 
 /// For use within `writing`. The file takes its name when it is committed.
 std::unique_ptr<system::OutputFile> open_output(const std::string& path);
+/// Commits it, at once or at the end of `save_together`.
+void publish(const std::string& path, std::unique_ptr<system::OutputFile> file);
 
 }  // namespace stencilc::io

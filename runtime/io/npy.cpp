@@ -185,6 +185,7 @@ View describe_npy(const std::string& path) {
 }
 
 void save_npy(const std::string& path, const View& array, const Context& context) {
+  check_suffix(path, {".npy"});
   const bool fortran = array.strides() != dense_strides(array.shape()) &&
                        array.strides() == dense_strides(array.shape(), Layout::f);
   Array packed;

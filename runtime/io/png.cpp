@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <png.h>
 
+#include <algorithm>
 #include <cmath>
 #include <csetjmp>
 #include <cstring>
@@ -68,11 +69,24 @@ std::vector<png_bytep> rows_of(const Array& pixels) {
   return rows;
 }
 
-Array quantised(const View& values, int bits, const Context& context) {
+/// Rounding may leave a value just outside, by less than half a level of 8 bits.
+void check_range(const std::string& path, const std::vector<double>& numbers) {
+  constexpr double kSlack = 0.5 / 255;
+  const auto [low, high] = std::ranges::minmax(numbers);
+  const bool has_nan = std::ranges::any_of(numbers, [](double number) { return std::isnan(number); });
+  if (!has_nan && low > -kSlack && high < 1 + kSlack) return;
+  throw ArgumentError(fmt::format(
+      "cannot write {}: a PNG holds floats from 0 to 1, but these {}; scale or clip them, or draw them with "
+      "--plot or save_plot",
+      path, has_nan ? "include NaN" : fmt::format("run from {:g} to {:g}", low, high)));
+}
+
+Array quantised(const std::string& path, const View& values, int bits, const Context& context) {
   const std::vector<double> numbers = io::numbers_of(values, context);
+  check_range(path, numbers);
   Array pixels = Array::empty(bits == 8 ? Type::u8 : Type::u16, values.shape());
   for (std::size_t i = 0; i < numbers.size(); ++i) {
-    const long level = std::lround((numbers[i] > 0 ? std::min(numbers[i], 1.0) : 0) * ((1 << bits) - 1));
+    const long level = std::lround(std::clamp(numbers[i], 0.0, 1.0) * ((1 << bits) - 1));
     if (bits == 8) static_cast<std::uint8_t*>(pixels.data())[i] = level;
     if (bits == 16) static_cast<std::uint16_t*>(pixels.data())[i] = level;
   }
@@ -115,6 +129,7 @@ Array load_png(const std::string& path) {
 }
 
 void save_png(const std::string& path, const View& pixels, int bits, const Context& context) {
+  check_suffix(path, {".png"});
   const Dims& shape = pixels.shape();
   const Type type = pixels.type();
   const bool levels = type == Type::u8 || type == Type::u16;
@@ -126,7 +141,7 @@ void save_png(const std::string& path, const View& pixels, int bits, const Conte
                     path, name_of(type), to_string(shape)));
   }
   if (bits != 8 && bits != 16) throw ArgumentError(fmt::format("a PNG has 8 or 16 bits, not {}", bits));
-  const Array dense = levels ? io::in_c_order(pixels, context) : quantised(pixels, bits, context);
+  const Array dense = levels ? io::in_c_order(pixels, context) : quantised(path, pixels, bits, context);
   std::vector<png_bytep> rows = rows_of(dense);
   constexpr std::array kKinds = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
                                  PNG_COLOR_TYPE_RGBA};
@@ -168,9 +183,9 @@ Array pixels_for(const Field& field, const View& pixels) {
     for (std::int64_t i = 0; i < values.size(); ++i) {
       const double* const pixel = &levels[i / wanted * channels];
       // The weights are those of ITU-R BT.601.
-      const double level = wanted == 1 && colours == 3
-                               ? (299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2]) / 1000
-                               : pixel[wanted == 3 && colours == 1 ? 0 : i % wanted];
+      double level = wanted == 1 && colours == 3 ? (299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2]) / 1000
+                                                 : pixel[wanted == 3 && colours == 1 ? 0 : i % wanted];
+      if (channels > colours && wanted != channels) level = std::lerp(white, level, pixel[colours] / white);
       static_cast<T*>(values.data())[i] = static_cast<T>(is_float(type) ? level / white : std::round(level));
     }
   });

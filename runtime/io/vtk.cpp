@@ -5,6 +5,7 @@
 
 #include "io/files.hpp"
 #include "io/values.hpp"
+#include "stencilc/io.hpp"
 #include "stencilc/pictures.hpp"
 
 namespace stencilc {
@@ -27,10 +28,34 @@ std::string escaped(std::string_view name) {
   return text;
 }
 
+/// Whether the components go with the spatial axes, as those of a vector or a matrix do.
+bool is_tensor(const View& array, int rank) {
+  const Dims components = array.shape().sub(rank, array.rank());
+  return rank > 1 && (components == Dims{rank} || components == Dims{rank, rank});
+}
+
+/// VTK's glyphs and streamlines take three components along each axis.
+Dims stored_shape(const View& array, int rank) {
+  return is_tensor(array, rank) ? array.shape().sub(0, rank).concat(Dims::filled(array.rank() - rank, 3))
+                                : array.shape();
+}
+
+/// Our last axis is VTK's first, so a tensor's components are reversed too.
+Array stored_values(const View& array, int rank, const Context& context) {
+  Array dense = io::in_c_order(array, context);
+  if (!is_tensor(array, rank)) return dense;
+  View reversed = dense;
+  for (int axis = rank; axis < array.rank(); ++axis) reversed = reversed.flipped(axis);
+  Array stored = Array::zeros(array.type(), stored_shape(array, rank), {.context = context});
+  copy(stored.box(Dims::filled(array.rank(), 0), array.shape()), reversed, {}, context);
+  return stored;
+}
+
 }  // namespace
 
 void save_vtk(const std::string& path, const std::vector<std::pair<std::string, View>>& arrays, int rank,
               const std::vector<double>& spacing, const Context& context) {
+  check_suffix(path, {".vti"});
   if (arrays.empty() || rank < 1 || rank > 3)
     throw ArgumentError(
         fmt::format("cannot write {}: VTK takes one or more arrays with 1 to 3 spatial axes", path));
@@ -38,6 +63,7 @@ void save_vtk(const std::string& path, const std::vector<std::pair<std::string, 
       std::ranges::any_of(spacing, [](double step) { return !(step > 0) || std::isinf(step); }))
     throw ArgumentError(fmt::format("cannot write {}: it needs {} positive spacings", path, rank));
   std::string entries;
+  std::string vectors;
   std::uint64_t offset = 0;
   for (const auto& [name, array] : arrays) {
     if (array.rank() < rank || array.size() == 0 ||
@@ -46,10 +72,13 @@ void save_vtk(const std::string& path, const std::vector<std::pair<std::string, 
           fmt::format("cannot write {}: '{}' has shape {}, but all arrays need the same {} spatial axes",
                       path, name, to_string(array.shape()), rank));
     }
+    const Dims shape = stored_shape(array, rank);
+    if (vectors.empty() && is_tensor(array, rank) && array.rank() == rank + 1)
+      vectors = fmt::format(" Vectors=\"{}\"", escaped(name));
     entries += fmt::format(
         "<DataArray type=\"{}\" Name=\"{}\" NumberOfComponents=\"{}\" format=\"appended\" offset=\"{}\"/>\n",
-        type_name(array.type()), escaped(name), array.shape().sub(rank, array.rank()).product(), offset);
-    offset += sizeof offset + array.size() * size_of(array.type());
+        type_name(array.type()), escaped(name), shape.sub(rank, shape.size()).product(), offset);
+    offset += sizeof offset + shape.product() * size_of(array.type());
   }
   std::vector<std::string> extents;
   std::vector<double> steps;
@@ -62,10 +91,10 @@ void save_vtk(const std::string& path, const std::vector<std::pair<std::string, 
         "<?xml version=\"1.0\"?>\n"
         "<VTKFile type=\"ImageData\" version=\"1.0\" byte_order=\"LittleEndian\" header_type=\"UInt64\">\n"
         "<ImageData WholeExtent=\"{0}\" Origin=\"0 0 0\" Spacing=\"{1}\">\n<Piece Extent=\"{0}\">\n"
-        "<PointData>\n{2}</PointData>\n</Piece>\n</ImageData>\n<AppendedData encoding=\"raw\">\n_",
-        fmt::join(extents, " "), fmt::join(steps, " "), entries));
+        "<PointData{3}>\n{2}</PointData>\n</Piece>\n</ImageData>\n<AppendedData encoding=\"raw\">\n_",
+        fmt::join(extents, " "), fmt::join(steps, " "), entries, vectors));
     for (const auto& [name, array] : arrays) {
-      const Array dense = io::in_c_order(array, context);
+      const Array dense = stored_values(array, rank, context);
       const std::uint64_t bytes = dense.size() * size_of(dense.type());
       file.write({reinterpret_cast<const char*>(&bytes), sizeof bytes});
       file.write({static_cast<const char*>(dense.data()), bytes});

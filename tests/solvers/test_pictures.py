@@ -46,7 +46,7 @@ def test_kinds_of_png_are_read(tmp_path):
     ]:
         path.write_bytes(contents)
         assert sc.load_png(path).tolist() == expected
-    path.write_bytes(png(1, 1, 8, 6, [b"\xff\0\0\x80"]))
+    path.write_bytes(png(1, 1, 8, 6, [b"\xff\0\0\xff"]))
     assert sc.load_png(path, "f64", grey=True) == pytest.approx(0.299)
 
 
@@ -70,6 +70,57 @@ def test_damaged_files_are_refused(tmp_path):
         path.write_bytes(contents)
         with pytest.raises(sc.ArgumentError, match=r"cannot read .*a\.png as a PNG"):
             sc.load_png(path)
+
+
+def test_a_transparent_ground_is_white(tmp_path):
+    path = tmp_path / "a.png"
+    for contents in [
+        png(3, 1, 8, 6, [b"\0\0\0\0\0\0\0\xff\0\0\0\x33"]),
+        png(3, 1, 8, 4, [b"\0\0\0\xff\0\x33"]),
+        png(3, 1, 8, 3, [b"\0\1\2"], (b"PLTE", bytes(9)), (b"tRNS", b"\0\xff\x33")),
+    ]:
+        path.write_bytes(contents)
+        assert sc.load_png(path, grey=True).tolist() == [[255, 0, 204]]
+        assert sc.load_png(path)[0, :, -1].tolist() == [0, 255, 51]
+
+
+def test_floats_that_a_png_cannot_hold_are_refused(tmp_path):
+    for values, words in [
+        ([280, 300], "from 280 to 300"),
+        ([-0.5, 1], "from -0.5 to 1"),
+        ([0, np.nan], "NaN"),
+    ]:
+        with pytest.raises(sc.ArgumentError, match=f"{words}.*--plot"):
+            sc.save_png(tmp_path / "a.png", np.array([values], "f8"))
+    assert not list(tmp_path.iterdir())
+    sc.save_png(tmp_path / "a.png", np.array([[-1e-7, 1 + 1e-7]]), bits=16)
+    assert sc.load_png(tmp_path / "a.png").tolist() == [[0, 65535]]
+
+
+def test_a_name_of_another_format_is_refused(tmp_path):
+    u = np.zeros((2, 2))
+    for save, name, own in [
+        (lambda path: sc.save_png(path, u), "a.jpg", ".png"),
+        (lambda path: sc.save_plot(path, u), "a.pdf", ".png"),
+        (lambda path: sc.save_vtk(path, {"u": u}), "a.vtk", ".vti"),
+        (lambda path: sc.save_npy(path, u, sc.Decomposition(u.shape)), "a.npz", ".npy"),
+    ]:
+        with pytest.raises(sc.ArgumentError, match=f"end its name in {own}"):
+            save(tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (2, 3, 4)])
+def test_vectors_point_along_vtks_axes(tmp_path, machine, shape):
+    place = np.stack(np.indices(shape, "f4"), -1)
+    outer = place[..., :, None] * (place[..., None, :] + 1)
+    sc.save_vtk(tmp_path / "a.vti", {"place": machine.put(place), "outer": outer}, rank=len(shape))
+    image, arrays = read_vti(tmp_path / "a.vti")
+    # VTK's points run along x first, then y, then z.
+    nx, ny, nz = (int(last) + 1 for last in image["WholeExtent"].split()[1::2])
+    points = np.array([(x, y, z) for z in range(nz) for y in range(ny) for x in range(nx)])
+    assert np.array_equal(arrays["place"].reshape(-1, 3), points)
+    assert np.array_equal(arrays["outer"].reshape(-1, 3, 3)[:, 0, 1], points[:, 0] * (points[:, 1] + 1))
 
 
 def test_a_plot_maps_values_to_colours(tmp_path, machine):
