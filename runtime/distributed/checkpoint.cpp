@@ -1,8 +1,11 @@
 // A checkpoint is a folder of whole .npy files, and an index that names it. Replacing the index is the one
 // step that makes a new checkpoint count.
+#include "distributed/checkpoint.hpp"
+
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <random>
@@ -11,7 +14,6 @@
 #include "cache/digest.hpp"
 #include "distributed/part_files.hpp"
 #include "io/files.hpp"
-#include "stencilc/checkpoint.hpp"
 #include "stencilc/io.hpp"
 
 namespace stencilc {
@@ -20,9 +22,11 @@ namespace {
 namespace fs = std::filesystem;
 using nlohmann::json;
 
-constexpr int kFormat = 1;
+constexpr int kFormat = 2;
 constexpr const char* kIndex = "checkpoint.json";
-constexpr std::size_t kLongestIndex = 1 << 20;
+constexpr const char* kLock = "checkpoint.lock";
+/// It holds the program's text.
+constexpr std::size_t kLongestIndex = 1 << 28;
 
 bool is_ours(const std::string& name) {
   static const std::regex ours("step-?[0-9]{1,20}-[0-9a-f]{8}");
@@ -69,10 +73,10 @@ void commit(const fs::path& folder, const std::string& own, json index) {
   system::flush_folder(folder / own);
   system::flush_folder(folder);
   index["digest"] = cache::digest({index.dump()});
-  io::with_output(folder / kIndex, [&](const system::OutputFile& file) {
-    file.write(index.dump(2) + "\n");
-    system::SharedFile(file.temporary()).flush();
-  });
+  const std::unique_ptr<system::OutputFile> file = io::open_output(folder / kIndex);
+  file->write(index.dump(2) + "\n");
+  system::SharedFile(file->temporary()).flush();
+  file->commit();
   system::flush_folder(folder);
   // Those before, and what a kill has left.
   std::error_code ignored;
@@ -87,28 +91,64 @@ struct Index {
   std::int64_t step = 0;
   std::string folder;
   std::map<std::string, std::string> sums;
+  json run;
 };
 
 Index parse_index(const std::string& path, const std::string& text) {
   try {
     json index = json::parse(text, [](int depth, json::parse_event_t, json&) { return depth < 4; });
     if (const json& format = index.at("format"); format.is_number_integer() && format > kFormat) {
-      throw ArgumentError(fmt::format("{} has format {}, from a later stencilc; this one reads format {}",
-                                      path, format.dump(), kFormat));
+      throw ArgumentError(
+          fmt::format("{} has format {}, from a later stencilc; this one reads up to format {}", path,
+                      format.dump(), kFormat));
     }
     const json digest = index.at("digest");
     index.erase("digest");
     if (digest == cache::digest({index.dump()}) && is_ours(index.at("folder")))
-      return {index.at("step"), index.at("folder"), index.at("sums")};
+      return {index.at("step"), index.at("folder"), index.at("sums"), index["run"]};
   } catch (const json::exception&) {  // NOLINT(bugprone-empty-catch): reported below.
   }
   throw ArgumentError(fmt::format("{} is damaged", path));
 }
 
+/// The kernels of one process share a lock, so that it can bind again and go on.
+std::shared_ptr<system::FileLock> shared_lock_of(const fs::path& folder) {
+  static std::mutex mutex;
+  static std::map<fs::path, std::weak_ptr<system::FileLock>> locks;
+  fs::create_directories(folder);
+  const fs::path path = fs::canonical(folder) / kLock;
+  const std::scoped_lock guard(mutex);
+  std::erase_if(locks, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<system::FileLock> lock = locks[path].lock();
+  if (!lock || !fs::exists(path)) locks[path] = lock = std::make_shared<system::FileLock>(path);
+  return lock;
+}
+
 }  // namespace
 
-void save_checkpoint(const std::string& folder, std::int64_t step, const RunState& state,
-                     const Decomposition& parts, const Context& context) {
+std::shared_ptr<system::FileLock> runtime::lock_checkpoint(const std::string& folder,
+                                                           const Communicator& ranks, bool writes) {
+  std::shared_ptr<system::FileLock> lock;
+  ranks.together([&] {
+    io::writing(folder, [&] {
+      try {
+        if (ranks.rank() == 0) lock = shared_lock_of(folder);
+      } catch (const std::system_error& error) {
+        if (error.code() == std::errc::operation_would_block) {
+          throw ArgumentError(fmt::format(
+              "another run is using the checkpoint folder {}; give each run its own, or if they are meant as "
+              "the ranks of one, start them with mpirun or srun --mpi=pmix",
+              folder));
+        }
+        if (writes) throw;
+      }
+    });
+  });
+  return lock;
+}
+
+void runtime::write_checkpoint(const std::string& folder, std::int64_t step, const RunState& state,
+                               const Decomposition& parts, const Context& context, const json& run) {
   const std::vector<Entry> entries = entries_of(state, parts, fmt::format("{} {}", folder, step));
   Communicator::State& ranks = parts.communicator().state();
   const auto on_first = [&](const std::function<void()>& work) {
@@ -121,19 +161,23 @@ void save_checkpoint(const std::string& folder, std::int64_t step, const RunStat
   json sums = json::object();
   for (const Entry& entry : entries) {
     std::uint64_t sum = 0;
+    std::unique_ptr<system::OutputFile> file;
     const auto write = [&] {
-      runtime::write_part(fs::path(folder) / own / (entry.name + ".npy"), entry.array, entry.parts(parts),
-                          context, &sum);
+      file = write_part(fs::path(folder) / own / (entry.name + ".npy"), entry.array, entry.parts(parts),
+                        context, &sum);
     };
     entry.whole ? on_first(write) : write();
+    on_first([&] { file->commit(); });
     sums[entry.name] = total_of(sum, entry, parts);
   }
-  on_first(
-      [&] { commit(folder, own, {{"format", kFormat}, {"step", step}, {"folder", own}, {"sums", sums}}); });
+  on_first([&] {
+    commit(folder, own, {{"format", kFormat}, {"step", step}, {"folder", own}, {"sums", sums}, {"run", run}});
+  });
 }
 
-std::optional<std::int64_t> load_checkpoint(const std::string& folder, const RunState& state,
-                                            const Decomposition& parts, const Context& context) {
+std::optional<std::int64_t> runtime::read_checkpoint(const std::string& folder, const RunState& state,
+                                                     const Decomposition& parts, const Context& context,
+                                                     const std::function<void(const json&)>& check) {
   const std::vector<Entry> entries = entries_of(state, parts, folder);
   Communicator::State& ranks = parts.communicator().state();
   const std::string path = fs::path(folder) / kIndex;
@@ -148,6 +192,7 @@ std::optional<std::int64_t> load_checkpoint(const std::string& folder, const Run
   text = ranks.broadcast(text);
   if (text.empty()) return std::nullopt;
   const Index index = parse_index(path, text);
+  if (check) ranks.together([&] { check(index.run); });
   const auto file_of = [&](const Entry& entry) {
     return (fs::path(folder) / index.folder / (entry.name + ".npy")).string();
   };
@@ -178,6 +223,17 @@ std::optional<std::int64_t> load_checkpoint(const std::string& folder, const Run
       copy(entry.array, runtime::read_part(file_of(entry), entry.parts(parts)), {}, context);
   });
   return index.step;
+}
+
+void save_checkpoint(const std::string& folder, std::int64_t step, const RunState& state,
+                     const Decomposition& parts, const Context& context) {
+  const auto lock = runtime::lock_checkpoint(folder, parts.communicator(), true);
+  runtime::write_checkpoint(folder, step, state, parts, context, nullptr);
+}
+
+std::optional<std::int64_t> load_checkpoint(const std::string& folder, const RunState& state,
+                                            const Decomposition& parts, const Context& context) {
+  return runtime::read_checkpoint(folder, state, parts, context, nullptr);
 }
 
 }  // namespace stencilc

@@ -7,6 +7,8 @@
 #include <array>
 #include <cstring>
 
+#include "distributed/launcher.hpp"
+#include "system/files.hpp"
 #include "system/library.hpp"
 
 namespace stencilc {
@@ -21,6 +23,11 @@ class Alone final : public mpi::Transport {
   void unite(void*, std::size_t) override {}
   void broadcast(void*, std::size_t, int) override {}
   void collect(const void* own, int bytes, void* all) override { std::memcpy(all, own, bytes); }
+  void write_file(const char* path, std::span<const mpi::Piece> pieces) override {
+    const system::SharedFile file(path);
+    for (const mpi::Piece& piece : pieces) file.write_at(piece.offset, piece.data, piece.bytes);
+    file.flush();
+  }
 };
 
 std::unique_ptr<mpi::Transport> open_mpi(const std::int64_t* handle) {
@@ -134,10 +141,8 @@ Communicator::Communicator() : state_(std::make_shared<State>(std::make_unique<A
 Communicator Communicator::world() {
   // Never destroyed, since the other ranks may have gone by then.
   static const Communicator& all = *new Communicator([] {
-    const std::string ours = system::environment("OMPI_COMM_WORLD_SIZE");
-    const std::string started = ours.empty() ? system::environment("PMI_SIZE") : ours;
-    if (started == "1" || (started.empty() && system::environment("PMIX_RANK").empty()))
-      return Communicator();
+    if (!runtime::is_launched_rank()) return Communicator();
+    const std::string started = runtime::launched_ranks();
     Communicator found(std::make_shared<State>(open_mpi(nullptr)));
     if (!started.empty() && started != std::to_string(found.size())) {
       throw ToolchainError(fmt::format(

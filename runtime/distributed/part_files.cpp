@@ -6,6 +6,7 @@
 
 #include "io/files.hpp"
 #include "io/npy.hpp"
+#include "stencilc/io.hpp"
 
 namespace stencilc {
 namespace {
@@ -51,7 +52,22 @@ std::uint64_t sum_of(const io::NpyHeader& header, const View& dense, const Dims&
   return sum;
 }
 
+/// The array itself if it is dense on the host, and else a copy, which `packed` holds.
+View dense_on_host(const View& array, Layout layout, Array& packed, const Context& context) {
+  if (array.device() == Device::host() && array.strides() == dense_strides(array.shape(), layout))
+    return array;
+  packed = Array::empty(array.type(), array.shape(), {.layout = layout});
+  copy(packed, array, {}, context);
+  return packed;
+}
+
 }  // namespace
+
+std::uint64_t runtime::sum_in_c_order(const View& part, const Dims& whole, const Dims& low,
+                                      const Context& context) {
+  Array packed;
+  return sum_of({part.type(), whole}, dense_on_host(part, Layout::c, packed, context), low);
+}
 
 Array runtime::read_part(const std::string& path, const Decomposition& parts, std::uint64_t* sum) {
   Array part;
@@ -73,8 +89,9 @@ Array runtime::read_part(const std::string& path, const Decomposition& parts, st
   return part;
 }
 
-void runtime::write_part(const std::string& path, const View& part, const Decomposition& parts,
-                         const Context& context, std::uint64_t* sum) {
+std::unique_ptr<system::OutputFile> runtime::write_part(const std::string& path, const View& part,
+                                                        const Decomposition& parts, const Context& context,
+                                                        std::uint64_t* sum) {
   Communicator::State& ranks = parts.communicator().state();
   const io::NpyHeader header{part.type(), agree_on_parts("the array for " + path, part, parts),
                              parts.layout() == Layout::f ? Layout::f : Layout::c};
@@ -85,28 +102,23 @@ void runtime::write_part(const std::string& path, const View& part, const Decomp
   };
   std::unique_ptr<system::OutputFile> file;
   step([&] {
-    if (ranks.transport->rank != 0) return;
-    file = io::open_output(path);
-    file->write(start);
+    if (ranks.transport->rank == 0) file = io::open_output(path);
   });
   const std::string temporary = ranks.broadcast(file ? file->temporary() : "");
+  Array packed;
+  std::vector<mpi::Piece> pieces;
   step([&] {
-    View dense = part;
-    Array packed;
-    if (part.device() != Device::host() || part.strides() != dense_strides(part.shape(), header.layout)) {
-      dense = packed = Array::empty(part.type(), part.shape(), {.layout = header.layout});
-      copy(packed, part, {}, context);
-    }
-    const system::SharedFile shared(temporary);
+    // A rank that cannot open the file must say so here, or MPI would leave the others waiting.
+    const system::SharedFile reachable(temporary);
+    const View dense = dense_on_host(part, header.layout, packed, context);
+    if (file) pieces.push_back({0, start.data(), start.size()});
     for_each_run(header, dense, parts.low(), [&](std::int64_t element, const char* data, std::size_t bytes) {
-      shared.write_at(start.size() + element * size_of(header.type), data, bytes);
+      pieces.push_back({start.size() + element * size_of(header.type), data, bytes});
     });
-    shared.flush();
     if (sum != nullptr) *sum = sum_of(header, dense, parts.low());
   });
-  step([&] {
-    if (file) file->commit();
-  });
+  step([&] { ranks.transport->write_file(temporary.c_str(), pieces); });
+  return file;
 }
 
 Array load_npy(const std::string& path, const Decomposition& parts) {
@@ -116,7 +128,10 @@ Array load_npy(const std::string& path, const Decomposition& parts) {
 }
 
 void save_npy(const std::string& path, const View& part, const Decomposition& parts, const Context& context) {
-  runtime::write_part(path, part, parts, context);
+  parts.communicator().together([&] {
+    check_suffix(path, {".npy"});
+    if (auto file = runtime::write_part(path, part, parts, context)) io::publish(path, std::move(file));
+  });
 }
 
 }  // namespace stencilc

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "distributed/part_files.hpp"
 #include "system/library.hpp"
 
 namespace stencilc::runtime {
@@ -29,11 +30,49 @@ Rank::Rank(const Compiled& compiled, const Arguments& arguments, const LaunchOpt
       shapes += to_string(array.view.shape()) + to_string(array.origin);
   });
   ranks.agree(nullptr, false, shapes, "the arrays that are not on the grid, which each must have whole");
+  std::vector<int> inputs;
+  for (const Field& field : compiled.program.fields()) {
+    const std::string& name = field.name();
+    if (locality.fields.contains(name) || (compiled.program.writes(name) && !compiled.program.reads(name)))
+      continue;
+    inputs.push_back(compiled.canonical.field_index(name));
+    const auto argument = std::ranges::find(arguments, name, &Argument::name);
+    const bool fixed = argument == arguments.end() || std::holds_alternative<Table>(argument->value);
+    if (ranks.largest(fixed ? 0 : 1) != 0) editable_.push_back(inputs.back());
+  }
+  agree_on_wholes(inputs);
   for (const View& array : arrays) orders.push_back(memory_order(array));
   ranks.transport->broadcast(orders.data(), orders.size() * sizeof(Dims), 0);
   options.target.l3_bytes /= ranks.transport->local_size;
   if (compiled.all_threads && system::environment("OMP_NUM_THREADS").empty())
     options.threads = std::max(options.threads / ranks.sharing_cores, 1);
+}
+
+void Rank::agree_on_wholes(const std::vector<int>& fields) const {
+  Communicator::State& ranks = parts.communicator().state();
+  if (ranks.transport->size == 1) return;
+  for (const int field : fields) {
+    const View& array = whole.arrays[field].view;
+    std::uint64_t sum = 0;
+    std::exception_ptr failure;
+    try {
+      synchronize(array.device(), launch.stream, options.context);
+      sum = sum_in_c_order(array, array.shape(), {}, options.context);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    ranks.agree(
+        failure, false, std::to_string(sum),
+        fmt::format("the values of '{}', which is not on the grid, so each must have the same whole array",
+                    compiled_.canonical.fields[field].decl->name));
+  }
+}
+
+std::string Rank::parameter_facts() const {
+  std::string facts;
+  for (const std::vector<std::uint64_t>& bits : whole.params)
+    facts += fmt::format(" {}", fmt::join(bits, ","));
+  return facts;
 }
 
 RunOptions Rank::agree_on_run(std::int64_t steps, std::int64_t first_step, const RunOptions& given) const {
@@ -42,10 +81,9 @@ RunOptions Rank::agree_on_run(std::int64_t steps, std::int64_t first_step, const
   if (given.until)
     facts += fmt::format(" {} {} {}", given.until->reduction, static_cast<int>(given.until->test),
                          given.until->limit);
-  for (const std::vector<std::uint64_t>& bits : whole.params)
-    facts += fmt::format(" {}", fmt::join(bits, ","));
-  const bool calls_back = ranks.agree(nullptr, given.callback != nullptr, facts,
+  const bool calls_back = ranks.agree(nullptr, given.callback != nullptr, facts + parameter_facts(),
                                       "the steps, the parameters or the options of the run");
+  agree_on_wholes(editable_);
   // The run goes on only if it may on all.
   const auto for_all = [&ranks](const std::function<bool(std::int64_t)>& ask) {
     return [&ranks, &ask](std::int64_t done) {
@@ -56,7 +94,13 @@ RunOptions Rank::agree_on_run(std::int64_t steps, std::int64_t first_step, const
   };
   RunOptions shared = given;
   shared.progress = for_all(given.progress);
-  if (calls_back) shared.callback = for_all(given.callback);
+  if (!calls_back) return shared;
+  shared.callback = [this, &ranks, ask = for_all(given.callback)](std::int64_t done) {
+    if (!ask(done)) return false;
+    ranks.agree(nullptr, false, parameter_facts(), "the parameters that their callbacks have set");
+    agree_on_wholes(editable_);
+    return true;
+  };
   return shared;
 }
 

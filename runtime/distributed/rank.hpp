@@ -30,7 +30,13 @@ class Rank {
   std::vector<Dims> orders;
 
  private:
+  /// Throws unless the ranks have the same values in the fields that each reads whole.
+  void agree_on_wholes(const std::vector<int>& fields) const;
+  [[nodiscard]] std::string parameter_facts() const;
+
   const Compiled& compiled_;
+  /// Those fields that may be edited between runs, which a Table may not.
+  std::vector<int> editable_;
 };
 
 }  // namespace stencilc::runtime

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "transport.hpp"
@@ -106,6 +108,34 @@ class MpiTransport final : public Transport {
     check(MPI_Allgather(own, bytes, MPI_BYTE, all, bytes, MPI_BYTE, comm()));
   }
 
+  /// MPI knows what each file system needs so that ranks which share a page do not undo each other's writes.
+  void write_file(const char* path, std::span<const Piece> pieces) override {
+    int failure = 0;
+    // Its own error codes do not tell a full disk from a quota, and a failed write may only come out short.
+    const auto note = [&](bool done) {
+      if (!done && failure == 0) failure = errno != 0 ? errno : EIO;
+      errno = 0;
+    };
+    MPI_File file = MPI_FILE_NULL;
+    errno = 0;
+    note(MPI_File_open(comm(), path, MPI_MODE_WRONLY, MPI_INFO_NULL, &file) == MPI_SUCCESS);
+    if (failure != 0) throw std::system_error(failure, std::generic_category());
+    for (const Piece& piece : pieces) {
+      for (std::size_t at = 0; at < piece.bytes && failure == 0; at += kMostBytes) {
+        const int count = static_cast<int>(std::min(piece.bytes - at, kMostBytes));
+        MPI_Status status{};
+        int written = 0;
+        note(MPI_File_write_at(file, static_cast<MPI_Offset>(piece.offset) + static_cast<MPI_Offset>(at),
+                               static_cast<const char*>(piece.data) + at, count, MPI_BYTE,
+                               &status) == MPI_SUCCESS &&
+             MPI_Get_count(&status, MPI_BYTE, &written) == MPI_SUCCESS && written == count);
+      }
+    }
+    note(MPI_File_sync(file) == MPI_SUCCESS);
+    note(MPI_File_close(&file) == MPI_SUCCESS);
+    if (failure != 0) throw std::system_error(failure, std::generic_category());
+  }
+
  private:
   [[nodiscard]] MPI_Comm comm() const {
     if (has_ended()) throw std::runtime_error("MPI has been finalized");
@@ -118,7 +148,7 @@ class MpiTransport final : public Transport {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] Transport* stencilc_mpi_open_1(const std::int64_t* handle) {
+extern "C" [[gnu::visibility("default")]] Transport* stencilc_mpi_open_2(const std::int64_t* handle) {
   start();
   MPI_Comm comm = handle != nullptr ? MPI_Comm_f2c(static_cast<MPI_Fint>(*handle)) : MPI_COMM_WORLD;
   if (comm == MPI_COMM_NULL || comm == MPI_Comm())

@@ -7,6 +7,13 @@
 // What the runtime needs of MPI, which lives in a plugin so that all else builds and runs without it.
 namespace stencilc::mpi {
 
+/// Bytes, and their place in a file.
+struct Piece {
+  std::size_t offset;
+  const void* data;
+  std::size_t bytes;
+};
+
 /// A copy of one communicator. Failures are std::runtime_errors.
 class Transport {
  public:
@@ -23,6 +30,9 @@ class Transport {
   virtual void broadcast(void* data, std::size_t bytes, int root) = 0;
   /// `all` gets `bytes` from each rank.
   virtual void collect(const void* own, int bytes, void* all) = 0;
+  /// All ranks write their pieces of one file that is there, and wait until they are on the disk. A failure
+  /// is a std::system_error, and may come on some ranks only.
+  virtual void write_file(const char* path, std::span<const Piece> pieces) = 0;
 
   int rank = 0;
   int size = 1;
@@ -35,7 +45,7 @@ class Transport {
 
 inline constexpr const char* kFile = "libstencilc_mpi.so";
 /// An `Open`. Its name changes with this header.
-inline constexpr const char* kEntry = "stencilc_mpi_open_1";
+inline constexpr const char* kEntry = "stencilc_mpi_open_2";
 /// For a Fortran handle, or with null for all ranks. The caller owns the result.
 using Open = Transport* (*)(const std::int64_t* handle);
 
