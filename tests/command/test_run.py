@@ -95,7 +95,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_keeps_a_whole_step(stencilc):
         while b"step " not in shown:
             shown += os.read(ours, 999)
         process.send_signal(signal.SIGINT)
-        while b".npy" not in shown:
+        while b"--resume" not in shown:
             shown += os.read(ours, 999)
     assert process.returncode == 130
     done = int(re.search(rb"stopped after (\d+) of", shown)[1])

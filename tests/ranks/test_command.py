@@ -108,7 +108,7 @@ def test_a_checkpoint_restarts_on_other_rank_counts(shot, mpirun):
     assert "going on from step 9" in shot([], "parts", "--steps", "20", *keep, "--resume").stderr
     assert shot(mpirun(2), "parts", "--steps", "30", *keep, "--resume").stderr.count("from step 20") == 1
     assert contents("parts") == contents("whole")
-    assert len(list(Path("kept").iterdir())) == 2
+    assert len(list(Path("kept").glob("step*"))) == 1
 
 
 def test_a_kill_during_a_write_leaves_the_last_checkpoint(run, mpirun):
@@ -137,7 +137,7 @@ def test_a_kill_during_a_write_leaves_the_last_checkpoint(run, mpirun):
     step = json.loads(Path("kept/checkpoint.json").read_text())["step"]
     assert f"from step {step}" in run(*flags, "--steps", step + 2, "--out", "b=b.npy").stderr
     assert (np.load("b.npy") == 2 * step + 4).all()
-    assert len(list(Path("kept").iterdir())) == 2
+    assert len(list(Path("kept").glob("step*"))) == 1
 
 
 @pytest.fixture
@@ -173,7 +173,7 @@ def test_format_1_opens(stored):
         ("*/u.npy", lambda data: data[:-1], "u.npy is cut short"),
         ("*.json", lambda data: b"", "checkpoint.json is damaged"),
         ("*.json", lambda data: data.replace(b'"step": 3', b'"step": 2'), "checkpoint.json is damaged"),
-        ("*.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "from a later stencilc"),
+        ("*.json", lambda data: data.replace(b'"format": 1', b'"format": 3'), "from a later stencilc"),
     ],
 )
 def test_a_damaged_checkpoint_is_refused(stored, name, change, message):

@@ -3,25 +3,47 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <cctype>
 #include <filesystem>
 #include <utility>
 
 #include "common/main.hpp"
+#include "paths.hpp"
 
 namespace stencilc::tools {
+namespace {
 
-Checkpoints::Checkpoints(const Settings& settings, const Job& job, const Arrays& arrays)
-    : settings_(settings),
-      parts_(job.parts().value_or(Decomposition({1}, {.communicator = Communicator()}))) {
-  if (settings.every > 0 && settings.checkpoint_every % settings.every != 0)
-    throw UsageError("--checkpoint-every must be a multiple of --every");
-  for (const auto& [name, array] : arrays) {
-    if (job.program().writes(name))
-      (job.parts_of(name) != nullptr ? state_.arrays : state_.wholes)[name] = array;
-  }
+std::string shell_word(const std::string& text) {
+  const auto plain = [](unsigned char byte) {
+    return byte >= 0x80 || std::isalnum(byte) != 0 ||
+           std::string_view("/._-+").find(static_cast<char>(byte)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(text, plain)) return text;
+  std::string word = "'";
+  for (const char byte : text) word += byte == '\'' ? R"('\'')" : std::string(1, byte);
+  return word + "'";
 }
 
-std::int64_t Checkpoints::resume() const {
+/// The written fields that have an --in, but for those whose file a run replaces.
+std::set<std::string> initial_fields(const Job& job) {
+  std::set<std::filesystem::path> replaced;
+  for (const auto& output : job.outputs()) replaced.insert(real_path(output.second));
+  std::set<std::string> names;
+  for (const auto& [name, path] : job.inputs()) {
+    if (job.program().writes(name) && !replaced.contains(real_path(path))) names.insert(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+Checkpoints::Checkpoints(const Settings& settings, const Job& job, const Communicator& ranks)
+    : settings_(settings), job_(job), ranks_(ranks) {
+  if (settings.every > 0 && settings.checkpoint_every % settings.every != 0)
+    throw UsageError("--checkpoint-every must be a multiple of --every");
+}
+
+std::int64_t Checkpoints::resume(BoundKernel& kernel) const {
   const std::string& folder = settings_.checkpoint;
   if (folder.empty()) return 0;
   // A folder that cannot be written is refused now, and not after a long run.
@@ -30,7 +52,7 @@ std::int64_t Checkpoints::resume() const {
   if (!error && access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
   if (error) throw ArgumentError(fmt::format("cannot write {}: {}", folder, error.message()));
   const std::optional<std::int64_t> step =
-      load_checkpoint(folder, settings_.resume ? state_ : RunState(), parts_);
+      load_checkpoint(folder, kernel, {settings_.allow_changes || !settings_.resume, initial_fields(job_)});
   if (!step) return 0;
   if (!settings_.resume)
     throw ArgumentError(
@@ -42,13 +64,26 @@ std::int64_t Checkpoints::resume() const {
         fmt::format("the checkpoint in {} is at step {}, but the run takes {} steps from step {}", folder,
                     *step, settings_.steps, settings_.first_step));
   }
-  if (parts_.communicator().rank() == 0) fmt::print(stderr, "stencilc: going on from step {}\n", *step);
+  if (ranks_.rank() == 0) fmt::print(stderr, "stencilc: going on from step {}\n", *step);
   return static_cast<std::int64_t>(done);
 }
 
-void Checkpoints::save(std::int64_t steps_done) {
-  if (settings_.checkpoint.empty() || std::exchange(saved_, steps_done) == steps_done) return;
-  save_checkpoint(settings_.checkpoint, settings_.first_step + steps_done, state_, parts_);
+void Checkpoints::save(const BoundKernel& kernel) {
+  if (settings_.checkpoint.empty() || std::exchange(saved_, kernel.next_step()) == kernel.next_step()) return;
+  save_checkpoint(settings_.checkpoint, kernel);
+}
+
+std::string Checkpoints::save_stopped(const BoundKernel& kernel) {
+  if (!settings_.checkpoint.empty()) {
+    save(kernel);
+    return settings_.resume ? "" : "--resume";
+  }
+  const std::vector<std::string>& files = settings_.outputs.empty() ? settings_.plots : settings_.outputs;
+  const std::filesystem::path model = files.empty() ? job_.program().name() : split_pair(files[0]).second;
+  const std::string folder =
+      snapshot_path(model.parent_path() / model.stem().concat(".checkpoint"), kernel.next_step());
+  save_checkpoint(folder, kernel);
+  return fmt::format("--checkpoint {} --resume", shell_word(folder));
 }
 
 }  // namespace stencilc::tools

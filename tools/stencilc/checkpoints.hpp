@@ -7,17 +7,20 @@ namespace stencilc::tools {
 /// The folder of --checkpoint, which holds the fields that the program writes.
 class Checkpoints {
  public:
-  Checkpoints(const Settings& settings, const Job& job, const Arrays& arrays);
+  Checkpoints(const Settings& settings, const Job& job, const Communicator& ranks);
 
-  /// With --resume, fills the arrays. Returns how many of the run's steps are done.
-  [[nodiscard]] std::int64_t resume() const;
-  /// Does nothing without --checkpoint, or if these steps are saved already.
-  void save(std::int64_t steps_done);
+  /// With --resume, fills the kernel's arrays. Returns how many of the run's steps are done.
+  [[nodiscard]] std::int64_t resume(BoundKernel& kernel) const;
+  /// Does nothing without --checkpoint, or if this step is saved already.
+  void save(const BoundKernel& kernel);
+  /// Saves a run that was stopped; without --checkpoint, in a folder that is named like a snapshot. Returns
+  /// the flags that the command needs in order to go on.
+  [[nodiscard]] std::string save_stopped(const BoundKernel& kernel);
 
  private:
   const Settings& settings_;
-  Decomposition parts_;
-  RunState state_;
+  const Job& job_;
+  const Communicator& ranks_;
   std::optional<std::int64_t> saved_;
 };
 

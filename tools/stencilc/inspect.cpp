@@ -3,12 +3,14 @@
 
 #include "commands.hpp"
 #include "job.hpp"
+#include "paths.hpp"
 
 namespace stencilc::tools {
 
 int emit_command(const Settings& settings) {
   const Options options = options_of(settings);
   const Job job(settings);
+  if (!settings.output_file.empty()) refuse_to_replace(program_files(settings), "-o", settings.output_file);
   const std::string text =
       emit(job.program(), options, {settings.after, settings.entry, job.shape(), launch_of(settings)});
   if (settings.output_file.empty()) {

@@ -154,12 +154,14 @@ std::map<std::string, std::string> Job::outputs() const {
     const auto [given, path] = split_pair(output);
     const std::string name = field_for(program_, "--out", given,
                                        [&](const Field& field) { return program_.writes(field.name()); });
-    for (const auto& [other, other_path] : files) {
-      if (other == name || (other_path == path && !has_suffix(path, ".vti")))
-        throw UsageError(fmt::format("--out names '{}' twice", other == name ? name : path));
-    }
-    files[name] = path;
+    if (!files.emplace(name, path).second) throw UsageError(fmt::format("--out names '{}' twice", name));
   }
+  return files;
+}
+
+std::map<std::string, std::string> Job::inputs() const {
+  std::map<std::string, std::string> files;
+  for (const auto& [name, input] : inputs_) files[name] = input.path;
   return files;
 }
 

@@ -34,7 +34,8 @@ class Job {
   [[nodiscard]] const std::optional<Stencil>& stencil() const { return stencil_; }
   /// From --shape, else from an input; empty if neither says.
   [[nodiscard]] Dims shape() const;
-  /// The files of --out, by field.
+  /// The files of --in and of --out, by field.
+  [[nodiscard]] std::map<std::string, std::string> inputs() const;
   [[nodiscard]] std::map<std::string, std::string> outputs() const;
 
   /// An array on `device` for each field. With a `usual_shape`, fields with no --in are random and

@@ -158,9 +158,13 @@ int main(int argc, char** argv) {
       ->check(CLI::PositiveNumber)
       ->needs(checkpoint)
       ->group(large);
-  run.add_flag("--resume", settings.resume,
-               "Go on from the checkpoint, if there is one, with any number of ranks")
-      ->needs(checkpoint)
+  CLI::Option* resume = run.add_flag("--resume", settings.resume,
+                                     "Go on from the checkpoint, if there is one, with any number of ranks")
+                            ->needs(checkpoint)
+                            ->group(large);
+  run.add_flag("--allow-changes", settings.allow_changes,
+               "Resume although the program, a --set or an --in has changed")
+      ->needs(resume)
       ->group(large);
   CLI::App& emit = add("emit", emit_command, "Write source that a plain C++ compiler or nvcc builds");
   emit.add_option("-o,--output", settings.output_file, "The file (standard output)")->type_name("FILE");

@@ -5,24 +5,20 @@
 
 #include <filesystem>
 #include <sstream>
+#include <utility>
 
 #include "common/main.hpp"
 
 namespace stencilc::tools {
 namespace {
 
-std::string snapshot_path(std::filesystem::path path, std::optional<std::int64_t> step) {
-  return step ? path.replace_extension(fmt::format(".{:06}{}", *step, path.extension().string())) : path;
-}
-
 void check_writable(const std::string& path) {
-  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
   std::error_code ignored;
-  const bool is_folder = std::filesystem::is_directory(path, ignored);
-  if (is_folder || access(folder.c_str(), W_OK) != 0) {
-    throw ArgumentError(fmt::format("cannot write {}: {}", path,
-                                    std::generic_category().message(is_folder ? EISDIR : errno)));
-  }
+  const std::filesystem::file_status status = std::filesystem::status(path, ignored);
+  if (path.empty() || (exists(status) && !is_regular_file(status)))
+    throw ArgumentError(fmt::format("cannot write {}: it is not a regular file", path));
+  if (access(real_path(path).parent_path().c_str(), W_OK) != 0)
+    throw ArgumentError(fmt::format("cannot write {}: {}", path, std::generic_category().message(errno)));
 }
 
 std::string field_in(const std::string& plot) { return plot.substr(0, plot.find('[')); }
@@ -71,13 +67,19 @@ void check_picture(const std::string& name, const Field& field, const std::strin
 }  // namespace
 
 Outputs::Outputs(const Settings& settings, const Job& job, const Arrays& arrays, const Communicator& ranks)
-    : settings_(settings), job_(job), arrays_(arrays), ranks_(ranks) {
+    : settings_(settings), job_(job), arrays_(arrays), ranks_(ranks), named_(program_files(settings)) {
   const std::vector<Field> fields = job.program().fields();
   for (const auto& [name, path] : job.outputs()) {
     const Field& field = *std::ranges::find(fields, name, &Field::name);
+    const auto same =
+        std::ranges::find(files_, real_path(path), [](const auto& entry) { return real_path(entry.first); });
+    const bool joins = same != files_.end() && has_suffix(path, ".vti") && has_suffix(same->first, ".vti");
+    if (!joins) refuse_to_replace(named_, "--out", path);
+    named_[real_path(path)] = fmt::format("the file of --out {}={}", name, path);
+    check_suffix(path, {".npy", ".png", ".vti"});
     check_writable(path);
     if (has_suffix(path, ".png")) check_picture(name, field, path);
-    File& file = files_[path];
+    File& file = joins ? same->second : files_[path];
     file.fields.push_back(name);
     file.rank = field.options().rank;
     if (!has_suffix(path, ".vti")) continue;
@@ -89,18 +91,49 @@ Outputs::Outputs(const Settings& settings, const Job& job, const Arrays& arrays,
           "'{}' cannot go into {}, whose fields share up to 3 axes, each with its --spacing", name, path));
     }
   }
+  // An --out may update an input, but a plot is no array.
+  named_.merge(input_files(settings));
   if (!settings.range.empty() &&
       !(std::isfinite(settings.range[1] - settings.range[0]) && settings.range[0] != settings.range[1]))
     throw UsageError("--range takes two different finite numbers");
   for (const std::string& plot : settings.plots) {
     const auto [what, path] = split_pair(plot);
+    refuse_to_replace(named_, "--plot", path);
+    named_[real_path(path)] = "the file of --plot " + plot;
+    check_suffix(path, {".png"});
     check_writable(path);
     if (!arrays.contains(field_in(what)))
       throw UsageError(fmt::format("--plot needs FIELD=FILE, and '{}' names no field", what));
     slice_of(what, form(field_in(what)));
-    if (files_.contains(path) || !plots_.emplace(path, what).second)
-      throw UsageError(fmt::format("--plot and --out name '{}' twice", path));
+    plots_[path] = what;
   }
+  if (settings.every > 0 && settings.until.empty()) check_snapshots();
+}
+
+std::vector<std::string> Outputs::paths() const {
+  std::vector<std::string> all;
+  for (const auto& entry : files_) all.push_back(entry.first);
+  for (const auto& entry : plots_) all.push_back(entry.first);
+  return all;
+}
+
+void Outputs::check_snapshots() const {
+  for (const auto& entry : named_) {
+    const std::int64_t step = snapshot_step(entry.first).value_or(settings_.first_step);
+    const std::uint64_t done =
+        static_cast<std::uint64_t>(step) - static_cast<std::uint64_t>(settings_.first_step);
+    if (step <= settings_.first_step || std::cmp_greater(done, settings_.steps) ||
+        done % settings_.every != 0)
+      continue;
+    for (const std::string& path : paths())
+      refuse_to_replace(named_, "the snapshot", snapshot_path(path, step));
+  }
+}
+
+bool Outputs::snapshots_clash(std::int64_t step) const {
+  return std::ranges::any_of(paths(), [&](const std::string& path) {
+    return named_.contains(real_path(snapshot_path(path, step)));
+  });
 }
 
 View Outputs::form(const std::string& field) const {
@@ -123,8 +156,13 @@ void Outputs::on_first_rank(const std::function<void()>& work) const {
 }
 
 void Outputs::save(std::optional<std::int64_t> step) const {
+  ranks_.together([&] { save_together([&] { write(step); }); });
+}
+
+void Outputs::write(std::optional<std::int64_t> step) const {
+  const auto name_for = [&](const std::string& path) { return step ? snapshot_path(path, *step) : path; };
   for (const auto& entry : files_) {
-    const std::string path = snapshot_path(entry.first, step);
+    const std::string path = name_for(entry.first);
     const File& file = entry.second;
     const bool film = has_suffix(entry.first, ".vti");
     const bool picture = has_suffix(entry.first, ".png");
@@ -145,18 +183,8 @@ void Outputs::save(std::optional<std::int64_t> step) const {
   if (!settings_.range.empty()) options.range = {settings_.range[0], settings_.range[1]};
   for (const auto& plot : plots_) {
     const Array values = whole(field_in(plot.second));
-    on_first_rank(
-        [&] { save_plot(snapshot_path(plot.first, step), slice_of(plot.second, values), options); });
+    on_first_rank([&] { save_plot(name_for(plot.first), slice_of(plot.second, values), options); });
   }
-}
-
-std::string Outputs::as_inputs(std::int64_t step) const {
-  std::string flags;
-  for (const auto& [path, file] : files_) {
-    if (!has_suffix(path, ".vti"))
-      flags += fmt::format(" --in {}={}", file.fields[0], snapshot_path(path, step));
-  }
-  return flags;
 }
 
 }  // namespace stencilc::tools

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "job.hpp"
+#include "paths.hpp"
 
 namespace stencilc::tools {
 
@@ -11,10 +12,11 @@ class Outputs {
   Outputs(const Settings& settings, const Job& job, const Arrays& arrays, const Communicator& ranks);
 
   [[nodiscard]] bool empty() const { return files_.empty() && plots_.empty(); }
-  /// With a step, they are snapshots: b.npy after 120 steps is b.000120.npy.
+  /// With a step, they are snapshots: b.npy after 120 steps is b.000120.npy. No file takes its name until
+  /// all are written.
   void save(std::optional<std::int64_t> step) const;
-  /// The flags that read the snapshots of a step back.
-  [[nodiscard]] std::string as_inputs(std::int64_t step) const;
+  /// Whether a snapshot of this step would replace an input or an output.
+  [[nodiscard]] bool snapshots_clash(std::int64_t step) const;
 
  private:
   struct File {
@@ -22,6 +24,10 @@ class Outputs {
     int rank = 0;
   };
 
+  /// Refuses the snapshots of --every that would replace one of the `named_` files.
+  void check_snapshots() const;
+  [[nodiscard]] std::vector<std::string> paths() const;
+  void write(std::optional<std::int64_t> step) const;
   /// A field's whole array; of one in parts, only on rank 0.
   [[nodiscard]] Array whole(const std::string& field) const;
   /// The same with no memory, on every rank.
@@ -32,6 +38,8 @@ class Outputs {
   const Job& job_;
   const Arrays& arrays_;
   const Communicator& ranks_;
+  /// All the files that the command line names.
+  FileRoles named_;
   std::map<std::string, File> files_;
   /// What each file shows, as typed.
   std::map<std::string, std::string> plots_;

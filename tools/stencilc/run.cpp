@@ -17,20 +17,9 @@ std::optional<Until> until_of(const Settings& settings) {
   }
 }
 
-/// Says how a run has ended, and returns the exit status. `done` counts the steps before a resumption too.
-int conclude(const Settings& settings, const RunResult& result, std::int64_t done, const Outputs& outputs,
-             bool speaks) {
-  if (done < settings.steps && !result.reached) {
-    const std::int64_t reached = settings.first_step + done;
-    const std::string flags = settings.checkpoint.empty()
-                                  ? fmt::format("--first-step {} --steps {}{}", reached,
-                                                settings.steps - done, outputs.as_inputs(reached))
-                                  : "--resume";
-    if (speaks)
-      fmt::print(stderr, "stencilc: stopped after {} of {} steps; go on with {}\n", done, settings.steps,
-                 flags);
-    return Progress::status();
-  }
+/// Says how a finished run has ended, and returns the exit status. `done` counts the steps before a
+/// resumption too.
+int conclude(const Settings& settings, const RunResult& result, std::int64_t done, bool speaks) {
   for (const auto& [name, value] : speaks ? result.reductions : RunResult().reductions)
     std::visit([&, &own = name](auto number) { fmt::print("{} = {}\n", own, number); }, value);
   if (speaks && settings.resume && result.steps == 0)
@@ -54,10 +43,11 @@ int run_on(const Communicator& ranks, const Settings& settings) {
   launch.parts = job.parts();
   const Arrays arrays = job.arrays(Device::of(options.target));
   const Outputs outputs(settings, job, arrays, ranks);
-  Checkpoints checkpoints(settings, job, arrays);
-  if (outputs.empty() && job.program().reductions().empty() && settings.checkpoint.empty() &&
-      ranks.rank() == 0)
-    options.context.warn("no --out is given, so no result is kept");
+  Checkpoints checkpoints(settings, job, ranks);
+  const bool speaks = ranks.rank() == 0;
+  const bool has_result =
+      !outputs.empty() || !job.program().reductions().empty() || !settings.checkpoint.empty();
+  if (!has_result && speaks) options.context.warn("no --out is given, so no result is kept");
   if (settings.every > 0 && outputs.empty() && !until)
     throw UsageError("--every needs an --out to write, or --until");
   BoundKernel bound = kernel.bind(job.arguments(arrays), launch);
@@ -68,7 +58,7 @@ int run_on(const Communicator& ranks, const Settings& settings) {
     return 0;
   }
 
-  const std::int64_t before = checkpoints.resume();
+  const std::int64_t before = checkpoints.resume(bound);
   const std::int64_t steps = settings.steps - before;
   const std::int64_t every = settings.every > 0 ? settings.every : until ? 1 : settings.checkpoint_every;
   bound.prepare(every > 0 ? std::min(every, steps) : steps);
@@ -76,7 +66,7 @@ int run_on(const Communicator& ranks, const Settings& settings) {
   std::int64_t done = before;
   const auto keep = [&](std::int64_t now) {
     if (settings.every > 0 && !until) outputs.save(settings.first_step + now);
-    if (settings.checkpoint_every > 0 && now % settings.checkpoint_every == 0) checkpoints.save(now);
+    if (settings.checkpoint_every > 0 && now % settings.checkpoint_every == 0) checkpoints.save(bound);
     return true;
   };
   const auto take = [&](std::int64_t count, std::int64_t stride) {
@@ -98,11 +88,21 @@ int run_on(const Communicator& ranks, const Settings& settings) {
     result = take(steps - lead, every);
   progress.clear();
   bound.synchronize();
-  checkpoints.save(done);
+  if (done == settings.steps || result.reached) {
+    checkpoints.save(bound);
+    outputs.save(std::nullopt);
+    return conclude(settings, result, done, speaks);
+  }
+  // The checkpoint comes first, since a launcher soon kills what it has stopped.
+  const std::string flags = has_result ? checkpoints.save_stopped(bound) : "";
+  if (speaks) {
+    fmt::print(stderr, "stencilc: stopped after {} of {} steps{}{}\n", done, settings.steps,
+               has_result ? "; to go on, run the same command again" : "",
+               flags.empty() ? "" : " with " + flags);
+  }
   // The names asked for are kept for a finished run.
-  outputs.save(done == settings.steps || result.reached ? std::nullopt
-                                                        : std::optional(settings.first_step + done));
-  return conclude(settings, result, done, outputs, ranks.rank() == 0);
+  if (!outputs.snapshots_clash(bound.next_step())) outputs.save(bound.next_step());
+  return Progress::status();
 }
 
 }  // namespace

@@ -42,6 +42,7 @@ struct Settings {
   std::string checkpoint;
   std::int64_t checkpoint_every = 0;
   bool resume = false;
+  bool allow_changes = false;
 
   std::string target = "cpu";
   std::optional<int> device;
