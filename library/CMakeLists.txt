@@ -8,6 +8,8 @@ endforeach()
 target_link_libraries(stencilc PRIVATE stencilc_operators stencilc_runtime stencilc_compiler)
 set_target_properties(stencilc PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(stencilc PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-Bsymbolic-functions)
+# Its threads and fork handlers outlive a dlclose.
+target_link_options(stencilc PRIVATE LINKER:-z,nodelete)
 foreach(plugin stencilc_clang stencilc_mpi)
   if(TARGET ${plugin})
     add_dependencies(stencilc ${plugin})

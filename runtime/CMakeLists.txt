@@ -1,4 +1,4 @@
-find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 find_package(PNG REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
@@ -8,7 +8,7 @@ add_library(stencilc_runtime OBJECT ${sources})
 stencilc_join_folders(stencilc_runtime)
 target_include_directories(stencilc_runtime PUBLIC include PRIVATE .)
 target_include_directories(stencilc_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(stencilc_runtime PUBLIC stencilc_compiler PRIVATE stencilc_compiler_internals OpenMP::OpenMP_CXX
+target_link_libraries(stencilc_runtime PUBLIC stencilc_compiler PRIVATE stencilc_compiler_internals Threads::Threads
                                                                         nlohmann_json::nlohmann_json PNG::PNG ${CMAKE_DL_LIBS})
 target_compile_definitions(stencilc_runtime PRIVATE STENCILC_VERSION="${PROJECT_VERSION}")
 add_subdirectory(cpu/clang)

@@ -1,72 +1,223 @@
+// A thread pool of our own. GNU's OpenMP hangs in a forked child if anyone has used it, and ends the process
+// if a thread cannot start.
 #include "cpu/team.hpp"
 
-#include <omp.h>
+#include <linux/futex.h>
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#else
-#include <cfenv>
-#endif
+#include <atomic>
+#include <charconv>
+#include <chrono>
+#include <climits>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "cpu/cores.hpp"
+#include "cpu/float_mode.hpp"
+#include "system/fork.hpp"
+#include "system/library.hpp"
 
 namespace stencilc::cpu {
 namespace {
 
-/// The host may round another way or flush subnormals; kernels must not.
-class DefaultFloatMode {
+/// Processors fetch cache lines in pairs.
+constexpr std::size_t kLinePair = 128;
+/// Waking a sleeper costs tens of microseconds, so a thread stays awake between calls that are this close.
+constexpr std::chrono::milliseconds kSpinTime{2};
+constexpr int kSpinsPerYield = 256;
+/// Each thread wakes this many, so that a large team starts in a few rounds.
+constexpr int kFanOut = 4;
+constexpr int kMostDefaultThreads = 4096;
+
+/// A count that threads wait on.
+class alignas(kLinePair) Signal {
  public:
-  DefaultFloatMode(const DefaultFloatMode&) = delete;
-  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
+  [[nodiscard]] std::uint32_t count() const { return count_.load(std::memory_order_acquire); }
+
+  void raise() {
+    ++count_;
+    if (sleepers_ > 0) syscall(SYS_futex, &count_, FUTEX_WAKE_PRIVATE, INT_MAX);
+  }
+
+  void wait_past(std::uint32_t seen, bool spin) {
+    if (spin && spin_past(seen)) return;
+    ++sleepers_;
+    while (count_ == seen) syscall(SYS_futex, &count_, FUTEX_WAIT_PRIVATE, seen, nullptr);
+    --sleepers_;
+  }
+
+ private:
+  [[nodiscard]] bool spin_past(std::uint32_t seen) const {
+    using Clock = std::chrono::steady_clock;
+    for (Clock::time_point end;;) {
+      for (int i = 0; i < kSpinsPerYield; ++i) {
+        if (count() != seen) return true;
 #ifdef __x86_64__
-  DefaultFloatMode() {
-    if ((saved_ & ~kStatusFlags) != kDefault) _mm_setcsr(kDefault);
-  }
-  ~DefaultFloatMode() {
-    if (((saved_ ^ _mm_getcsr()) & ~kStatusFlags) != 0) _mm_setcsr(saved_);
-  }
-
- private:
-  static constexpr unsigned kDefault = 0x1f80;
-  static constexpr unsigned kStatusFlags = 0x3f;
-
-  unsigned saved_ = _mm_getcsr();
-#else
-  DefaultFloatMode() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~DefaultFloatMode() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
+        _mm_pause();
 #endif
+      }
+      const Clock::time_point now = Clock::now();
+      if (end == Clock::time_point()) end = now + kSpinTime;
+      if (now > end) return false;
+      std::this_thread::yield();  // Other processes may want this core.
+    }
+  }
+
+  std::atomic<std::uint32_t> count_ = 0;
+  std::atomic<int> sleepers_ = 0;
 };
 
-/// GNU's runtime would wait, in a forked child, for threads that are not there. Ending them before
-/// the fork makes both processes start new ones. LLVM's runtime takes care of itself.
-void prepare_for_fork() {
-#ifndef KMP_VERSION_MAJOR
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
-#endif
-}
+class Team;
+
+/// Other models allocate at a thread's first use, and abort if they cannot.
+[[gnu::tls_model("initial-exec")]] thread_local Team* current_team = nullptr;
+
+/// Workers that serve one caller at a time. They and it last as long as the process.
+class Team {
+ public:
+  /// Starts workers until it has `threads` with the caller, or one cannot start. Returns how many it has.
+  int grow(int threads) {
+    try {
+      while (std::ssize(starts_) + 1 < threads) {
+        starts_.reserve(threads);
+        auto start = std::make_unique<Signal>();
+        std::thread worker(&Team::serve, this, static_cast<int>(starts_.size()) + 1, start.get());
+        const pthread_t handle = worker.native_handle();
+        worker.detach();
+        starts_.push_back(std::move(start));
+        const cpu_set_t cores = allowed_cores();
+        pthread_setaffinity_np(handle, sizeof cores, &cores);
+        pthread_setname_np(handle, "stencilc");
+        cores_ = usable_cores();
+      }
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads give the same result.
+    }
+    return std::min(threads, static_cast<int>(starts_.size()) + 1);
+  }
+
+  /// `others` is the number of threads in other teams at work.
+  void run(int threads, int others, TeamBody body, void* closure) {
+    // A store would take the line from the workers' caches, and most calls repeat the last.
+    if (const Job job{body, closure, threads, threads + others <= cores_}; job != job_) job_ = job;
+    Team* const outer = std::exchange(current_team, this);
+    take_part(0);
+    current_team = outer;
+    barrier();
+  }
+
+  void barrier() {
+    const bool spin = job_.spin;
+    const std::uint32_t round = all_arrived_.count();
+    if (!arrive()) all_arrived_.wait_past(round, spin);
+  }
+
+  /// In the list of idle teams.
+  alignas(kLinePair) Team* next = nullptr;
+
+ private:
+  struct Job {
+    TeamBody body = nullptr;
+    void* closure = nullptr;
+    int threads = 0;
+    /// Only if each thread has a core. Otherwise a spinning one keeps out the one that it waits for.
+    bool spin = false;
+
+    bool operator==(const Job&) const = default;
+  };
+
+  [[noreturn]] void serve(int thread, Signal* start) {
+    current_team = this;
+    bool spin = false;
+    for (std::uint32_t jobs = 0;; ++jobs) {
+      start->wait_past(jobs, spin);
+      spin = job_.spin;
+      take_part(thread);
+      arrive();
+    }
+  }
+
+  void take_part(int thread) {
+    for (int other = thread * kFanOut + 1; other <= (thread + 1) * kFanOut && other < job_.threads; ++other)
+      starts_[other - 1]->raise();
+    const DefaultFloatMode mode;
+    job_.body(job_.closure, thread, job_.threads);
+  }
+
+  /// Whether this thread is the last.
+  bool arrive() {
+    const int threads = job_.threads;
+    if (arrived_.fetch_add(1, std::memory_order_acq_rel) + 1 < threads) return false;
+    arrived_.store(0, std::memory_order_relaxed);
+    all_arrived_.raise();
+    return true;
+  }
+
+  alignas(kLinePair) Job job_;
+  /// One for each worker.
+  std::vector<std::unique_ptr<Signal>> starts_;
+  int cores_ = 1;
+  alignas(kLinePair) std::atomic<int> arrived_ = 0;
+  Signal all_arrived_;
+};
+
+/// Callers that come at the same time each get a team, since the threads of one may wait for each other.
+class Teams {
+ public:
+  /// An idle team, or null if there is no memory for a new one; and the threads that others have at work.
+  std::pair<Team*, int> take(int threads) {
+    const std::scoped_lock lock(mutex_);
+    // A forked child has none of the workers.
+    if (std::exchange(forks_, system::forks()) != system::forks()) {
+      idle_ = nullptr;
+      at_work_ = 0;
+    }
+    Team* const team = idle_ != nullptr ? std::exchange(idle_, idle_->next) : new (std::nothrow) Team;
+    return {team, team != nullptr ? std::exchange(at_work_, at_work_ + threads) : 0};
+  }
+
+  void give(Team* team, int threads) {
+    const std::scoped_lock lock(mutex_);
+    team->next = std::exchange(idle_, team);
+    at_work_ -= threads;
+  }
+
+ private:
+  system::Mutex mutex_;
+  Team* idle_ = nullptr;
+  int at_work_ = 0;
+  int forks_ = 0;
+};
+
+constinit Teams teams;
 
 }  // namespace
 
-int default_threads() { return omp_get_max_threads(); }
+int default_threads() {
+  // The variable may be a list, whose first entry is for the outermost team.
+  static const int asked = [] {
+    const std::string text = system::environment("OMP_NUM_THREADS");
+    int number = 0;
+    std::from_chars(text.data() + std::min(text.find_first_not_of(' '), text.size()),
+                    text.data() + text.size(), number);
+    return std::min(number, kMostDefaultThreads);
+  }();
+  return asked > 0 ? asked : usable_cores();
+}
 
 void run_team(int threads, TeamBody body, void* closure) {
-  if (threads <= 1) {
+  const auto [team, others] = threads > 1 ? teams.take(threads) : std::pair<Team*, int>();
+  if (team == nullptr) {
     const DefaultFloatMode mode;
     body(closure, 0, 1);
     return;
   }
-  prepare_for_fork();
-#pragma omp parallel num_threads(threads)
-  {
-    const DefaultFloatMode mode;
-    body(closure, omp_get_thread_num(), omp_get_num_threads());
-  }
+  team->run(team->grow(threads), others, body, closure);
+  teams.give(team, threads);
 }
 
 void flush_subnormals() {
@@ -76,8 +227,6 @@ void flush_subnormals() {
 #endif
 }
 
-void team_barrier() {
-#pragma omp barrier
-}
+void team_barrier() { current_team->barrier(); }
 
 }  // namespace stencilc::cpu

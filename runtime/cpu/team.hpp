@@ -2,13 +2,14 @@
 
 namespace stencilc::cpu {
 
-/// OMP_NUM_THREADS, else the cores that this process may use.
+/// OMP_NUM_THREADS, else the cores that the caller's affinity mask and the cgroup's quota allow.
 int default_threads();
 
 using TeamBody = void (*)(void* closure, int thread, int threads);
 
 /// Runs `body` on each of at most `threads` threads, the caller among them, in the default
-/// floating-point mode. It allocates nothing, and works in a forked child. `body` must not throw.
+/// floating-point mode. There are fewer if one cannot start, and all that there are run at the same time.
+/// It allocates only to start threads, and works in a forked child. `body` must not throw.
 void run_team(int threads, TeamBody body, void* closure);
 
 template <class Body>
