@@ -154,7 +154,7 @@ class Stencil::State {
         origin[axis] = first;
         shape[axis] = stop;
         for (int i = 0; i < x.rank(); ++i) shape[i] -= origin[i];
-        const Array slab = Array::empty(x.type(), shape, {.device = x.device(), .context = context});
+        const Array slab = Array::scratch(x.type(), shape, x.device(), launch.stream, context);
         run(y, slab, true, {launch.stream}, origin);
         View rest = slab;
         for (int later = x.rank() - 1; later > axis; --later) {
@@ -163,7 +163,6 @@ class Stencil::State {
           rest = inner;
         }
         fold(rest, first, x, axis, batch, launch.stream);
-        synchronize(x.device(), launch.stream, context);
       }
       low[axis] = 0;
       high[axis] = n;
@@ -207,10 +206,14 @@ class Stencil::State {
 
   template <class Make>
   Kernel kernel(std::string_view role, const View& like, Make make) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     const std::tuple key(role, like.type(), like.rank());
     if (const auto known = kernels_.find(key); known != kernels_.end()) return known->second;
-    return kernels_.emplace(key, compile(make(), options_.compile)).first->second;
+    // A fork or a signal handler may come during the compilation, and must not find the lock held.
+    lock.unlock();
+    const Kernel made = compile(make(), options_.compile);
+    lock.lock();
+    return kernels_.emplace(key, made).first->second;
   }
 
   std::vector<Weights> factors_;

@@ -104,13 +104,14 @@ std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longe
   std::int64_t done = 0;
   if (compiled->quiet && steps > 1) {
     // Only the last step's reductions are seen, so the others need none, and may go several to a pass.
+    runtime::Stepper* const whole = runner(1);  // Now, since a compilation can be interrupted.
     bool going = true;
     const std::function<bool(std::int64_t)> watched = [&](std::int64_t part) {
       return going = progress(part);
     };
     done = last->run(next_step, steps - 1, progress ? watched : nullptr);
     if (!going) return done;
-    last = runner(1);
+    last = whole;
     done += last->run(next_step + done, 1, nullptr);
     if (progress) progress(done);
   } else {
@@ -136,6 +137,8 @@ void BoundKernel::State::check_run(std::int64_t steps, const RunOptions& options
 }
 
 RunResult BoundKernel::State::run(std::int64_t steps, const RunOptions& options) {
+  if (options.capture) return run_into(*options.capture, steps, options);
+  if (compiled->options.target.backend == Backend::cuda) check_capture(steps, options);
   if (!rank_) {
     check_run(steps, options);
     return run_checked(steps, options);

@@ -49,14 +49,19 @@ Context::State::State(const ContextOptions& options)
     : options_(options), warn_(options.warn ? options.warn : print_warning), cache_(options, warn_) {}
 
 std::shared_ptr<const runtime::Binary> Context::State::build(const runtime::CompileJob& job) {
-  if (job.target.backend == Backend::cpu) return cache_.get(job, cpu::Clang::instance());
-  return cache_.get(job, nvrtc());
+  if (job.target.backend == Backend::cuda) return cache_.get(job, nvrtc(job.target));
+  // Clang lasts as long as the process, so this pointer owns nothing.
+  return cache_.get(job, {std::shared_ptr<void>(), &cpu::Clang::instance()});
 }
 
-const cuda::Nvrtc& Context::State::nvrtc() {
+std::shared_ptr<const cuda::Nvrtc> Context::State::nvrtc(const Target& target) {
   const std::scoped_lock lock(mutex_);
-  if (!nvrtc_) nvrtc_ = std::make_unique<const cuda::Nvrtc>(options_.nvrtc);
-  return *nvrtc_;
+  const auto device = gpus_.find(target.device);
+  const bool here = device != gpus_.end() && device->second && device->second->properties().sm == target.sm;
+  const int driver_major = here ? driver_->version() / 1000 : 0;
+  std::shared_ptr<const cuda::Nvrtc>& found = nvrtcs_[{target.sm, driver_major}];
+  if (!found) found = cuda::Nvrtc::find(options_.nvrtc, target.sm, driver_major);
+  return found;
 }
 
 template <class Module, class Load>
@@ -102,6 +107,7 @@ std::shared_ptr<cuda::Gpu> Context::State::gpu(int index) {
 Context::Context(const ContextOptions& options) : state_(std::make_shared<State>(options)) {}
 
 Context Context::shared() {
+  const system::ForkDelay delay;
   // Never destroyed: kernels in the host's own statics may outlive any of ours.
   static const Context* const context = new Context();
   return *context;
@@ -146,7 +152,10 @@ std::string Context::describe(const Target& target) const {
 
 TableCounters Context::table_counters() const { return state_->tables().counters(); }
 
-void Context::release_scratch() const { state_->pool().clear(); }
+void Context::release_scratch() const {
+  cuda::Replays::collect();
+  state_->pool().clear();
+}
 
 void Context::warn(std::string_view message) const { state_->warn(message); }
 

@@ -12,6 +12,7 @@
 #include "cuda/nvrtc.hpp"
 #include "memory/pool.hpp"
 #include "stencilc/context.hpp"
+#include "system/fork.hpp"
 #include "tables/registry.hpp"
 
 namespace stencilc {
@@ -33,7 +34,8 @@ class Context::State {
   cache::Cache& cache() { return cache_; }
   tables::Registry& tables() { return tables_; }
   runtime::Pool& pool() { return pool_; }
-  const cuda::Nvrtc& nvrtc();
+  /// One that suits the target's `sm`, and the driver if the code is for a GPU here.
+  std::shared_ptr<const cuda::Nvrtc> nvrtc(const Target& target);
 
   /// What `make` gave when this key was first asked for. It stays as long as the context.
   template <class T, class Make>
@@ -58,9 +60,10 @@ class Context::State {
   cache::Cache cache_;
   tables::Registry tables_;
   runtime::Pool pool_;
-  std::recursive_mutex mutex_;
+  system::ForkSafe<std::recursive_mutex> mutex_;
   std::shared_ptr<const cuda::Driver> driver_;
-  std::unique_ptr<const cuda::Nvrtc> nvrtc_;
+  /// By `sm`, and the major version of the driver or 0.
+  std::map<std::pair<int, int>, std::shared_ptr<const cuda::Nvrtc>> nvrtcs_;
   std::map<int, std::shared_ptr<cuda::Gpu>> gpus_;
   std::map<std::string, std::weak_ptr<const void>> modules_;
   std::map<std::string, std::shared_ptr<const void>> kept_;

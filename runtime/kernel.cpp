@@ -81,6 +81,7 @@ RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, con
   }
   BoundKernel::State& bound = *taken.front().bound;
   bound.next_step = 0;
+  bound.counts_on = false;
   const RunResult result = bound.run(steps, options);
   if (is_reusable(*compiled)) {
     const std::scoped_lock lock(mutex_);

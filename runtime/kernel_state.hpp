@@ -24,11 +24,13 @@ class BoundKernel::State {
   [[nodiscard]] const runtime::Rank* rank() const { return rank_.get(); }
 
   const std::shared_ptr<runtime::Compiled> compiled;
-  const LaunchOptions launch_options;
+  LaunchOptions launch_options;
   runtime::Binding binding;
   runtime::OwnedArrays owned;
   std::vector<Table> tables;
   std::int64_t next_step = 0;
+  /// Whether a run's steps are numbered on from the last run's.
+  bool counts_on = true;
   std::shared_ptr<runtime::CheckpointUse> checkpoint;
 
  private:
@@ -39,6 +41,9 @@ class BoundKernel::State {
                          RunResult& result);
   RunResult run_checked(std::int64_t steps, const RunOptions& options);
   void check_run(std::int64_t steps, const RunOptions& options);
+  /// Refuses a run that a CUDA graph could not repeat, before any of it is queued.
+  void check_capture(std::int64_t steps, const RunOptions& options);
+  RunResult run_into(Stream capture, std::int64_t steps, RunOptions options);
 
   /// If the arrays are parts of a grid.
   std::unique_ptr<runtime::Rank> rank_;
@@ -64,7 +69,7 @@ class Kernel::State {
     std::unique_ptr<BoundKernel::State> bound;
   };
 
-  std::mutex mutex_;
+  system::Mutex mutex_;
   std::list<Call> recent_;
 };
 

@@ -10,10 +10,16 @@ find_package(Boost 1.74 REQUIRED COMPONENTS context)
 file(READ shim/device.in device)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS shim/device.in)
 file(CONFIGURE OUTPUT device.inc CONTENT "R\"shim(@device@)shim\"" @ONLY)
-add_library(cuda_shim MODULE shim/driver.cpp shim/nvrtc.cpp shim/threads.cpp)
+add_library(cuda_shim MODULE shim/driver.cpp shim/nvrtc.cpp shim/streams.cpp shim/threads.cpp)
 stencilc_join_folders(cuda_shim)
 target_include_directories(cuda_shim PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cuda_shim PRIVATE stencilc_internals Boost::context)
+
+# A Clang plugin that pauses, or reports another processor, on request.
+add_library(clang_shim MODULE shim/clang.cpp)
+target_include_directories(clang_shim PRIVATE ../runtime)
+target_compile_definitions(clang_shim PRIVATE CLANG_PLUGIN="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libstencilc_clang.so")
+target_link_libraries(clang_shim PRIVATE ${CMAKE_DL_LIBS})
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support})
@@ -66,7 +72,7 @@ if(STENCILC_PYTHON)
   endif()
 endif()
 if(STENCILC_SANITIZE)
-  # LLVM and OpenMP are not built with the sanitizer. Generated code is not either, so few seeds will do.
+  # LLVM is not built with the sanitizer. Generated code is not either, so few seeds will do.
   list(APPEND environment TSAN_OPTIONS=ignore_noninstrumented_modules=1 STENCILC_TEST_SEEDS=1000:15)
 endif()
 get_directory_property(all_tests TESTS)

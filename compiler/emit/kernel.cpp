@@ -8,6 +8,9 @@
 namespace stencilc::codegen {
 namespace {
 
+/// A GPU's constant memory, less some room for the tables' alignment.
+constexpr std::int64_t kConstantBytes = 63 << 10;
+
 std::string source_entry(const plan::Request& request, const Dims& order, const Source& source) {
   const ir::ProgramField& field = request.field(source.program_field);
   const FieldOptions& options = field.decl->options;
@@ -22,6 +25,8 @@ std::string cpu_function(const Target& target, ir::Op op, Type type) {
   const int bytes = plan::register_bytes(target.simd);
   const bool binary = info.arity == 2;
   const char isa = bytes == 64 ? 'e' : bytes == 32 ? 'd' : 'b';
+  // The C library has had vector forms of the others only since glibc 2.35.
+  const bool recent = !std::set<std::string_view>{"exp", "log", "pow", "sin", "cos"}.contains(info.name);
   return render("cpu/function.in",
                 {{"feature", std::string(bytes == 64   ? "__AVX512F__"
                                          : bytes == 32 ? "__AVX2__"
@@ -31,6 +36,7 @@ std::string cpu_function(const Target& target, ir::Op op, Type type) {
                  {"c_type", std::string(type == Type::f32 ? "float" : "double")},
                  {"bytes", std::to_string(bytes)},
                  {"binary", binary},
+                 {"recent", recent},
                  {"symbol", fmt::format("_ZGV{}N{}{}_{}{}", isa, bytes / size_of(type), binary ? "vv" : "v",
                                         info.name, type == Type::f32 ? "f" : "")}});
 }
@@ -91,7 +97,9 @@ std::string source_file(const plan::Request& request, const std::vector<Kernel>&
   const bool gpu = request.target.backend == Backend::cuda;
   bool operations = false;
   std::set<std::string> functions;
+  std::int64_t table_bytes = 0;
   for (const Kernel& kernel : kernels) {
+    table_bytes += kernel.needs.table_bytes;
     operations = operations || kernel.needs.operations;
     for (const auto& [op, type] : kernel.needs.functions)
       functions.insert(gpu ? cuda_function(op) : cpu_function(request.target, op, type));
@@ -100,6 +108,7 @@ std::string source_file(const plan::Request& request, const std::vector<Kernel>&
                             {{"abi", render("common/abi.hpp")},
                              {"basics", render("common/basics.in")},
                              {"standalone", request.problem.standalone},
+                             {"large_tables", table_bytes > kConstantBytes},
                              {"operations", operations},
                              {"derived", operations ? render("common/operations.in") : ""},
                              {"any_function", !functions.empty()},

@@ -210,6 +210,10 @@ class PointPrinter {
     }
     const std::vector<Line> pattern(lines_.begin() + static_cast<std::ptrdiff_t>(first_line), lines_.end());
     lines_.resize(first_line);
+    constexpr std::int64_t kRunBytes = sizeof(int) * (2 + kMaxRank);
+    const std::int64_t weight_bytes = size_of(first_weight.param ? Type::i32 : node->typed());
+    needs_.table_bytes +=
+        std::ssize(rolled.runs) * (kRunBytes + static_cast<std::int64_t>(length) * weight_bytes);
     tables_ += render("common/run_tables.in",
                       {{"id", id},
                        {"runs", run_table(rolled, pattern)},

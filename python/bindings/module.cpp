@@ -1,4 +1,7 @@
 // The private half of the Python package. It takes plain values; stencilc/*.py gives it manners.
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <mutex>
 
@@ -24,6 +27,29 @@ void queue_warning(std::string_view message) {
   warnings().any = true;
 }
 
+/// What a signal handler has raised during a compilation. Only the main thread runs those.
+std::optional<nb::python_error>& raised_by_signal() {
+  static auto* const raised = new std::optional<nb::python_error>;
+  return *raised;
+}
+
+bool on_main_thread() { return syscall(SYS_gettid) == getpid(); }
+
+bool signal_has_raised() {
+  if (!on_main_thread()) return false;
+  const nb::gil_scoped_acquire gil;
+  if (!raised_by_signal() && PyErr_CheckSignals() != 0) raised_by_signal().emplace();
+  return raised_by_signal().has_value();
+}
+
+/// Whether there was such an exception. It is then Python's current one.
+bool restore_raised() {
+  if (!raised_by_signal() || !on_main_thread()) return false;
+  raised_by_signal()->restore();
+  raised_by_signal().reset();
+  return true;
+}
+
 /// Messages quote files and programs, which need not be UTF-8.
 nb::object text_of(std::string_view bytes) {
   return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
@@ -37,6 +63,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
+    if (restore_raised()) return;
     PyErr_SetObject(error_class(kNames.at(static_cast<std::size_t>(error.kind()))).ptr(),
                     text_of(error.what()).ptr());
   }
@@ -45,6 +72,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 }  // namespace
 
 void issue_warnings() {
+  // The tuner ends in good order when it is interrupted, and so throws nothing.
+  if (restore_raised()) nb::raise_python_error();
   if (!warnings().any) return;
   std::vector<std::string> messages;
   {
@@ -63,7 +92,7 @@ void bind_context(nb::module_& module) {
               const std::string& cache_size, bool trust_cache, bool cache_log) {
              new (self) Context({std::move(cache_dir), disk_cache, std::move(site_cache_dir),
                                  cache_size.empty() ? 0 : parse_size(cache_size), trust_cache, cache_log,
-                                 queue_warning});
+                                 queue_warning, "", "", signal_has_raised});
            })
       .def("cuda_devices",
            [](const Context& self) { return without_gil([&] { return self.cuda_devices(); }); })

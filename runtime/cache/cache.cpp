@@ -6,6 +6,7 @@
 
 #include "cache/entry.hpp"
 #include "stencilc/error.hpp"
+#include "system/background.hpp"
 #include "system/library.hpp"
 
 namespace stencilc::cache {
@@ -32,7 +33,8 @@ std::int64_t folder_cap(const ContextOptions& options, const std::function<void(
 
 }  // namespace
 
-Cache::Cache(const ContextOptions& options, const std::function<void(std::string_view)>& warn) {
+Cache::Cache(const ContextOptions& options, const std::function<void(std::string_view)>& warn)
+    : interrupted_(options.interrupted) {
   if (options.cache_log || switched_on("STENCILC_CACHE_LOG")) log_ = warn;
   if (!options.disk_cache) return;
   const bool trusted = options.trust_cache || switched_on("STENCILC_CACHE_TRUST");
@@ -55,28 +57,36 @@ void Cache::count(std::int64_t CacheCounters::* counter) {
   ++(counters_.*counter);
 }
 
-Cache::BinaryRef Cache::get(const runtime::CompileJob& job, const runtime::Toolchain& toolchain) {
-  const runtime::Recipe recipe = toolchain.recipe(job);
+Cache::BinaryRef Cache::get(const runtime::CompileJob& job, const ToolchainRef& toolchain) {
+  const runtime::Recipe recipe = toolchain->recipe(job);
   const std::string key = key_of(recipe, job.source);
   std::unique_lock lock(mutex_);
-  if (const auto found = held_.find(key); found != held_.end()) {
+  for (auto found = held_.find(key); found != held_.end(); found = held_.find(key)) {
+    if (found->second.bytes == 0 && found->second.forks != system::forks()) break;
     ++counters_.memory_hits;
     if (found->second.bytes != 0) order_.splice(order_.end(), order_, found->second.place);
     const std::shared_future<BinaryRef> pending = found->second.binary;
     lock.unlock();
-    return pending.get();
+    system::wait_for(pending, interrupted_);
+    if (pending.get()) return pending.get();
+    lock.lock();
   }
   std::promise<BinaryRef> promise;
-  held_[key].binary = promise.get_future();
+  held_[key] = {promise.get_future()};
   lock.unlock();
 
   BinaryRef binary;
   try {
     binary = fetch(key, job, recipe, toolchain);
-  } catch (...) {
-    promise.set_exception(std::current_exception());
+  } catch (const Interrupted&) {
     lock.lock();
     held_.erase(key);
+    promise.set_value(nullptr);
+    throw;
+  } catch (...) {
+    lock.lock();
+    held_.erase(key);
+    promise.set_exception(std::current_exception());
     throw;
   }
   promise.set_value(binary);
@@ -90,8 +100,23 @@ Cache::BinaryRef Cache::get(const runtime::CompileJob& job, const runtime::Toolc
   return binary;
 }
 
+runtime::Binary Cache::compile(const std::string& source, const runtime::Recipe& recipe,
+                               const ToolchainRef& toolchain) const {
+  const auto work = [=] {
+    const system::ForkDelay delay;  // The compilers have locks of their own.
+    return toolchain->compile(source, recipe);
+  };
+  if (!interrupted_) return work();
+  // Neither compiler can be stopped, so it gets a thread that can be left behind.
+  const auto task = std::make_shared<std::packaged_task<runtime::Binary()>>(work);
+  std::future<runtime::Binary> binary = task->get_future();
+  system::in_background([task] { (*task)(); });
+  system::wait_for(binary, interrupted_);
+  return binary.get();
+}
+
 Cache::BinaryRef Cache::fetch(const std::string& key, const runtime::CompileJob& job,
-                              const runtime::Recipe& recipe, const runtime::Toolchain& toolchain) {
+                              const runtime::Recipe& recipe, const ToolchainRef& toolchain) {
   const std::string file = key + std::string(kKernelSuffix);
   std::vector<std::string> reasons;
   for (const std::unique_ptr<Folder>& folder : folders_) {
@@ -112,7 +137,7 @@ Cache::BinaryRef Cache::fetch(const std::string& key, const runtime::CompileJob&
                     reasons.empty() ? "the disk cache is off" : fmt::format("{}", fmt::join(reasons, "; "))));
   }
   const auto start = std::chrono::steady_clock::now();
-  Entry entry{job.name, recipe, job.program, job.source, toolchain.compile(job.source, recipe)};
+  Entry entry{job.name, recipe, job.program, job.source, compile(job.source, recipe, toolchain)};
   entry.binary.key = key;
   entry.binary.compile_seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

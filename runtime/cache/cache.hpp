@@ -8,6 +8,7 @@
 
 #include "cache/folder.hpp"
 #include "stencilc/context.hpp"
+#include "system/fork.hpp"
 #include "toolchain.hpp"
 
 namespace stencilc::cache {
@@ -16,29 +17,37 @@ namespace stencilc::cache {
 class Cache {
  public:
   using BinaryRef = std::shared_ptr<const runtime::Binary>;
+  using ToolchainRef = std::shared_ptr<const runtime::Toolchain>;
 
   Cache(const ContextOptions& options, const std::function<void(std::string_view)>& warn);
 
-  BinaryRef get(const runtime::CompileJob& job, const runtime::Toolchain& toolchain);
+  /// Of the threads that ask for one key at once, one fetches it and the others wait.
+  BinaryRef get(const runtime::CompileJob& job, const ToolchainRef& toolchain);
   [[nodiscard]] CacheCounters counters() const;
   /// The user's folder, then the site's. Either may be missing.
   [[nodiscard]] const std::vector<std::unique_ptr<Folder>>& folders() const { return folders_; }
 
  private:
   struct Held {
+    /// Null if its maker was interrupted.
     std::shared_future<BinaryRef> binary;
+    /// A maker from before a fork will never finish.
+    int forks = system::forks();
     /// 0 while it is being made.
     std::size_t bytes = 0;
     std::list<std::string>::iterator place;
   };
 
   BinaryRef fetch(const std::string& key, const runtime::CompileJob& job, const runtime::Recipe& recipe,
-                  const runtime::Toolchain& toolchain);
+                  const ToolchainRef& toolchain);
+  [[nodiscard]] runtime::Binary compile(const std::string& source, const runtime::Recipe& recipe,
+                                        const ToolchainRef& toolchain) const;
   void count(std::int64_t CacheCounters::* counter);
 
   std::vector<std::unique_ptr<Folder>> folders_;
   std::function<void(std::string_view)> log_;
-  mutable std::mutex mutex_;
+  std::function<bool()> interrupted_;
+  mutable system::Mutex mutex_;
   std::unordered_map<std::string, Held> held_;
   /// The keys of finished binaries, least recently used first.
   std::list<std::string> order_;

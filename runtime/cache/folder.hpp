@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "system/fork.hpp"
+
 namespace stencilc::cache {
 
 inline constexpr std::string_view kKernelSuffix = ".kernel";
@@ -64,7 +66,7 @@ class Folder {
   std::once_flag checked_;
   bool usable_ = false;
   std::atomic<bool> complained_ = false;
-  std::mutex room_mutex_;
+  system::Mutex room_mutex_;
   /// Bytes that may be added before the folder is measured again.
   std::int64_t room_ = 0;
 };

@@ -161,7 +161,7 @@ std::string disassemble(const CacheEntry& entry, const Context& context) {
     std::istringstream words(name == "flags" ? value : "");
     for (std::string word; words >> word;) recipe.flags.push_back(word);
   }
-  return context.state().nvrtc().ptx(entry.source, recipe);
+  return context.state().nvrtc(Target::parse(entry.target))->ptx(entry.source, recipe);
 }
 
 }  // namespace stencilc

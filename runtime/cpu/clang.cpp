@@ -9,6 +9,7 @@
 #include "common/abi.hpp"
 #include "cpu/host.hpp"
 #include "stencilc/error.hpp"
+#include "system/fork.hpp"
 #include "system/library.hpp"
 
 namespace stencilc::cpu {
@@ -45,6 +46,16 @@ bool computes(std::string_view feature) {
 #endif
 }
 
+const char* level_of(Simd simd) {
+  return simd == Simd::avx512 ? "x86-64-v4" : simd == Simd::avx2 ? "x86-64-v3" : "x86-64";
+}
+
+/// Before glibc 2.35 it has only exp, log, pow, sin and cos.
+bool has_full_libmvec() {
+  const system::Library library({"libmvec.so.1"});
+  return library && library.symbol("_ZGVbN2v_tanh") != nullptr;
+}
+
 /// Applies "+avx2,-avx512f".
 void change(std::set<std::string>& features, const std::string& changes) {
   std::istringstream stream(changes);
@@ -58,15 +69,18 @@ void change(std::set<std::string>& features, const std::string& changes) {
 }  // namespace
 
 const Clang& Clang::instance() {
+  const system::ForkDelay delay;
   static const Clang* const clang = new Clang;
   return *clang;
 }
 
-Clang::Clang() : api_(open_plugin()), host_{api_->host_cpu} {
+Clang::Clang() : api_(open_plugin()), host_{api_->host_cpu}, full_libmvec_(has_full_libmvec()) {
   std::string features;
   api_->features(nullptr, into(features));
   change(host_.features, features);
-  if (host_.name == "generic" && std::string_view(api_->triple).starts_with("x86_64")) host_.name = "x86-64";
+  // A virtual machine may pass for no model, or for one that had only 32 bits.
+  if (std::string_view(api_->triple).starts_with("x86_64") && !api_->features(api_->host_cpu, into(features)))
+    host_.name = level_of(host_simd());
 }
 
 Clang::Processor Clang::model(const std::string& name) const {
@@ -83,10 +97,7 @@ Clang::Processor Clang::model(const std::string& name) const {
 
 Clang::Processor Clang::processor(const Target& target) const {
   if (target.cpu_name.empty() && target.simd == host_simd()) return host_;
-  const char* level = target.simd == Simd::avx512 ? "x86-64-v4"
-                      : target.simd == Simd::avx2 ? "x86-64-v3"
-                                                  : "x86-64";
-  Processor named = model(target.cpu_name.empty() ? level : target.cpu_name);
+  Processor named = model(target.cpu_name.empty() ? level_of(target.simd) : target.cpu_name);
   change(named.features, target.cpu_features);
   return named;
 }
@@ -125,6 +136,7 @@ void Clang::check_runs_here(const Target& target) const {
 }
 
 std::string Clang::disassemble(const std::string& object) const {
+  const system::ForkDelay delay;
   std::string text;
   if (!api_->disassemble(object.data(), object.size(), into(text)))
     throw ToolchainError("the code cannot be disassembled: " + text);
@@ -156,6 +168,7 @@ runtime::Recipe Clang::recipe(const runtime::CompileJob& job) const {
                                     cpu.name};
   for (const std::string& feature : differences(cpu)) flags.insert(flags.end(), {"-target-feature", feature});
   if (job.target.simd == Simd::avx512) flags.emplace_back("-mprefer-vector-width=512");
+  if (!full_libmvec_) flags.emplace_back("-DSC_SMALL_LIBMVEC");
   flags.insert(flags.end(), job.flags.begin(), job.flags.end());
   return {api_->toolchain, "cpu:" + cpu.name, flags, sc_abi::kVersion};
 }
@@ -173,14 +186,19 @@ runtime::Binary Clang::compile(const std::string& source, const runtime::Recipe&
 
 Module::Module(std::shared_ptr<const runtime::Binary> binary)
     : api_(Clang::instance().api()), binary_(std::move(binary)) {
+  const system::ForkDelay delay;
   std::string error;
   handle_ = api_.load(binary_->bytes.data(), binary_->bytes.size(), into(error));
   if (handle_ == nullptr) throw ToolchainError("the kernel could not be loaded: " + error);
 }
 
-Module::~Module() { api_.unload(handle_); }
+Module::~Module() {
+  const system::ForkDelay delay;
+  api_.unload(handle_);
+}
 
 void* Module::symbol(const std::string& name) const {
+  const system::ForkDelay delay;
   std::string error;
   void* address = api_.symbol(handle_, name.c_str(), into(error));
   if (address == nullptr) throw ToolchainError("the kernel could not be linked: " + error);

@@ -42,6 +42,7 @@ class Clang : public runtime::Toolchain {
 
   const plugin::Api* api_;
   Processor host_;
+  bool full_libmvec_;
 };
 
 /// An object file linked into this process. Its code goes when it does.

@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "system/fork.hpp"
 #include "system/library.hpp"
 
 namespace stencilc::cpu {
@@ -75,6 +76,7 @@ std::optional<int> cgroup_quota(const std::string& root) {
 }
 
 int usable_cores() {
+  const system::ForkDelay delay;
   static const int quota = cgroup_quota().value_or(CPU_SETSIZE);
   const cpu_set_t cores = allowed_cores();
   return std::clamp(CPU_COUNT(&cores), 1, quota);

@@ -8,6 +8,7 @@
 #include "cpu/clang.hpp"
 #include "stencilc/context.hpp"
 #include "system/files.hpp"
+#include "system/fork.hpp"
 
 namespace stencilc::cpu {
 namespace {
@@ -58,6 +59,7 @@ std::string host_name() {
 Target resolve(Target target) {
   if (target.simd == Simd::detect)
     target.simd = target.cpu_name.empty() ? host_simd() : Clang::instance().simd_of(target);
+  const system::ForkDelay delay;
   static const std::array<std::int64_t, 3> sizes = cache_sizes();
   if (target.l1_bytes == 0) target.l1_bytes = sizes[0];
   if (target.l2_bytes == 0) target.l2_bytes = sizes[1];

@@ -30,6 +30,8 @@ constexpr std::size_t kLinePair = 128;
 /// Waking a sleeper costs tens of microseconds, so a thread stays awake between calls that are this close.
 constexpr std::chrono::milliseconds kSpinTime{2};
 constexpr int kSpinsPerYield = 256;
+/// Where threads outnumber cores, handing the core over is cheaper than sleeping.
+constexpr int kYieldsBeforeSleep = 4;
 /// Each thread wakes this many, so that a large team starts in a few rounds.
 constexpr int kFanOut = 4;
 constexpr int kMostDefaultThreads = 4096;
@@ -46,6 +48,7 @@ class alignas(kLinePair) Signal {
 
   void wait_past(std::uint32_t seen, bool spin) {
     if (spin && spin_past(seen)) return;
+    for (int i = 0; !spin && i < kYieldsBeforeSleep && count() == seen; ++i) std::this_thread::yield();
     ++sleepers_;
     while (count_ == seen) syscall(SYS_futex, &count_, FUTEX_WAIT_PRIVATE, seen, nullptr);
     --sleepers_;
@@ -198,6 +201,7 @@ constinit Teams teams;
 }  // namespace
 
 int default_threads() {
+  const system::ForkDelay delay;
   // The variable may be a list, whose first entry is for the outermost team.
   static const int asked = [] {
     const std::string text = system::environment("OMP_NUM_THREADS");

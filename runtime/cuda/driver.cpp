@@ -40,6 +40,7 @@ Driver::Driver(const std::string& path) : library_(driver_places(path)) {
     function = reinterpret_cast<Function>(address);
   };
   find(init, "cuInit", 2000);
+  find(driver_version, "cuDriverGetVersion", 2020);
   find(error_name, "cuGetErrorName", 6000);
   find(device_count, "cuDeviceGetCount", 2000);
   find(device_get, "cuDeviceGet", 2000);
@@ -49,7 +50,6 @@ Driver::Driver(const std::string& path) : library_(driver_places(path)) {
   find(context_release, "cuDevicePrimaryCtxRelease", 11000);
   find(context_push, "cuCtxPushCurrent", 4000);
   find(context_pop, "cuCtxPopCurrent", 4000);
-  find(context_synchronize, "cuCtxSynchronize", 2000);
   find(module_load, "cuModuleLoadData", 2000);
   find(module_unload, "cuModuleUnload", 2000);
   find(module_function, "cuModuleGetFunction", 2000);
@@ -67,8 +67,13 @@ Driver::Driver(const std::string& path) : library_(driver_places(path)) {
   find(stream_destroy, "cuStreamDestroy", 4000);
   find(stream_synchronize, "cuStreamSynchronize", 2000);
   find(stream_wait, "cuStreamWaitEvent", 3020);
-  find(capture_begin, "cuStreamBeginCapture", 10010);
-  find(capture_end, "cuStreamEndCapture", 10000);
+  find(stream_id, "cuStreamGetId", 12000);
+  find(capture_info, "cuStreamGetCaptureInfo", 11030);
+  find(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode", 10010);
+  find(user_object_create, "cuUserObjectCreate", 11030);
+  find(graph_retain, "cuGraphRetainUserObject", 11030);
+  find(graph_create, "cuGraphCreate", 10000);
+  find(graph_add_kernel, "cuGraphAddKernelNode", 12000);
   find(graph_instantiate, "cuGraphInstantiateWithFlags", 11040);
   find(graph_destroy, "cuGraphDestroy", 10000);
   find(graph_launch, "cuGraphLaunch", 10000);
@@ -78,6 +83,7 @@ Driver::Driver(const std::string& path) : library_(driver_places(path)) {
   find(event_synchronize, "cuEventSynchronize", 2000);
   find(event_destroy, "cuEventDestroy", 4000);
   check(init(0), "there is no GPU: starting the CUDA driver");
+  check(driver_version(&version_), "asking the CUDA driver for its version");
   check(device_count(&devices_), "counting the GPUs");
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <string>
 
@@ -13,16 +14,31 @@ class Driver {
   using Result = int;
   using Handle = void*;
 
+  /// CUDA_KERNEL_NODE_PARAMS_v2.
+  struct KernelNode {
+    Handle function;
+    std::array<unsigned, 3> grid;
+    std::array<unsigned, 3> block;
+    unsigned shared_bytes;
+    void** parameters;
+    void** extra = nullptr;
+    Handle kernel = nullptr;
+    Handle context = nullptr;
+  };
+
   /// Throws DeviceError if there is no driver, or it finds no GPU.
   explicit Driver(const std::string& path);
 
   [[nodiscard]] int devices() const { return devices_; }
+  /// The latest CUDA that it supports: 12040 for 12.4.
+  [[nodiscard]] int version() const { return version_; }
   /// Throws DeviceError, which says what was being done, unless `result` is success.
   void check(Result result, const char* doing) const {
     if (result != 0) fail(result, doing);
   }
 
   Result (*init)(unsigned);
+  Result (*driver_version)(int*);
   Result (*error_name)(Result, const char**);
   Result (*device_count)(int*);
   Result (*device_get)(int*, int);
@@ -32,7 +48,6 @@ class Driver {
   Result (*context_release)(int);
   Result (*context_push)(Handle);
   Result (*context_pop)(Handle*);
-  Result (*context_synchronize)();
   Result (*module_load)(Handle*, const void*);
   Result (*module_unload)(Handle);
   Result (*module_function)(Handle*, Handle, const char*);
@@ -51,8 +66,13 @@ class Driver {
   Result (*stream_destroy)(Handle);
   Result (*stream_synchronize)(Handle);
   Result (*stream_wait)(Handle, Handle, unsigned);
-  Result (*capture_begin)(Handle, int);
-  Result (*capture_end)(Handle, Handle*);
+  Result (*stream_id)(Handle, unsigned long long*);
+  Result (*capture_info)(Handle, int*, unsigned long long*, Handle*, const Handle**, std::size_t*);
+  Result (*exchange_capture_mode)(int*);
+  Result (*user_object_create)(Handle*, void*, void (*)(void*), unsigned, unsigned);
+  Result (*graph_retain)(Handle, Handle, unsigned, unsigned);
+  Result (*graph_create)(Handle*, unsigned);
+  Result (*graph_add_kernel)(Handle*, Handle, const Handle*, std::size_t, const KernelNode*);
   Result (*graph_instantiate)(Handle*, Handle, unsigned long long);
   Result (*graph_destroy)(Handle);
   Result (*graph_launch)(Handle, Handle);
@@ -67,6 +87,7 @@ class Driver {
 
   system::Library library_;
   int devices_ = 0;
+  int version_ = 0;
 };
 
 }  // namespace stencilc::cuda

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <sstream>
 
 #include "common/abi.hpp"
@@ -35,7 +37,7 @@ std::vector<std::string> nvrtc_places(std::string path) {
 int number_before(std::string_view line, std::string_view unit) {
   line = line.substr(0, line.find(unit));
   int number = 0;
-  std::from_chars(line.begin() + (line.rfind(' ') + 1), line.end(), number);
+  std::from_chars(line.begin() + (line.find_last_of(" (") + 1), line.end(), number);
   return number;
 }
 
@@ -62,17 +64,59 @@ int Nvrtc::call(const char* name, Arguments... arguments) const {
   return reinterpret_cast<int (*)(Arguments...)>(function)(arguments...);
 }
 
-Nvrtc::Nvrtc(const std::string& path) : library_(nvrtc_places(path)) {
-  if (!library_) {
-    throw ToolchainError(
-        fmt::format("the cuda target needs NVRTC 12 or 13, which did not open ({}); install the CUDA "
-                    "toolkit, or name the "
-                    "library in STENCILC_NVRTC",
-                    library_.failure()));
+ArgumentError too_many_arguments(std::size_t bytes, std::size_t most) {
+  return ArgumentError(fmt::format(
+      "a kernel's fields and parameter tables take {} bytes, but a GPU allows {}{}; a field or a Table may "
+      "have "
+      "any size",
+      bytes, most,
+      most < 32764 ? " (32764 from sm_70 on, if you install NVRTC and a driver for CUDA 12.1 or later)"
+                   : ""));
+}
+
+std::shared_ptr<const Nvrtc> Nvrtc::find(const std::string& path, int sm, int driver_major) {
+  std::shared_ptr<const Nvrtc> last_resort;
+  std::set<std::string> objections;
+  const std::vector<std::string> places = nvrtc_places(path);
+  for (const std::string& place : places) {
+    const system::Library library({place});
+    if (!library) continue;
+    auto nvrtc = std::make_shared<const Nvrtc>(library);
+    if (const std::string problem = nvrtc->objection(sm, driver_major); !problem.empty()) {
+      objections.insert(problem);
+    } else if (nvrtc->takes_large_arguments()) {
+      return nvrtc;
+    } else {
+      last_resort = nvrtc;
+    }
   }
+  if (last_resort) return last_resort;
+  if (objections.empty()) objections.insert("none opened: " + system::Library(places).failure());
+  // CUDA 13 has dropped the GPUs before sm_75.
+  const bool twelve = driver_major == 12 || sm < 75;
+  throw ToolchainError(
+      fmt::format("the cuda target needs NVRTC for sm_{}, but {}; install the latest NVRTC {}, from the CUDA "
+                  "toolkit or with "
+                  "`pip install -U {}`, or name the library in STENCILC_NVRTC",
+                  sm, fmt::join(objections, ", and "), twelve ? 12 : 13,
+                  twelve ? "nvidia-cuda-nvrtc-cu12" : "'nvidia-cuda-nvrtc<14'"));
+}
+
+std::string Nvrtc::objection(int sm, int driver_major) const {
+  const std::string name = fmt::format("{} is {}.{}", library_.path(), major_, minor_);
+  if (major_ < 12) return name + ", which is too old";
+  if (driver_major != 0 && major_ > driver_major)
+    return fmt::format("{}, whose code this driver for CUDA {} cannot load", name, driver_major);
+  int count = 0;
+  call("nvrtcGetNumSupportedArchs", &count);
+  std::vector<int> known(count);
+  call("nvrtcGetSupportedArchs", known.data());
+  if (std::ranges::count(known, sm) > 0) return "";
+  return fmt::format("{}, which knows only sm_{}", name, fmt::join(known, ", "));
+}
+
+Nvrtc::Nvrtc(system::Library library) : library_(std::move(library)) {
   call("nvrtcVersion", &major_, &minor_);
-  if (major_ < 12)
-    throw ToolchainError(fmt::format("NVRTC is {}.{}; stencilc needs 12 or later", major_, minor_));
   // NVRTC opens this by its bare name, which fails in a folder that the loader does not search.
   const std::filesystem::path folder = std::filesystem::path(library_.path()).parent_path();
   const system::Library builtins({folder / fmt::format("libnvrtc-builtins.so.{}.{}", major_, minor_)});
@@ -110,9 +154,14 @@ std::shared_ptr<void> Nvrtc::build(const std::string& source, const runtime::Rec
   flags.reserve(recipe.flags.size());
   for (const std::string& flag : recipe.flags) flags.push_back(flag.c_str());
   if (call("nvrtcCompileProgram", program, static_cast<int>(flags.size()), flags.data()) != 0) {
-    throw ToolchainError(
-        fmt::format("NVRTC could not compile the kernel for {}:\n{}", recipe.target,
-                    output(program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog").substr(0, 4000).c_str()));
+    const std::string log = output(program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog");
+    if (const std::size_t at = log.find("parameter space overflowed ("); at != std::string::npos) {
+      const std::string_view sizes = std::string_view(log).substr(at);
+      throw too_many_arguments(number_before(sizes, " bytes required"),
+                               number_before(sizes, " bytes allowed"));
+    }
+    throw ToolchainError(fmt::format("NVRTC could not compile the kernel for {}:\n{}", recipe.target,
+                                     log.substr(0, 4000).c_str()));
   }
   return held;
 }

@@ -19,7 +19,7 @@ analysis::Box renewed(const ir::Program& program, const plan::Buffers& buffers, 
 }  // namespace
 
 SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers, const Binding& binding,
-                       const Options& options, OwnedArrays& owned)
+                       const Options& options, Stream stream, OwnedArrays& owned)
     : buffers_(buffers) {
   const Device device = Device::of(options.target);
   for (const plan::Slot& slot : buffers.slots) {
@@ -34,17 +34,18 @@ SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers,
     }
     Array& memory = owned[field.name];
     if (memory.data() == nullptr || memory.size() < slot.form.shape.product()) {
-      memory = Array::empty(field.options.type, {slot.form.shape.product()},
-                            {.device = device, .context = options.context});
+      memory =
+          Array::for_stream(field.options.type, {slot.form.shape.product()}, device, stream, options.context);
     }
     held_.push_back(memory);
     views_.emplace_back(memory.data(), field.options.type, slot.form.shape, slot.form.strides, device);
   }
   for (const plan::Ring& ring : buffers.rings)
-    plan_ring(ring, renewed(program, buffers, ring, binding), options);
+    plan_ring(ring, renewed(program, buffers, ring, binding), options, stream);
 }
 
-void SlotArrays::plan_ring(const plan::Ring& ring, const analysis::Box& written, const Options& options) {
+void SlotArrays::plan_ring(const plan::Ring& ring, const analysis::Box& written, const Options& options,
+                           Stream stream) {
   const int length = static_cast<int>(ring.slots.size());
   period_ = std::lcm(period_, length);
   const auto view = [&](int place) -> const View& { return views_[ring.slots[place]]; };
@@ -58,9 +59,11 @@ void SlotArrays::plan_ring(const plan::Ring& ring, const analysis::Box& written,
     for (int place = 1; place < length; ++place) {
       const View slab = view(place).box(low, high);
       if (!is_spare(place)) {
-        const Array& saved = held_.emplace_back(Array::empty_like(slab, slab.device(), options.context));
-        add(before_, Transfer::Kind::copy, saved, slab);
-        add(after_, Transfer::Kind::copy, slab, saved);
+        const View sorted = slab.transposed(memory_order(slab));
+        const Array& saved = held_.emplace_back(
+            Array::for_stream(slab.type(), sorted.shape(), slab.device(), stream, options.context));
+        add(before_, Transfer::Kind::copy, saved, sorted);
+        add(after_, Transfer::Kind::copy, sorted, saved);
       }
       add(before_, Transfer::Kind::copy, slab, view(0).box(low, high));
     }

@@ -16,7 +16,7 @@ using OwnedArrays = std::map<std::string, Array>;
 class SlotArrays {
  public:
   SlotArrays(const ir::Program& program, const plan::Buffers& buffers, const Binding& binding,
-             const Options& options, OwnedArrays& owned);
+             const Options& options, Stream stream, OwnedArrays& owned);
 
   /// After this many passes every array is back in its own slot.
   [[nodiscard]] int period() const { return period_; }
@@ -30,7 +30,7 @@ class SlotArrays {
   void end_run(std::int64_t passes, Stream stream) const;
 
  private:
-  void plan_ring(const plan::Ring& ring, const analysis::Box& written, const Options& options);
+  void plan_ring(const plan::Ring& ring, const analysis::Box& written, const Options& options, Stream stream);
 
   const plan::Buffers& buffers_;
   std::vector<View> views_;

@@ -62,7 +62,7 @@ class Compiled {
   std::shared_ptr<const passes::Staged> staged(bool uniform, const Schedule& schedule);
   void build(Executable& executable);
 
-  std::mutex mutex_;
+  system::Mutex mutex_;
   std::map<std::pair<bool, std::optional<bool>>, std::shared_ptr<const passes::Staged>> staged_;
   /// The most recently used come first, each with the problem that it was asked for.
   std::list<std::pair<plan::Problem, std::shared_ptr<const Executable>>> variants_;

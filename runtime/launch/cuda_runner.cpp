@@ -7,7 +7,6 @@
 namespace stencilc::runtime {
 namespace {
 
-constexpr std::size_t kMostArgumentBytes = 32764;
 /// Up to this size a kernel is over before the host has queued the next.
 constexpr std::int64_t kSmallCells = 1 << 22;
 constexpr std::int64_t kLaunchesPerGraph = 32;
@@ -21,11 +20,9 @@ class CudaRunner final : public Runner {
     const Schedule& schedule = executable().schedule;
     bool recordable = !launches().empty() && executable().source.depth == 1;
     for (const KernelLaunch* launch : launches()) {
-      if (const std::size_t bytes = block(0, calls_.size()).bytes(); bytes > kMostArgumentBytes) {
-        throw ArgumentError(
-            fmt::format("a kernel's fields and parameter tables take {} bytes; a GPU allows {}", bytes,
-                        kMostArgumentBytes));
-      }
+      if (const std::size_t bytes = block(0, calls_.size()).bytes();
+          bytes > gpu_->properties().argument_bytes)
+        throw cuda::too_many_arguments(bytes, gpu_->properties().argument_bytes);
       Call& call = calls_.emplace_back(Call{module_->function(launch->entry, launch->scratch_bytes),
                                             launch->geometry, launch->scratch_bytes});
       if (launch->sweep) {
@@ -64,10 +61,10 @@ class CudaRunner final : public Runner {
   }
 
   void prepare(std::int64_t steps) override {
-    // Recording costs as much as several rounds of plain launches.
+    // Building a graph costs as much as several rounds of plain launches.
     if (graph_.handle || graph_passes_ == 0 || steps < 8 * graph_passes_) return;
-    graph_ = gpu_->record([&](Stream recorder) {
-      for (std::int64_t pass = 0; pass < graph_passes_; ++pass) queue({}, pass, recorder);
+    graph_ = gpu_->make_graph([&](const cuda::Launcher& add) {
+      for (std::int64_t pass = 0; pass < graph_passes_; ++pass) for_each_launch({}, pass, add);
     });
   }
 
@@ -85,7 +82,8 @@ class CudaRunner final : public Runner {
     std::int64_t shared_bytes;
   };
 
-  void queue(const Passes& passes, std::int64_t pass, Stream on) {
+  template <class Take>
+  void for_each_launch(const Passes& passes, std::int64_t pass, const Take& take) {
     constexpr Dim3 kMost = plan::kLargestGrid;
     for (std::size_t i = passes.first_launch; i < std::min(calls_.size(), passes.stop_launch); ++i) {
       const Call& call = calls_[i];
@@ -102,7 +100,11 @@ class CudaRunner final : public Runner {
             const Dim3 part{std::min<std::int64_t>(grid.x - x, kMost.x),
                             std::min<std::int64_t>(grid.y - y, kMost.y),
                             std::min<std::int64_t>(grid.z - z, kMost.z)};
-            gpu_->launch(call.function, part, call.geometry.block, call.shared_bytes, on, arguments.data());
+            take({call.function,
+                  part,
+                  call.geometry.block,
+                  call.shared_bytes,
+                  {static_cast<const std::byte*>(arguments.data()), arguments.bytes()}});
           }
         }
       }
@@ -110,13 +112,16 @@ class CudaRunner final : public Runner {
   }
 
   void advance(const Passes& passes) override {
-    prepare(passes.count);
+    // One graph cannot be launched while another is captured.
+    const bool in_rounds = graph_passes_ > 0 && passes.count >= graph_passes_ && !gpu_->capture_on(stream());
+    if (in_rounds) prepare(passes.count);
     for (std::int64_t pass = 0; pass < passes.count;) {
-      if (graph_.handle && (passes.before + pass) % period() == 0 && passes.count - pass >= graph_passes_) {
+      if (in_rounds && graph_.handle && (passes.before + pass) % period() == 0 &&
+          passes.count - pass >= graph_passes_) {
         gpu_->launch(graph_, stream());
         pass += graph_passes_;
       } else {
-        queue(passes, pass, stream());
+        for_each_launch(passes, pass, [&](const cuda::Launch& launch) { gpu_->launch(launch, stream()); });
         ++pass;
       }
     }
@@ -124,6 +129,7 @@ class CudaRunner final : public Runner {
 
   /// Waits for the batch before the last, so that the GPU never idles.
   void pace() override {
+    if (gpu_->capture_on(stream())) return;
     const cuda::Event earlier = std::exchange(latest_, gpu_->mark(stream()));
     if (earlier.handle) gpu_->wait(earlier);
   }

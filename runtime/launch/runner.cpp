@@ -30,7 +30,7 @@ Runner::Runner(const Setting& setting)
       stream_(setting.launch.stream),
       context_(setting.options.context),
       device_(Device::of(setting.options.target)),
-      arrays_(executable_->staged->program, executable_->source.buffers, binding_, setting.options,
+      arrays_(executable_->staged->program, executable_->source.buffers, binding_, setting.options, stream_,
               setting.owned) {
   for (const KernelLaunch& launch : executable_->source.launches) {
     const Cells& cells = binding_.cells[launch.assignments.front()];
@@ -38,9 +38,7 @@ Runner::Runner(const Setting& setting)
     launches_.push_back(&launch);
     lists_.push_back(cells.list ? upload_list(*cells.list, launch.order, setting.options) : Array());
     if (launch.sites.empty() || fault_.data() != nullptr) continue;
-    // A binding that is kept may outlive its stream. Each run waits for the record, so none is needed.
-    fault_ =
-        Array::scratch(Type::u8, {sizeof(sc_abi::Fault)}, Device::of(setting.options.target), {}, context_);
+    fault_ = Array::for_stream(Type::u8, {sizeof(sc_abi::Fault)}, device_, stream_, context_);
     clear_fault();
   }
   fill_blocks();
@@ -53,7 +51,7 @@ void Runner::hold_partials(const KernelLaunch& launch, std::int64_t count) {
     if (!field.fold || launch.finishes) continue;
     Dims shape = Dims::filled(field.options.rank, 1);
     shape[0] = count;
-    arrays_.replace(slot, Array::empty(field.options.type, shape, {.device = device_, .context = context_}));
+    arrays_.replace(slot, Array::for_stream(field.options.type, shape, device_, stream_, context_));
     fill_blocks();
   }
 }

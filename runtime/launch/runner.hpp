@@ -36,6 +36,8 @@ class Stepper {
                            const std::function<bool(std::int64_t)>& progress) = 0;
   /// The program's own, which come first among the binding's.
   virtual void set_parameters(const std::vector<std::vector<std::uint64_t>>& params) = 0;
+  /// Queues later runs there. Only a whole grid's can be captured, so parts need not.
+  virtual void set_stream(Stream /*stream*/) {}
   /// Does what a first run of this length would do beside running.
   virtual void prepare(std::int64_t /*steps*/) {}
   [[nodiscard]] virtual std::vector<LaunchShape> launch_shapes() const { return {}; }
@@ -57,6 +59,7 @@ class Runner : public Stepper {
   std::int64_t run(std::int64_t first_step, std::int64_t steps,
                    const std::function<bool(std::int64_t)>& progress) override;
   void set_parameters(const std::vector<std::vector<std::uint64_t>>& params) override;
+  void set_stream(Stream stream) override { stream_ = stream; }
   [[nodiscard]] Scalar reduction(const std::string& name) const override;
   [[nodiscard]] const Executable* code() const override { return executable_.get(); }
   [[nodiscard]] const Executable& executable() const { return *executable_; }

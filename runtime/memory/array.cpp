@@ -40,6 +40,17 @@ std::shared_ptr<void> allocate_host(std::size_t bytes) {
   return {static_cast<char*>(pages) + stagger, [pages, length](void*) { munmap(pages, length); }};
 }
 
+std::shared_ptr<void> allocate_on(Device device, std::size_t bytes, const Context& context) {
+  if (device == Device::host()) return allocate_host(bytes);
+  const auto gpu = context.state().gpu(device.index);
+  try {
+    return gpu->allocate(bytes);
+  } catch (const DeviceError&) {
+    context.release_scratch();
+    return gpu->allocate(bytes);
+  }
+}
+
 Dims strides_like(const View& model) {
   const Dims order = runtime::memory_order(model);
   const Dims sorted = dense_strides(model.transposed(order).shape());
@@ -82,9 +93,7 @@ Array Array::allocate(Type type, const Dims& shape, const Dims& strides, Device 
   const View form(nullptr, type, shape, strides, device);
   const std::size_t bytes = form.size() * size_of(type);
   Array array;
-  array.storage_ = std::make_shared<Storage>(
-      Storage{context, device == Device::host() ? allocate_host(bytes)
-                                                : context.state().gpu(device.index)->allocate(bytes)});
+  array.storage_ = std::make_shared<Storage>(Storage{context, allocate_on(device, bytes, context)});
   static_cast<View&>(array) = View(array.storage_->memory.get(), type, shape, strides, device);
   return array;
 }
@@ -102,33 +111,49 @@ Array Array::zeros(Type type, const Dims& shape, const ArrayOptions& options) {
   Array array = empty(type, shape, options);
   const std::size_t bytes = array.size() * size_of(type);
   if (options.device != Device::host()) {
-    options.context.state().gpu(options.device.index)->zero(array.data(), bytes, {});
-    synchronize(options.device, {}, options.context);
+    const OwnedStream aside(options.device, options.context);
+    options.context.state().gpu(options.device.index)->zero(array.data(), bytes, aside);
+    synchronize(options.device, aside, options.context);
   } else if (!is_mapped(bytes)) {
     std::memset(array.data(), 0, bytes);
   }
   return array;
 }
 
-Array Array::scratch(Type type, const Dims& shape, Device device, Stream stream, const Context& context) {
+Array Array::pooled(Type type, const Dims& shape, Device device, Stream stream, bool stream_lasts,
+                    const Context& context) {
   const std::size_t bytes = View(nullptr, type, shape).size() * size_of(type);
   runtime::Pool& pool = context.state().pool();
   const auto gpu = device == Device::host() ? nullptr : context.state().gpu(device.index);
-  std::optional<runtime::Pool::Piece> piece = pool.take(device, bytes);
-  if (piece && gpu) gpu->wait(piece->idle, stream);
-  if (!piece) piece = {device, bytes, gpu ? gpu->allocate(bytes) : allocate_host(bytes)};
+  const std::optional<cuda::StreamId> id = gpu ? gpu->identify(stream) : std::nullopt;
+  const bool captured = gpu && !id && gpu->capture_on(stream);
+  std::optional<runtime::Pool::Piece> piece = captured ? std::nullopt : pool.take(device, bytes, id);
+  if (piece && gpu && !(id && piece->stream == id)) gpu->wait(piece->idle, stream);
+  if (!piece) piece = {device, bytes, allocate_on(device, bytes, context)};
+  piece->stream = id;
+  piece->idle = {};
   void* const data = piece->memory.get();
-  const auto give_back = [&pool, gpu, stream, own = std::move(*piece)](void*) mutable {
+  auto give_back = [&pool, gpu, stream, stream_lasts, own = std::move(*piece)](void*) mutable {
     try {
-      if (gpu) own.idle = gpu->mark(stream);
-      pool.give(std::move(own));
+      if (gpu && stream_lasts && !gpu->capture_on(stream)) own.idle = gpu->mark(stream);
+      if (!gpu || own.stream || own.idle.handle) pool.give(std::move(own));
     } catch (const DeviceError&) {  // The device is gone, so the memory is freed and not kept.
     }
   };
   Array array;
-  array.storage_ = std::make_shared<Storage>(Storage{context, std::shared_ptr<void>(data, give_back)});
+  array.storage_ =
+      std::make_shared<Storage>(Storage{context, std::shared_ptr<void>(data, std::move(give_back))});
   static_cast<View&>(array) = View(data, type, shape, {}, device);
   return array;
+}
+
+Array Array::scratch(Type type, const Dims& shape, Device device, Stream stream, const Context& context) {
+  return pooled(type, shape, device, stream, true, context);
+}
+
+Array Array::for_stream(Type type, const Dims& shape, Device device, Stream stream, const Context& context) {
+  if (device == Device::host()) return empty(type, shape, {.context = context});
+  return pooled(type, shape, device, stream, false, context);
 }
 
 OwnedStream::OwnedStream(Device device, const Context& context) {
@@ -164,8 +189,10 @@ Array Array::empty_like(const View& model, Device device, const Context& context
 
 Array Array::copy_of(const View& source, Device device, const Context& context) {
   Array array = empty_like(source, device, context);
-  copy(array, source, {}, context);
-  synchronize(device, {}, context);
+  // An upload waits for no other work, and using the default stream could spoil a graph capture.
+  const OwnedStream stream(source.device() == Device::host() ? device : Device::host(), context);
+  copy(array, source, stream, context);
+  synchronize(device, stream, context);
   return array;
 }
 
@@ -187,6 +214,14 @@ void copy(const View& to, const View& from, Stream stream, const Context& contex
     runtime::Transfer(runtime::Transfer::Kind::copy, to, from, cpu::default_threads(), context)(stream);
     return;
   }
+  const Device device = from.device() == Device::host() ? to.device() : from.device();
+  const auto gpu = context.state().gpu(device.index);
+  if (from.device() == Device::host() && gpu->capture_on(stream)) {
+    // The values may be gone when the graph is replayed, so it gets a copy of its own.
+    copy(to, Array::copy_of(from, device, context), stream, context);
+    return;
+  }
+  gpu->refuse_capture(stream, "it waits for a result");
   // Only dense blocks cross between devices; each side rearranges its own.
   const Dims dense = strides_like(from);
   if (!same_layout(from.shape(), from.strides(), dense)) {
@@ -199,8 +234,7 @@ void copy(const View& to, const View& from, Stream stream, const Context& contex
     copy(to, packed, stream, context);
     synchronize(to.device(), stream, context);
   } else {
-    const Device device = from.device() == Device::host() ? to.device() : from.device();
-    context.state().gpu(device.index)->copy(to.data(), from.data(), to.size() * size_of(to.type()), stream);
+    gpu->copy(to.data(), from.data(), to.size() * size_of(to.type()), stream);
     synchronize(device, stream, context);
   }
 }
@@ -211,8 +245,11 @@ void synchronize(Device device, Stream stream, const Context& context) {
 
 void order_streams(Device device, Stream earlier, Stream later, const Context& context) {
   if (device == Device::host() || earlier.handle == later.handle) return;
-  const auto gpu = context.state().gpu(device.index);
-  gpu->wait(gpu->mark(earlier), later);
+  context.state().gpu(device.index)->order(earlier, later);
+}
+
+bool is_capturing(Device device, Stream stream, const Context& context) {
+  return device != Device::host() && context.state().gpu(device.index)->capture_on(stream);
 }
 
 Field field_like(std::string name, const View& array, int component_axes) {

@@ -102,15 +102,19 @@ std::function<void(Stream)> on_gpu(const sc_abi::Transfer& job, int device, cons
   if (job.swap == 0 && job.rank == 1 && dense_rows(job)) {
     return [=](Stream stream) { gpu->copy(job.to, job.from, job.words * job.word_bytes, stream); };
   }
-  const std::string source =
-      std::string(templates::text("common/abi.hpp")).append(templates::text("cuda/transfer.in"));
-  const auto module =
-      context.state().load_cuda({source, {}, context.resolve(Target::cuda(device)), "transfer"});
+  struct Code {
+    std::shared_ptr<const cuda::Module> module;
+    cuda::Function function = module->function("sc_transfer");
+  };
+  // Unloading it after each copy would wait for the whole GPU.
+  const auto code = context.state().kept<Code>("transfer on " + std::to_string(device), [&] {
+    const std::string source =
+        std::string(templates::text("common/abi.hpp")).append(templates::text("cuda/transfer.in"));
+    return Code{context.state().load_cuda({source, {}, context.resolve(Target::cuda(device)), "transfer"})};
+  });
   constexpr std::int64_t kThreads = 256;
   const Dim3 grid{std::min<std::int64_t>((job.words + kThreads - 1) / kThreads, 1 << 20)};
-  return [=, held = module, function = module->function("sc_transfer")](Stream stream) {
-    gpu->launch(function, grid, {kThreads}, 0, stream, &job);
-  };
+  return [=](Stream stream) { gpu->launch(code->function, grid, {kThreads}, 0, stream, &job); };
 }
 
 }  // namespace

@@ -13,6 +13,12 @@ std::shared_ptr<Registry::Slot> Registry::find(const std::string& key) {
     next_sweep_ = 2 * slots_.size() + 16;
   }
   std::shared_ptr<Slot>& slot = slots_[key];
+  if (slot && slot->forks != system::forks()) {
+    // Whoever held its lock at the fork is not in this process.
+    const std::unique_lock idle(slot->mutex, std::try_to_lock);
+    slot->forks = system::forks();
+    if (!idle) slot = nullptr;
+  }
   if (!slot) slot = std::make_shared<Slot>();
   return slot;
 }

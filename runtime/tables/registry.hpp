@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "stencilc/context.hpp"
+#include "system/fork.hpp"
 
 namespace stencilc::tables {
 
@@ -35,11 +36,12 @@ class Registry {
   struct Slot {
     std::mutex mutex;
     std::weak_ptr<void> value;
+    int forks = system::forks();
   };
 
   std::shared_ptr<Slot> find(const std::string& key);
 
-  std::mutex mutex_;
+  system::Mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<Slot>> slots_;
   std::size_t next_sweep_ = 0;
 };

@@ -57,7 +57,7 @@ class Table::State {
             }};
   }
 
-  std::mutex mutex_;
+  system::Mutex mutex_;
   std::map<int, std::shared_ptr<Array>> copies_;
 };
 

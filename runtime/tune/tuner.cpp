@@ -51,7 +51,13 @@ class Tuner {
     while (!queue.empty() && (result.trials.empty() || seconds_since(start_) < options_.seconds)) {
       const Schedule schedule = queue.front();
       queue.erase(queue.begin());
-      const std::optional<Trial> trial = attempt(schedule, result.best.rate, result.trials.empty());
+      std::optional<Trial> trial;
+      try {
+        trial = attempt(schedule, result.best.rate, result.trials.empty());
+      } catch (const Interrupted&) {
+        if (result.trials.empty()) throw;
+        break;
+      }
       if (!trial) continue;
       result.trials.push_back(*trial);
       if (trial->rate > result.best.rate * kLeastGain) {

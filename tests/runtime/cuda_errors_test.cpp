@@ -46,12 +46,13 @@ double count_to_300(const Machine& machine) {
 TEST_CASE("each failing driver call gives a DeviceError, and leaves no memory and no context behind") {
   const Shim shim;
   const TemporaryFolder folder;
+  sc::Context::shared().release_scratch();  // What the graphs of earlier tests have kept.
   const long held = shim.allocations();
   for (const char* name :
        {"cuInit", "cuDeviceGetCount", "cuDeviceGet", "cuDeviceGetAttribute", "cuDevicePrimaryCtxRetain",
         "cuMemAlloc", "cuMemcpyAsync", "cuModuleLoadData", "cuModuleGetFunction", "cuFuncGetAttribute",
-        "cuLaunchKernel", "cuStreamCreate", "cuStreamBeginCapture", "cuGraphInstantiateWithFlags",
-        "cuGraphLaunch", "cuStreamSynchronize"}) {
+        "cuLaunchKernel", "cuStreamCreate", "cuGraphCreate", "cuGraphAddKernelNode",
+        "cuGraphInstantiateWithFlags", "cuGraphLaunch", "cuStreamSynchronize"}) {
     INFO(name);
     const long before = shim.calls(name);
     CHECK(count_to_300(fresh_machine(folder)) == 300);
@@ -62,10 +63,32 @@ TEST_CASE("each failing driver call gives a DeviceError, and leaves no memory an
       CHECK_THROWS_AS(count_to_300(machine), sc::DeviceError);
       shim.fail(nullptr, 0);
       CHECK(shim.context_depth() == 0);
+      machine.context.release_scratch();
       CHECK(shim.allocations() == held);
       CHECK(count_to_300(machine) == 300);
     }
   }
+}
+
+TEST_CASE("calls on new arrays hand their spare arrays on, and free nothing") {
+  const Shim shim;
+  const TemporaryFolder folder;
+  const Machine machine = fresh_machine(folder);
+  const sc::Kernel kernel = sc::compile(kCount, machine.options());
+  const sc::Array u = machine.upload(counting({64}));
+  const auto call = [&](int part, sc::Stream stream) {
+    kernel({{"u", u.slice(0, 4 * part, 4 * part + 4)}}, {stream});
+  };
+  const auto memory_calls = [&] { return shim.calls("cuMemAlloc") + shim.calls("cuMemFree"); };
+  const sc::OwnedStream stream(machine.device(), machine.context);
+  call(0, stream);
+  call(1, stream);
+  const long before = memory_calls();
+  for (int part = 2; part < 8; ++part) call(part, stream);
+  CHECK(memory_calls() == before);
+  // Work on the first stream may still be using them.
+  call(8, {});
+  CHECK(memory_calls() == before + 1);
 }
 
 TEST_CASE("a missing call, a full GPU and a ruined context are said plainly") {

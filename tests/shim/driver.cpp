@@ -1,15 +1,18 @@
 // Stands in for the CUDA driver: one GPU that is as strict as a real one, and runs all work at once.
 #include <sys/mman.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "cpu/clang.hpp"
+#include "streams.hpp"
 #include "threads.hpp"
 
 namespace {
@@ -17,6 +20,7 @@ namespace {
 constexpr int kInvalidValue = 1;
 constexpr int kOutOfMemory = 2;
 constexpr int kInvalidContext = 201;
+constexpr int kIllegalAddress = 700;
 constexpr int kLaunchFailed = 719;
 constexpr std::size_t kPage = 4096;
 
@@ -24,18 +28,13 @@ struct Function {
   shim::Kernel kernel;
   std::size_t argument_bytes = 0;
   std::size_t shared_limit = 48 << 10;
+  /// Expires when its module is unloaded.
+  std::shared_ptr<char> loaded = std::make_shared<char>();
 };
 
 struct Module {
   stencilc::cpu::Module code;
   std::map<std::string, Function> functions;
-};
-
-using Graph = std::vector<std::function<int()>>;
-
-struct Stream {
-  bool capturing = false;
-  Graph captured;
 };
 
 std::recursive_mutex mutex;
@@ -51,13 +50,6 @@ int enter(const std::string& name, bool needs_context) {
   if (const auto found = failures.find(name); found != failures.end() && count >= found->second.second)
     return found->second.first;
   return needs_context && context_depth == 0 ? kInvalidContext : 0;
-}
-
-int queue(void* stream, std::function<int()> work) {
-  auto* const own = reinterpret_cast<std::uintptr_t>(stream) > 2 ? static_cast<Stream*>(stream) : nullptr;
-  if (own == nullptr || !own->capturing) return work();
-  own->captured.push_back(std::move(work));
-  return 0;
 }
 
 template <class T, class Value>
@@ -77,6 +69,7 @@ int allocate(void** out, std::size_t bytes) {
   const std::size_t used = (bytes + 15) / 16 * 16;
   const std::size_t pages = (used + kPage - 1) / kPage * kPage;
   if (bytes > std::size_t{4} << 30) return kOutOfMemory;
+  if (const int result = shim::check_capture_mode(); result != 0) return result;
   auto* const base =
       static_cast<char*>(mmap(nullptr, pages + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   mprotect(base + kPage, pages, PROT_READ | PROT_WRITE);
@@ -85,11 +78,16 @@ int allocate(void** out, std::size_t bytes) {
   return give(out, base + kPage + pages - used);
 }
 
+/// The addresses are not given out again, so that any later use faults.
 int release(void* data) {
+  if (const int result = shim::check_capture_mode(); result != 0) return result;
   const auto found = allocations.extract(static_cast<char*>(data));
   if (!found) return kInvalidValue;
   const std::size_t pages = (found.mapped() + kPage - 1) / kPage * kPage;
-  return munmap(static_cast<char*>(data) + found.mapped() - pages - kPage, pages + 2 * kPage);
+  char* const base = static_cast<char*>(data) + found.mapped() - pages - kPage;
+  return mmap(base, pages + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == base
+             ? 0
+             : kInvalidValue;
 }
 
 int pointer_attribute(void* out, int attribute, const void* pointer) {
@@ -122,26 +120,47 @@ int find_function(void** out, void* handle, const char* entry) {
                         .first->second);
 }
 
-int launch(void* handle, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
-           unsigned shared, void* stream, void** parameters, void**) {
-  const Function& function = *static_cast<Function*>(handle);
-  const unsigned threads = bx * by * bz;
-  if (gx == 0 || gy == 0 || gz == 0 || gy > 65535 || gz > 65535 || threads == 0 || threads > 1024 || bz > 64)
-    return kInvalidValue;
-  if (shared > function.shared_limit) return kInvalidValue;
-  const auto* const first = static_cast<const long*>(parameters[0]);
-  return queue(stream, [=,
-                        argument = std::vector<long>(first, first + function.argument_bytes / sizeof(long))] {
-    return shim::launch(function.kernel, {gx, gy, gz}, {bx, by, bz}, shared, argument.data()) ? 0
-                                                                                              : kLaunchFailed;
-  });
+/// CUDA_KERNEL_NODE_PARAMS, as far as it is used.
+struct KernelNode {
+  void* function;
+  unsigned gx, gy, gz, bx, by, bz, shared;
+  void** parameters;
+};
+
+/// Null if a GPU would refuse the launch.
+shim::Work work_of(const KernelNode& node) {
+  const Function& function = *static_cast<Function*>(node.function);
+  const unsigned threads = node.bx * node.by * node.bz;
+  if (node.gx == 0 || node.gy == 0 || node.gz == 0 || node.gy > 65535 || node.gz > 65535) return nullptr;
+  if (threads == 0 || threads > 1024 || node.bz > 64 || node.shared > function.shared_limit) return nullptr;
+  const auto* const first = static_cast<const long*>(node.parameters[0]);
+  return [node, kernel = function.kernel, loaded = std::weak_ptr(function.loaded),
+          argument = std::vector<long>(first, first + function.argument_bytes / sizeof(long))] {
+    if (loaded.expired()) return kIllegalAddress;
+    const bool done = shim::launch(kernel, {node.gx, node.gy, node.gz}, {node.bx, node.by, node.bz},
+                                   node.shared, argument.data());
+    return done ? 0 : kLaunchFailed;
+  };
 }
 
-int launch_graph(void* graph, void*) {
-  for (const auto& work : *static_cast<Graph*>(graph)) {
-    if (const int result = work(); result != 0) return result;
-  }
-  return 0;
+int launch(void* handle, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+           unsigned shared, void* stream, void** parameters, void**) {
+  const shim::Work work = work_of({handle, gx, gy, gz, bx, by, bz, shared, parameters});
+  return work ? shim::queue(stream, work) : kInvalidValue;
+}
+
+/// Nodes run in the order in which they come, so each must wait for the one before.
+int add_kernel(std::size_t* out, shim::Graph* graph, const std::size_t* after, std::size_t count,
+               const KernelNode* node) {
+  const shim::Work work = work_of(*node);
+  if (!work || (count == 1 ? *after : count) != graph->nodes.size()) return kInvalidValue;
+  graph->nodes.push_back(work);
+  return give(out, graph->nodes.size());
+}
+
+int driver_version(int* out) {
+  const char* const given = secure_getenv("SHIM_DRIVER_VERSION");
+  return give(out, given != nullptr ? std::stoi(given) : 99000);
 }
 
 using Calls = std::map<std::pair<std::string, int>, void*>;
@@ -166,6 +185,7 @@ void add_as(Calls& calls, const char* name, int version, int (*)(Arguments...)) 
 Calls all_calls() {
   Calls calls;
   CALL(cuInit, 2000, false, [](unsigned) { return 0; })
+  CALL(cuDriverGetVersion, 2020, false, driver_version)
   CALL(cuGetErrorName, 6000, false, [](int, const char** out) { return give(out, "CUDA_ERROR_OF_THE_SHIM"); })
   CALL(cuDeviceGetCount, 2000, false, [](int* out) { return give(out, 1); })
   CALL(cuDeviceGet, 2000, false, [](int* out, int index) { return give(out, index); })
@@ -176,7 +196,6 @@ Calls all_calls() {
   CALL(cuDevicePrimaryCtxRelease, 11000, false, [](int) { return 0; })
   CALL(cuCtxPushCurrent, 4000, false, [](void*) { return give(&context_depth, context_depth + 1); })
   CALL(cuCtxPopCurrent, 4000, true, [](void**) { return give(&context_depth, context_depth - 1); })
-  CALL(cuCtxSynchronize, 2000, true, []() { return 0; })
   CALL(cuModuleLoadData, 2000, true, load_module)
   CALL(cuModuleUnload, 2000, true, destroy<Module>)
   CALL(cuModuleGetFunction, 2000, true, find_function)
@@ -193,31 +212,42 @@ Calls all_calls() {
        [](void** out, std::size_t bytes, unsigned) { return allocate(out, bytes); })
   CALL(cuMemFreeHost, 2000, true, release)
   CALL(cuPointerGetAttribute, 4000, true, pointer_attribute)
-  CALL(cuMemcpyAsync, 4000, true, [](void* to, const void* from, std::size_t bytes, void*) {
-    return std::memcpy(to, from, bytes) == to ? 0 : 1;
+  CALL(cuMemcpyAsync, 4000, true, [](void* to, const void* from, std::size_t bytes, void* stream) {
+    return shim::queue(stream, [=] { return std::memcpy(to, from, bytes) == to ? 0 : 1; });
   })
-  CALL(cuMemsetD8Async, 3020, true, [](void* to, unsigned char byte, std::size_t bytes, void*) {
-    return std::memset(to, byte, bytes) == to ? 0 : 1;
+  CALL(cuMemsetD8Async, 3020, true, [](void* to, unsigned char byte, std::size_t bytes, void* stream) {
+    return shim::queue(stream, [=] { return std::memset(to, byte, bytes) == to ? 0 : 1; });
   })
-  CALL(cuStreamCreate, 2000, true, [](void** out, unsigned) { return give(out, new Stream); })
-  CALL(cuStreamDestroy, 4000, true, destroy<Stream>)
-  CALL(cuStreamSynchronize, 2000, true, [](void*) { return 0; })
-  CALL(cuStreamWaitEvent, 3020, true, [](void*, void*, unsigned) { return 0; })
-  CALL(cuStreamBeginCapture, 10010, true,
-       [](void* stream, int) { return give(&static_cast<Stream*>(stream)->capturing, true); })
-  CALL(cuStreamEndCapture, 10000, true, [](void* stream, void** out) {
-    return give(out, new Graph(std::exchange(*static_cast<Stream*>(stream), {}).captured));
-  })
-  CALL(cuGraphInstantiateWithFlags, 11040, true, [](void** out, void* graph, unsigned long long) {
-    return give(out, new Graph(*static_cast<Graph*>(graph)));
-  })
-  CALL(cuGraphDestroy, 10000, true, destroy<Graph>)
-  CALL(cuGraphLaunch, 10000, true, launch_graph)
-  CALL(cuGraphExecDestroy, 10000, true, destroy<Graph>)
-  CALL(cuEventCreate, 2000, true, [](void** out, unsigned) { return give(out, new char); })
-  CALL(cuEventRecord, 2000, true, [](void*, void*) { return 0; })
-  CALL(cuEventSynchronize, 2000, true, [](void*) { return 0; })
-  CALL(cuEventDestroy, 4000, true, destroy<char>)
+  CALL(cuStreamCreate, 2000, true, [](void** out, unsigned) { return give(out, new shim::Stream); })
+  CALL(cuStreamDestroy, 4000, true, destroy<shim::Stream>)
+  CALL(cuStreamGetId, 12000, true,
+       [](shim::Stream* stream, unsigned long long* out) { return give(out, stream->id); })
+  CALL(cuStreamSynchronize, 2000, true, shim::synchronize)
+  CALL(cuStreamWaitEvent, 3020, true, shim::wait_for_event)
+  CALL(cuStreamBeginCapture, 10010, true, shim::begin_capture)
+  CALL(cuStreamEndCapture, 10000, true, shim::end_capture)
+  CALL(cuStreamGetCaptureInfo, 11030, true, shim::capture_info)
+  CALL(cuThreadExchangeStreamCaptureMode, 10010, false, shim::exchange_capture_mode)
+  CALL(cuUserObjectCreate, 11030, true,
+       [](void** out, void* object, void (*release)(void*), unsigned, unsigned) {
+         return give(out, new std::shared_ptr<void>(object, release));
+       })
+  CALL(cuGraphRetainUserObject, 11030, true,
+       [](shim::Graph* graph, std::shared_ptr<void>* object, unsigned, unsigned) {
+         graph->objects.push_back(*object);
+         return destroy<std::shared_ptr<void>>(object);
+       })
+  CALL(cuGraphCreate, 10000, true, [](void** out, unsigned) { return give(out, new shim::Graph); })
+  CALL(cuGraphAddKernelNode, 12000, true, add_kernel)
+  CALL(cuGraphInstantiateWithFlags, 11040, true,
+       [](void** out, shim::Graph* graph, unsigned long long) { return give(out, new shim::Graph(*graph)); })
+  CALL(cuGraphDestroy, 10000, true, destroy<shim::Graph>)
+  CALL(cuGraphLaunch, 10000, true, shim::launch_graph)
+  CALL(cuGraphExecDestroy, 10000, true, destroy<shim::Graph>)
+  CALL(cuEventCreate, 2000, true, [](void** out, unsigned) { return give(out, new shim::Event); })
+  CALL(cuEventRecord, 2000, true, shim::record_event)
+  CALL(cuEventSynchronize, 2000, true, shim::synchronize_event)
+  CALL(cuEventDestroy, 4000, true, destroy<shim::Event>)
   return calls;
 }
 

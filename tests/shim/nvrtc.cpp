@@ -56,6 +56,16 @@ int nvrtcVersion(int* major, int* minor) {
   return 0;
 }
 
+int nvrtcGetNumSupportedArchs(int* count) {
+  *count = 1;
+  return 0;
+}
+
+int nvrtcGetSupportedArchs(int* archs) {
+  *archs = 90;
+  return 0;
+}
+
 int nvrtcCreateProgram(void** program, const char* source, const char*, int, const char* const*,
                        const char* const*) {
   *program = new Program{source};

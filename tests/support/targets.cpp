@@ -42,7 +42,7 @@ std::vector<Machine> all_machines() {
 
 bool has_nvrtc() {
   try {
-    const sc::cuda::Nvrtc nvrtc("");
+    sc::cuda::Nvrtc::find("", 90);
     return true;
   } catch (const sc::ToolchainError&) {
     std::cout << "There is no NVRTC: a test that needs it is skipped.\n";

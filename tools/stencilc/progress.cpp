@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstdlib>
 
 namespace stencilc::tools {
 namespace {
@@ -27,6 +28,11 @@ Progress::~Progress() {
 
 bool Progress::interrupted() { return stop_signal != 0; }
 int Progress::status() { return 128 + (interrupted() ? stop_signal.load() : SIGINT); }
+
+void Progress::exit() {
+  std::ignore = std::fflush(stdout);
+  std::_Exit(status());
+}
 
 bool Progress::show(double share, std::string_view label) {
   constexpr int kWidth = 30;

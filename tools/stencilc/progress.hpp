@@ -21,6 +21,8 @@ class Progress {
   [[nodiscard]] static bool interrupted();
   /// What a shell reports for a command that the signal has ended.
   [[nodiscard]] static int status();
+  /// Ends the process with that status, and does not wait for a compiler that was left running.
+  [[noreturn]] static void exit();
 
  private:
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

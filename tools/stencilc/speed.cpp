@@ -58,7 +58,8 @@ int bench_command(const Settings& settings) {
 }
 
 int tune_command(const Settings& settings) {
-  const Options options = options_of(settings);
+  Options options = options_of(settings);
+  options.context = Context({.interrupted = Progress::interrupted});
   Job job(settings);
   const Kernel kernel = compile(job.program(), options);
   const Arrays arrays = large_arrays(job, options.target);
@@ -74,14 +75,19 @@ int tune_command(const Settings& settings) {
     return progress.show(spent, "tuning");
   };
   fmt::print("billion cells/s, and the schedule\n");
-  const TuneResult result =
-      tune(kernel, job.arguments(arrays), {settings.steps, settings.seconds, true, report});
+  TuneResult result;
+  try {
+    result = tune(kernel, job.arguments(arrays), {settings.steps, settings.seconds, true, report});
+  } catch (const Interrupted&) {
+    Progress::exit();
+  }
   progress.clear();
   fmt::print("best: {} at {:.4g} billion cells/s, {:.2f} times the default\n", shown(result.best.schedule),
              result.best.rate / 1e9, result.best.rate / result.trials.front().rate);
   if (result.record.empty()) throw ArgumentError("the result could not be stored; pass it with --schedule");
   fmt::print("stored in {}\n", result.record);
-  return Progress::interrupted() ? Progress::status() : 0;
+  if (Progress::interrupted()) Progress::exit();
+  return 0;
 }
 
 }  // namespace stencilc::tools

@@ -114,6 +114,10 @@ class Array : public View {
   /// context keeps the memory for the next one, and nothing waits.
   static Array scratch(Type type, const Dims& shape, Device device, Stream stream = {},
                        const Context& context = Context::shared());
+  /// Memory in C order that only work on `stream` uses. The stream need not outlive it. On a GPU, dropping it
+  /// waits for nothing: later work on that stream gets it again.
+  static Array for_stream(Type type, const Dims& shape, Device device, Stream stream = {},
+                          const Context& context = Context::shared());
   /// Zeros with the field's type, components and layout. A fixed field needs no `spatial_shape`.
   static Array for_field(const Field& field, const Dims& spatial_shape = {}, Device device = {},
                          const Context& context = Context::shared());
@@ -132,6 +136,8 @@ class Array : public View {
  private:
   static Array allocate(Type type, const Dims& shape, const Dims& strides, Device device,
                         const Context& context);
+  static Array pooled(Type type, const Dims& shape, Device device, Stream stream, bool stream_lasts,
+                      const Context& context);
   [[nodiscard]] Context owning_context() const;
 
   std::shared_ptr<Storage> storage_;
@@ -151,7 +157,11 @@ bool same_bits(const View& a, const View& b, const Context& context = Context::s
 void synchronize(Device device, Stream stream = {}, const Context& context = Context::shared());
 
 /// Makes the work that is queued on `later` from now on wait for what is queued on `earlier` so far.
+/// A graph that is being captured waits for nothing outside it.
 void order_streams(Device device, Stream earlier, Stream later, const Context& context = Context::shared());
+
+/// Whether the work queued on a stream goes into a CUDA graph, and is not run.
+bool is_capturing(Device device, Stream stream, const Context& context = Context::shared());
 
 /// Whether two views have a byte in common. Exact for slices, planes and interleaved components of
 /// one array; true when a contrived layout makes the search too long.

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "stencilc/error.hpp"
 #include "stencilc/target.hpp"
 
 namespace stencilc {
@@ -28,6 +29,16 @@ struct ContextOptions {
   /// else the usual places.
   std::string cuda_driver;
   std::string nvrtc;
+  /// Asked some twenty times a second by a thread that waits for the compiler. If it returns true, the call
+  /// throws Interrupted, with nothing written. The compiler goes on in the background, and that thread's end,
+  /// or a fork, waits for it.
+  std::function<bool()> interrupted;
+};
+
+/// See `ContextOptions::interrupted`.
+class Interrupted : public Error {
+ public:
+  Interrupted() : Error(ErrorKind::toolchain, "the compilation was interrupted") {}
 };
 
 /// Reads a number of bytes: "4096", "500K", "20MB", "1.5GiB". The units are powers of 1024.
@@ -75,7 +86,8 @@ class Context {
   [[nodiscard]] CacheCounters counters() const;
   [[nodiscard]] TableCounters table_counters() const;
 
-  /// Frees the memory that scratch arrays have left for reuse: up to 256 MiB on the host, and 1 GiB on a GPU.
+  /// Frees the memory that scratch and spare arrays have left for reuse: up to 256 MiB on the host, and 1 GiB
+  /// on a GPU.
   void release_scratch() const;
 
   /// Reports through `ContextOptions::warn`.

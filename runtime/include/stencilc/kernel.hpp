@@ -23,7 +23,7 @@ struct Options {
   Target target;
   Math math = Math::reproducible;
   Schedule schedule;
-  /// CPU threads. 0 means OMP_NUM_THREADS, else every core.
+  /// CPU threads. 0 means OMP_NUM_THREADS, else the cores that the process may use.
   int threads = 0;
   /// Check the program now, but generate code only when the arrays are known.
   bool lazy = false;
@@ -105,6 +105,8 @@ struct RunOptions {
   /// Ends the run when it holds. It is tested after each `every` steps, or after each step, and at the end.
   /// A NaN ends the run with an ArgumentError that gives the step.
   std::optional<Until> until;
+  /// A stream that a CUDA graph is being captured from. The run goes there, whatever stream is bound.
+  std::optional<Stream> capture;
 };
 
 struct RunResult {
