@@ -77,8 +77,7 @@ class alignas(kLinePair) Signal {
 
 class Team;
 
-/// Other models allocate at a thread's first use, and abort if they cannot.
-[[gnu::tls_model("initial-exec")]] thread_local Team* current_team = nullptr;
+thread_local Team* current_team = nullptr;
 
 /// Workers that serve one caller at a time. They and it last as long as the process.
 class Team {

@@ -9,7 +9,7 @@ namespace {
 pthread_rwlock_t fork_lock = PTHREAD_RWLOCK_INITIALIZER;
 int fork_count = 0;
 /// A thread that holds a delay may itself fork: the CUDA driver starts a program to load its kernel module.
-[[gnu::tls_model("initial-exec")]] thread_local int delays_held = 0;
+thread_local int delays_held = 0;
 
 void before_fork() {
   if (delays_held == 0) pthread_rwlock_wrlock(&fork_lock);
