@@ -91,6 +91,7 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
        }));
   if (!any_size) {
     runtime::check_bounds(compiled.canonical, compiled.regions, binding);
+    runtime::check_regions(compiled.canonical, compiled.regions, binding);
     runtime::check_races(compiled.canonical, compiled.regions, binding);
   }
   runtime::Executable executable = compiled.describe(binding, 1, own.schedule).first;

@@ -76,7 +76,40 @@ std::vector<Touch> find_touches(const ir::Program& program, const ir::Assignment
   return result;
 }
 
+bool may_fail(const ir::Program& program, const ir::Assignment& line, const Footprint& own) {
+  if (line.points) return !line.points->checked;
+  if (line.block) return !line.block->finishes;
+  return std::ranges::any_of(own.touches, [&](const Touch& touch) {
+    return touch.read && !program.fields[touch.field].decl->is_result;
+  });
+}
+
 }  // namespace
+
+Margin Ghosts::of(const ir::Program& program, int field) const {
+  const int rank = program.fields[field].decl->options.rank;
+  if (field >= std::ssize(layers)) return Margin::none(rank);
+  return {layers[field].low.sub(0, rank), layers[field].high.sub(0, rank)};
+}
+
+int writes_before(const ir::Program& program, const Regions& regions, int field, std::size_t assignment) {
+  int count = 0;
+  for (std::size_t i = 0; program.assignments[i].region != program.assignments[assignment].region; ++i)
+    count +=
+        program.assignments[i].update == ir::Update::plain && regions.footprints[i].writes(field) ? 1 : 0;
+  return count;
+}
+
+bool pairs_evenly(const ir::Program& program, const ir::GridPair& pair, int axis) {
+  return pair.centering == Centering::cell || wraps(program.field(pair.fine).borders[axis]) ||
+         wraps(program.field(pair.coarse).borders[axis]);
+}
+
+bool counts_from_end(const Expr& bound) {
+  const ir::Node* first = bound.node().get();
+  while (first->args.size() == 2 && !ir::info(first->op).symbol.empty()) first = first->args[0].get();
+  return first->op == ir::Op::neg || (first->number && first->number->sign() < 0);
+}
 
 bool Footprint::writes(int index) const {
   return field == index || std::ranges::any_of(touches, [&](const Touch& touch) {
@@ -109,7 +142,7 @@ std::int64_t Box::cells() const {
   return total;
 }
 
-Regions find_footprints(const ir::Program& program, const Margin& ghosts) {
+Regions find_footprints(const ir::Program& program, const Ghosts& ghosts) {
   Regions regions{.ghosts = ghosts};
   regions.group.resize(program.fields.size());
   std::iota(regions.group.begin(), regions.group.end(), 0);
@@ -129,13 +162,13 @@ Regions find_footprints(const ir::Program& program, const Margin& ghosts) {
     footprint.version = line.update == ir::Update::plain ? count++ : 0;
     footprint.reads = find_reads(program, line, budget);
     const FieldOptions& options = line.field->options;
-    const bool temp = options.temp && !line.field->fold;
+    const bool like_field = line.field->fold || (!line.field->next_of.empty() && footprint.version > 0);
+    const bool temp = options.temp && !like_field;
     footprint.domain = {line.region, temp && !line.region, Margin::none(options.rank)};
-    if (!line.region && !temp) {
-      footprint.domain.ghost = {ghosts.low.sub(0, options.rank), ghosts.high.sub(0, options.rank)};
-    }
+    if (!line.region && !temp) footprint.domain.ghost = ghosts.of(program, footprint.field);
     footprint.touches = find_touches(program, line);
     footprint.block = line.block.has_value();
+    footprint.may_fail = may_fail(program, line, footprint);
     for (const Read& read : footprint.reads) join(footprint.field, read.field);
     for (std::size_t i = 1; line.block && i < line.block->aligned.size(); ++i) {
       join(program.field_index(line.block->aligned[0]->name),

@@ -70,7 +70,7 @@ std::vector<Reach> find_reaches(const ir::Program& program, const Regions& regio
     const int rank = target.decl->options.rank;
     Dims low = Dims::filled(rank, 0);
     Dims high = low;
-    if (target.decl->options.temp && !target.decl->fold) {
+    if (target.decl->options.temp && !target.decl->fold && target.decl->next_of.empty()) {
       const auto found = needed.find({own->field, own->component, own->version + 1});
       if (found == needed.end()) continue;
       if (own->domain.region)
@@ -94,8 +94,9 @@ std::vector<Reach> find_reaches(const ir::Program& program, const Regions& regio
   return reaches;
 }
 
-/// One number of layers, on every side where no border takes their place.
-Margin infer_ghosts(const ir::Program& program, const std::vector<Reach>& reaches) {
+/// For the reads of fields that meet: one number of layers, at both ends of each axis along which something
+/// is read at an offset, except where a border takes their place.
+Margin infer_layers(const ir::Program& program, const std::vector<Reach>& reaches) {
   Margin ghosts = Margin::none(kMaxRank);
   std::int64_t layers = 0;
   for (int side = 0; side < 2 * kMaxRank; ++side) {
@@ -103,9 +104,11 @@ Margin infer_ghosts(const ir::Program& program, const std::vector<Reach>& reache
     const bool high = side % 2 != 0;
     const Read* bordered = nullptr;
     const Read* unbordered = nullptr;
+    bool moved = false;
     for (const Reach& reach : reaches) {
       const ir::ProgramField& field = program.fields[reach.read->field];
       if (axis >= reach.low.size()) continue;
+      moved = moved || reach.low[axis] != 0 || reach.high[axis] != 0;
       const std::int64_t depth = high ? reach.high[axis] : -reach.low[axis];
       if ((high ? field.borders[axis].high : field.borders[axis].low).mode != BorderMode::none) {
         if (reach.low != reach.high || reach.low != Dims::filled(reach.low.size(), 0)) bordered = reach.read;
@@ -122,7 +125,7 @@ Margin infer_ghosts(const ir::Program& program, const std::vector<Reach>& reache
                name, program.fields[bordered->field].decl->name),
            fmt::format("give '{}' a boundary too, or give the region with 'ghost' or 'over'", name));
     }
-    (high ? ghosts.high : ghosts.low)[axis] = bordered != nullptr ? 0 : 1;
+    (high ? ghosts.high : ghosts.low)[axis] = moved && bordered == nullptr ? 1 : 0;
   }
   for (Dims* counts : {&ghosts.low, &ghosts.high}) {
     for (std::int64_t& count : *counts) count *= layers;
@@ -130,8 +133,19 @@ Margin infer_ghosts(const ir::Program& program, const std::vector<Reach>& reache
   return ghosts;
 }
 
+Ghosts infer_ghosts(const ir::Program& program, const Regions& regions, const std::vector<Reach>& reaches) {
+  std::map<int, std::vector<Reach>> by_group;
+  for (const Reach& reach : reaches) by_group[regions.group[reach.read->field]].push_back(reach);
+  Ghosts ghosts{.inferred = true};
+  for (const int group : regions.group) {
+    const bool first = group == std::ssize(ghosts.layers);
+    ghosts.layers.push_back(first ? infer_layers(program, by_group[group]) : Margin(ghosts.layers[group]));
+  }
+  return ghosts;
+}
+
 void check_rims(const ir::Program& program, const Regions& regions, const std::vector<Reach>& reaches,
-                const Margin& ghosts) {
+                const Ghosts& inferred) {
   std::map<std::pair<int, int>, int> first_with_rim;
   for (std::size_t i = 0; i < regions.footprints.size(); ++i) {
     const Footprint& own = regions.footprints[i];
@@ -142,6 +156,7 @@ void check_rims(const ir::Program& program, const Regions& regions, const std::v
   for (const Reach& reach : reaches) {
     const auto written = first_with_rim.find({reach.read->field, reach.read->component});
     if (written == first_with_rim.end() || reach.read->version < written->second) continue;
+    const Margin ghosts = inferred.of(program, reach.read->field);
     for (int axis = 0; axis < reach.low.size(); ++axis) {
       if ((reach.low[axis] >= 0 || ghosts.low[axis] == 0) &&
           (reach.high[axis] <= 0 || ghosts.high[axis] == 0))
@@ -156,7 +171,7 @@ void check_rims(const ir::Program& program, const Regions& regions, const std::v
   }
 }
 
-Margin given_ghosts(const ir::Program& program, const Regions& regions) {
+Ghosts given_ghosts(const ir::Program& program, const Regions& regions) {
   Margin ghosts = Margin::none(kMaxRank);
   const auto given = static_cast<int>(program.ghost.size());
   for (const Footprint& own : regions.footprints) {
@@ -171,7 +186,7 @@ Margin given_ghosts(const ir::Program& program, const Regions& regions) {
     ghosts.low[axis] = layers.low;
     ghosts.high[axis] = layers.high;
   }
-  return ghosts;
+  return {std::vector(program.fields.size(), ghosts)};
 }
 
 }  // namespace
@@ -180,15 +195,15 @@ Regions infer_regions(const ir::Program& program) {
   const Regions regions = find_footprints(program);
   check_races(program, regions);
   check_temp_shapes(program, regions);
-  Margin ghosts;
+  Ghosts ghosts;
   if (program.ghost.empty()) {
     const std::vector<Reach> reaches = find_reaches(program, regions);
-    ghosts = infer_ghosts(program, reaches);
+    ghosts = infer_ghosts(program, regions, reaches);
     check_rims(program, regions, reaches, ghosts);
   } else {
     ghosts = given_ghosts(program, regions);
   }
-  return ghosts.empty() ? regions : find_footprints(program, ghosts);
+  return std::ranges::all_of(ghosts.layers, &Margin::empty) ? regions : find_footprints(program, ghosts);
 }
 
 }  // namespace stencilc::analysis

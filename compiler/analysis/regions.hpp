@@ -69,6 +69,8 @@ struct Footprint {
   Domain domain;
   std::vector<Touch> touches;
   bool block = false;
+  /// Whether one of its computed indices may turn out to be out of bounds.
+  bool may_fail = false;
 
   /// What such a statement reads and writes is known only as it runs, so it needs whole arrays in memory.
   [[nodiscard]] bool irregular() const { return block || !touches.empty(); }
@@ -78,29 +80,61 @@ struct Footprint {
   [[nodiscard]] bool writes(int index) const;
 };
 
+/// The layers that statements with no `over` leave unwritten.
+struct Ghosts {
+  /// For each field, for as many axes as there can be. Fields past the end have none.
+  std::vector<Margin> layers;
+  bool inferred = false;
+
+  [[nodiscard]] Margin of(const ir::Program& program, int field) const;
+};
+
 struct Regions {
   /// One per assignment.
   std::vector<Footprint> footprints;
   /// One per field: the first of the fields that meet it in statements, directly or not.
   std::vector<int> group;
-  /// The program's ghost layers, for as many axes as there can be.
-  Margin ghosts = Margin::none(kMaxRank);
+  Ghosts ghosts;
 
   [[nodiscard]] bool touched(int field) const;
   [[nodiscard]] bool written(int field) const;
+  [[nodiscard]] bool may_fail() const { return std::ranges::any_of(footprints, &Footprint::may_fail); }
 };
 
 /// Infers the ghost layers. Throws ProgramError where that would be a guess, and for a sure race.
 Regions infer_regions(const ir::Program& program);
 
 /// The same, for ghost layers that are known.
-Regions find_footprints(const ir::Program& program, const Margin& ghosts = Margin::none(kMaxRank));
+Regions find_footprints(const ir::Program& program, const Ghosts& ghosts = {});
+
+inline bool wraps(const Sides<Border>& sides) {
+  return sides.low.mode == BorderMode::wrap && sides.high.mode == BorderMode::wrap;
+}
 
 inline bool has_border(const Sides<Border>& sides) {
   return sides.low.mode != BorderMode::none || sides.high.mode != BorderMode::none;
 }
 
-/// A domain with its numbers: every `step`th cell of [low, high), in whole-array coordinates.
+/// How many statements write a field before the region of an assignment is entered, `next` aside.
+int writes_before(const ir::Program& program, const Regions& regions, int field, std::size_t assignment);
+
+/// A read of a temp that only `over` blocks have written, which must have covered the cells that it reads.
+struct PartialRead {
+  std::size_t reader = 0;
+  int field = 0;
+  std::vector<Dims> offsets;
+  std::vector<std::size_t> writers;
+  ir::Location where;
+};
+std::vector<PartialRead> find_partial_reads(const ir::Program& program, const Regions& regions);
+
+/// Whether 2n fine cells go with n coarse ones along an axis: where they are cells, or nodes on a ring.
+bool pairs_evenly(const ir::Program& program, const ir::GridPair& pair, int axis);
+
+/// Whether a bound of a slice begins with a minus sign, so that it counts from the end even when it is 0.
+bool counts_from_end(const Expr& bound);
+
+/// A domain with its numbers: every `step`th cell of [low, high), in the coordinates that `index` gives.
 struct Box {
   Dims low;
   /// One past the last cell.

@@ -24,6 +24,10 @@ int rank_for(std::string_view function, const Expr& x);
 /// for the shapes of arrays too.
 void check_bound(const Expr& bound, bool shapes);
 
+/// Whether both bounds are numbers, and the first is the greater.
+bool runs_backwards(const Range& range);
+void check_forwards(const Range& range, const Location& where = {});
+
 /// Throws unless the language could spell `name` as a field, parameter or let.
 void check_name(std::string_view name);
 

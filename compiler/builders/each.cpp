@@ -35,6 +35,19 @@ ir::NodeRef local_node(ir::LocalDecl decl) {
 
 }  // namespace
 
+bool ir::runs_backwards(const Range& range) {
+  const std::optional<Number>& first = range.first.node()->number;
+  const std::optional<Number>& stop = range.stop.node()->number;
+  return first && stop && first->finite() && stop->finite() && *stop < *first;
+}
+
+void ir::check_forwards(const Range& range, const Location& where) {
+  if (!runs_backwards(range)) return;
+  fail(where, fmt::format("the range {}..{} runs backwards", to_string(range.first), to_string(range.stop)),
+       fmt::format("ranges count up; to count down, use {} - k for k in 0..{}", to_string(range.first),
+                   to_string(range.first - range.stop)));
+}
+
 std::string_view name_of(Atomic operation) { return kAtomicNames.at(static_cast<std::size_t>(operation)); }
 std::optional<Atomic> parse_atomic(std::string_view name) { return find_name<Atomic>(kAtomicNames, name); }
 std::string_view name_of(Fold fold) { return kFoldNames.at(static_cast<std::size_t>(fold)); }
@@ -46,6 +59,7 @@ Statement each(const std::vector<Range>& ranges, std::vector<Statement> body) {
   for (const Range& range : ranges) {
     ir::check_bound(range.first, true);
     ir::check_bound(range.stop, true);
+    ir::check_forwards(range);
   }
   return ir::make_statement(Line::Each{ranges, nullptr, std::move(body)});
 }
@@ -76,6 +90,7 @@ Statement while_(const Expr& condition, std::vector<Statement> body) {
 }
 
 Statement for_(const Counter& counter, const Range& range, std::vector<Statement> body) {
+  ir::check_forwards(range);
   return ir::make_statement(
       Line::Control{{Kind::count, counter.node(), {range.first.node(), range.stop.node()}}, std::move(body)});
 }

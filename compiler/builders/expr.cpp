@@ -77,7 +77,7 @@ int rank_of(const NodeRef& node) {
     const Node* last = pending.back();
     pending.pop_back();
     if (last->field) return last->field->options.rank;
-    for (const NodeRef& arg : std::span(last->args).subspan(last->op == Op::place ? 1 : 0)) {
+    for (const NodeRef& arg : std::span(last->args).subspan(last->is_elsewhere() ? 1 : 0)) {
       if (seen.insert(arg.get()).second) pending.push_back(arg.get());
     }
   }

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <set>
+
 #include "builders/build.hpp"
 #include "ir/limits.hpp"
 #include "ir/program.hpp"
@@ -109,6 +111,9 @@ class Assembler {
     }
     use(assignment.value);
     use(assignment.field);
+    if (assignment.update == ir::Update::next &&
+        with_next_.emplace(assignment.field->name, assignment.component).second)
+      assignment.compound = false;
     assignment.region = region_;
     assignment.where = where_;
     if (region_) check_rank(*region_, *assignment.field);
@@ -218,6 +223,7 @@ class Assembler {
   int loops_ = 0;
   std::unordered_set<std::string> names_;
   std::unordered_set<std::string> bordered_;
+  std::set<std::pair<std::string, Dims>> with_next_;
   std::unordered_map<std::string, ir::ParamRef> params_;
   std::unordered_set<const ir::LetDecl*> listed_;
   ir::Rewriter collect_{[this](const ir::NodeRef& node, const std::vector<ir::NodeRef>&) {

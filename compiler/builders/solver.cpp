@@ -30,7 +30,8 @@ Type accumulator(const ir::NodeRef& root) {
     if (kind == ir::OpClass::comparison || kind == ir::OpClass::logical) type = Type::i64;
     if (kind == ir::OpClass::floating || (kind == ir::OpClass::transcendental && !whole_power))
       type = Type::f64;
-    if (node->op == Op::uniform || node->op == Op::normal || (node->number && !node->number->integral()))
+    if (node->op == Op::uniform || node->op == Op::normal || node->op == Op::restriction ||
+        node->op == Op::prolongation || (node->number && !node->number->integral()))
       type = Type::f64;
     if (node->op == Op::cast) type = widest(node->typed());
     if (node->param) type = widest(node->param->options.type.value_or(Type::f64));
@@ -84,6 +85,11 @@ ir::Points checked_points(const Field& positions, const ir::FieldRef& grid, cons
   return {positions.node()->field, grid, series.node()->field, injects};
 }
 
+Expr transfer(Op op, const Expr& x, Centering centering) {
+  ir::rank_for(ir::info(op).name, x);
+  return Expr(ir::share({.op = op, .args = {x.node()}, .centering = centering}));
+}
+
 }  // namespace
 
 Reduction::Reduction(std::string name, Fold op, const Expr& value)
@@ -106,38 +112,9 @@ Statement record(const Field& series, const Expr& value, const Field& points) {
                      .points = checked_points(points, first_field(value.node()), series, false)});
 }
 
-Expr restriction(const Expr& fine, Centering centering) {
-  const int rank = ir::rank_for("restriction", fine);
-  const bool node = centering == Centering::node;
-  const Dims shape = Dims::filled(rank, node ? 3 : 2);
-  std::vector<Expr> weights;
-  for (std::int64_t flat = 0; flat < shape.product(); ++flat) {
-    Expr weight = 1;
-    for (const std::int64_t place : unravel(flat, shape)) weight = weight / (node && place != 1 ? 4 : 2);
-    weights.push_back(weight);
-  }
-  std::vector<Expr> place;
-  place.reserve(rank);
-  for (int axis = 0; axis < rank; ++axis) place.push_back(2 * index(axis));
-  return correlate(fine, Weights::from(shape, weights), {Dims::filled(rank, node ? 1 : 0)}).at(place);
-}
-
+Expr restriction(const Expr& fine, Centering centering) { return transfer(Op::restriction, fine, centering); }
 Expr prolongation(const Expr& coarse, Centering centering) {
-  const int rank = ir::rank_for("prolongation", coarse);
-  const bool node = centering == Centering::node;
-  const Dims corners = Dims::filled(rank, 2);
-  Expr total = 0;
-  for (std::int64_t flat = 0; flat < corners.product(); ++flat) {
-    std::vector<Expr> place;
-    Expr weight = 1;
-    for (const std::int64_t other : unravel(flat, corners)) {
-      const Expr i = index(static_cast<int>(place.size()));
-      place.push_back(node ? floor_div(i + other, 2) : floor_div(i, 2) + other * (2 * (i % 2) - 1));
-      weight = weight * (node ? Expr(1) / 2 : Expr(other != 0 ? 1 : 3) / 4);
-    }
-    total = total + weight * coarse.at(place);
-  }
-  return total;
+  return transfer(Op::prolongation, coarse, centering);
 }
 
 }  // namespace stencilc

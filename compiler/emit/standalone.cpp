@@ -27,6 +27,7 @@ class Writer {
     for (std::size_t i = program_.assignments.size(); i-- > 0;) place(i);
     for (int slot = 0; slot < std::ssize(source_.buffers.slots); ++slot) allocate(slot);
     for (std::size_t i = 0; i < program_.assignments.size(); ++i) check_reads(i);
+    if (request_.problem.any_size) check_regions();
     for (std::size_t i = 0; i < source_.launches.size(); ++i) prepare(i);
     line("if (!host.ok()) return host.status;");
     for (const plan::Ring& ring : source_.buffers.rings)
@@ -89,6 +90,8 @@ class Writer {
 
   /// The sizes that all fields of a group share become arguments.
   std::string shape_of(int field) {
+    if (const std::string& own = request_.field(field).decl->next_of; !own.empty())
+      field = program_.field_index(own);
     const FieldOptions& options = request_.options(field);
     const std::vector<int>& groups = request_.staged.regions.group;
     if (!options.shape.empty()) return listed(options.shape);
@@ -130,6 +133,10 @@ class Writer {
     if (ir::is_hidden(*request_.field(field).decl)) return;
     line("Array a{}({}, {{{}}}, {{{}}});  // {}", field, size_of(options.type), shape_of(field),
          listed(options.components), identifier(request_.field(field).decl->name));
+    const std::string& name = request_.field(field).decl->name;
+    const auto is_paired = [&](const ir::GridPair& pair) { return pair.fine == name || pair.coarse == name; };
+    if (request_.problem.any_size && std::ranges::any_of(program_.grid_pairs, is_paired))
+      line("const Axes s{0} = a{0}.extent;", field);
     if (options.temp) {
       line("Cells need{}({});", field, options.rank);
       return;
@@ -194,9 +201,14 @@ class Writer {
     }
     for (int axis = 0; region != nullptr && axis < std::ssize(region->slices); ++axis) {
       const Slice& slice = region->slices[axis];
-      line("host.require(c{}.cut({}, {}, {}, {}, {}));", i, axis, slice.start ? bound(*slice.start) : "0",
-           slice.stop ? bound(*slice.stop) : fmt::format("a{}.extent[{}]", own.field, axis), slice.step,
-           slice.plane);
+      const std::string size = fmt::format("a{}.extent[{}]", own.field, axis);
+      const auto coordinate = [&](const Expr& given) {
+        return analysis::counts_from_end(given) ? fmt::format("end_if_zero({}, {})", bound(given), size)
+                                                : bound(given);
+      };
+      line("host.require(c{}.cut({}, {}, {}, {}, {}));", i, axis,
+           slice.start ? coordinate(*slice.start) : "0", slice.stop ? coordinate(*slice.stop) : size,
+           slice.step, slice.plane);
     }
     if (region != nullptr && region->parity) line("c{}.parity = {};", i, *region->parity);
     if (target.decl->options.temp) line("need{}.take_in(c{}, {{}}, {{}});", own.field, i);
@@ -243,6 +255,40 @@ class Writer {
                         "regions with fixed bounds",
                         request_.field(own.field).decl->name));
       }
+    }
+  }
+
+  /// What the runtime's `check_regions` does once the sizes are known.
+  void check_regions() {
+    const analysis::Regions& regions = request_.staged.regions;
+    for (std::size_t i = 0; regions.ghosts.inferred && i < regions.footprints.size(); ++i) {
+      if (!regions.footprints[i].domain.ghost.empty())
+        line("host.require(!c{}.empty() || a{}.bytes() == 0);", i, regions.footprints[i].field);
+    }
+    for (const ir::GridPair& pair : program_.grid_pairs) {
+      for (int axis = 0; axis < program_.field(pair.fine).decl->options.rank; ++axis) {
+        line("host.require(sizes_fit(s{1}[{0}], s{2}[{0}], {3}, {4}));", axis,
+             program_.field_index(pair.fine), program_.field_index(pair.coarse),
+             analysis::pairs_evenly(program_, pair, axis), pair.centering == Centering::node);
+      }
+    }
+    for (const analysis::PartialRead& read : analysis::find_partial_reads(program_, regions)) {
+      const auto is_listed = [&](std::size_t i) {
+        return program_.assignments[i].region && program_.assignments[i].region->cells;
+      };
+      if (is_listed(read.reader) || std::ranges::any_of(read.writers, is_listed) ||
+          std::ranges::any_of(request_.field(read.field).borders, analysis::has_border)) {
+        throw ArgumentError(
+            fmt::format("the temp '{0}' is written in part, and source for any size cannot tell whether the "
+                        "cells that are read "
+                        "are among those; begin with '{0} = 0'",
+                        request_.field(read.field).decl->name));
+      }
+      std::vector<std::string> writers;
+      writers.reserve(read.writers.size());
+      for (const std::size_t writer : read.writers) writers.push_back(fmt::format("c{}", writer));
+      for (const Dims& offset : read.offsets)
+        line("host.require(c{}.reads_within({{{}}}, {{{}}}));", read.reader, listed(writers), listed(offset));
     }
   }
 

@@ -22,6 +22,8 @@ struct FieldDecl {
   /// For that temp: the one of a single element that gets the result, and has the reduction's name.
   std::shared_ptr<const FieldDecl> result;
   bool is_result = false;
+  /// For a temp that builds up a field's `next` values: that field, whose cells and ghost layers it shares.
+  std::string next_of;
 };
 
 struct ParamDecl {
@@ -74,6 +76,8 @@ struct Node {
   Dims offset;
   /// A field's component or a table's element; empty until it is chosen.
   Dims component;
+  /// For a restriction and a prolongation, which are only written.
+  Centering centering = Centering::node;
   /// For `index`, `extent`, `size` and `origin`.
   int axis = 0;
   /// For an `index` that has been moved: what is added to it.
@@ -91,6 +95,10 @@ struct Node {
   [[nodiscard]] Type typed() const { return type.value_or(Type::f64); }
   /// Whether it reads at computed indices.
   [[nodiscard]] bool is_indexed() const { return op == Op::gather || (op == Op::local && !args.empty()); }
+  /// Whether its first operand is taken at other coordinates than the cell's.
+  [[nodiscard]] bool is_elsewhere() const {
+    return op == Op::place || op == Op::restriction || op == Op::prolongation;
+  }
   /// For an element of a local array: its index, if that is a constant within the array.
   [[nodiscard]] std::optional<std::int64_t> fixed_element() const {
     const std::int64_t index = args[0]->number ? args[0]->number->to_int().value_or(-1) : -1;

@@ -29,6 +29,8 @@ constexpr std::array kOps = {
     node(Op::gather, "at", 1, special),
     node(Op::local, "local", 1, special),
     node(Op::place, "at", 1, special),
+    node(Op::restriction, "restriction", 1, special),
+    node(Op::prolongation, "prolongation", 1, special),
     function(Op::uniform, "uniform", 1, special),
     function(Op::normal, "normal", 1, special),
     node(Op::let, "let", 1, special),

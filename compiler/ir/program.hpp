@@ -27,6 +27,26 @@ struct Points {
   /// In canonical form, the names of the tables that binding makes for an injection: each cell's coordinates
   /// and the end of its entries; and each entry's point and weight.
   std::array<std::string, 3> tables;
+  /// In canonical form: 1 for each axis on which a point may lie between the last cell and the first.
+  Dims wraps;
+  /// In canonical form: how many statements before this one write the positions, `next` aside.
+  int writes_seen = 0;
+  /// In canonical form: the positions are checked before each step that uses them, and no other index is
+  /// computed.
+  bool checked = false;
+
+  /// A position may lie beyond an end by this share of the grid's largest coordinate, as rounding leaves it,
+  /// but by no more than `kMostSlack` cells.
+  [[nodiscard]] double slack() const { return positions->options.type == Type::f32 ? 0x1p-20 : 0x1p-49; }
+  static constexpr double kMostSlack = 1.0 / 16;
+};
+
+/// Two fields that a restriction or a prolongation joins, and whose sizes must fit.
+struct GridPair {
+  std::string fine;
+  std::string coarse;
+  Centering centering = Centering::node;
+  Location where;
 };
 
 /// An `each` block is an assignment too. Its field is its grid, a temp that has cells and no values; its
@@ -44,6 +64,10 @@ struct Assignment {
   std::optional<ScanOptions> scan;
   /// As written, the value is an injection's scale or what is recorded.
   std::optional<Points> points;
+  /// As written only: a `next u += ...` that follows another `next u`. The value's first operand is `u`.
+  bool compound = false;
+  /// In canonical form: the zeros that a temp gets before it is written in part.
+  bool clears = false;
 
   /// All that it computes. A block's targets count for their indices alone.
   [[nodiscard]] std::vector<NodeRef> roots() const;
@@ -77,6 +101,8 @@ struct Program {
   /// Empty in canonical form. A let that is not listed stands where it is used.
   std::vector<LetPlace> lets;
   std::vector<Assignment> assignments;
+  /// In canonical form.
+  std::vector<GridPair> grid_pairs;
 
   /// Throws InternalError if there is no such field.
   [[nodiscard]] int field_index(std::string_view field) const;
@@ -88,6 +114,15 @@ struct Program {
 /// Whether the compiler has made the field, so that users never see it. No name in a program has an
 /// apostrophe.
 inline bool is_hidden(const FieldDecl& field) { return field.name.starts_with('\'') || field.is_result; }
+
+/// What messages call a field.
+inline const std::string& shown_name(const FieldDecl& field) {
+  return field.result ? field.result->name : field.next_of.empty() ? field.name : field.next_of;
+}
+
+/// The parameter that is added to `step` in the counter of random draws. A canonical program has it if draws
+/// feed a field's own update.
+inline constexpr std::string_view kDrawOffset = "'draws";
 
 /// What a `Statement` holds.
 struct Line {

@@ -100,9 +100,23 @@ Dims ExpressionParser::integers(std::string_view closing) {
 }
 
 Range ExpressionParser::range() {
-  const Expr first = expression();
+  const ir::Location where = in_.where();
+  bool literal = true;
+  const auto bound = [&] {
+    const std::size_t sign = in_.at("-") ? 1 : 0;
+    const std::size_t after_number = in_.position() + sign + 1;
+    literal = literal && in_.peek(sign).kind == Token::Kind::number;
+    Expr read = expression();
+    literal = literal && in_.position() == after_number;
+    return read;
+  };
+  Range read{bound(), 0};
   in_.expect("..");
-  return {first, expression()};
+  read.stop = bound();
+  // Bounds that are worked out, as in `for j in i + 2..n`, may leave nothing to do.
+  if (!literal && ir::runs_backwards(read)) read.stop = read.first;
+  ir::check_forwards(read, where);
+  return read;
 }
 
 ExpressionParser::Loop ExpressionParser::loop(bool constant) {

@@ -1,6 +1,7 @@
 // Reads programs: their declarations, regions and borders.
 #include <fmt/format.h>
 
+#include "analysis/regions.hpp"
 #include "ir/limits.hpp"
 #include "ir/program.hpp"
 #include "ir/walk.hpp"
@@ -223,13 +224,21 @@ class Parser final : StatementParser {
     for (const Field& each : bordered) add(where, [&] { return boundary(each, borders); });
   }
 
+  /// Keeps the minus sign of `-n` where n is a constant 0.
+  Expr bound() {
+    const bool minus = in_.at("-");
+    Expr read = read_.expression();
+    if (!minus || analysis::counts_from_end(read) || read.number().value_or(0) != 0) return read;
+    return Expr(ir::make_op(ir::Op::neg, {(-read).node()}));
+  }
+
   Slice slice() {
     Slice result;
-    if (!in_.at(":")) result.start = read_.expression();
+    if (!in_.at(":")) result.start = bound();
     result.plane = !in_.accept(":");
     if (result.plane) return result;
     const auto given = [&] { return !in_.at(":") && !in_.at(",") && !in_.at("]"); };
-    if (given()) result.stop = read_.expression();
+    if (given()) result.stop = bound();
     if (in_.accept(":") && given()) result.step = read_.integer();
     return result;
   }

@@ -78,6 +78,10 @@ Text node_text(const Node& node, std::vector<Text> args, const std::optional<std
       for (std::size_t i = 1; i < args.size(); ++i) text += (i == 1 ? ".at(" : ", ") + args[i].text;
       return {text + ")"};
     }
+    case Op::restriction:
+    case Op::prolongation:
+      return {fmt::format("{}({}{})", op.name, args[0].text,
+                          node.centering == Centering::cell ? ", centering=cell" : "")};
     case Op::let: return std::move(args[0]);
     case Op::shift:
       // A parameter is the same everywhere, and the language gives it no offsets.

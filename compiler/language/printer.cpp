@@ -102,7 +102,7 @@ class Printer {
 
   void assignment(const Assignment& line) {
     if (line.block) return block(line);
-    std::string value = expression(line.value);
+    std::string value = expression(line.compound ? line.value->args[1] : line.value);
     if (line.scan) {
       value = fmt::format("scan({}, op={}, axis={}, exclusive={})", value, name_of(line.scan->op),
                           line.scan->axis, line.scan->exclusive);
@@ -119,7 +119,8 @@ class Printer {
       out_ +=
           fmt::format("reduce {}: {} = {}\n", line.field->result->name, name_of(*line.field->fold), value);
     } else {
-      out_ += fmt::format("{}{} = {}\n", line.update == Update::next ? "next " : "", target, value);
+      out_ += fmt::format("{}{} {}= {}\n", line.update == Update::next ? "next " : "", target,
+                          line.compound ? info(line.value->op).symbol : "", value);
     }
     if (line.update == Update::plain) ++writes_[{line.field->name, line.component}];
   }

@@ -103,7 +103,10 @@ void StatementParser::assignment() {
   const Expr given = read_.expression();
   add(where, [&] {
     const Expr value = update ? ir::apply(*update, {target, given}) : given;
-    return is_next ? next(target, value) : assign(target, value);
+    if (!is_next) return assign(target, value);
+    auto line = std::get<ir::Assignment>(next(target, value).line().what);
+    line.compound = update.has_value();
+    return ir::make_statement(std::move(line));
   });
 }
 

@@ -7,8 +7,10 @@
 namespace stencilc::passes {
 
 std::span<const Pass> canonical_passes() {
-  static constexpr std::array<Pass, 10> kPasses = {{
-      {"scans", scans},  // These three come first, since they write blocks as a user would.
+  static constexpr std::array<Pass, 12> kPasses = {{
+      {"transfers", transfers},  // These five come first, since they write forms out as a user would.
+      {"compounds", compounds},
+      {"scans", scans},
       {"points", points},
       {"reductions", reductions},
       {"versions", versions},  // While each let still stands where it was written.

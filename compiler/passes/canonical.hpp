@@ -22,6 +22,7 @@ namespace stencilc::passes {
 ///   `sum + weight * term`.
 /// - A moved `index` has a `distance`.
 /// - A temp whose first write is under `over`, or in a block, is first set to zero everywhere.
+/// - A `next u += ...` reads a temp that holds the earlier `next` values.
 /// - A scan is an assignment and some blocks. In a block there are gathers and no accesses, and a let is a
 ///   local.
 /// - So are an injection and a recording. A reduction is an assignment to a temp that folds, and later a
@@ -41,6 +42,8 @@ struct Pass {
 /// The passes that make the canonical form, in order.
 std::span<const Pass> canonical_passes();
 
+void transfers(ir::Program& program, Math math);
+void compounds(ir::Program& program, Math math);
 void scans(ir::Program& program, Math math);
 void points(ir::Program& program, Math math);
 void reductions(ir::Program& program, Math math);

@@ -5,6 +5,7 @@
 #include "ir/walk.hpp"
 #include "ir/weight.hpp"
 #include "passes/canonical.hpp"
+#include "passes/magnitudes.hpp"
 
 namespace stencilc::passes {
 namespace {
@@ -31,12 +32,14 @@ Type join_integers(Type a, Type b, const Location& where) {
 }
 
 using LocalTypes = std::unordered_map<const ir::LocalDecl*, Type>;
+/// Bounds on the values that are made of narrow integers and whole numbers alone, by their nodes as written.
+using Magnitudes = std::unordered_map<NodeRef, double>;
 
 /// Types the statements that share a float type. A literal stays untyped until it meets something.
 class Typer {
  public:
-  Typer(Type float_type, ir::Interner& intern, LocalTypes& locals)
-      : float_(float_type), intern_(intern), locals_(locals) {}
+  Typer(Type float_type, ir::Interner& intern, LocalTypes& locals, Magnitudes& magnitudes)
+      : float_(float_type), intern_(intern), locals_(locals), magnitudes_(magnitudes) {}
 
   NodeRef stored(const NodeRef& written, const std::string& name, Type type, const Location& where) {
     const NodeRef value = rewrite_(written);
@@ -58,6 +61,9 @@ class Typer {
     if (action.kind == define || action.kind == count) {
       const ir::LocalDecl& local = *action.target->local;
       locals_[&local] = local.type ? *local.type : implied_type(action);
+      if (const std::optional<double> bound = magnitude(action.values[0]);
+          bound && action.kind == define && !local.variable)
+        magnitudes_[action.target] = *bound;
     }
     action.target = rewrite_(action.target);
     const ir::Node& target = *action.target;
@@ -80,7 +86,46 @@ class Typer {
     if (action.kind == ir::Action::Kind::count && is_float(type))
       fail(action.where, "the bounds of a loop must be integers", "cast with i32(x) or i64(x)");
     if (action.kind == ir::Action::Kind::define && values[0]->type == Type::boolean) return Type::boolean;
-    return literal && type == Type::i32 ? Type::i64 : type;
+    // Nothing bounds what a var gets later.
+    const bool narrow = action.target->local->variable && magnitude(action.values[0]);
+    return (literal || narrow) && type == Type::i32 ? Type::i64 : type;
+  }
+
+  [[nodiscard]] std::optional<double> magnitude(const NodeRef& written) const {
+    const auto known = magnitudes_.find(written);
+    return known == magnitudes_.end() ? std::nullopt : std::optional(known->second);
+  }
+
+  [[nodiscard]] std::optional<double> result_magnitude(const ir::Node& node, const Nodes& args) const {
+    if (node.op == Op::pow &&
+        !(args[1]->number && args[1]->number->sign() >= 0 && args[1]->number->to_double() <= kLargestProduct))
+      return std::nullopt;
+    std::vector<double> operands;
+    for (const NodeRef& arg : std::span(node.args).subspan(node.op == Op::select ? 1 : 0)) {
+      const std::optional<double> bound = magnitude(arg);
+      if (!bound) return std::nullopt;
+      operands.push_back(*bound);
+    }
+    return magnitude_of(node, operands);
+  }
+
+  /// Narrow integers are computed in i32 as long as that cannot overflow, and from there on in i64.
+  NodeRef widening_rule(const NodeRef& node, Nodes args) {
+    std::optional<double> bound = result_magnitude(*node, args);
+    if (bound > INT32_MAX && may_overflow(node->op) &&
+        std::ranges::any_of(args, [](const NodeRef& x) { return x->type.has_value(); })) {
+      for (NodeRef& x : args) {
+        if (x->type || (node->op == Op::shift_left && x->number->fits(Type::i64))) x = convert(x, Type::i64);
+      }
+    }
+    NodeRef typed = rule(node, std::move(args));
+    if (!typed->type) {
+      bound = typed->number->integral() ? std::optional(std::abs(typed->number->to_double())) : std::nullopt;
+    } else if (!bound) {
+      bound = narrow_magnitude(*typed->type);
+    }
+    if (bound) magnitudes_[node] = *bound;
+    return typed;
   }
 
   NodeRef element(const NodeRef& node, Nodes indices) {
@@ -279,7 +324,9 @@ class Typer {
   Type float_;
   ir::Interner& intern_;
   LocalTypes& locals_;
-  ir::Rewriter rewrite_{[this](const NodeRef& node, Nodes args) { return rule(node, std::move(args)); }};
+  Magnitudes& magnitudes_;
+  ir::Rewriter rewrite_{
+      [this](const NodeRef& node, Nodes args) { return widening_rule(node, std::move(args)); }};
 };
 
 std::optional<Type> widest_float(const Nodes& roots, const LocalTypes& locals) {
@@ -304,7 +351,7 @@ class Types {
       const Type type = line.field->options.type;
       line.value =
           typer(is_float(type) && !ir::is_hidden(*line.field) ? type : widest_float({line.value}, {}))
-              .stored(line.value, line.field->name, type, line.where);
+              .stored(line.value, shown_name(*line.field), type, line.where);
       return;
     }
     Nodes all = line.roots();
@@ -330,8 +377,9 @@ class Types {
 
   ir::Interner intern_;
   LocalTypes locals_;
-  Typer narrow_{Type::f32, intern_, locals_};
-  Typer wide_{Type::f64, intern_, locals_};
+  Magnitudes magnitudes_;
+  Typer narrow_{Type::f32, intern_, locals_, magnitudes_};
+  Typer wide_{Type::f64, intern_, locals_, magnitudes_};
 };
 
 }  // namespace

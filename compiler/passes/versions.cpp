@@ -51,7 +51,11 @@ class Versioner {
   void clear_temp(const ir::FieldRef& field, const Dims& component, const ir::Location& where,
                   std::vector<ir::Assignment>& out) {
     if (!field->options.temp || writes_[{field->name, component}] > 0) return;
-    out.push_back({ir::Update::plain, field, component, ir::make_number({}), nullptr, where});
+    out.push_back({.field = field,
+                   .component = component,
+                   .value = ir::make_number({}),
+                   .where = where,
+                   .clears = true});
     note_write(field, component);
   }
 

@@ -196,6 +196,7 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
   bind_points(canonical, device, context, binding);
   if (!binding.held.empty()) place_cells(canonical, regions, context, binding);
   check_bounds(canonical, regions, binding);
+  check_regions(canonical, regions, binding);
   check_races(canonical, regions, binding);
   return binding;
 }

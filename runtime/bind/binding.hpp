@@ -102,6 +102,10 @@ ArgumentError index_error(const ir::Location& where, const std::string& name, co
 /// Where a read of coordinate `i` lands on an axis of `n` cells. Nothing for a constant border.
 std::optional<std::int64_t> border_position(std::int64_t i, std::int64_t n, const Sides<Border>& sides);
 
+/// The same for an array with an origin.
+std::optional<std::int64_t> landing(const PlacedArray& array, const ir::ProgramField& field, int axis,
+                                    std::int64_t i);
+
 /// The parts of binding.
 void bind_parameters(const ir::Program& canonical, const Arguments& arguments, bool imagined,
                      Binding& binding);
@@ -116,6 +120,12 @@ void check_series(const std::vector<Series>& series, const ir::Program& canonica
 /// Fills in the cells and the temps' shapes.
 void place_cells(const ir::Program& canonical, const analysis::Regions& regions, const Context& context,
                  Binding& binding);
+/// The cells of a field's array. A temp takes them from the first field that it meets.
+analysis::Box array_cells(const ir::Program& program, const analysis::Regions& regions,
+                          const Binding& binding, int field);
+/// Throws for cells that cannot be what the program means: an inferred region with none, an `over` block with
+/// two sets of them, cells of a temp that are read and never written, and grids whose sizes do not fit.
+void check_regions(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding);
 void check_bounds(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding);
 void check_races(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding);
 

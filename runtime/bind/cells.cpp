@@ -58,6 +58,10 @@ class Placer {
     return shape;
   }
 
+  [[nodiscard]] const std::string& name_of(int field) const {
+    return shown_name(*program_.fields[field].decl);
+  }
+
   [[nodiscard]] bool in_window(int field) const {
     const ir::FieldDecl& decl = *program_.fields[field].decl;
     if (!binding_.window || decl.options.rank != binding_.window->shape.size()) return false;
@@ -84,30 +88,16 @@ class Placer {
         if (const std::optional<Dims> cell = window.in_arrays(Dims(std::span(&all[at], rank))))
           held.push_back(*cell);
       }
-      return set_list(held, Dims::filled(rank, 0), cells);
+      return set_list(held, cells);
     }
     cells.unclipped = window.in_arrays(cells.box, false);
     // If it is left empty, it still spans the other axes, as a pipeline needs where they wrap.
     cells.box = window.in_arrays(cells.box, !line.block);
   }
 
-  /// The cells of a field's array. A temp takes them from the first field that it meets.
   [[nodiscard]] Box nominal(int field) const {
-    const FieldOptions& options = program_.fields[field].decl->options;
-    Box box = empty_box(options.rank);
-    if (options.temp && !options.shape.empty()) return {box.low, options.shape, box.step, {}};
-    if (in_window(field)) return {box.low, binding_.window->shape, box.step, {}};
-    for (int like = 0; like < std::ssize(program_.fields); ++like) {
-      const bool suits = options.temp ? regions_.group[like] == regions_.group[field] : like == field;
-      const FieldOptions& other = program_.fields[like].decl->options;
-      if (suits && other.temp && !other.shape.empty()) box.high = other.shape;
-      if (!suits || other.temp) continue;
-      box.low = binding_.arrays[like].origin;
-      for (int axis = 0; axis < options.rank; ++axis) {
-        box.high[axis] = box.low[axis] + binding_.arrays[like].view.shape()[axis];
-      }
-      break;
-    }
+    Box box = array_cells(program_, regions_, binding_, field);
+    if (in_window(field)) box = {Dims::filled(box.low.size(), 0), binding_.window->shape, box.step, {}};
     return box;
   }
 
@@ -130,7 +120,7 @@ class Placer {
   void note_needs(const analysis::Footprint& own, const Box& box) {
     if (const ir::FieldDecl& target = *program_.fields[own.field].decl; target.options.temp && !target.fold) {
       grow(hulls_[own.field], box);
-      if (own.domain.region) {
+      if (!own.domain.derived) {
         grow(needed(own.field, own.component, own.version),
              needed(own.field, own.component, own.version + 1));
       }
@@ -164,7 +154,8 @@ class Placer {
       for (int axis = 0; axis < array.low.size(); ++axis) cut(region->slices[axis], axis, own.field, cells);
       cells.box.parity = region->parity;
     }
-    if (cells.box.empty()) cells.box = empty_box(array.low.size());
+    // The steps and the parity stay, since source for any size is planned on bounds that may give no cells.
+    if (cells.box.empty()) cells.box.low = cells.box.high = Dims::filled(array.low.size(), 0);
     return cells;
   }
 
@@ -201,18 +192,27 @@ class Placer {
 
   void cut(const Slice& slice, int axis, int field, Cells& cells) const {
     const std::int64_t size = cells.extent[axis];
-    const std::int64_t start = slice.start ? evaluate(*slice.start) : 0;
-    const std::int64_t stop = slice.stop ? evaluate(*slice.stop) : size;
-    const std::int64_t low = start < 0 ? start + size : start;
-    const std::int64_t high = slice.plane ? low + 1 : stop < 0 ? stop + size : stop;
-    if (size > 0 && (std::min(low, high) < 0 || std::max(low, high) > size)) {
-      throw ArgumentError(
-          fmt::format("the {} is outside axis {} of '{}', which has {} cells",
-                      slice.plane ? fmt::format("plane {}", start) : fmt::format("slice {}:{}", start, stop),
-                      axis, program_.fields[field].decl->name, size));
+    const std::int64_t first = cells.box.low[axis];
+    const auto coordinate = [&](const Expr& bound) {
+      const std::int64_t value = evaluate(bound);
+      return value < 0 || (value == 0 && analysis::counts_from_end(bound)) ? first + size + value : value;
+    };
+    const std::int64_t low = slice.start ? coordinate(*slice.start) : first;
+    const std::int64_t high = slice.plane ? low + 1 : slice.stop ? coordinate(*slice.stop) : first + size;
+    if (size > 0 && (std::min(low, high) < first || std::max(low, high) > first + size)) {
+      const auto text = [&](const std::optional<Expr>& bound) -> std::string {
+        if (!bound) return "";
+        return evaluate(*bound) == 0 && analysis::counts_from_end(*bound) ? "-0"
+                                                                          : std::to_string(evaluate(*bound));
+      };
+      throw ArgumentError(fmt::format(
+          "the {} is outside axis {} of '{}', which has {} cells{}",
+          slice.plane ? "plane " + text(slice.start)
+                      : fmt::format("slice {}:{}", text(slice.start), text(slice.stop)),
+          axis, name_of(field), size, first == 0 ? "" : fmt::format(" from the origin {}", first)));
     }
     const std::int64_t count = size > 0 && high > low ? (high - low - 1) / slice.step + 1 : 0;
-    cells.box.low[axis] += low;
+    cells.box.low[axis] = low;
     cells.box.high[axis] = cells.box.low[axis] + (count == 0 ? 0 : (count - 1) * slice.step + 1);
     cells.box.step[axis] = slice.step;
   }
@@ -232,25 +232,27 @@ class Placer {
             visit_type(list.type(), [&]<class T>(T) { return static_cast<std::int64_t>(list.at<T>(at)); }));
       }
       for (int axis = 0; axis < rank; ++axis) {
-        if (cell[axis] >= 0 && cell[axis] < cells.extent[axis]) continue;
-        throw ArgumentError(fmt::format("entry {} of the list '{}' is {}, which is outside '{}' of shape {}",
-                                        row, name, to_string(cell), program_.fields[field].decl->name,
-                                        to_string(cells.extent)));
+        if (cell[axis] >= cells.box.low[axis] && cell[axis] < cells.box.high[axis]) continue;
+        const bool placed = cells.box.low != Dims::filled(rank, 0);
+        throw ArgumentError(
+            fmt::format("entry {} of the list '{}' is {}, which is outside '{}' of shape {}{}", row, name,
+                        to_string(cell), name_of(field), to_string(cells.extent),
+                        placed ? " and origin " + to_string(cells.box.low) : ""));
       }
     }
     std::ranges::sort(distinct);
     distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
-    set_list(distinct, Dims(cells.box.low), cells);
+    set_list(distinct, cells);
   }
 
-  static void set_list(const std::vector<Dims>& distinct, const Dims& origin, Cells& cells) {
-    const int rank = origin.size();
+  static void set_list(const std::vector<Dims>& distinct, Cells& cells) {
+    const int rank = cells.extent.size();
     cells.box = empty_box(rank);
     std::vector<std::int64_t>& flat = cells.list.emplace();
     for (const Dims& cell : distinct) {
       Box one = empty_box(rank);
       for (int axis = 0; axis < rank; ++axis) {
-        flat.push_back(origin[axis] + cell[axis]);
+        flat.push_back(cell[axis]);
         one.low[axis] = flat.back();
         one.high[axis] = flat.back() + 1;
       }
@@ -268,6 +270,26 @@ class Placer {
 };
 
 }  // namespace
+
+Box array_cells(const ir::Program& program, const analysis::Regions& regions, const Binding& binding,
+                int field) {
+  const ir::FieldDecl& decl = *program.fields[field].decl;
+  if (!decl.next_of.empty()) field = program.field_index(decl.next_of);
+  const FieldOptions& options = program.fields[field].decl->options;
+  Box box = empty_box(options.rank);
+  if (options.temp && !options.shape.empty()) return {box.low, options.shape, box.step, {}};
+  for (int like = 0; like < std::ssize(program.fields); ++like) {
+    const bool suits = options.temp ? regions.group[like] == regions.group[field] : like == field;
+    const FieldOptions& other = program.fields[like].decl->options;
+    if (suits && other.temp && !other.shape.empty()) box.high = other.shape;
+    if (!suits || other.temp) continue;
+    box.low = binding.arrays[like].origin;
+    for (int axis = 0; axis < options.rank; ++axis)
+      box.high[axis] = box.low[axis] + binding.arrays[like].view.shape()[axis];
+    break;
+  }
+  return box;
+}
 
 bool has_movable_regions(const ir::Program& program) {
   return !bounding_parameters(program).empty() ||

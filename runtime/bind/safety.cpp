@@ -10,13 +10,6 @@ namespace {
 
 using analysis::Box;
 
-std::optional<std::int64_t> landing(const PlacedArray& array, const ir::ProgramField& field, int axis,
-                                    std::int64_t i) {
-  const std::optional<std::int64_t> position =
-      border_position(i - array.origin[axis], array.view.shape()[axis], field.borders[axis]);
-  return position ? std::optional(*position + array.origin[axis]) : std::nullopt;
-}
-
 /// Whether some cell of the box reads another cell of the box at `offset`.
 bool box_races(const Box& box, const Dims& offset, const PlacedArray& array, const ir::ProgramField& field) {
   // Which of these can happen on the axes so far. Bit 0: the parity of the reader, bit 1: that of the
@@ -77,6 +70,13 @@ std::optional<std::int64_t> border_position(std::int64_t i, std::int64_t n, cons
   }
 }
 
+std::optional<std::int64_t> landing(const PlacedArray& array, const ir::ProgramField& field, int axis,
+                                    std::int64_t i) {
+  const std::optional<std::int64_t> position =
+      border_position(i - array.origin[axis], array.view.shape()[axis], field.borders[axis]);
+  return position ? std::optional(*position + array.origin[axis]) : std::nullopt;
+}
+
 void check_bounds(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding) {
   for (std::size_t i = 0; i < binding.cells.size(); ++i) {
     const Box& box = binding.cells[i].box;
@@ -111,7 +111,8 @@ void check_bounds(const ir::Program& canonical, const analysis::Regions& regions
             "reading '{}' at offset {} leaves its array of shape {}: the {} side of axis {} needs {} ghost "
             "layer{}, but the region of '{}' leaves {}; shrink the region or give '{}' a boundary",
             field.decl->name, to_string(*deepest), to_string(array.view.shape()), high ? "high" : "low", axis,
-            depth, depth == 1 ? "" : "s", canonical.assignments[i].field->name, room, field.decl->name));
+            depth, depth == 1 ? "" : "s", shown_name(*canonical.assignments[i].field), room,
+            field.decl->name));
       }
     }
   }

@@ -14,7 +14,7 @@ def test_fields_of_mixed_rank_meet_in_one_statement(any_machine):
         "field u, v: [2D]; field x: [1D]\nv = (u[0,1] - u) / x.at(index(1)) + x.extent(0)", u=u, v=0 * u, x=x
     )
     expected = 0 * u
-    expected[1:-1, 1:-1] = (u[1:-1, 2:] - u[1:-1, 1:-1]) / x[1:-1] + 37
+    expected[:, 1:-1] = (u[:, 2:] - u[:, 1:-1]) / x[1:-1] + 37
     assert np.array_equal(got.v, expected)
 
 

@@ -53,9 +53,9 @@ TEST_CASE("slices, colours and lists choose cells", "[gpu]") {
                     says("the slice 0:9 is outside axis 0 of 'v', which has 4 cells"));
 }
 
-TEST_CASE("an empty region does nothing", "[gpu]") {
+TEST_CASE("an empty region that is given does nothing", "[gpu]") {
   EACH_OF(all_machines());
-  CHECK(written(machine, "v = u[1,0] + 1", {2, 3}) == "... ...");
+  CHECK(written(machine, "ghost 1\nv = u[1,0] + 1", {2, 3}) == "... ...");
   CHECK(written(machine, "over [2:1, :] { v = u[9,9] + 1 }", {2, 2}) == ".. ..");
   CHECK(written(machine, "v = u + 1", {0, 3}).empty());
 }

@@ -100,7 +100,7 @@ def test_sources_and_receivers(any_machine, late):
     for step in range(7):
         added, seen = 2 * m * np.tensordot(arrays["series"][step], near, 1), u.copy()
         if late:
-            u[1:-1, 1:-1], old[1:-1, 1:-1] = (u[1:-1, 2:] + old[1:-1, 1:-1]) / 2, seen[1:-1, 1:-1]
+            u[:, 1:-1], old[:, 1:-1] = (u[:, 2:] + old[:, 1:-1]) / 2, seen[:, 1:-1]
         u = u + added if late else u / 2 + added
         expected = ndimage.map_coordinates((seen if late else u) + m, arrays["receivers"].T, order=1)
         assert np.allclose(got.traces[step], expected, rtol=1e-14)
@@ -111,7 +111,7 @@ def test_sources_and_receivers(any_machine, late):
     ("change", "message"),
     [
         ({"sources": np.array([[2, 8.5]] * 3)}, r"point 0 of 'sources' is at \(2, 8.5\), outside"),
-        ({"sources": np.array([[0.5, 3]] * 3)}, r"outside the cells \(1 to 6, 1 to 7\) of 'u'"),
+        ({"sources": np.array([[3, 0.5]] * 3)}, r"outside the cells \(0 to 7, 1 to 7\) of 'u'"),
         ({"receivers": np.array([[1, 1], [1, np.nan], [1, 1]])}, "point 1 of 'receivers'"),
         ({"series": np.zeros((6, 3))}, "'series' has the steps 0 to 5, but the run takes the steps 0 to 6"),
         ({"traces": np.zeros((2, 3))}, "'traces' has the steps 0 to 1"),

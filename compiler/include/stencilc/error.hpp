@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -11,17 +12,22 @@ enum class ErrorKind : std::uint8_t { program, argument, schedule, toolchain, de
 /// The base of everything that stencilc throws.
 class Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  Error(ErrorKind kind, const std::string& message, std::optional<std::int64_t> steps_done = std::nullopt)
+      : std::runtime_error(message), kind_(kind), steps_done_(steps_done) {}
   [[nodiscard]] ErrorKind kind() const noexcept { return kind_; }
+  /// If a bad index, a bad list or a NaN has ended a run: the whole steps that it had done.
+  [[nodiscard]] std::optional<std::int64_t> steps_done() const noexcept { return steps_done_; }
 
  private:
   ErrorKind kind_;
+  std::optional<std::int64_t> steps_done_;
 };
 
 template <ErrorKind Kind>
 class ErrorOf : public Error {
  public:
-  explicit ErrorOf(const std::string& message) : Error(Kind, message) {}
+  explicit ErrorOf(const std::string& message, std::optional<std::int64_t> steps = std::nullopt)
+      : Error(Kind, message, steps) {}
 };
 
 /// The program is wrong whatever it is run on.

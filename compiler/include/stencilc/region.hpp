@@ -53,8 +53,8 @@ struct Sides {
   T high{};
 };
 
-/// Half-open, in whole-array coordinates; negative bounds count from the end. A bound is an
-/// integer, or integer parameters and numbers joined by + - * // and %.
+/// Half-open, in the coordinates that `index` gives. A bound is an integer, or integer parameters and numbers
+/// joined by + - * // and %. A negative one counts from the end, and so does `-n` where n is 0.
 struct Slice {
   std::optional<Expr> start;
   std::optional<Expr> stop;
@@ -71,7 +71,7 @@ struct Region {
   std::vector<Slice> slices;
   /// Only the cells whose coordinates add up to an even (0) or odd (1) number.
   std::optional<int> parity;
-  /// In place of slices: a 1D integer field with one component per axis, read when it is bound.
+  /// In place of slices: a 1D integer field with one component per axis.
   std::optional<Field> cells;
 };
 

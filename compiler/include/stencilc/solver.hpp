@@ -21,8 +21,7 @@ class Reduction : public Expr {
 // a field of shape (steps, points), or of shape (steps) to give all points one series.
 
 /// Adds this step's value of the series at each point, spread linearly over the cells around it and
-/// multiplied by `scale` there. If `target` takes `next` writes, it adds to those. The points are read when
-/// they are bound.
+/// multiplied by `scale` there. If `target` takes `next` writes, it adds to those.
 Statement inject(const Expr& target, const Field& series, const Field& points, const Expr& scale = 1);
 /// Stores `value`, interpolated linearly at each point, in this step's row of the series.
 Statement record(const Field& series, const Expr& value, const Field& points);

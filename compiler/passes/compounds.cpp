@@ -1,0 +1,65 @@
+// Lets `next u += ...` go on from the earlier `next` values, by building them up in a temp:
+//
+//   next u = a                     t = u;  t = a;  next u = t
+//   over R { next u += b }    =>   over R { next u = t + b }
+#include <fmt/format.h>
+
+#include <map>
+
+#include "passes/canonical.hpp"
+
+namespace stencilc::passes {
+namespace {
+
+ir::NodeRef cell_of(const ir::FieldRef& field, const Dims& component, const ir::Location& where) {
+  return ir::share({.op = ir::Op::access,
+                    .field = field,
+                    .offset = Dims::filled(field->options.rank, 0),
+                    .component = component,
+                    .where = where});
+}
+
+ir::FieldRef add_temp(ir::Program& program, const ir::Assignment& line) {
+  const FieldOptions& options = line.field->options;
+  auto temp = std::make_shared<const ir::FieldDecl>(
+      ir::FieldDecl{.name = fmt::format("{}'{}", line.field->name, program.fields.size()),
+                    .options = {.type = options.type, .rank = options.rank, .temp = true},
+                    .next_of = line.field->name});
+  program.fields.push_back({temp, std::vector<Sides<Border>>(options.rank), line.where});
+  return temp;
+}
+
+}  // namespace
+
+void compounds(ir::Program& program, Math /*math*/) {
+  struct Chain {
+    int compounds_left = 0;
+    ir::FieldRef temp;
+  };
+  std::map<std::pair<std::string, Dims>, Chain> chains;
+  for (const ir::Assignment& line : program.assignments) {
+    if (line.compound) ++chains[{line.field->name, line.component}].compounds_left;
+  }
+  expand_lines(program, [&](ir::Assignment line, std::vector<ir::Assignment>& out) {
+    Chain& chain = chains[{line.field->name, line.component}];
+    if (line.update != ir::Update::next || chain.compounds_left == 0) return out.push_back(line);
+    if (!chain.temp) {
+      chain.temp = add_temp(program, line);
+      out.push_back({.field = chain.temp,
+                     .value = cell_of(line.field, line.component, line.where),
+                     .where = line.where});
+    }
+    const ir::NodeRef so_far = cell_of(chain.temp, {}, line.where);
+    if (std::exchange(line.compound, false)) {
+      line.value = ir::make_op(line.value->op, {so_far, line.value->args[1]}, std::nullopt, line.where);
+      --chain.compounds_left;
+    }
+    if (chain.compounds_left > 0) {
+      out.push_back({.field = chain.temp, .value = line.value, .region = line.region, .where = line.where});
+      line.value = so_far;
+    }
+    out.push_back(line);
+  });
+}
+
+}  // namespace stencilc::passes

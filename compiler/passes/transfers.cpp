@@ -1,0 +1,110 @@
+// Writes restrictions and prolongations out as reads at computed indices, and notes the grids that they join.
+#include <set>
+
+#include "builders/build.hpp"
+#include "passes/canonical.hpp"
+
+namespace stencilc::passes {
+namespace {
+
+using ir::NodeRef;
+using ir::Op;
+
+bool is_transfer(const ir::Node& node) { return node.op == Op::restriction || node.op == Op::prolongation; }
+
+Expr restricted(const Expr& fine, bool node) {
+  const int rank = ir::rank_of(fine.node());
+  const Dims shape = Dims::filled(rank, node ? 3 : 2);
+  std::vector<Expr> weights;
+  for (std::int64_t flat = 0; flat < shape.product(); ++flat) {
+    Expr weight = 1;
+    for (const std::int64_t place : unravel(flat, shape)) weight = weight / (node && place != 1 ? 4 : 2);
+    weights.push_back(weight);
+  }
+  std::vector<Expr> place;
+  place.reserve(rank);
+  for (int axis = 0; axis < rank; ++axis) place.push_back(2 * index(axis));
+  return correlate(fine, Weights::from(shape, weights), {Dims::filled(rank, node ? 1 : 0)}).at(place);
+}
+
+Expr prolonged(const Expr& coarse, bool node) {
+  const Dims corners = Dims::filled(ir::rank_of(coarse.node()), 2);
+  Expr total = 0;
+  for (std::int64_t flat = 0; flat < corners.product(); ++flat) {
+    std::vector<Expr> place;
+    Expr weight = 1;
+    for (const std::int64_t other : unravel(flat, corners)) {
+      const Expr i = index(static_cast<int>(place.size()));
+      place.push_back(node ? floor_div(i + other, 2) : floor_div(i, 2) + other * (2 * (i % 2) - 1));
+      weight = weight * (node ? Expr(1) / 2 : Expr(other != 0 ? 1 : 3) / 4);
+    }
+    total = total + weight * coarse.at(place);
+  }
+  return total;
+}
+
+/// The parts of some expressions that are taken at one cell.
+std::vector<NodeRef> at_one_cell(std::vector<NodeRef> found) {
+  std::unordered_set<NodeRef> seen(found.begin(), found.end());
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    const NodeRef node = found[i];
+    for (const NodeRef& arg : std::span(node->args).subspan(node->is_elsewhere() ? 1 : 0)) {
+      if (seen.insert(arg).second) found.push_back(arg);
+    }
+  }
+  return found;
+}
+
+void note_pairs(ir::Program& program, const ir::FieldRef& written, const std::vector<NodeRef>& roots) {
+  std::set<std::pair<ir::FieldRef, NodeRef>> seen;
+  std::vector<std::pair<ir::FieldRef, NodeRef>> pending;
+  const auto note_transfers = [&](const ir::FieldRef& grid, const std::vector<NodeRef>& parts) {
+    for (const NodeRef& part : parts) {
+      if (is_transfer(*part) && seen.emplace(grid, part).second) pending.emplace_back(grid, part);
+    }
+  };
+  note_transfers(written, at_one_cell(roots));
+  while (!pending.empty()) {
+    const auto [grid, transfer] = pending.back();
+    pending.pop_back();
+    const std::vector<NodeRef> parts = at_one_cell(transfer->args);
+    for (const NodeRef& part : parts) {
+      if (!part->field || part->field->options.rank != grid->options.rank) continue;
+      ir::GridPair pair{part->field->name, grid->name, transfer->centering, transfer->where};
+      if (transfer->op == Op::prolongation) std::swap(pair.fine, pair.coarse);
+      program.grid_pairs.push_back(std::move(pair));
+      note_transfers(part->field, parts);
+    }
+  }
+}
+
+}  // namespace
+
+void transfers(ir::Program& program, Math /*math*/) {
+  bool any = false;
+  ir::Rewriter write_out([&](const NodeRef& node, std::vector<NodeRef> args) {
+    if (is_transfer(*node)) {
+      any = true;
+      const auto expand = node->op == Op::restriction ? restricted : prolonged;
+      return expand(Expr(args[0]), node->centering == Centering::node).node();
+    }
+    if (args == node->args) return node;
+    ir::Node copy = *node;
+    copy.args = std::move(args);
+    return ir::share(std::move(copy));
+  });
+  for (ir::LetPlace& let : program.lets) let.let = write_out(let.let);
+  for (ir::Assignment& line : program.assignments) {
+    const std::vector<NodeRef> roots = line.roots();
+    line.rewrite(std::ref(write_out));
+    // A block over ranges has no grid to compare with.
+    if (!any || (line.block && line.block->aligned.empty())) continue;
+    note_pairs(program,
+               line.block    ? line.block->aligned[0]
+               : line.points ? line.points->grid
+                             : line.field,
+               roots);
+  }
+}
+
+}  // namespace stencilc::passes
