@@ -3,6 +3,7 @@
 #include <map>
 
 #include "bindings.hpp"
+#include "stencilc/operations.hpp"
 
 namespace stencilc::python {
 namespace {
@@ -53,6 +54,16 @@ void bind_expressions(nb::module_& module) {
       .def("at", [](const Expr& self, const std::vector<Expr>& index) { return self.at(index); })
       .def("number", &Expr::number)
       .def("text", [](const Expr& self) { return to_string(self); });
+  module.def("operations", [](const Expr& expr) {
+    using Uses = std::vector<std::pair<std::string, std::string>>;
+    std::vector<std::tuple<std::string, std::vector<std::size_t>, std::optional<Expr>, Uses>> rows;
+    for (const Operation& operation : operations(expr)) {
+      Uses uses;
+      for (const auto& [name, identity] : operation.uses) uses.emplace_back(name, identity);
+      rows.emplace_back(operation.name, operation.operands, operation.value, uses);
+    }
+    return rows;
+  });
   nb::class_<Weights>(module, "Weights").def_static("make", &Weights::from);
   module.def("apply", apply).def("cast", cast).def("index", index).def("extent", extent).def("step", step);
   module.def("laplacian", laplacian);

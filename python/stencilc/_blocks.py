@@ -8,18 +8,27 @@ from typing import Literal, Protocol, TypeAlias
 from . import _core
 from ._errors import ProgramError
 from ._expr import Counter, ExprLike, Field, Var
-from ._program import Statement, Statements, _build, _convert, _Names
+from ._names import Names
+from ._program import Statement, Statements, _build, _convert, _target
 
 Fold: TypeAlias = Literal["sum", "product", "min", "max"]
 # `stop`, or `(first, stop)`.
 Range: TypeAlias = "ExprLike | tuple[ExprLike, ExprLike]"
 
 
-def _bounds(entry: Range, names: _Names) -> tuple[_core.Expr, _core.Expr]:
+def _bounds(entry: Range, names: Names) -> tuple[_core.Expr, _core.Expr]:
     bounds = entry if isinstance(entry, tuple | list) else (0, entry)
     if len(bounds) != 2:
         raise ProgramError(f"a range is stop or (first, stop), not {entry!r}")
     return _convert(bounds[0], names)._core, _convert(bounds[1], names)._core
+
+
+def _turns(body: Statements, names: Names) -> list[_core.Statement]:
+    """A loop's body. Its reads also follow the writes of the turn before."""
+    first = _build(body, names)
+    if names.overwritten:
+        _build(body, names)
+    return first
 
 
 def each(cells: Field | Sequence[Range], *body: Statements) -> Statement:
@@ -45,12 +54,12 @@ def if_(condition: ExprLike, *body: Statements, else_: Statements = ()) -> State
 
 def while_(condition: ExprLike, *body: Statements) -> Statement:
     """Within `each`: repeats `body` for a cell while the condition holds."""
-    return Statement(lambda names: _core.while_(_convert(condition, names)._core, _build(body, names)))
+    return Statement(lambda names: _core.while_(_convert(condition, names)._core, _turns(body, names)))
 
 
 def for_(counter: Counter, turns: Range, *body: Statements) -> Statement:
     """A loop at run time. `turns` is `stop` or `(first, stop)`."""
-    return Statement(lambda names: _core.for_(counter._core, *_bounds(turns, names), _build(body, names)))
+    return Statement(lambda names: _core.for_(counter._core, *_bounds(turns, names), _turns(body, names)))
 
 
 def break_() -> Statement:
@@ -68,7 +77,7 @@ def _atomic(name: str) -> _Atomic:
         return Statement(
             lambda names: _core.atomic(
                 name,
-                _convert(element, names)._core,
+                _target(element, names)._core,
                 [_convert(operand, names)._core for operand in operands],
                 None if old is None else old._core,
             )
@@ -91,8 +100,9 @@ def scan(
     target: ExprLike, value: ExprLike, op: Fold = "sum", axis: int = 0, exclusive: bool = False
 ) -> Statement:
     """`target = scan(value)`: running totals along an axis of the whole array, in the target's type."""
-    return Statement(
-        lambda names: _core.scan(
-            _convert(target, names)._core, _convert(value, names)._core, op, axis, exclusive
-        )
-    )
+
+    def build(names: Names) -> _core.Statement:
+        converted = _convert(value, names)
+        return _core.scan(_target(target, names)._core, converted._core, op, axis, exclusive)
+
+    return Statement(build)

@@ -37,23 +37,22 @@ class Expr:
     # Indexing never ends, so it must not be taken for a sequence.
     __iter__ = None
 
-    def __init__(self, core: _core.Expr, op: str = "", operands: tuple[Expr, ...] = ()) -> None:
+    def __init__(self, core: _core.Expr, operands: tuple[Expr, ...] = ()) -> None:
         self._core = core
-        self._op = op
         self._operands = operands
 
     def __getitem__(self, offset: Dims) -> Expr:
         """The expression with every access moved by `offset`."""
-        return Expr(self._core.shifted(dims(offset, "an offset")), "", (self,))
+        return Expr(self._core.shifted(dims(offset, "an offset")), (self,))
 
     def __call__(self, *index: int) -> Expr:
         """A component of a field, or an element of a parameter table."""
-        return Expr(self._core.component(dims(index, "a component")), "", (self,))
+        return Expr(self._core.component(dims(index, "a component")), (self,))
 
     def at(self, *index: ExprLike) -> Expr:
         """The value of a field, an expression or an array var at computed coordinates."""
         own = tuple(map(as_expr, index))
-        return Expr(self._core.at([each._core for each in own]), "", (self, *own))
+        return Expr(self._core.at([each._core for each in own]), (self, *own))
 
     def __repr__(self) -> str:
         return self._core.text()
@@ -167,6 +166,19 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 }
 
 
+def parts_of(root: Expr, into_lets: bool = True) -> list[Expr]:
+    """The expression and all that it was built from, once each."""
+    found, pending = {id(root): root}, [root]
+    while pending:
+        last = pending.pop()
+        if isinstance(last, Let) and not into_lets:
+            continue
+        fresh = {id(part): part for part in last._operands if id(part) not in found}
+        found |= fresh
+        pending += fresh.values()
+    return list(found.values())
+
+
 def is_sympy(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("sympy"), "Basic", ()))
 
@@ -187,12 +199,12 @@ def _infix(op: str, a: ExprLike, b: ExprLike) -> Expr:
 
 def apply(op: str, *operands: ExprLike) -> Expr:
     own = tuple(map(as_expr, operands))
-    return Expr(_core.apply(op, [operand._core for operand in own]), op, own)
+    return Expr(_core.apply(op, [operand._core for operand in own]), own)
 
 
 def _integer(value: int) -> Expr:
     if -(2**63) <= value < 2**64:
-        return Expr((_core.Expr.signed if value < 0 else _core.Expr.unsigned)(value), "integer")
+        return Expr((_core.Expr.signed if value < 0 else _core.Expr.unsigned)(value))
     high, low = divmod(value, 2**62)
     return _integer(high) * 2**62 + low
 
@@ -212,7 +224,7 @@ def as_expr(value: ExprLike) -> Expr:
     if isinstance(value, numbers.Rational):
         return _integer(int(value.numerator)) / int(value.denominator)
     if isinstance(value, numbers.Real):
-        return Expr(_core.Expr.real(float(value)), "real")
+        return Expr(_core.Expr.real(float(value)))
     raise ProgramError(f"a {type(value).__name__} cannot be part of an expression")
 
 
@@ -236,7 +248,7 @@ class Field(Expr):
         strides: Dims = (),
         temp: bool = False,
     ) -> None:
-        self._form = (
+        form = (
             type_name(dtype),
             rank or len(dims(shape, "shape")),
             dims(shape, "shape"),
@@ -245,12 +257,12 @@ class Field(Expr):
             dims(strides, "strides"),
             temp,
         )
-        super().__init__(_core.Field(name, *self._form))
+        super().__init__(_core.Field(name, *form))
 
     @classmethod
     def like(cls, name: str, array: Any, component_axes: int = 0) -> Field:
         """A field with the type, shape and strides of an array, whose last axes may be components."""
-        view = Loans(default_context()).view(name, array)
+        view = Loans(default_context()).in_place(name, array)
         rank = len(view.shape) - component_axes
         if component_axes < 0 or rank < 1:
             raise ArgumentError(
@@ -296,11 +308,11 @@ class Field(Expr):
 
     def extent(self, axis: int) -> Expr:
         """The size of its array along an axis."""
-        return Expr(self._core.extent(axis), "", (self,))
+        return Expr(self._core.extent(axis), (self,))
 
     def origin(self, axis: int) -> Expr:
         """The coordinate of its array's first cell."""
-        return Expr(self._core.origin(axis), "", (self,))
+        return Expr(self._core.origin(axis), (self,))
 
 
 def fields(declaration: str) -> list[Field]:
@@ -334,13 +346,24 @@ class Param(Expr):
         return tuple(self._core.shape)
 
 
+class Access(Expr):
+    """What SymPy holds as a symbol. `uses` has the name and identity of each declaration in it."""
+
+    def __init__(self, core: _core.Expr, uses: list[tuple[str, str]]) -> None:
+        super().__init__(core)
+        self.uses = uses
+
+
 class Let(Expr):
     """A named expression. Listed among the statements, it means the values at that place."""
 
     _core: _CoreLet
 
     def __init__(self, name: str, value: ExprLike) -> None:
-        super().__init__(_core.Let(name, as_expr(value)._core))
+        own = as_expr(value)
+        super().__init__(_core.Let(name, own._core), (own,))
+        self._name = name
+        self._written_out = False
 
 
 class Var(Expr):
@@ -352,8 +375,9 @@ class Var(Expr):
     _core: _CoreVar
 
     def __init__(self, name: str, initial: ExprLike, dtype: Any = None, size: int = 0) -> None:
+        self._value = as_expr(initial)
         super().__init__(
-            _core.Var(name, as_expr(initial)._core, None if dtype is None else type_name(dtype), size)
+            _core.Var(name, self._value._core, None if dtype is None else type_name(dtype), size)
         )
 
 
@@ -375,4 +399,5 @@ class Reduction(Expr):
     _core: _CoreReduction
 
     def __init__(self, name: str, op: str, value: ExprLike) -> None:
-        super().__init__(_core.Reduction(name, op, as_expr(value)._core))
+        self._value = as_expr(value)
+        super().__init__(_core.Reduction(name, op, self._value._core))

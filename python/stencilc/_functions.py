@@ -120,7 +120,7 @@ def select(condition: ExprLike, if_true: ExprLike, if_false: ExprLike) -> Expr:
 def cast(dtype: Any, x: ExprLike) -> Expr:
     """Converts. From a float to an integer it cuts the fraction off, saturates, and maps NaN to 0."""
     own = as_expr(x)
-    return Expr(_core.cast(type_name(dtype), own._core), "", (own,))
+    return Expr(_core.cast(type_name(dtype), own._core), (own,))
 
 
 def index(axis: int) -> Expr:
@@ -160,7 +160,6 @@ def correlate(x: ExprLike, weights: Any, center: Dims | None = None, axes: Dims 
     own = as_expr(x)
     return Expr(
         _core.correlate(own._core, weights_of(weights), dims(center, "center"), dims(axes, "axes")),
-        "",
         (own,),
     )
 
@@ -189,35 +188,35 @@ def diff(
     if not len(axes) == len(derivatives) == len(spacings):
         raise ProgramError("give one derivative and one spacing, or one for each of the axes that are named")
     return Expr(
-        _core.diff(own._core, list(zip(axes, derivatives, spacings, strict=True)), order, form), "", (own,)
+        _core.diff(own._core, list(zip(axes, derivatives, spacings, strict=True)), order, form), (own,)
     )
 
 
 def gradient(x: ExprLike, order: int = 2, spacing: Spacing = 1, form: Form = "central") -> list[Expr]:
     """The first difference along each axis."""
     own = as_expr(x)
-    return [Expr(part, "", (own,)) for part in _core.gradient(own._core, order, _cores(spacing), form)]
+    return [Expr(part, (own,)) for part in _core.gradient(own._core, order, _cores(spacing), form)]
 
 
 def divergence(vector: Any, order: int = 2, spacing: Spacing = 1, form: Form = "central") -> Expr:
     """Of a list with one entry for each axis, or of a field with a component for each."""
     own = tuple(map(as_expr, _each(vector)))
-    return Expr(_core.divergence(_cores(own), order, _cores(spacing), form), "", own)
+    return Expr(_core.divergence(_cores(own), order, _cores(spacing), form), own)
 
 
 def restriction(fine: ExprLike, centering: Centering = "node") -> Expr:
     """For a statement on the coarse grid, whose n nodes stand for 2n - 1, or whose n cells for 2n."""
     own = as_expr(fine)
-    return Expr(_core.transfer(own._core, True, centering), "", (own,))
+    return Expr(_core.transfer(own._core, True, centering), (own,))
 
 
 def prolongation(coarse: ExprLike, centering: Centering = "node") -> Expr:
     """For a statement on the fine grid: the coarse values, interpolated linearly."""
     own = as_expr(coarse)
-    return Expr(_core.transfer(own._core, False, centering), "", (own,))
+    return Expr(_core.transfer(own._core, False, centering), (own,))
 
 
 def laplacian(x: ExprLike, order: int = 2, spacing: Spacing = 1) -> Expr:
     """The central second differences along all axes. There is one spacing for all axes, or one for each."""
     own = as_expr(x)
-    return Expr(_core.laplacian(own._core, order, _cores(spacing)), "", (own,))
+    return Expr(_core.laplacian(own._core, order, _cores(spacing)), (own,))

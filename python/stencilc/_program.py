@@ -8,11 +8,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from . import _core
 from ._errors import ProgramError
-from ._expr import Expr, ExprLike, Field, Let, Param, Reduction, Var, as_expr, is_sympy
+from ._expr import Expr, ExprLike, Field, Let, Param, Reduction, Var, is_sympy
+from ._names import Names
 from ._types import Dims, dims
 
-# What SymPy's symbols stand for, so far.
-_Names: TypeAlias = dict[Any, Expr]
 # A Statement, a Let, a SymPy equation or assignment, or any nesting of lists of them.
 Statements: TypeAlias = Any
 
@@ -20,27 +19,31 @@ Statements: TypeAlias = Any
 class Statement:
     """One line of a program. It is built when the program is, since its symbols may be named before it."""
 
-    def __init__(self, build: Callable[[_Names], _core.Statement]) -> None:
+    def __init__(self, build: Callable[[Names], _core.Statement]) -> None:
         self._build = build
 
 
-def _convert(value: ExprLike, names: _Names) -> Expr:
-    if not is_sympy(value):
-        return as_expr(value)
-    from ._sympy import from_sympy
+def _convert(value: ExprLike, names: Names) -> Expr:
+    own = names.as_expr(value)
+    names.check_reads(own)
+    return own
 
-    return from_sympy(value, names)
+
+def _target(value: ExprLike, names: Names) -> Expr:
+    own = names.as_expr(value)
+    names.note_write(own)
+    return own
 
 
 def assign(target: ExprLike, value: ExprLike) -> Statement:
     """`target = value`, for a field or one of its components. For a SymPy symbol it is a `let`."""
 
-    def build(names: _Names) -> _core.Statement:
+    def build(names: Names) -> _core.Statement:
         converted = _convert(value, names)
         if is_sympy(target) and getattr(target, "is_Symbol", False) and not hasattr(target, "identity"):
-            let = names[target] = Let(str(target), converted)
+            let = names.symbols[target] = Let(str(target), converted)
             return _core.Statement.let(let._core)
-        return _core.Statement.assign(_convert(target, names)._core, converted._core)
+        return _core.Statement.assign(_target(target, names)._core, converted._core)
 
     return Statement(build)
 
@@ -48,7 +51,7 @@ def assign(target: ExprLike, value: ExprLike) -> Statement:
 def next(target: ExprLike, value: ExprLike) -> Statement:
     """`next target = value`: stored at the end of the step."""
     return Statement(
-        lambda names: _core.Statement.next(_convert(target, names)._core, _convert(value, names)._core)
+        lambda names: _core.Statement.next(names.as_expr(target)._core, _convert(value, names)._core)
     )
 
 
@@ -96,7 +99,7 @@ def boundary(field: Field, *borders: Border | tuple[Border, Border]) -> Statemen
     `Dirichlet(value)` and `Neumann(slope)`.
     """
 
-    def side(border: Border, names: _Names) -> tuple[str, _core.Expr]:
+    def side(border: Border, names: Names) -> tuple[str, _core.Expr]:
         mode, value = (
             (type(border).__name__.lower(), border.value)
             if isinstance(border, Constant)
@@ -115,7 +118,7 @@ def boundary(field: Field, *borders: Border | tuple[Border, Border]) -> Statemen
 def over(region: Any, *body: Statements, parity: int | None = None) -> Statement:
     """Runs statements over slices such as `np.s_[1:-1:2, 0]`, or over the cells that a field lists."""
 
-    def build(names: _Names) -> _core.Statement:
+    def build(names: Names) -> _core.Statement:
         def bound(value: ExprLike | None) -> _core.Expr | None:
             return None if value is None else _convert(value, names)._core
 
@@ -139,11 +142,12 @@ def over(region: Any, *body: Statements, parity: int | None = None) -> Statement
 
 def inject(target: ExprLike, series: Field, at: Field, scale: ExprLike = 1) -> Statement:
     """Adds this step's value of the series at each point of `at`, spread linearly, times `scale`."""
-    return Statement(
-        lambda names: _core.inject(
-            _convert(target, names)._core, series._core, at._core, _convert(scale, names)._core
-        )
-    )
+
+    def build(names: Names) -> _core.Statement:
+        factor = _convert(scale, names)
+        return _core.inject(_target(target, names)._core, series._core, at._core, factor._core)
+
+    return Statement(build)
 
 
 def record(series: Field, value: ExprLike, at: Field) -> Statement:
@@ -151,12 +155,15 @@ def record(series: Field, value: ExprLike, at: Field) -> Statement:
     return Statement(lambda names: _core.record(series._core, _convert(value, names)._core, at._core))
 
 
-def _build(item: Statements, names: _Names) -> list[_core.Statement]:
+def _build(item: Statements, names: Names) -> list[_core.Statement]:
     if isinstance(item, Statement):
         return [item._build(names)]
     if isinstance(item, Let):
+        names.check_reads(item._operands[0])
+        names.note_let(item)
         return [_core.Statement.let(item._core)]
     if isinstance(item, Var | Reduction):
+        names.check_reads(item._value)
         return [item._core.statement()]
     if hasattr(item, "lhs") and getattr(item, "rel_op", "==") == "==" and getattr(item, "op", ":=") == ":=":
         return _build(assign(item.lhs, item.rhs), names)
@@ -177,7 +184,7 @@ class Program:
         elif isinstance(source, str):
             self._core = _core.Program.parse(source, name)
         else:
-            self._core = _core.Program(_build(source, {}), name)
+            self._core = _core.Program(_build(source, Names()), name)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Program:

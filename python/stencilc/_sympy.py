@@ -1,20 +1,37 @@
-"""To and from SymPy. There, an access or any other part that SymPy lacks is a symbol."""
+"""To and from SymPy. There, sums, lets and shifts are written out, and each access is a symbol."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any, TypeVar
 
 import sympy
 from sympy.codegen import cfunctions
 
+from . import _core
 from ._errors import ProgramError
-from ._expr import OPERATORS, Expr, Field, Let, Param, apply, as_expr
+from ._expr import OPERATORS, Access, Expr, Let, Param, apply, as_expr, parts_of
 
 Node = TypeVar("Node")
 Result = TypeVar("Result")
+
+
+class _FloatCast(sympy.Function):  # type: ignore[misc]
+    is_real = True
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return sympy.S.One
+
+
+class f32(_FloatCast):
+    pass
+
+
+class f64(_FloatCast):
+    pass
+
 
 _SAME = [
     "exp",
@@ -58,10 +75,20 @@ _FUNCTIONS: dict[str, Any] = {
     "or": sympy.Or,
     "not": sympy.Not,
 }
+# SymPy knows nothing of these, but sees their arguments. It takes the casts to floats for smooth.
+_FUNCTIONS |= {
+    name: sympy.Function(name, real=True)
+    for name in (
+        *("//", "trunc", "round", "copysign", "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"),
+        *("bit_and", "bit_or", "bit_xor", "bit_not", "shift_left", "shift_right"),
+        *("popcount", "leading_zeros", "trailing_zeros"),
+    )
+} | {"f32": f32, "f64": f64}
 _NAMES = {function: name for name, function in _FUNCTIONS.items()}
 _TO_SYMPY: dict[str, Callable[..., Any]] = {
     **_FUNCTIONS,
     **OPERATORS,
+    "+": sympy.Add,
     "sqrt": sympy.sqrt,
     "select": lambda condition, a, b: sympy.Piecewise((a, condition), (b, True)),
 }
@@ -82,26 +109,16 @@ def _fold(
     return done[id(root)]
 
 
-def _declarations(expr: Expr) -> frozenset[Hashable]:
-    """What tells apart two expressions that print alike."""
-
-    def gather(node: Expr, below: list[frozenset[Hashable]]) -> frozenset[Hashable]:
-        if isinstance(node, Field):
-            return frozenset([(node.name, node._form)])
-        return frozenset([id(node)]) if isinstance(node, Let | Param) else frozenset().union(*below)
-
-    return _fold(expr, lambda node: node._operands, gather)
-
-
 class Leaf(sympy.Symbol):  # type: ignore[misc]
-    """One of our expressions, as a symbol."""
+    """An access, a parameter or another part that has no operands, as a symbol."""
 
     __slots__ = ("expr", "identity")
 
-    def __new__(cls, expr: Expr) -> Leaf:
+    def __new__(cls, expr: Access) -> Leaf:
         leaf: Leaf = sympy.Symbol.__xnew__(cls, repr(expr), real=True)
         leaf.expr = expr
-        leaf.identity = str(sorted(map(repr, _declarations(expr))))
+        # It tells apart two that print alike.
+        leaf.identity = str(expr.uses)
         return leaf
 
     def _hashable_content(self) -> tuple[Any, ...]:
@@ -114,15 +131,33 @@ class Leaf(sympy.Symbol):  # type: ignore[misc]
         return self
 
 
-def to_sympy(expr: Expr) -> Any:
-    def convert(node: Expr, operands: list[Any]) -> Any:
-        if node._op == "integer":
-            return sympy.Integer(int(repr(node)))
-        if node._op == "real":
-            return sympy.Float(node._core.number())
-        return _TO_SYMPY[node._op](*operands) if node._op in _TO_SYMPY else Leaf(node)
+def _number(value: _core.Expr, exact: bool) -> Any:
+    text, rounded = value.text(), value.number()
+    if text in ("true", "false"):
+        return sympy.Integer(text == "true")
+    if "/" in text or text.lstrip("-").isdigit() or (exact and math.isfinite(rounded or 0)):
+        return sympy.Rational(text)
+    return sympy.Float(rounded)
 
-    return _fold(expr, lambda node: node._operands if node._op in _TO_SYMPY else (), convert)
+
+def _operand(name: str, place: int, value: Any) -> Any:
+    """The language takes numbers for conditions and conditions for numbers. SymPy does neither."""
+    if name in ("and", "or", "not") or (name == "select" and place == 0):
+        return sympy.Ne(value, 0) if isinstance(value, sympy.Expr) else value
+    return value if isinstance(value, sympy.Expr) else sympy.Piecewise((1, value), (0, True))
+
+
+def to_sympy(expr: Expr) -> Any:
+    for part in parts_of(expr):
+        if isinstance(part, Let):
+            part._written_out = True
+    done: list[Any] = []
+    for name, operands, value, uses in _core.operations(expr._core):
+        if value is None:
+            done.append(_TO_SYMPY[name](*(_operand(name, i, done[at]) for i, at in enumerate(operands))))
+        else:
+            done.append(Leaf(Access(value, uses)) if name == "leaf" else _number(value, name == "weight"))
+    return done[-1]
 
 
 def _power(base: Expr, exponent: Any, converted: Expr) -> Expr:
@@ -149,6 +184,8 @@ def from_sympy(value: Any, names: dict[Any, Expr]) -> Expr:
     """`names` says what symbols stand for. It gains a parameter for each that it lacks."""
 
     def convert(node: Any, operands: list[Any]) -> Any:
+        if isinstance(node, sympy.Derivative | sympy.Subs):
+            raise ProgramError(f"SymPy has left a derivative open, which the language cannot compute: {node}")
         if isinstance(node, Leaf):
             return node.expr
         if node.is_Symbol:
@@ -188,5 +225,7 @@ def from_sympy(value: Any, names: dict[Any, Expr]) -> Expr:
             raise ProgramError(f"SymPy's {node.func.__name__} has no counterpart in the language: {node}")
         return apply(name, *operands)
 
-    result: Expr = _fold(value, lambda node: node.args, convert)
+    result: Expr = _fold(
+        value, lambda node: () if isinstance(node, sympy.Derivative | sympy.Subs) else node.args, convert
+    )
     return result

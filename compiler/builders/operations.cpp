@@ -1,0 +1,128 @@
+#include "stencilc/operations.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "ir/walk.hpp"
+
+namespace stencilc {
+namespace {
+
+/// A node, at an offset from the cell, and whether it is part of a weight.
+struct Occurrence {
+  ir::NodeRef node;
+  Dims offset;
+  bool weight = false;
+
+  bool operator<(const Occurrence& other) const {
+    return std::tie(node, offset, weight) < std::tie(other.node, other.offset, other.weight);
+  }
+};
+
+bool has_operands(const ir::Node& node) {
+  using enum ir::Op;
+  return !node.args.empty() && !node.is_indexed() && node.op != place && node.op != uniform &&
+         node.op != normal;
+}
+
+/// For a sum: each weight, and then its term.
+std::vector<Occurrence> operands_of(const Occurrence& own) {
+  const ir::Node& node = *own.node;
+  const auto moved = [&](const ir::NodeRef& operand, Dims offset) {
+    for (int axis = 0; axis < own.offset.size(); ++axis) {
+      if (axis == offset.size()) offset.push_back(0);
+      offset[axis] += own.offset[axis];
+    }
+    return Occurrence{operand, offset, own.weight};
+  };
+  std::vector<Occurrence> operands;
+  if (node.op == ir::Op::sum) {
+    for (std::size_t tap = 0; tap < node.taps.size(); ++tap) {
+      operands.push_back({node.weight(tap), own.offset, true});
+      operands.push_back(moved(node.args.back(), node.taps[tap]));
+    }
+  } else if (has_operands(node)) {
+    for (const ir::NodeRef& arg : node.args) operands.push_back(moved(arg, node.offset));
+  }
+  return operands;
+}
+
+Declaration declaration_of(const ir::FieldDecl& field) {
+  const FieldOptions& form = field.options;
+  return {field.name, field.is_result
+                          ? fmt::format("{}", fmt::ptr(&field))
+                          : fmt::format("{} {} {} {} {} {} {}", name_of(form.type), form.rank,
+                                        to_string(form.shape), to_string(form.components),
+                                        static_cast<int>(form.layout), to_string(form.strides), form.temp)};
+}
+
+Operation leaf_of(const Occurrence& own) {
+  Operation leaf{.name = "leaf", .value = Expr(own.node)};
+  bool varies = false;
+  for (const ir::NodeRef& node : ir::post_order(own.node)) {
+    if (node->field || node->array)
+      leaf.uses.push_back(declaration_of(node->field ? *node->field : *node->array));
+    if (node->param) leaf.uses.push_back({node->param->name, fmt::format("{}", fmt::ptr(node->param.get()))});
+    if (node->local) leaf.uses.push_back({node->local->name, fmt::format("{}", fmt::ptr(node->local.get()))});
+    varies = varies || node->field || node->local || node->op == ir::Op::index ||
+             node->op == ir::Op::uniform || node->op == ir::Op::normal;
+  }
+  if (varies && own.offset != Dims::filled(own.offset.size(), 0)) leaf.value = Expr(own.node)[own.offset];
+  return leaf;
+}
+
+/// Appends what `own` does with its operands, and returns the place of its value.
+std::size_t append_operations(std::vector<Operation>& all, const Occurrence& own,
+                              const std::vector<std::size_t>& operands) {
+  const auto add = [&](Operation operation) {
+    all.push_back(std::move(operation));
+    return all.size() - 1;
+  };
+  const ir::Node& node = *own.node;
+  if (node.op == ir::Op::let || node.op == ir::Op::shift) return operands[0];
+  if (node.number) return add({.name = own.weight ? "weight" : "number", .value = Expr(own.node)});
+  if (node.op == ir::Op::index && node.axis < own.offset.size()) {
+    const std::size_t here = add(leaf_of({own.node}));
+    return add({"+", {here, add({.name = "number", .value = Expr(own.offset[node.axis])})}});
+  }
+  if (!has_operands(node)) return add(leaf_of(own));
+  if (node.op == ir::Op::cast) return add({std::string(name_of(node.typed())), operands});
+  if (node.op != ir::Op::sum) {
+    const ir::OpInfo& op = ir::info(node.op);
+    return add({std::string(op.callable || node.op == ir::Op::neg ? op.name : op.symbol), operands});
+  }
+  Operation total{"+"};
+  for (std::size_t i = 0; i < operands.size(); i += 2)
+    total.operands.push_back(add({"*", {operands[i], operands[i + 1]}}));
+  return total.operands.size() == 1 ? total.operands[0] : add(std::move(total));
+}
+
+}  // namespace
+
+std::vector<Operation> operations(const Expr& expr) {
+  std::vector<Operation> all;
+  std::map<Occurrence, std::size_t> places;
+  // Chains of thousands of additions are common, so there is no recursion.
+  std::vector<Occurrence> pending{{expr.node()}};
+  while (!pending.empty()) {
+    const Occurrence own = pending.back();
+    const std::size_t waiting = pending.size();
+    std::vector<std::size_t> operands;
+    for (const Occurrence& operand : operands_of(own)) {
+      if (const auto found = places.find(operand); found != places.end()) {
+        operands.push_back(found->second);
+      } else {
+        pending.push_back(operand);
+      }
+    }
+    if (pending.size() > waiting) continue;
+    pending.pop_back();
+    if (!places.contains(own)) places.emplace(own, append_operations(all, own, operands));
+    if (all.size() > 2 * limits::kNodes)
+      ir::fail({}, fmt::format("written out, the expression has more than {} operations", limits::kNodes));
+  }
+  return all;
+}
+
+}  // namespace stencilc

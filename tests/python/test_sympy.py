@@ -1,0 +1,65 @@
+"""What SymPy sees of sums, lets, shifts and casts."""
+
+import copy
+
+import numpy as np
+import pytest
+import sympy
+
+import stencilc as sc
+
+u, v = sc.fields("u, v: f64[1D]")
+h = sc.Param("h", "f64")
+S = sympy.sympify
+
+
+@pytest.mark.parametrize(
+    ("expression", "by", "derivative"),
+    [
+        (sc.laplacian(u) + u**2, u, 2 * S(u) - 2),
+        (sc.laplacian(u, order=4), u[1], sympy.Rational(4, 3)),
+        (sc.laplacian(u * v, spacing=h), u, -2 * S(v) / S(h) ** 2),
+        (sc.diff(u, spacing=h), h, (S(u[-1]) - S(u[1])) / (2 * S(h) ** 2)),
+        (sc.correlate(u, [h, 0, 3]), h, S(u[-1])),
+        (sc.Let("g", u**2) * u, u, 3 * S(u) ** 2),
+        ((h * u[-1] * v)[1], u, S(h) * S(v[1])),
+        (sc.Let("flux", u[1] - u)[-1], u, 1),
+        ((sc.index(0) * u)[2], u[2], S(sc.index(0)) + 2),
+        (sc.f32(u) ** 2, u, 2 * S(sc.f32(u))),
+        (sc.laplacian((v > 0) * u), u, sympy.Piecewise((-2, S(v) > 0), (0, True))),
+    ],
+)
+def test_derivatives_see_every_access(expression, by, derivative):
+    assert sympy.simplify(sympy.diff(expression, by) - derivative) == 0
+
+
+def test_a_derivative_that_sympy_cannot_take_is_an_error():
+    with pytest.raises(sc.ProgramError, match="derivative"):
+        sc.Program(sc.assign(v, sympy.diff(sc.trunc(2 * u), u)))
+
+
+def test_the_way_there_and_back_keeps_the_values():
+    inner = sc.uniform(3) + u.at(sc.index(0) // 2) + sc.i32(u > 4) * sc.round(u / 3) + sc.step * h
+    expression = sc.laplacian(sc.Let("g", inner), spacing=h)[1]
+    results = []
+    for value in expression, copy.deepcopy(S(expression)):
+        out = np.zeros(9)
+        sc.compile([sc.ghost(2), sc.assign(v, value)], "reference")(u=np.arange(9.0), v=out, h=0.5)
+        results.append(out)
+    assert results[0].any()
+    assert np.allclose(*results)
+
+
+def test_fields_that_print_alike_stay_apart():
+    assert S(sc.Field("u", "f64", 1)) == S(u) != S(sc.Field("u", "f32", 1))
+
+
+def test_a_let_whose_field_is_overwritten_cannot_be_written_out():
+    old, a = sc.Let("old", u), sympy.Symbol("a")
+    sc.Program([old, sc.assign(u, a * old), sc.assign(v, old + u)])
+    with pytest.raises(sc.ProgramError, match=r"'old'.*'u'"):
+        sc.Program([old, sc.assign(u, 0), sc.assign(v, a * old)])
+    kept, out = sympy.Symbol("old"), np.zeros(2)
+    program = [sc.assign(kept, u), sc.assign(u, 0), sc.assign(v, a * kept)]
+    sc.compile(program, "reference")(u=np.ones(2), v=out, a=3)
+    assert out.tolist() == [3, 3]
