@@ -9,6 +9,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <array>
+
 #include "stencilc/stencilc.hpp"
 
 namespace stencilc::python {
@@ -46,6 +48,33 @@ class Buffer {
   Py_buffer buffer_{};
 };
 
+/// The PyTorch tensors among a kernel's arguments, and where each lay when it was borrowed.
+class Tensors {
+ public:
+  /// A name, its tensor, and whether the kernel writes it.
+  using Given = std::tuple<std::string, nb::object, bool>;
+  explicit Tensors(const std::vector<Given>& given);
+
+  /// Throws if one lies elsewhere by now.
+  void check() const;
+  /// Makes autograd refuse the values that it has saved of the written ones.
+  void mark_written() const;
+
+ private:
+  /// The address, the shape and the strides.
+  using Place = std::array<nb::object, 3>;
+  struct Held {
+    std::string name;
+    nb::object tensor;
+    bool written;
+    Place place;
+  };
+  static Place place_of(nb::handle tensor);
+
+  std::vector<Held> held_;
+  nb::object increment_version_;
+};
+
 /// Hands the library's warnings to Python. They may arise without the GIL, so they wait in a queue.
 void issue_warnings();
 
@@ -68,6 +97,7 @@ auto without_gil(Work&& work) {
 void bind_context(nb::module_& module);
 void bind_language(nb::module_& module);
 void bind_arrays(nb::module_& module);
+void bind_tensors(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_parts(nb::module_& module);
 void bind_operators(nb::module_& module);

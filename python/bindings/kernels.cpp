@@ -102,6 +102,7 @@ struct Bound {
   BoundKernel kernel;
   /// Whatever keeps the arrays alive.
   nb::object owners;
+  Tensors tensors;
   /// The GIL guards these, but for `paused`, which only `user` touches.
   std::thread::id user;
   bool paused = false;
@@ -128,6 +129,7 @@ class Use {
 
 template <class Work>
 auto using_kernel(Bound& bound, Work work) {
+  bound.tensors.check();
   const Use use(bound);
   return without_gil([&] { return work(bound.kernel); });
 }
@@ -199,12 +201,14 @@ void bind_bound(nb::module_& module) {
   nb::class_<Bound>(module, "Bound")
       .def("__init__",
            [](Bound* self, const Kernel& kernel, const std::vector<Named>& given, const LaunchOptions& launch,
-              const nb::object& owners) {
-             new (self) Bound{without_gil([&] { return kernel.bind(arguments_of(given), launch); }), owners};
+              const nb::object& owners, const Tensors& tensors) {
+             new (self) Bound{without_gil([&] { return kernel.bind(arguments_of(given), launch); }), owners,
+                              tensors};
            })
       .def(
           "__call__",
           [](Bound& self) {
+            self.tensors.mark_written();
             const RunResult result = using_kernel(self, [](BoundKernel& kernel) { return kernel(); });
             nb::typed<nb::dict, nb::str, double> reductions;
             for (const auto& [name, value] : result.reductions) reductions[name.c_str()] = value;
@@ -213,6 +217,8 @@ void bind_bound(nb::module_& module) {
           "Run one step.")
       .def("_run",
            [](Bound& self, const Run& run) {
+             self.tensors.check();
+             self.tensors.mark_written();
              const Use use(self);
              return run.perform([&](std::int64_t steps,
                                     const RunOptions& options) { return self.kernel.run(steps, options); },
@@ -260,6 +266,7 @@ Arguments arguments_of(const std::vector<Named>& given) {
 
 void bind_kernels(nb::module_& module) {
   bind_options(module);
+  bind_tensors(module);
   nb::class_<Kernel>(module, "Kernel")
       .def("__init__",
            [](Kernel* self, const Program& program, const Options& options) {

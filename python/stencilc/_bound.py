@@ -17,10 +17,11 @@ class BoundKernel(_core.Bound):
     """A kernel with its arguments, from `Kernel.bind`. A call runs one step. It keeps its arrays alive."""
 
     def __init__(self, kernel: Kernel, call: Call) -> None:
-        super().__init__(kernel._core, call.named, call.launch, call.named)
+        super().__init__(kernel._core, call.named, call.launch, call.named, call.tensors)
         self._kernel = kernel
         self._loans = call.loans
         self._parts = call.parts
+        self._tensors = call.tensors
 
     def run(
         self,
@@ -36,7 +37,7 @@ class BoundKernel(_core.Bound):
         self._loans.resume()
         try:
             how = (steps, first_step, every, callback, progress, until)
-            return RunResult(*together(self._parts, lambda: self._run(as_run(*how))))
+            return RunResult(*together(self._parts, lambda: self._run(as_run(self._tensors, *how))))
         finally:
             self._loans.finish()
 

@@ -10,7 +10,7 @@ import numpy as np
 from . import _core
 from ._array import Table
 from ._errors import ArgumentError
-from ._lending import HOST, Loans, number_of
+from ._lending import HOST, Loans, library_of, number_of
 from ._parts import Decomposition, checked_parts
 from ._types import Dims, dims
 
@@ -23,7 +23,21 @@ Callback: TypeAlias = Callable[[int], object]
 _Named: TypeAlias = tuple[str, _core.View | _core.Table | int | float, tuple[int, ...]]
 
 
+def _watched(callback: Callback, tensors: _core.Tensors, steps: int) -> Callback:
+    """A callback may move a tensor, or let autograd save one that the next steps overwrite."""
+
+    def call(done: int) -> object:
+        answer = callback(done)
+        if done < steps and answer is not False:
+            tensors.check()
+            tensors.mark_written()
+        return answer
+
+    return call
+
+
 def as_run(
+    tensors: _core.Tensors,
     steps: int,
     first_step: int | None = None,
     every: int | None = None,
@@ -35,6 +49,7 @@ def as_run(
         raise ArgumentError("'until' takes text, such as 'residual < 1e-6'")
     if callback is not None if every is None else every < 1 or (callback is None and until is None):
         raise ArgumentError("'callback' and a positive 'every' go together; 'until' may take one too")
+    callback = None if callback is None else _watched(callback, tensors, steps)
     first = None if first_step is None else dims([first_step], "'first_step'")[0]
     return _core.Run(
         dims([steps], "'steps'")[0], first, dims([every or 0], "'every'")[0], callback, progress, until
@@ -65,6 +80,13 @@ class Call:
         self.named = [
             as_argument(kernel, self.loans, name, value, origins.get(name)) for name, value in named.items()
         ]
+        self.tensors = _core.Tensors(
+            [
+                (name, value, kernel.program.writes(name))
+                for name, value in named.items()
+                if library_of(value) == "torch" and name in kernel._fields
+            ]
+        )
         self.launch = _core.Launch(self.loans.stream, dims(block, "'block'"), dims(grid, "'grid'"))
         self.parts = parts
         if parts is not None:
@@ -81,7 +103,7 @@ def as_argument(kernel: Kernel, loans: Loans, name: str, value: Any, origin: Dim
     if isinstance(value, Table):
         return name, value._core, place
     if name in kernel._fields:
-        return name, loans.view(name, value), place
+        return name, loans.in_place(name, value), place
     if name in kernel._tables:
         return name, loans.view(name, np.asarray(value) if isinstance(value, list | tuple) else value), place
     # The runtime refuses an unknown name, and lists those that there are.

@@ -110,7 +110,9 @@ class Kernel:
         how = [options.pop(name, None) for name in ("first_step", "every", "callback", "progress", "until")]
 
         def work() -> RunResult:
-            run, call = as_run(steps, *how), self._call(own, **options)
+            call = self._call(own, **options)
+            run = as_run(call.tensors, steps, *how)
+            call.tensors.mark_written()
             try:
                 return RunResult(*self._core.run(call.named, call.launch, run))
             finally:

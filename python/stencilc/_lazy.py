@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ._context import default_context
 from ._errors import ArgumentError
+from ._lending import refuse_masked
 from ._results import empty_beside
 
 Corner: TypeAlias = tuple[int, ...]
@@ -117,8 +118,9 @@ def _empty(model: Any, shape: Sequence[int], dtype: Any) -> Any:
 
 def _assembled(meta: Any, axes: list[list[_Piece]], chunks: Sequence[Any]) -> Any:
     shape = [pieces[-1].target.stop if pieces else 0 for pieces in axes]
-    window = _empty(chunks[0] if chunks else meta, shape, meta.dtype)
+    window = _empty(chunks[0] if chunks else meta, shape, meta.dtype.newbyteorder("="))
     for pieces, chunk in zip(itertools.product(*axes), chunks, strict=True):
+        refuse_masked("chunk", chunk)
         window[tuple(piece.target for piece in pieces)] = chunk[tuple(piece.source for piece in pieces)]
     return window
 

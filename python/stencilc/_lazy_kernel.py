@@ -10,6 +10,7 @@ from . import _core
 from ._array import Table
 from ._errors import ArgumentError
 from ._lazy import Corner, Ranges, chunk_edges, is_lazy, map_windows, refuse_lazy, task_name, unlabelled
+from ._lending import Loans
 from ._results import empty_beside
 from ._types import DTYPES
 
@@ -51,7 +52,9 @@ class _Map(NamedTuple):
         low, high = (0,) * len(self.shape), (1,) * len(self.shape)
         shape = tuple(sum(stop - start for start, stop in ranges) for ranges in self.spans(low, high))
         context = self.kernel._options.context
-        windows = [empty_beside(meta, shape + tail, meta.dtype, context) for meta, tail in metas]
+        windows = [
+            empty_beside(meta, shape + tail, meta.dtype.newbyteorder("="), context) for meta, tail in metas
+        ]
         self.patch(low, high).check(
             self.kernel._call({**self.arrays(windows), **self.others}).named, self.first_step
         )
@@ -87,6 +90,9 @@ def map_kernel(kernel: Kernel, arguments: dict[str, Any], steps: int, first_step
         for name in given
     ]
     chunk_edges("array", lazy[0])
+    for name, array in zip(given, lazy, strict=True):
+        # What an eager call refuses in an array, such as a mask, is refused in the chunks.
+        Loans(kernel._options.context).view(name, array._meta)
     rank = next(field.rank for field in kernel._program._core.fields() if field.name == given[0])
     written = [name for name in on_grid if kernel._program.writes(name)]
     # Later changes to the caller's tables must not reach the tasks.

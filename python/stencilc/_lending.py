@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import numbers
 import sys
+import weakref
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _core
 from ._context import Context
@@ -19,6 +21,9 @@ HOST = -1
 CUDA, CUDA_MANAGED = 2, 13
 # Both protocols forbid 0, and write this for the default stream.
 LEGACY_STREAM = 1
+# Asks a DLPack producer to order no streams.
+NO_STREAM = -1
+_MASKED = "its mask would be ignored; give what filled(value) returns"
 
 
 class Lender:
@@ -38,8 +43,15 @@ def library_of(array: Any) -> str:
     return ""
 
 
+def refuse_masked(name: str, array: Any) -> None:
+    """For an array that has masked cells."""
+    if hasattr(array, "_mask") and np.ma.is_masked(array):
+        raise ArgumentError(f"'{name}' cannot be used: {_MASKED}")
+
+
 def number_of(name: str, value: Any) -> int | float:
     if not isinstance(value, numbers.Number) and getattr(value, "shape", None) == ():
+        refuse_masked(name, value)
         value = value.item()
     if isinstance(value, numbers.Integral):
         if not -(2**63) <= int(value) < 2**64:
@@ -93,17 +105,29 @@ def _from_interface(interface: dict[str, Any], device: int, owner: object) -> _c
     )
 
 
-def _from_dlpack(array: Any, stream: int) -> _core.View:
-    library = library_of(array)
-    if library == "torch" and array.is_neg():
-        raise ArgumentError("it is negated lazily; call resolve_neg()")
-    on_gpu = array.__dlpack_device__()[0] in (CUDA, CUDA_MANAGED)
-    options: dict[str, Any] = {"stream": stream or LEGACY_STREAM} if on_gpu else {}
+def _from_numpy(array: NDArray[Any]) -> _core.View:
+    if hasattr(array, "mask"):
+        raise ArgumentError(_MASKED)
+    type_name(array.dtype)
+    owner = array
+    while isinstance(base := getattr(owner.base, "obj", owner.base), np.ndarray):
+        owner = base
+    # NumPy moves no array that has a weak reference, even with refcheck=False.
+    return _from_interface(array.__array_interface__, HOST, (array, weakref.ref(owner)))
+
+
+def _from_dlpack(array: Any, stream: int | None) -> _core.View:
+    options: dict[str, Any] = {} if stream is None else {"stream": stream}
     try:
         capsule = array.__dlpack__(max_version=(1, 0), **options)
     except TypeError:
         capsule = array.__dlpack__(**options)
-    return _core.View.from_dlpack(capsule, library != "jax")
+    return _core.View.from_dlpack(capsule, library_of(array) != "jax")
+
+
+def needs_copy(array: Any) -> bool:
+    """Whether a kernel could use only a copy: the bytes are swapped, as in FITS files, or unaligned."""
+    return isinstance(array, np.ndarray) and not (array.dtype.isnative and array.flags.aligned)
 
 
 class Loans:
@@ -119,11 +143,31 @@ class Loans:
         self._device = device
         self._chosen = stream is not None
         self._on_gpu: list[tuple[Any, int]] = []
+        self._copies: list[tuple[Any, Any]] = []
         streams = (handle for handle in map(current_stream, leaders) if handle is not None)
         self.stream = stream_handle(stream) if self._chosen else next(streams, 0)
 
     def view(self, name: str, array: Any) -> _core.View:
-        """Work that is pending on the array comes before ours."""
+        """To be read."""
+        if needs_copy(array):
+            array = array.astype(array.dtype.newbyteorder("="))
+            array.flags.writeable = False
+        return self.in_place(name, array)
+
+    def output(self, name: str, array: Any) -> _core.View:
+        """To be written. The array has the values after `finish`."""
+        if needs_copy(array):
+            copy = array.astype(array.dtype.newbyteorder("="))
+            copy.flags.writeable = array.flags.writeable
+            self._copies.append((array, copy))
+            array = copy
+        view = self.in_place(name, array)
+        if library_of(array) == "torch":
+            _core.Tensors([(name, array, True)]).mark_written()
+        return view
+
+    def in_place(self, name: str, array: Any) -> _core.View:
+        """The array's own memory. Work that is pending on it comes before ours."""
         try:
             view = self._borrow(array)
         except (ArgumentError, BufferError, RuntimeError) as error:
@@ -133,16 +177,24 @@ class Loans:
         return view
 
     def _borrow(self, array: Any) -> _core.View:
-        if isinstance(array, np.ndarray):
-            if hasattr(array, "mask"):
-                raise ArgumentError("its mask would be ignored")
-            # The memoryview keeps NumPy from resizing the array.
-            type_name(array.dtype)
-            return _from_interface(array.__array_interface__, HOST, array.data)
+        library = library_of(array)
+        if library == "numpy":
+            return _from_numpy(array)
         if isinstance(array, Lender):
             return array._lend(self.stream)
+        if library == "torch" and array.is_neg():
+            raise ArgumentError("it is negated lazily; call resolve_neg()")
         if hasattr(array, "__dlpack__"):
-            return _from_dlpack(array, self.stream)
+            kind, device = array.__dlpack_device__()
+            if kind not in (CUDA, CUDA_MANAGED):
+                return _from_dlpack(array, None)
+            if library not in ("torch", "cupy"):
+                return _from_dlpack(array, self.stream or LEGACY_STREAM)
+            # These two lend only from their current GPU, and PyTorch to no per-thread stream.
+            with sys.modules["torch"].cuda.device(device) if library == "torch" else array.device:
+                view = _from_dlpack(array, NO_STREAM)
+            _core.order_streams(device, current_stream(array) or 0, self.stream, self._context)
+            return view
         if hasattr(array, "__cuda_array_interface__"):
             device = max(self._device, 0)
             if (pending := current_stream(array)) is not None:
@@ -166,6 +218,8 @@ class Loans:
 
     def finish(self) -> None:
         """After a call, so that the libraries' later work sees its results."""
+        for array, copy in self._copies:
+            array[...] = copy
         for device, stream in self._others():
             _core.order_streams(device, self.stream, stream, self._context)
         # A library that names no stream might free or read the array at once.

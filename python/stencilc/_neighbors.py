@@ -147,8 +147,9 @@ class NeighborSearch:
                 raise ArgumentError("'out' takes a pair: the offsets and the indices")
             offsets, indices = out
             self._core.lists_into(
-                loans.view("offsets", offsets), loans.view("indices", indices), loans.stream
+                loans.output("offsets", offsets), loans.output("indices", indices), loans.stream
             )
+            loans.finish()
             return NeighborLists(offsets, indices[: self.pairs()])
 
     def _order(self, of_sources: bool) -> Any:
@@ -200,6 +201,7 @@ class NeighborSum:
             ]
             if out is None:
                 results = tuple(map(search._result, self._core.run(given, loans.stream)))
+                loans.finish()
                 return results if self._several else results[0]
             if not self._several:
                 parts = [out]
@@ -209,7 +211,8 @@ class NeighborSum:
                 parts = [out[:, column] for column in range(shape[1])]
             else:
                 raise ArgumentError(f"'out' takes {self._count} arrays, or one with as many columns")
-            self._core.run_into([loans.view("out", part) for part in parts], given, loans.stream)
+            self._core.run_into([loans.output("out", part) for part in parts], given, loans.stream)
+            loans.finish()
             return out
 
 

@@ -146,8 +146,8 @@ def save_npy(path: Path, part: Any, parts: Decomposition, context: Context | Non
     )
 
 
-def _views(loans: Loans, arrays: Arrays | None) -> dict[str, _core.View]:
-    return {name: loans.view(name, array) for name, array in (arrays or {}).items()}
+def _views(borrow: Callable[[str, Any], _core.View], arrays: Arrays | None) -> dict[str, _core.View]:
+    return {name: borrow(name, array) for name, array in (arrays or {}).items()}
 
 
 def save_checkpoint(
@@ -168,7 +168,12 @@ def save_checkpoint(
     def save() -> None:
         loans, number = Loans(own), dims([step], "'step'")[0]
         _core.save_checkpoint(
-            os.fspath(folder), number, _views(loans, arrays), _views(loans, wholes), parts._core, own._core
+            os.fspath(folder),
+            number,
+            _views(loans.view, arrays),
+            _views(loans.view, wholes),
+            parts._core,
+            own._core,
         )
 
     checked_parts(parts).communicator.together(save)
@@ -188,7 +193,11 @@ def load_checkpoint(
     def load() -> int | None:
         loans = Loans(own)
         step = _core.load_checkpoint(
-            os.fspath(folder), _views(loans, arrays), _views(loans, wholes), parts._core, own._core
+            os.fspath(folder),
+            _views(loans.output, arrays),
+            _views(loans.output, wholes),
+            parts._core,
+            own._core,
         )
         loans.finish()
         return step

@@ -12,7 +12,7 @@ from ._context import Context, default_context
 from ._errors import ArgumentError
 from ._functions import weights_of
 from ._lazy import Overlap, is_lazy, map_filter, refuse_lazy, task_name
-from ._lending import Loans
+from ._lending import Loans, refuse_masked
 from ._options import Math, Options, Schedule, schedule_text
 from ._program import Program
 from ._results import device_of, empty_like, handed_back, target_for
@@ -29,6 +29,10 @@ def _all_numbers(table: Any) -> bool:
     if isinstance(table, Sequence) and not isinstance(table, str):
         return all(map(_all_numbers, table))
     return isinstance(table, numbers.Number) or getattr(table, "is_number", None) is True
+
+
+def _is_list_of_arrays(weights: Any) -> bool:
+    return isinstance(weights, list | tuple) and any(getattr(row, "ndim", 0) == 1 for row in weights)
 
 
 def _overlap(mode: str, before: int, after: int, adjoint: bool) -> Overlap:
@@ -48,7 +52,7 @@ class Stencil:
 
     Axes of x before those of the weights are batch axes. It runs where x is, unless `target` is given.
     `mode` is "constant", "wrap", "reflect", "symmetric", "edge" or "zero_outside": one, or one for each axis.
-    With `separable`, `weights` is one 1D table for each axis.
+    With `separable`, `weights` is one 1D table for each axis. A list of 1D arrays must say True or False.
     With `runtime_weights`, `set_weights` compiles nothing. A Dask array gives a lazy result.
     """
 
@@ -58,7 +62,7 @@ class Stencil:
         center: Dims | None = None,
         mode: str | Sequence[str] = "constant",
         *,
-        separable: bool = False,
+        separable: bool | None = None,
         convolve: bool = False,
         runtime_weights: bool = False,
         target: str = "",
@@ -68,7 +72,12 @@ class Stencil:
         context: Context | None = None,
     ) -> None:
         modes = [mode] if isinstance(mode, str) else list(mode)
-        self._form = (separable, dims(center, "'center'"), modes, convolve, runtime_weights)
+        if separable is None and _is_list_of_arrays(weights):
+            raise ArgumentError(
+                "'weights' is a list of 1D arrays; say separable=True if they are one for each axis, "
+                "as in Pyxu, or separable=False if they are the rows of a table"
+            )
+        self._form = (bool(separable), dims(center, "'center'"), modes, convolve, runtime_weights)
         self._options = Options(
             target, math, schedule_text(schedule), threads, True, context or default_context()
         )
@@ -85,6 +94,7 @@ class Stencil:
 
         def plain(table: Any) -> Any:
             refuse_lazy("weights", table)
+            refuse_masked("weights", table)
             if hasattr(table, "to_host"):
                 table = table.to_host()
             if hasattr(table, "tolist"):
@@ -136,7 +146,7 @@ class Stencil:
         launch = _core.Launch(loans.stream, dims(block, "'block'"), dims(grid, "'grid'"))
         with self._lock:
             core = self._core_for(self._options.target or target_for(x))
-        core.apply(source, loans.view("out", result), adjoint, launch)
+        core.apply(source, loans.output("out", result), adjoint, launch)
         loans.finish()
         return handed_back(result, x) if out is None else out
 

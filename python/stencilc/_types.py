@@ -19,6 +19,13 @@ DTYPES: dict[str, np.dtype[Any]] = {
     "bool": np.dtype("?"),
 }
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}
+# The names that mean one type to NumPy and another in the language.
+_AMBIGUOUS = ("i8", "u8", "float")
+
+
+def numpy_dtype(dtype: Any) -> np.dtype[Any]:
+    """Takes NumPy's names, which come first, the language's and PyTorch's. So "i8" has 8 bytes."""
+    return np.dtype(dtype) if isinstance(dtype, str) and dtype in _AMBIGUOUS else dtype_of(dtype)
 
 
 def dtype_of(dtype: Any) -> np.dtype[Any]:
@@ -37,7 +44,8 @@ def type_name(dtype: Any) -> str:
     own = dtype_of(dtype)
     if own not in _NAMES:
         raise ArgumentError(
-            f"no field can have the type {own}" + ("" if own.isnative else ", whose bytes are swapped")
+            f"no field can have the type {own}"
+            + ("" if own.isnative else ", whose bytes are swapped; convert it with astype")
         )
     return _NAMES[own]
 
