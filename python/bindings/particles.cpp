@@ -40,6 +40,8 @@ void bind_toolkit(nb::module_& module) {
   module.def("take", [](const Lent& out, const Lent& array, const Lent& indices, const WorkOptions& work) {
     without_gil([&] { arrays::take_into(out.view, array.view, indices.view, work); });
   });
+  module.def("scan_type",
+             [](Type type, const std::string& op) { return arrays::scan_type(type, fold_of(op)); });
   module.def("scan_array", [](const Lent& out, const Lent& array, const std::string& op, int axis,
                               bool exclusive, const WorkOptions& work) {
     without_gil([&] { arrays::scan_into(out.view, array.view, {fold_of(op), axis, exclusive}, work); });

@@ -1,7 +1,8 @@
 """Work on whole arrays, with the same results on the host and on a GPU.
 
 New arrays are NumPy's for the `cpu` target, and `stencilc.Array` for `cuda`. The other functions run where
-their arrays are, and return arrays of the same library.
+their arrays are, and return arrays of the same library. Types have NumPy's names, so "i8" is int64; the
+language's other names, such as "f32", work too.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from ._context import Context, default_context
 from ._errors import ArgumentError
 from ._lending import HOST, Loans, number_of
 from ._results import device_of, empty_beside, handed_back
-from ._types import DTYPES, Dims, dims, dtype_of, type_name
+from ._types import DTYPES, Dims, dims, numpy_dtype, type_name
 
 __all__ = [
     "arange",
@@ -45,7 +46,7 @@ __all__ = [
 def empty(shape: Dims, dtype: Any = "f64", target: str = "cpu", *, context: Context | None = None) -> Any:
     """A dense array on the target, with any values in it."""
     own, device = dims(shape, "'shape'"), _core.device_of(target)
-    array = dense_empty(own, dtype, device, context or default_context())
+    array = dense_empty(own, numpy_dtype(dtype), device, context or default_context())
     return adopted(array._view, array._context)
 
 
@@ -86,7 +87,8 @@ def arange(
         dtype = "i64" if all(isinstance(each, numbers.Integral) for each in (first, end, step)) else "f64"
     context = context or default_context()
     return adopted(
-        _core.arange(type_name(dtype), first, end, step, _core.device_of(target), context._core), context
+        _core.arange(type_name(numpy_dtype(dtype)), first, end, step, _core.device_of(target), context._core),
+        context,
     )
 
 
@@ -105,14 +107,15 @@ def linspace(
     ends = float(number_of("start", start)), float(number_of("stop", stop))
     count, device = dims([num], "'num'")[0], _core.device_of(target)
     return adopted(
-        _core.linspace(type_name(dtype), *ends, count, bool(endpoint), device, context._core), context
+        _core.linspace(type_name(numpy_dtype(dtype)), *ends, count, bool(endpoint), device, context._core),
+        context,
     )
 
 
 def wrap(array: Any, *, context: Context | None = None) -> Any:
     """Any library's array as NumPy's or as a `stencilc.Array`. It shares the memory, and keeps it alive."""
     context = context or default_context()
-    return adopted(Loans(context, device_of(array), 0).view("array", array), context)
+    return adopted(Loans(context, device_of(array), 0).in_place("array", array), context)
 
 
 def to_host(array: Any, *, context: Context | None = None) -> NDArray[Any]:
@@ -127,11 +130,11 @@ class _Call:
     def __init__(self, first: Any, threads: int, context: Context | None) -> None:
         self._first, self._context = first, context or default_context()
         self._loans = Loans(self._context, device_of(first), None, [first])
-        self.view = self._loans.view
+        self.view, self.output = self._loans.view, self._loans.output
         self.work = _core.Work(self._loans.stream, threads, self._context._core)
 
-    def output(self, given: Any, shape: Sequence[int], dtype: Any) -> Any:
-        return empty_beside(self._first, shape, dtype_of(dtype), self._context) if given is None else given
+    def given_or_new(self, given: Any, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
+        return empty_beside(self._first, shape, dtype, self._context) if given is None else given
 
     def finish(self, *results: Any) -> tuple[Any, ...]:
         self._loans.finish()
@@ -144,8 +147,8 @@ def take(
     """The rows `indices` of the first axis. Negative ones count from the end."""
     call = _Call(array, threads, context)
     source, rows = call.view("array", array), call.view("indices", indices)
-    out = call.output(out, [*rows.shape[:1], *source.shape[1:]], source.type)
-    _core.take(call.view("out", out), source, rows, call.work)
+    out = call.given_or_new(out, [*rows.shape[:1], *source.shape[1:]], DTYPES[source.type])
+    _core.take(call.output("out", out), source, rows, call.work)
     return call.finish(out)[0]
 
 
@@ -160,11 +163,18 @@ def scan(
     threads: int = 0,
     context: Context | None = None,
 ) -> Any:
-    """Running totals by `sum`, `product`, `min` or `max`, in the type of `dtype`, `out` or the array."""
+    """Running totals by `sum`, `product`, `min` or `max`, in the type of `dtype`, `out` or the array.
+
+    By default, sums and products of types with fewer than 32 bits have 64, as in NumPy.
+    """
     call = _Call(array, threads, context)
     source = call.view("array", array)
-    out = call.output(out, source.shape, source.type if dtype is None else dtype)
-    _core.scan_array(call.view("out", out), source, op, dims([axis], "'axis'")[0], bool(exclusive), call.work)
+    out = call.given_or_new(
+        out, source.shape, DTYPES[_core.scan_type(source.type, op)] if dtype is None else numpy_dtype(dtype)
+    )
+    _core.scan_array(
+        call.output("out", out), source, op, dims([axis], "'axis'")[0], bool(exclusive), call.work
+    )
     return call.finish(out)[0]
 
 
@@ -218,10 +228,10 @@ def sort_by_keys(
     call = _Call(arrays[0], threads, context)
     given = [call.view(f"payload {i}" if i else "keys", array) for i, array in enumerate(arrays)]
     if out is None:
-        out = [call.output(None, view.shape, view.type) for view in given]
+        out = [call.given_or_new(None, view.shape, DTYPES[view.type]) for view in given]
     elif not isinstance(out, list | tuple):
         raise ArgumentError("'out' takes a list, with an array for the keys and one for each payload")
-    _core.sort_by_keys([call.view("out", each) for each in out], given, _bits(key_bits), call.work)
+    _core.sort_by_keys([call.output("out", each) for each in out], given, _bits(key_bits), call.work)
     return call.finish(*out)
 
 
@@ -236,6 +246,6 @@ def argsort(
     """That permutation, as i64, or as the 32- or 64-bit integers of `out`."""
     call = _Call(keys, threads, context)
     given = call.view("keys", keys)
-    out = call.output(out, given.shape, DTYPES["i64"])
-    _core.argsort(call.view("out", out), given, _bits(key_bits), call.work)
+    out = call.given_or_new(out, given.shape, DTYPES["i64"])
+    _core.argsort(call.output("out", out), given, _bits(key_bits), call.work)
     return call.finish(out)[0]

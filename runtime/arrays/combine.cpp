@@ -1,6 +1,8 @@
 // Arrays and numbers that are made of other arrays' elements.
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "arrays/work.hpp"
 
 namespace stencilc::arrays {
@@ -15,35 +17,57 @@ Dims taken_shape(const View& array, const View& indices) {
   return indices.shape().concat(array.shape().sub(1, array.rank()));
 }
 
+/// Throws if an index names no row. Returns whether any counts from the end.
+bool check_rows(const View& indices, std::int64_t rows, const WorkOptions& options) {
+  if (indices.size() == 0) return false;
+  const RunResult ends =
+      run("index_range",
+          declaration("indices", indices) + "reduce least: min = indices\nreduce greatest: max = indices",
+          {{"indices", indices}}, indices.device(), options);
+  bool negative = false;
+  for (const auto& end : ends.reductions) {
+    const auto check = [&]<class T>(T index) {
+      if constexpr (std::is_integral_v<T>) {
+        if (std::cmp_less(index, -rows) || std::cmp_greater_equal(index, rows))
+          throw ArgumentError(fmt::format("'indices' holds {}, but 'array' has {} rows", index, rows));
+        negative = negative || std::cmp_less(index, 0);
+      }
+    };
+    std::visit(check, end.second);
+  }
+  return negative;
+}
+
 }  // namespace
 
 void gather(const View& out, const View& array, const View& indices, const WorkOptions& options,
-            bool checked) {
+            bool negatives) {
   std::string rest;
   for (int axis = 1; axis < out.rank(); ++axis) rest += fmt::format(", index({})", axis);
-  // An index that is out of range either way is reported as it was given.
-  const std::string row = !checked ? "given"
-                          : is_signed_integer(indices.type())
-                              ? "select(given < 0 and given >= -n, given + n, given)"
-                              : "select(given < 0, 2^63 - 1, given)";
+  const std::string row = negatives ? "select(given < 0, given + n, given)" : "given";
   run("take",
       declaration("array", array) + declaration("indices", indices) + declaration("out", out) +
           fmt::format("let n = array.extent(0)\nlet given = i64(indices.at(index(0)))\n"
                       "over [{}] {{ out = array.at({}{}) }}",
                       fmt::join(std::vector<std::string>(out.rank(), ":"), ", "), row, rest),
-      {{"array", array}, {"indices", indices}, {"out", out}}, out.device(), options, checked);
+      {{"array", array}, {"indices", indices}, {"out", out}}, out.device(), options, false);
 }
 
 void take_into(const View& out, const View& array, const View& indices, const WorkOptions& options) {
   check_form({"'out'", out}, array.type(), taken_shape(array, indices));
   check_together({{"'array'", array}, {"'indices'", indices}}, {{"'out'", out}});
-  gather(out, array, indices, options, true);
+  gather(out, array, indices, options, check_rows(indices, array.shape()[0], options));
 }
 
 Array take(const View& array, const View& indices, const WorkOptions& options) {
   Array out = result(array.type(), taken_shape(array, indices), array.device(), options);
   take_into(out, array, indices, options);
   return out;
+}
+
+Type scan_type(Type type, Fold op) {
+  if (size_of(type) >= 4 || op == Fold::min || op == Fold::max) return type;
+  return is_unsigned_integer(type) ? Type::u64 : Type::i64;
 }
 
 void scan_into(const View& out, const View& array, const ScanOptions& form, const WorkOptions& options) {
@@ -67,7 +91,7 @@ void scan_into(const View& out, const View& array, const ScanOptions& form, cons
 }
 
 Array scan(const View& array, const ScanOptions& form, const WorkOptions& options) {
-  Array out = result(array.type(), array.shape(), array.device(), options);
+  Array out = result(scan_type(array.type(), form.op), array.shape(), array.device(), options);
   scan_into(out, array, form, options);
   return out;
 }

@@ -26,8 +26,9 @@ Array scratch(Type type, const Dims& shape, Device device, const WorkOptions& op
 void check_together(const std::vector<Named>& inputs, const std::vector<Named>& outputs);
 void check_form(const Named& output, Type type, const Dims& shape);
 
-/// `take_into`, for arrays that have been checked.
+/// `take_into`, for arrays that have been checked, as have the indices. `negatives` says that some count
+/// from the end.
 void gather(const View& out, const View& array, const View& indices, const WorkOptions& options,
-            bool checked);
+            bool negatives);
 
 }  // namespace stencilc::arrays

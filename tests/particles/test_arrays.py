@@ -32,7 +32,7 @@ def test_new_arrays(machine):
     ]:
         same(arrays.arange(*numbers, **here), np.arange(*numbers))
     assert len(arrays.arange(0, 1, 0.1, **here)) == 10
-    same(arrays.arange(255, -1, -51, "u8", **here), np.array([255, 204, 153, 102, 51, 0], "u1"))
+    same(arrays.arange(255, -1, -51, "u1", **here), np.array([255, 204, 153, 102, 51, 0], "u1"))
     for numbers in [(0, 1, 50), (0.1, 0.7, 7), (3, -2, 4, False), (2, 9, 1), (2, 9, 1, False)]:
         same(arrays.linspace(*numbers, **here), np.linspace(*numbers))
 
@@ -43,7 +43,7 @@ def test_new_arrays(machine):
         (lambda: arrays.arange(0, 5, 0), "step other than 0"),
         (lambda: arrays.arange(0, np.inf), "finite"),
         (lambda: arrays.arange(0, 1e30), "cannot make"),
-        (lambda: arrays.arange(300, dtype="u8"), "the last element is 299, which u8 cannot hold"),
+        (lambda: arrays.arange(300, dtype="u1"), "the last element is 299, which u8 cannot hold"),
         (lambda: arrays.arange(0, 2.5, 0.5, "i32"), "needs a whole one"),
         (lambda: arrays.linspace(0, 1, 0), "num of 1 or more"),
         (lambda: arrays.linspace(0, 1, 3, dtype="i32"), "f32 or f64"),
@@ -83,7 +83,11 @@ def test_take_scan_and_reduce(machine):
     for bad in (np.array([70]), np.array([-71]), np.array([2**64 - 1], "u8")):
         with pytest.raises(sc.ArgumentError, match="'array'"):
             arrays.take(own, machine.put(bad), **here)
-    same(arrays.scan(own, dtype="i64", **here), values.cumsum(0))
+    kept = machine.put(np.ones((2, 3), "i2"))
+    with pytest.raises(sc.ArgumentError, match="holds 70"):
+        arrays.take(own, machine.put(np.array([0, 70])), out=kept, **here)
+    same(kept, np.ones((2, 3), "i2"))
+    same(arrays.scan(own, **here), values.cumsum(0))
     same(arrays.scan(own, "max", -1, **here), np.maximum.accumulate(values, 1))
     found = [reduce(own, **here) for reduce in (arrays.sum, arrays.min, arrays.max)]
     assert found == [values.sum(), values.min(), values.max()]

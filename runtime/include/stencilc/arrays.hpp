@@ -35,7 +35,9 @@ void fill(const View& array, Scalar value, const WorkOptions& options = {});
 Array take(const View& array, const View& indices, const WorkOptions& options = {});
 void take_into(const View& out, const View& array, const View& indices, const WorkOptions& options = {});
 
-/// Running totals in the array's own type, or in that of `out`.
+/// The array's own type, but 64 bits for sums and products of types that have fewer than 32.
+Type scan_type(Type type, Fold op);
+/// Running totals in `scan_type`, or in the type of `out`.
 Array scan(const View& array, const ScanOptions& form = {}, const WorkOptions& options = {});
 void scan_into(const View& out, const View& array, const ScanOptions& form = {},
                const WorkOptions& options = {});
