@@ -149,11 +149,16 @@ void Proximity::check(const Dims& shape, const ProximityOptions& options) {
     throw ArgumentError(
         fmt::format("a raster has 2 axes of up to 2^30 pixels, not the shape {}", to_string(shape)));
   const bool sphere = options.metric == Metric::great_circle;
-  check_axis("x", options.x, shape[1], sphere ? 180 : kLargestCoordinate);
+  check_axis("x", options.x, shape[1], sphere ? 720 : kLargestCoordinate);
+  if (sphere && shape[1] > 0) {
+    const double span = std::abs(coordinate(options.x, shape[1] - 1) - coordinate(options.x, 0));
+    if (span > 360)
+      throw ArgumentError(fmt::format("the longitudes in 'x' span {} degrees, but a circle has 360", span));
+  }
   check_axis("y", options.y, shape[0], sphere ? 90 : kLargestCoordinate);
-  for (const double value : options.target_values) {
-    if (!std::isfinite(value))
-      throw ArgumentError(fmt::format("target_values holds {}, but must be finite", value));
+  for (const Scalar& value : options.target_values) {
+    if (const double* real = std::get_if<double>(&value); real != nullptr && !std::isfinite(*real))
+      throw ArgumentError(fmt::format("target_values holds {}, but must be finite", *real));
   }
   if (!(options.max_distance >= 0))
     throw ArgumentError(fmt::format("max_distance is {}, but must be 0 or more", options.max_distance));

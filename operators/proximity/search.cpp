@@ -15,17 +15,29 @@ constexpr std::int64_t kRatio = 8;
 constexpr std::int64_t kCpuPanelBytes = 8 << 20;
 constexpr std::int64_t kGpuPanelBytes = 256 << 20;
 
+/// The value as a pixel of type T, if there is such a pixel. Floats round, but not to zero or infinity.
+template <class T>
+std::optional<T> as_pixel(const Scalar& scalar) {
+  // This holds every 64-bit integer.
+  const long double value = std::visit([](auto number) { return static_cast<long double>(number); }, scalar);
+  if constexpr (std::is_floating_point_v<T>) {
+    const T rounded = static_cast<T>(value);
+    if (std::isfinite(rounded) && (rounded == 0) == (value == 0)) return rounded;
+  } else if (value >= std::numeric_limits<T>::lowest() && value <= std::numeric_limits<T>::max() &&
+             static_cast<T>(value) == value) {
+    return static_cast<T>(value);
+  }
+  return std::nullopt;
+}
+
 /// Those of `values` that the type can hold.
-Array held_by(Type type, const std::vector<double>& values) {
+Array held_by(Type type, const std::vector<Scalar>& values) {
   return visit_type(type, [&]<class T>(T) {
-    const auto fits = [](long double value) {
-      return value >= std::numeric_limits<T>::lowest() && value <= std::numeric_limits<T>::max() &&
-             static_cast<T>(value) == value;
-    };
+    const auto fits = [](const Scalar& value) { return as_pixel<T>(value).has_value(); };
     Array held = Array::empty(type, {std::ranges::count_if(values, fits)});
     T* next = static_cast<T*>(held.data());
-    for (const double value : values) {
-      if (fits(value)) *next++ = static_cast<T>(value);
+    for (const Scalar& value : values) {
+      if (const std::optional<T> pixel = as_pixel<T>(value)) *next++ = *pixel;
     }
     return held;
   });

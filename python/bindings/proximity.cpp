@@ -32,11 +32,10 @@ std::vector<double> numbers_of(const Lent& array) {
 void bind_proximity(nb::module_& module) {
   nb::class_<ProximityOptions>(module, "ProximityOptions")
       .def("__init__",
-           [](ProximityOptions* self, const Lent& x, const Lent& y, const Lent& target_values,
+           [](ProximityOptions* self, const Lent& x, const Lent& y, const std::vector<Scalar>& target_values,
               double max_distance, std::string_view metric, const Dims& chunk, Stream stream) {
-             new (self) ProximityOptions{numbers_of(x), numbers_of(y),        numbers_of(target_values),
-                                         max_distance,  parse_metric(metric), chunk,
-                                         stream};
+             new (self) ProximityOptions{numbers_of(x),        numbers_of(y), target_values, max_distance,
+                                         parse_metric(metric), chunk,         stream};
            })
       .def("check", [](const ProximityOptions& self, const Dims& shape) { Proximity::check(shape, self); })
       .def("within_reach", [](const ProximityOptions& self, const Rectangle& a, const Rectangle& b) {

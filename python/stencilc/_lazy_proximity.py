@@ -11,9 +11,8 @@ from dask.base import tokenize
 
 from ._lazy import chunk_edges, from_tasks
 from ._lending import Loans
-from ._proximity import OUTPUTS, Query
+from ._proximity import OUTPUTS, Query, output_views
 from ._results import device_of, empty_beside
-from ._types import type_name
 
 # With more chunks in reach than this, a task holds none, but computes those that it turns out to need.
 MOST_HELD = 25
@@ -47,8 +46,7 @@ class _Job:
             return Loans(context, device_of(own), loans.stream or None).view("raster", pixels)
 
         results = [empty_beside(own, part[2:], OUTPUTS[name], context) for name in self.wanted]
-        views = {name: loans.view(name, result) for name, result in zip(self.wanted, results, strict=True)}
-        outputs = [views.get(name) for name in OUTPUTS]
+        outputs = output_views(loans, dict(zip(self.wanted, results, strict=True)))
         self.query.engine(own).solve(self.shape, part, surveys, read, outputs, self.query.core(loans.stream))
         loans.finish()
         return results
@@ -68,7 +66,7 @@ def _spans(edges: Sequence[int]) -> list[tuple[int, int]]:
 
 def search_lazily(raster: Any, query: Query, wanted: Sequence[str]) -> list[Any]:
     edges = chunk_edges("raster", raster)
-    type_name(raster.dtype)
+    Loans(query.options.context).view("raster", raster._meta)
     options = query.core()
     options.check(raster.shape)
     rows, cols = map(_spans, edges)

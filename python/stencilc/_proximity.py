@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from functools import lru_cache
@@ -12,9 +13,10 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._context import Context, default_context
+from ._coordinates import coordinates, is_transposed, real_numbers
 from ._errors import ArgumentError
 from ._lazy import is_lazy
-from ._lending import Loans, number_of
+from ._lending import Loans, needs_copy, number_of
 from ._options import Options
 from ._results import device_of, empty_beside, handed_back, target_for
 from ._types import Dims, dims
@@ -41,7 +43,7 @@ class Query(NamedTuple):
 
     x: NDArray[np.float64]
     y: NDArray[np.float64]
-    target_values: NDArray[np.float64]
+    target_values: tuple[int | float, ...]
     max_distance: float
     metric: str
     chunk: tuple[int, ...]
@@ -55,7 +57,7 @@ class Query(NamedTuple):
         return _core.ProximityOptions(
             view("x", self.x),
             view("y", self.y),
-            view("target_values", self.target_values),
+            self.target_values,
             self.max_distance,
             self.metric,
             self.chunk,
@@ -63,37 +65,46 @@ class Query(NamedTuple):
         )
 
 
-def _numbers(name: str, values: Any) -> NDArray[np.float64]:
-    """A copy on the host."""
-    values = getattr(values, "values", values) if hasattr(values, "dims") else values
-    if not isinstance(values, np.ndarray) and hasattr(values, "tolist"):
-        values = values.tolist()
-    array = np.atleast_1d(values)
-    if array.ndim != 1 or array.dtype.kind not in "biuf":
-        raise ArgumentError(
-            f"'{name}' takes a list of real numbers, not {array.dtype} of shape {array.shape}"
-        )
-    return array.astype(np.float64)
+def output_views(loans: Loans, outputs: dict[str, Any]) -> list[_core.View | None]:
+    return [loans.output("out", outputs[name]) if name in outputs else None for name in OUTPUTS]
 
 
-def _axis(raster: Any, name: str, given: Any, axis: int) -> NDArray[np.float64]:
-    if hasattr(raster, "dims") and (given is None or isinstance(given, str)):
-        dimension = raster.dims[axis]
-        if given is None:
-            given = dimension if dimension in raster.coords else None
-        elif given not in raster.coords and given != dimension:
-            raise ArgumentError(f"the raster has no coordinate '{given}'")
-        if given is not None and raster[given].dims != (dimension,):
-            raise ArgumentError(
-                f"'{name}' must run along the raster's axis {axis}, '{dimension}', but is '{given}'"
-            )
-        given = None if given is None else raster[given]
-    numbers = _numbers(name, () if given is None else given)
-    if given is not None and len(numbers) != raster.shape[axis]:
-        raise ArgumentError(
-            f"'{name}' has {len(numbers)} coordinates, but the raster has shape {tuple(raster.shape)}"
-        )
-    return numbers
+def _search_copies(pixels: Any, query: Query, outputs: dict[str, Any]) -> None:
+    """For arrays that must be converted, and may be larger than memory: only chunks of them are copied."""
+    engine, options, context = query.engine(pixels), query.core(), query.options.context
+    options.check(pixels.shape)
+    for array in outputs.values():
+        if np.shape(array) != pixels.shape or np.may_share_memory(array, pixels):
+            raise ArgumentError(f"'out' must have the shape {pixels.shape}, and not overlap the raster")
+
+    def part(array: Any, window: Sequence[int]) -> Any:
+        row, col, rows, cols = window
+        return array[row : row + rows, col : col + cols]
+
+    def read(_: int, window: Sequence[int]) -> _core.View:
+        return Loans(context).view("raster", part(pixels, window))
+
+    (height, width), (rows, cols) = pixels.shape, query.chunk
+    windows = [
+        (row, col, min(rows, height - row), min(cols, width - col))
+        for row, col in itertools.product(range(0, height, rows), range(0, width, cols))
+    ]
+    surveys = [engine.survey(read(0, window), window[0], window[1], options) for window in windows]
+    for window in windows:
+        loans = Loans(context)
+        views = output_views(loans, {name: part(array, window) for name, array in outputs.items()})
+        engine.solve(pixels.shape, window, surveys, read, views, options)
+        loans.finish()
+
+
+def _search_transposed(pixels: Any, query: Query, wanted: Sequence[str], out: Any) -> list[Any]:
+    """For a raster whose first axis is x."""
+    query = query._replace(chunk=query.chunk[::-1])
+    results = [each.T for each in _search(pixels.T, query, wanted, None if out is None else out.T)]
+    if "place" in wanted:
+        (xs, ys), place = pixels.shape, results[-1]
+        results[-1] = place % max(xs, 1) * ys * (place >= 0) + place // max(xs, 1)
+    return results
 
 
 def _search(pixels: Any, query: Query, wanted: Sequence[str], out: Any) -> list[Any]:
@@ -105,15 +116,18 @@ def _search(pixels: Any, query: Query, wanted: Sequence[str], out: Any) -> list[
         return search_lazily(pixels, query, wanted)
     context = query.options.context
     loans = Loans(context, device_of(pixels), None, [pixels])
-    source = loans.view("raster", pixels)
     results = (
-        [empty_beside(pixels, source.shape, OUTPUTS[name], context) for name in wanted]
+        [empty_beside(pixels, pixels.shape, OUTPUTS[name], context) for name in wanted]
         if out is None
         else [out]
     )
-    views = {name: loans.view("out", result) for name, result in zip(wanted, results, strict=True)}
-    query.engine(pixels).run(source, [views.get(name) for name in OUTPUTS], query.core(loans.stream))
-    loans.finish()
+    outputs = dict(zip(wanted, results, strict=True))
+    if query.chunk and any(map(needs_copy, [pixels, *results])):
+        _search_copies(pixels, query, outputs)
+    else:
+        source = loans.view("raster", pixels)
+        query.engine(pixels).run(source, output_views(loans, outputs), query.core(loans.stream))
+        loans.finish()
     return results if out is not None else [handed_back(result, pixels) for result in results]
 
 
@@ -138,9 +152,10 @@ class _Operator(Protocol):
 
 _ARGUMENTS = """
 
-    `x` and `y` are the coordinates of the columns and rows: numbers, or for a DataArray their names, which
-    default to its dimensions. Targets are the finite non-zero pixels, or those among `target_values`. The
-    metrics are "euclidean", "manhattan" and "great_circle"; `distance_metric` is another name for `metric`.
+    `x` and `y` are the coordinates of the columns and rows: numbers, or for a DataArray their names. Those
+    default to its dimensions, whose names and CF attributes tell which is x, in either order.
+    Targets are the finite non-zero pixels, or those among `target_values`. The metrics are "euclidean",
+    "manhattan" and "great_circle"; `distance_metric` is another name for `metric`.
     It runs where the raster is. With `chunks=(rows, columns)` it takes that much at a time, and a `target` on
     a GPU takes arrays on the host. A Dask array gives a lazy result.
     """
@@ -168,20 +183,18 @@ def _operator(name: str, wanted: Sequence[str], summary: str) -> _Operator:
         if out is not None and len(wanted) > 1:
             raise ArgumentError(f"{name} gives several arrays, so it takes no 'out'")
         labelled = hasattr(raster, "dims")
-        if labelled and x is None and y is None and tuple(raster.dims) in (("x", "y"), ("lon", "lat")):
-            raise ArgumentError(
-                f"the raster's dimensions are {raster.dims}; transpose it so that rows run along y"
-            )
+        transposed = labelled and is_transposed(raster, x, y)
         query = Query(
-            _axis(raster, "x", x, 1),
-            _axis(raster, "y", y, 0),
-            _numbers("target_values", () if target_values is None else target_values),
+            coordinates(raster, "x", x, 0 if transposed else 1),
+            coordinates(raster, "y", y, 1 if transposed else 0),
+            real_numbers("target_values", () if target_values is None else target_values),
             math.inf if max_distance is None else number_of("max_distance", max_distance),
             str(distance_metric or metric),
             dims(chunks, "'chunks'") * (2 if isinstance(chunks, int | np.integer) else 1),
             Options(target, "exact", "", threads, False, context or default_context()),
         )
-        results = _search(raster.data if labelled else raster, query, wanted, out)
+        search = _search_transposed if transposed else _search
+        results = search(raster.data if labelled else raster, query, wanted, out)
         if labelled:
             results = [type(raster)(each, raster.coords, raster.dims, attrs=raster.attrs) for each in results]
         return results[0] if len(wanted) == 1 else Nearest(*results)

@@ -131,7 +131,7 @@ def test_target_values_are_compared_exactly(machine):
         ({"x": [0, 2, 1]}, r"x\[1\] is 2 and x\[2\] is 1"),
         ({"y": [1, 1]}, "rise or fall strictly"),
         ({"y": [0, np.inf]}, r"y\[1\] is inf"),
-        ({"x": [0, 90, 181], "metric": "great_circle"}, "from -180 to 180"),
+        ({"x": [0, 90, 361], "metric": "great_circle"}, "span 361 degrees"),
         ({"chunks": (0, 4)}, "1 or more"),
         ({"out": np.zeros((2, 3))}, "writable f32"),
     ],
@@ -203,3 +203,53 @@ def test_cupy_arrays_and_their_dask_arrays(gpu):
     for chunks in ((9, 11), (35, 30)):
         lazy = sc.nearest(da.from_array(cupy.asarray(pixels), chunks, asarray=False), x, y)
         assert_same(sc.Nearest(*da.compute(*lazy)), expected, cupy.ndarray.get)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "dtype", "wanted", "places"),
+    [
+        ([2**60, 2**60 + 1], "i8", [2**60 + 1, 0.5], [1, 1]),
+        ([2**64 - 2, 2**64 - 1], "u8", np.array([2**64 - 1], "u8"), [1, 1]),
+        ([0, 0.1], "f4", [0.1, 1e-60], [1, 1]),
+        ([np.inf, -3.4028235e38], "f4", [1e60, -3.4028235e38], [1, 1]),
+    ],
+)
+def test_target_values_are_taken_in_the_rasters_type(pixels, dtype, wanted, places):
+    assert sc.nearest(np.array([pixels], dtype), target_values=wanted).place.tolist() == [places]
+
+
+@pytest.mark.parametrize("chunks", [(), (4, 7)])
+def test_longitudes_may_run_from_0_to_360(chunks):
+    raster = np.zeros((9, 37), "f4")
+    raster[[1, 4, 7], [35, 20, 3]] = [1, 2, 3]
+    x, y = np.linspace(0, 360, 37), np.linspace(-60, 60, 9)
+    assert_same(
+        sc.nearest(raster, x, y, metric="great_circle", chunks=chunks),
+        brute_force(raster, x, y, "great_circle"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("dims", "attributes", "given"),
+    [
+        (("longitude", "latitude"), {}, {}),
+        (("X", "Y"), {}, {}),
+        (("Easting", "Northing"), {}, {}),
+        (("a", "b"), {"axis": "X"}, {}),
+        (("a", "b"), {"units": "degrees_east"}, {}),
+        (("a", "b"), {"standard_name": "longitude"}, {}),
+        (("a", "b"), {}, {"x": "a", "y": "b"}),
+    ],
+)
+def test_a_data_arrays_axes_go_by_their_names(dims, attributes, given):
+    xarray = pytest.importorskip("xarray")
+    x, y = np.array([0.0, 20, 45, 50]), np.array([50.0, 60, 75])
+    pixels = np.zeros((4, 3), "f4")
+    pixels[[0, 3], [1, 2]] = [1, 2]
+    raster = xarray.DataArray(pixels, {dims[0]: (dims[0], x, attributes), dims[1]: y}, dims)
+    expected = brute_force(pixels.T, x, y, "great_circle", 1.5e6)
+    places = np.where(expected.place < 0, -1, np.arange(12).reshape(4, 3).T.ravel()[expected.place])
+    for own in raster, raster.chunk(2):
+        got = sc.nearest(own, metric="great_circle", max_distance=1.5e6, **given)
+        assert got.distance.dims == dims
+        assert_same(sc.Nearest(*(each.values.T for each in got)), expected._replace(place=places))

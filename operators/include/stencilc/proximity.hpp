@@ -25,11 +25,13 @@ enum class Metric : std::uint8_t {
 Metric parse_metric(std::string_view name);
 
 struct ProximityOptions {
-  /// Of the columns and of the rows, strictly rising or falling. By default 0, 1, 2, ...
+  /// Of the columns and of the rows, strictly rising or falling. By default 0, 1, 2, ... Longitudes span up
+  /// to 360 degrees, as from -180 to 180 or from 0 to 360.
   std::vector<double> x;
   std::vector<double> y;
-  /// By default the targets are the pixels that are finite and not 0.
-  std::vector<double> target_values;
+  /// By default the targets are the pixels that are finite and not 0. These are rounded to a raster of
+  /// floats, and compared exactly with one of integers.
+  std::vector<Scalar> target_values;
   double max_distance = std::numeric_limits<double>::infinity();
   Metric metric = Metric::euclidean;
   /// Rows and columns to work on at a time. With a chunk, a GPU also takes arrays that are on the host.
