@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ._errors import ArgumentError
 from ._filters import Pass
 from ._lazy import is_lazy, refuse_lazy, unlabelled
-from ._lending import library_of
+from ._lending import library_of, number_of, refuse_masked
 
 Modes: TypeAlias = str | Sequence[str]
 Integers: TypeAlias = int | Sequence[int]
@@ -30,6 +30,23 @@ _BORDERS = {
 }
 
 
+class FilterError(ArgumentError, RuntimeError):
+    """SciPy raises a RuntimeError for some bad arguments, and a ValueError or a TypeError for others."""
+
+
+class AxisError(FilterError, np.exceptions.AxisError):
+    """SciPy raises NumPy's error for some bad axes."""
+
+
+def as_cval(cval: Any) -> int | float | complex:
+    """A whole number stays exact, for arrays of 64-bit integers."""
+    refuse_lazy("cval", cval)
+    if np.iscomplexobj(cval):
+        return complex(cval)
+    own = cval.item() if hasattr(cval, "item") else cval
+    return own if isinstance(own, int) else number_of("cval", own)
+
+
 def as_input(input: Any) -> Any:
     if is_lazy(lazy := unlabelled(input)):
         return lazy
@@ -37,12 +54,14 @@ def as_input(input: Any) -> Any:
         hasattr(input, "__dlpack__") or hasattr(input, "__cuda_array_interface__")
     ):
         return input
+    refuse_masked("input", input)
     array = np.asarray(input)
     return np.require(array, array.dtype.newbyteorder("="), "A")
 
 
 def as_table(weights: Any, name: str = "weights") -> NDArray[Any]:
     refuse_lazy(name, weights)
+    refuse_masked(name, weights)
     table = np.asarray(weights.tolist() if library_of(weights) not in ("", "numpy") else weights)
     return table.astype(complex if table.dtype.kind == "c" else float)
 
@@ -51,7 +70,7 @@ def as_axes(axes: Integers | None, rank: int) -> list[int]:
     given = range(rank) if axes is None else axes if isinstance(axes, Iterable) else [axes]
     own = [operator.index(axis) for axis in given]
     if any(not -rank <= axis < rank for axis in own) or len({axis % rank for axis in own}) != len(own):
-        raise ArgumentError(f"an array of {rank} axes does not have the distinct axes {tuple(own)}")
+        raise AxisError(f"an array of {rank} axes does not have the distinct axes {tuple(own)}")
     return [axis % rank for axis in own]
 
 
@@ -59,9 +78,7 @@ def per_axis(value: Any, axes: list[int], name: str) -> list[Any]:
     refuse_lazy(name, value)
     values = list(value) if not isinstance(value, str) and np.iterable(value) else [value] * len(axes)
     if len(values) != len(axes):
-        raise ArgumentError(
-            f"'{name}' takes one value, or one for each of {len(axes)} axes, not {len(values)}"
-        )
+        raise FilterError(f"'{name}' takes one value, or one for each of {len(axes)} axes, not {len(values)}")
     return values
 
 
@@ -75,18 +92,20 @@ def make_pass(
     flip: bool = False,
 ) -> Pass:
     if table.ndim != len(axes) or table.size == 0:
-        raise ArgumentError(f"a filter along {len(axes)} axes cannot have the shape {table.shape}")
+        raise FilterError(f"a filter along {len(axes)} axes cannot have the shape {table.shape}")
     if not isinstance(mode, str) or mode not in _BORDERS:
-        raise ArgumentError(f"'mode' is {mode!r}, but must be one of {', '.join(_BORDERS)}")
+        raise FilterError(f"'mode' is {mode!r}, but must be one of {', '.join(_BORDERS)}")
     shape, center = [1] * rank, [0] * rank
-    # As in SciPy, the table's axes go to the array's in rising order, but origins go by `axes`.
+    # As in SciPy, the table's axes go to the array's in rising order, and so do origins for all axes.
     for axis, size in zip(sorted(axes), table.shape, strict=True):
         shape[axis] = size
-    for axis, shift in zip(axes, per_axis(origin, axes, "origin"), strict=True):
+    for axis, shift in zip(
+        range(rank) if len(axes) == rank else axes, per_axis(origin, axes, "origin"), strict=True
+    ):
         size = shape[axis]
         center[axis] = size // 2 + operator.index(shift)
         if not 0 <= center[axis] < size:
-            raise ArgumentError(
+            raise FilterError(
                 f"'origin' is {shift}, but for the size {size} it must be "
                 f"from {-(size // 2)} to {(size - 1) // 2}"
             )

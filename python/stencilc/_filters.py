@@ -1,4 +1,4 @@
-"""Turns chains of window filters into one program, with SciPy's rounding between them."""
+"""Turns chains of window filters into one program, with SciPy's order of operations and its rounding."""
 
 from __future__ import annotations
 
@@ -17,14 +17,15 @@ from ._context import default_context
 from ._expr import Expr, Field, Param, as_expr
 from ._kernel import Kernel
 from ._lazy import Overlap
-from ._lending import Loans
+from ._lending import Loans, needs_copy
 from ._program import Constant, Statement, assign, boundary
 from ._results import device_of, empty_like, target_for
-from ._types import DTYPES, dtype_of, type_name
+from ._types import DTYPES, dtype_of
 
 EPSILON = float(np.finfo(np.float64).eps)
 # A GPU takes parameter tables up to a few thousand entries.
 _MOST_RUNTIME_WEIGHTS = 512
+_ZERO = Param("zero", "f64", 0)
 
 
 class Pass(NamedTuple):
@@ -35,6 +36,7 @@ class Pass(NamedTuple):
     center: tuple[int, ...]
     borders: tuple[str, ...]
     weights: tuple[float, ...]  # In C order. Empty if they come at run time.
+    symmetry: int = 0  # Of a line whose weights come at run time: 1, -1 for antisymmetric, or 0.
 
     def offsets(self) -> list[tuple[int, ...]]:
         return list(
@@ -61,28 +63,36 @@ def _pairwise(join: Callable[[Expr, Expr], Expr], terms: Sequence[Expr]) -> Expr
     return join(_pairwise(join, terms[:half]), _pairwise(join, terms[half:])) if half else terms[0]
 
 
-def _line_in_order(cells: list[Expr], weights: tuple[float, ...]) -> Expr:
-    """Adds as SciPy does, so that a result close to a whole number is cut to the same integer."""
-    half = len(weights) // 2
-    for sign, join in ((1, operator.add), (-1, operator.sub)):
-        if len(weights) % 2 and all(abs(weights[i] - sign * weights[-1 - i]) <= EPSILON for i in range(half)):
-            return sum(
-                (join(cells[i], cells[-1 - i]) * weights[i] for i in range(half)), cells[half] * weights[half]
-            )
-    return sum(
-        (cell * weight for cell, weight in zip(cells[:-1], weights, strict=False)), cells[-1] * weights[-1]
-    )
+def _symmetry(weights: tuple[float, ...]) -> int:
+    """By SciPy's test."""
+    for sign in (1, -1) if len(weights) % 2 else ():
+        if not any(abs(weights[i] - sign * weights[-1 - i]) > EPSILON for i in range(len(weights) // 2)):
+            return sign
+    return 0
 
 
-def _combine(window: Pass, x: Expr, table: Param | None, to_integer: bool) -> Expr:
-    if table is not None:
-        return language.correlate(x, table, window.center)
-    if window.kind == "line" and to_integer:
-        return _line_in_order([x[offset] for offset in window.offsets()], window.weights)
+def _line(window: Pass, x: Expr, table: Param) -> Expr:
+    """SciPy starts in the middle and takes pairs of cells from the ends inwards, or starts at the last."""
+    cells = [x[offset] for offset in window.offsets()]
+    if not window.symmetry:
+        last = len(cells) - 1
+        return sum((cells[i] * table(i) for i in range(last)), cells[last] * table(last))
+    half, join = len(cells) // 2, operator.add if window.symmetry > 0 else operator.sub
+    return sum((join(cells[i], cells[-1 - i]) * table(i) for i in range(half)), cells[half] * table(half))
+
+
+def _combine(window: Pass, x: Expr, name: str) -> Expr:
+    """`name` is that of the weights, if they come at run time."""
     if window.kind in ("min", "max"):
         cells = [x[offset] for offset, used in zip(window.offsets(), window.weights, strict=True) if used]
         return _pairwise(language.min if window.kind == "min" else language.max, cells)
-    total = language.correlate(x, np.reshape(window.weights, window.shape), window.center)
+    if window.kind == "line":
+        return _line(window, x, Param(name, "f64", shape=math.prod(window.shape)))
+    table = (
+        np.reshape(window.weights, window.shape) if window.weights else Param(name, "f64", shape=window.shape)
+    )
+    # SciPy's sum starts from 0, and so is never -0. The language would drop a literal 0.
+    total = language.correlate(x, table, window.center) + _ZERO
     return total / len(window.weights) if window.kind == "mean" else total
 
 
@@ -115,7 +125,7 @@ def _kernel(
         statements.append(bordered(x, first))
     results = []
     for chain in chains:
-        value, held = as_expr(x), source
+        value = as_expr(x)
         for window in chain:
             number = next(numbers)
             value = language.cast(work, value)
@@ -123,28 +133,32 @@ def _kernel(
                 temp = Field(f"pass{number}", work, rank, temp=True)
                 statements += [bordered(temp, window.borders), assign(temp, value)]
                 value = temp
-            table = None if window.weights else Param(f"weights{number}", work, shape=window.shape)
-            value = _stored(
-                language.cast(work, _combine(window, value, table, result[0] != "f")), work, result
-            )
-            held = result
-        results.append(value if held == result else _stored(value, held, result))
+            value = _stored(language.cast(work, _combine(window, value, f"weights{number}")), work, result)
+        if not chain:
+            value = value != 0 if result == "bool" else _stored(value, source, result)
+        results.append(value)
     total = functools.reduce(operator.or_ if result == "bool" else operator.add, results)
     statements.append(assign(Field("output", result, rank), total))
-    return compile(statements, target, math="reproducible" if result[0] == "f" else "exact")
+    return compile(statements, target, math="exact")
 
 
-def _holds(name: str, value: float) -> bool:
+def _holds(name: str, value: int | float) -> bool:
     """Whether a type has this very number."""
-    with np.errstate(all="ignore"):
-        return bool(float(np.array(value).astype(DTYPES[name])) == value) or (
-            name[0] == "f" and math.isnan(value)
-        )
+    if name[0] == "f":
+        with np.errstate(all="ignore"):
+            return math.isnan(value) or DTYPES[name].type(value).item() == value
+    low, high = (0, 1) if name == "bool" else (np.iinfo(DTYPES[name]).min, np.iinfo(DTYPES[name]).max)
+    return low <= value <= high and value == int(value)
 
 
-def run(x: Any, output: Any, chains: Chains, cval: float) -> None:
+def run(x: Any, output: Any, chains: Chains, cval: int | float) -> None:
     """Filters one real array into another, which may overlap it."""
     context = default_context()
+    if needs_copy(output):
+        native = np.empty_like(output, output.dtype.newbyteorder("="))
+        run(x, native, chains, cval)
+        output[...] = native
+        return None
     loans = Loans(context, device_of(x), None, [output, x])
     read, written = loans.view("input", x), loans.view("output", output)
     if read.overlaps(written):
@@ -157,20 +171,21 @@ def run(x: Any, output: Any, chains: Chains, cval: float) -> None:
     windows = [window for chain in chains for window in chain]
     constant = any("constant" in window.borders for window in windows)
     selects = all(window.kind in ("min", "max") for window in windows)
-    work = "f32" if source == result == "f32" else "f64"
-    if selects and source == result and (not constant or _holds(source, cval)):
-        work = source
+    work = source if selects and source == result and (not constant or _holds(source, cval)) else "f64"
     widen = constant and source != work and not _holds(source, cval)
 
     arguments: dict[str, Any] = {"input": x, "output": output}
     numbers = itertools.count()
 
     def lifted(window: Pass) -> Pass:
-        """Dense real weights come at run time, so that one kernel serves all of their size."""
+        """With weights at run time, one kernel serves all of their size, and a line reads its zeros."""
         name = f"weights{next(numbers)}"
         weights = window.weights
+        if window.kind == "line":
+            arguments[name] = np.array(weights)
+            return window._replace(weights=(), symmetry=_symmetry(weights))
         plain = all(weight.is_integer() for weight in weights) or not all(weights)
-        if result[0] != "f" or plain or len(weights) > _MOST_RUNTIME_WEIGHTS:
+        if plain or len(weights) > _MOST_RUNTIME_WEIGHTS:
             return window
         arguments[name] = np.reshape(weights, window.shape)
         return window._replace(weights=())
@@ -179,6 +194,6 @@ def run(x: Any, output: Any, chains: Chains, cval: float) -> None:
     kernel = _kernel(own, source, result, work, widen, len(read.shape), target_for(x))
     for name, kind in (("fill", work), ("input_fill", source)):
         if name in kernel._names:
-            arguments[name] = cval if type_name(kind)[0] == "f" else int(cval)
+            arguments[name] = float(cval) if kind[0] == "f" else int(cval)
     kernel(arguments)
     return None

@@ -1,7 +1,7 @@
 """Filters with the signatures, modes and output types of `scipy.ndimage`.
 
 They run where the input is, on the CPU or a GPU, and return its kind of array. Arrays have 1 to 6 axes.
-An f32 input with an f32 output is computed in f32; all else, as in SciPy, in f64.
+Sums are taken in f64 and in SciPy's order, whatever the type.
 A Dask array, or a DataArray that holds one, gives a lazy Dask array.
 """
 
@@ -14,8 +14,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import ArgumentError
-from ._filter_arguments import Integers, Kind, Modes, as_axes, as_input, as_table, make_pass, per_axis
+from ._filter_arguments import (
+    FilterError,
+    Integers,
+    Kind,
+    Modes,
+    as_axes,
+    as_cval,
+    as_input,
+    as_table,
+    make_pass,
+    per_axis,
+)
 from ._filter_outputs import apply_filter
 from ._filters import EPSILON, Pass
 from ._lazy import refuse_lazy
@@ -122,18 +132,34 @@ def convolve1d(
     return _correlate(input, weights, output, mode, cval, origin, axis, "line", True)
 
 
-def _gaussian(sigma: float, order: int, radius: int) -> NDArray[Any]:
-    if order < 0 or radius < 0 or radius != int(radius):
-        raise ArgumentError(f"'order' and 'radius' must be whole numbers from 0, not {order} and {radius}")
+def _bell(sigma: float, order: int, radius: int) -> NDArray[Any]:
+    """The weights have SciPy's bits, so each step here rounds as its own does."""
+    variance = sigma * sigma
     x = np.arange(-radius, radius + 1)
-    bell = np.exp(-0.5 / (sigma * sigma) * x**2)
+    bell = np.exp(-0.5 / variance * x**2)
     bell /= bell.sum()
-    # Each derivative is the bell times a polynomial, and those follow Hermite's recurrence.
-    earlier, factor = np.zeros(len(x)), np.ones(len(x))
-    for n in range(order):
-        earlier, factor = factor, (x * factor + n * earlier) * (-1 / (sigma * sigma))
-    weights: NDArray[Any] = factor * bell
+    # A derivative is the bell times a polynomial. The next one's is p' - x p / variance.
+    terms = order + 1
+    derive = np.eye(terms, k=1) * np.arange(terms) + np.eye(terms, k=-1) / -variance
+    coefficients = np.eye(terms)[0]
+    for _ in range(order):
+        coefficients = derive.dot(coefficients)
+    powers = np.vander(x.astype(object), terms, increasing=True).astype(float, order="C")
+    weights: NDArray[Any] = powers.dot(coefficients) * bell
     return weights
+
+
+def _gaussian(x: Any, axis: int, sigma: float, order: int, mode: Modes, truncate: float, radius: Any) -> Pass:
+    for name, value in {"sigma": sigma, "order": order, "truncate": truncate, "radius": radius}.items():
+        refuse_lazy(name, value)
+    if not 0 < sigma < math.inf:
+        raise FilterError(f"'sigma' must be positive and finite, not {sigma}")
+    radius = int(truncate * float(sigma) + 0.5) if radius is None else radius
+    if min(order, radius) < 0 or radius != int(radius) or order != int(order):
+        raise FilterError(f"'order' and 'radius' must be whole numbers from 0, not {order} and {radius}")
+    rank = len(x.shape)
+    weights = _bell(sigma if isinstance(sigma, np.floating) else float(sigma), int(order), int(radius))
+    return make_pass("line", weights, as_axes(axis, rank), rank, mode, flip=True)
 
 
 def gaussian_filter(
@@ -149,25 +175,16 @@ def gaussian_filter(
     axes: Integers | None = None,
 ) -> Any:
     """A Gaussian or its derivative along each axis in turn, in one pass over memory."""
-    refuse_lazy("truncate", truncate)
     x = as_input(input)
-    rank = len(x.shape)
-    own = as_axes(axes, rank)
+    own = as_axes(axes, len(x.shape))
     settings = [
         per_axis(value, own, name)
         for name, value in {"sigma": sigma, "order": order, "mode": mode, "radius": radius}.items()
     ]
     chain = [
-        make_pass(
-            "line",
-            _gaussian(float(s), n, int(truncate * float(s) + 0.5) if r is None else r),
-            [axis],
-            rank,
-            m,
-            flip=True,
-        )
+        _gaussian(x, axis, s, n, m, truncate, r)
         for axis, s, n, m, r in zip(own, *settings, strict=True)
-        if s > 1e-15
+        if not 0 <= s <= 1e-15
     ]
     return apply_filter(x, output, cval, chain)
 
@@ -185,7 +202,15 @@ def gaussian_filter1d(
     radius: int | None = None,
 ) -> Any:
     """`gaussian_filter` along one axis."""
-    return gaussian_filter(input, sigma, order, output, mode, cval, truncate, radius=radius, axes=axis)
+    x = as_input(input)
+    return apply_filter(x, output, cval, [_gaussian(x, axis, sigma, order, mode, truncate, radius)])
+
+
+def _ordered(input: Any) -> Any:
+    x = as_input(input)
+    if dtype_of(x.dtype).kind == "c":
+        raise FilterError("complex numbers have no order")
+    return x
 
 
 def _boxes(
@@ -205,13 +230,25 @@ def _boxes(
         per_axis(value, own, name) for name, value in {"size": size, "mode": mode, "origin": origin}.items()
     ]
     if any(n < 0 for n in settings[0]):
-        raise ArgumentError(f"'size' cannot be {size}")
+        raise FilterError(f"'size' cannot be {size}")
     chain = [
         make_pass(kind, np.ones(int(n)), [axis], rank, m, o)
         for axis, n, m, o in zip(own, *settings, strict=True)
         if n > 1
     ]
     return apply_filter(x, output, cval, chain)
+
+
+def _box1d(
+    kind: Kind, input: Any, size: int, axis: int, output: Any, mode: Modes, cval: Any, origin: int
+) -> Any:
+    x = as_input(input) if kind == "mean" else _ordered(input)
+    rank = len(x.shape)
+    refuse_lazy("size", size)
+    if size < 1:
+        raise FilterError(f"'size' must be 1 or more, not {size}")
+    window = make_pass(kind, np.ones(int(size)), as_axes(axis, rank), rank, mode, origin)
+    return apply_filter(x, output, cval, [window])
 
 
 def uniform_filter(
@@ -238,7 +275,7 @@ def uniform_filter1d(
     origin: int = 0,
 ) -> Any:
     """`uniform_filter` along one axis."""
-    return _boxes("mean", input, size, output, mode, cval, origin, axis)
+    return _box1d("mean", input, size, axis, output, mode, cval, origin)
 
 
 def laplace(
@@ -291,15 +328,13 @@ def _extreme(
     origin: Integers,
     axes: Integers | None,
 ) -> Any:
-    x = as_input(input)
+    x = _ordered(input)
     own = dtype_of(x.dtype)
-    if own.kind == "c":
-        raise ArgumentError("complex numbers have no order")
     table = None if footprint is None else (as_table(footprint, "footprint") != 0).astype(float)
     if table is not None and not table.all():
         if not table.any():
-            raise ArgumentError("'footprint' has no cells")
-        refuse_lazy("cval", cval)
+            raise FilterError("'footprint' has no cells")
+        cval = as_cval(cval)
         # Here SciPy first converts the constant to the input's type.
         whole = own.kind != "f" and math.isfinite(cval)
         fill = np.array(int(cval) if whole else cval).astype(own).item()
@@ -308,7 +343,7 @@ def _extreme(
         )
     sizes = size if table is None else table.shape
     if sizes is None:
-        raise ArgumentError("give 'size' or 'footprint'")
+        raise FilterError("give 'size' or 'footprint'")
     return _boxes(kind, x, sizes, output, mode, cval, origin, axes)
 
 
@@ -337,7 +372,7 @@ def minimum_filter1d(
     origin: int = 0,
 ) -> Any:
     """`minimum_filter` along one axis."""
-    return _extreme("min", input, size, None, output, mode, cval, origin, axis)
+    return _box1d("min", input, size, axis, output, mode, cval, origin)
 
 
 def maximum_filter(
@@ -365,4 +400,4 @@ def maximum_filter1d(
     origin: int = 0,
 ) -> Any:
     """`maximum_filter` along one axis."""
-    return _extreme("max", input, size, None, output, mode, cval, origin, axis)
+    return _box1d("max", input, size, axis, output, mode, cval, origin)

@@ -43,16 +43,24 @@ def random_call(name, rng):
     return x, given
 
 
+def same_bits(a, b):
+    a, b = (np.where(each == each, each, np.nan) if each.dtype.kind == "f" else each for each in (a, b))
+    return a.dtype == b.dtype and a.tobytes() == b.tobytes()
+
+
 def check(name, seed, there=np.asarray, back=np.asarray):
     x, given = random_call(name, np.random.default_rng([seed, *name.encode()]))
     expected = getattr(ndimage, name)(x, **given)
     got = getattr(sc.ndimage, name)(there(x), **given)
     assert type(got) is type(there(x))
     assert back(got).dtype == expected.dtype
-    # SciPy's running sum can fall just short of a whole number, and is then cut to the one below.
-    whole = len(x.shape) if name.startswith("uniform") else 0
-    tolerance = {"float32": 1e-3, "float64": 1e-10}.get(expected.dtype.name, whole)
-    np.testing.assert_allclose(back(got).astype(float), expected, rtol=0, atol=tolerance, err_msg=str(given))
+    if name.startswith("uniform") and expected.dtype.kind == "f":
+        # SciPy's running sum carries rounding errors along the line.
+        np.testing.assert_allclose(
+            back(got), expected, rtol=50 * np.finfo(expected.dtype).eps, err_msg=str(given)
+        )
+    else:
+        assert same_bits(back(got), expected), given
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -79,7 +87,7 @@ def test_the_output_may_be_the_input():
     x = np.random.default_rng(0).random((9, 9))
     expected = ndimage.gaussian_filter(x, 1)
     assert sc.ndimage.gaussian_filter(x, 1, output=x) is x
-    assert np.allclose(x, expected)
+    assert np.array_equal(x, expected)
 
 
 @pytest.mark.parametrize(
@@ -97,3 +105,58 @@ def test_unusual_inputs(x, weights):
 def test_a_bad_argument_is_named(given, words):
     with pytest.raises(sc.ArgumentError, match=words):
         sc.ndimage.correlate(np.zeros(5), [1, 2, 3], **given)
+
+
+NOISE = np.random.default_rng(1).normal(size=(2, 12, 40))
+SQUARE = np.pad(np.ones((8, 8), "f4"), 8)
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "given"),
+    [
+        ("gaussian_filter1d", np.full(30, 4000.1, "f4"), {"sigma": 2, "order": 1}),
+        ("gaussian_filter", SQUARE, {"sigma": 2}),
+        ("gaussian_filter", NOISE[0], {"sigma": (np.float32(0.7), 2), "order": (4, 3)}),
+        ("gaussian_filter", NOISE[0], {"sigma": (1, 70), "order": (0, 1), "mode": "constant", "cval": 0.1}),
+        ("correlate1d", NOISE[0].astype("f4"), {"weights": NOISE.ravel()[:400], "axis": 0, "origin": 7}),
+        ("sobel", [1, 2, np.nan, 4, 5], {}),
+        ("uniform_filter", np.full((4, 4), -3.4028235e38, "f4"), {}),
+        ("correlate", np.zeros(4), {"weights": [-1, -2]}),
+        ("correlate", NOISE[0], {"weights": NOISE[1, :3, :5], "axes": (1, 0), "origin": (1, -2)}),
+        (
+            "correlate1d",
+            (NOISE[0] + 1j * NOISE[1]).astype("c8"),
+            {"weights": [0.1j, 0.3 + 0.7j], "output": "c16"},
+        ),
+        ("correlate1d", [1, np.inf, 3, 4], {"weights": [1 + 1j, 2 + 1j]}),
+    ],
+)
+def test_delicate_cases_have_scipys_bits(name, x, given):
+    assert same_bits(getattr(sc.ndimage, name)(x, **given), getattr(ndimage, name)(x, **given))
+
+
+@pytest.mark.parametrize("window", [{"size": 3}, {"footprint": [1, 0, 1]}])
+def test_a_whole_cval_keeps_all_its_bits(window):
+    got = sc.ndimage.maximum_filter(np.full(3, 2**60 + 1), mode="constant", cval=2**60 + 3, **window)
+    assert (got - 2**60).tolist() == [3, 1, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [
+        ("uniform_filter1d", {"size": 0}),
+        ("minimum_filter1d", {"size": 0}),
+        ("gaussian_filter1d", {"sigma": -1}),
+        ("uniform_filter1d", {"size": 1, "origin": 3}),
+        ("maximum_filter1d", {"size": 1, "mode": "edge"}),
+        ("sobel", {"axis": 1}),
+        ("laplace", {"output": np.zeros(2)}),
+        ("gaussian_filter", {"sigma": (1, 2)}),
+    ],
+)
+def test_errors_are_of_scipys_classes(name, given):
+    with pytest.raises((ValueError, RuntimeError)) as theirs:
+        getattr(ndimage, name)(np.zeros(5), **given)
+    with pytest.raises(theirs.type) as ours:
+        getattr(sc.ndimage, name)(np.zeros(5), **given)
+    assert isinstance(ours.value, sc.ArgumentError)
