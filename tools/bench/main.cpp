@@ -7,6 +7,7 @@
 
 #include "common/measure.hpp"
 #include "latency.hpp"
+#include "solvers.hpp"
 #include "workloads.hpp"
 
 namespace {
@@ -38,6 +39,7 @@ void measure(const bench::Workload& workload, const Settings& settings, Options 
     fill_random(arrays.back(), arrays.size());
     arguments.emplace_back(field.name(), arrays.back());
   }
+  if (workload.is_solver) bench::start_solver(program, arrays, options);
   for (const Param& param : program.params()) {
     if (param.options().value) continue;
     fill_random(arrays.emplace_back(Array::empty(Type::f64, param.options().shape)), 0);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "solvers.hpp"
 #include "stencilc/stencil.hpp"
 
 namespace stencilc::bench {
@@ -159,6 +160,7 @@ std::vector<Workload> workloads(Backend backend) {
   all.push_back(
       {"filter separable17", filter(Stencil::separable({ramp({17}), ramp({17})}, mirror)), even[2]});
   all.push_back({"filter 3x3 batch", filter(Stencil(ramp({3, 3}), mirror), 3), {10000, 30, 30}});
+  for (const Workload& solver : solvers(backend)) all.push_back(solver);
   return all;
 }
 

@@ -16,6 +16,8 @@ struct Workload {
   Layout layout = Layout::soa;
   /// What the workload itself asks for, such as sweeps in place of blocking.
   std::string schedule;
+  /// Its fields start near 1, where a whole solver is stable.
+  bool is_solver = false;
 };
 
 /// The sizes suit the backend.
