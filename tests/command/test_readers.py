@@ -70,8 +70,10 @@ def read_weights(run, data, **options):
         b"\xef\xbb\xbf  1  -2.5  0\n  3   4  2.5e-1 # last\n",
         'a,b,c\n"1","\u22122,5","0"\n"3","+4","0,25"\n'.encode("utf-16"),
         saved(np.array([[1, -2.5, 0], [3, 4, 0.25]])),
+        "1 \u20132.5 0\n3 4 0.25".encode(),
+        "\ufeff3x2 Gau\u00df\n1;-2,5;0\n3;4;0,250".encode("utf-16-be"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_weight_tables_as_people_save_them(run, data):
     read_weights(run, data)
@@ -86,7 +88,39 @@ def test_weight_tables_as_people_save_them(run, data):
         (b"\n", "no weights"),
         (b"#DIV/0!,1,2\n3,4,5\n", 'w.csv:1: "#DIV/0!" is not'),
         (b"1;2;#N/A\n", '"#N/A" is not'),
+        (b"(1),(2),(1)\n0,0,0\n1,2,1\n", 'w.csv:1: "(1)" is not'),
+        (b"nan,NaN,nan\n0,0,0\n1,2,1\n", 'w.csv:1: "nan" is not'),
+        (b"w = 1 2 1\n2 4 2\n", 'w.csv:1: "w" is not'),
+        (b"1,2,1\n,,\n1,2,1\n", "w.csv:2: this row's cells are empty"),
+        (b"\t\t\n1\t2\t1\n1\t2\t1\n", "w.csv:1: this row's cells are empty"),
+        (b"about 1\n2\n1\n", 'w.csv:1: "about" is not'),
+        (b"1;2;\n3;4;\n5;6;\n", "w.csv:1: the last column is empty"),
+        (b"0,25\n0,5\n0,25\n", '"0,25" may be one weight with a decimal comma'),
+        (b"1,5\n-2,5\n1,5\n", '"1,5" may be one weight'),
+        (b'1,2,1\n2,"1,024",2\n', 'w.csv:2: the mark in "1,024" may part thousands'),
+        (b"1;2,5;1\n2;1.024;2\n", 'w.csv:2: the mark in "1.024" may part thousands'),
+        (b"1 2 1\n\x961 0 1\n", "w.csv:2: error: this line is not UTF-8, from the byte 0x96"),
+        ("1 2 1".encode("utf-16-le"), "UTF-16 with no byte order mark"),
+        ("1 2 1".encode("utf-16")[:-1], "is not UTF-16"),
     ],
 )
 def test_a_bad_weight_table_names_its_line(run, data, words):
     assert words in read_weights(run, data, status=1).stderr
+
+
+def test_the_edge_detector_of_a_textbook_keeps_its_first_row(run):
+    read_weights(run, "\u20131 \u20132 \u20131\n1 2 1\n".encode())
+    assert np.load("y.npy").tolist() == [[-1, -2, -1], [1, 2, 1]]
+
+
+def test_blank_rows_of_a_spreadsheet_around_a_square_table(run):
+    Path("w.csv").write_text("My filter,,\n,,\n1,2,\n3,4,\n,,\n")
+    printed = run("stencilc", "emit", "--weights", "w.csv", "--after", "parse").stdout
+    assert "{[-1,-1]: 1, [-1,0]: 2, [0,-1]: 3, [0,0]: 4}" in printed
+
+
+def test_a_program_that_cannot_be_decoded_names_its_line(run):
+    Path("p.stencil").write_bytes("field u: f32[1D]\r\nu = 1  # W\u00e4rme".encode("latin-1"))
+    assert (
+        "p.stencil:2: error: this line is not UTF-8" in run("stencilc", "emit", "p.stencil", status=1).stderr
+    )
