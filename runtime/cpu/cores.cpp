@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -13,6 +14,10 @@
 
 namespace stencilc::cpu {
 namespace {
+
+cpu_set_t shared_cores{};
+/// 0 until `shared_cores` is set.
+std::atomic<int> core_sharers = 0;
 
 /// Under OMP_PROC_BIND or OMP_PLACES, the host's OpenMP ties the main thread to one core as it loads. Only
 /// its places still say which cores the process was given.
@@ -53,7 +58,13 @@ cpu_set_t allowed_cores() {
     for (unsigned core = 0; core < std::thread::hardware_concurrency(); ++core) CPU_SET(core, &cores);
   }
   for (const int core : openmp_cores()) CPU_SET(core, &cores);
+  if (core_sharers > 0) CPU_OR(&cores, &cores, &shared_cores);
   return cores;
+}
+
+void share_cores(const cpu_set_t& cores, int processes) {
+  shared_cores = cores;
+  core_sharers = processes;
 }
 
 std::optional<int> cgroup_quota(const std::string& root) {
@@ -79,7 +90,7 @@ int usable_cores() {
   const system::ForkDelay delay;
   static const int quota = cgroup_quota().value_or(CPU_SETSIZE);
   const cpu_set_t cores = allowed_cores();
-  return std::clamp(CPU_COUNT(&cores), 1, quota);
+  return std::max(std::min(CPU_COUNT(&cores), quota) / std::max(core_sharers.load(), 1), 1);
 }
 
 }  // namespace stencilc::cpu

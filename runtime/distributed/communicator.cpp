@@ -90,7 +90,9 @@ std::string packed(const std::exception_ptr& failure) {
 
 Communicator::State::State(std::unique_ptr<mpi::Transport> given)
     : transport(std::move(given)),
-      sharing_cores(static_cast<int>(std::ranges::count(collect(own_cores()), own_cores()))) {}
+      sharing_cores(static_cast<int>(std::ranges::count(collect(own_cores()), own_cores()))) {
+  if (runtime::widen_default_binding()) sharing_cores = 1;
+}
 
 bool Communicator::State::agree(const std::exception_ptr& failure, bool flag, std::string_view facts,
                                 std::string_view what) {

@@ -32,8 +32,8 @@ class Communicator::State {
   }
 
   const std::unique_ptr<mpi::Transport> transport;
-  /// The ranks that may use just the same cores as this one, itself included.
-  const int sharing_cores;
+  /// The ranks that may use just the same cores as this one, itself included; 1 if it has its share already.
+  int sharing_cores;
 
  private:
   std::int64_t agreements_ = 0;

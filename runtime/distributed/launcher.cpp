@@ -3,10 +3,13 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
 
+#include "cpu/cores.hpp"
 #include "system/library.hpp"
 
 namespace stencilc::runtime {
@@ -45,7 +48,37 @@ bool ancestor_uses_mpi() {
   return false;
 }
 
+bool has_default_binding() {
+  const auto is_set = [](const char* name) { return !system::environment(name).empty(); };
+  constexpr std::array kChoices = {"OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_cpu_set",
+                                   "OMPI_MCA_hwloc_base_cpu_list",       "OMPI_MCA_hwloc_base_bind_to_core",
+                                   "OMPI_MCA_hwloc_base_bind_to_socket", "OMPI_MCA_rmaps_base_cpus_per_rank",
+                                   "OMPI_MCA_rmaps_base_cpus_per_proc",  "OMPI_MCA_orte_rankfile",
+                                   "OMPI_MCA_rmaps_rank_file_path"};
+  // As in --map-by socket:PE=4.
+  const bool counts_cores =
+      system::environment("OMPI_MCA_rmaps_base_mapping_policy").find('=') != std::string::npos;
+  return is_set("OMPI_MCA_orte_bound_at_launch") && !counts_cores && std::ranges::none_of(kChoices, is_set);
+}
+
 }  // namespace
+
+bool widen_default_binding() {
+  static const bool widened = [] {
+    const long ranks = std::strtol(system::environment("OMPI_COMM_WORLD_LOCAL_SIZE").c_str(), nullptr, 10);
+    if (ranks < 1 || !has_default_binding()) return false;
+    long launcher = getppid();
+    while (launcher > 1 && inherits_rank(launcher)) launcher = parent_of(launcher);
+    const cpu_set_t own = cpu::allowed_cores();
+    cpu_set_t all{};
+    if (sched_getaffinity(static_cast<pid_t>(launcher), sizeof all, &all) != 0 ||
+        CPU_COUNT(&all) / ranks <= CPU_COUNT(&own))
+      return false;
+    cpu::share_cores(all, static_cast<int>(ranks));
+    return true;
+  }();
+  return widened;
+}
 
 std::string launched_ranks() {
   const std::string open_mpi = system::environment("OMPI_COMM_WORLD_SIZE");

@@ -12,4 +12,8 @@ std::string launched_ranks();
 /// it inherits that rank's variables.
 bool is_launched_rank();
 
+/// Unless told otherwise, Open MPI binds a rank to one core or one socket, however many that leaves idle. If
+/// it has, the threads of kernels get their share of the launcher's cores. Returns whether they do.
+bool widen_default_binding();
+
 }  // namespace stencilc::runtime

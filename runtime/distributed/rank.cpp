@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "cpu/team.hpp"
 #include "distributed/part_files.hpp"
 #include "system/library.hpp"
 
@@ -45,7 +46,7 @@ Rank::Rank(const Compiled& compiled, const Arguments& arguments, const LaunchOpt
   ranks.transport->broadcast(orders.data(), orders.size() * sizeof(Dims), 0);
   options.target.l3_bytes /= ranks.transport->local_size;
   if (compiled.all_threads && system::environment("OMP_NUM_THREADS").empty())
-    options.threads = std::max(options.threads / ranks.sharing_cores, 1);
+    options.threads = std::max(cpu::default_threads() / ranks.sharing_cores, 1);
 }
 
 void Rank::agree_on_wholes(const std::vector<int>& fields) const {

@@ -155,3 +155,79 @@ def test_a_wall_on_one_rank_keeps_deep_passes(on_ranks):
         assert np.array_equal(u, parts.part_of(whole))
         """,
     )
+
+
+def test_ranks_must_have_the_same_tables_and_points(on_ranks):
+    on_ranks(
+        2,
+        """
+        shot = sc.compile(
+            "field u, traces: f64[2D]; field points(2), wavelet: f64[1D]\\n"
+            "inject(u, wavelet, at=points); record(traces, u, at=points)"
+        )
+        parts = sc.Decomposition(whole.shape)
+        rank, u = parts.communicator.rank, np.zeros(parts.part_shape)
+        same = dict(u=u, points=np.ones((1, 2)), wavelet=np.ones(9), traces=np.full((9, 1), rank, "f8"))
+        for name, other in [("points", np.ones((1, 2)) + rank), ("wavelet", sc.Table(np.ones(9) * rank))]:
+            with pytest.raises(sc.ArgumentError, match=f"the ranks differ in the values of '{name}'"):
+                shot.bind({**same, name: other}, parts=parts)
+        bound = shot.bind(same, parts=parts)
+        with pytest.raises(sc.ArgumentError, match="the values of 'wavelet'"):
+            bound.run(4, every=2, callback=lambda done: same["wavelet"].fill(rank))
+        with pytest.raises(sc.ArgumentError, match="the values of 'wavelet'"):
+            bound()
+        assert u.sum() == (2, 0)[rank]
+        """,
+    )
+
+
+def test_a_command_that_a_rank_starts_is_an_ordinary_run(on_ranks):
+    on_ranks(
+        2,
+        """
+        import pathlib, subprocess
+        rank = sc.Communicator().rank
+        pathlib.Path(f"{rank}.stencil").write_text(f"field u: i32[1D]; u = {rank}")
+        command = f"stencilc run {rank}.stencil --shape 3 --out u={rank}.npy --target reference; exit $?"
+        subprocess.run(command, shell=True, check=True)
+        assert np.load(f"{rank}.npy").tolist() == [rank] * 3
+        """,
+    )
+
+
+def test_ranks_write_under_a_long_path_and_report_a_full_disk(on_ranks):
+    on_ranks(
+        2,
+        """
+        import os, resource
+        parts, folder = sc.Decomposition(whole.shape, (1, 2)), os.path.join(*["d" * 100] * 3)
+        os.makedirs(folder, exist_ok=True)
+        sc.save_npy(f"{folder}/u.npy", parts.part_of(whole), parts)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (whole.nbytes + 100, resource.RLIM_INFINITY))
+        with pytest.raises(sc.ArgumentError, match="File too large"):
+            sc.save_npy(f"{folder}/u.npy", parts.part_of(whole + 1), parts)
+        assert np.array_equal(np.load(f"{folder}/u.npy"), whole)
+        """,
+    )
+
+
+@pytest.mark.parametrize(("count", "flags"), [(1, []), (2, []), (1, ["--bind-to", "core"])])
+def test_a_ranks_threads_take_its_share_of_the_machine(run, mpirun, count, flags):
+    code = """
+        import os
+        own, parts = os.sched_getaffinity(0), sc.Decomposition((2048, 2048))
+        kernel(u=np.zeros(parts.part_shape), parts=parts)
+        assert os.sched_getaffinity(0) == own
+        tasks = os.listdir("/proc/self/task")
+        workers = [task for task in tasks if open(f"/proc/self/task/{task}/comm").read() == "stencilc\\n"]
+        reach = own.union(*(os.sched_getaffinity(int(task)) for task in workers))
+        os.write(1, f"{len(own)} {1 + len(workers)} {len(reach)}\\n".encode())
+    """
+    command = [sys.executable, "-c", START + textwrap.dedent(code)]
+    # Without mpirun, the threads are those that the whole machine allows.
+    machine = int(run(*command, OMP_NUM_THREADS=None).stdout.split()[1])
+    lines = run(*mpirun(count), *flags, *command, OMP_NUM_THREADS=None).stdout.splitlines()
+    assert len(lines) == count
+    for own, threads, reach in (map(int, line.split()) for line in lines):
+        assert threads == min(own, machine) if flags else threads >= machine // count
+        assert reach == own if flags else reach >= threads

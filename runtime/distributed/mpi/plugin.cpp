@@ -5,6 +5,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
 #include <stdexcept>
 #include <string>
 #include <system_error>
@@ -32,11 +33,19 @@ bool has_ended() {
   return ended != 0;
 }
 
+/// One of Open MPI 4's ways to share a file pointer, which we do not use, overflows a buffer on longer paths.
+constexpr std::size_t kLongestSafePath = 230;
+bool takes_long_paths = false;
+
 void start() {
   int started = 0;
   check(MPI_Initialized(&started));
   if (has_ended()) throw std::runtime_error("MPI has been finalized");
   if (started != 0) return;
+  // NOLINTBEGIN(concurrency-mt-unsafe): starting MPI changes the environment too.
+  takes_long_paths = std::getenv("OMPI_MCA_sharedfp") == nullptr;
+  setenv("OMPI_MCA_sharedfp", "^lockedfile", 0);
+  // NOLINTEND(concurrency-mt-unsafe)
   int level = 0;
   check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level));
   // A rank that fails must not wait for the others. When it ends without this, mpirun ends them.
@@ -110,8 +119,10 @@ class MpiTransport final : public Transport {
 
   /// MPI knows what each file system needs so that ranks which share a page do not undo each other's writes.
   void write_file(const char* path, std::span<const Piece> pieces) override {
+    if (!takes_long_paths && std::strlen(path) > kLongestSafePath)
+      throw std::system_error(ENAMETOOLONG, std::generic_category());
     int failure = 0;
-    // Its own error codes do not tell a full disk from a quota, and a failed write may only come out short.
+    // Its own error codes do not tell a full disk from a quota, and a failed write may only come out empty.
     const auto note = [&](bool done) {
       if (!done && failure == 0) failure = errno != 0 ? errno : EIO;
       errno = 0;
@@ -121,14 +132,15 @@ class MpiTransport final : public Transport {
     note(MPI_File_open(comm(), path, MPI_MODE_WRONLY, MPI_INFO_NULL, &file) == MPI_SUCCESS);
     if (failure != 0) throw std::system_error(failure, std::generic_category());
     for (const Piece& piece : pieces) {
-      for (std::size_t at = 0; at < piece.bytes && failure == 0; at += kMostBytes) {
+      for (std::size_t at = 0; at < piece.bytes && failure == 0;) {
         const int count = static_cast<int>(std::min(piece.bytes - at, kMostBytes));
         MPI_Status status{};
         int written = 0;
         note(MPI_File_write_at(file, static_cast<MPI_Offset>(piece.offset) + static_cast<MPI_Offset>(at),
                                static_cast<const char*>(piece.data) + at, count, MPI_BYTE,
                                &status) == MPI_SUCCESS &&
-             MPI_Get_count(&status, MPI_BYTE, &written) == MPI_SUCCESS && written == count);
+             MPI_Get_count(&status, MPI_BYTE, &written) == MPI_SUCCESS && written > 0);
+        at += written;
       }
     }
     note(MPI_File_sync(file) == MPI_SUCCESS);
