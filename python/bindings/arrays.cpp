@@ -204,6 +204,7 @@ void bind_arrays(nb::module_& module) {
         without_gil([&] { copy(self.view, from.view, stream, context); });
       });
   module.def("order_streams", order_streams);
+  module.def("is_capturing", is_capturing);
   module.def("synchronize", [](Device device, Stream stream, const Context& context) {
     without_gil([&] { synchronize(device, stream, context); });
   });

@@ -62,6 +62,7 @@ struct Run {
   Callback callback;
   Callback progress;
   std::optional<std::string> until;
+  std::optional<Stream> capture;
 
   /// `*paused` is true while the callback may use the kernel.
   template <class Work>
@@ -73,6 +74,7 @@ struct Run {
       return answer.is_none() || static_cast<bool>(nb::bool_(answer));
     };
     RunOptions options{first_step, every};
+    options.capture = capture;
     if (until) options.until = Until::parse(*until);
     if (callback) {
       options.callback = [&](std::int64_t done) {
@@ -194,7 +196,8 @@ void bind_options(nb::module_& module) {
       .def(nb::init<std::int64_t, std::optional<std::int64_t>, std::int64_t, Callback, Callback,
                     std::optional<std::string>>(),
            nb::arg("steps"), nb::arg("first_step").none(), nb::arg("every"), nb::arg("callback").none(),
-           nb::arg("progress").none(), nb::arg("until").none());
+           nb::arg("progress").none(), nb::arg("until").none())
+      .def("capture_from", [](Run& self, Stream stream) { self.capture = stream; });
 }
 
 void bind_bound(nb::module_& module) {

@@ -112,7 +112,8 @@ class Array(Lender):
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        return {**_interface(self._view), "stream": LEGACY_STREAM}
+        address = self._view.address if self.size else 0
+        return {**_interface(self._view), "data": (address, not self._view.writable), "stream": LEGACY_STREAM}
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return CUDA, self.device

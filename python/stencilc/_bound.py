@@ -34,12 +34,17 @@ class BoundKernel(_core.Bound):
         until: str | None = None,
     ) -> RunResult:
         """As `Kernel.run`. Without `first_step`, `step` counts on from the last run."""
-        self._loans.resume()
+        how = (steps, first_step, every, callback, progress, until)
+        if (capture := self._loans.resume()) is not None:
+            return self._captured(as_run(self._tensors, *how), capture)
         try:
-            how = (steps, first_step, every, callback, progress, until)
             return RunResult(*together(self._parts, lambda: self._run(as_run(self._tensors, *how))))
         finally:
             self._loans.finish()
+
+    def _captured(self, run: _core.Run, stream: int) -> RunResult:
+        run.capture_from(stream)
+        return RunResult(*self._run(run))
 
     def set(self, /, **parameters: Any) -> None:
         """Changes parameters. Those that bound a region are fixed by `bind`."""
@@ -75,7 +80,8 @@ class BoundKernel(_core.Bound):
 
 class BoundOnGpu(BoundKernel):
     def __call__(self) -> dict[str, float]:
-        self._loans.resume()
+        if (capture := self._loans.resume()) is not None:
+            return dict(self._captured(as_run(self._tensors, 1), capture))
         reductions = super().__call__()
         self._loans.finish()
         return reductions

@@ -25,7 +25,8 @@ def compile(
     """Checks a program: text, a `.stencil` path, or statements.
 
     Code is generated when the arrays are known; with `lazy=False`, that for large dense ones is made now.
-    `threads=0` means OMP_NUM_THREADS, else all cores. `tuned=False` ignores tuning records.
+    `threads=0` means OMP_NUM_THREADS, else the cores that the process may use.
+    `tuned=False` ignores tuning records.
     `flush_subnormals` treats them as 0, which keeps decaying waves fast.
     """
     options = Options(

@@ -133,7 +133,8 @@ def needs_copy(array: Any) -> bool:
 class Loans:
     """The arrays of one call, and the stream that it runs on.
 
-    That is `stream`, or else the current one of the first of `leaders` that has one.
+    That is `stream`, or else the current one of the first of `leaders` that has one. Our own arrays do not count,
+    so that a call follows the others into a graph capture.
     """
 
     def __init__(
@@ -144,7 +145,8 @@ class Loans:
         self._chosen = stream is not None
         self._on_gpu: list[tuple[Any, int]] = []
         self._copies: list[tuple[Any, Any]] = []
-        streams = (handle for handle in map(current_stream, leaders) if handle is not None)
+        others = (array for array in leaders if not isinstance(array, Lender))
+        streams = (handle for handle in map(current_stream, others) if handle is not None)
         self.stream = stream_handle(stream) if self._chosen else next(streams, 0)
 
     def view(self, name: str, array: Any) -> _core.View:
@@ -211,17 +213,32 @@ class Loans:
         pairs = () if self._chosen else ((device, current_stream(array)) for array, device in self._on_gpu)
         return {(device, stream) for device, stream in pairs if stream is not None and stream != self.stream}
 
-    def resume(self) -> None:
-        """Before a later call with the same arrays."""
-        for device, stream in self._others():
+    def _capturing(self, stream: int) -> bool:
+        return stream != 0 and _core.is_capturing(self._on_gpu[0][1], stream, self._context)
+
+    def resume(self) -> int | None:
+        """Before a later call with the same arrays.
+
+        If their library is capturing a graph on another stream, the call belongs there. That stream is then
+        returned, and there is nothing to finish.
+        """
+        others = self._others()
+        for _, stream in others:
+            if self._capturing(stream):
+                return stream
+        for device, stream in others:
             _core.order_streams(device, stream, self.stream, self._context)
+        return None
 
     def finish(self) -> None:
         """After a call, so that the libraries' later work sees its results."""
         for array, copy in self._copies:
             array[...] = copy
+        # Whoever replays a graph orders it with the work outside.
         for device, stream in self._others():
-            _core.order_streams(device, self.stream, stream, self._context)
+            if not self._capturing(self.stream) or self._capturing(stream):
+                _core.order_streams(device, self.stream, stream, self._context)
         # A library that names no stream might free or read the array at once.
         for device in {device for array, device in self._on_gpu if current_stream(array) is None}:
-            _core.synchronize(device, self.stream, self._context)
+            if not self._capturing(self.stream):
+                _core.synchronize(device, self.stream, self._context)

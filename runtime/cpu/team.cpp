@@ -75,9 +75,12 @@ class alignas(kLinePair) Signal {
   std::atomic<int> sleepers_ = 0;
 };
 
-class Team;
-
-thread_local Team* current_team = nullptr;
+/// Each thread's team. A `thread_local` is allocated at its first use, which aborts if there is no memory.
+const pthread_key_t kTeamKey = [] {
+  pthread_key_t key{};
+  pthread_key_create(&key, nullptr);
+  return key;
+}();
 
 /// Workers that serve one caller at a time. They and it last as long as the process.
 class Team {
@@ -88,7 +91,13 @@ class Team {
       while (std::ssize(starts_) + 1 < threads) {
         starts_.reserve(threads);
         auto start = std::make_unique<Signal>();
+        const std::uint32_t round = all_arrived_.count();
         std::thread worker(&Team::serve, this, static_cast<int>(starts_.size()) + 1, start.get());
+        all_arrived_.wait_past(round, false);
+        if (!worker_started_) {
+          worker.join();
+          break;
+        }
         const pthread_t handle = worker.native_handle();
         worker.detach();
         starts_.push_back(std::move(start));
@@ -106,9 +115,7 @@ class Team {
   void run(int threads, int others, TeamBody body, void* closure) {
     // A store would take the line from the workers' caches, and most calls repeat the last.
     if (const Job job{body, closure, threads, threads + others <= cores_}; job != job_) job_ = job;
-    Team* const outer = std::exchange(current_team, this);
     take_part(0);
-    current_team = outer;
     barrier();
   }
 
@@ -132,8 +139,10 @@ class Team {
     bool operator==(const Job&) const = default;
   };
 
-  [[noreturn]] void serve(int thread, Signal* start) {
-    current_team = this;
+  void serve(int thread, Signal* start) {
+    const bool started = worker_started_ = pthread_setspecific(kTeamKey, this) == 0;
+    all_arrived_.raise();
+    if (!started) return;
     bool spin = false;
     for (std::uint32_t jobs = 0;; ++jobs) {
       start->wait_past(jobs, spin);
@@ -163,6 +172,7 @@ class Team {
   /// One for each worker.
   std::vector<std::unique_ptr<Signal>> starts_;
   int cores_ = 1;
+  bool worker_started_ = false;
   alignas(kLinePair) std::atomic<int> arrived_ = 0;
   Signal all_arrived_;
 };
@@ -214,13 +224,15 @@ int default_threads() {
 
 void run_team(int threads, TeamBody body, void* closure) {
   const auto [team, others] = threads > 1 ? teams.take(threads) : std::pair<Team*, int>();
-  if (team == nullptr) {
+  void* const outer = team != nullptr ? pthread_getspecific(kTeamKey) : nullptr;
+  if (team != nullptr && pthread_setspecific(kTeamKey, team) == 0) {
+    team->run(team->grow(threads), others, body, closure);
+    pthread_setspecific(kTeamKey, outer);
+  } else {
     const DefaultFloatMode mode;
     body(closure, 0, 1);
-    return;
   }
-  team->run(team->grow(threads), others, body, closure);
-  teams.give(team, threads);
+  if (team != nullptr) teams.give(team, threads);
 }
 
 void flush_subnormals() {
@@ -230,6 +242,6 @@ void flush_subnormals() {
 #endif
 }
 
-void team_barrier() { current_team->barrier(); }
+void team_barrier() { static_cast<Team*>(pthread_getspecific(kTeamKey))->barrier(); }
 
 }  // namespace stencilc::cpu

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include "stencilc/error.hpp"
+#include "system/fork.hpp"
 
 namespace stencilc::cuda {
 namespace {
 
 constexpr int kOutOfMemory = 2;
+constexpr int kNotInitialized = 3;
 
 std::vector<std::string> driver_places(std::string path) {
   if (path.empty()) path = system::environment("STENCILC_CUDA_DRIVER");
@@ -92,6 +94,8 @@ void Driver::fail(Result result, const char* doing) const {
   if (error_name(result, &name) != 0 || name == nullptr) name = "an unknown error";
   const char* advice = "";
   if (result == kOutOfMemory) advice = "; the GPU is out of memory";
+  if (result == kNotInitialized && system::forks() > 0)
+    advice = "; CUDA does not survive a fork, so spawn the process, or fork before the GPU is first used";
   if (poisons_context(result)) {
     advice = "; this has ruined the CUDA context, and the process must start again to use the GPU";
   }

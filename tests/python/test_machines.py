@@ -49,7 +49,7 @@ def test_functions_that_an_old_c_library_has_no_vector_form_of(python, run, tmp_
     run("gcc", "-shared", "empty.c", "-o", "libmvec.so.1")
     code = """
 import numpy as np, stencilc as sc
-text = "field u, v: f32[2D]; boundary u: constant 0.3; v = tanh(u[0,1]) + atan2(u[1,0], 2) + erf(u)"
+text = "field u, v: f32[2D]; boundary u: constant(0.3); v = tanh(u[0,1]) + atan2(u[1,0], 2) + erf(u)"
 u = np.random.default_rng(0).random((9, 37), "f4")
 results = []
 for options in {"target": "reference"}, {}, {"schedule": "lanes=2,rows=1"}:
@@ -91,7 +91,12 @@ except sc.ToolchainError as error:
 
 @pytest.mark.parametrize(
     ("driver", "first", "chosen"),
-    [(13000, (13, 0, 90), "13.0"), (12040, (13, 0, 90), "12.8"), (13000, (13, 0, 100), "12.8"), (13000, (12, 0, 90), "12.8")],
+    [
+        (13000, (13, 0, 90), "13.0"),
+        (12040, (13, 0, 90), "12.8"),
+        (13000, (13, 0, 100), "12.8"),
+        (13000, (12, 0, 90), "12.8"),
+    ],
 )
 def test_an_nvrtc_is_chosen_that_suits_the_driver_and_the_gpu(with_nvrtcs, driver, first, chosen):
     assert f"nvrtc {chosen}," in with_nvrtcs(driver, first, (12, 8, 90))

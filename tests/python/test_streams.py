@@ -33,7 +33,11 @@ def test_small_long_runs_beside_a_thread_that(torch, other):
         return u
 
     expected = diffuse()
-    disturb = {"frees": lambda: sc.to_device(np.ones(8)), "synchronises": torch.cuda.synchronize, "runs": diffuse}
+    disturb = {
+        "frees": lambda: sc.to_device(np.ones(8)),
+        "synchronises": torch.cuda.synchronize,
+        "runs": diffuse,
+    }
     with ThreadPoolExecutor(1) as pool:
         ours = pool.submit(lambda: [diffuse() for _ in range(200)])
         while not ours.done():
@@ -72,7 +76,7 @@ def test_filters_are_captured_with_their_intermediate_arrays(torch):
 
     def work():
         stencil.adjoint(sc.ndimage.gaussian_filter(x, 2.0), y)
-        scale(w=weights, y=y, stream=torch.cuda.current_stream())
+        scale(w=weights, y=y)
 
     graph = captured(torch, work)
     sc.default_context().release_scratch()

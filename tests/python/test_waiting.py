@@ -102,10 +102,11 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.parametrize("command", ["run", "tune"])
-def test_ctrl_c_ends_a_command_that_is_compiling(tmp_path, monkeypatch, heat, gated, command):
+def test_ctrl_c_ends_a_command_that_is_compiling(tmp_path, monkeypatch, gated, command):
+    (tmp_path / "p.stencil").write_text("field u: f32[2D]\nu = 1")
     for name, value in {**gated, "STENCILC_CACHE_DIR": str(tmp_path / "cache")}.items():
         monkeypatch.setenv(name, value)
-    with subprocess.Popen(["stencilc", command, heat, "--shape", "64,64"], cwd=tmp_path) as process:
+    with subprocess.Popen(["stencilc", command, "p.stencil", "--shape", "64,64"], cwd=tmp_path) as process:
         try:
             while process.poll() is None and not (tmp_path / "gate.reached").exists():
                 time.sleep(0.01)
