@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import ArgumentError
-from ._filters import Pass
+from ._filter_programs import Pass
 from ._lazy import is_lazy, refuse_lazy, unlabelled
 from ._lending import library_of, number_of, refuse_masked
 

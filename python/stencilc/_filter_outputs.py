@@ -11,7 +11,7 @@ import numpy as np
 from . import _filters
 from ._context import default_context
 from ._filter_arguments import FilterError, as_cval, as_input
-from ._filters import Chains, Pass
+from ._filter_programs import Chains, Pass, overlaps
 from ._lazy import is_lazy, map_filter, refuse_lazy, task_name
 from ._results import empty_like, handed_back
 from ._types import dtype_of, numpy_dtype
@@ -92,4 +92,4 @@ def apply_filter(x: Any, output: Any, cval: Any, *chains: Iterable[Pass], imagin
     dtype = None if output is None else numpy_dtype(output)
     settings = (dtype, cval, own, imaginary)
     function = functools.partial(_on_window, *settings)
-    return map_filter(x, function, _filters.overlaps(own, x.ndim), task_name("ndimage", repr(settings)))
+    return map_filter(x, function, overlaps(own, x.ndim), task_name("ndimage", repr(settings)))

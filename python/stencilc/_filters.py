@@ -1,145 +1,23 @@
-"""Turns chains of window filters into one program, with SciPy's order of operations and its rounding."""
+"""Runs chains of window filters on real arrays."""
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
-import operator
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from . import _functions as language
-from ._compile import compile
 from ._context import default_context
-from ._expr import Expr, Field, Param, as_expr
-from ._kernel import Kernel
-from ._lazy import Overlap
+from ._filter_programs import Chains, Pass, chains_kernel, line_order, stage_kernel, symmetry_of
 from ._lending import Loans, needs_copy
-from ._program import Constant, Statement, assign, boundary
 from ._results import device_of, empty_like, target_for
-from ._types import DTYPES, dtype_of
+from ._types import DTYPES, dtype_of, type_name
 
-EPSILON = float(np.finfo(np.float64).eps)
 # A GPU takes parameter tables up to a few thousand entries.
 _MOST_RUNTIME_WEIGHTS = 512
-_ZERO = Param("zero", "f64", 0)
-
-
-class Pass(NamedTuple):
-    """One window over all axes. "line" is a sum along one axis."""
-
-    kind: Literal["sum", "line", "mean", "min", "max"]
-    shape: tuple[int, ...]
-    center: tuple[int, ...]
-    borders: tuple[str, ...]
-    weights: tuple[float, ...]  # In C order. Empty if they come at run time.
-    symmetry: int = 0  # Of a line whose weights come at run time: 1, -1 for antisymmetric, or 0.
-
-    def offsets(self) -> list[tuple[int, ...]]:
-        return list(
-            itertools.product(*(range(-c, n - c) for n, c in zip(self.shape, self.center, strict=True)))
-        )
-
-
-# Each pass of a chain reads the one before it. The chains' results are added up.
-Chains = tuple[tuple[Pass, ...], ...]
-
-
-def overlaps(chains: Chains, rank: int) -> list[Overlap]:
-    """What a chunk needs of its neighbours. No filter has more than one pass that is wide along an axis."""
-    found = [Overlap()] * rank
-    for window in itertools.chain.from_iterable(chains):
-        for axis, (size, center) in enumerate(zip(window.shape, window.center, strict=True)):
-            if size > 1:
-                found[axis] = Overlap.under(window.borders[axis], center, size - 1 - center)
-    return found
-
-
-def _pairwise(join: Callable[[Expr, Expr], Expr], terms: Sequence[Expr]) -> Expr:
-    half = len(terms) // 2
-    return join(_pairwise(join, terms[:half]), _pairwise(join, terms[half:])) if half else terms[0]
-
-
-def _symmetry(weights: tuple[float, ...]) -> int:
-    """By SciPy's test."""
-    for sign in (1, -1) if len(weights) % 2 else ():
-        if not any(abs(weights[i] - sign * weights[-1 - i]) > EPSILON for i in range(len(weights) // 2)):
-            return sign
-    return 0
-
-
-def _line(window: Pass, x: Expr, table: Param) -> Expr:
-    """SciPy starts in the middle and takes pairs of cells from the ends inwards, or starts at the last."""
-    cells = [x[offset] for offset in window.offsets()]
-    if not window.symmetry:
-        last = len(cells) - 1
-        return sum((cells[i] * table(i) for i in range(last)), cells[last] * table(last))
-    half, join = len(cells) // 2, operator.add if window.symmetry > 0 else operator.sub
-    return sum((join(cells[i], cells[-1 - i]) * table(i) for i in range(half)), cells[half] * table(half))
-
-
-def _combine(window: Pass, x: Expr, name: str) -> Expr:
-    """`name` is that of the weights, if they come at run time."""
-    if window.kind in ("min", "max"):
-        cells = [x[offset] for offset, used in zip(window.offsets(), window.weights, strict=True) if used]
-        return _pairwise(language.min if window.kind == "min" else language.max, cells)
-    if window.kind == "line":
-        return _line(window, x, Param(name, "f64", shape=math.prod(window.shape)))
-    table = (
-        np.reshape(window.weights, window.shape) if window.weights else Param(name, "f64", shape=window.shape)
-    )
-    # SciPy's sum starts from 0, and so is never -0. The language would drop a literal 0.
-    total = language.correlate(x, table, window.center) + _ZERO
-    return total / len(window.weights) if window.kind == "mean" else total
-
-
-def _stored(value: Expr, source: str, result: str) -> Expr:
-    """As C converts: fractions are cut off, and integers wrap."""
-    if source[0] != "f" or result[0] == "f":
-        return language.cast(result, value if result != "bool" else language.u8(value))
-    whole = language.i64(value)
-    if result == "u64":
-        return language.select(value < 0, language.u64(whole), language.u64(value))
-    return _stored(whole, "i64", result)
-
-
-@functools.lru_cache(maxsize=256)
-def _kernel(
-    chains: Chains, source: str, result: str, work: str, widen: bool, rank: int, target: str
-) -> Kernel:
-    """`widen` says that the constant border needs the type `work`."""
-    statements: list[Statement] = []
-    numbers = itertools.count()
-    x = Field("input", source, rank)
-    first = next((window.borders for chain in chains for window in chain[:1]), ())
-    direct = not widen and all(chain[0].borders == first for chain in chains if chain)
-
-    def bordered(field: Field, borders: tuple[str, ...]) -> Statement:
-        fill = Constant(Param("input_fill", source) if field is x else Param("fill", work))
-        return boundary(field, *(fill if mode == "constant" else mode for mode in borders))
-
-    if direct and first:
-        statements.append(bordered(x, first))
-    results = []
-    for chain in chains:
-        value = as_expr(x)
-        for window in chain:
-            number = next(numbers)
-            value = language.cast(work, value)
-            if window is not chain[0] or not direct:
-                temp = Field(f"pass{number}", work, rank, temp=True)
-                statements += [bordered(temp, window.borders), assign(temp, value)]
-                value = temp
-            value = _stored(language.cast(work, _combine(window, value, f"weights{number}")), work, result)
-        if not chain:
-            value = value != 0 if result == "bool" else _stored(value, source, result)
-        results.append(value)
-    total = functools.reduce(operator.or_ if result == "bool" else operator.add, results)
-    statements.append(assign(Field("output", result, rank), total))
-    return compile(statements, target, math="exact")
+# The terms that one kernel adds to a line that is longer than that.
+_STAGE = 64
 
 
 def _holds(name: str, value: int | float) -> bool:
@@ -149,6 +27,40 @@ def _holds(name: str, value: int | float) -> bool:
             return math.isnan(value) or DTYPES[name].type(value).item() == value
     low, high = (0, 1) if name == "bool" else (np.iinfo(DTYPES[name]).min, np.iinfo(DTYPES[name]).max)
     return low <= value <= high and value == int(value)
+
+
+def _is_long(window: Pass) -> bool:
+    return window.kind == "line" and len(window.weights) > _MOST_RUNTIME_WEIGHTS
+
+
+def _run_long_line(x: Any, output: Any, window: Pass, cval: int | float) -> None:
+    """In stages, since the time to compile grows with the terms, and SciPy's order cannot be rolled up."""
+    size, symmetry, f64 = len(window.weights), symmetry_of(window.weights), DTYPES["f64"]
+    axis, source = window.shape.index(size), type_name(x.dtype)
+    border: dict[str, Any] = {}
+    if "constant" in window.borders:
+        if not _holds(source, cval):
+            narrow, x, source = x, empty_like(x, f64, default_context()), "f64"
+            run(narrow, x, ((),), 0)
+        border = {"fill": float(cval) if source[0] == "f" else int(cval)}
+    total = empty_like(x, f64, default_context())
+    total[...] = -0.0  # Adding to it changes no number, not even a zero.
+
+    def add(start: int, stop: int, pairs: int) -> None:
+        origins = {
+            name: [(window.center[axis] - tap) * (each == axis) for each in range(len(window.shape))]
+            for name, tap in (("low", start), ("high", size - 1 - start))
+        }
+        kernel = stage_kernel(source, window.borders, axis, stop - start, pairs, target_for(x))
+        kernel(low=x, high=x, total=total, weights=window.weights[start:stop], origins=origins, **border)
+
+    first = line_order(size, symmetry)[0]
+    add(first, first + 1, 0)
+    for start in range(0, first, _STAGE):
+        add(start, min(start + _STAGE, first), symmetry)
+    # A window of one cell converts as every filter does.
+    rank = len(window.shape)
+    run(total, output, ((Pass("line", (1,) * rank, (0,) * rank, ("edge",) * rank, (1.0,)),),), 0)
 
 
 def run(x: Any, output: Any, chains: Chains, cval: int | float) -> None:
@@ -169,6 +81,15 @@ def run(x: Any, output: Any, chains: Chains, cval: int | float) -> None:
 
     source, result = read.type, written.type
     windows = [window for chain in chains for window in chain]
+    if any(map(_is_long, windows)):
+        # Only filters with a single chain have long lines.
+        for window in windows:
+            if _is_long(window):
+                _run_long_line(x, output, window, cval)
+            else:
+                run(x, output, ((window,),), cval)
+            x = output
+        return None
     constant = any("constant" in window.borders for window in windows)
     selects = all(window.kind in ("min", "max") for window in windows)
     work = source if selects and source == result and (not constant or _holds(source, cval)) else "f64"
@@ -183,7 +104,7 @@ def run(x: Any, output: Any, chains: Chains, cval: int | float) -> None:
         weights = window.weights
         if window.kind == "line":
             arguments[name] = np.array(weights)
-            return window._replace(weights=(), symmetry=_symmetry(weights))
+            return window._replace(weights=(), symmetry=symmetry_of(weights))
         plain = all(weight.is_integer() for weight in weights) or not all(weights)
         if plain or len(weights) > _MOST_RUNTIME_WEIGHTS:
             return window
@@ -191,7 +112,7 @@ def run(x: Any, output: Any, chains: Chains, cval: int | float) -> None:
         return window._replace(weights=())
 
     own = tuple(tuple(map(lifted, chain)) for chain in chains)
-    kernel = _kernel(own, source, result, work, widen, len(read.shape), target_for(x))
+    kernel = chains_kernel(own, source, result, work, widen, len(read.shape), target_for(x))
     for name, kind in (("fill", work), ("input_fill", source)):
         if name in kernel._names:
             arguments[name] = float(cval) if kind[0] == "f" else int(cval)

@@ -27,7 +27,7 @@ from ._filter_arguments import (
     per_axis,
 )
 from ._filter_outputs import apply_filter
-from ._filters import EPSILON, Pass
+from ._filter_programs import EPSILON, Pass
 from ._lazy import refuse_lazy
 from ._types import dtype_of
 

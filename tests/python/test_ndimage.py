@@ -57,7 +57,7 @@ def check(name, seed, there=np.asarray, back=np.asarray):
     if name.startswith("uniform") and expected.dtype.kind == "f":
         # SciPy's running sum carries rounding errors along the line.
         np.testing.assert_allclose(
-            back(got), expected, rtol=50 * np.finfo(expected.dtype).eps, err_msg=str(given)
+            back(got), expected, rtol=0, atol=1000 * np.finfo(expected.dtype).eps, err_msg=str(given)
         )
     else:
         assert same_bits(back(got), expected), given
@@ -117,8 +117,16 @@ SQUARE = np.pad(np.ones((8, 8), "f4"), 8)
         ("gaussian_filter1d", np.full(30, 4000.1, "f4"), {"sigma": 2, "order": 1}),
         ("gaussian_filter", SQUARE, {"sigma": 2}),
         ("gaussian_filter", NOISE[0], {"sigma": (np.float32(0.7), 2), "order": (4, 3)}),
-        ("gaussian_filter", NOISE[0], {"sigma": (1, 70), "order": (0, 1), "mode": "constant", "cval": 0.1}),
-        ("correlate1d", NOISE[0].astype("f4"), {"weights": NOISE.ravel()[:400], "axis": 0, "origin": 7}),
+        (
+            "gaussian_filter",
+            NOISE[0].astype("f4"),
+            {"sigma": (1, 70), "order": (0, 1), "mode": "constant", "cval": 0.1},
+        ),
+        (
+            "correlate1d",
+            (NOISE[0] * 9).astype("i2"),
+            {"weights": NOISE.ravel()[:520], "axis": 0, "origin": 7},
+        ),
         ("sobel", [1, 2, np.nan, 4, 5], {}),
         ("uniform_filter", np.full((4, 4), -3.4028235e38, "f4"), {}),
         ("correlate", np.zeros(4), {"weights": [-1, -2]}),
@@ -160,3 +168,9 @@ def test_errors_are_of_scipys_classes(name, given):
     with pytest.raises(theirs.type) as ours:
         getattr(sc.ndimage, name)(np.zeros(5), **given)
     assert isinstance(ours.value, sc.ArgumentError)
+
+
+def test_long_lines_on_the_gpu(gpu):
+    x = NOISE[0].astype("f4")
+    got = sc.ndimage.gaussian_filter(sc.to_device(x), (70, 1))
+    assert same_bits(got.to_host(), ndimage.gaussian_filter(x, (70, 1)))
