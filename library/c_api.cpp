@@ -164,11 +164,20 @@ stencilc_status stencilc_set_step(stencilc_call* call, int64_t step) {
   return guarded([&] { given(call, "call")->step = step; });
 }
 
+stencilc_status stencilc_get_step(const stencilc_call* call, int64_t* step) {
+  return guarded([&] { *given(step, "step") = given(call, "call")->step; });
+}
+
 stencilc_status stencilc_run(stencilc_call* call, int64_t steps) {
   return guarded([&] {
     sc::BoundKernel& kernel = bound(call);
     call->result = {};
-    call->result = kernel.run(steps, {.first_step = call->step});
+    try {
+      call->result = kernel.run(steps, {.first_step = call->step});
+    } catch (const sc::Error& error) {
+      call->step += error.steps_done().value_or(0);
+      throw;
+    }
     call->step = kernel.next_step();
   });
 }

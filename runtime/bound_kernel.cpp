@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "cpu/team.hpp"
 #include "distributed/part_stepper.hpp"
 #include "kernel_state.hpp"
 #include "launch/explain.hpp"
@@ -20,7 +19,8 @@ bool holds(const Until& until, const RunResult& result, std::int64_t step) {
   const double value = result[until.reduction];
   if (std::isnan(value)) {
     throw ArgumentError(fmt::format("the run has stopped, because '{}' is NaN at step {}, after {} steps",
-                                    until.reduction, step, result.steps));
+                                    until.reduction, step, result.steps),
+                        result.steps);
   }
   const double limit = until.limit;
   const std::array answers = {value<limit, value <= limit, value> limit, value >= limit, value == limit};
@@ -38,6 +38,7 @@ BoundKernel::State::State(std::shared_ptr<runtime::Compiled> kernel, const Argum
     binding = runtime::bind_arguments(compiled->canonical, compiled->regions, arguments,
                                       Device::of(compiled->options.target), compiled->options.context);
   }
+  lists_.emplace(*compiled, arguments);
   for (const Argument& argument : arguments) {
     if (const Table* table = std::get_if<Table>(&argument.value)) tables.push_back(*table);
   }
@@ -54,11 +55,9 @@ runtime::Stepper& BoundKernel::State::runner_of(runtime::Compiled& program, std:
   std::unique_ptr<runtime::Stepper>& made = runners_.at((quiet ? 2 : 0) + (program.is_many(steps) ? 1 : 0));
   if (!made && rank_) made = runtime::part_stepper(*rank_, program, steps, owned);
   if (!made) {
-    auto [executable, staged_binding] =
-        program.variant(quiet ? runtime::rebind(program.canonical, program.regions, compiled->canonical,
-                                                binding, program.options.context)
-                              : binding,
-                        steps);
+    auto [executable, staged_binding] = program.variant(
+        quiet ? runtime::rebind(program.canonical, program.regions, compiled->canonical, binding) : binding,
+        steps);
     if (executable->source.pipelined && (launch_options.block || launch_options.grid)) {
       throw ScheduleError(
           "a pipeline's block is part of its code; give it in the schedule, or set depth=1,fuse=off there");
@@ -75,31 +74,54 @@ runtime::Stepper* BoundKernel::State::runner(std::int64_t steps) {
                                       : &runner_of(*compiled, steps);
 }
 
-std::int64_t BoundKernel::State::interpret(std::int64_t steps,
-                                           const std::function<bool(std::int64_t)>& progress,
-                                           RunResult& result) {
+void BoundKernel::State::follow_lists(std::int64_t step) {
+  if (binding.lists.empty()) return;
+  std::optional<runtime::Binding> fresh;
+  try {
+    if (rank_) {
+      // The ranks have compared their lists, so either all bind again or none.
+      rank_->parts.communicator().together(
+          [&] { fresh = lists_->renewed(binding, step, launch_options.stream); });
+    } else {
+      fresh = lists_->renewed(binding, step, launch_options.stream);
+    }
+  } catch (const ArgumentError& error) {
+    throw runtime::StepError(error.what(), step);
+  }
+  if (!fresh) return;
+  runners_ = {};
+  binding = std::move(*fresh);
+}
+
+std::int64_t BoundKernel::State::run_singly(std::int64_t steps,
+                                            const std::function<bool(std::int64_t)>& progress,
+                                            RunResult& result) {
   for (std::int64_t done = 1; done <= steps; ++done) {
-    std::exception_ptr failure;
-    cpu::run_team(1, [&](int, int) {  // For its floating-point mode.
-      if (compiled->options.flush_subnormals) cpu::flush_subnormals();
-      try {
-        result.reductions =
-            reference::interpret(compiled->canonical, compiled->options.math, binding, next_step + done - 1);
-      } catch (...) {
-        failure = std::current_exception();
-      }
-    });
-    if (failure) std::rethrow_exception(failure);
+    const std::int64_t step = next_step + done - 1;
+    if (lists_->each_step()) follow_lists(step);
+    if (runtime::Stepper* const single = runner(1)) {
+      single->run(step, 1, nullptr);
+      read_reductions(*single, result);
+    } else {
+      result.reductions = reference::interpret(compiled->canonical, compiled->options, binding, step);
+    }
     if (progress && !progress(done)) return done;
   }
   return steps;
 }
 
+void BoundKernel::State::read_reductions(const runtime::Stepper& last, RunResult& result) const {
+  result.reductions.clear();
+  for (const std::string& name : compiled->reductions)
+    result.reductions.emplace_back(name, last.reduction(name));
+}
+
 std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longest,
                                           const std::function<bool(std::int64_t)>& progress,
                                           RunResult& result) {
-  runtime::Stepper* last = runner(compiled->quiet && steps == 1 ? 1 : longest);
-  if (last == nullptr) return interpret(steps, progress, result);
+  runtime::Stepper* last =
+      lists_->each_step() ? nullptr : runner(compiled->quiet && steps == 1 ? 1 : longest);
+  if (last == nullptr) return run_singly(steps, progress, result);
   result.reductions.clear();
   std::int64_t done = 0;
   if (compiled->quiet && steps > 1) {
@@ -117,8 +139,7 @@ std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longe
   } else {
     done = last->run(next_step, steps, progress);
   }
-  for (const std::string& name : compiled->reductions)
-    result.reductions.emplace_back(name, last->reduction(name));
+  read_reductions(*last, result);
   return done;
 }
 
@@ -160,7 +181,16 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
   if (options.progress)
     progress = [&](std::int64_t part) { return going = options.progress(result.steps + part); };
   while (going && !result.reached && result.steps < steps) {
-    const std::int64_t part = run_part(std::min(longest, steps - result.steps), longest, progress, result);
+    std::int64_t part = 0;
+    try {
+      if (!lists_->each_step() && (result.steps == 0 || options.callback)) follow_lists(next_step);
+      part = run_part(std::min(longest, steps - result.steps), longest, progress, result);
+    } catch (const runtime::StepError& error) {
+      if (rank_) rank_->share_series(next_step, error.step);
+      const std::int64_t done = result.steps + error.step - std::exchange(next_step, error.step);
+      const std::string how_far = fmt::format("\n  note: the run stopped after {} of {} steps", done, steps);
+      throw ArgumentError(error.what() + (steps > 1 ? how_far : ""), done);
+    }
     if (rank_) rank_->share_series(next_step, next_step + part);
     result.steps += part;
     next_step += part;

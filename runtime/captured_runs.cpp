@@ -16,6 +16,7 @@ void BoundKernel::State::check_capture(std::int64_t steps, const RunOptions& opt
   refuse_if(rank_ != nullptr, "ranks wait for each other's messages");
   refuse_if(!compiled->reductions.empty(), "it waits for its reductions");
   refuse_if(options.callback != nullptr, "it waits for the GPU before each callback");
+  refuse_if(!lists_->idle(), "a replay would not follow its lists of cells or points; bind them as Tables");
   for (const KernelLaunch& launch : runner(steps)->code()->source.launches) {
     refuse_if(!launch.sites.empty(),
               "it waits to learn whether an index was out of range; the schedule check_indices=off does not");

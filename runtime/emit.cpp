@@ -82,6 +82,14 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
         "reductions and injections need the runtime, so their source cannot stand alone; "
         "'explain --source' shows it");
   }
+  for (const runtime::List& list : runtime::find_lists(compiled.canonical, compiled.regions)) {
+    const ir::FieldDecl& field = *compiled.canonical.fields[list.field].decl;
+    if (list.writes_seen == 0 || is_float(field.options.type)) continue;
+    throw ArgumentError(
+        fmt::format("source that stands alone reads the list '{}' before the step, so the step cannot write "
+                    "it first; emit the two parts separately",
+                    field.name));
+  }
   const runtime::Binding binding =
       runtime::imagine_arguments(compiled.canonical, compiled.regions, emit_options.shape);
   const bool any_size =

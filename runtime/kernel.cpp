@@ -1,3 +1,4 @@
+#include "distributed/communicator.hpp"
 #include "kernel_state.hpp"
 #include "launch/explain.hpp"
 
@@ -16,15 +17,11 @@ bool same_binding(const runtime::Compiled& compiled, const Arguments& old, const
   });
 }
 
-/// The contents of a list, of points, or of a table that bounds a region, may change unseen.
+/// The contents of a table that bounds a region may change unseen.
 bool is_reusable(const runtime::Compiled& compiled) {
-  const ir::Program& program = compiled.canonical;
-  return std::ranges::none_of(
-             program.assignments,
-             [](const auto& line) { return line.points || (line.region && line.region->cells); }) &&
-         std::ranges::none_of(program.params, [&](const ir::ParamRef& param) {
-           return !param->options.shape.empty() && compiled.bounding.contains(param->name);
-         });
+  return std::ranges::none_of(compiled.canonical.params, [&](const ir::ParamRef& param) {
+    return !param->options.shape.empty() && compiled.bounding.contains(param->name);
+  });
 }
 
 std::shared_ptr<const runtime::Executable> imagined(runtime::Compiled& compiled,
@@ -33,9 +30,7 @@ std::shared_ptr<const runtime::Executable> imagined(runtime::Compiled& compiled,
   if (!compiled.quiet || steps < 2) return compiled.variant(binding, steps).first;
   runtime::Compiled& quiet = *compiled.quiet;
   return quiet
-      .variant(
-          runtime::rebind(quiet.canonical, quiet.regions, compiled.canonical, binding, quiet.options.context),
-          steps - 1)
+      .variant(runtime::rebind(quiet.canonical, quiet.regions, compiled.canonical, binding), steps - 1)
       .first;
 }
 
@@ -44,7 +39,12 @@ std::shared_ptr<const runtime::Executable> imagined(runtime::Compiled& compiled,
 RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, const RunOptions& options,
                              const LaunchOptions& launch) {
   // Ranks could not tell whether all of them had kept a binding.
-  if (launch.parts) return BoundKernel::State(compiled, arguments, launch).run(steps, options);
+  if (launch.parts) {
+    BoundKernel::State bound(compiled, arguments, launch);
+    if (draws_go_on_)
+      draws_ = launch.parts->communicator().state().largest(static_cast<std::int64_t>(draws_));
+    return run_on(bound, steps, options);
+  }
   // A binding that is kept for later calls must not keep a Table.
   const auto is_table = [](const Argument& argument) {
     return std::holds_alternative<Table>(argument.value);
@@ -81,8 +81,8 @@ RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, con
   }
   BoundKernel::State& bound = *taken.front().bound;
   bound.next_step = 0;
-  bound.counts_on = false;
-  const RunResult result = bound.run(steps, options);
+  bound.counts_on = draws_go_on_;
+  const RunResult result = run_on(bound, steps, options);
   if (is_reusable(*compiled)) {
     const std::scoped_lock lock(mutex_);
     // Only the latest call keeps its spare arrays.
@@ -91,6 +91,33 @@ RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, con
     if (recent_.size() > kRecentCalls) recent_.pop_back();
   }
   return result;
+}
+
+std::int64_t Kernel::State::take_draws(std::int64_t steps, std::optional<std::int64_t> first_step) {
+  if (!draws_go_on_) return 0;
+  if (!first_step) return static_cast<std::int64_t>(draws_.fetch_add(steps));
+  draws_ = static_cast<std::uint64_t>(*first_step) + steps;
+  return 0;
+}
+
+RunResult Kernel::State::run_on(BoundKernel::State& bound, std::int64_t steps, const RunOptions& options) {
+  if (!draws_go_on_) return bound.run(steps, options);
+  const std::int64_t offset = take_draws(steps, options.first_step);
+  bound.set({std::string(ir::kDrawOffset), offset});
+  // A run that ends early gives back the draws that it has not used, unless another thread has taken more.
+  const auto keep = [&](std::int64_t done) {
+    const auto first = static_cast<std::uint64_t>(options.first_step.value_or(offset));
+    std::uint64_t stop = first + steps;
+    draws_.compare_exchange_strong(stop, first + done);
+  };
+  try {
+    RunResult result = bound.run(steps, options);
+    keep(result.steps);
+    return result;
+  } catch (const Error& error) {
+    keep(error.steps_done().value_or(0));
+    throw;
+  }
 }
 
 void Kernel::State::forget() {
@@ -123,6 +150,10 @@ std::string Kernel::source(const Dims& shape, std::int64_t steps) const {
   const auto executable =
       imagined(compiled, runtime::imagine_arguments(compiled.canonical, compiled.regions, shape), steps);
   return executable ? executable->source.text : ir::print(compiled.canonical);
+}
+
+std::int64_t Kernel::take_draws(std::int64_t steps, std::optional<std::int64_t> first_step) const {
+  return state_->take_draws(steps, first_step);
 }
 
 const Program& Kernel::program() const { return state_->compiled->program; }

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <memory>
 #include <mutex>
 
 #include "distributed/rank.hpp"
+#include "launch/lists.hpp"
 #include "launch/runner.hpp"
 
 namespace stencilc {
@@ -37,8 +39,12 @@ class BoundKernel::State {
   std::int64_t run_part(std::int64_t steps, std::int64_t longest,
                         const std::function<bool(std::int64_t)>& progress, RunResult& result);
   runtime::Stepper& runner_of(runtime::Compiled& program, std::int64_t steps);
-  std::int64_t interpret(std::int64_t steps, const std::function<bool(std::int64_t)>& progress,
-                         RunResult& result);
+  /// For the interpreter, and for programs that write their own lists.
+  std::int64_t run_singly(std::int64_t steps, const std::function<bool(std::int64_t)>& progress,
+                          RunResult& result);
+  void read_reductions(const runtime::Stepper& last, RunResult& result) const;
+  /// Binds the cells again if a list has changed.
+  void follow_lists(std::int64_t step);
   RunResult run_checked(std::int64_t steps, const RunOptions& options);
   void check_run(std::int64_t steps, const RunOptions& options);
   /// Refuses a run that a CUDA graph could not repeat, before any of it is queued.
@@ -47,6 +53,7 @@ class BoundKernel::State {
 
   /// If the arrays are parts of a grid.
   std::unique_ptr<runtime::Rank> rank_;
+  std::optional<runtime::ListWatch> lists_;
   /// For few steps and for many, of the whole program and then of its quiet part.
   std::array<std::unique_ptr<runtime::Stepper>, 4> runners_;
 };
@@ -60,6 +67,7 @@ class Kernel::State {
   RunResult run(std::int64_t steps, const Arguments& arguments, const RunOptions& options,
                 const LaunchOptions& launch);
   void forget();
+  std::int64_t take_draws(std::int64_t steps, std::optional<std::int64_t> first_step);
 
   const std::shared_ptr<runtime::Compiled> compiled;
 
@@ -69,6 +77,13 @@ class Kernel::State {
     std::unique_ptr<BoundKernel::State> bound;
   };
 
+  /// Runs with draws that go on from those of the last call.
+  RunResult run_on(BoundKernel::State& bound, std::int64_t steps, const RunOptions& options);
+
+  const bool draws_go_on_ =
+      std::ranges::count(compiled->canonical.params, ir::kDrawOffset, &ir::ParamDecl::name) > 0;
+  /// The draws' counter in the next call. It wraps.
+  std::atomic<std::uint64_t> draws_ = 0;
   system::Mutex mutex_;
   std::list<Call> recent_;
 };

@@ -107,6 +107,11 @@ class Finder {
     if (line.block && line.block->finishes) return;
     if (line.block && !line.points && line.field->options.rank != found_.rank)
       refuse(line.where, "this block does not run over its cells");
+    if (line.points || (line.region && line.region->cells)) {
+      const std::string& list = line.points ? line.points->positions->name : line.region->cells->name();
+      if (found_.fields.contains(list))
+        refuse(line.where, fmt::format("the list '{}' is a field of the grid too", list));
+    }
     const Anchor anchor = anchor_of(line, found_);
     const std::vector<NodeRef> stores = stores_of(line);
     for (const NodeRef& gather : gathers_of(line)) {

@@ -272,16 +272,8 @@ std::vector<std::string> Program::reductions() const {
 bool Program::reads(std::string_view field) const { return passes::reads_initial(*ir_, field); }
 
 bool Program::writes(std::string_view field) const {
-  bool found = false;
-  for (const ir::Assignment& line : ir_->assignments) {
-    found = found || line.field->name == field;
-    if (!line.block) continue;
-    ir::visit(line.block->actions, [&](const ir::Action& action, int) {
-      if (!action.writes_field()) return;
-      found = found || (action.target->field ? action.target->field : action.target->array)->name == field;
-    });
-  }
-  return found;
+  return std::ranges::any_of(ir_->assignments,
+                             [&](const ir::Assignment& line) { return passes::writes(line, field); });
 }
 
 bool Program::is_exact() const {

@@ -40,7 +40,9 @@ Kernel each_kernel(const plan::Request& request, const plan::Buffers& buffers, c
   const std::string body = print_actions(request, buffers, each, launch, kernel.needs);
   if (!each.checked) launch.sites.clear();
   launch.params = kernel.needs.params;
-  launch.uses_step = kernel.needs.step;
+  // A fault is reported with its step.
+  launch.uses_step = kernel.needs.step || (!launch.sites.empty() && !request.problem.standalone &&
+                                           request.staged.regions.footprints[each.assignment].may_fail);
   launch.description =
       fmt::format("{}, {} indices",
                   gpu               ? "one cell for each thread"

@@ -23,6 +23,9 @@ class Writer {
         gpu_(request.target.backend == Backend::cuda) {}
 
   std::string write(const std::string& name) {
+    for (const ir::ParamRef& param : program_.params) {
+      if (param->name == ir::kDrawOffset) line("const long long {} = 0;", param_name(*param));
+    }
     for (int field = 0; field < std::ssize(program_.fields); ++field) declare(field);
     for (std::size_t i = program_.assignments.size(); i-- > 0;) place(i);
     for (int slot = 0; slot < std::ssize(source_.buffers.slots); ++slot) allocate(slot);
@@ -42,6 +45,7 @@ class Writer {
 
     arguments_.insert(arguments_.end(), sizes_.begin(), sizes_.end());
     for (const ir::ParamRef& param : program_.params) {
+      if (param->name == ir::kDrawOffset) continue;
       const std::string type = c_type(param->options.type.value_or(Type::f64));
       arguments_.push_back(fmt::format(fmt::runtime(param->options.shape.empty() ? "{} {}" : "const {}* {}"),
                                        type, param_name(*param)));

@@ -92,6 +92,7 @@ std::string cuda_text(const plan::Request& request, const plan::Sweep& sweep,
     return memory + render("cuda/entry.in", {{"linkage", linkage(request)},
                                              {"entry", launch.entry},
                                              {"folds", sweep.folds},
+                                             {"may_halt", request.staged.regions.may_fail()},
                                              {"visit", visit}});
   };
   if (sweep.indexing == Indexing::automatic) {

@@ -43,6 +43,16 @@ void expand_lines(ir::Program& program,
 
 void check(const ir::Program& program) { analysis::infer_regions(canonical(program, Math::exact)); }
 
+bool writes(const ir::Assignment& line, std::string_view field) {
+  bool found = line.field->name == field;
+  if (!line.block) return found;
+  ir::visit(line.block->actions, [&](const ir::Action& action, int) {
+    if (!action.writes_field()) return;
+    found = found || (action.target->field ? action.target->field : action.target->array)->name == field;
+  });
+  return found;
+}
+
 bool reads_initial(const ir::Program& program, std::string_view field) {
   const ir::Program settled = canonical(program, Math::exact);
   const auto named = [&](int index) { return settled.fields[index].decl->name == field; };

@@ -65,6 +65,9 @@ std::optional<ir::Program> without_unread_reductions(const ir::Program& canonica
 /// Throws ProgramError for all that is wrong with a program whatever it is run on.
 void check(const ir::Program& program);
 
+/// Whether an assignment as written, or the block that it holds, writes a field.
+bool writes(const ir::Assignment& line, std::string_view field);
+
 /// Whether the program reads values that `field` held before the step. Zero terms do not count.
 bool reads_initial(const ir::Program& program, std::string_view field);
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <numbers>
 
+#include "analysis/feedback.hpp"
 #include "passes/canonical.hpp"
 
 namespace stencilc::passes {
@@ -28,13 +29,13 @@ Words philox(Words c, Expr key0, Expr key1) {
   return c;
 }
 
-Words bits_of(const Expr& seed, int rank) {
+Words bits_of(const Expr& seed, int rank, const Expr& count) {
   const auto back = [&](int count) { return count < rank ? low(index(rank - 1 - count)) : low(0); };
   // A float is refused here, as by any bit operation.
   const Expr whole = cast(Type::u64, bit_or(seed, 0));
   Words key{low(whole), high(whole), 0, 0};
   if (rank > 3) key = philox({back(3), back(4), back(5), low(0)}, key[0], key[1]);
-  return philox({back(0), rank == 1 ? high(index(0)) : back(1), back(2), low(step())}, key[0], key[1]);
+  return philox({back(0), rank == 1 ? high(index(0)) : back(1), back(2), low(count)}, key[0], key[1]);
 }
 
 /// As many bits as the type has digits, so that it is exact and below 1.
@@ -48,18 +49,24 @@ Expr fraction(const Expr& first, const Expr& second, Type type) {
 }  // namespace
 
 void draws(ir::Program& program, Math /*math*/) {
+  Expr count = step();
+  if (analysis::draws_feed_back(program)) {
+    program.params.push_back(std::make_shared<const ir::ParamDecl>(
+        ir::ParamDecl{std::string(ir::kDrawOffset), {.type = Type::i64, .value = Expr(0)}}));
+    count = count + Expr(ir::share({.op = Op::param, .param = program.params.back()}));
+  }
   std::map<std::pair<int, Type>, ir::Rewriter> rewriters;
   for (ir::Assignment& line : program.assignments) {
     const int rank = line.field->options.rank;
     const Type type = line.field->options.type == Type::f32 ? Type::f32 : Type::f64;
-    const auto rule = [rank, type](const NodeRef& node, std::vector<NodeRef> args) {
+    const auto rule = [rank, type, count](const NodeRef& node, std::vector<NodeRef> args) {
       if (node->op != Op::uniform && node->op != Op::normal) {
         if (args == node->args) return node;
         ir::Node copy = *node;
         copy.args = std::move(args);
         return ir::share(std::move(copy));
       }
-      const Words bits = bits_of(Expr(args[0]), rank);
+      const Words bits = bits_of(Expr(args[0]), rank, count);
       const Expr first = fraction(bits[0], bits[1], type);
       if (node->op == Op::uniform) return first.node();
       return (sqrt(-2 * log(1 - first)) * cos(2 * std::numbers::pi * fraction(bits[2], bits[3], type)))

@@ -1,6 +1,7 @@
 // Writes injections and recordings out as blocks.
 #include <fmt/format.h>
 
+#include "analysis/regions.hpp"
 #include "passes/canonical.hpp"
 
 namespace stencilc::passes {
@@ -16,16 +17,34 @@ Expr coordinate(const Field& positions, const Expr& point, int axis) {
   return positions.options().components.empty() ? entry : entry(axis);
 }
 
+/// Moves a coordinate onto the axis if only rounding has left it outside.
+Expr snapped(const Expr& x, const ir::Points& points, int axis) {
+  const Field grid = field_of(points.grid);
+  const Expr first = cast(Type::f64, grid.origin(axis));
+  const Expr stop = cast(Type::f64, grid.origin(axis) + grid.extent(axis));
+  const Expr nearest = min(max(x, first), stop - 1);
+  const Expr slack = min(points.slack() * max(abs(first), abs(stop)), ir::Points::kMostSlack);
+  return select(abs(x - nearest) <= slack, nearest, x);
+}
+
+/// The cell below a point must be one of the grid's own, since that says which rank records it.
+Expr wrapped(const Expr& cell, const Field& grid, int axis) {
+  const Expr first = grid.origin(axis);
+  const Expr size = grid.extent(axis);
+  return select(cell < first, cell + size, select(cell >= first + size, cell - size, cell));
+}
+
 /// Weights that are 0 read nothing, so a point may lie on the last cell.
-ir::Assignment recording(ir::Program& program, const ir::Assignment& line) {
-  const ir::Points& points = *line.points;
+ir::Assignment recording(ir::Program& program, const ir::Assignment& line, const ir::Points& points) {
   const Field positions = field_of(points.positions);
   const int rank = points.grid->options.rank;
   std::vector<Expr> base;
   std::vector<Expr> fractions;
   for (int axis = 0; axis < rank; ++axis) {
-    const Expr x = cast(Type::f64, coordinate(positions, index(0), axis));
-    base.push_back(cast(Type::i64, floor(x)));
+    const Expr given = cast(Type::f64, coordinate(positions, index(0), axis));
+    const Expr x = points.wraps[axis] != 0 ? given : snapped(given, points, axis);
+    const Expr below = cast(Type::i64, floor(x));
+    base.push_back(points.wraps[axis] != 0 ? wrapped(below, field_of(points.grid), axis) : below);
     fractions.push_back(x - floor(x));
   }
   Expr total = 0;
@@ -98,14 +117,38 @@ ir::Assignment injection(ir::Program& program, const ir::Assignment& line, ir::P
   return program.make_block(std::move(block), {{0, count}}, line.where);
 }
 
+/// `before` holds the statements that run before the line.
+ir::Points described(const ir::Program& program, const ir::Assignment& line,
+                     const std::vector<ir::Assignment>& before) {
+  ir::Points points = *line.points;
+  const auto moves = [&](const ir::Assignment& other) { return writes(other, points.positions->name); };
+  points.writes_seen = static_cast<int>(std::ranges::count_if(before, [&](const ir::Assignment& other) {
+    return other.update == ir::Update::plain && moves(other);
+  }));
+  points.checked = points.injects || std::ranges::none_of(program.assignments, moves);
+  const int rank = points.grid->options.rank;
+  for (const Sides<Border>& sides : program.field(points.grid->name).borders)
+    points.wraps.push_back(analysis::wraps(sides) ? 1 : 0);
+  for (const ir::NodeRef& node : ir::post_order(line.value)) {
+    const bool moved = node->op == ir::Op::sum || node->offset != Dims::filled(node->offset.size(), 0);
+    if (moved || node->op == ir::Op::place || node->op == ir::Op::gather) points.checked = false;
+    if (points.injects || !node->field || node->field->options.rank != rank) continue;
+    for (int axis = 0; axis < rank; ++axis) {
+      if (!analysis::wraps(program.field(node->field->name).borders[axis])) points.wraps[axis] = 0;
+    }
+  }
+  return points;
+}
+
 }  // namespace
 
 void points(ir::Program& program, Math /*math*/) {
   std::vector<ir::Assignment> late;
   expand_lines(program, [&](const ir::Assignment& line, std::vector<ir::Assignment>& out) {
     if (!line.points) return out.push_back(line);
-    ir::Points points = *line.points;
-    ir::Assignment block = points.injects ? injection(program, line, points) : recording(program, line);
+    ir::Points points = described(program, line, out);
+    ir::Assignment block =
+        points.injects ? injection(program, line, points) : recording(program, line, points);
     block.points = points;
     (block.block->late ? late : out).push_back(std::move(block));
   });

@@ -71,6 +71,8 @@ class SweepPlanner {
 
   /// Whether `stage` may overwrite the field cell by cell.
   [[nodiscard]] bool dies_in(int field, int stage) const {
+    // A step that meets a bad index must leave the old values.
+    if (request_.staged.regions.may_fail() && request_.schedule.check_indices.value_or(true)) return false;
     for (int later = stage; later < std::ssize(stages_); ++later) {
       if (std::ranges::count(stages_[later].touches, field, &analysis::Touch::field) > 0) return false;
       for (const analysis::Read& read : stages_[later].reads) {

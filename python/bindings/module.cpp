@@ -64,8 +64,10 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     if (restore_raised()) return;
-    PyErr_SetObject(error_class(kNames.at(static_cast<std::size_t>(error.kind()))).ptr(),
-                    text_of(error.what()).ptr());
+    const nb::object raised =
+        error_class(kNames.at(static_cast<std::size_t>(error.kind())))(text_of(error.what()));
+    if (const std::optional<std::int64_t> steps = error.steps_done()) raised.attr("steps_done") = *steps;
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
   }
 }
 

@@ -76,6 +76,8 @@ void bind_parts(nb::module_& module) {
   bind_ranks(module);
   bind_files(module);
   module.def("grid_fields", grid_fields);
+  module.def("take_draws", &Kernel::take_draws, nb::arg("kernel"), nb::arg("steps"),
+             nb::arg("first_step").none());
   nb::class_<Patch>(module, "Patch")
       .def(nb::init<const Kernel&, const Dims&, const Dims&, const Dims&, std::int64_t>())
       .def("ranges",
@@ -89,10 +91,10 @@ void bind_parts(nb::module_& module) {
            [](const Patch& self, const std::vector<Named>& given, std::int64_t first_step) {
              without_gil([&] { self.check(arguments_of(given), first_step); });
            })
-      .def("run",
-           [](const Patch& self, const std::vector<Named>& given, std::int64_t first_step, Stream stream) {
-             without_gil([&] { self.run(arguments_of(given), first_step, stream); });
-           });
+      .def("run", [](const Patch& self, const std::vector<Named>& given, std::int64_t first_step,
+                     Stream stream, std::int64_t draw_offset) {
+        without_gil([&] { self.run(arguments_of(given), first_step, stream, draw_offset); });
+      });
 }
 
 }  // namespace stencilc::python

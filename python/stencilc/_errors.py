@@ -1,6 +1,9 @@
 class Error(Exception):
     """The base of everything that stencilc raises."""
 
+    steps_done: int | None = None
+    """If a bad index, a bad list or a NaN has ended a run: the whole steps that it had done."""
+
 
 class ProgramError(Error, ValueError):
     """The program is wrong whatever it is run on."""

@@ -162,7 +162,7 @@ class Kernel:
         count, first = dims(
             [options.get("steps", 1), options.get("first_step", 0)], "'steps' and 'first_step'"
         )
-        return map_kernel(self, own, count, first)
+        return map_kernel(self, own, count, first if "first_step" in options else None)
 
     @property
     def grid_fields(self) -> list[str]:

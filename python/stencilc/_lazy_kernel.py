@@ -26,6 +26,7 @@ class _Map(NamedTuple):
     given: list[str]  # The fields on the grid that have arrays, and below those that are written.
     written: list[str]
     others: dict[str, Any]
+    draw_offset: int = 0
 
     def patch(self, low: Corner, high: Corner) -> _core.Patch:
         return _core.Patch(self.kernel._core, self.shape, low, high, self.steps)
@@ -62,7 +63,7 @@ class _Map(NamedTuple):
     def compute(self, low: Corner, high: Corner, windows: list[Any]) -> tuple[Any, ...]:
         patch, arrays = self.patch(low, high), self.arrays(windows)
         call = self.kernel._call({**arrays, **self.others})
-        patch.run(call.named, self.first_step, call.loans.stream)
+        patch.run(call.named, self.first_step, call.loans.stream, self.draw_offset)
         call.loans.finish()
         crop = tuple(
             slice(start, start + b - a) for start, a, b in zip(patch.start(), low, high, strict=True)
@@ -70,7 +71,9 @@ class _Map(NamedTuple):
         return tuple(arrays[name][crop] for name in self.written)
 
 
-def map_kernel(kernel: Kernel, arguments: dict[str, Any], steps: int, first_step: int) -> dict[str, Any]:
+def map_kernel(
+    kernel: Kernel, arguments: dict[str, Any], steps: int, first_step: int | None
+) -> dict[str, Any]:
     import dask.array as da
 
     on_grid = kernel.grid_fields
@@ -99,9 +102,10 @@ def map_kernel(kernel: Kernel, arguments: dict[str, Any], steps: int, first_step
     others = {
         name: value.copy() if isinstance(value, np.ndarray) else value for name, value in others.items()
     }
-    own = _Map(kernel, lazy[0].shape[:rank], steps, first_step, given, written, others)
+    own = _Map(kernel, lazy[0].shape[:rank], steps, first_step or 0, given, written, others)
     if all(own.shape):
         own.check([(array._meta, array.shape[rank:]) for array in lazy])
+    own = own._replace(draw_offset=_core.take_draws(kernel._core, steps, first_step))
     metas = [own.empty(name, lazy[0]._meta, (0,) * rank) for name in written]
     options = kernel._options
     identity = (kernel._program.text, options.target, options.math, options.flush_subnormals, *own[1:])

@@ -13,7 +13,9 @@ void check_names(const ir::Program& program, const Arguments& arguments) {
   for (const ir::ProgramField& field : program.fields) {
     if (!field.decl->options.temp && !ir::is_hidden(*field.decl)) names.push_back(field.decl->name);
   }
-  for (const ir::ParamRef& param : program.params) names.push_back(param->name);
+  for (const ir::ParamRef& param : program.params) {
+    if (param->name != ir::kDrawOffset) names.push_back(param->name);
+  }
   for (const Argument& argument : arguments) {
     if (std::ranges::count(names, argument.name) == 0) {
       throw ArgumentError(fmt::format("the program takes no argument '{}'; its arguments are {}",
@@ -192,13 +194,36 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
   check_outputs(canonical, regions, binding);
   for (const auto& [field, whole] : wholes) binding.arrays[field].view = whole;
   bind_parameters(canonical, arguments, false, binding);
-  place_cells(canonical, regions, context, binding);
+  for (const List& list : find_lists(canonical, regions)) {
+    const View& view = binding.arrays[list.field].view;
+    binding.lists[list] = list.writes_seen == 0 ? Array::copy_of(view, Device::host(), context)
+                                                : Array::empty(view.type(), {0});
+  }
+  bind_cells(canonical, regions, device, context, binding);
+  return binding;
+}
+
+std::vector<List> find_lists(const ir::Program& canonical, const analysis::Regions& regions) {
+  std::vector<List> lists;
+  for (std::size_t i = 0; i < canonical.assignments.size(); ++i) {
+    const ir::Assignment& line = canonical.assignments[i];
+    if (!line.points && !(line.region && line.region->cells)) continue;
+    List list{canonical.field_index(line.points ? line.points->positions->name : line.region->cells->name())};
+    list.writes_seen =
+        line.points ? line.points->writes_seen : analysis::writes_before(canonical, regions, list.field, i);
+    if (std::ranges::count(lists, list) == 0) lists.push_back(list);
+  }
+  return lists;
+}
+
+void bind_cells(const ir::Program& canonical, const analysis::Regions& regions, Device device,
+                const Context& context, Binding& binding) {
+  place_cells(canonical, regions, binding);
   bind_points(canonical, device, context, binding);
-  if (!binding.held.empty()) place_cells(canonical, regions, context, binding);
+  if (!binding.held.empty()) place_cells(canonical, regions, binding);
   check_bounds(canonical, regions, binding);
   check_regions(canonical, regions, binding);
   check_races(canonical, regions, binding);
-  return binding;
 }
 
 Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions& regions, const Dims& shape) {
@@ -227,19 +252,20 @@ Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions&
     binding.arrays.push_back({View(nullptr, options.type, full, strides), Dims::filled(options.rank, 0)});
   }
   bind_parameters(canonical, {}, true, binding);
-  place_cells(canonical, regions, Context::shared(), binding);
+  place_cells(canonical, regions, binding);
   return binding;
 }
 
 Binding rebind(const ir::Program& derived, const analysis::Regions& regions, const ir::Program& canonical,
-               const Binding& binding, const Context& context) {
-  Binding result{.params = binding.params, .held = binding.held, .window = binding.window};
+               const Binding& binding) {
+  Binding result{
+      .params = binding.params, .held = binding.held, .window = binding.window, .lists = binding.lists};
   for (const ir::ProgramField& field : derived.fields) {
     const FieldOptions& options = field.decl->options;
     result.arrays.push_back(options.temp ? PlacedArray{{}, Dims::filled(options.rank, 0)}
                                          : binding.arrays[canonical.field_index(field.decl->name)]);
   }
-  place_cells(derived, regions, context, result);
+  place_cells(derived, regions, result);
   return result;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <vector>
@@ -40,6 +41,22 @@ struct Cells {
   bool operator==(const Cells&) const = default;
 };
 
+/// A field of cells or of points, as it is after some of the statements that write it in a step.
+struct List {
+  int field = 0;
+  int writes_seen = 0;
+
+  auto operator<=>(const List&) const = default;
+};
+
+/// An error in the middle of a run. The steps before `step` are done.
+class StepError : public ArgumentError {
+ public:
+  StepError(const std::string& message, std::int64_t failed_step)
+      : ArgumentError(message), step(failed_step) {}
+  std::int64_t step;
+};
+
 /// A canonical program's arguments, checked: running it reads and writes only within them, and has no race.
 struct Binding {
   /// One per field. A temp has its type, shape and origin, margins included, but no memory yet.
@@ -52,6 +69,9 @@ struct Binding {
   std::vector<Array> held;
   /// If the arrays hold only a part of the grid. The program is then one from `passes::localize`.
   std::optional<Window> window;
+  /// The contents that the cells and the tables were made from, on the host. A list that the step itself
+  /// makes is empty until the step is about to run.
+  std::map<List, Array> lists;
 };
 
 /// Says that some fields' arrays are only parts of a grid.
@@ -78,6 +98,12 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
                        const Arguments& arguments, Device device, const Context& context,
                        const Share* share = nullptr);
 
+/// The lists that the statements use, in their order.
+std::vector<List> find_lists(const ir::Program& canonical, const analysis::Regions& regions);
+/// Makes and checks the cells and the tables, from the binding's arrays, parameters and lists.
+void bind_cells(const ir::Program& canonical, const analysis::Regions& regions, Device device,
+                const Context& context, Binding& binding);
+
 /// The binding that dense arrays in the declared layouts would have, with no memory behind them.
 /// Generic fields get `shape`, or a large one if it is empty. Params with no default are 0, and lists are
 /// empty.
@@ -88,7 +114,7 @@ bool set_parameter(const ir::Program& canonical, const Argument& parameter, Bind
 
 /// The binding of a program that was derived from a bound one, by dropping and adding temps.
 Binding rebind(const ir::Program& derived, const analysis::Regions& regions, const ir::Program& canonical,
-               const Binding& binding, const Context& context);
+               const Binding& binding);
 
 std::set<std::string> bounding_parameters(const ir::Program& program);
 
@@ -112,14 +138,14 @@ void bind_parameters(const ir::Program& canonical, const Arguments& arguments, b
 /// Checks that points lie in their grids, and makes the injections' tables. The cells must be placed before
 /// and again afterwards.
 void bind_points(const ir::Program& canonical, Device device, const Context& context, Binding& binding);
-/// Each point's coordinates.
-std::vector<std::vector<double>> read_positions(const View& given, int rank, const Context& context);
+/// For each of a line's points, the cell at the low corner of those around it.
+std::vector<Dims> cells_below(const ir::Program& canonical, const Binding& binding,
+                              const ir::Assignment& line);
 /// Throws unless each field that is indexed by `step` has a row for each of the steps [first, stop).
 void check_series(const std::vector<Series>& series, const ir::Program& canonical, const Binding& binding,
                   std::int64_t first, std::int64_t stop);
 /// Fills in the cells and the temps' shapes.
-void place_cells(const ir::Program& canonical, const analysis::Regions& regions, const Context& context,
-                 Binding& binding);
+void place_cells(const ir::Program& canonical, const analysis::Regions& regions, Binding& binding);
 /// The cells of a field's array. A temp takes them from the first field that it meets.
 analysis::Box array_cells(const ir::Program& program, const analysis::Regions& regions,
                           const Binding& binding, int field);

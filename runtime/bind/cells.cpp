@@ -25,9 +25,8 @@ void grow(Box& hull, const Box& box) {
 
 class Placer {
  public:
-  Placer(const ir::Program& program, const analysis::Regions& regions, const Context& context,
-         Binding& binding)
-      : program_(program), regions_(regions), context_(context), binding_(binding) {}
+  Placer(const ir::Program& program, const analysis::Regions& regions, Binding& binding)
+      : program_(program), regions_(regions), binding_(binding) {}
 
   /// Backwards, since a temp's cells follow from those of its readers.
   void place() {
@@ -38,7 +37,7 @@ class Placer {
     binding_.cells.resize(regions_.footprints.size());
     for (std::size_t i = binding_.cells.size(); i-- > 0;) {
       const analysis::Footprint& own = regions_.footprints[i];
-      binding_.cells[i] = own.block ? ranges_of(program_.assignments[i]) : cells_of(own);
+      binding_.cells[i] = own.block ? ranges_of(program_.assignments[i]) : cells_of(i);
       if (binding_.window) fit_to_window(program_.assignments[i], own, binding_.cells[i]);
       if (!own.block) note_needs(own, binding_.cells[i].box);
     }
@@ -137,7 +136,8 @@ class Placer {
     }
   }
 
-  Cells cells_of(const analysis::Footprint& own) {
+  Cells cells_of(std::size_t assignment) {
+    const analysis::Footprint& own = regions_.footprints[assignment];
     const Box array = whole(own.field);
     Cells cells{array, std::nullopt, shape_of(array)};
     const Region* region = own.domain.region.get();
@@ -149,7 +149,7 @@ class Placer {
         cells.box.high[axis] -= own.domain.ghost.high[axis];
       }
     } else if (region->cells) {
-      read_list(region->cells->name(), own.field, cells);
+      read_list(region->cells->name(), assignment, cells);
     } else {
       for (int axis = 0; axis < array.low.size(); ++axis) cut(region->slices[axis], axis, own.field, cells);
       cells.box.parity = region->parity;
@@ -217,14 +217,16 @@ class Placer {
     cells.box.step[axis] = slice.step;
   }
 
-  void read_list(const std::string& name, int field, Cells& cells) const {
+  void read_list(const std::string& name, std::size_t assignment, Cells& cells) const {
     const int rank = cells.extent.size();
-    View list = binding_.arrays[program_.field_index(name)].view;
-    const Array on_host =
-        list.device() == Device::host() ? Array() : Array::copy_of(list, Device::host(), context_);
-    if (list.device() != Device::host()) list = on_host;
+    const int field = regions_.footprints[assignment].field;
+    const int source = program_.field_index(name);
+    const auto known =
+        binding_.lists.find({source, analysis::writes_before(program_, regions_, source, assignment)});
+    if (known == binding_.lists.end()) return set_list({}, cells);  // The arrays are imagined.
+    const Array& list = known->second;
     std::vector<Dims> distinct;
-    for (std::int64_t row = 0; list.data() != nullptr && row < list.shape()[0]; ++row) {
+    for (std::int64_t row = 0; row < list.shape()[0]; ++row) {
       Dims& cell = distinct.emplace_back();
       for (int axis = 0; axis < rank; ++axis) {
         const Dims at = list.rank() == 1 ? Dims{row} : Dims{row, axis};
@@ -262,7 +264,6 @@ class Placer {
 
   const ir::Program& program_;
   const analysis::Regions& regions_;
-  const Context& context_;
   Binding& binding_;
   std::vector<Box> nominal_;
   std::vector<Box> hulls_;
@@ -297,9 +298,8 @@ bool has_movable_regions(const ir::Program& program) {
                              [](const ir::Assignment& line) { return line.region && line.region->cells; });
 }
 
-void place_cells(const ir::Program& canonical, const analysis::Regions& regions, const Context& context,
-                 Binding& binding) {
-  Placer(canonical, regions, context, binding).place();
+void place_cells(const ir::Program& canonical, const analysis::Regions& regions, Binding& binding) {
+  Placer(canonical, regions, binding).place();
 }
 
 }  // namespace stencilc::runtime

@@ -11,64 +11,113 @@ namespace {
 
 using Position = std::vector<double>;
 
-/// Where a line's points may lie. An injection into `next` values must stay among those.
-std::vector<analysis::Box> room_for(const ir::Program& program, const Binding& binding,
-                                    const ir::Assignment& line) {
-  const std::string& grid = line.points->grid->name;
+/// An injection into `next` values must stay among those.
+std::vector<analysis::Box> next_boxes(const ir::Program& program, const Binding& binding,
+                                      const ir::Assignment& line) {
   std::vector<analysis::Box> boxes;
-  for (std::size_t i = 0; i < program.assignments.size() && line.block->late; ++i) {
+  for (std::size_t i = 0; i < program.assignments.size(); ++i) {
     const ir::Assignment& other = program.assignments[i];
-    if (other.field->name == grid && other.component == line.block->actions.back().target->component &&
-        binding.cells[i].form().dense())
+    if (other.field->name == line.points->grid->name &&
+        other.component == line.block->actions.back().target->component && binding.cells[i].form().dense())
       boxes.push_back(binding.cells[i].box);
   }
-  if (line.block->late) return boxes;
-  const PlacedArray& array = binding.arrays[program.field_index(grid)];
-  analysis::Box whole{array.origin, array.origin};
-  for (int axis = 0; axis < whole.low.size(); ++axis) whole.high[axis] += array.view.shape()[axis];
-  return {whole};
+  return boxes;
 }
 
-void check_inside(const ir::Points& points, const std::vector<Position>& positions,
-                  const std::vector<analysis::Box>& room) {
-  for (std::size_t point = 0; point < positions.size(); ++point) {
-    std::vector<std::string> ranges;
-    const auto holds = [&](const analysis::Box& box) {
-      bool inside = true;
-      ranges.clear();
-      for (int axis = 0; axis < box.low.size(); ++axis) {
-        const double x = positions[point][axis];
-        inside =
-            inside && x >= static_cast<double>(box.low[axis]) && x <= static_cast<double>(box.high[axis] - 1);
-        ranges.push_back(fmt::format("{} to {}", box.low[axis], box.high[axis] - 1));
-      }
-      return inside;
-    };
-    if (std::ranges::any_of(room, holds)) continue;
-    throw ArgumentError(
-        fmt::format("point {} of '{}' is at ({}), outside the cells ({}) of '{}' that it may touch", point,
-                    points.positions->name, fmt::join(positions[point], ", "), fmt::join(ranges, ", "),
-                    points.grid->name));
+/// The cells of the grid that a line's points lie in.
+analysis::Box grid_of(const ir::Program& program, const Binding& binding, const ir::Points& points) {
+  const PlacedArray& array = binding.arrays[program.field_index(points.grid->name)];
+  analysis::Box whole{array.origin, array.origin};
+  for (int axis = 0; axis < whole.low.size(); ++axis) whole.high[axis] += array.view.shape()[axis];
+  return whole;
+}
+
+/// The coordinates that a box takes along an axis. Around a ring they go on across the seam.
+Sides<std::int64_t> span_of(const ir::Points& points, const analysis::Box& grid, const analysis::Box& box,
+                            int axis) {
+  const bool ring = points.wraps[axis] != 0 && box.low[axis] == grid.low[axis] &&
+                    box.high[axis] == grid.high[axis] && box.low[axis] < box.high[axis];
+  return {box.low[axis] - (ring ? 1 : 0), box.high[axis] - (ring ? 0 : 1)};
+}
+
+/// The position within the box, if it lies there but for rounding.
+std::optional<Position> settled(Position position, const ir::Points& points, const analysis::Box& grid,
+                                const analysis::Box& box) {
+  for (int axis = 0; axis < box.low.size(); ++axis) {
+    const auto [first, last] = span_of(points, grid, box, axis);
+    if (last < first) return std::nullopt;
+    const double nearest = std::clamp(position[axis], static_cast<double>(first), static_cast<double>(last));
+    const auto largest = static_cast<double>(std::max(std::abs(grid.low[axis]), std::abs(grid.high[axis])));
+    const double slack =
+        first < grid.low[axis] ? 0 : std::min(points.slack() * largest, ir::Points::kMostSlack);
+    if (!(std::abs(position[axis] - nearest) <= slack)) return std::nullopt;
+    position[axis] = nearest;
   }
+  return position;
+}
+
+/// Throws for a point that is outside.
+std::vector<Position> positions_of(const ir::Program& program, const Binding& binding,
+                                   const ir::Assignment& line) {
+  const ir::Points& points = *line.points;
+  const Array& values = binding.lists.at({program.field_index(points.positions->name), points.writes_seen});
+  const analysis::Box grid = grid_of(program, binding, points);
+  const std::vector<analysis::Box> room =
+      line.block->late ? next_boxes(program, binding, line) : std::vector{grid};
+  std::vector<Position> positions;
+  for (std::int64_t point = 0; point < values.shape()[0]; ++point) {
+    Position given;
+    for (int axis = 0; axis < grid.low.size(); ++axis) {
+      const Dims at = values.rank() == 1 ? Dims{point} : Dims{point, axis};
+      given.push_back(values.type() == Type::f32 ? values.at<float>(at) : values.at<double>(at));
+    }
+    std::optional<Position> inside;
+    for (std::size_t i = 0; i < room.size() && !inside; ++i) inside = settled(given, points, grid, room[i]);
+    if (inside) {
+      positions.push_back(std::move(*inside));
+      continue;
+    }
+    std::vector<std::string> ranges;
+    std::string advice;
+    for (int axis = 0; !room.empty() && axis < grid.low.size(); ++axis) {
+      const auto [first, last] = span_of(points, grid, room.back(), axis);
+      ranges.push_back(fmt::format("{} to {}", first, last));
+      if (points.wraps[axis] == 0 && analysis::wraps(program.field(points.grid->name).borders[axis]))
+        advice = "; to record across a seam, all the fields that are read must wrap";
+    }
+    throw ArgumentError(fmt::format(
+        "point {} of '{}' is at ({}), outside the cells ({}) of '{}' that it may touch{}", point,
+        points.positions->name, fmt::join(given, ", "), fmt::join(ranges, ", "), points.grid->name, advice));
+  }
+  return positions;
+}
+
+/// The cell at a corner of the box of cells around a position.
+Dims cell_at(const Position& position, Dims corner, const analysis::Box& grid) {
+  for (int axis = 0; axis < corner.size(); ++axis) {
+    const std::int64_t size = grid.high[axis] - grid.low[axis];
+    corner[axis] += static_cast<std::int64_t>(std::floor(position[axis])) - grid.low[axis];
+    corner[axis] = grid.low[axis] + (corner[axis] + size) % size;
+  }
+  return corner;
 }
 
 /// The three tables of ir::Points.
-std::array<Array, 3> spread(const std::vector<Position>& positions, int rank) {
+std::array<Array, 3> spread(const std::vector<Position>& positions, const analysis::Box& grid) {
+  const int rank = grid.low.size();
   std::map<Dims, std::vector<std::pair<std::int64_t, double>>> cells;
   std::int64_t count = 0;
   const Dims corners = Dims::filled(rank, 2);
   for (std::int64_t point = 0; point < std::ssize(positions); ++point) {
     for (std::int64_t flat = 0; flat < corners.product(); ++flat) {
-      Dims cell = unravel(flat, corners);
+      const Dims corner = unravel(flat, corners);
       double weight = 1;
       for (int axis = 0; axis < rank; ++axis) {
-        const double base = std::floor(positions[point][axis]);
-        const double fraction = positions[point][axis] - base;
-        weight *= cell[axis] != 0 ? fraction : 1 - fraction;
-        cell[axis] += static_cast<std::int64_t>(base);
+        const double fraction = positions[point][axis] - std::floor(positions[point][axis]);
+        weight *= corner[axis] != 0 ? fraction : 1 - fraction;
       }
       if (weight == 0) continue;
-      cells[cell].emplace_back(point, weight);
+      cells[cell_at(positions[point], corner, grid)].emplace_back(point, weight);
       ++count;
     }
   }
@@ -89,34 +138,30 @@ std::array<Array, 3> spread(const std::vector<Position>& positions, int rank) {
 
 }  // namespace
 
-std::vector<Position> read_positions(const View& given, int rank, const Context& context) {
-  const Array values = Array::copy_of(given, Device::host(), context);
-  std::vector<Position> positions(values.shape()[0]);
-  for (std::int64_t point = 0; point < std::ssize(positions); ++point) {
-    for (int axis = 0; axis < rank; ++axis) {
-      const Dims at = values.rank() == 1 ? Dims{point} : Dims{point, axis};
-      positions[point].push_back(values.type() == Type::f32 ? values.at<float>(at) : values.at<double>(at));
-    }
-  }
-  return positions;
+std::vector<Dims> cells_below(const ir::Program& canonical, const Binding& binding,
+                              const ir::Assignment& line) {
+  const analysis::Box grid = grid_of(canonical, binding, *line.points);
+  std::vector<Dims> cells;
+  for (const Position& position : positions_of(canonical, binding, line))
+    cells.push_back(cell_at(position, Dims::filled(grid.low.size(), 0), grid));
+  return cells;
 }
 
 void bind_points(const ir::Program& canonical, Device device, const Context& context, Binding& binding) {
+  binding.held.clear();
   for (const ir::Assignment& line : canonical.assignments) {
     if (!line.points) continue;
     const ir::Points& points = *line.points;
-    const int rank = points.grid->options.rank;
-    const std::vector<Position> positions =
-        read_positions(binding.arrays[canonical.field_index(points.positions->name)].view, rank, context);
-    check_inside(points, positions, room_for(canonical, binding, line));
+    const std::vector<Position> positions = positions_of(canonical, binding, line);
+    const std::int64_t count = binding.arrays[canonical.field_index(points.positions->name)].view.shape()[0];
     const Dims& shape = binding.arrays[canonical.field_index(points.series->name)].view.shape();
-    if (shape.size() == 2 && shape[1] != std::ssize(positions)) {
+    if (shape.size() == 2 && shape[1] != count) {
       throw ArgumentError(
           fmt::format("the series '{}' has shape {}, but needs a column for each of the {} points of '{}'",
-                      points.series->name, to_string(shape), positions.size(), points.positions->name));
+                      points.series->name, to_string(shape), count, points.positions->name));
     }
     if (!points.injects) continue;
-    const std::array<Array, 3> tables = spread(positions, rank);
+    const std::array<Array, 3> tables = spread(positions, grid_of(canonical, binding, points));
     for (std::size_t i = 0; i < tables.size(); ++i) {
       binding.arrays[canonical.field_index(points.tables.at(i))].view =
           binding.held.emplace_back(Array::copy_of(tables.at(i), device, context));

@@ -80,6 +80,7 @@ class RunRecord {
     for (const char* const kind : {"parameters", "inputs", "origins"}) run[kind] = json::object();
     for (std::size_t i = 0; i < compiled_.canonical.params.size(); ++i) {
       const ir::ParamDecl& param = *compiled_.canonical.params[i];
+      if (param.name == ir::kDrawOffset) continue;
       run["parameters"][param.name] = parameter_text(param.options, kernel_.binding.params[i]);
     }
     for (const Field& field : compiled_.program.fields()) {

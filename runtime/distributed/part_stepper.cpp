@@ -102,6 +102,9 @@ class PartStepper final : public Stepper {
     try {
       std::int64_t batch = 1;
       bool going = true;
+      // All ranks must hear of a bad index while they still have the values from before its step.
+      const bool may_fail =
+          program_.regions.may_fail() && rank_.options.schedule.check_indices.value_or(true);
       for (const Passes& some : passes_for(steps, depth_, period_, cheap_)) {
         for (std::int64_t left = some.count; left > 0 && going;) {
           const auto start = std::chrono::steady_clock::now();
@@ -111,7 +114,13 @@ class PartStepper final : public Stepper {
           left -= count;
           for_each_runner([&](Runner& runner) { runner.check_fault(); });
           const bool slow = std::chrono::steady_clock::now() - start >= kProgressInterval;
-          if (!ranks_.agree(std::exchange(failure_, nullptr), slow) && count == batch) batch *= 2;
+          try {
+            if (!ranks_.agree(std::exchange(failure_, nullptr), slow) && count == batch && !may_fail)
+              batch *= 2;
+          } catch (const ArgumentError& error) {
+            passes -= may_fail ? 1 : 0;
+            throw StepError(error.what(), first_step + done - (may_fail ? 1 : 0));
+          }
           going = !progress || progress(done);
         }
       }

@@ -88,8 +88,11 @@ void Patch::check(const Arguments& arguments, std::int64_t first_step) const {
   std::ignore = state_->bind(arguments, first_step);
 }
 
-void Patch::run(const Arguments& arguments, std::int64_t first_step, Stream stream) const {
-  const auto [whole, arrays] = state_->bind(arguments, first_step);
+void Patch::run(const Arguments& arguments, std::int64_t first_step, Stream stream,
+                std::int64_t draw_offset) const {
+  auto [whole, arrays] = state_->bind(arguments, first_step);
+  if (draw_offset != 0)
+    runtime::set_parameter(state_->compiled->canonical, {std::string(ir::kDrawOffset), draw_offset}, whole);
   runtime::OwnedArrays owned;
   const auto& [compiled, windows, steps, window, each_step] = *state_;
   if (!each_step) {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
 #include <cstring>
 
 #include "cpu/team.hpp"
@@ -132,14 +131,10 @@ void Rank::share_series(std::int64_t first, std::int64_t stop) const {
     ranks.together([&] {
       values = Array::empty(rows.type(), rows.shape());
       copy(values, rows, launch.stream, options.context);
-      const auto points = read_positions(whole.arrays[program.field_index(line.points->positions->name)].view,
-                                         locality.rank, options.context);
+      const std::vector<Dims> points = cells_below(program, whole, line);
       for (std::int64_t point = 0; point < std::ssize(points); ++point) {
-        Brick cell;
-        for (const double x : points[point]) {
-          cell.low.push_back(static_cast<std::int64_t>(std::floor(x)));
-          cell.high.push_back(cell.low.back() + 1);
-        }
+        Brick cell{points[point], points[point]};
+        for (std::int64_t& end : cell.high) ++end;
         for (std::int64_t row = 0; cell.within(own).empty() && row < stop - first; ++row)
           std::memset(static_cast<char*>(values.data()) + (row * std::ssize(points) + point) * bytes, 0,
                       bytes);

@@ -100,8 +100,7 @@ std::unique_ptr<Runner> Windows::runner(const Window& window, const std::vector<
     }
   }
   const Options& options = local_->options;
-  const Binding binding =
-      rebind(local_->canonical, local_->regions, local_->canonical, seen, options.context);
+  const Binding binding = rebind(local_->canonical, local_->regions, local_->canonical, seen);
   try {
     check_bounds(local_->canonical, local_->regions, binding);
   } catch (const ArgumentError& error) {

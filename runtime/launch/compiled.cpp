@@ -124,8 +124,7 @@ std::pair<Executable, Binding> Compiled::describe(const Binding& binding, std::i
                                                   const Schedule& schedule) {
   Executable executable{.staged = staged(is_uniform(canonical, regions, binding), schedule),
                         .schedule = schedule};
-  Binding own =
-      rebind(executable.staged->program, executable.staged->regions, canonical, binding, options.context);
+  Binding own = rebind(executable.staged->program, executable.staged->regions, canonical, binding);
   executable.problem =
       problem_of(*executable.staged, own, options.target.backend == Backend::cpu ? options.threads : 1);
   executable.problem.many_steps = is_many(steps);

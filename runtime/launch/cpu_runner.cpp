@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include "cpu/team.hpp"
 #include "launch/runner.hpp"
 
@@ -25,6 +27,9 @@ class CpuRunner final : public Runner {
   /// One team takes all the passes, so that small grids do not pay for waking it each time.
   void advance(const Passes& passes) override {
     alignas(128) long long tickets = 0;
+    // The launch that has met a bad index. The threads go by its number, since some may see the fault of a
+    // launch before they have entered it.
+    alignas(128) std::atomic<std::int64_t> halted_at = INT64_MAX;
     cpu::run_team(threads_, [&](int thread, int threads) {
       if (flush_) cpu::flush_subnormals();
       sc_abi::Worker worker{thread,
@@ -33,10 +38,16 @@ class CpuRunner final : public Runner {
                             passes.first_step,
                             passes.steps_each,
                             &tickets};
+      std::int64_t launched = 0;
       for (std::int64_t pass = 0; pass < passes.count; ++pass, worker.step += worker.steps) {
         for (std::size_t i = passes.first_launch; i < std::min(entries_.size(), passes.stop_launch); ++i) {
           if (threads > 1 && (pass > 0 || i > passes.first_launch)) cpu::team_barrier();
-          entries_[i](block(passes.before + pass, i).data(), &worker);
+          if (halted_at.load(std::memory_order_relaxed) < launched) return;
+          ArgumentBlock& arguments = block(passes.before + pass, i);
+          entries_[i](arguments.data(), &worker);
+          const sc_abi::Fault* const halt = arguments.launch().halt;
+          if (halt != nullptr && __atomic_load_n(&halt->kernel, __ATOMIC_RELAXED) != 0) halted_at = launched;
+          ++launched;
         }
       }
     });

@@ -96,8 +96,8 @@ std::string plan_text(const Compiled& compiled, const Binding& binding, const Ex
     text += fmt::format("  one step for each pass, because {}\n",
                         executable.schedule.depth == 1 ? "the schedule says so" : source.why_sweeps);
   }
-  const Binding own = rebind(executable.staged->program, executable.staged->regions, compiled.canonical,
-                             binding, compiled.options.context);
+  const Binding own =
+      rebind(executable.staged->program, executable.staged->regions, compiled.canonical, binding);
   std::size_t shown = 0;
   for (const KernelLaunch& launch : source.launches) {
     const plan::CellsForm cells = own.cells[launch.assignments.back()].form();

@@ -95,10 +95,11 @@ void Runner::check_fault() {
   const Dims origin = site.field < 0 ? Dims{0} : binding_.arrays[site.field].origin;
   Dims index;
   while (index.size() < origin.size()) index.push_back(fault.index[index.size()]);
-  throw index_error(
+  const ArgumentError error = index_error(
       site.where, site.name, index,
       site.field < 0 ? Dims{site.size} : binding_.arrays[site.field].view.shape().sub(0, origin.size()),
       origin);
+  throw StepError(error.what(), fault.step);
 }
 
 void Runner::fill_blocks() {
@@ -143,9 +144,25 @@ std::array<Passes, 2> passes_for(std::int64_t steps, std::int64_t depth, int per
 
 std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
                          const std::function<bool(std::int64_t)>& progress) {
+  // After a bad index nothing more is launched, and the arrays come home as they were before that step.
+  const bool halts = fault_.data() != nullptr && executable_->staged->regions.may_fail();
+  for (std::size_t i = 0; halts && i < blocks_.size(); ++i)
+    blocks_[i].launch().halt = steps > 1 ? static_cast<const sc_abi::Fault*>(fault_.data()) : nullptr;
   begin();
   std::int64_t passes = 0;
   std::int64_t done = 0;
+  const auto check = [&](const auto& also) {
+    try {
+      check_fault();
+      also();
+    } catch (const StepError& error) {
+      end(halts ? error.step - first_step : passes);
+      throw StepError(error.what(), halts ? error.step : first_step + done);
+    } catch (...) {
+      end(passes);
+      throw;
+    }
+  };
   std::int64_t batch = progress ? 1 : INT64_MAX;
   bool going = true;
   for (const Passes& part :
@@ -161,17 +178,11 @@ std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
       if (!progress) continue;
       pace();
       if (std::chrono::steady_clock::now() - start < kProgressInterval && count == batch) batch *= 2;
-      try {
-        check_fault();
-        going = progress(done);
-      } catch (...) {
-        end(passes);
-        throw;
-      }
+      check([&] { going = progress(done); });
     }
   }
+  check([] {});
   end(passes);
-  check_fault();
   return done;
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 
+#include "cpu/team.hpp"
 #include "ir/walk.hpp"
 #include "reference/arithmetic.hpp"
 #include "reference/blocks.hpp"
@@ -54,16 +55,33 @@ class Interpreter {
       }
       store(i, values);
     }
-    for (const auto& [i, values] : waiting) store(i, values);
-    for (std::size_t i = 0; i < count; ++i) {
-      const std::optional<ir::Block>& block = program_.assignments[i].block;
-      if (block && block->late) run_block(*block, binding_.cells[i], memory_, math_);
-    }
+    finish(waiting);
   }
 
   Reductions reductions;
 
  private:
+  /// Stores the `next` values, and adds the injections to them. If one of those fails, all is taken back.
+  void finish(const std::map<std::size_t, Column>& waiting) {
+    const auto is_late = [](const ir::Assignment& line) { return line.block && line.block->late; };
+    const bool late = std::ranges::any_of(program_.assignments, is_late);
+    std::map<std::string, Array> before;
+    for (const auto& [i, values] : waiting) {
+      const std::string& name = program_.assignments[i].field->name;
+      if (late && !before.contains(name)) before[name] = Array::copy_of(memory_.view(name), Device::host());
+      store(i, values);
+    }
+    try {
+      for (std::size_t i = 0; i < program_.assignments.size(); ++i) {
+        const ir::Assignment& line = program_.assignments[i];
+        if (is_late(line)) run_block(*line.block, binding_.cells[i], memory_, math_);
+      }
+    } catch (const ArgumentError&) {
+      for (const auto& [name, values] : before) copy(memory_.view(name), values);
+      throw;
+    }
+  }
+
   template <class T>
   static T folded(Fold fold, const Column& values) {
     using Limits = std::numeric_limits<T>;
@@ -166,10 +184,21 @@ class Interpreter {
 
 }  // namespace
 
-Reductions interpret(const ir::Program& canonical, Math math, const runtime::Binding& binding,
+Reductions interpret(const ir::Program& canonical, const Options& options, const runtime::Binding& binding,
                      std::int64_t step) {
-  Interpreter interpreter(canonical, math, binding, step);
-  interpreter.run();
+  Interpreter interpreter(canonical, options.math, binding, step);
+  std::exception_ptr failure;
+  cpu::run_team(1, [&](int, int) {  // For its floating-point mode.
+    if (options.flush_subnormals) cpu::flush_subnormals();
+    try {
+      interpreter.run();
+    } catch (const ArgumentError& error) {
+      failure = std::make_exception_ptr(runtime::StepError(error.what(), step));
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
   return std::move(interpreter.reductions);
 }
 

@@ -72,11 +72,18 @@ Record blank_record(const runtime::Compiled& compiled, const runtime::Executable
                       odd ? ", odd rows" : "", problem.many_steps ? "many steps" : "one step")};
 }
 
+bool is_tunable(const runtime::Executable& executable) {
+  return std::ranges::none_of(executable.staged->program.assignments, [](const ir::Assignment& line) {
+    return line.field->fold && is_float(line.field->options.type);
+  });
+}
+
 std::optional<Schedule> find_record(const runtime::Compiled& compiled,
                                     const runtime::Executable& executable) {
   const Options& options = compiled.options;
   if (!options.tuned || options.schedule != Schedule() || executable.staged->stages.empty())
     return std::nullopt;
+  if (!is_tunable(executable)) return std::nullopt;
   if (options.target.backend == Backend::cuda && options.target.device >= options.context.cuda_devices())
     return std::nullopt;
   const std::string key = blank_record(compiled, executable).key();

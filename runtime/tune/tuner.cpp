@@ -106,6 +106,7 @@ class Tuner {
       neighbours_ =
           plan::neighbours({*executable.staged, executable.problem, schedule, options.target, options.math},
                            executable.source);
+      if (!tuning::is_tunable(executable)) neighbours_.clear();
 
       // Whole passes, and an even number of them, show the rate of a long run.
       const std::int64_t depth = executable.source.depth;

@@ -29,6 +29,7 @@ struct Box {
 struct Fault {
   long long kernel;  // Counted from 1; 0 while all is well.
   long long site;
+  long long step;
   long long index[kMaxRank];
 };
 
@@ -46,6 +47,7 @@ struct Launch {
   const long long* cells;      // An index list, one coordinate per axis for each cell.
   long long cell_count;
   Fault* fault;
+  const Fault* halt;  // If set, the launch is left out once this holds a fault.
 };
 
 // A strided copy or swap. Strides count words.

@@ -95,6 +95,23 @@ CASES = {
             "traces": grid((12, 7)),
         },
     ),
+    "points across the seams, and a next that goes on": (
+        """field u: f64[2D]
+        field sources(2), receivers(2): f64[1D]
+        field wavelet, traces: f64[2D]
+        boundary u: wrap
+        record(traces, u, at=receivers)
+        next u = u + laplacian(u) / 8
+        over [-3:, 5:] { next u *= 2 }
+        inject(u, wavelet, at=sources)""",
+        {
+            "u": grid(),
+            "sources": points([22.5, 17.25], [-0.5, 18]),
+            "receivers": points([22.5, 17.25], [-0.5, 18]),
+            "wavelet": grid((12, 7)),
+            "traces": grid((12, 7)),
+        },
+    ),
     "a source that is read in its step": (
         """field u, v: f64[2D]
         field sources(2), wavelet: f64[1D]

@@ -86,6 +86,31 @@ def test_what_one_rank_does_reaches_all(on_ranks):
     )
 
 
+def test_lists_draws_and_index_errors_are_as_on_one_rank(on_ranks):
+    on_ranks(
+        2,
+        """
+        parts = sc.Decomposition((40,))
+        results = []
+        for given in (parts, None):
+            u, n, cells = np.zeros(20 if given else 40), np.arange(40) // 39, np.array([3])
+            n = parts.part_of(n).copy() if given else n
+            walk = sc.compile('''
+                field u, table: [1D]; field n, cells: i64[1D]
+                next n = n + 1
+                next u = u + uniform(1) + table.at(n)
+                over cells { next u += 100 }''')
+            arrays = {"u": u, "n": n, "cells": cells, "table": np.ones(11)}
+            walk.run(4, arrays, parts=given, every=2, callback=lambda done: cells.fill(11 * done - 10))
+            with pytest.raises(sc.ArgumentError, match="outside 'table'") as caught:
+                walk.run(50, arrays, parts=given)
+            assert (caught.value.steps_done, n.min()) == (6, 10)
+            results.append(u)
+        assert np.array_equal(results[0], parts.part_of(results[1]))
+        """,
+    )
+
+
 def test_an_exception_outside_any_call_ends_all_ranks(on_ranks):
     code = """
         parts = sc.Decomposition(whole.shape)

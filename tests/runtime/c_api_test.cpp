@@ -22,6 +22,8 @@ TEST_CASE("the C API runs strided arrays, and counts its steps on", "[gpu]") {
   CHECK(stencilc_run(call, 1) == STENCILC_OK);
   CHECK(stencilc_set_step(call, 100) == STENCILC_OK);
   CHECK(stencilc_run(call, 1) == STENCILC_OK);
+  std::int64_t step = 0;
+  CHECK((stencilc_get_step(call, &step) == STENCILC_OK && step == 101));
   CHECK(stencilc_synchronize(call) == STENCILC_OK);
   CHECK(values_of(u) == std::vector<double>{1033, 1, 1035, 3});
 

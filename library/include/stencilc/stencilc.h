@@ -72,6 +72,8 @@ stencilc_status stencilc_set_integer(stencilc_call* call, const char* name, int6
 stencilc_status stencilc_set_stream(stencilc_call* call, void* stream);
 /* The value of `step` in the next step. It starts at 0 and counts on from run to run. */
 stencilc_status stencilc_set_step(stencilc_call* call, int64_t step);
+/* Reads that value. After a run that has met a bad index, it is the step that failed. */
+stencilc_status stencilc_get_step(const stencilc_call* call, int64_t* step);
 
 /* Checks the arguments if an array has changed, and runs. GPU work is only queued. */
 stencilc_status stencilc_run(stencilc_call* call, int64_t steps);

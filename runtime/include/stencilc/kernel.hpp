@@ -169,10 +169,15 @@ class Kernel {
  public:
   /// Checks the arguments and writes nothing.
   [[nodiscard]] BoundKernel bind(const Arguments& arguments, const LaunchOptions& launch = {}) const;
-  /// Binds and runs one step.
+  /// Binds and runs one step. Where random draws feed a field's own update, their counter goes on from call
+  /// to call, unless `first_step` is given.
   RunResult operator()(const Arguments& arguments, const LaunchOptions& launch = {}) const;
   RunResult run(std::int64_t steps, const Arguments& arguments, const RunOptions& options = {},
                 const LaunchOptions& launch = {}) const;
+
+  /// Moves that counter on as a run would, and returns the `draw_offset` for the run's patches.
+  [[nodiscard]] std::int64_t take_draws(std::int64_t steps,
+                                        std::optional<std::int64_t> first_step = std::nullopt) const;
 
   /// As BoundKernel's, for dense arrays in the declared layouts. An empty `shape` means large ones.
   [[nodiscard]] std::string explain(const Dims& shape = {}, std::int64_t steps = 1) const;

@@ -21,8 +21,10 @@ class Patch {
   [[nodiscard]] Dims start() const;
   /// Throws as `run` would before it writes.
   void check(const Arguments& arguments, std::int64_t first_step = 0) const;
-  /// Runs in place. Outside the box the arrays are left with values that mean nothing.
-  void run(const Arguments& arguments, std::int64_t first_step = 0, Stream stream = {}) const;
+  /// Runs in place. Outside the box the arrays are left with values that mean nothing. `draw_offset` comes
+  /// from `Kernel::take_draws`, and is the same for all the patches of a run.
+  void run(const Arguments& arguments, std::int64_t first_step = 0, Stream stream = {},
+           std::int64_t draw_offset = 0) const;
 
  private:
   struct State;

@@ -1,0 +1,154 @@
+"""What goes on from run to run and from step to step: lists, points, draws, and how a run ends."""
+
+import numpy as np
+import pytest
+
+import stencilc as sc
+
+LISTED = "field u: [1D]; field cells: i64[1D];"
+SOURCE = "field u, at, wavelet: [1D]; boundary wavelet: edge;"
+
+
+def overwrite(machine, array, values):
+    sc.compile(
+        f"field to, source: {'i64' if values.dtype == 'i8' else 'f64'}[1D]; to = source", **machine.options
+    )(to=array, source=machine.put(values))
+
+
+@pytest.mark.parametrize("kind", ["cells", "at"])
+def test_lists_follow_their_arrays(any_machine, kind):
+    machine, dtype = any_machine, "i8" if kind == "cells" else "f8"
+    text = LISTED + "over cells { u += 1 }" if kind == "cells" else SOURCE + "inject(u, wavelet, at=at)"
+    u, where = machine.put(np.zeros(6)), machine.put(np.zeros(1, dtype))
+    arrays = {"u": u, kind: where} | ({"wavelet": machine.put(np.ones(1))} if kind == "at" else {})
+    kernel = sc.compile(text, **machine.options)
+    bound = kernel.bind(arrays)
+
+    def move(cell):
+        overwrite(machine, where, np.array([cell], dtype))
+
+    bound.run(5)
+    move(1)
+    bound()
+    bound.run(4, every=2, callback=lambda done: move(done))
+    kernel(arrays)
+    move(5)
+    kernel(arrays)
+    assert machine.get(u).tolist() == [5, 3, 2, 0, 1, 1]
+    with pytest.raises(sc.ArgumentError, match="outside") as caught:
+        bound.run(9, every=1, callback=lambda done: move(4 + done))
+    assert (caught.value.steps_done, machine.get(u)[5]) == (2, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (LISTED + "over cells { u += 1 }; next cells = cells + 1", [1, 1, 1, 0, 0]),
+        (LISTED + "cells += 1; over cells { u += 1 }", [0, 1, 1, 1, 0]),
+        (LISTED + "over cells { u += 1 }; cells += 1; over cells { u += 10 }", [1, 11, 11, 10, 0]),
+        (LISTED + "reduce n: sum = i64(u); cells = n + 1; over cells { u = 1 }", [0, 1, 1, 1, 0]),
+        (SOURCE + "at += 0.5; inject(u, wavelet, at=at)", [0.5, 2, 0.5, 0, 0]),
+        (SOURCE + "next u = u; inject(u, wavelet, at=at); at += 1", [1, 1, 1, 0, 0]),
+    ],
+)
+def test_a_program_may_move_its_own_lists(any_machine, text, expected):
+    arrays = {"cells": np.zeros(1, "i8")} if "cells" in text else {"at": np.zeros(1), "wavelet": np.ones(1)}
+    assert any_machine.run(text, 3, u=np.zeros(5), **arrays).u.tolist() == expected
+
+
+POINTS = """
+    field u, v, wavelet: [1D]; field at: {}[1D]; field traces: [2D]
+    record(traces, u, at=at); inject(v, wavelet, at=at)"""
+
+
+def through_points(machine, size, at, lines=""):
+    arrays = {"u": np.arange(size) + 1.0, "v": np.zeros(size), "wavelet": np.ones(1), "at": at}
+    got = machine.run(POINTS.format(f"f{8 * at.itemsize}") + lines, traces=np.zeros((1, len(at))), **arrays)
+    return got.traces[0].tolist(), got.v.tolist()
+
+
+def test_points_that_rounding_leaves_past_an_end(any_machine):
+    ends = [30, 1], [1, *[0] * 28, 1]
+    assert through_points(any_machine, 30, np.array([100 / (100 / 29), 0.3 - 0.1 * 3])) == ends
+    assert through_points(any_machine, 30, np.nextafter(np.float32([29, 0]), np.float32([30, -1]))) == ends
+    with pytest.raises(sc.ArgumentError, match="point 0 of 'at'"):
+        through_points(any_machine, 30, np.array([29 + 1e-9]))
+
+
+def test_points_across_a_seam(any_machine):
+    got = through_points(any_machine, 8, np.array([7.5, -0.25, 8]), "; boundary u: wrap; boundary v: wrap")
+    assert got == ([4.5, 2.75, 1], [2.25, 0, 0, 0, 0, 0, 0, 0.75])
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "next u = u + normal(1)",
+        "v = normal(1); over [0] { u = 0 }; u += v",
+        "next u = v + normal(1); next v = u",
+        "each i in u { if uniform(1) < 0.1 { u = 1 } }",
+    ],
+)
+def test_draws_that_feed_an_update_go_on(any_machine, lines):
+    kernel = sc.compile(f"field u, v: [1D]; {lines}", **any_machine.options)
+    expected = any_machine.run(kernel.program, 8, u=np.zeros(50), v=np.zeros(50)).u
+    for first in (None, 0):
+        arrays = {name: any_machine.put(np.zeros(50)) for name in "uv"}
+        kernel.run(9, arrays, first_step=first, every=3, callback=lambda done: False)
+        for _ in range(5):
+            kernel(**arrays)
+        assert np.array_equal(any_machine.get(arrays["u"]), expected)
+
+
+def test_other_draws_and_the_step_start_again():
+    u, v, again = np.zeros((3, 5))
+    fill = sc.compile("field u: [1D]; u = 1; u += normal(1)")
+    fill(u=u)
+    fill(u=again)
+    assert np.array_equal(u, again)
+    walk = sc.compile("field u, v: [1D]; u += normal(1); v = step")
+    walk(u=u, v=v)
+    walk(u=u, v=v)
+    assert not v.any()
+
+
+def test_draws_go_on_under_dask():
+    da = pytest.importorskip("dask.array")
+    kernel = sc.compile("field u: [1D]; next u = u + uniform(1)")
+    lazy, whole = da.zeros(20, chunks=10), np.zeros(20)
+    for _ in range(3):
+        lazy = kernel.map(u=lazy, steps=2)["u"]
+    kernel.run(6, u=whole, first_step=0)
+    assert np.array_equal(lazy.compute(), whole)
+
+
+@pytest.mark.parametrize("size", [4, 200_000])
+def test_an_index_error_says_how_far_the_arrays_got(any_machine, size):
+    if size > 4 and any_machine.target != "cpu":
+        pytest.skip("the large grid is for a team of threads")
+    text = """
+        field n, u, old: i64[1D]; field table: i64[1D]; field later: [1D]
+        next n = n + 1
+        next u = u + table.at(n); next old = u
+        later += 1
+        reduce most: max = n"""
+    arrays = {name: any_machine.put(np.zeros(size, "i8")) for name in ("n", "u", "old")}
+    arrays |= {"table": any_machine.put(np.ones(11, "i8")), "later": any_machine.put(np.zeros(size))}
+    bound = sc.compile(text, **any_machine.options).bind(arrays)
+    bound.run(2)
+    for steps, done in [(300, 9), (1, 0)]:
+        with pytest.raises(sc.ArgumentError, match=r"index \(11\) is outside 'table'") as caught:
+            bound.run(steps)
+        assert (caught.value.steps_done, bound.next_step) == (done, 11)
+        assert [set(any_machine.get(arrays[name])) for name in ("n", "u", "old")] == [{11}, {11}, {10}]
+        assert ("stopped after 9 of 300 steps" in str(caught.value)) == (steps > 1)
+        assert set(any_machine.get(arrays["later"])) <= {11, 12}
+
+
+def test_tuning_leaves_a_sum_alone(tmp_path):
+    text = "field u: [2D]; reduce total: sum = u"
+    u = np.random.default_rng(0).normal(size=(300, 300))
+    kernel = sc.compile(text, context=sc.Context(cache_dir=tmp_path))
+    before = kernel(u=u)
+    assert len(kernel.tune(u=u, seconds=5).trials) == 1
+    assert kernel(u=u) == before
