@@ -235,6 +235,18 @@ void bind_bound(nb::module_& module) {
            [](Bound& self, std::int64_t steps) {
              using_kernel(self, [&](BoundKernel& kernel) { kernel.prepare(steps); });
            })
+      .def("_save_checkpoint",
+           [](Bound& self, const std::string& folder) {
+             self.tensors.check();
+             using_kernel(self, [&](BoundKernel& kernel) { save_checkpoint(folder, kernel); });
+           })
+      .def("_load_checkpoint",
+           [](Bound& self, const std::string& folder, bool allow_changes) {
+             self.tensors.check();
+             self.tensors.mark_written();
+             return using_kernel(
+                 self, [&](BoundKernel& kernel) { return load_checkpoint(folder, kernel, {allow_changes}); });
+           })
       .def("_next_step",
            [](Bound& self) {
              return using_kernel(self, [](BoundKernel& kernel) { return kernel.next_step(); });

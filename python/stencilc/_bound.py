@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from . import _core
@@ -58,6 +59,24 @@ class BoundKernel(_core.Bound):
     def synchronize(self) -> None:
         """Waits for the queued GPU work."""
         _core.synchronize(self._kernel._device, self._loans.stream, self._kernel._options.context._core)
+
+    def save_checkpoint(self, folder: str | os.PathLike[str]) -> None:
+        """Saves the written fields at `next_step`, with a record of the program, parameters and inputs.
+
+        While this kernel lives, other processes are refused the folder. With `parts` it is collective.
+        """
+        self._loans.resume()
+        together(self._parts, lambda: self._save_checkpoint(os.fspath(folder)))
+
+    def load_checkpoint(self, folder: str | os.PathLike[str], *, allow_changes: bool = False) -> int | None:
+        """Fills the written fields, and sets and returns `next_step`. Returns None if there is no checkpoint.
+
+        One of another program, parameters or read-only fields is refused unless `allow_changes`.
+        """
+        self._loans.resume()
+        step = together(self._parts, lambda: self._load_checkpoint(os.fspath(folder), allow_changes))
+        self._loans.finish()
+        return step
 
     @property
     def next_step(self) -> int:

@@ -162,6 +162,7 @@ def save_checkpoint(
     """Replaces the checkpoint in `folder`; the old one stays until the new one is whole. Collective.
 
     `arrays` are parts of the grid, by name. `wholes` are those that every rank has, such as recorded series.
+    `BoundKernel.save_checkpoint` also records the program, the parameters and the inputs.
     """
     own = context or default_context()
 
