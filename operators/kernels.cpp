@@ -12,12 +12,15 @@ Kernels::Kernels(const Options& options) : options_(options) {
 }
 
 Kernel Kernels::get(const std::string& name, const std::string& text, bool in_vectors) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (const auto known = kernels_.find(text); known != kernels_.end()) return known->second;
+  lock.unlock();  // A child that is forked meanwhile must not find it held.
   Options own = options_;
   if (in_vectors && own.target.backend == Backend::cpu)
     own.schedule.lanes = own.target.simd == Simd::portable ? 8 : 16;
-  return kernels_.emplace(text, stencilc::compile(Program::parse(text, name), own)).first->second;
+  const Kernel made = stencilc::compile(Program::parse(text, name), own);
+  lock.lock();
+  return kernels_.emplace(text, made).first->second;
 }
 
 Kernel Kernels::compile(const Program& program, std::int64_t lanes, bool checked) const {

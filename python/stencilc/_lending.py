@@ -133,8 +133,8 @@ def needs_copy(array: Any) -> bool:
 class Loans:
     """The arrays of one call, and the stream that it runs on.
 
-    That is `stream`, or else the current one of the first of `leaders` that has one. Our own arrays do not count,
-    so that a call follows the others into a graph capture.
+    That is `stream`, or else the current one of the first of `leaders` that has one. Our own arrays do not
+    count, so that a call follows the others into a graph capture.
     """
 
     def __init__(

@@ -2,15 +2,10 @@
 // if a thread cannot start.
 #include "cpu/team.hpp"
 
-#include <linux/futex.h>
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <charconv>
-#include <chrono>
-#include <climits>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -19,61 +14,16 @@
 
 #include "cpu/cores.hpp"
 #include "cpu/float_mode.hpp"
+#include "cpu/signal.hpp"
 #include "system/fork.hpp"
 #include "system/library.hpp"
 
 namespace stencilc::cpu {
 namespace {
 
-/// Processors fetch cache lines in pairs.
-constexpr std::size_t kLinePair = 128;
-/// Waking a sleeper costs tens of microseconds, so a thread stays awake between calls that are this close.
-constexpr std::chrono::milliseconds kSpinTime{2};
-constexpr int kSpinsPerYield = 256;
-/// Where threads outnumber cores, handing the core over is cheaper than sleeping.
-constexpr int kYieldsBeforeSleep = 4;
-/// Each thread wakes this many, so that a large team starts in a few rounds.
+/// Each thread that is awake starts this many, so that a large team starts in a few rounds.
 constexpr int kFanOut = 4;
 constexpr int kMostDefaultThreads = 4096;
-
-/// A count that threads wait on.
-class alignas(kLinePair) Signal {
- public:
-  [[nodiscard]] std::uint32_t count() const { return count_.load(std::memory_order_acquire); }
-
-  void raise() {
-    ++count_;
-    if (sleepers_ > 0) syscall(SYS_futex, &count_, FUTEX_WAKE_PRIVATE, INT_MAX);
-  }
-
-  void wait_past(std::uint32_t seen, bool spin) {
-    if (spin && spin_past(seen)) return;
-    for (int i = 0; !spin && i < kYieldsBeforeSleep && count() == seen; ++i) std::this_thread::yield();
-    ++sleepers_;
-    while (count_ == seen) syscall(SYS_futex, &count_, FUTEX_WAIT_PRIVATE, seen, nullptr);
-    --sleepers_;
-  }
-
- private:
-  [[nodiscard]] bool spin_past(std::uint32_t seen) const {
-    using Clock = std::chrono::steady_clock;
-    for (Clock::time_point end;;) {
-      for (int i = 0; i < kSpinsPerYield; ++i) {
-        if (count() != seen) return true;
-#ifdef __x86_64__
-        _mm_pause();
-#endif
-      }
-      const Clock::time_point now = Clock::now();
-      if (end == Clock::time_point()) end = now + kSpinTime;
-      if (now > end) return false;
-      std::this_thread::yield();  // Other processes may want this core.
-    }
-  }
-
-  std::atomic<std::uint32_t> count_ = 0;
-  std::atomic<int> sleepers_ = 0;
-};
 
 /// Each thread's team. A `thread_local` is allocated at its first use, which aborts if there is no memory.
 const pthread_key_t kTeamKey = [] {
@@ -81,6 +31,8 @@ const pthread_key_t kTeamKey = [] {
   pthread_key_create(&key, nullptr);
   return key;
 }();
+
+std::uint32_t bit_of(int thread) { return 1U << thread % 32; }
 
 /// Workers that serve one caller at a time. They and it last as long as the process.
 class Team {
@@ -93,7 +45,7 @@ class Team {
         auto start = std::make_unique<Signal>();
         const std::uint32_t round = all_arrived_.count();
         std::thread worker(&Team::serve, this, static_cast<int>(starts_.size()) + 1, start.get());
-        all_arrived_.wait_past(round, false);
+        all_arrived_.wait_past(round, false, at_barrier_);
         if (!worker_started_) {
           worker.join();
           break;
@@ -113,8 +65,10 @@ class Team {
 
   /// `others` is the number of threads in other teams at work.
   void run(int threads, int others, TeamBody body, void* closure) {
+    // Sleepers are slow to pass a start on, so the caller wakes them all at once.
+    const int fan_out = threads > 1 && starts_[threads - 2]->has_sleepers() ? threads : kFanOut;
     // A store would take the line from the workers' caches, and most calls repeat the last.
-    if (const Job job{body, closure, threads, threads + others <= cores_}; job != job_) job_ = job;
+    if (const Job job{body, closure, threads, fan_out, threads + others <= cores_}; job != job_) job_ = job;
     take_part(0);
     barrier();
   }
@@ -122,7 +76,7 @@ class Team {
   void barrier() {
     const bool spin = job_.spin;
     const std::uint32_t round = all_arrived_.count();
-    if (!arrive()) all_arrived_.wait_past(round, spin);
+    if (!arrive()) all_arrived_.wait_past(round, spin, at_barrier_);
   }
 
   /// In the list of idle teams.
@@ -133,6 +87,7 @@ class Team {
     TeamBody body = nullptr;
     void* closure = nullptr;
     int threads = 0;
+    int fan_out = 0;
     /// Only if each thread has a core. Otherwise a spinning one keeps out the one that it waits for.
     bool spin = false;
 
@@ -141,11 +96,11 @@ class Team {
 
   void serve(int thread, Signal* start) {
     const bool started = worker_started_ = pthread_setspecific(kTeamKey, this) == 0;
-    all_arrived_.raise();
+    release_all();
     if (!started) return;
     bool spin = false;
     for (std::uint32_t jobs = 0;; ++jobs) {
-      start->wait_past(jobs, spin);
+      start->wait_past(jobs, spin, between_jobs_, bit_of(thread));
       spin = job_.spin;
       take_part(thread);
       arrive();
@@ -153,10 +108,18 @@ class Team {
   }
 
   void take_part(int thread) {
-    for (int other = thread * kFanOut + 1; other <= (thread + 1) * kFanOut && other < job_.threads; ++other)
-      starts_[other - 1]->raise();
+    std::uint32_t sleepers = 0;
+    const int first = thread * job_.fan_out + 1;
+    for (int other = first; other < std::min(first + job_.fan_out, job_.threads); ++other) {
+      if (starts_[other - 1]->raise()) sleepers |= bit_of(other);
+    }
+    if (sleepers != 0) between_jobs_.wake(sleepers);
     const DefaultFloatMode mode;
     job_.body(job_.closure, thread, job_.threads);
+  }
+
+  void release_all() {
+    if (all_arrived_.raise()) at_barrier_.wake(Futex::kAll);
   }
 
   /// Whether this thread is the last.
@@ -164,7 +127,7 @@ class Team {
     const int threads = job_.threads;
     if (arrived_.fetch_add(1, std::memory_order_acq_rel) + 1 < threads) return false;
     arrived_.store(0, std::memory_order_relaxed);
-    all_arrived_.raise();
+    release_all();
     return true;
   }
 
@@ -175,6 +138,8 @@ class Team {
   bool worker_started_ = false;
   alignas(kLinePair) std::atomic<int> arrived_ = 0;
   Signal all_arrived_;
+  Futex at_barrier_;
+  Futex between_jobs_;
 };
 
 /// Callers that come at the same time each get a team, since the threads of one may wait for each other.

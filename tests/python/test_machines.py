@@ -75,16 +75,14 @@ def with_nvrtcs(python, run, build, tmp_path):
             run("gcc", "-shared", "version.c", "-Wl,--no-as-needed", shim, "-o", library)
         code = """
 import stencilc as sc
-try:
-    sc.compile("field u: f32[1D]; u = 1", "cuda", lazy=False, context=sc.Context(disk_cache=False, cache_log=True))
-except sc.ToolchainError as error:
-    print(error)
+context = sc.Context(disk_cache=False, cache_log=True)
+sc.compile("field u: f32[1D]; u = 1", "cuda", lazy=False, context=context)
 """
         unset = dict.fromkeys(["STENCILC_NVRTC", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"])
         done = python(
             code, STENCILC_CUDA_DRIVER=shim, SHIM_DRIVER_VERSION=driver, LD_LIBRARY_PATH=tmp_path, **unset
         )
-        return done.stdout + done.stderr
+        return done.stderr
 
     return attempt
 

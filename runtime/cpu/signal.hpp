@@ -1,0 +1,89 @@
+#pragma once
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <climits>
+#include <cstdint>
+#include <thread>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace stencilc::cpu {
+
+/// Processors fetch cache lines in pairs.
+inline constexpr std::size_t kLinePair = 128;
+
+/// Where threads sleep. Each has a bit, which it may share, and one system call wakes all those of a mask.
+class alignas(kLinePair) Futex {
+ public:
+  static constexpr std::uint32_t kAll = FUTEX_BITSET_MATCH_ANY;
+
+  template <class Done>
+  void sleep_until(std::uint32_t bit, Done done) {
+    for (std::uint32_t seen = wakes_; !done(); seen = wakes_)
+      syscall(SYS_futex, &wakes_, FUTEX_WAIT_BITSET_PRIVATE, seen, nullptr, nullptr, bit);
+  }
+
+  void wake(std::uint32_t mask) {
+    ++wakes_;
+    syscall(SYS_futex, &wakes_, FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, nullptr, nullptr, mask);
+  }
+
+ private:
+  std::atomic<std::uint32_t> wakes_ = 0;
+};
+
+/// A count that threads wait on.
+class alignas(kLinePair) Signal {
+ public:
+  [[nodiscard]] std::uint32_t count() const { return count_.load(std::memory_order_acquire); }
+  [[nodiscard]] bool has_sleepers() const { return sleepers_ > 0; }
+
+  /// Returns whether there are sleepers, which the caller must then wake.
+  [[nodiscard]] bool raise() {
+    ++count_;
+    return has_sleepers();
+  }
+
+  void wait_past(std::uint32_t seen, bool spin, Futex& futex, std::uint32_t bit = Futex::kAll) {
+    if (spin && spin_past(seen)) return;
+    for (int i = 0; !spin && i < kYieldsBeforeSleep && count() == seen; ++i) std::this_thread::yield();
+    ++sleepers_;
+    futex.sleep_until(bit, [&] { return count_ != seen; });
+    --sleepers_;
+  }
+
+ private:
+  /// Waking a sleeper costs tens of microseconds, so a thread stays awake between calls that are this close.
+  static constexpr std::chrono::milliseconds kSpinTime{5};
+  static constexpr int kSpinsPerYield = 256;
+  /// Where threads outnumber cores, handing the core over is cheaper than sleeping.
+  static constexpr int kYieldsBeforeSleep = 4;
+
+  [[nodiscard]] bool spin_past(std::uint32_t seen) const {
+    using Clock = std::chrono::steady_clock;
+    for (Clock::time_point end;;) {
+      for (int i = 0; i < kSpinsPerYield; ++i) {
+        if (count() != seen) return true;
+#ifdef __x86_64__
+        _mm_pause();
+#endif
+      }
+      const Clock::time_point now = Clock::now();
+      if (end == Clock::time_point()) end = now + kSpinTime;
+      if (now > end) return false;
+      std::this_thread::yield();  // Other processes may want this core.
+    }
+  }
+
+  std::atomic<std::uint32_t> count_ = 0;
+  std::atomic<int> sleepers_ = 0;
+};
+
+}  // namespace stencilc::cpu
