@@ -38,7 +38,12 @@ bool on_main_thread() { return syscall(SYS_gettid) == getpid(); }
 bool signal_has_raised() {
   if (!on_main_thread()) return false;
   const nb::gil_scoped_acquire gil;
-  if (!raised_by_signal() && PyErr_CheckSignals() != 0) raised_by_signal().emplace();
+  if (!raised_by_signal() && PyErr_CheckSignals() != 0) {
+    // A run compiles before its first step.
+    if (PyObject_SetAttrString(raised_by_signal().emplace().value().ptr(), "steps_done", nb::int_(0).ptr()) !=
+        0)
+      PyErr_Clear();
+  }
   return raised_by_signal().has_value();
 }
 

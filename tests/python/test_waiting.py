@@ -81,13 +81,13 @@ other = threading.Thread(target=lambda: print(double()))
 at_the_gate(ask_too_and_interrupt)
 try:
     double()
-except KeyboardInterrupt:
-    print("interrupted")
+except KeyboardInterrupt as interrupt:
+    print(interrupt.steps_done)
 open_gate()
 other.join()
 print(double())
 """
-    assert python(START + code, **gated).stdout == "interrupted\n2.0\n2.0\n"
+    assert python(START + code, **gated).stdout == "0\n2.0\n2.0\n"
 
 
 def test_the_process_ends_cleanly_beside_a_compilation_that_was_left(python, gated):
