@@ -30,7 +30,7 @@ Words philox(Words c, Expr key0, Expr key1) {
 }
 
 Words bits_of(const Expr& seed, int rank, const Expr& count) {
-  const auto back = [&](int count) { return count < rank ? low(index(rank - 1 - count)) : low(0); };
+  const auto back = [&](int axes) { return axes < rank ? low(index(rank - 1 - axes)) : low(0); };
   // A float is refused here, as by any bit operation.
   const Expr whole = cast(Type::u64, bit_or(seed, 0));
   Words key{low(whole), high(whole), 0, 0};
