@@ -47,6 +47,7 @@ wheel:
 
 compare: build-all
 	PYTHONPATH=build/python $(BIN)/python tools/compare/compare.py --out docs
+	PYTHONPATH=build/python $(BIN)/python tools/compare/solvers.py
 
 clean:
 	rm -rf build build-address build-thread dist

@@ -20,3 +20,10 @@ def test_the_benchmarks_of_whole_jobs_give_tables(run, root):
     for script, case in cases.items():
         flags = ["--shrink=8", f"--filter={case}", "--peers=scipy"]
         assert f"| {case}" in run(sys.executable, root / "tools" / "compare" / f"{script}.py", *flags).stdout
+
+
+def test_whole_solvers_agree_with_their_plain_loops(run, root):
+    flags = ["--small", "--rounds=1", "--peers=none", "red_black", "cahn_hilliard"]
+    table = run(sys.executable, root / "tools" / "compare" / "solvers.py", *flags).stdout
+    for row in ("red_black", "cahn_hilliard", "Geometric mean", "Geometric mean of the extras"):
+        assert re.search(rf"^\| {row} \|.* \d+\.\d\d \|", table, re.MULTILINE)

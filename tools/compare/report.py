@@ -9,12 +9,16 @@ def _columns(table: Table) -> list[str]:
     return list(dict.fromkeys(name for row in table.values() for name in row))
 
 
-def _shown(number: float | None) -> str:
+def shown(number: float | None) -> str:
     return "" if number is None else f"{number:.0f}" if number >= 100 else f"{number:.3g}"
 
 
 def _best_peer(row: dict[str, float]) -> tuple[float, str]:
     return max(((rate, name) for name, rate in row.items() if name != OURS), default=(0, ""))
+
+
+def lines(rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def markdown(table: Table, ratios: bool) -> str:
@@ -23,8 +27,8 @@ def markdown(table: Table, ratios: bool) -> str:
     for name, row in table.items():
         best, _ = _best_peer(row)
         ratio = [f"{row[OURS] / best:.2f}" if best else ""] * ratios
-        rows.append([name, *(_shown(row.get(column)) for column in columns), *ratio])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+        rows.append([name, *(shown(row.get(column)) for column in columns), *ratio])
+    return lines(rows)
 
 
 def chart(table: Table, title: str) -> str:

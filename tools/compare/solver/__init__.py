@@ -1,0 +1,1 @@
+"""The programs of tools/bench/solvers, and each library's way to run them."""
