@@ -51,6 +51,13 @@ class Interruption {
   std::optional<nb::python_error> raised_;
 };
 
+/// Python's False, or that of an array library, which is what comparing its scalars gives.
+bool is_false(const nb::object& answer) {
+  const nb::str type(nb::getattr(answer, "dtype", nb::none()));
+  const bool truth = nb::isinstance<nb::bool_>(answer) || std::string_view(type.c_str()).ends_with("bool");
+  return truth && !static_cast<bool>(nb::bool_(answer));
+}
+
 /// The reductions, the steps done, and whether `until` holds.
 using Outcome = std::tuple<std::vector<std::pair<std::string, Scalar>>, std::int64_t, bool>;
 
@@ -69,9 +76,7 @@ struct Run {
   Outcome perform(Work work, bool* paused = nullptr) const {
     Interruption interruption;
     const auto goes_on = [](const Callback& function, std::int64_t done) {
-      if (!function) return true;
-      const nb::object answer = (*function)(done);
-      return answer.is_none() || static_cast<bool>(nb::bool_(answer));
+      return !function || !is_false((*function)(done));
     };
     RunOptions options{first_step, every};
     options.capture = capture;

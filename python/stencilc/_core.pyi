@@ -324,6 +324,7 @@ def load_checkpoint(
     arg0: str, arg1: Mapping[str, View], arg2: Mapping[str, View], arg3: Decomposition, arg4: Context, /
 ) -> int | None: ...
 def grid_fields(arg: Kernel, /) -> list[str]: ...
+def take_draws(kernel: Kernel, steps: int, first_step: int | None) -> int: ...
 
 class Patch:
     def __init__(
@@ -339,6 +340,7 @@ class Patch:
         arg0: Sequence[tuple[str, View | Table | int | int | float, Sequence[int]]],
         arg1: int,
         arg2: int,
+        arg3: int,
         /,
     ) -> None: ...
 

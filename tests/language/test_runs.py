@@ -122,6 +122,14 @@ def test_draws_go_on_under_dask():
     assert np.array_equal(lazy.compute(), whole)
 
 
+@pytest.mark.parametrize(
+    ("answer", "steps"), [(np.float64(0), 6), (0, 6), ("", 6), (np.zeros(3), 6), (False, 2), (np.False_, 2)]
+)
+def test_only_false_stops_a_run(answer, steps):
+    kernel = sc.compile("field u: [1D]; next u = u / 2")
+    assert kernel.run(6, u=np.zeros(3), every=2, callback=lambda done: answer).steps == steps
+
+
 @pytest.mark.parametrize("size", [4, 200_000])
 def test_an_index_error_says_how_far_the_arrays_got(any_machine, size):
     if size > 4 and any_machine.target != "cpu":
