@@ -73,12 +73,13 @@ TEST_CASE("among 10,000 kernels the cap holds, and the least recently used go fi
   const sc::ContextOptions options{.cache_dir = folder.path, .cache_bytes = kCap};
   const auto is_hit = [&](int number) {
     sc::cache::Cache fresh(options, no_warning);
-    CHECK(fresh.get({.source = std::to_string(number)}, Echo())->bytes == fmt::format("code of {}", number));
+    CHECK(fresh.get({.source = std::to_string(number)}, std::make_shared<Echo>())->bytes ==
+          fmt::format("code of {}", number));
     return fresh.counters().disk_hits == 1;
   };
   sc::cache::Cache cache(options, no_warning);
   for (int number = 0; number < 10000; ++number) {
-    cache.get({.source = std::to_string(number)}, Echo());
+    cache.get({.source = std::to_string(number)}, std::make_shared<Echo>());
     if (number % 500 != 0) continue;
     CHECK(is_hit(0));
     std::int64_t total = 0;
@@ -92,7 +93,8 @@ TEST_CASE("among 10,000 kernels the cap holds, and the least recently used go fi
 TEST_CASE("a compile that fails is not remembered") {
   const TemporaryFolder folder;
   sc::cache::Cache cache({.cache_dir = folder.path}, no_warning);
-  for (int turn = 0; turn < 2; ++turn) CHECK_THROWS_WITH(cache.get({.source = "bad"}, Echo()), "no good");
+  for (int turn = 0; turn < 2; ++turn)
+    CHECK_THROWS_WITH(cache.get({.source = "bad"}, std::make_shared<Echo>()), "no good");
   CHECK(cache.counters().misses == 2);
   CHECK(std::filesystem::is_empty(folder.path));
 }
