@@ -1,5 +1,7 @@
 #include "kernels.hpp"
 
+#include "lock.hpp"
+
 namespace stencilc::operators {
 
 Kernels::Kernels(const Options& options) : options_(options) {
@@ -12,9 +14,9 @@ Kernels::Kernels(const Options& options) : options_(options) {
 }
 
 Kernel Kernels::get(const std::string& name, const std::string& text, bool in_vectors) {
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock(state_mutex());
   if (const auto known = kernels_.find(text); known != kernels_.end()) return known->second;
-  lock.unlock();  // A child that is forked meanwhile must not find it held.
+  lock.unlock();
   Options own = options_;
   if (in_vectors && own.target.backend == Backend::cpu)
     own.schedule.lanes = own.target.simd == Simd::portable ? 8 : 16;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <string>
 
 #include "stencilc/kernel.hpp"
@@ -32,7 +31,6 @@ class Kernels {
 
  private:
   Options options_;
-  std::mutex mutex_;
   std::map<std::string, Kernel> kernels_;
 };
 

@@ -5,6 +5,9 @@
 #include <map>
 #include <mutex>
 
+#include "lock.hpp"
+#include "stencilc/border.hpp"
+
 namespace stencilc {
 namespace {
 
@@ -20,13 +23,8 @@ bool folds(StencilMode mode) {
   return mode == StencilMode::reflect || mode == StencilMode::symmetric || mode == StencilMode::edge;
 }
 
-/// The cell of an axis of `n` that the pad cell `i` copies.
-std::int64_t mirrored(StencilMode mode, std::int64_t i, std::int64_t n) {
-  if (mode == StencilMode::edge || n == 1) return std::clamp<std::int64_t>(i, 0, n - 1);
-  const std::int64_t period = mode == StencilMode::reflect ? 2 * n - 2 : 2 * n;
-  const std::int64_t place = (i % period + period) % period;
-  return place < n ? place : (mode == StencilMode::reflect ? period : period - 1) - place;
-}
+/// For the modes that wrap or fold.
+BorderMode border_mode(StencilMode mode) { return static_cast<BorderMode>(static_cast<int>(mode) + 1); }
 
 }  // namespace
 
@@ -91,7 +89,7 @@ class Stencil::State {
     for (int axis = 0; axis < shape_.size(); ++axis) {
       const StencilMode mode = options_.modes[axis];
       if (mode == StencilMode::wrap || (!adjoint && folds(mode)))
-        borders[batch + axis] = Border(static_cast<BorderMode>(static_cast<int>(mode) + 1));
+        borders[batch + axis] = Border(border_mode(mode));
       if (mode != StencilMode::zero_outside) continue;
       const Expr at = index(batch + axis);
       valid = valid && at >= options_.center[axis] &&
@@ -126,7 +124,7 @@ class Stencil::State {
   /// With an origin, `y` holds a box of the result that may lie outside `x`.
   void run(const View& x, const View& y, bool adjoint, const LaunchOptions& launch, const Dims& origin = {}) {
     Arguments arguments{{"x", x}, {"y", y, origin}};
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(operators::state_mutex());
     const std::vector<Array> tables = tables_;
     lock.unlock();
     for (std::size_t i = 0; i < tables.size(); ++i) arguments.emplace_back(fmt::format("w{}", i), tables[i]);
@@ -185,31 +183,30 @@ class Stencil::State {
         *value++ = *number;
       }
     }
-    const std::scoped_lock lock(mutex_);
-    tables_ = std::move(tables);
+    const std::scoped_lock lock(operators::state_mutex());
+    tables_.swap(tables);  // The old ones are freed after the lock.
   }
 
   /// Adds the planes of `from`, which start at `origin`, that lie outside `into`.
   void fold(const View& from, std::int64_t origin, const View& into, int axis, int batch, Stream stream) {
     const std::int64_t n = into.shape()[axis];
-    const StencilMode mode = options_.modes[axis - batch];
+    const BorderMode mode = border_mode(options_.modes[axis - batch]);
     const Kernel add = kernel("add", into, [&] {
       const Field sum("sum_", {.type = into.type(), .rank = into.rank()});
       return Program({assign(sum, sum + Field("part", sum.options()))}, "stencil_fold");
     });
     for (std::int64_t plane = 0; plane < from.shape()[axis]; ++plane) {
       if (origin + plane >= 0 && origin + plane < n) continue;
-      const std::int64_t to = mirrored(mode, origin + plane, n);
+      const std::int64_t to = border_position(mode, origin + plane, n).value_or(0);
       add({{"sum_", into.slice(axis, to, to + 1)}, {"part", from.slice(axis, plane, plane + 1)}}, {stream});
     }
   }
 
   template <class Make>
   Kernel kernel(std::string_view role, const View& like, Make make) {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(operators::state_mutex());
     const std::tuple key(role, like.type(), like.rank());
     if (const auto known = kernels_.find(key); known != kernels_.end()) return known->second;
-    // A fork or a signal handler may come during the compilation, and must not find the lock held.
     lock.unlock();
     const Kernel made = compile(make(), options_.compile);
     lock.lock();
@@ -220,7 +217,6 @@ class Stencil::State {
   StencilOptions options_;
   Dims shape_;
   std::vector<Array> tables_;
-  std::mutex mutex_;
   std::map<std::tuple<std::string_view, Type, int>, Kernel> kernels_;
 };
 

@@ -125,10 +125,7 @@ bool has_movable_regions(const ir::Program& program);
 ArgumentError index_error(const ir::Location& where, const std::string& name, const Dims& index,
                           const Dims& shape, const Dims& origin);
 
-/// Where a read of coordinate `i` lands on an axis of `n` cells. Nothing for a constant border.
-std::optional<std::int64_t> border_position(std::int64_t i, std::int64_t n, const Sides<Border>& sides);
-
-/// The same for an array with an origin.
+/// `border_position` along an axis of an array with an origin.
 std::optional<std::int64_t> landing(const PlacedArray& array, const ir::ProgramField& field, int axis,
                                     std::int64_t i);
 

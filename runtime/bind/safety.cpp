@@ -4,6 +4,7 @@
 #include <bitset>
 
 #include "bind/binding.hpp"
+#include "stencilc/border.hpp"
 
 namespace stencilc::runtime {
 namespace {
@@ -58,22 +59,11 @@ ArgumentError index_error(const ir::Location& where, const std::string& name, co
                   origin == Dims::filled(origin.size(), 0) ? "" : " and origin " + to_string(origin))));
 }
 
-std::optional<std::int64_t> border_position(std::int64_t i, std::int64_t n, const Sides<Border>& sides) {
-  if (i >= 0 && i < n) return i;
-  const auto within = [&](std::int64_t period) { return (i % period + period) % period; };
-  switch ((i < 0 ? sides.low : sides.high).mode) {
-    case BorderMode::wrap: return within(n);
-    case BorderMode::edge: return i < 0 ? 0 : n - 1;
-    case BorderMode::symmetric: return std::min(within(2 * n), 2 * n - 1 - within(2 * n));
-    case BorderMode::reflect: return n == 1 ? 0 : std::min(within(2 * n - 2), 2 * n - 2 - within(2 * n - 2));
-    default: return std::nullopt;
-  }
-}
-
 std::optional<std::int64_t> landing(const PlacedArray& array, const ir::ProgramField& field, int axis,
                                     std::int64_t i) {
+  const Border& side = i < array.origin[axis] ? field.borders[axis].low : field.borders[axis].high;
   const std::optional<std::int64_t> position =
-      border_position(i - array.origin[axis], array.view.shape()[axis], field.borders[axis]);
+      border_position(side.mode, i - array.origin[axis], array.view.shape()[axis]);
   return position ? std::optional(*position + array.origin[axis]) : std::nullopt;
 }
 

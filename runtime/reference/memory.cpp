@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "stencilc/border.hpp"
+
 namespace stencilc::reference {
 namespace {
 
@@ -71,7 +73,7 @@ std::uint64_t Memory::read(const ir::Node& node, const View& values, const Dims&
     const Border& side = wanted < 0 ? sides.low : sides.high;
     if ((wanted < 0 || wanted >= size) && (size == 0 || side.mode == BorderMode::none))
       throw runtime::index_error(node.where, name, index, values.shape().sub(0, index.size()), origin);
-    const std::optional<std::int64_t> landed = runtime::border_position(wanted, size, sides);
+    const std::optional<std::int64_t> landed = border_position(side.mode, wanted, size);
     if (!landed) constant = &side;
     position.push_back(landed.value_or(0));
   }
