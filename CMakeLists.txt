@@ -42,6 +42,7 @@ if(STENCILC_SANITIZE)
 endif()
 
 find_package(fmt 9 REQUIRED)
+include(cmake/programs.cmake)
 include(cmake/units.cmake)
 
 add_subdirectory(templates)

@@ -6,6 +6,7 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
 add_library(stencilc_runtime OBJECT ${sources})
 stencilc_join_folders(stencilc_runtime)
+stencilc_embed_programs(stencilc_runtime stencilc)
 target_include_directories(stencilc_runtime PUBLIC include PRIVATE .)
 target_include_directories(stencilc_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(stencilc_runtime PUBLIC stencilc_compiler PRIVATE stencilc_compiler_internals Threads::Threads

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "neighbors/programs.hpp"
 #include "stencilc/arrays.hpp"
 
 namespace stencilc::operators::neighbors {
@@ -13,101 +14,6 @@ namespace {
 
 constexpr std::int64_t kSample = 256;
 constexpr std::int64_t kMostParticles = INT32_MAX - 64;
-
-const char* const kParticles = R"(
-field x, y, z, h: {real}[1D]
-param low_x, low_y, low_z, high_x, high_y, high_z, scale: {real}
-let n = h.extent(0)
-let given(a, p) = select(a == 0, x.at(p), select(a == 1, y.at(p), z.at(p)))
-let low(a) = select(a == 0, low_x, select(a == 1, low_y, low_z))
-let high(a) = select(a == 0, high_x, select(a == 1, high_y, high_z))
-let wrapped(v, first, last) = select(v >= first and v < last, v,
-                                     min(max(first + (v - first) % (last - first), first), last))
-let position(a, p) = select(wraps[a] == 1, wrapped(given(a, p), low(a), high(a)), given(a, p))
-)";
-
-const char* const kSurvey = R"(
-field sample: f64[2D]
-field faults: i64[1D]
-each k in faults { faults = n }
-each p in h {
-  for a in 0..dimensions { if not abs(given(a, p)) < inf { atomic_min(faults.at(0), p) } }
-  if not (h >= 0 and h < inf) { atomic_min(faults.at(1), p) }
-}
-# One from each equal share, at a place that no lattice keeps in step with.
-each s in 0..sample.extent(1) {
-  let first = s * n // sample.extent(1)
-  let p = first + (s * s * 2654435761 + s) // 4096 % ((s + 1) * n // sample.extent(1) - first)
-  for a in 0..dimensions { sample.at(a, s) = position(a, p) }
-  sample.at(dimensions, s) = h.at(p)
-}
-)";
-
-// From the top bit down, each level turns and mirrors the lower bits; the key is then a Gray code (J.
-// Skilling, "Programming the Hilbert curve", 2004). Far particles wrap around the grid.
-const char* const kKeys = R"(
-field keys: u64[1D]
-param corner_x, corner_y, corner_z, side, large: f64
-const bits = select(dimensions == 3, 21, 31)
-let corner(a) = select(a == 0, corner_x, select(a == 1, corner_y, corner_z))
-let share(a, p) = let(u = (f64(position(a, p)) - corner(a)) / side: u - floor(u))
-each p in keys {
-  var key: u64 = 0
-  if dimensions == 1 {
-    key = u64(share(0, p) * 2^52)
-  } else {
-    var cell[dimensions]: i32 = 0
-    for a in 0..dimensions { cell.at(a) = i32(share(a, p) * 2^bits) }
-    var level: i32 = bits
-    while level > 0 {
-      level -= 1
-      let below = shift_left(i32(1), level) - 1
-      var digit: i32 = 0
-      for a in 0..dimensions {
-        let bit = bit_and(shift_right(cell.at(a), level), 1)
-        let swapped = bit_and(bit_and(bit_xor(cell.at(0), cell.at(a)), below), bit - 1)
-        cell.at(a) = bit_xor(cell.at(a), swapped)
-        cell.at(0) = bit_xor(cell.at(0), bit_or(swapped, bit_and(below, -bit)))
-        digit = 2 * digit + bit
-      }
-      key = shift_left(key, dimensions) + u64(u32(digit))
-    }
-    for k in 0..6 { key = bit_xor(key, shift_right(key, 2^k)) }
-  }
-  keys = key + shift_left(u64(f64(h) > large), 63)
-}
-)";
-
-// NaN fills the last leaves up, and is nobody's neighbour.
-const char* const kPoints = R"(
-field order: i32[1D]
-each k in 0..8 * points.extent(0) {
-  let p = order.at(min(k, n - 1))
-  for a in 0..dimensions { points.at(k // 8, 8 * a + k % 8) = select(k < n, position(a, p), nan) }
-  points.at(k // 8, 8 * dimensions + k % 8) = (scale * h.at(p))^2
-  points.at(k // 8, 8 * dimensions + 8 + k % 8) = h.at(p)
-}
-)";
-
-const char* const kBoxes = R"(
-param n: i64
-let count(level) = (n + 8^(level + 1) - 1) // 8^(level + 1)
-let start(level) = sum(below in 0..6: select(below < level, count(below), 0))
-for level in 0..6 {
-  each box in 0..count(level) {
-    var ends[2 * dimensions + 1] = real(-inf)
-    for a in 0..dimensions { ends.at(a) = inf }
-    for k in 0..min(8, select(level == 0, n, count(level - 1)) - 8 * box) {
-      for column in 0..2 * dimensions + 1 {
-        let own = select(level == 0, points.at(box, 8 * select(column < dimensions, column, column - dimensions) + k),
-                         boxes.at(start(level - 1) + 8 * box + k, column))
-        ends.at(column) = select(select(column < dimensions, own < ends.at(column), own > ends.at(column)), own, ends.at(column))
-      }
-    }
-    for column in 0..2 * dimensions + 1 { boxes.at(start(level) + box, column) = ends.at(column) }
-  }
-}
-)";
 
 void check_form(const std::string& what, const Particles& particles, const Space& space, Device device) {
   if (std::ssize(particles.coordinates) != space.dimensions) {
@@ -148,7 +54,9 @@ void Cells::run(const std::string& name, const std::string& text, const Argument
                 bool in_vectors) {
   Arguments arguments = particles_;
   arguments.insert(arguments.end(), more.begin(), more.end());
-  kernels_.get(name, space_.heading(kParticles) + text, in_vectors)(arguments, {stream});
+  const std::string heading = space_.heading(
+      "field x, y, z, h: {real}[1D]\nparam low_x, low_y, low_z, high_x, high_y, high_z, scale: {real}\n");
+  kernels_.get(name, heading + kParticles + text, in_vectors)(arguments, {stream});
 }
 
 void Cells::survey(const std::string& what, const Particles& particles, Stream stream) {
@@ -244,10 +152,10 @@ void Cells::sort(bool with_boxes, Stream stream) {
       stream, true);
   const Options& options = kernels_.options();
   arrays::argsort_into(order, keys, {.work = {stream, options.threads, options.context}});
-  run("neighbors_points", fmt::format("field points: {}[2D]", name_of(space_.type)) + kPoints,
+  run("neighbors_points", fmt::format("field points: {}[2D]\n", name_of(space_.type)) + kPoints,
       {{"order", order}, {"points", points}}, stream);
   if (!with_boxes) return;
-  const std::string text = space_.heading("field points, boxes: {real}[2D]") + kBoxes;
+  const std::string text = space_.heading("field points, boxes: {real}[2D]\n") + kBoxes;
   kernels_.get("neighbors_boxes", text)({{"points", points}, {"boxes", boxes}, {"n", n}}, {stream});
 }
 

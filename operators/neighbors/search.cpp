@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "neighbors/cells.hpp"
+#include "neighbors/programs.hpp"
 #include "neighbors/walk.hpp"
 #include "stencilc/arrays.hpp"
 
@@ -12,78 +13,6 @@ namespace {
 using operators::groups_of;
 using operators::Kernels;
 using namespace operators::neighbors;
-
-// A task is a group of destinations, and a segment of sources that the box around them reaches.
-const char* const kTasks = R"(
-field first_task: i64[1D]
-field tasks: i32[2D]
-param n, first3, first4, first5, first6: i64
-param period0, period1, period2
-let period(a) = real(select(a == 0, period0, select(a == 1, period1, period2)))
-let larger(a, b) = select(a > b, a, b)
-let smaller(a, b) = select(a < b, a, b)
-each g in first_task {
-  var low[dimensions] = real(inf)
-  var high[dimensions + 1] = real(-inf)
-  for p in g * group..min(g * group + group, n) {
-    for a in 0..dimensions + 1 {
-      let own = points.at(p // 8, 8 * a + p % 8)
-      high.at(a) = larger(own, high.at(a))
-      if a < dimensions { low.at(a) = smaller(own, low.at(a)) }
-    }
-  }
-  let gap(box, a) = larger(larger(boxes.at(box, a) - high.at(a), low.at(a) - boxes.at(box, dimensions + a)), 0)
-  let far(box, a) = larger(high.at(a) - boxes.at(box, a), boxes.at(box, dimensions + a) - low.at(a))
-  let size(box, a) = select(wraps[a] == 1, smaller(period(a) - far(box, a), gap(box, a)), gap(box, a))
-  let reaches(box) = sum(a in 0..dimensions: size(box, a)^2) < larger(high.at(dimensions), boxes.at(box, 2 * dimensions))
-  var task: i64 = select(listing, first_task, 0)
-  for top in 0..first6 - first5 {
-    if reaches(first5 + top) {
-      for middle in 8 * top..min(8 * top + 8, first5 - first4) {
-        if reaches(first4 + middle) {
-          for segment in 8 * middle..min(8 * middle + 8, first4 - first3) {
-            if reaches(first3 + segment) {
-              if listing {
-                tasks.at(task, 0) = g
-                tasks.at(task, 1) = segment
-              }
-              task += 1
-            }
-          }
-        }
-      }
-    }
-  }
-  if not listing { first_task = task }
-}
-if not listing { first_task = scan(first_task, exclusive=true) }
-)";
-
-const char* const kOffsets = R"(
-field first_task, offsets: i64[1D]
-field order: i32[1D]
-field counts, starts: i32[2D]
-each p in 0..1 { offsets = 0 }
-each p in order {
-  var total: i32 = 0
-  for task in first_task.at(p // group)..first_task.at(p // group + 1) {
-    starts.at(task, p % group) = total
-    total += counts.at(task, p % group)
-  }
-  offsets.at(order + 1) = total
-}
-offsets = scan(offsets)
-)";
-
-const char* const kTotals = R"(
-field first_task: i64[1D]
-field order: i32[1D]
-each p in order {
-  var total = real(0)
-  for task in first_task.at(p // group)..first_task.at(p // group + 1) { total += sums.at(task, p % group) }
-  out.at(order) = total
-}
-)";
 
 View row_of(const View& array, std::int64_t row) {
   return {array.slice(0, row, row + 1).data(),
@@ -192,7 +121,7 @@ class NeighborSearch::State {
     arguments.emplace_back("pair_sums", sums);
     run(kernel, arguments, stream);
     const Kernel totals = kernels.get(
-        "neighbors_totals", space.heading("field sums: {real}[2D]\nfield out: {real}[1D]") + kTotals);
+        "neighbors_totals", space.heading("field sums: {real}[2D]\nfield out: {real}[1D]\n") + kTotals);
     for (std::int64_t term = 0; term < std::ssize(out); ++term) {
       totals({{"first_task", first_task_},
               {"order", destinations().order},
@@ -255,7 +184,7 @@ class NeighborSearch::State {
       arguments.emplace_back(fmt::format("period{}", axis),
                              space.period(std::min(axis, space.dimensions - 1)));
     const std::string text = space.heading("field points, boxes: {real}[2D]\n") +
-                             fmt::format("const listing = {}", listing) + kTasks;
+                             fmt::format("const listing = {}\n", listing) + kTasks;
     kernels.get("neighbors_tasks", text)(arguments, {stream});
   }
 

@@ -27,7 +27,8 @@ struct Space {
   /// The ends of the axes, and the periods, as the positions' type has them. 0 where an axis does not wrap.
   [[nodiscard]] Sides<double> ends(int axis) const;
   [[nodiscard]] double period(int axis) const;
-  /// The lines that a program starts with: `dimensions`, `wraps`, and the fields `declared` of that type.
+  /// The lines that a program starts with: the constants `dimensions`, `wraps` and `group`, the cast `real`
+  /// to the positions' type, and then `declared`, where "{real}" stands for that type.
   [[nodiscard]] std::string heading(std::string_view declared) const;
 };
 

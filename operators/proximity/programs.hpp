@@ -6,6 +6,16 @@
 
 namespace stencilc::operators::proximity {
 
+/// The .stencil files of this folder.
+extern const char* const kClear;
+extern const char* const kDistances;
+extern const char* const kGaps;
+extern const char* const kLevel;
+extern const char* const kMetric;
+extern const char* const kSearch;
+extern const char* const kSurvey;
+extern const char* const kWorst;
+
 /// Marks the targets in `bits`, and lists the rows that have any.
 std::string survey_program(Type type, bool chosen_values);
 /// For each such row, what it costs to go across to its nearest target from each column.
@@ -31,10 +41,5 @@ struct SearchForm {
   [[nodiscard]] bool ties() const { return allocation || direction || place; }
 };
 std::string search_program(const SearchForm& form);
-
-/// Sets the outputs to "no target".
-extern const char* const kClearProgram;
-/// The greatest distance in each column of each band of 256 rows; infinite if a pixel has none.
-extern const char* const kWorstProgram;
 
 }  // namespace stencilc::operators::proximity

@@ -122,8 +122,8 @@ View on_device(const Kernels& kernels, const View& pixels, Stream stream, Array&
 double worst_of(Kernels& kernels, const View& distance, Stream stream) {
   const Array worst =
       kernels.scratch(Type::f32, {groups_of(256, distance.shape()[0]), distance.shape()[1]}, stream);
-  kernels.get("proximity_worst", operators::proximity::kWorstProgram)(
-      {{"distance", distance}, {"worst", worst}}, {stream});
+  kernels.get("proximity_worst", operators::proximity::kWorst)({{"distance", distance}, {"worst", worst}},
+                                                               {stream});
   std::vector<float> values(worst.size());
   copy(View(values.data(), worst.shape()), worst, stream, kernels.options().context);
   return std::ranges::max(values);
@@ -222,7 +222,7 @@ void Proximity::solve(const Dims& shape, const Window& part, const std::vector<W
     }
     cleared.emplace_back(name, (best.*member).value_or(kernels.nothing(type, 2)));
   }
-  kernels.get("proximity_clear", operators::proximity::kClearProgram)(cleared, {stream});
+  kernels.get("proximity_clear", operators::proximity::kClear)(cleared, {stream});
 
   double reach = options.max_distance;
   for (const auto& [least, i] : turns) {

@@ -225,7 +225,7 @@ Table resolution_mask(const Detector& detector, double d_min, double d_max, cons
     Array bits = Array::empty(Type::u32, {groups_of(32, shape.product())},
                               {.device = kernels.device(), .context = options.context});
     arguments.emplace_back("bits", bits);
-    kernels.get("resolution_mask", operators::spots::kResolutionProgram)(arguments);
+    kernels.get("resolution_mask", operators::spots::kResolution)(arguments);
     return bits;
   };
   return Table::derive("stencilc resolution mask", key, {}, make, options.context);

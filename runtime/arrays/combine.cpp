@@ -20,10 +20,8 @@ Dims taken_shape(const View& array, const View& indices) {
 /// Throws if an index names no row. Returns whether any counts from the end.
 bool check_rows(const View& indices, std::int64_t rows, const WorkOptions& options) {
   if (indices.size() == 0) return false;
-  const RunResult ends =
-      run("index_range",
-          declaration("indices", indices) + "reduce least: min = indices\nreduce greatest: max = indices",
-          {{"indices", indices}}, indices.device(), options);
+  const RunResult ends = run("index_range", declaration("indices", indices) + kExtremes,
+                             {{"indices", indices}}, indices.device(), options);
   bool negative = false;
   for (const auto& end : ends.reductions) {
     const auto check = [&]<class T>(T index) {

@@ -33,6 +33,10 @@ std::uint64_t bits_of(std::string_view what, Wide value, Type type) {
   });
 }
 
+std::string arange_program(Type wide) {
+  return fmt::format("param start, stride: {0}\nlet wide(v) = {0}(v)\n", name_of(wide)) + kArange;
+}
+
 Array sequence(Type type, std::int64_t count, const std::string& text, Arguments arguments,
                const ArrayOptions& options) {
   Array out = Array::empty(type, {count}, options);
@@ -85,7 +89,7 @@ Array arange(Type type, Scalar start, Scalar stop, Scalar step, const ArrayOptio
     bits_of("the last element", first + static_cast<Wide>(count - 1) * stride, type);
   }
   if (is_float(type)) {
-    return sequence(type, count, "param start, stride: f64\neach k in out { out = start + f64(k) * stride }",
+    return sequence(type, count, arange_program(Type::f64),
                     {{"start", static_cast<double>(first)}, {"stride", static_cast<double>(stride)}},
                     options);
   }
@@ -95,7 +99,7 @@ Array arange(Type type, Scalar start, Scalar stop, Scalar step, const ArrayOptio
     const auto size = static_cast<std::uint64_t>(std::min<Wide>(std::abs(number), UINT64_MAX));
     return number < 0 ? -size : size;
   };
-  return sequence(type, count, "param start, stride: u64\neach k in out { out = start + u64(k) * stride }",
+  return sequence(type, count, arange_program(Type::u64),
                   {{"start", wrapped(first)}, {"stride", wrapped(stride)}}, options);
 }
 
@@ -108,9 +112,7 @@ Array linspace(Type type, double start, double stop, std::int64_t count, bool en
   bits_of("the start", start, type);
   bits_of("the stop", stop, type);
   const std::int64_t gaps = endpoint && count > 1 ? count - 1 : count;
-  return sequence(type, count,
-                  "param start, stop, stride: f64\nparam gaps: i64\n"
-                  "each k in out { out = select(k == gaps, stop, start + f64(k) * stride) }",
+  return sequence(type, count, kLinspace,
                   {{"start", start},
                    {"stop", stop},
                    {"stride", (stop - start) / static_cast<double>(gaps)},

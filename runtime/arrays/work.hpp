@@ -7,6 +7,11 @@
 
 namespace stencilc::arrays {
 
+/// The .stencil files of this folder.
+extern const char* const kArange;
+extern const char* const kExtremes;
+extern const char* const kLinspace;
+
 /// An array, with what errors call it.
 struct Named {
   std::string name;

@@ -1,0 +1,27 @@
+# Embeds the .stencil files one folder below the current one in a target. FOLDER/name.stencil becomes the constant
+# NAMESPACE::FOLDER::kName, which a header of that folder declares.
+function(stencilc_embed_programs target namespace)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.stencil)
+  set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
+  add_custom_command(
+    OUTPUT ${embedded}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR} "-DFILES=${files}" -DNAMESPACE=${namespace}
+            -DOUTPUT=${embedded} -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
+    DEPENDS ${files} ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
+    COMMENT "Embedding the programs of ${target}"
+    VERBATIM)
+  target_sources(${target} PRIVATE ${embedded})
+endfunction()
+
+# The command above runs this part.
+if(CMAKE_SCRIPT_MODE_FILE)
+  set(source "")
+  foreach(path IN LISTS FILES)
+    file(READ "${ROOT}/${path}" text)
+    string(REGEX MATCH "^(.+)/(.)(.*)\\.stencil$" matched "${path}")
+    string(TOUPPER "${CMAKE_MATCH_2}" initial)
+    string(APPEND source "namespace ${NAMESPACE}::${CMAKE_MATCH_1} {\n"
+           "extern const char* const k${initial}${CMAKE_MATCH_3} = R\"stencilc(${text})stencilc\";\n}\n")
+  endforeach()
+  file(WRITE "${OUTPUT}" "${source}")
+endif()
