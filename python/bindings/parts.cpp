@@ -86,7 +86,6 @@ void bind_parts(nb::module_& module) {
              for (const auto& [low, high] : self.ranges(axis)) ranges.emplace_back(low, high);
              return ranges;
            })
-      .def("start", &Patch::start)
       .def("check",
            [](const Patch& self, const std::vector<Named>& given, std::int64_t first_step) {
              without_gil([&] { self.check(arguments_of(given), first_step); });

@@ -4,8 +4,17 @@ from . import _load  # noqa: F401
 
 # isort: split
 from . import _core, arrays, ndimage
-from ._array import Array, Table, to_device
-from ._blocks import (
+from ._errors import (
+    ArgumentError,
+    DeviceError,
+    Error,
+    InternalError,
+    ProgramError,
+    ScheduleError,
+    StencilcWarning,
+    ToolchainError,
+)
+from ._language.blocks import (
     atomic_add,
     atomic_and,
     atomic_compare_exchange,
@@ -21,21 +30,8 @@ from ._blocks import (
     scan,
     while_,
 )
-from ._bound import BoundKernel
-from ._compile import compile, emit
-from ._context import Context, Counters, default_context
-from ._errors import (
-    ArgumentError,
-    DeviceError,
-    Error,
-    InternalError,
-    ProgramError,
-    ScheduleError,
-    StencilcWarning,
-    ToolchainError,
-)
-from ._expr import Counter, Expr, Field, Let, Param, Reduction, Var, as_expr, fields
-from ._functions import (
+from ._language.expr import Counter, Expr, Field, Let, Param, Reduction, Var, as_expr, fields
+from ._language.functions import (
     abs,
     acos,
     acosh,
@@ -106,11 +102,7 @@ from ._functions import (
     u64,
     uniform,
 )
-from ._kernel import Kernel
-from ._neighbors import NeighborLists, NeighborSearch, NeighborSum, Pair
-from ._parts import Communicator, Decomposition, load_checkpoint, load_npy, save_checkpoint, save_npy
-from ._pictures import load_png, save_plot, save_png, save_vtk
-from ._program import (
+from ._language.program import (
     Constant,
     Dirichlet,
     Neumann,
@@ -126,10 +118,18 @@ from ._program import (
     periodic_copy,
     record,
 )
-from ._proximity import Nearest, allocation, direction, nearest, proximity
-from ._reports import Cost, LaunchShape, RunResult, Trial, TuneResult
-from ._spots import SpotFinder, find_spots, resolution_mask
-from ._stencil import Stencil
+from ._memory.array import Array, Table, to_device
+from ._memory.context import Context, Counters, default_context
+from ._operators.neighbors import NeighborLists, NeighborSearch, NeighborSum, Pair
+from ._operators.proximity.search import Nearest, allocation, direction, nearest, proximity
+from ._operators.spots import SpotFinder, find_spots, resolution_mask
+from ._operators.stencil import Stencil
+from ._runtime.bound import BoundKernel
+from ._runtime.compile import compile, emit
+from ._runtime.kernel import Kernel
+from ._runtime.parts import Communicator, Decomposition, load_checkpoint, load_npy, save_checkpoint, save_npy
+from ._runtime.pictures import load_png, save_plot, save_png, save_vtk
+from ._runtime.reports import Cost, LaunchShape, RunResult, Trial, TuneResult
 
 __version__ = _core.version()
 

@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._array import adopted, copied, dense_empty, to_device
-from ._context import Context, default_context
 from ._errors import ArgumentError
-from ._lending import HOST, Loans, number_of
-from ._results import device_of, empty_beside, handed_back
+from ._memory.array import adopted, copied, dense_empty, to_device
+from ._memory.context import Context, default_context
+from ._memory.lending import HOST, Loans, number_of
+from ._memory.results import device_of, empty_beside, handed_back
 from ._types import DTYPES, Dims, dims, numpy_dtype, type_name
 
 __all__ = [

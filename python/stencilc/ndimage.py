@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._filter_arguments import (
+from ._lazy.tasks import refuse_lazy
+from ._operators.filters.arguments import (
     FilterError,
     Integers,
     Kind,
@@ -26,9 +27,8 @@ from ._filter_arguments import (
     make_pass,
     per_axis,
 )
-from ._filter_outputs import apply_filter
-from ._filter_programs import EPSILON, Pass
-from ._lazy import refuse_lazy
+from ._operators.filters.outputs import apply_filter
+from ._operators.filters.programs import EPSILON, Pass
 from ._types import dtype_of
 
 __all__ = [

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import stencilc as sc
-from stencilc import _filters, _lazy, ndimage
+from stencilc import ndimage
+from stencilc._lazy.overlaps import Overlap
+from stencilc._lazy.windows import map_windows
 
 da = pytest.importorskip("dask.array")
 dask = pytest.importorskip("dask")
@@ -26,7 +28,7 @@ def one_thread():
 @pytest.fixture
 def interpreted(monkeypatch):
     """Random cases would each compile a kernel."""
-    monkeypatch.setattr(_filters, "target_for", lambda x: "reference")
+    monkeypatch.setattr("stencilc._operators.filters.real.target_for", lambda x: "reference")
 
 
 def random_chunks(rng, shape):
@@ -237,24 +239,22 @@ def test_dask_is_optional(python):
 
 def test_windows_of_several_arrays_with_components():
     scalar, vector = IMAGE.copy(), np.arange(360).reshape(12, 10, 3)
-    overlaps = [_lazy.Overlap(1, 0, wraps=True), _lazy.Overlap()]
+    overlaps = [Overlap(1, 0, wraps=True), Overlap()]
 
     def spans(low, high):
-        return list(map(_lazy.Overlap.ranges, overlaps, low, high, scalar.shape))
+        return list(map(Overlap.ranges, overlaps, low, high, scalar.shape))
 
     def compute(low, high, windows):
-        start = _lazy.place_in(spans(low, high)[0], low[0])
-        rows = slice(start, start + high[0] - low[0])
         windows[0] *= 2
-        return windows[0][rows], np.roll(windows[1], 1, 0)[rows, :, :2]
+        return windows[0], np.roll(windows[1], 1, 0)[..., :2]
 
     arrays = [da.from_array(scalar, ((5, 0, 7), (4, 6))), da.from_array(vector, (2, 3, 2))]
     metas = [np.empty((0, 0)), np.empty((0, 0, 2), vector.dtype)]
-    results = _lazy.map_windows(arrays, spans, compute, metas, "pair", 2)
+    results = map_windows(arrays, spans, compute, metas, "pair", 2)
     assert [result.chunks for result in results] == [arrays[0].chunks, (*arrays[0].chunks, (2,))]
     doubled, rolled = dask.compute(*results)
     assert np.array_equal(doubled, 2 * IMAGE)
     assert np.array_equal(rolled, np.roll(vector, 1, 0)[..., :2])
     assert np.array_equal(arrays[0].compute(), IMAGE)
     with pytest.raises(sc.ArgumentError, match="share their first 2 axes"):
-        _lazy.map_windows([arrays[0], arrays[1][1:]], spans, compute, metas, "pair", 2)
+        map_windows([arrays[0], arrays[1][1:]], spans, compute, metas, "pair", 2)

@@ -1,0 +1,256 @@
+"""Statements, and the programs that they make."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from .. import _core
+from .._errors import ProgramError
+from .._types import Dims, dims
+from .expr import Expr, ExprLike, Field, Let, Param, Reduction, Var, is_sympy
+from .names import Names
+
+# A Statement, a Let, a SymPy equation or assignment, or any nesting of lists of them.
+Statements: TypeAlias = Any
+
+
+class Statement:
+    """One line of a program. It is built when the program is, since its symbols may be named before it."""
+
+    def __init__(self, build: Callable[[Names], _core.Statement]) -> None:
+        self._build = build
+
+
+def _convert(value: ExprLike, names: Names) -> Expr:
+    own = names.as_expr(value)
+    names.check_reads(own)
+    return own
+
+
+def _target(value: ExprLike, names: Names) -> Expr:
+    own = names.as_expr(value)
+    names.note_write(own)
+    return own
+
+
+def assign(target: ExprLike, value: ExprLike) -> Statement:
+    """`target = value`, for a field or one of its components. For a SymPy symbol it is a `let`."""
+
+    def build(names: Names) -> _core.Statement:
+        converted = _convert(value, names)
+        if is_sympy(target) and getattr(target, "is_Symbol", False) and not hasattr(target, "identity"):
+            let = names.symbols[target] = Let(str(target), converted)
+            return _core.Statement.let(let._core)
+        return _core.Statement.assign(_target(target, names)._core, converted._core)
+
+    return Statement(build)
+
+
+def next(target: ExprLike, value: ExprLike) -> Statement:
+    """`next target = value`: stored at the end of the step."""
+    return Statement(
+        lambda names: _core.Statement.next(names.as_expr(target)._core, _convert(value, names)._core)
+    )
+
+
+def declare(item: Field | Param) -> Statement:
+    """Makes it an argument of the program even if nothing uses it."""
+    core = _core.Statement.field(item._core) if isinstance(item, Field) else _core.Statement.param(item._core)
+    return Statement(lambda _: core)
+
+
+def _sides(value: Any, what: str) -> tuple[Any, Any]:
+    if isinstance(value, Constant | str) or not isinstance(value, Sequence):
+        return value, value
+    if len(value) != 2:
+        raise ProgramError(f"an axis has two sides, so {what} cannot take {value!r} for one")
+    return value[0], value[1]
+
+
+def ghost(*layers: int | tuple[int, int]) -> Statement:
+    """The program's ghost layers: one entry for all axes, or one for each. A pair is (low, high)."""
+    pairs = [dims(_sides(entry, "ghost"), "ghost") for entry in layers]
+    return Statement(lambda _: _core.Statement.ghost([(low, high) for low, high in pairs]))
+
+
+class Constant(NamedTuple):
+    """The border that gives this number or parameter."""
+
+    value: ExprLike = 0
+
+
+class Dirichlet(Constant):
+    """The field has this value halfway to the next cell out."""
+
+
+class Neumann(Constant):
+    """The field rises by this much for each cell outwards."""
+
+
+Border: TypeAlias = str | Constant
+
+
+def boundary(field: Field, *borders: Border | tuple[Border, Border]) -> Statement:
+    """What reads outside a field give: one entry for all axes, or one for each. A pair is (low, high).
+
+    The modes are "constant" or `Constant(value)`, "wrap", "reflect", "symmetric", "edge", "none",
+    `Dirichlet(value)` and `Neumann(slope)`.
+    """
+
+    def side(border: Border, names: Names) -> tuple[str, _core.Expr]:
+        mode, value = (
+            (type(border).__name__.lower(), border.value)
+            if isinstance(border, Constant)
+            else (str(border), 0)
+        )
+        return mode, _convert(value, names)._core
+
+    pairs = [_sides(entry, "boundary") for entry in borders]
+    return Statement(
+        lambda names: _core.Statement.boundary(
+            field._core, [(side(a, names), side(b, names)) for a, b in pairs]
+        )
+    )
+
+
+def over(region: Any, *body: Statements, parity: int | None = None) -> Statement:
+    """Runs statements over slices such as `np.s_[1:-1:2, 0]`, or over the cells that a field lists."""
+
+    def build(names: Names) -> _core.Statement:
+        def bound(value: ExprLike | None) -> _core.Expr | None:
+            return None if value is None else _convert(value, names)._core
+
+        if isinstance(region, Field):
+            return _core.Statement.over([], parity, region._core, _build(body, names))
+        ranges = [
+            (
+                bound(axis.start),
+                bound(axis.stop),
+                dims(1 if axis.step is None else axis.step, "a slice's step")[0],
+                False,
+            )
+            if isinstance(axis, slice)
+            else (bound(axis), None, 1, True)
+            for axis in (region if isinstance(region, tuple | list) else [region])
+        ]
+        return _core.Statement.over(ranges, parity, None, _build(body, names))
+
+    return Statement(build)
+
+
+def inject(target: ExprLike, series: Field, at: Field, scale: ExprLike = 1) -> Statement:
+    """Adds this step's value of the series at each point of `at`, spread linearly, times `scale`."""
+
+    def build(names: Names) -> _core.Statement:
+        factor = _convert(scale, names)
+        return _core.inject(_target(target, names)._core, series._core, at._core, factor._core)
+
+    return Statement(build)
+
+
+def record(series: Field, value: ExprLike, at: Field) -> Statement:
+    """Stores the value, interpolated linearly at each point of `at`, in this step's row of the series."""
+    return Statement(lambda names: _core.record(series._core, _convert(value, names)._core, at._core))
+
+
+def _build(item: Statements, names: Names) -> list[_core.Statement]:
+    if isinstance(item, Statement):
+        return [item._build(names)]
+    if isinstance(item, Let):
+        names.check_reads(item._operands[0])
+        names.note_let(item)
+        return [_core.Statement.let(item._core)]
+    if isinstance(item, Var | Reduction):
+        names.check_reads(item._value)
+        return [item._core.statement()]
+    if hasattr(item, "lhs") and getattr(item, "rel_op", "==") == "==" and getattr(item, "op", ":=") == ":=":
+        return _build(assign(item.lhs, item.rhs), names)
+    # What `sympy.cse` gives.
+    if isinstance(item, tuple) and len(item) == 2 and is_sympy(item[0]) and item[0].is_Symbol:
+        return _build(assign(*item), names)
+    if isinstance(item, Iterable) and not isinstance(item, str | bytes):
+        return [statement for part in item for statement in _build(part, names)]
+    raise ProgramError(f"{item!r} is no statement; write assign(target, value) or next(target, value)")
+
+
+class Program:
+    """A checked program, from the text language or from statements."""
+
+    def __init__(self, source: str | Statements, name: str = "kernel") -> None:
+        if isinstance(source, _core.Program):
+            self._core = source
+        elif isinstance(source, str):
+            self._core = _core.Program.parse(source, name)
+        else:
+            self._core = _core.Program(_build(source, Names()), name)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Program:
+        """Reads a `.stencil` file."""
+        return cls(_core.Program.load(os.fspath(path)))
+
+    @property
+    def name(self) -> str:
+        return self._core.name
+
+    @property
+    def text(self) -> str:
+        """The program in the text language."""
+        return self._core.text()
+
+    @property
+    def fields(self) -> list[Field]:
+        """Those that a caller binds; temps are not among them."""
+        return [Field._of(core) for core in self._core.fields()]
+
+    @property
+    def params(self) -> list[Param]:
+        return [Param._of(core) for core in self._core.params()]
+
+    @property
+    def reductions(self) -> list[str]:
+        return self._core.reductions()
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether all targets give the same bits: it calls no transcendental function."""
+        return self._core.is_exact()
+
+    def reads(self, field: str) -> bool:
+        return self._core.reads(field)
+
+    def writes(self, field: str) -> bool:
+        return self._core.writes(field)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __reduce__(self) -> tuple[type[Program], tuple[str, str]]:
+        return Program, (self.text, self.name + ".stencil")
+
+
+def as_program(source: Program | str | os.PathLike[str] | Statements) -> Program:
+    if isinstance(source, Program):
+        return source
+    if isinstance(source, os.PathLike) or (
+        isinstance(source, str) and source.endswith(".stencil") and "\n" not in source
+    ):
+        return Program.load(source)
+    return Program(source)
+
+
+def periodic_copy(
+    field: Field,
+    directions: Iterable[Dims] | Literal["all"] = "all",
+    ghost_layers: int = 1,
+    thickness: int = 0,
+) -> Program:
+    """The program that fills ghost layers from the opposite side, in these directions or in all."""
+    own: Sequence[Sequence[int]] = (
+        _core.all_directions(field.rank)
+        if isinstance(directions, str) and directions == "all"
+        else [dims(each, "a direction") for each in directions]
+    )
+    return Program(_core.periodic_copy(field._core, own, ghost_layers, thickness))

@@ -1,0 +1,239 @@
+"""To and from SymPy. There, sums, lets and shifts are written out, and each access is a symbol.
+
+This module loads SymPy, so it is imported on first use. Its caller says how expressions are built.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import sympy
+from sympy.codegen import cfunctions
+
+from .. import _core
+from .._errors import ProgramError
+
+Node = TypeVar("Node")
+Result = TypeVar("Result")
+
+
+class _FloatCast(sympy.Function):  # type: ignore[misc]
+    is_real = True
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return sympy.S.One
+
+
+class f32(_FloatCast):
+    pass
+
+
+class f64(_FloatCast):
+    pass
+
+
+_SAME = [
+    "exp",
+    "log",
+    "erf",
+    "erfc",
+    "floor",
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "atan2",
+    "sinh",
+    "cosh",
+    "tanh",
+    "asinh",
+    "acosh",
+    "atanh",
+]
+_FUNCTIONS: dict[str, Any] = {
+    **{name: getattr(sympy, name) for name in _SAME},
+    **{
+        name: getattr(cfunctions, name)
+        for name in ("exp2", "expm1", "log2", "log10", "log1p", "hypot", "fma")
+    },
+    "abs": sympy.Abs,
+    "ceil": sympy.ceiling,
+    "cbrt": cfunctions.Cbrt,
+    "%": sympy.Mod,
+    "min": sympy.Min,
+    "max": sympy.Max,
+    "<": sympy.Lt,
+    "<=": sympy.Le,
+    ">": sympy.Gt,
+    ">=": sympy.Ge,
+    "==": sympy.Eq,
+    "!=": sympy.Ne,
+    "and": sympy.And,
+    "or": sympy.Or,
+    "not": sympy.Not,
+}
+# SymPy knows nothing of these, but sees their arguments. It takes the casts to floats for smooth.
+_FUNCTIONS |= {
+    name: sympy.Function(name, real=True)
+    for name in (
+        *("//", "trunc", "round", "copysign", "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"),
+        *("bit_and", "bit_or", "bit_xor", "bit_not", "shift_left", "shift_right"),
+        *("popcount", "leading_zeros", "trailing_zeros"),
+    )
+} | {"f32": f32, "f64": f64}
+_NAMES = {function: name for name, function in _FUNCTIONS.items()}
+_TO_SYMPY: dict[str, Callable[..., Any]] = {
+    **_FUNCTIONS,
+    "+": sympy.Add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "pow": operator.pow,
+    "neg": operator.neg,
+    "sqrt": sympy.sqrt,
+    "select": lambda condition, a, b: sympy.Piecewise((a, condition), (b, True)),
+}
+
+
+def _fold(
+    root: Node, parts: Callable[[Node], Iterable[Node]], make: Callable[[Node, list[Result]], Result]
+) -> Result:
+    """Visits each node once, and without recursion: sums of thousands of terms are common."""
+    done: dict[int, Result] = {}
+    stack = [root]
+    while stack:
+        node = stack[-1]
+        waiting = [part for part in parts(node) if id(part) not in done]
+        stack.extend(waiting)
+        if not waiting and id(stack.pop()) not in done:
+            done[id(node)] = make(node, [done[id(part)] for part in parts(node)])
+    return done[id(root)]
+
+
+class Leaf(sympy.Symbol):  # type: ignore[misc]
+    """An access, a parameter or another part that has no operands, as a symbol."""
+
+    __slots__ = ("expr", "identity")
+
+    def __new__(cls, expr: Any) -> Leaf:
+        leaf: Leaf = sympy.Symbol.__xnew__(cls, repr(expr), real=True)
+        leaf.expr = expr
+        # It tells apart two that print alike.
+        leaf.identity = str(expr.uses)
+        return leaf
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return (*super()._hashable_content(), self.identity)
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any], dict[str, Any]]:
+        return (self.expr,), {}
+
+    def __deepcopy__(self, memo: object) -> Leaf:
+        return self
+
+
+def _number(value: _core.Expr, exact: bool) -> Any:
+    text, rounded = value.text(), value.number()
+    if text in ("true", "false"):
+        return sympy.Integer(text == "true")
+    if "/" in text or text.lstrip("-").isdigit() or (exact and math.isfinite(rounded or 0)):
+        return sympy.Rational(text)
+    return sympy.Float(rounded)
+
+
+def _operand(name: str, place: int, value: Any) -> Any:
+    """The language takes numbers for conditions and conditions for numbers. SymPy does neither."""
+    if name in ("and", "or", "not") or (name == "select" and place == 0):
+        return sympy.Ne(value, 0) if isinstance(value, sympy.Expr) else value
+    return value if isinstance(value, sympy.Expr) else sympy.Piecewise((1, value), (0, True))
+
+
+def to_sympy(expr: _core.Expr, access: Callable[[_core.Expr, list[tuple[str, str]]], object]) -> Any:
+    """`access(part, uses)` makes what a `Leaf` holds."""
+    done: list[Any] = []
+    for name, operands, value, uses in _core.operations(expr):
+        if value is None:
+            done.append(_TO_SYMPY[name](*(_operand(name, i, done[at]) for i, at in enumerate(operands))))
+        else:
+            done.append(Leaf(access(value, uses)) if name == "leaf" else _number(value, name == "weight"))
+    return done[-1]
+
+
+def translate(
+    value: Any,
+    number: Callable[[float], Result],
+    symbol: Callable[[Any], Result],
+    apply: Callable[..., Result],
+) -> Result:
+    """Builds a SymPy expression again from numbers, symbols and the language's operations, by name."""
+    # SymPy writes a / b as a * b^-1, which would round twice. So b is kept, by the id of its power.
+    divisors: dict[int, Result] = {}
+
+    def power(node: Any, base: Result, exponent: Result) -> Result:
+        if not (node.exp.is_Rational and node.exp.q <= 2):
+            return apply("pow", base, exponent)
+        root = base if node.exp.q == 1 else apply("sqrt", base)
+        whole = root if abs(node.exp.p) == 1 else apply("pow", root, abs(int(node.exp.p)))
+        if node.exp.p >= 0:
+            return whole
+        divisors[id(node)] = whole
+        return apply("/", 1, whole)
+
+    def product(node: Any, factors: list[Result]) -> Result:
+        above = [own for part, own in zip(node.args, factors, strict=True) if id(part) not in divisors]
+        below = [divisors[id(part)] for part in node.args if id(part) in divisors]
+        top = reduce(partial(apply, "*"), above) if above else number(1)
+        return apply("/", top, reduce(partial(apply, "*"), below)) if below else top
+
+    def convert(node: Any, operands: list[Any]) -> Any:
+        if isinstance(node, sympy.Derivative | sympy.Subs):
+            raise ProgramError(f"SymPy has left a derivative open, which the language cannot compute: {node}")
+        if isinstance(node, Leaf):
+            return node.expr
+        if node.is_Symbol:
+            return symbol(node)
+        if node.is_Rational:
+            return number(int(node.p)) if node.q == 1 else apply("/", int(node.p), int(node.q))
+        if node.is_Number or node.is_NumberSymbol:
+            return number(float(node))
+        if node in (sympy.true, sympy.false):
+            return number(bool(node))
+        if node.is_Add:
+            return reduce(partial(apply, "+"), operands)
+        if node.is_Mul:
+            return product(node, operands)
+        if node.is_Pow:
+            return power(node, *operands)
+        if isinstance(node, sympy.functions.elementary.piecewise.ExprCondPair):
+            return operands
+        if isinstance(node, sympy.Piecewise):
+            ends = node.args[-1].cond == sympy.true
+            otherwise = operands.pop()[0] if ends else number(math.nan)
+            return reduce(
+                lambda rest, pair: apply("select", pair[1], pair[0], rest), reversed(operands), otherwise
+            )
+        if isinstance(node, sympy.sign):
+            return apply("select", operands[0] > 0, 1, apply("select", operands[0] < 0, -1, operands[0]))
+        if isinstance(node, sympy.Heaviside):
+            return apply("select", operands[0] == 0, operands[1], apply("select", operands[0] > 0, 1, 0))
+        if isinstance(node, sympy.ITE):
+            return apply("select", *operands)
+        if isinstance(node, sympy.UnevaluatedExpr):
+            return operands[0]
+        name = _NAMES.get(node.func)
+        if name in ("min", "max", "and", "or"):
+            return reduce(partial(apply, name), operands)
+        if name is None:
+            raise ProgramError(f"SymPy's {node.func.__name__} has no counterpart in the language: {node}")
+        return apply(name, *operands)
+
+    result: Result = _fold(
+        value, lambda node: () if isinstance(node, sympy.Derivative | sympy.Subs) else node.args, convert
+    )
+    return result

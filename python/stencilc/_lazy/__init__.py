@@ -1,0 +1,1 @@
+"""Work on Dask arrays, for kernels and operators alike."""

@@ -1,0 +1,1 @@
+"""Contexts, our own arrays, and loans of other libraries' arrays."""

@@ -1,0 +1,1 @@
+"""What `stencilc.ndimage` runs on."""

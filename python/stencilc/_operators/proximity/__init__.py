@@ -1,0 +1,1 @@
+"""The nearest target of each pixel of a raster."""

@@ -1,0 +1,188 @@
+from __future__ import annotations
+
+import copy
+import functools
+import numbers
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _core
+from .._errors import ArgumentError
+from .._language.functions import weights_of
+from .._language.program import Program
+from .._lazy.overlaps import Overlap, map_filter
+from .._lazy.tasks import is_lazy, refuse_lazy, task_name
+from .._memory.context import Context, default_context
+from .._memory.lending import Loans, refuse_masked
+from .._memory.results import device_of, empty_like, handed_back, target_for
+from .._runtime.options import Math, Options, Schedule, schedule_text
+from .._types import DTYPES, Dims, dims, type_name
+
+
+def _shape(table: Any) -> tuple[int, ...]:
+    if isinstance(table, Sequence) and not isinstance(table, str):
+        return (len(table), *_shape(table[0]))
+    return tuple(getattr(table, "shape", ()))
+
+
+def _all_numbers(table: Any) -> bool:
+    if isinstance(table, Sequence) and not isinstance(table, str):
+        return all(map(_all_numbers, table))
+    return isinstance(table, numbers.Number) or getattr(table, "is_number", None) is True
+
+
+def _is_list_of_arrays(weights: Any) -> bool:
+    return isinstance(weights, list | tuple) and any(getattr(row, "ndim", 0) == 1 for row in weights)
+
+
+def _overlap(mode: str, before: int, after: int, adjoint: bool) -> Overlap:
+    """Along an axis where the weights reach so far."""
+    if not adjoint or before == after == 0:
+        return Overlap.under(mode, before, after)
+    if mode in ("constant", "wrap"):
+        return Overlap.under(mode, after, before)
+    # A window's cut end acts as a border too. "zero_outside" masks cells there that the chunk must not read,
+    # and the other modes fold their pad into cells there: "reflect", which skips the end cell, one further.
+    reach = before + after if mode == "zero_outside" else max(before, after) + (mode == "reflect")
+    return Overlap(reach, reach)
+
+
+class Stencil:
+    """The linear operator y[i] = sum of weights[q] * x[i + q - center], on f32 or f64 arrays.
+
+    Axes of x before those of the weights are batch axes. It runs where x is, unless `target` is given.
+    `mode` is "constant", "wrap", "reflect", "symmetric", "edge" or "zero_outside": one, or one for each axis.
+    With `separable`, `weights` is one 1D table for each axis. A list of 1D arrays must say True or False.
+    With `runtime_weights`, `set_weights` compiles nothing. A Dask array gives a lazy result.
+    """
+
+    def __init__(
+        self,
+        weights: Any,
+        center: Dims | None = None,
+        mode: str | Sequence[str] = "constant",
+        *,
+        separable: bool | None = None,
+        convolve: bool = False,
+        runtime_weights: bool = False,
+        target: str = "",
+        math: Math = "reproducible",
+        schedule: Schedule = "",
+        threads: int = 0,
+        context: Context | None = None,
+    ) -> None:
+        modes = [mode] if isinstance(mode, str) else list(mode)
+        if separable is None and _is_list_of_arrays(weights):
+            raise ArgumentError(
+                "'weights' is a list of 1D arrays; say separable=True if they are one for each axis, "
+                "as in Pyxu, or separable=False if they are the rows of a table"
+            )
+        self._form = (bool(separable), dims(center, "'center'"), modes, convolve, runtime_weights)
+        self._options = Options(
+            target, math, schedule_text(schedule), threads, True, context or default_context()
+        )
+        self._start(weights)
+
+    def _start(self, weights: Any) -> None:
+        self._lock = threading.Lock()
+        self._cores: dict[str, _core.Stencil] = {}
+        self._weights, self._tables = self._read(weights)
+        self._core_for(self._options.target or "cpu")
+
+    def _read(self, weights: Any) -> tuple[Any, list[_core.Weights]]:
+        """A copy that can be pickled, and the runtime's form."""
+
+        def plain(table: Any) -> Any:
+            refuse_lazy("weights", table)
+            refuse_masked("weights", table)
+            if hasattr(table, "to_host"):
+                table = table.to_host()
+            if hasattr(table, "tolist"):
+                return table.tolist()
+            return [plain(row) for row in table] if isinstance(table, list | tuple) else table
+
+        own = plain(weights)
+        return own, [weights_of(table) for table in (own if self._form[0] else [own])]
+
+    def _core_for(self, target: str) -> _core.Stencil:
+        if target not in self._cores:
+            self._cores[target] = _core.Stencil(
+                self._tables, *self._form, self._options._replace(target=target).core()
+            )
+        return self._cores[target]
+
+    def _overlaps(self, rank: int, adjoint: bool) -> list[Overlap]:
+        separable, center, modes, convolve, _ = self._form
+        shape = [len(table) for table in self._weights] if separable else _shape(self._weights)
+        overlaps = [Overlap()] * (rank - len(shape))
+        for axis, size in enumerate(shape):
+            before = center[axis] if center else size // 2
+            before = size - 1 - before if convolve else before
+            overlaps.append(_overlap(modes[axis % len(modes)], before, size - 1 - before, adjoint))
+        return overlaps
+
+    def _lazily(self, x: Any, adjoint: bool, block: tuple[int, ...], grid: tuple[int, ...]) -> Any:
+        # An expression cannot be pickled, and an index in it would count from the window's corner.
+        if not _all_numbers(self._weights):
+            raise ArgumentError("with a Dask array, 'weights' takes numbers and no expressions")
+        # The result keeps the weights of now, whatever `set_weights` does before it is computed.
+        own = copy.copy(self) if self._form[-1] else self
+        function = functools.partial(own.adjoint if adjoint else own, block=block, grid=grid)
+        settings = (own._form, own._options._asdict() | {"context": None}, adjoint, block, grid)
+        name = task_name("stencil", repr(settings), own._weights)
+        return map_filter(x, function, own._overlaps(x.ndim, adjoint), name)
+
+    def _apply(self, x: Any, out: Any, adjoint: bool, stream: Any, block: Dims, grid: Dims) -> Any:
+        refuse_lazy("out", out)
+        if is_lazy(x):
+            for name, value in (("out", out), ("stream", stream)):
+                if value is not None:
+                    raise ArgumentError(f"a Dask array gives a lazy result, and takes no '{name}'")
+            return self._lazily(x, adjoint, dims(block, "'block'"), dims(grid, "'grid'"))
+        context = self._options.context
+        loans = Loans(context, device_of(x), stream, [out, x])
+        source = loans.view("x", x)
+        result = empty_like(x, DTYPES[source.type], context) if out is None else out
+        launch = _core.Launch(loans.stream, dims(block, "'block'"), dims(grid, "'grid'"))
+        with self._lock:
+            core = self._core_for(self._options.target or target_for(x))
+        core.apply(source, loans.output("out", result), adjoint, launch)
+        loans.finish()
+        return handed_back(result, x) if out is None else out
+
+    def __call__(
+        self, x: Any, out: Any = None, *, stream: Any = None, block: Dims = (), grid: Dims = ()
+    ) -> Any:
+        """The result is `out`, which must not overlap x, or a new array of x's kind."""
+        return self._apply(x, out, False, stream, block, grid)
+
+    def adjoint(
+        self, y: Any, out: Any = None, *, stream: Any = None, block: Dims = (), grid: Dims = ()
+    ) -> Any:
+        """The transpose of the operator, applied to y."""
+        return self._apply(y, out, True, stream, block, grid)
+
+    def set_weights(self, weights: Any) -> None:
+        """Gives run-time weights new values, in tables of the same shapes."""
+        own, tables = self._read(weights)
+        if not self._form[-1]:
+            raise ArgumentError(
+                "these weights are part of the code; make the Stencil with runtime_weights=True"
+            )
+        with self._lock:
+            for core in self._cores.values():
+                core.set_weights(tables)
+            self._weights, self._tables = own, tables
+
+    def program(self, dtype: Any = "f64", rank: int | None = None) -> Program:
+        """What it runs on arrays of this type and rank. The fields are x and y."""
+        core = next(iter(self._cores.values()))
+        return Program(core.program(type_name(dtype), rank or core.rank()))
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._form, self._options, self._weights
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._form, self._options, weights = state
+        self._start(weights)

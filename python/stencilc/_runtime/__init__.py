@@ -1,0 +1,1 @@
+"""Kernels and the ways to run them, ranks, and files."""

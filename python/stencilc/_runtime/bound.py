@@ -1,0 +1,103 @@
+"""Kernels whose arguments have been checked."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from .. import _core
+from .._memory.lending import Loans
+from .call import Call, Callback, as_argument, as_run, together
+from .reports import Cost, LaunchShape, RunResult
+
+
+class BoundKernel(_core.Bound):
+    """A kernel with its arguments, from `Kernel.bind`. A call runs one step. It keeps its arrays alive."""
+
+    def __init__(self, call: Call) -> None:
+        super().__init__(call.kernel.core, call.named, call.launch, call.named, call.tensors)
+        self._kernel = call.kernel
+        self._loans = call.loans
+        self._parts = call.parts
+        self._tensors = call.tensors
+
+    def run(
+        self,
+        steps: int,
+        *,
+        first_step: int | None = None,
+        every: int | None = None,
+        callback: Callback | None = None,
+        progress: Callback | None = None,
+        until: str | None = None,
+    ) -> RunResult:
+        """As `Kernel.run`. Without `first_step`, `step` counts on from the last run."""
+        how = (steps, first_step, every, callback, progress, until)
+        if (capture := self._loans.resume()) is not None:
+            return self._captured(as_run(self._tensors, *how), capture)
+        try:
+            return RunResult(*together(self._parts, lambda: self._run(as_run(self._tensors, *how))))
+        finally:
+            self._loans.finish()
+
+    def _captured(self, run: _core.Run, stream: int) -> RunResult:
+        run.capture_from(stream)
+        return RunResult(*self._run(run))
+
+    def set(self, /, **parameters: Any) -> None:
+        """Changes parameters. Those that bound a region are fixed by `bind`."""
+        for name, value in parameters.items():
+            self._set(as_argument(self._kernel, Loans(self._kernel.options.context), name, value))
+
+    def prepare(self, steps: int = 1) -> None:
+        """Compiles and allocates now what the first `run(steps)` would."""
+        self._prepare(steps)
+
+    def synchronize(self) -> None:
+        """Waits for the queued GPU work."""
+        _core.synchronize(self._kernel.device, self._loans.stream, self._kernel.options.context._core)
+
+    def save_checkpoint(self, folder: str | os.PathLike[str]) -> None:
+        """Saves the written fields at `next_step`, with a record of the program, parameters and inputs.
+
+        While this kernel lives, other processes are refused the folder. With `parts` it is collective.
+        """
+        self._loans.resume()
+        together(self._parts, lambda: self._save_checkpoint(os.fspath(folder)))
+
+    def load_checkpoint(self, folder: str | os.PathLike[str], *, allow_changes: bool = False) -> int | None:
+        """Fills the written fields, and sets and returns `next_step`. Returns None if there is no checkpoint.
+
+        One of another program, parameters or read-only fields is refused unless `allow_changes`.
+        """
+        self._loans.resume()
+        step = together(self._parts, lambda: self._load_checkpoint(os.fspath(folder), allow_changes))
+        self._loans.finish()
+        return step
+
+    @property
+    def next_step(self) -> int:
+        """The value of `step` in the next step."""
+        return self._next_step()
+
+    def explain(self, steps: int = 1) -> str:
+        return self._describe(steps, False)
+
+    def source(self, steps: int = 1) -> str:
+        return self._describe(steps, True)
+
+    def cost(self) -> Cost:
+        return Cost(*self._cost())
+
+    def launch_shapes(self, steps: int = 1) -> list[LaunchShape]:
+        """One for each kernel of a pass. Empty but for a GPU."""
+        return [LaunchShape(tuple(block), tuple(grid)) for block, grid in self._launch_shapes(steps)]
+
+
+class BoundOnGpu(BoundKernel):
+    def __call__(self) -> dict[str, float]:
+        if (capture := self._loans.resume()) is not None:
+            return dict(self._captured(as_run(self._tensors, 1), capture))
+        reductions = super().__call__()
+        self._loans.finish()
+        return reductions

@@ -1,0 +1,109 @@
+"""Turns the arguments of a call into those of the runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from .. import _core
+from .._errors import ArgumentError
+from .._memory.array import Table
+from .._memory.lending import HOST, Loans, library_of, number_of
+from .._types import Dims, dims
+from .compiled import Compiled
+from .parts import Decomposition, checked_parts
+
+T = TypeVar("T")
+# It gets the steps done so far. Returning False ends the run.
+Callback: TypeAlias = Callable[[int], object]
+_Named: TypeAlias = tuple[str, _core.View | _core.Table | int | float, tuple[int, ...]]
+
+
+def _watched(callback: Callback, tensors: _core.Tensors, steps: int) -> Callback:
+    """A callback may move a tensor, or let autograd save one that the next steps overwrite."""
+
+    def call(done: int) -> object:
+        answer = callback(done)
+        if done < steps and answer is not False:
+            tensors.check()
+            tensors.mark_written()
+        return answer
+
+    return call
+
+
+def as_run(
+    tensors: _core.Tensors,
+    steps: int,
+    first_step: int | None = None,
+    every: int | None = None,
+    callback: Callback | None = None,
+    progress: Callback | None = None,
+    until: str | None = None,
+) -> _core.Run:
+    if until is not None and not isinstance(until, str):
+        raise ArgumentError("'until' takes text, such as 'residual < 1e-6'")
+    if callback is not None if every is None else every < 1 or (callback is None and until is None):
+        raise ArgumentError("'callback' and a positive 'every' go together; 'until' may take one too")
+    callback = None if callback is None else _watched(callback, tensors, steps)
+    first = None if first_step is None else dims([first_step], "'first_step'")[0]
+    return _core.Run(
+        dims([steps], "'steps'")[0], first, dims([every or 0], "'every'")[0], callback, progress, until
+    )
+
+
+class Call:
+    """A call's arguments, as the runtime takes them."""
+
+    def __init__(
+        self,
+        kernel: Compiled,
+        named: dict[str, Any],
+        stream: Any = None,
+        block: Dims | None = None,
+        grid: Dims | None = None,
+        origins: Mapping[str, Dims] | None = None,
+        parts: Decomposition | None = None,
+    ) -> None:
+        self.kernel = kernel
+        origins = origins or {}
+        if unknown := [name for name in origins if name not in kernel.fields]:
+            raise ArgumentError(f"'origins' names '{unknown[0]}', which is no field")
+        if kernel.device == HOST and stream is not None:
+            raise ArgumentError("'stream' is for the cuda target")
+        # Results go on the stream of whoever gets them.
+        leaders = [named[name] for name in kernel.fields if name in named] if kernel.device != HOST else []
+        self.loans = Loans(kernel.options.context, kernel.device, stream, leaders)
+        self.named = [
+            as_argument(kernel, self.loans, name, value, origins.get(name)) for name, value in named.items()
+        ]
+        self.tensors = _core.Tensors(
+            [
+                (name, value, kernel.program.writes(name))
+                for name, value in named.items()
+                if library_of(value) == "torch" and name in kernel.fields
+            ]
+        )
+        self.launch = _core.Launch(self.loans.stream, dims(block, "'block'"), dims(grid, "'grid'"))
+        self.parts = parts
+        if parts is not None:
+            self.launch.parts = parts._core
+
+
+def together(parts: Any, work: Callable[[], T]) -> T:
+    """An exception on one rank must reach the others, wherever it arises."""
+    return work() if parts is None else checked_parts(parts).communicator.together(work)
+
+
+def as_argument(kernel: Compiled, loans: Loans, name: str, value: Any, origin: Dims | None = None) -> _Named:
+    place = dims(origin, f"the origin of '{name}'")
+    if isinstance(value, Table):
+        return name, value._core, place
+    if name in kernel.fields:
+        return name, loans.in_place(name, value), place
+    if name in kernel.tables:
+        return name, loans.view(name, np.asarray(value) if isinstance(value, list | tuple) else value), place
+    # The runtime refuses an unknown name, and lists those that there are.
+    return name, number_of(name, value) if name in kernel.names else 0, place

@@ -1,0 +1,206 @@
+"""Grids that are shared out among MPI ranks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeAlias, TypeVar
+
+from numpy.typing import NDArray
+
+from .. import _core, _errors
+from .._errors import ArgumentError
+from .._memory.array import as_numpy
+from .._memory.context import Context, default_context
+from .._memory.lending import Loans
+from .._types import Dims, dims
+
+T = TypeVar("T")
+Path: TypeAlias = str | os.PathLike[str]
+Arrays: TypeAlias = Mapping[str, Any]
+
+# In the order of the runtime's kinds.
+_KINDS = (
+    _errors.ProgramError,
+    _errors.ArgumentError,
+    _errors.ScheduleError,
+    _errors.ToolchainError,
+    _errors.DeviceError,
+    _errors.InternalError,
+)
+
+
+class Communicator:
+    """The ranks of an mpi4py communicator; by default all that `mpirun` has started, or this process alone.
+
+    All of them must make each collective call, in the same order. If it fails on one, it raises on all.
+    """
+
+    def __init__(self, comm: Any = None) -> None:
+        if comm is not None and not hasattr(comm, "py2f"):
+            raise ArgumentError(f"a {type(comm).__name__} is no communicator of mpi4py's")
+        self._core = (
+            _core.Communicator.world() if comm is None else _core.Communicator.from_handle(comm.py2f())
+        )
+        self.rank, self.size = self._core.rank, self._core.size
+
+    def gpu(self, context: Context | None = None) -> int:
+        """The GPU for this rank: the ranks of a machine take its GPUs in turn."""
+        return self._core.gpu((context or default_context())._core)
+
+    def together(self, work: Callable[[], T]) -> T:
+        """Calls `work`. If it raises on any rank, the others raise an error with its message. Collective."""
+        results: list[T] = []
+        raised: list[BaseException] = []
+
+        def attempt() -> tuple[int, str] | None:
+            try:
+                results.append(work())
+            except BaseException as error:
+                raised.append(error)
+                if isinstance(error, _KINDS):
+                    return next(i for i, kind in enumerate(_KINDS) if isinstance(error, kind)), str(error)
+                return _KINDS.index(ArgumentError), f"{type(error).__name__}: {error}"
+            return None
+
+        try:
+            self._core.together(attempt)
+        except _errors.Error:
+            if not raised:
+                raise
+        if raised:
+            raise raised.pop()
+        return results[0]
+
+
+class Decomposition:
+    """A grid, cut into one box for each rank. A rank's arrays hold its own cells and no halo.
+
+    `split` gives the parts along each axis, and a 0 leaves one open. `layout` says how the arrays lie, so
+    that cuts go across their slow axes. `communicator` may be one of mpi4py's.
+    """
+
+    def __init__(
+        self,
+        shape: Dims,
+        split: Dims | None = None,
+        *,
+        layout: Literal["c", "f"] = "c",
+        communicator: Any = None,
+    ) -> None:
+        if layout not in ("c", "f"):
+            raise ArgumentError(f"'layout' is 'c' or 'f', not {layout!r}")
+        self.communicator = (
+            communicator if isinstance(communicator, Communicator) else Communicator(communicator)
+        )
+        self.shape = dims(shape, "'shape'")
+        self._core = _core.Decomposition(
+            self.shape, dims(split, "'split'"), layout == "f", self.communicator._core
+        )
+        self.split = tuple(self._core.split)
+        self.part_shape = tuple(b - a for a, b in zip(self.low(), self.high(), strict=True))
+
+    def low(self, rank: int | None = None) -> tuple[int, ...]:
+        """A rank's cells are [low, high), and may be none. By default this rank's."""
+        return tuple(self._core.ends(self.communicator.rank if rank is None else rank)[0])
+
+    def high(self, rank: int | None = None) -> tuple[int, ...]:
+        return tuple(self._core.ends(self.communicator.rank if rank is None else rank)[1])
+
+    def part_of(self, whole: Any) -> Any:
+        """This rank's slice of an array that has all the cells."""
+        if tuple(whole.shape[: len(self.shape)]) != self.shape:
+            raise ArgumentError(
+                f"the array has shape {tuple(whole.shape)}, but the grid has shape {self.shape}"
+            )
+        return whole[tuple(map(slice, self.low(), self.high()))]
+
+    def gather(self, part: Any, context: Context | None = None) -> NDArray[Any] | None:
+        """The whole array on rank 0, and elsewhere None. Collective."""
+        own = context or default_context()
+        whole = self.communicator.together(
+            lambda: self._core.gather(Loans(own).view("part", part), own._core)
+        )
+        return None if whole is None else as_numpy(whole)
+
+    def __repr__(self) -> str:
+        return f"<stencilc.Decomposition of {self.shape} into {self.split} parts>"
+
+
+def checked_parts(parts: Any) -> Decomposition:
+    if not isinstance(parts, Decomposition):
+        raise ArgumentError(f"'parts' takes a Decomposition, not a {type(parts).__name__}")
+    return parts
+
+
+def load_npy(path: Path, parts: Decomposition) -> NDArray[Any]:
+    """Reads only this rank's part of a file that all can see. Collective."""
+    return as_numpy(_core.load_npy(os.fspath(path), checked_parts(parts)._core))
+
+
+def save_npy(path: Path, part: Any, parts: Decomposition, context: Context | None = None) -> None:
+    """Each rank writes its own part of one file. Collective."""
+    own = context or default_context()
+    checked_parts(parts).communicator.together(
+        lambda: _core.save_npy(os.fspath(path), Loans(own).view("part", part), parts._core, own._core)
+    )
+
+
+def _views(borrow: Callable[[str, Any], _core.View], arrays: Arrays | None) -> dict[str, _core.View]:
+    return {name: borrow(name, array) for name, array in (arrays or {}).items()}
+
+
+def save_checkpoint(
+    folder: Path,
+    step: int,
+    arrays: Arrays,
+    parts: Decomposition,
+    *,
+    wholes: Arrays | None = None,
+    context: Context | None = None,
+) -> None:
+    """Replaces the checkpoint in `folder`; the old one stays until the new one is whole. Collective.
+
+    `arrays` are parts of the grid, by name. `wholes` are those that every rank has, such as recorded series.
+    `BoundKernel.save_checkpoint` also records the program, the parameters and the inputs.
+    """
+    own = context or default_context()
+
+    def save() -> None:
+        loans, number = Loans(own), dims([step], "'step'")[0]
+        _core.save_checkpoint(
+            os.fspath(folder),
+            number,
+            _views(loans.view, arrays),
+            _views(loans.view, wholes),
+            parts._core,
+            own._core,
+        )
+
+    checked_parts(parts).communicator.together(save)
+
+
+def load_checkpoint(
+    folder: Path,
+    arrays: Arrays,
+    parts: Decomposition,
+    *,
+    wholes: Arrays | None = None,
+    context: Context | None = None,
+) -> int | None:
+    """Fills the arrays from a checkpoint of any number of ranks. Returns its step, or None. Collective."""
+    own = context or default_context()
+
+    def load() -> int | None:
+        loans = Loans(own)
+        step = _core.load_checkpoint(
+            os.fspath(folder),
+            _views(loans.output, arrays),
+            _views(loans.output, wholes),
+            parts._core,
+            own._core,
+        )
+        loans.finish()
+        return step
+
+    return checked_parts(parts).communicator.together(load)
