@@ -63,6 +63,39 @@ def test_a_child_forked_after_a_parallel_kernel_compiles_and_runs(python):
     assert python(OURS + code + "if child: print(os.waitpid(child, 0)[1])").stdout == "0\n"
 
 
+def test_a_child_can_use_operators_that_another_thread_was_using_at_the_fork(python):
+    code = """
+        import os, signal, threading, numpy as np, stencilc as sc
+        on = {"target": "reference"}
+        stencil, finder = sc.Stencil([1, 2], **on), sc.SpotFinder(1, **on)
+        search = sc.NeighborSearch(np.arange(3.0), 0.6, **on)
+        uses = {
+            stencil: lambda: stencil(np.ones(3)).tolist(),
+            finder: lambda: len(finder(np.zeros((4, 4), "u2"))),
+            search: search.pairs,
+        }
+        holding, forking = threading.Event(), threading.Event()
+        # The handlers that were registered last run first.
+        os.register_at_fork(before=forking.set)
+
+        def hold(lock):
+            with lock:
+                holding.set()
+                forking.wait()
+
+        for operator, use in uses.items():
+            expected = use()
+            holding.clear(), forking.clear()
+            threading.Thread(target=hold, args=[operator._lock]).start()
+            holding.wait()
+            if not (child := os.fork()):
+                signal.alarm(60)
+                os._exit(use() != expected)
+            print(os.waitpid(child, 0)[1], use() == expected)
+    """
+    assert python(code).stdout == "0 True\n" * 3
+
+
 def test_signals_limits_and_the_locale_stay_and_do_not_change_the_source(python, comma_locale, nvrtc):
     code = """
 import ctypes, locale, resource

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +17,7 @@ from .._memory.lending import Loans, library_of, number_of
 from .._memory.results import converted, device_of, target_for
 from .._runtime.options import Options
 from ..arrays import take
+from .locks import fork_safe_lock
 
 
 class Pair(NamedTuple):
@@ -78,7 +78,7 @@ class NeighborSearch:
         context: Context | None = None,
     ) -> None:
         self._context = context or default_context()
-        self._lock = threading.RLock()
+        self._lock = fork_safe_lock()
         schedule = "" if check_indices else "check_indices=off"
         options = Options(
             target or target_for(_first_array(positions)), "exact", schedule, threads, False, self._context

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-import threading
 from functools import lru_cache
 from typing import Any
 
@@ -18,6 +17,7 @@ from .._memory.lending import Loans, number_of
 from .._memory.results import device_of, empty_beside, handed_back, target_for
 from .._runtime.options import Options
 from .._types import Dims, dims
+from .locks import fork_safe_lock
 
 _WHOLE = ("first", "pixels", "total", "maximum", "top", "left", "bottom", "right")
 SPOT = np.dtype([*((name, "i8") for name in _WHOLE), ("row", "f8"), ("col", "f8")])
@@ -63,13 +63,13 @@ class SpotFinder:
         # One for each target, which workers get their kernels from.
         self._models: dict[str, _core.SpotFinder] = {}
         self._cores: dict[str, _core.SpotFinder] = {}
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
         self._model(target or "reference")
 
     def worker(self) -> SpotFinder:
         """One for another thread, which shares the kernels and the masks."""
         other = copy.copy(self)
-        other._cores, other._lock = {}, threading.Lock()
+        other._cores, other._lock = {}, fork_safe_lock()
         return other
 
     def _model(self, target: str) -> _core.SpotFinder:

@@ -3,7 +3,6 @@ from __future__ import annotations
 import copy
 import functools
 import numbers
-import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +17,7 @@ from .._memory.lending import Loans, refuse_masked
 from .._memory.results import device_of, empty_like, handed_back, target_for
 from .._runtime.options import Math, Options, Schedule, schedule_text
 from .._types import DTYPES, Dims, dims, type_name
+from .locks import fork_safe_lock
 
 
 def _shape(table: Any) -> tuple[int, ...]:
@@ -85,7 +85,7 @@ class Stencil:
         self._start(weights)
 
     def _start(self, weights: Any) -> None:
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
         self._cores: dict[str, _core.Stencil] = {}
         self._weights, self._tables = self._read(weights)
         self._core_for(self._options.target or "cpu")
