@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "emit/point.hpp"
+#include "codegen/point.hpp"
 #include "plan/geometry.hpp"
+#include "plan/machine.hpp"
 
 namespace stencilc {
 
@@ -35,24 +36,29 @@ struct KernelLaunch {
   int rows = 1;
   std::array<std::int64_t, 3> tile{1, 1, 1};
   std::int64_t pitch = 0;
-  std::int64_t margin = 0;
-  std::int64_t band = 1;
+  std::int64_t plane = 0;
+  std::int64_t slabs = 1;
   bool streaming = false;
+  bool skewed = false;
+  /// CPU: the partial results that each of its reductions leaves. A GPU leaves one for each block.
+  std::int64_t partials = 0;
   /// For each CPU thread, or shared by each GPU block.
   std::int64_t scratch_bytes = 0;
 
   /// On a GPU: a sweep's block and grid are settled at launch, and a pipeline's here.
   std::optional<plan::Sweep> sweep;
+  bool pipelined = false;
   plan::Geometry geometry;
   /// For the skeleton of `each`, whose arguments are all in the program's order: its loops.
   Dims each_order;
   std::vector<FaultSite> sites;
-  /// CPU: the partial results that each of its reductions leaves. A GPU leaves one for each block.
-  std::int64_t partials = 0;
   /// It combines a reduction's partial results.
   bool finishes = false;
-  /// The plan, in words.
+  /// The plan, in words: the traversal's name, its numbers, and where fields are held other than in memory.
+  std::string kind;
   std::string description;
+  std::vector<std::pair<int, std::string>> kept;
+  plan::Estimate estimate;
 
   /// The order of the axes of an array in the argument block.
   [[nodiscard]] Dims order_for(int rank) const {
@@ -60,7 +66,7 @@ struct KernelLaunch {
   }
 };
 
-/// Generated code and how to run it. One pass is all the launches in order, then the rings' turn.
+/// Generated code and how to run it. One pass is all the launches in order, then the arrays' rotation.
 struct KernelSource {
   std::string text;
   std::vector<std::string> flags;
@@ -68,9 +74,10 @@ struct KernelSource {
   plan::Buffers buffers;
   /// The most steps that one pass takes.
   int depth = 1;
-  bool pipelined = false;
-  /// Why a run of many steps takes them one at a time.
-  std::string why_sweeps;
+  /// Whether the arrays rotate after each step of a pass, or once.
+  bool rotates_each_step = true;
+  /// The other plans that were weighed.
+  std::vector<std::string> rejected;
 };
 
 }  // namespace stencilc

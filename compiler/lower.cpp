@@ -2,61 +2,56 @@
 
 #include <fmt/format.h>
 
+#include "backends/backend.hpp"
+
 namespace stencilc {
 
+std::vector<std::optional<passes::Prices>> placements(const ir::Program& canonical, const Target& target,
+                                                      const Schedule& schedule) {
+  if (schedule.fuse == false) return {std::nullopt};
+  std::vector<std::optional<passes::Prices>> all;
+  // Past this, computing a value again would take too long to compile, let alone run.
+  constexpr std::int64_t kDearest = 4000;
+  for (passes::Prices prices : backends::CodeGenerator::of(target).placements(canonical, target)) {
+    if (schedule.fuse == true) prices = {prices.keep < prices.store ? prices.keep : kDearest, kDearest};
+    all.emplace_back(prices);
+  }
+  return all;
+}
+
 passes::Staged stage_program(const ir::Program& canonical, const analysis::Regions& regions,
-                             const Schedule& schedule, bool uniform, const PassObserver& observe) {
+                             std::optional<passes::Prices> prices, bool uniform,
+                             const PassObserver& observe) {
   passes::Staged staged{.program = canonical, .regions = regions, .uniform = uniform};
-  passes::inline_temps(staged, schedule.fuse);  // First: a temp that is gone splits no stage.
-  if (observe) observe("inline_temps", staged);
+  if (prices) passes::place_values(staged, *prices);  // First: a temp that is gone splits no stage.
+  if (observe) observe("place_values", staged);
   passes::group_stages(staged);
   if (observe) observe("group_stages", staged);
   return staged;
 }
 
-KernelSource lower(const plan::Request& request) {
-  const bool gpu = request.target.backend == Backend::cuda;
-  plan::check_schedule(request.schedule, request.target.backend);
-  KernelSource source;
+plan::Plan make_plan(const plan::Request& request) {
+  backends::check_schedule(request.schedule, request.target);
+  return backends::CodeGenerator::of(request.target).plan(request);
+}
+
+KernelSource lower(const plan::Request& request, const plan::Plan& plan) {
+  const backends::CodeGenerator& generator = backends::CodeGenerator::of(request.target);
+  KernelSource source{.buffers = plan.buffers,
+                      .depth = plan.depth,
+                      .rotates_each_step = plan.rotates_each_step,
+                      .rejected = plan.rejected};
   std::vector<codegen::Kernel> kernels;
-
-  std::optional<plan::Pipeline> pipeline;
-  if (!request.problem.standalone && !request.staged.stages.empty()) {
-    pipeline = (gpu ? plan::cuda_pipeline : plan::cpu_pipeline)(request, source.why_sweeps);
+  for (const plan::Group& group : plan.groups) {
+    kernels.push_back(generator.print(request, plan.buffers, group, static_cast<int>(kernels.size())));
+    kernels.back().launch.estimate = group.estimate;
   }
-  if (pipeline) {
-    kernels.push_back(codegen::pipeline_kernel(request, *pipeline));
-    source.buffers = pipeline->buffers;
-    source.depth = pipeline->depth;
-    source.pipelined = true;
-  } else {
-    source.buffers = plan::sweep_buffers(request);
-    for (const passes::Stage& stage : request.staged.stages) {
-      if (const auto& block = request.staged.program.assignments[stage.assignment].block;
-          block && block->finishes) {
-        kernels.push_back(codegen::finish_kernel(request, stage, static_cast<int>(kernels.size())));
-        continue;
-      }
-      if (stage.irregular) {
-        if (const plan::Each each = plan::plan_each(request, source.buffers, stage); each.actions)
-          kernels.push_back(
-              codegen::each_kernel(request, source.buffers, stage, each, static_cast<int>(kernels.size())));
-        continue;
-      }
-      const plan::Sweep sweep = (gpu ? plan::cuda_sweep : plan::cpu_sweep)(request, source.buffers, stage);
-      if (!sweep.stores.empty())
-        kernels.push_back(
-            codegen::sweep_kernel(request, source.buffers, sweep, static_cast<int>(kernels.size())));
-    }
-  }
-
   source.text = codegen::source_file(request, kernels);
-  // A block that runs one cell at a time may have loops of its own that vectors serve.
-  if (!gpu && std::ranges::any_of(kernels, [](const auto& kernel) {
-        return kernel.needs.scalars && kernel.launch.lanes == 1;
-      }))
-    source.flags.emplace_back("-vectorize-loops");
-  for (codegen::Kernel& kernel : kernels) source.launches.push_back(std::move(kernel.launch));
+  for (codegen::Kernel& kernel : kernels) {
+    if (!kernel.flag.empty() && std::ranges::count(source.flags, kernel.flag) == 0)
+      source.flags.push_back(kernel.flag);
+    source.launches.push_back(std::move(kernel.launch));
+  }
   if (request.schedule.max_registers != 0)
     source.flags.push_back(fmt::format("--maxrregcount={}", request.schedule.max_registers));
   return source;

@@ -41,6 +41,7 @@ void each_setting(AnySchedule& schedule, Visit visit) {
   visit("tile_y", schedule.tile_y);
   visit("tile_x", schedule.tile_x);
   visit("chunk", schedule.chunk);
+  visit("front", schedule.front);
   visit("streaming", schedule.streaming);
   visit("fuse", schedule.fuse);
   visit("check_indices", schedule.check_indices);

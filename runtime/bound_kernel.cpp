@@ -51,17 +51,13 @@ BoundKernel::State::State(std::shared_ptr<runtime::Compiled> kernel, const Argum
 }
 
 runtime::Stepper& BoundKernel::State::runner_of(runtime::Compiled& program, std::int64_t steps) {
-  const bool quiet = &program != compiled.get();
-  std::unique_ptr<runtime::Stepper>& made = runners_.at((quiet ? 2 : 0) + (program.is_many(steps) ? 1 : 0));
+  const bool earlier = &program != compiled.get();
+  std::unique_ptr<runtime::Stepper>& made = runners_.at((earlier ? 2 : 0) + (program.is_many(steps) ? 1 : 0));
   if (!made && rank_) made = runtime::part_stepper(*rank_, program, steps, owned);
   if (!made) {
     auto [executable, staged_binding] = program.variant(
-        quiet ? runtime::rebind(program.canonical, program.regions, compiled->canonical, binding) : binding,
-        steps);
-    if (executable->source.pipelined && (launch_options.block || launch_options.grid)) {
-      throw ScheduleError(
-          "a pipeline's block is part of its code; give it in the schedule, or set depth=1,fuse=off there");
-    }
+        earlier ? runtime::rebind(program.canonical, program.regions, compiled->canonical, binding) : binding,
+        steps, launch_options);
     made = runtime::Runner::make(std::move(executable), std::move(staged_binding), program.options,
                                  launch_options, owned);
   }
@@ -70,8 +66,8 @@ runtime::Stepper& BoundKernel::State::runner_of(runtime::Compiled& program, std:
 
 runtime::Stepper* BoundKernel::State::runner(std::int64_t steps) {
   if (compiled->options.target.backend == Backend::reference) return nullptr;
-  return compiled->quiet && steps > 1 ? &runner_of(*compiled->quiet, steps - 1)
-                                      : &runner_of(*compiled, steps);
+  return compiled->earlier_steps && steps > 1 ? &runner_of(*compiled->earlier_steps, steps - 1)
+                                              : &runner_of(*compiled, steps);
 }
 
 void BoundKernel::State::follow_lists(std::int64_t step) {
@@ -120,11 +116,11 @@ std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longe
                                           const std::function<bool(std::int64_t)>& progress,
                                           RunResult& result) {
   runtime::Stepper* last =
-      lists_->each_step() ? nullptr : runner(compiled->quiet && steps == 1 ? 1 : longest);
+      lists_->each_step() ? nullptr : runner(compiled->earlier_steps && steps == 1 ? 1 : longest);
   if (last == nullptr) return run_singly(steps, progress, result);
   result.reductions.clear();
   std::int64_t done = 0;
-  if (compiled->quiet && steps > 1) {
+  if (compiled->earlier_steps && steps > 1) {
     // Only the last step's reductions are seen, so the others need none, and may go several to a pass.
     runtime::Stepper* const whole = runner(1);  // Now, since a compilation can be interrupted.
     bool going = true;
@@ -221,10 +217,29 @@ RunResult BoundKernel::run(std::int64_t steps, const RunOptions& options) {
   return state_->run(steps, options);
 }
 
+std::vector<GroupTime> BoundKernel::State::profile(std::int64_t steps) {
+  const bool whole = compiled->options.target.backend != Backend::reference && !rank_ && !lists_->each_step();
+  const std::int64_t timed = !whole ? 0 : compiled->earlier_steps && steps > 1 ? steps - 1 : steps;
+  std::vector<GroupTime> times;
+  if (timed > 0) {
+    check_run(steps, {});
+    follow_lists(next_step);
+    times = static_cast<runtime::Runner*>(runner(steps))->profile(next_step, timed);
+    next_step += timed;
+  }
+  run(steps - timed, {});
+  return times;
+}
+
+std::vector<GroupTime> BoundKernel::profile(std::int64_t steps) {
+  check_steps(steps);
+  return state_->profile(steps);
+}
+
 void BoundKernel::prepare(std::int64_t steps) {
   check_steps(steps);
   if (runtime::Stepper* const runner = state_->runner(steps)) runner->prepare(steps);
-  if (state_->compiled->quiet) state_->runner(1);
+  if (state_->compiled->earlier_steps) state_->runner(1);
 }
 
 void BoundKernel::set(const Argument& parameter) { state_->set(parameter); }

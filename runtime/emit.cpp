@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "emit/standalone.hpp"
+#include "codegen/standalone.hpp"
 #include "launch/compiled.hpp"
 #include "passes/canonical.hpp"
 
@@ -25,7 +25,8 @@ std::string after_pass(const Program& program, const Options& options, const std
     if (each.name == pass) return ir::print(current);
   }
   std::string text;
-  stage_program(current, analysis::infer_regions(current), options.schedule, true,
+  stage_program(current, analysis::infer_regions(current),
+                placements(current, options.target, options.schedule).front(), true,
                 [&](std::string_view name, const passes::Staged& staged) {
                   if (name == pass) text = staged_text(staged);
                 });
@@ -50,7 +51,7 @@ std::string entry_name(const Program& program, const std::string& asked) {
 std::vector<std::string> pass_names() {
   std::vector<std::string> names{"parse"};
   for (const passes::Pass& pass : passes::canonical_passes()) names.emplace_back(pass.name);
-  names.insert(names.end(), {"inline_temps", "group_stages"});
+  names.insert(names.end(), {"place_values", "group_stages"});
   return names;
 }
 
@@ -102,18 +103,21 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
     runtime::check_regions(compiled.canonical, compiled.regions, binding);
     runtime::check_races(compiled.canonical, compiled.regions, binding);
   }
-  runtime::Executable executable = compiled.describe(binding, 1, own.schedule).first;
-  // The entry point lays out the arrays itself, so it needs their true forms.
-  for (std::size_t i = 0; i < binding.arrays.size(); ++i) {
-    if (compiled.canonical.fields[i].decl->options.temp) continue;
-    executable.problem.arrays[i].shape = binding.arrays[i].view.shape();
-    executable.problem.arrays[i].strides = binding.arrays[i].view.strides();
-  }
-  executable.problem.standalone = true;
-  executable.problem.any_size = any_size;
+  const runtime::Executable executable =
+      compiled.choose(binding, 1, own.schedule, [&](plan::Problem& problem) {
+        // The entry point lays out the arrays itself, so it needs their true forms.
+        for (std::size_t i = 0; i < binding.arrays.size(); ++i) {
+          if (compiled.canonical.fields[i].decl->options.temp) continue;
+          problem.arrays[i].shape = binding.arrays[i].view.shape();
+          problem.arrays[i].strides = binding.arrays[i].view.strides();
+        }
+        problem.own_launch = launch.block || launch.grid || own.schedule.block;
+        problem.standalone = true;
+        problem.any_size = any_size;
+      });
   const plan::Request request{*executable.staged, executable.problem, own.schedule, compiled.options.target,
                               own.math};
-  const KernelSource source = lower(request);
+  const KernelSource& source = executable.source;
   return source.text + codegen::entry_point(request, source, entry_name(program, emit_options.entry),
                                             {launch.block ? launch.block : own.schedule.block, launch.grid,
                                              own.schedule.permute_block, own.schedule.range_check});

@@ -27,10 +27,11 @@ bool is_reusable(const runtime::Compiled& compiled) {
 std::shared_ptr<const runtime::Executable> imagined(runtime::Compiled& compiled,
                                                     const runtime::Binding& binding, std::int64_t steps) {
   if (compiled.options.target.backend == Backend::reference) return nullptr;
-  if (!compiled.quiet || steps < 2) return compiled.variant(binding, steps).first;
-  runtime::Compiled& quiet = *compiled.quiet;
-  return quiet
-      .variant(runtime::rebind(quiet.canonical, quiet.regions, compiled.canonical, binding), steps - 1)
+  if (!compiled.earlier_steps || steps < 2) return compiled.variant(binding, steps).first;
+  runtime::Compiled& earlier_steps = *compiled.earlier_steps;
+  return earlier_steps
+      .variant(runtime::rebind(earlier_steps.canonical, earlier_steps.regions, compiled.canonical, binding),
+               steps - 1)
       .first;
 }
 

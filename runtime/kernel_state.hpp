@@ -21,6 +21,7 @@ class BoundKernel::State {
   /// For the steps of such a run but its last, if that has reductions of its own. Null for the interpreter.
   runtime::Stepper* runner(std::int64_t steps);
   RunResult run(std::int64_t steps, const RunOptions& options);
+  std::vector<GroupTime> profile(std::int64_t steps);
   void set(const Argument& parameter);
   /// Null unless the arrays are parts of a grid.
   [[nodiscard]] const runtime::Rank* rank() const { return rank_.get(); }
@@ -54,7 +55,7 @@ class BoundKernel::State {
   /// If the arrays are parts of a grid.
   std::unique_ptr<runtime::Rank> rank_;
   std::optional<runtime::ListWatch> lists_;
-  /// For few steps and for many, of the whole program and then of its quiet part.
+  /// For few steps and for many, of the whole program and then of its earlier steps.
   std::array<std::unique_ptr<runtime::Stepper>, 4> runners_;
 };
 

@@ -18,6 +18,9 @@ struct Work {
   int widest = 1;
 };
 
+/// For one operation, without its operands.
+std::int64_t instructions_of(const ir::Node& node);
+
 Work work_of(std::span<const ir::NodeRef> values);
 
 }  // namespace stencilc::analysis

@@ -1,16 +1,13 @@
 #include "analysis/halos.hpp"
 
+#include "analysis/bounds.hpp"
+
 namespace stencilc::analysis {
 namespace {
 
 Dims sum_of(Dims a, const Dims& b, std::int64_t factor = 1) {
   for (int axis = 0; axis < a.size(); ++axis) a[axis] += factor * b[axis];
   return a;
-}
-
-void cover(Margin& margin, const Margin& other) {
-  margin.include(other.high);
-  margin.include(sum_of(Dims::filled(other.low.size(), 0), other.low, -1));
 }
 
 /// Takes in every choice of the low or the high end along each axis.
@@ -56,13 +53,14 @@ Margin find_clip(const ir::Program& program, const Regions& regions, const Dims&
     const Margin base = own->domain.derived ? beyond[own->field] : Margin::none(rank);
     for (const Read& read : own->reads) {
       const ir::ProgramField& field = program.fields[read.field];
+      const Margin reach = reach_of(read, base);
       for (int axis = 0; axis < rank; ++axis) {
         const Sides<Border>& sides = field.borders[axis];
         Margin& grown = field.decl->options.temp && !has_border(sides) ? beyond[read.field] : clip;
         if (sides.low.mode == BorderMode::none)
-          grown.low[axis] = std::max(grown.low[axis], cut[axis] * (base.low[axis] - read.low[axis]));
+          grown.low[axis] = std::max(grown.low[axis], cut[axis] * reach.low[axis]);
         if (sides.high.mode == BorderMode::none)
-          grown.high[axis] = std::max(grown.high[axis], cut[axis] * (base.high[axis] + read.high[axis]));
+          grown.high[axis] = std::max(grown.high[axis], cut[axis] * reach.high[axis]);
       }
     }
   }

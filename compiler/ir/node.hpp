@@ -24,6 +24,8 @@ struct FieldDecl {
   bool is_result = false;
   /// For a temp that builds up a field's `next` values: that field, whose cells and ghost layers it shares.
   std::string next_of;
+  /// A temp of kept values, whose components are all computed in one loop, on the same cells.
+  bool is_layer = false;
 };
 
 struct ParamDecl {

@@ -71,8 +71,8 @@ std::optional<ir::Program> without_unread_reductions(const ir::Program& canonica
     for (const ir::NodeRef& root : line.roots()) roots.push_back(root);
   }
   const std::unordered_set<std::string> read = results_read(roots);
-  ir::Program quiet = canonical;
-  const std::size_t dropped = std::erase_if(quiet.assignments, [&](const ir::Assignment& line) {
+  ir::Program part = canonical;
+  const std::size_t dropped = std::erase_if(part.assignments, [&](const ir::Assignment& line) {
     return std::ranges::any_of(canonical.fields, [&](const ir::ProgramField& field) {
       const ir::FieldRef& cells = field.decl;
       return cells->fold && !read.contains(cells->result->name) &&
@@ -80,7 +80,7 @@ std::optional<ir::Program> without_unread_reductions(const ir::Program& canonica
               (line.block && line.block->finishes == cells));
     });
   });
-  return dropped == 0 ? std::nullopt : std::optional(std::move(quiet));
+  return dropped == 0 ? std::nullopt : std::optional(std::move(part));
 }
 
 }  // namespace stencilc::passes

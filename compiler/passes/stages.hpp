@@ -43,8 +43,18 @@ struct Staged {
   bool uniform = true;
 };
 
-/// Replaces reads of temps by their definitions: where that is cheap, or with `fuse` wherever it is legal.
-void inline_temps(Staged& staged, std::optional<bool> fuse);
+/// The instructions that a value must save each cell to be worth keeping for its neighbours, and to be worth
+/// an array of its own.
+struct Prices {
+  std::int64_t keep = 0;
+  std::int64_t store = 0;
+
+  auto operator<=>(const Prices&) const = default;
+};
+
+/// Inlines the temps that are cheaper to compute again, and makes temps of the values that are cheaper to
+/// keep.
+void place_values(Staged& staged, Prices prices);
 
 /// Joins neighbouring assignments into stages, and keeps in temps the old values that lets still need.
 void group_stages(Staged& staged);

@@ -8,25 +8,27 @@ namespace {
 using passes::Stage;
 using passes::Store;
 
-class SweepPlanner {
+class BufferPlanner {
  public:
-  explicit SweepPlanner(const Request& request)
-      : request_(request), stages_(request.staged.stages), buffers_(plain_buffers(request)) {}
+  BufferPlanner(const Request& request, const std::vector<Nest>& nests)
+      : request_(request), buffers_(plain_buffers(request)) {
+    for (const Nest& nest : nests) stages_.push_back(nest.whole);
+  }
 
   Buffers plan() {
     const int fields = static_cast<int>(request_.staged.program.fields.size());
     for (int field = 0; field < fields; ++field) {
       const std::vector<int> stages = next_stages(field);
       if (stages.empty() || copied_field(field) >= 0 || dies_in(field, stages.front())) continue;
-      std::vector<int> ring{field};
+      std::vector<int> rotation{field};
       for (bool grew = whole_in_one_stage(field); grew;) {
         grew = false;
         for (int older = 0; older < fields && !grew; ++older) {
-          grew = copied_field(older) == ring.back() && can_follow(older, stages.front());
-          if (grew) ring.push_back(older);
+          grew = copied_field(older) == rotation.back() && can_follow(older, stages.front());
+          if (grew) rotation.push_back(older);
         }
       }
-      close(ring, stages.front());
+      close(rotation, stages.front());
     }
     for (int field = 0; field < fields; ++field) {
       const std::vector<int> stages = next_stages(field);
@@ -38,20 +40,20 @@ class SweepPlanner {
   }
 
  private:
-  void close(const std::vector<int>& ring, int stage) {
-    const int head = ring.front();
+  void close(const std::vector<int>& rotation, int stage) {
+    const int head = rotation.front();
     const CellsForm& cells = request_.problem.cells[stages_[stage].assignment];
     analysis::Box written = cells.box;
     if (!cells.dense() || !whole_in_one_stage(head)) written.high = written.low;
-    if (ring.size() > 1 && dies_in(ring.back(), stage)) {
-      buffers_.rings.push_back({ring, written});
-      buffers_.destination[head] = ring.back();
+    if (rotation.size() > 1 && dies_in(rotation.back(), stage)) {
+      buffers_.rotations.push_back({rotation, written});
+      buffers_.destination[head] = rotation.back();
     } else {
       buffers_.add_spare(head, written);
-      std::vector<int>& slots = buffers_.rings.back().slots;
-      slots.insert(slots.begin() + 1, ring.begin() + 1, ring.end());
+      std::vector<int>& slots = buffers_.rotations.back().slots;
+      slots.insert(slots.begin() + 1, rotation.begin() + 1, rotation.end());
     }
-    for (std::size_t i = 1; i < ring.size(); ++i) buffers_.destination[ring[i]] = -1;
+    for (std::size_t i = 1; i < rotation.size(); ++i) buffers_.destination[rotation[i]] = -1;
   }
 
   [[nodiscard]] std::vector<int> next_stages(int field) const {
@@ -100,7 +102,8 @@ class SweepPlanner {
     return source;
   }
 
-  /// While arrays rotate they all hold the newest level's rim, so an older level's must not be read.
+  /// Whether an older time level can take its values by a rotation. During a run all arrays of a rotation
+  /// have the newest level's ghost cells, so nothing may read the older level's.
   [[nodiscard]] bool can_follow(int field, int head_stage) const {
     const auto domain = [&](const Stage& stage) {
       return request_.staged.regions.footprints[stage.assignment].domain;
@@ -116,17 +119,26 @@ class SweepPlanner {
   }
 
   const Request& request_;
-  const std::vector<Stage>& stages_;
+  std::vector<Stage> stages_;
   Buffers buffers_;
 };
 
 }  // namespace
 
+int Buffers::holder(int slot, std::int64_t turns) const {
+  for (const Rotation& rotation : rotations) {
+    const auto length = std::ssize(rotation.slots);
+    const auto place = std::ranges::find(rotation.slots, slot) - rotation.slots.begin();
+    if (place < length) return rotation.slots[(place + length - turns % length) % length];
+  }
+  return slot;
+}
+
 std::vector<const ArrayForm*> Buffers::forms_of(int slot) const {
   std::vector<const ArrayForm*> forms;
-  for (const Ring& ring : rings) {
-    if (std::ranges::count(ring.slots, slot) == 0) continue;
-    for (const int member : ring.slots) forms.push_back(&slots[member].form);
+  for (const Rotation& rotation : rotations) {
+    if (std::ranges::count(rotation.slots, slot) == 0) continue;
+    for (const int member : rotation.slots) forms.push_back(&slots[member].form);
   }
   if (forms.empty()) forms.push_back(&slots[slot].form);
   return forms;
@@ -143,7 +155,7 @@ void Buffers::add_spare(int field, const analysis::Box& written) {
   form.strides = strides_in_order(form.shape, order);
   form.alignment = 16;
   destination[field] = static_cast<int>(slots.size());
-  rings.push_back({{field, destination[field]}, written});
+  rotations.push_back({{field, destination[field]}, written});
   slots.push_back({field, true, form});
 }
 
@@ -162,6 +174,8 @@ Buffers plain_buffers(const Request& request) {
   return buffers;
 }
 
-Buffers sweep_buffers(const Request& request) { return SweepPlanner(request).plan(); }
+Buffers in_place_buffers(const Request& request, const std::vector<Nest>& nests) {
+  return BufferPlanner(request, nests).plan();
+}
 
 }  // namespace stencilc::plan

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "plan/problem.hpp"
+#include "plan/nests.hpp"
 
 namespace stencilc::plan {
 
@@ -16,9 +16,9 @@ struct Slot {
   ArrayForm form;
 };
 
-/// Slots that pass their arrays on after each pass: each takes that of the one before it, and the
-/// first takes that of the last, which the pass has written.
-struct Ring {
+/// Slots that pass their arrays on after each turn, which is a step or a GPU's pass: each takes that of the
+/// one before it, and the first takes that of the last, which the pass has written.
+struct Rotation {
   std::vector<int> slots;
   /// Outside this box the arrays need the first slot's values before a run, and get their own back
   /// after it. An empty box stands for cells of any other shape.
@@ -27,10 +27,12 @@ struct Ring {
 
 struct Buffers {
   std::vector<Slot> slots;
-  std::vector<Ring> rings;
-  /// For each field, the slot that takes its stores, or -1 if a ring does their work.
+  std::vector<Rotation> rotations;
+  /// For each field, the slot that takes its stores, or -1 if a rotation does their work.
   std::vector<int> destination;
 
+  /// The slot whose array this one has after so many turns.
+  [[nodiscard]] int holder(int slot, std::int64_t turns) const;
   /// Every form that the array in a slot has in the course of a run.
   [[nodiscard]] std::vector<const ArrayForm*> forms_of(int slot) const;
   /// Gives a field a second array, and swaps the two after each pass.
@@ -40,8 +42,8 @@ struct Buffers {
 /// One slot for each field, which is written in place.
 Buffers plain_buffers(const Request& request);
 
-/// For sweeps. A `next` is stored in place if nothing misses the old values, and a plain copy from
-/// one time level to another becomes a ring.
-Buffers sweep_buffers(const Request& request);
+/// A `next` is stored in place if nothing misses the old values, and a plain copy from
+/// one time level to another becomes a rotation.
+Buffers in_place_buffers(const Request& request, const std::vector<Nest>& nests);
 
 }  // namespace stencilc::plan

@@ -3,7 +3,6 @@
 #include <array>
 #include <map>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "analysis/cost.hpp"
@@ -17,19 +16,19 @@ inline constexpr int kZ = 0;
 inline constexpr int kY = 1;
 inline constexpr int kX = 2;
 
-/// One time step as values that flow from stage to stage, with no memory between them.
+/// Some stages as values that flow from one to the next, with no memory between them.
 struct Dataflow {
   /// One version of one component.
   struct Value {
     int field = 0;
     int component = 0;
-    /// It is what the array holds when the step starts.
+    /// It is what the array holds when the first stage starts.
     bool input = false;
     /// For an input: the value that takes its place in the next step, or -1 if it never changes.
     int successor = -1;
     /// What cells outside its stage's region have, or -1.
     int previous = -1;
-    /// It is what the array holds when the step ends.
+    /// It goes to an array after the last stage.
     bool result = false;
   };
 
@@ -38,12 +37,14 @@ struct Dataflow {
     Triple offset{};
   };
 
-  struct Phase {
-    const passes::Stage* stage = nullptr;
+  struct Stage {
+    int assignment = 0;
+    std::vector<passes::Store> stores;
     /// One per store.
     std::vector<int> outputs;
     /// With those that borders and regions add.
     std::vector<Use> uses;
+    std::optional<int> parity;
   };
 
   Dims order;
@@ -54,20 +55,16 @@ struct Dataflow {
   /// The tiles along these axes run on past the array's ends, and only loads wrap.
   std::array<bool, 3> periodic{};
   std::vector<Value> values;
-  std::vector<Phase> phases;
+  std::vector<Stage> stages;
   /// By field, component and version.
   std::map<std::array<int, 3>, int> versions;
   analysis::Work work;
-  bool uses_index = false;
-  bool rolled = false;
 
   /// The program's own axis for z, y or x.
   [[nodiscard]] int axis(int which) const { return static_cast<int>(order[axes.at(which)]); }
+  /// Whether a plane has several rows. If not, warps work alone.
+  [[nodiscard]] bool has_y() const { return axes[kY] >= 0; }
+  [[nodiscard]] std::int64_t cells() const { return batch * extent[kZ] * extent[kY] * extent[kX]; }
 };
-
-/// Nothing if the step cannot stay on the chip; `why` then says what stands in the way. With
-/// `batch_planes`, a leading axis with no offsets is streamed through rather than split off.
-std::optional<Dataflow> find_dataflow(const Request& request, bool many_steps, bool batch_planes,
-                                      std::string& why);
 
 }  // namespace stencilc::plan

@@ -119,7 +119,8 @@ unsigned unit_axes(const Buffers& buffers, int slot) {
   return units;
 }
 
-Each plan_each(const Request& request, const Buffers& buffers, const passes::Stage& stage) {
+Each plan_each(const Request& request, const Machine& machine, const Buffers& buffers,
+               const passes::Stage& stage) {
   const std::optional<ir::Block>& block = request.staged.program.assignments[stage.assignment].block;
   const auto actions = std::make_shared<const std::vector<Action>>(
       block ? block->actions : actions_of(request, buffers, stage));
@@ -137,7 +138,7 @@ Each plan_each(const Request& request, const Buffers& buffers, const passes::Sta
     spreads = std::move(turned);
   }
 
-  if (request.target.backend == Backend::cuda) {
+  if (machine.thread_per_cell) {
     each.wide_offsets = request.problem.any_size || std::ranges::any_of(each.slots, [&](int slot) {
                           return std::ranges::any_of(buffers.forms_of(slot), [](const ArrayForm* form) {
                             return needs_wide_offsets(*form);
@@ -154,7 +155,7 @@ Each plan_each(const Request& request, const Buffers& buffers, const passes::Sta
     return each;
   each.lanes = request.schedule.lanes != 0            ? std::min(request.schedule.lanes, 64)
                : narrow || planner.gain(spreads) <= 0 ? 1
-                                                      : register_bytes(request.target.simd) / 4;
+                                                      : machine.vector_bytes / 4;
   if (each.lanes > 1) each.spreads = std::move(spreads);
   return each;
 }

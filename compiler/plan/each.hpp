@@ -4,6 +4,7 @@
 
 #include "analysis/spread.hpp"
 #include "plan/geometry.hpp"
+#include "plan/machine.hpp"
 
 namespace stencilc::plan {
 
@@ -25,7 +26,8 @@ struct Each {
 };
 
 /// It has no actions if the stage writes nothing.
-Each plan_each(const Request& request, const Buffers& buffers, const passes::Stage& stage);
+Each plan_each(const Request& request, const Machine& machine, const Buffers& buffers,
+               const passes::Stage& stage);
 
 /// One bit for each axis that has stride 1 in all the arrays that pass through a slot.
 unsigned unit_axes(const Buffers& buffers, int slot);

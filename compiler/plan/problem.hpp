@@ -43,8 +43,10 @@ struct Problem {
   int threads = 1;
   /// Whether a run takes enough steps for temporal blocking.
   bool many_steps = false;
-  /// Added to the estimate of a GPU pipeline's registers. It is raised when they spill.
+  /// Added to the estimate of a GPU kernel's registers. It is raised when they spill.
   int missed_registers = 0;
+  /// The caller gives the GPU's block or grid, which a pipeline has in its code.
+  bool own_launch = false;
   /// For source that stands alone.
   bool standalone = false;
   /// The sizes are only an example: the code must work for dense arrays of any size and address.

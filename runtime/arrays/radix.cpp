@@ -5,10 +5,10 @@
 #include <numeric>
 
 #include "arrays/work.hpp"
+#include "codegen/sort.hpp"
 #include "common/sort_abi.hpp"
 #include "context_state.hpp"
 #include "cpu/team.hpp"
-#include "emit/sort.hpp"
 
 namespace stencilc::arrays {
 namespace {

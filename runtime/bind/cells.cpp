@@ -112,6 +112,7 @@ class Placer {
   }
 
   Box& needed(int field, int component, int version) {
+    if (program_.fields[field].decl->is_layer) component = 0;
     return needed_.try_emplace({field, component, version}, empty_box(nominal_[field].low.size()))
         .first->second;
   }

@@ -19,6 +19,30 @@ namespace stencilc::cpu {
 /// Processors fetch cache lines in pairs.
 inline constexpr std::size_t kLinePair = 128;
 
+/// Waking a sleeper costs tens of microseconds, so a thread stays awake between calls that are this close.
+inline constexpr std::chrono::milliseconds kSpinTime{5};
+inline constexpr int kSpinsPerYield = 256;
+/// Where threads outnumber cores, handing the core over is cheaper than sleeping.
+inline constexpr int kYieldsBeforeSleep = 4;
+
+/// False if it has not happened within the time to spin.
+template <class Done>
+bool spin_until(Done done) {
+  using Clock = std::chrono::steady_clock;
+  for (Clock::time_point end;;) {
+    for (int i = 0; i < kSpinsPerYield; ++i) {
+      if (done()) return true;
+#ifdef __x86_64__
+      _mm_pause();
+#endif
+    }
+    const Clock::time_point now = Clock::now();
+    if (end == Clock::time_point()) end = now + kSpinTime;
+    if (now > end) return false;
+    std::this_thread::yield();  // Other processes may want this core.
+  }
+}
+
 /// Where threads sleep. Each has a bit, which it may share, and one system call wakes all those of a mask.
 class alignas(kLinePair) Futex {
  public:
@@ -52,7 +76,7 @@ class alignas(kLinePair) Signal {
   }
 
   void wait_past(std::uint32_t seen, bool spin, Futex& futex, std::uint32_t bit = Futex::kAll) {
-    if (spin && spin_past(seen)) return;
+    if (spin && spin_until([&] { return count() != seen; })) return;
     for (int i = 0; !spin && i < kYieldsBeforeSleep && count() == seen; ++i) std::this_thread::yield();
     ++sleepers_;
     futex.sleep_until(bit, [&] { return count_ != seen; });
@@ -60,28 +84,6 @@ class alignas(kLinePair) Signal {
   }
 
  private:
-  /// Waking a sleeper costs tens of microseconds, so a thread stays awake between calls that are this close.
-  static constexpr std::chrono::milliseconds kSpinTime{5};
-  static constexpr int kSpinsPerYield = 256;
-  /// Where threads outnumber cores, handing the core over is cheaper than sleeping.
-  static constexpr int kYieldsBeforeSleep = 4;
-
-  [[nodiscard]] bool spin_past(std::uint32_t seen) const {
-    using Clock = std::chrono::steady_clock;
-    for (Clock::time_point end;;) {
-      for (int i = 0; i < kSpinsPerYield; ++i) {
-        if (count() != seen) return true;
-#ifdef __x86_64__
-        _mm_pause();
-#endif
-      }
-      const Clock::time_point now = Clock::now();
-      if (end == Clock::time_point()) end = now + kSpinTime;
-      if (now > end) return false;
-      std::this_thread::yield();  // Other processes may want this core.
-    }
-  }
-
   std::atomic<std::uint32_t> count_ = 0;
   std::atomic<int> sleepers_ = 0;
 };

@@ -79,6 +79,8 @@ class Team {
     if (!arrive()) all_arrived_.wait_past(round, spin, at_barrier_);
   }
 
+  [[nodiscard]] bool may_spin() const { return job_.spin; }
+
   /// In the list of idle teams.
   alignas(kLinePair) Team* next = nullptr;
 
@@ -208,5 +210,15 @@ void flush_subnormals() {
 }
 
 void team_barrier() { static_cast<Team*>(pthread_getspecific(kTeamKey))->barrier(); }
+
+void wait_for(const long long* counter, long long least) {
+  const auto reached = [&] { return __atomic_load_n(counter, __ATOMIC_ACQUIRE) >= least; };
+  if (reached() || (static_cast<Team*>(pthread_getspecific(kTeamKey))->may_spin() && spin_until(reached)))
+    return;
+  // Kernels raise their counters with a plain store, so nothing would wake a thread that slept on a futex.
+  constexpr std::chrono::microseconds kNap{50};
+  for (int i = 0; !reached(); ++i)
+    i < kYieldsBeforeSleep ? std::this_thread::yield() : std::this_thread::sleep_for(kNap);
+}
 
 }  // namespace stencilc::cpu

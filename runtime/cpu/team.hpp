@@ -25,4 +25,7 @@ void flush_subnormals();
 /// Waits for the whole team. Only for a body that was given more than one thread.
 void team_barrier();
 
+/// Waits until another thread of the team has raised a counter to `least`.
+void wait_for(const long long* counter, long long least);
+
 }  // namespace stencilc::cpu

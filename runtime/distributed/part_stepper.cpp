@@ -57,7 +57,6 @@ class PartStepper final : public Stepper {
   void agree_on_passes() {
     const std::int64_t least = -ranks_.largest(part_ ? -part_->executable().source.depth : -INT32_MAX);
     depth_ = least == INT32_MAX ? 1 : least;
-    period_ = static_cast<int>(ranks_.largest(part_ ? part_->period() : 1));
     cheap_ = ranks_.largest(part_ && !part_->short_passes_are_cheap() ? 1 : 0) == 0;
     const bool asked = ranks_.largest(rank_.options.schedule.depth) > 1;
     while (depth_ > 1 && !asked && !is_shallow(windows_.halos(depth_).window)) --depth_;
@@ -92,7 +91,7 @@ class PartStepper final : public Stepper {
 
   std::int64_t run(std::int64_t first_step, std::int64_t steps,
                    const std::function<bool(std::int64_t)>& progress) override {
-    std::int64_t passes = 0;
+    std::int64_t turns = 0;
     std::int64_t done = 0;
     std::exception_ptr stopped;
     attempt([&] { each_run_->pack(0, stream(), side_); });
@@ -105,12 +104,12 @@ class PartStepper final : public Stepper {
       // All ranks must hear of a bad index while they still have the values from before its step.
       const bool may_fail =
           program_.regions.may_fail() && rank_.options.schedule.check_indices.value_or(true);
-      for (const Passes& some : passes_for(steps, depth_, period_, cheap_)) {
+      for (const Passes& some : passes_for(steps, depth_, cheap_)) {
         for (std::int64_t left = some.count; left > 0 && going;) {
           const auto start = std::chrono::steady_clock::now();
           const std::int64_t count = std::min(left, batch);
-          for (const std::int64_t stop = passes + count; passes < stop; ++passes, done += some.steps_each)
-            take_pass({passes, 1, first_step + done, some.steps_each});
+          for (std::int64_t pass = 0; pass < count; ++pass, turns += turns_in(some), done += some.steps_each)
+            take_pass({turns, 1, first_step + done, some.steps_each});
           left -= count;
           for_each_runner([&](Runner& runner) { runner.check_fault(); });
           const bool slow = std::chrono::steady_clock::now() - start >= kProgressInterval;
@@ -118,7 +117,7 @@ class PartStepper final : public Stepper {
             if (!ranks_.agree(std::exchange(failure_, nullptr), slow) && count == batch && !may_fail)
               batch *= 2;
           } catch (const ArgumentError& error) {
-            passes -= may_fail ? 1 : 0;
+            turns -= may_fail ? 1 : 0;
             throw StepError(error.what(), first_step + done - (may_fail ? 1 : 0));
           }
           going = !progress || progress(done);
@@ -127,7 +126,7 @@ class PartStepper final : public Stepper {
     } catch (...) {
       stopped = std::current_exception();
     }
-    if (part_) attempt([&] { part_->end(passes); });
+    if (part_) attempt([&] { part_->end(turns); });
     const std::exception_ptr failure = std::exchange(failure_, nullptr);
     if (stopped) std::rethrow_exception(stopped);
     ranks_.agree(failure);
@@ -162,6 +161,10 @@ class PartStepper final : public Stepper {
 
  private:
   [[nodiscard]] Stream stream() const { return rank_.launch.stream; }
+
+  [[nodiscard]] std::int64_t turns_in(const Passes& pass) const {
+    return part_ ? part_->turns_in(pass.steps_each) : 1;
+  }
 
   [[nodiscard]] bool is_shallow(const analysis::Margin& halo) const {
     for (int axis = 0; axis < halo.low.size(); ++axis) {
@@ -217,7 +220,8 @@ class PartStepper final : public Stepper {
     }
     attempt([&] {
       order_streams(device_, side_, stream(), rank_.options.context);
-      for (const Strip& strip : strips_) strip.give_back(pass.before + 1, pass.steps_each, stream());
+      for (const Strip& strip : strips_)
+        strip.give_back(pass.before + turns_in(pass), pass.steps_each, stream());
     });
   }
 
@@ -245,7 +249,6 @@ class PartStepper final : public Stepper {
   std::vector<ir::FieldRef> folds_;
 
   std::int64_t depth_ = 1;
-  int period_ = 1;
   bool cheap_ = true;
   analysis::Margin halo_;
   /// Null if the shell is all of it.

@@ -75,8 +75,14 @@ void Strip::narrow(const Rank& rank, const Windows& windows, std::int64_t depth,
     }
     runners_.push_back(windows.runner(narrower, arrays_, rank.whole, kManySteps, {stream}, spares_));
   }
-  // They take turns on one set of arrays, which a pipeline rotates in its own way.
-  if (std::ranges::any_of(runners_, [](const auto& runner) { return runner->executable().source.pipelined; }))
+  // They take turns on one set of arrays, so all must rotate them alike.
+  const Executable& first = runners_[0]->executable();
+  if (std::ranges::any_of(runners_, [&](const auto& runner) {
+        const Executable& own = runner->executable();
+        return own.staged != first.staged ||
+               !std::ranges::equal(own.source.buffers.rotations, first.source.buffers.rotations, {},
+                                   &plan::Rotation::slots, &plan::Rotation::slots);
+      }))
     runners_.resize(1);
 }
 

@@ -106,7 +106,7 @@ std::unique_ptr<Runner> Windows::runner(const Window& window, const std::vector<
   } catch (const ArgumentError& error) {
     throw InternalError(fmt::format("a part of the grid lacks cells: {}", error.what()));
   }
-  auto [executable, staged] = local_->variant(binding, steps);
+  auto [executable, staged] = local_->variant(binding, steps, launch);
   return Runner::make(std::move(executable), std::move(staged), options, launch, owned);
 }
 

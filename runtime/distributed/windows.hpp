@@ -7,7 +7,7 @@ namespace stencilc::runtime {
 /// A program on a grid that is cut along some axes, and the windows on that grid in which it runs.
 class Windows {
  public:
-  /// `program` is a kernel's whole program or its quiet part. `options` replace its own.
+  /// `program` is a kernel's whole program or that of its earlier steps. `options` replace its own.
   Windows(const Compiled& program, analysis::Locality locality, const Dims& whole, const Dims& cut,
           const Options& options);
 

@@ -6,14 +6,14 @@ namespace stencilc::runtime {
 namespace {
 
 /// The cells that passes give new values. In a window, that is also those that others compute and copy in.
-analysis::Box renewed(const ir::Program& program, const plan::Buffers& buffers, const plan::Ring& ring,
-                      const Binding& binding) {
-  const bool has_older_level = !buffers.slots[ring.slots[1]].owned;
+analysis::Box renewed(const ir::Program& program, const plan::Buffers& buffers,
+                      const plan::Rotation& rotation, const Binding& binding) {
+  const bool has_older_level = !buffers.slots[rotation.slots[1]].owned;
   for (std::size_t i = 0; has_older_level && i < program.assignments.size(); ++i) {
-    if (program.field_index(program.assignments[i].field->name) == ring.slots[0])
-      return binding.cells[i].unclipped.value_or(ring.written);
+    if (program.field_index(program.assignments[i].field->name) == rotation.slots[0])
+      return binding.cells[i].unclipped.value_or(rotation.written);
   }
-  return ring.written;
+  return rotation.written;
 }
 
 }  // namespace
@@ -40,20 +40,20 @@ SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers,
     held_.push_back(memory);
     views_.emplace_back(memory.data(), field.options.type, slot.form.shape, slot.form.strides, device);
   }
-  for (const plan::Ring& ring : buffers.rings)
-    plan_ring(ring, renewed(program, buffers, ring, binding), options, stream);
+  for (const plan::Rotation& rotation : buffers.rotations)
+    plan_rotation(rotation, renewed(program, buffers, rotation, binding), options, stream);
 }
 
-void SlotArrays::plan_ring(const plan::Ring& ring, const analysis::Box& written, const Options& options,
-                           Stream stream) {
-  const int length = static_cast<int>(ring.slots.size());
+void SlotArrays::plan_rotation(const plan::Rotation& rotation, const analysis::Box& written,
+                               const Options& options, Stream stream) {
+  const int length = static_cast<int>(rotation.slots.size());
   period_ = std::lcm(period_, length);
-  const auto view = [&](int place) -> const View& { return views_[ring.slots[place]]; };
-  const auto is_spare = [&](int place) { return buffers_.slots[ring.slots[place]].owned; };
+  const auto view = [&](int place) -> const View& { return views_[rotation.slots[place]]; };
+  const auto is_spare = [&](int place) { return buffers_.slots[rotation.slots[place]].owned; };
   const auto add = [&](std::vector<Transfer>& list, Transfer::Kind kind, const View& to, const View& from) {
     list.emplace_back(kind, to, from, options.threads, options.context);
   };
-  const Dims& origin = buffers_.slots[ring.slots[0]].form.origin;
+  const Dims& origin = buffers_.slots[rotation.slots[0]].form.origin;
   const Brick all{Dims::filled(origin.size(), 0), view(0).shape().sub(0, origin.size())};
   for (const auto& [low, high] : rim_of(all, Brick{written.low, written.high}.from(origin))) {
     for (int place = 1; place < length; ++place) {
@@ -88,22 +88,15 @@ void SlotArrays::plan_ring(const plan::Ring& ring, const analysis::Box& written,
   }
 }
 
-const View& SlotArrays::at(int slot, int pass) const {
-  for (const plan::Ring& ring : buffers_.rings) {
-    const auto length = std::ssize(ring.slots);
-    const auto place = std::ranges::find(ring.slots, slot) - ring.slots.begin();
-    if (place < length) return views_[ring.slots[(place + length - pass % length) % length]];
-  }
-  return views_[slot];
-}
+const View& SlotArrays::at(int slot, int turns) const { return views_[buffers_.holder(slot, turns)]; }
 
 void SlotArrays::begin_run(Stream stream) const {
   for (const Transfer& transfer : before_) transfer(stream);
 }
 
-void SlotArrays::end_run(std::int64_t passes, Stream stream) const {
-  for (const std::vector<std::vector<Transfer>>& ring : homeward_) {
-    for (const Transfer& transfer : ring[passes % std::ssize(ring)]) transfer(stream);
+void SlotArrays::end_run(std::int64_t turns, Stream stream) const {
+  for (const std::vector<std::vector<Transfer>>& rotation : homeward_) {
+    for (const Transfer& transfer : rotation[turns % std::ssize(rotation)]) transfer(stream);
   }
   for (const Transfer& transfer : after_) transfer(stream);
 }

@@ -12,32 +12,33 @@ namespace stencilc::runtime {
 /// The spares and temps of one bound kernel, by field, which its variants share.
 using OwnedArrays = std::map<std::string, Array>;
 
-/// The array in each slot at each pass of a run, and the copies that make rotation invisible.
+/// The array in each slot at each turn of a run, and the copies that make rotation invisible.
 class SlotArrays {
  public:
   SlotArrays(const ir::Program& program, const plan::Buffers& buffers, const Binding& binding,
              const Options& options, Stream stream, OwnedArrays& owned);
 
-  /// After this many passes every array is back in its own slot.
+  /// After this many turns every array is back in its own slot.
   [[nodiscard]] int period() const { return period_; }
-  [[nodiscard]] const View& at(int slot, int pass) const;
+  [[nodiscard]] const View& at(int slot, int turns) const;
 
-  /// For a slot in no ring.
+  /// For a slot in no rotation.
   void replace(int slot, const Array& array) { views_[slot] = held_.emplace_back(array); }
 
   void begin_run(Stream stream) const;
   /// Leaves each field's latest values in its own array.
-  void end_run(std::int64_t passes, Stream stream) const;
+  void end_run(std::int64_t turns, Stream stream) const;
 
  private:
-  void plan_ring(const plan::Ring& ring, const analysis::Box& written, const Options& options, Stream stream);
+  void plan_rotation(const plan::Rotation& rotation, const analysis::Box& written, const Options& options,
+                     Stream stream);
 
   const plan::Buffers& buffers_;
   std::vector<View> views_;
   std::vector<Array> held_;
   int period_ = 1;
   std::vector<Transfer> before_;
-  /// For each ring, by the passes done modulo its length.
+  /// For each rotation, by the turns done modulo its length.
   std::vector<std::vector<std::vector<Transfer>>> homeward_;
   std::vector<Transfer> after_;
 };

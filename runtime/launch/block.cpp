@@ -36,12 +36,12 @@ void ArgumentBlock::append(const void* data, std::size_t bytes) {
 }
 
 ArgumentBlock::ArgumentBlock(const Executable& executable, const KernelLaunch& launch, const Binding& binding,
-                             const SlotArrays& arrays, int pass, const View& list, const View& fault) {
+                             const SlotArrays& arrays, int turn, const View& list, const View& fault) {
   const ir::Program& program = executable.staged->program;
   sc_abi::Launch head{.steps = 1,
                       .pitch = launch.pitch,
-                      .margin = launch.margin,
-                      .band = launch.band,
+                      .plane = launch.plane,
+                      .slabs = launch.slabs,
                       .stream = launch.streaming ? 1 : 0,
                       .cells = static_cast<const long long*>(list.data()),
                       .cell_count = list.rank() == 0 ? 0 : list.shape()[0],
@@ -53,7 +53,7 @@ ArgumentBlock::ArgumentBlock(const Executable& executable, const KernelLaunch& l
   for (const int slot : launch.slots) {
     const plan::Slot& own = executable.source.buffers.slots[slot];
     const sc_abi::Field entry =
-        field_entry(program, binding, own, arrays.at(slot, pass), launch.order_for(own.form.origin.size()));
+        field_entry(program, binding, own, arrays.at(slot, turn), launch.order_for(own.form.origin.size()));
     append(&entry, sizeof entry);
   }
   for (const int assignment : launch.assignments) {

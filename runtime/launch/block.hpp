@@ -15,7 +15,7 @@ class ArgumentBlock {
   /// `list` is the launch's index list in the device's memory, if it has one, and `fault` the run's record
   /// there.
   ArgumentBlock(const Executable& executable, const KernelLaunch& launch, const Binding& binding,
-                const SlotArrays& arrays, int pass, const View& list, const View& fault);
+                const SlotArrays& arrays, int turn, const View& list, const View& fault);
 
   sc_abi::Launch& launch() { return *reinterpret_cast<sc_abi::Launch*>(words_.data()); }
   [[nodiscard]] const void* data() const { return words_.data(); }

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "backends/backend.hpp"
 #include "cpu/team.hpp"
 #include "passes/canonical.hpp"
 #include "tune/records.hpp"
@@ -22,7 +23,7 @@ Options resolved(Options options) {
     throw ArgumentError(fmt::format("threads is {}, but must be from 1 to {}, or 0 for all cores",
                                     options.threads, kMostThreads));
   }
-  plan::check_schedule(options.schedule, options.target.backend);
+  backends::check_schedule(options.schedule, options.target);
   options.target = options.context.resolve(options.target);
   if (options.threads == 0) options.threads = cpu::default_threads();
   return options;
@@ -65,6 +66,32 @@ plan::Problem problem_of(const passes::Staged& staged, const Binding& binding, i
   return problem;
 }
 
+std::int64_t kept_values(const passes::Staged& staged) {
+  return std::ranges::count_if(staged.program.assignments,
+                               [](const ir::Assignment& line) { return line.field->is_layer; });
+}
+
+bool stores_temps(const passes::Staged& staged, const plan::Plan& plan) {
+  return std::ranges::any_of(plan.buffers.slots, [&](const plan::Slot& slot) {
+    return slot.owned && staged.program.fields[slot.field].decl->is_layer;
+  });
+}
+
+/// The bytes that the kernel with the most has spilled, of those that the planner can give fewer registers.
+int spilled_bytes(const Executable& executable) {
+  constexpr int kHarmless = 24;
+  constexpr int kAllRegisters = 255;
+  int most = 0;
+  for (const KernelLaunch& launch : executable.source.launches) {
+    const auto used = executable.binary->resources.find(launch.entry);
+    if (used == executable.binary->resources.end() || used->second.local_bytes <= kHarmless) continue;
+    // A sweep with registers to spare has only the stack of some math function.
+    if (launch.pipelined || (launch.sweep && used->second.registers >= kAllRegisters))
+      most = std::max(most, used->second.local_bytes);
+  }
+  return most;
+}
+
 }  // namespace
 
 bool is_uniform(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding) {
@@ -92,7 +119,7 @@ Compiled::Compiled(Program source_program, Options given)
       bounding(bounding_parameters(canonical)),
       series(find_series(canonical)),
       reductions(program.reductions()),
-      quiet([&] {
+      earlier_steps([&] {
         std::optional<ir::Program> part = passes::without_unread_reductions(canonical);
         return part ? std::make_shared<Compiled>(*this, std::move(*part), options) : nullptr;
       }()) {}
@@ -112,18 +139,18 @@ bool Compiled::is_many(std::int64_t steps) const {
   return steps >= (options.schedule.depth > 1 ? 2 : kManySteps);
 }
 
-std::shared_ptr<const passes::Staged> Compiled::staged(bool uniform, const Schedule& schedule) {
+std::shared_ptr<const passes::Staged> Compiled::staged(bool uniform, std::optional<passes::Prices> prices) {
   const std::scoped_lock lock(mutex_);
-  std::shared_ptr<const passes::Staged>& known = staged_[{uniform, schedule.fuse}];
+  std::shared_ptr<const passes::Staged>& known = staged_[{uniform, prices}];
   if (!known)
-    known = std::make_shared<const passes::Staged>(stage_program(canonical, regions, schedule, uniform));
+    known = std::make_shared<const passes::Staged>(stage_program(canonical, regions, prices, uniform));
   return known;
 }
 
 std::pair<Executable, Binding> Compiled::describe(const Binding& binding, std::int64_t steps,
-                                                  const Schedule& schedule) {
-  Executable executable{.staged = staged(is_uniform(canonical, regions, binding), schedule),
-                        .schedule = schedule};
+                                                  std::optional<passes::Prices> prices) {
+  Executable executable{.staged = staged(is_uniform(canonical, regions, binding), prices),
+                        .schedule = options.schedule};
   Binding own = rebind(executable.staged->program, executable.staged->regions, canonical, binding);
   executable.problem =
       problem_of(*executable.staged, own, options.target.backend == Backend::cpu ? options.threads : 1);
@@ -131,60 +158,110 @@ std::pair<Executable, Binding> Compiled::describe(const Binding& binding, std::i
   return {std::move(executable), std::move(own)};
 }
 
-void Compiled::build(Executable& executable) {
-  for (;;) {
-    executable.source =
-        lower({*executable.staged, executable.problem, executable.schedule, options.target, options.math});
+Executable Compiled::choose(const Binding& binding, std::int64_t steps, const Schedule& schedule,
+                            const std::function<void(plan::Problem&)>& adjust) {
+  const auto request = [&](const Executable& own) {
+    return plan::Request{*own.staged, own.problem, schedule, options.target, options.math};
+  };
+  std::vector<std::pair<Executable, plan::Plan>> plans;
+  std::exception_ptr refusal;
+  for (const std::optional<passes::Prices>& prices : placements(canonical, options.target, schedule)) {
+    Executable executable = describe(binding, steps, prices).first;
+    const std::int64_t kept = kept_values(*executable.staged);
+    if (!plans.empty() && kept == kept_values(*plans.back().first.staged)) continue;
+    executable.schedule = schedule;
+    adjust(executable.problem);
+    try {
+      plan::Plan plan = make_plan(request(executable));
+      const bool enough = schedule.fuse == true && !stores_temps(*executable.staged, plan);
+      if (enough) plans.clear();
+      plans.emplace_back(std::move(executable), std::move(plan));
+      if (enough) break;
+    } catch (const ScheduleError&) {
+      if (!refusal) refusal = std::current_exception();
+    }
+    if (kept == 0) break;
+  }
+  if (plans.empty()) std::rethrow_exception(refusal);
+  auto& [best, plan] =
+      *std::ranges::min_element(plans, {}, [](const auto& each) { return each.second.cycles(); });
+  for (const auto& [other, its_plan] : plans) {
+    if (&other == &best) continue;
+    const std::int64_t kept = kept_values(*other.staged);
+    plan.rejected.push_back(plan::slower(fmt::format("keeping {} value{}", kept, kept == 1 ? "" : "s"),
+                                         its_plan.cycles(), plan.cycles()));
+  }
+  best.source = lower(request(best), plan);
+  return std::move(best);
+}
+
+Executable Compiled::build(const Binding& binding, std::int64_t steps, const Schedule& schedule,
+                           bool own_launch) {
+  // The planner only estimates registers. If a kernel spills many, it plans again for more.
+  std::string last_text;
+  for (int missed_registers = 0;;) {
+    Executable executable = choose(binding, steps, schedule, [&](plan::Problem& problem) {
+      problem.own_launch = own_launch;
+      problem.missed_registers = missed_registers;
+    });
     if (options.flush_subnormals && options.target.backend == Backend::cuda)
       executable.source.flags.emplace_back("--ftz=true");
     executable.job = {executable.source.text, executable.source.flags, options.target, program.name(),
                       program.text()};
     executable.binary = options.context.state().build(executable.job);
-    // The planner only estimates registers. If a pass spills many, it plans again for more.
-    constexpr int kHarmlessSpill = 24;
-    const auto used = executable.binary->resources.find("sc_pipeline");
-    if (used == executable.binary->resources.end() || used->second.local_bytes <= kHarmlessSpill ||
-        executable.schedule.depth > 1)
-      return;
-    executable.problem.missed_registers += std::max(used->second.local_bytes / 4, 16);
+    const int spilled = spilled_bytes(executable);
+    const bool stuck = executable.source.text == last_text &&
+                       std::ranges::none_of(executable.source.launches, &KernelLaunch::pipelined);
+    if (spilled == 0 || stuck || schedule.depth > 1) return executable;
+    missed_registers += std::max(spilled / 4, 16);
+    last_text = executable.source.text;
   }
 }
 
 std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Binding& binding,
-                                                                        std::int64_t steps) {
-  auto [executable, own] = describe(binding, steps, options.schedule);
-  const plan::Problem asked = executable.problem;
+                                                                        std::int64_t steps,
+                                                                        const LaunchOptions& launch) {
+  Executable first;
+  Binding own;
+  std::tie(first, own) =
+      describe(binding, steps, placements(canonical, options.target, options.schedule).front());
+  first.problem.own_launch = launch.block || launch.grid;
+  const auto with_binding = [&](const std::shared_ptr<const Executable>& executable) {
+    const passes::Staged& staged = *executable->staged;
+    return std::pair(executable, &staged == first.staged.get()
+                                     ? std::move(own)
+                                     : rebind(staged.program, staged.regions, canonical, binding));
+  };
   {
     const std::scoped_lock lock(mutex_);
     const auto known = std::ranges::find(
-        variants_, asked, [](const auto& entry) -> const plan::Problem& { return entry.first; });
+        variants_, first.problem, [](const auto& entry) -> const plan::Problem& { return entry.first; });
     if (known != variants_.end()) {
       variants_.splice(variants_.begin(), variants_, known);
-      return {known->second, std::move(own)};
+      return with_binding(known->second);
     }
   }
-  if (const std::optional<Schedule> stored = tuning::find_record(*this, executable)) {
+  std::optional<Executable> executable;
+  if (const std::optional<Schedule> stored = tuning::find_record(*this, first)) {
     try {
-      Executable tuned = executable;
-      tuned.schedule = *stored;
-      tuned.tuned = true;
-      build(tuned);
-      executable = std::move(tuned);
+      executable = build(binding, steps, *stored, first.problem.own_launch);
+      executable->tuned = true;
     } catch (const ScheduleError& error) {
       options.context.warn(
           fmt::format("the tuned schedule of {} is not used: {}", program.name(), error.what()));
     }
   }
-  if (!executable.tuned) build(executable);
-  const auto shared = std::make_shared<const Executable>(std::move(executable));
+  const auto shared = std::make_shared<const Executable>(
+      executable ? std::move(*executable)
+                 : build(binding, steps, options.schedule, first.problem.own_launch));
   const std::scoped_lock lock(mutex_);
-  variants_.emplace_front(asked, shared);
+  variants_.emplace_front(first.problem, shared);
   if (variants_.size() > kRememberedVariants) variants_.pop_back();
-  return {shared, std::move(own)};
+  return with_binding(shared);
 }
 
 void Compiled::forget() {
-  if (quiet) quiet->forget();
+  if (earlier_steps) earlier_steps->forget();
   const std::scoped_lock lock(mutex_);
   variants_.clear();
 }

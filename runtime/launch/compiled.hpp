@@ -35,10 +35,12 @@ class Compiled {
 
   /// The code for a run of `steps` steps on a binding of the canonical program, and the binding of
   /// the staged one.
-  std::pair<std::shared_ptr<const Executable>, Binding> variant(const Binding& binding, std::int64_t steps);
-  /// The same, but not compiled and not remembered.
-  [[nodiscard]] std::pair<Executable, Binding> describe(const Binding& binding, std::int64_t steps,
-                                                        const Schedule& schedule);
+  std::pair<std::shared_ptr<const Executable>, Binding> variant(const Binding& binding, std::int64_t steps,
+                                                                const LaunchOptions& launch = {});
+  /// Plans the program with each placement of its values, and prints the best. It is not compiled and not
+  /// remembered. `adjust` adds to each problem what the binding does not say.
+  [[nodiscard]] Executable choose(const Binding& binding, std::int64_t steps, const Schedule& schedule,
+                                  const std::function<void(plan::Problem&)>& adjust);
   /// Whether runs of these lengths share their code.
   [[nodiscard]] bool is_many(std::int64_t steps) const;
   /// Drops the variants, so that a new tuning record is seen.
@@ -55,15 +57,19 @@ class Compiled {
   const std::set<std::string> bounding;
   const std::vector<Series> series;
   const std::vector<std::string> reductions;
-  /// The program without the reductions that only a run's last step needs, if it has any.
-  const std::shared_ptr<Compiled> quiet;
+  /// For all steps of a run but the last: the program without the reductions that nothing reads, if it has
+  /// any.
+  const std::shared_ptr<Compiled> earlier_steps;
 
  private:
-  std::shared_ptr<const passes::Staged> staged(bool uniform, const Schedule& schedule);
-  void build(Executable& executable);
+  std::shared_ptr<const passes::Staged> staged(bool uniform, std::optional<passes::Prices> prices);
+  /// The problem for one placement, and the binding of its staged program.
+  std::pair<Executable, Binding> describe(const Binding& binding, std::int64_t steps,
+                                          std::optional<passes::Prices> prices);
+  Executable build(const Binding& binding, std::int64_t steps, const Schedule& schedule, bool own_launch);
 
   system::Mutex mutex_;
-  std::map<std::pair<bool, std::optional<bool>>, std::shared_ptr<const passes::Staged>> staged_;
+  std::map<std::pair<bool, std::optional<passes::Prices>>, std::shared_ptr<const passes::Staged>> staged_;
   /// The most recently used come first, each with the problem that it was asked for.
   std::list<std::pair<plan::Problem, std::shared_ptr<const Executable>>> variants_;
 };

@@ -12,7 +12,8 @@ class CpuRunner final : public Runner {
       : Runner(setting),
         module_(setting.options.context.state().load_cpu(executable().job)),
         threads_(executable().problem.threads),
-        flush_(setting.options.flush_subnormals) {
+        flush_(setting.options.flush_subnormals),
+        progress_(static_cast<std::size_t>(threads_) * sc_abi::kCounterGap) {
     for (const KernelLaunch* launch : launches()) {
       entries_.push_back(reinterpret_cast<Entry>(module_->symbol(launch->entry)));
       hold_partials(*launch, launch->partials);
@@ -37,13 +38,16 @@ class CpuRunner final : public Runner {
                             static_cast<char*>(scratch_.data()) + thread * scratch_bytes_,
                             passes.first_step,
                             passes.steps_each,
-                            &tickets};
+                            &tickets,
+                            progress_.data(),
+                            cpu::wait_for,
+                            cpu::team_barrier};
       std::int64_t launched = 0;
       for (std::int64_t pass = 0; pass < passes.count; ++pass, worker.step += worker.steps) {
         for (std::size_t i = passes.first_launch; i < std::min(entries_.size(), passes.stop_launch); ++i) {
           if (threads > 1 && (pass > 0 || i > passes.first_launch)) cpu::team_barrier();
           if (halted_at.load(std::memory_order_relaxed) < launched) return;
-          ArgumentBlock& arguments = block(passes.before + pass, i);
+          ArgumentBlock& arguments = block(passes.before + pass * passes.steps_each, i);
           entries_[i](arguments.data(), &worker);
           const sc_abi::Fault* const halt = arguments.launch().halt;
           if (halt != nullptr && __atomic_load_n(&halt->kernel, __ATOMIC_RELAXED) != 0) halted_at = launched;
@@ -58,6 +62,7 @@ class CpuRunner final : public Runner {
   std::shared_ptr<const cpu::Module> module_;
   int threads_;
   bool flush_;
+  std::vector<long long> progress_;
   std::vector<Entry> entries_;
   std::int64_t scratch_bytes_ = 0;
   Array scratch_;

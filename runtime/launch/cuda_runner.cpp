@@ -18,7 +18,7 @@ class CudaRunner final : public Runner {
         gpu_(setting.options.context.state().gpu(setting.options.target.device)),
         module_(setting.options.context.state().load_cuda(executable().job)) {
     const Schedule& schedule = executable().schedule;
-    bool recordable = !launches().empty() && executable().source.depth == 1;
+    bool recordable = !launches().empty();
     for (const KernelLaunch* launch : launches()) {
       if (const std::size_t bytes = block(0, calls_.size()).bytes();
           bytes > gpu_->properties().argument_bytes)
@@ -41,7 +41,7 @@ class CudaRunner final : public Runner {
           threads.x = plan::round_up(threads.x, 32 / std::gcd(threads.y * threads.z, 32));
         hold_partials(*launch, call.geometry.grid.product());
       }
-      const plan::CellsForm cells = binding().cells[launch->assignments[0]].form();
+      const plan::CellsForm cells = binding().cells[launch->assignments.back()].form();
       if (!launch->each_order.empty()) {
         if (setting.launch.grid)
           throw ScheduleError("a statement with computed indices takes no manual grid");
@@ -62,9 +62,10 @@ class CudaRunner final : public Runner {
 
   void prepare(std::int64_t steps) override {
     // Building a graph costs as much as several rounds of plain launches.
-    if (graph_.handle || graph_passes_ == 0 || steps < 8 * graph_passes_) return;
+    if (graph_.handle || graph_passes_ == 0 || steps < 8 * graph_passes_ * depth()) return;
     graph_ = gpu_->make_graph([&](const cuda::Launcher& add) {
-      for (std::int64_t pass = 0; pass < graph_passes_; ++pass) for_each_launch({}, pass, add);
+      for (std::int64_t pass = 0; pass < graph_passes_; ++pass)
+        for_each_launch({.steps_each = depth()}, pass, add);
     });
   }
 
@@ -81,6 +82,8 @@ class CudaRunner final : public Runner {
     plan::Geometry geometry;
     std::int64_t shared_bytes;
   };
+
+  [[nodiscard]] std::int64_t depth() const { return executable().source.depth; }
 
   template <class Take>
   void for_each_launch(const Passes& passes, std::int64_t pass, const Take& take) {
@@ -113,8 +116,9 @@ class CudaRunner final : public Runner {
 
   void advance(const Passes& passes) override {
     // One graph cannot be launched while another is captured.
-    const bool in_rounds = graph_passes_ > 0 && passes.count >= graph_passes_ && !gpu_->capture_on(stream());
-    if (in_rounds) prepare(passes.count);
+    const bool in_rounds = graph_passes_ > 0 && passes.count >= graph_passes_ &&
+                           passes.steps_each == depth() && !gpu_->capture_on(stream());
+    if (in_rounds) prepare(passes.count * depth());
     for (std::int64_t pass = 0; pass < passes.count;) {
       if (in_rounds && graph_.handle && (passes.before + pass) % period() == 0 &&
           passes.count - pass >= graph_passes_) {

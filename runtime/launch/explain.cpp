@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
 #include <set>
+
+#include "backends/backend.hpp"
 
 namespace stencilc::runtime {
 namespace {
@@ -77,25 +80,67 @@ std::string memory_text(const Executable& executable) {
     text += fmt::format("  {} {}: {} bytes\n", field(slot).options.temp ? "the temp" : "a spare array for",
                         field(slot).name, bytes);
   }
-  for (const plan::Ring& ring : buffers.rings) {
-    if (buffers.slots[ring.slots[1]].owned) continue;
-    text += fmt::format("  the copy from {} to {} is a rotation of arrays\n", field(ring.slots[0]).name,
-                        field(ring.slots[1]).name);
+  for (const plan::Rotation& rotation : buffers.rotations) {
+    if (buffers.slots[rotation.slots[1]].owned) continue;
+    text += fmt::format("  the copy from {} to {} is a rotation of arrays\n", field(rotation.slots[0]).name,
+                        field(rotation.slots[1]).name);
   }
   return "memory\n" + (text.empty() ? "  no array beyond the arguments\n" : text);
+}
+
+/// The fields that a launch writes, with each temp of kept values under one word.
+std::vector<std::string> written_by(const Executable& executable, const KernelLaunch& launch) {
+  const ir::Program& program = executable.staged->program;
+  std::vector<std::string> names;
+  const auto add = [&](int field) {
+    const ir::FieldDecl& decl = *program.fields[field].decl;
+    const std::string& name = ir::shown_name(decl);
+    if (!decl.is_layer && !name.starts_with('\'') && std::ranges::count(names, name) == 0)
+      names.push_back(name);
+  };
+  for (const passes::Stage& stage : executable.staged->stages) {
+    if (std::ranges::count(launch.assignments, stage.assignment) == 0) continue;
+    for (const passes::Store& store : stage.stores) add(store.field);
+    for (const analysis::Touch& touch : stage.touches) {
+      if (touch.written()) add(touch.field);
+    }
+  }
+  return names;
+}
+
+/// What a launch keeps on the chip, and what it should take.
+std::string details_text(const Executable& executable, const KernelLaunch& launch,
+                         const plan::Machine& machine, double cells) {
+  std::string text;
+  for (const auto line : std::views::split(launch.description, '\n'))
+    text += fmt::format("    {}\n", std::string_view(line.begin(), line.end()));
+  for (const auto& [field, place] : launch.kept) {
+    const ir::FieldDecl& decl = *executable.staged->program.fields[field].decl;
+    const std::int64_t count = decl.options.components.product();
+    text +=
+        fmt::format("    {}{}: {}\n", decl.name, count > 1 ? fmt::format(" ({} values)", count) : "", place);
+  }
+  const plan::Estimate& estimate = launch.estimate;
+  if (estimate.limit.empty() || cells == 0) return text;
+  return text + fmt::format(
+                    "    {:.3g} bytes from memory and {:.3g} instructions for each cell and step\n"
+                    "    predicted: {:.3g} billion cells/s, limited by {}\n",
+                    estimate.bytes, estimate.instructions, cells / estimate.cycles * machine.hertz / 1e9,
+                    estimate.limit);
 }
 
 std::string plan_text(const Compiled& compiled, const Binding& binding, const Executable& executable,
                       const std::vector<LaunchShape>& shapes) {
   const KernelSource& source = executable.source;
-  const bool gpu = compiled.options.target.backend == Backend::cuda;
+  const Target& target = compiled.options.target;
+  const plan::Machine machine =
+      backends::CodeGenerator::of(target).machine(target, executable.problem.threads);
+  const bool gpu = machine.thread_per_cell;
   std::string text =
       fmt::format("plan{}\n", executable.tuned ? " (tuned: " + to_string(executable.schedule) + ")" : "");
   if (!gpu) text += fmt::format("  threads: {}\n", executable.problem.threads);
-  if (executable.problem.many_steps && source.depth == 1) {
-    text += fmt::format("  one step for each pass, because {}\n",
-                        executable.schedule.depth == 1 ? "the schedule says so" : source.why_sweeps);
-  }
+  if (executable.problem.many_steps)
+    text += fmt::format("  {} step{} in a pass\n", source.depth, source.depth == 1 ? "" : "s");
   const Binding own =
       rebind(executable.staged->program, executable.staged->regions, compiled.canonical, binding);
   std::size_t shown = 0;
@@ -107,12 +152,12 @@ std::string plan_text(const Compiled& compiled, const Binding& binding, const Ex
       continue;
     }
     const bool each = !launch.each_order.empty();
-    text += fmt::format("  {} over {}, loops along axes {}\n    {}\n",
-                        each           ? "each cell"
-                        : launch.sweep ? "sweep"
-                                       : "pipeline",
-                        cells_text(cells), fmt::join(each ? launch.each_order : launch.order, ", "),
-                        launch.description);
+    const std::vector<std::string> written = written_by(executable, launch);
+    text += fmt::format("  {} over {}, loops along axes {}{}{}\n{}", launch.kind, cells_text(cells),
+                        fmt::join(each ? launch.each_order : launch.order, ", "),
+                        written.empty() ? "" : ", for ", fmt::join(written, ", "),
+                        details_text(executable, launch, machine,
+                                     static_cast<double>(cells.listed.value_or(cells.box.cells()))));
     if (!gpu || cells.box.empty()) continue;
     plan::Geometry geometry = launch.geometry;
     if (shown < shapes.size()) {
@@ -131,10 +176,19 @@ std::string plan_text(const Compiled& compiled, const Binding& binding, const Ex
                           used->second.local_bytes);
     }
   }
+  if (!source.rejected.empty())
+    text += fmt::format("other plans\n  {}\n", fmt::join(source.rejected, "\n  "));
   return text + memory_text(executable) + fmt::format("cache key {}\n", executable.binary->key);
 }
 
 }  // namespace
+
+std::string group_name(const Executable& executable, const KernelLaunch& launch) {
+  if (launch.finishes) return launch.description;
+  const std::vector<std::string> written = written_by(executable, launch);
+  return written.empty() ? launch.kind + " for kept values"
+                         : fmt::format("{} for {}", launch.kind, fmt::join(written, ", "));
+}
 
 Cost cost_of(const Compiled& compiled, const Binding& binding) {
   const ir::Program& program = compiled.canonical;

@@ -13,4 +13,7 @@ Cost cost_of(const Compiled& compiled, const Binding& binding);
 std::string explain(const Compiled& compiled, const Binding& binding, const Executable* executable,
                     const std::vector<LaunchShape>& shapes);
 
+/// "wavefront for u, v"
+std::string group_name(const Executable& executable, const KernelLaunch& launch);
+
 }  // namespace stencilc::runtime

@@ -1,5 +1,7 @@
 #include "launch/runner.hpp"
 
+#include "launch/explain.hpp"
+
 namespace stencilc::runtime {
 namespace {
 
@@ -34,7 +36,8 @@ Runner::Runner(const Setting& setting)
               setting.owned) {
   for (const KernelLaunch& launch : executable_->source.launches) {
     const Cells& cells = binding_.cells[launch.assignments.front()];
-    if (cells.box.empty() && !executable_->source.pipelined) continue;
+    const auto is_empty = [&](int assignment) { return binding_.cells[assignment].box.empty(); };
+    if (std::ranges::all_of(launch.assignments, is_empty)) continue;
     launches_.push_back(&launch);
     lists_.push_back(cells.list ? upload_list(*cells.list, launch.order, setting.options) : Array());
     if (launch.sites.empty() || fault_.data() != nullptr) continue;
@@ -104,9 +107,9 @@ void Runner::check_fault() {
 
 void Runner::fill_blocks() {
   blocks_.clear();
-  for (int pass = 0; pass < arrays_.period(); ++pass) {
+  for (int turn = 0; turn < arrays_.period(); ++turn) {
     for (std::size_t i = 0; i < launches_.size(); ++i)
-      blocks_.emplace_back(*executable_, *launches_[i], binding_, arrays_, pass, lists_[i], fault_);
+      blocks_.emplace_back(*executable_, *launches_[i], binding_, arrays_, turn, lists_[i], fault_);
   }
 }
 
@@ -115,8 +118,8 @@ void Runner::set_parameters(const std::vector<std::vector<std::uint64_t>>& param
   fill_blocks();
 }
 
-const View& Runner::array(const std::string& field, std::int64_t passes) const {
-  return arrays_.at(executable_->staged->program.field_index(field), static_cast<int>(passes % period()));
+const View& Runner::array(const std::string& field, std::int64_t turns) const {
+  return arrays_.at(executable_->staged->program.field_index(field), static_cast<int>(turns % period()));
 }
 
 void Runner::set_reduction(const std::string& name, Scalar value) const {
@@ -130,16 +133,15 @@ void Runner::take_stretch(Passes pass, std::size_t stretch) {
   if (pass.first_launch < launches_.size()) advance(pass);
 }
 
-std::array<Passes, 2> passes_for(std::int64_t steps, std::int64_t depth, int period, bool cheap) {
+std::array<Passes, 2> passes_for(std::int64_t steps, std::int64_t depth, bool cheap) {
   if (depth == 1) return {{{.count = steps, .steps_each = 1}, {}}};
   if (!cheap) {
     return {{{.count = steps / depth, .steps_each = depth},
              {.count = steps % depth == 0 ? 0 : 1, .steps_each = steps % depth}}};
   }
-  // An even number of passes ends in the caller's arrays, with no copy back.
-  const std::int64_t count = std::min(steps, plan::round_up(plan::ceil_div(steps, depth), period));
+  const std::int64_t count = std::max<std::int64_t>(plan::ceil_div(steps, depth), 1);
   return {{{.count = steps % count, .steps_each = steps / count + 1},
-           {.count = count - steps % count, .steps_each = steps / count}}};
+           {.count = std::min(steps, count - steps % count), .steps_each = steps / count}}};
 }
 
 std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
@@ -149,30 +151,29 @@ std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
   for (std::size_t i = 0; halts && i < blocks_.size(); ++i)
     blocks_[i].launch().halt = steps > 1 ? static_cast<const sc_abi::Fault*>(fault_.data()) : nullptr;
   begin();
-  std::int64_t passes = 0;
+  std::int64_t turns = 0;
   std::int64_t done = 0;
   const auto check = [&](const auto& also) {
     try {
       check_fault();
       also();
     } catch (const StepError& error) {
-      end(halts ? error.step - first_step : passes);
+      end(halts ? error.step - first_step : turns);
       throw StepError(error.what(), halts ? error.step : first_step + done);
     } catch (...) {
-      end(passes);
+      end(turns);
       throw;
     }
   };
   std::int64_t batch = progress ? 1 : INT64_MAX;
   bool going = true;
-  for (const Passes& part :
-       passes_for(steps, executable_->source.depth, period(), short_passes_are_cheap())) {
+  for (const Passes& part : passes_for(steps, executable_->source.depth, short_passes_are_cheap())) {
     for (std::int64_t left = part.count; left > 0 && going;) {
       const auto start =
           progress ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
       const std::int64_t count = std::min(left, batch);
-      advance({passes, count, first_step + done, part.steps_each});
-      passes += count;
+      advance({turns, count, first_step + done, part.steps_each});
+      turns += count * turns_in(part.steps_each);
       left -= count;
       done += count * part.steps_each;
       if (!progress) continue;
@@ -182,8 +183,30 @@ std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
     }
   }
   check([] {});
-  end(passes);
+  end(turns);
   return done;
+}
+
+std::vector<GroupTime> Runner::profile(std::int64_t first_step, std::int64_t steps) {
+  std::vector<GroupTime> times;
+  for (const KernelLaunch* launch : launches_) times.push_back({group_name(*executable_, *launch)});
+  begin();
+  std::int64_t turns = 0;
+  for (const Passes& part : passes_for(steps, executable_->source.depth, short_passes_are_cheap())) {
+    for (std::int64_t pass = 0; pass < part.count;
+         ++pass, turns += turns_in(part.steps_each), first_step += part.steps_each) {
+      for (std::size_t i = 0; i < times.size(); ++i) {
+        synchronize(device_, stream_, context_);
+        const auto start = std::chrono::steady_clock::now();
+        advance({turns, 1, first_step, part.steps_each, i, i + 1});
+        synchronize(device_, stream_, context_);
+        times[i].seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      }
+    }
+  }
+  end(turns);
+  check_fault();
+  return times;
 }
 
 }  // namespace stencilc::runtime

@@ -10,7 +10,7 @@ namespace stencilc::runtime {
 
 /// Passes of one length.
 struct Passes {
-  /// How many passes the run has made before these.
+  /// How many turns the arrays have rotated before these.
   std::int64_t before = 0;
   std::int64_t count = 0;
   std::int64_t first_step = 0;
@@ -20,8 +20,8 @@ struct Passes {
   std::size_t stop_launch = SIZE_MAX;
 };
 
-/// A run as passes of two lengths. With `cheap` short ones, their number is a multiple of `period`.
-std::array<Passes, 2> passes_for(std::int64_t steps, std::int64_t depth, int period, bool cheap);
+/// A run as passes of two lengths. With `cheap` short ones, the lengths are as even as they can be.
+std::array<Passes, 2> passes_for(std::int64_t steps, std::int64_t depth, bool cheap);
 
 /// The time that a run goes between reports of its progress, at least.
 inline constexpr std::chrono::milliseconds kProgressInterval{50};
@@ -59,6 +59,8 @@ class Runner : public Stepper {
   std::int64_t run(std::int64_t first_step, std::int64_t steps,
                    const std::function<bool(std::int64_t)>& progress) override;
   void set_parameters(const std::vector<std::vector<std::uint64_t>>& params) override;
+  /// Runs like `run`, but waits for each kernel and times it.
+  std::vector<GroupTime> profile(std::int64_t first_step, std::int64_t steps);
   void set_stream(Stream stream) override { stream_ = stream; }
   [[nodiscard]] Scalar reduction(const std::string& name) const override;
   [[nodiscard]] const Executable* code() const override { return executable_.get(); }
@@ -68,11 +70,15 @@ class Runner : public Stepper {
   /// finished.
   void begin() { arrays_.begin_run(stream_); }
   void take_stretch(Passes pass, std::size_t stretch);
-  void end(std::int64_t passes) { arrays_.end_run(passes, stream_); }
+  void end(std::int64_t turns) { arrays_.end_run(turns, stream_); }
+  /// How often the arrays rotate in a pass of so many steps.
+  [[nodiscard]] std::int64_t turns_in(std::int64_t steps) const {
+    return executable_->source.rotates_each_step ? steps : 1;
+  }
   /// Replaces a reduction's result, for the statements that read it.
   void set_reduction(const std::string& name, Scalar value) const;
-  /// Where a field's values are after this many passes of a run.
-  [[nodiscard]] const View& array(const std::string& field, std::int64_t passes) const;
+  /// Where a field's values are after this many turns of a run.
+  [[nodiscard]] const View& array(const std::string& field, std::int64_t turns) const;
   /// Waits for the device, and throws if a kernel has met a bad index.
   void check_fault();
   [[nodiscard]] int period() const { return arrays_.period(); }
@@ -99,8 +105,8 @@ class Runner : public Stepper {
 
   /// The launches that have cells to compute.
   [[nodiscard]] const std::vector<const KernelLaunch*>& launches() const { return launches_; }
-  ArgumentBlock& block(std::int64_t pass, std::size_t launch) {
-    return blocks_[pass % arrays_.period() * launches_.size() + launch];
+  ArgumentBlock& block(std::int64_t turn, std::size_t launch) {
+    return blocks_[turn % arrays_.period() * launches_.size() + launch];
   }
   [[nodiscard]] const Binding& binding() const { return binding_; }
   [[nodiscard]] Stream stream() const { return stream_; }

@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::string_view kFormat = "stencilc tuning record";
 
+/// A schedule that suited another planner may be slower than this one's default, so the key tells them apart.
+constexpr int kPlanner = 2;
+
 std::string checksum(const Record& record) { return cache::digest({record.key(), record.schedule}); }
 
 }  // namespace
@@ -68,8 +71,8 @@ Record blank_record(const runtime::Compiled& compiled, const runtime::Executable
                    plan::pack_of(form, element, static_cast<int>(order.back())) * element < 16;
   return {compiled.program.name(),
           fmt::format("# math {}\n{}", name_of(options.math), compiled.program.text()), device,
-          fmt::format("{}, axes {}{}, {}", fmt::join(sizes, "x"), fmt::join(order, " "),
-                      odd ? ", odd rows" : "", problem.many_steps ? "many steps" : "one step")};
+          fmt::format("{}, axes {}{}, {}, planner {}", fmt::join(sizes, "x"), fmt::join(order, " "),
+                      odd ? ", odd rows" : "", problem.many_steps ? "many steps" : "one step", kPlanner)};
 }
 
 bool is_tunable(const runtime::Executable& executable) {

@@ -4,9 +4,9 @@
 #include <chrono>
 #include <set>
 
+#include "backends/backend.hpp"
 #include "kernel_state.hpp"
 #include "launch/explain.hpp"
-#include "plan/candidates.hpp"
 #include "stencilc/tune.hpp"
 #include "tune/records.hpp"
 
@@ -98,14 +98,13 @@ class Tuner {
       spares_ = bound.owned;
       const runtime::Executable& executable = *runner.code();
       std::string plan = executable.binary->key;
-      for (const KernelLaunch& launch : executable.source.launches)
-        plan += launch.description + std::to_string(launch.band);
+      for (const KernelLaunch& launch : executable.source.launches) plan += launch.description;
       for (const LaunchShape& shape : runner.launch_shapes()) plan += to_string(shape.block);
       if (!tried_.insert(plan).second) return std::nullopt;
       if (first && !executable.staged->stages.empty()) record_ = tuning::blank_record(*compiled, executable);
-      neighbours_ =
-          plan::neighbours({*executable.staged, executable.problem, schedule, options.target, options.math},
-                           executable.source);
+      neighbours_ = backends::neighbours(
+          {*executable.staged, executable.problem, schedule, options.target, options.math},
+          executable.source);
       if (!tuning::is_tunable(executable)) neighbours_.clear();
 
       // Whole passes, and an even number of them, show the rate of a long run.

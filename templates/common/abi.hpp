@@ -4,7 +4,7 @@
 // Axes are in loop order: the slowest first, the fastest last.
 namespace sc_abi {
 
-[[maybe_unused]] constexpr int kVersion = 1;
+[[maybe_unused]] constexpr int kVersion = 2;
 constexpr int kMaxRank = 6;
 constexpr int kMaxComponentAxes = 3;
 
@@ -39,9 +39,9 @@ struct Launch {
   long long step;              // GPU: the number of the first time step,
   long long steps;             // and how many this launch takes.
   long long tile[3];           // Cells in a tile: along the stream axis, y and x. GPU sweeps: the grid.
-  long long pitch;             // CPU: the elements in a row of a window,
-  long long margin;            // how many of them come before the tile,
-  long long band;              // and the rows that are computed at a time.
+  long long pitch;             // CPU: the elements in a row of a ring,
+  long long plane;             // those in a plane of it,
+  long long slabs;             // and the pieces along the stream axis; 0 for one for each thread.
   long long first_block[3];    // Grids that are too large for one launch go in parts.
   long long stream;            // Whether stores should bypass the cache.
   const long long* cells;      // An index list, one coordinate per axis for each cell.
@@ -63,6 +63,8 @@ struct Transfer {
   long long swap;
 };
 
+[[maybe_unused]] constexpr int kCounterGap = 16;
+
 // What a CPU entry point gets beside its arguments. Each thread of a team calls it.
 struct Worker {
   int thread;
@@ -70,7 +72,10 @@ struct Worker {
   char* scratch;   // This thread's own, aligned to 64 bytes.
   long long step;  // As in Launch, but a team goes from pass to pass on one argument block.
   long long steps;
-  long long* tickets;  // Shared by the team, and 0 before and after each call.
+  long long* tickets;   // Shared by the team, and 0 before and after each call.
+  long long* progress;  // A counter for each thread, kCounterGap apart.
+  void (*wait)(const long long* counter, long long least);
+  void (*barrier)();
 };
 
 }  // namespace sc_abi

@@ -62,8 +62,10 @@ TEST_CASE("NVRTC compiles every indexing scheme") {
 
 TEST_CASE("explain says why steps are not fused") {
   const sc::Options options = cpu_machine().options();
-  CHECK_THAT(sc::compile(heat("f32", 2), options).explain({16384, 16384}, 100), says("pipeline over"));
-  CHECK_THAT(sc::compile(heat("f32", 2), options).explain({64, 64}, 100), says("fit in the cache"));
+  CHECK_THAT(sc::compile(heat("f32", 2), options).explain({16384, 16384}, 100), says("wavefront over"));
+  CHECK_THAT(
+      sc::compile(heat("f32", 2) + "\nreduce top: max = u\nnext u = u / top", options).explain({64, 64}, 100),
+      says("several steps in a pass: a reduction is needed at each step"));
 }
 
 TEST_CASE("a schedule that is illegal or does not fit names its limit") {
@@ -75,9 +77,8 @@ TEST_CASE("a schedule that is illegal or does not fit names its limit") {
   CHECK_THROWS_WITH(plan(heat("f32", 2), cpu_machine().options("depth=65")), says("from 1 to 64"));
   CHECK_THROWS_WITH(plan(heat("f32", 2), cpu_machine().options("indexing=flat")),
                     says("for the cuda target"));
-  CHECK_THROWS_WITH(
-      plan("field u: f32[2D]\nover [1:-1, 1:-1] parity 0 { u = u[1,0] }", cpu_machine().options("depth=2")),
-      says("a depth of 2 cannot be had"));
+  CHECK_THROWS_WITH(plan("field u, v: f32[2D]\nv = u.at(0, index(1))", cpu_machine().options("depth=2")),
+                    says("a depth of 2 cannot be had"));
   CHECK_THROWS_WITH(plan(heat("f64", 2), hopper("depth=40,lanes=8")), says("registers"));
   CHECK_THROWS_WITH(plan(heat("f32", 3), hopper("depth=2,block=32x64")), says("at most 1024 threads"));
   CHECK_THROWS_WITH(plan(heat("f32", 4), hopper("indexing=linear3d")), says("takes up to 3 axes"));

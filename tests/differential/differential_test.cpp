@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <numeric>
+#include <regex>
 
 #include "generator.hpp"
 #include "support/targets.hpp"
@@ -79,8 +80,8 @@ Arrays run(const Machine& machine, const sc::Program& program, const Case& made,
   return results;
 }
 
-/// Returns whether the pass was a pipeline.
-bool check_seed(const Machine& machine, Family family, int seed) {
+/// Returns the plan.
+std::string check_seed(const Machine& machine, Family family, int seed) {
   Dice dice(seed * 3 + static_cast<int>(family));
   for (;;) {
     const Case made = random_case(family, dice);
@@ -116,39 +117,63 @@ bool check_seed(const Machine& machine, Family family, int seed) {
       INFO(name << ": " << first_difference(array, got[name]));
       CHECK(sc::same_bits(array, got[name]));
     }
-    return plan.find("pipeline over") != std::string::npos;
+    return plan;
   }
 }
 
-/// Returns the share of the cases that ran as pipelines.
-double check_seeds(const Machine& machine, Family family, int usual_count) {
-  const auto [first, count] = seeds(usual_count);
-  int pipelines = 0;
-  for (int seed = first; seed < first + count; ++seed) pipelines += check_seed(machine, family, seed) ? 1 : 0;
-  return count < 20 ? 0.5 : static_cast<double>(pipelines) / count;
-}
+/// The plans of some seeds' cases.
+class Plans {
+ public:
+  Plans(const Machine& machine, Family family, int usual_count) {
+    const auto [first, count] = seeds(usual_count);
+    for (int seed = first; seed < first + count; ++seed) plans_.push_back(check_seed(machine, family, seed));
+  }
+
+  /// Checks that the cases reach what they are meant to. Other seeds than the usual ones may be too few to
+  /// tell.
+  void expect(const std::string& pattern, int least) const {
+    const std::regex wanted(pattern);
+    INFO(pattern);
+    if (seeds(-1).second != -1) return;
+    CHECK(std::ranges::count_if(
+              plans_, [&](const std::string& plan) { return std::regex_search(plan, wanted); }) >= least);
+  }
+
+ private:
+  std::vector<std::string> plans_;
+};
+
+constexpr const char* kSeveralSteps = "\n  [2-9] steps in a pass\n";
+constexpr const char* kKeptValue = "'[0-9]+.*: a (ring|queue) of";
 
 }  // namespace
 
 TEST_CASE("random sweeps give the interpreter's bits", "[sweeps]") {
   EACH_OF(compiled_machines());
-  CHECK(check_seeds(machine, Family::sweeps, 100) < 0.9);
+  Plans(machine, Family::sweeps, 80).expect("sweep over", 40);
 }
 
 TEST_CASE("fused steps give the bits of single steps", "[steps]") {
   EACH_OF(compiled_machines());
-  CHECK(check_seeds(machine, Family::steps, 60) > 0.4);
+  Plans(machine, Family::steps, 40).expect(kSeveralSteps, 16);
+}
+
+TEST_CASE("whole solvers give the interpreter's bits", "[solvers]") {
+  EACH_OF(compiled_machines());
+  const Plans plans(machine, Family::solvers, machine.gpu() ? 24 : 48);
+  plans.expect(kSeveralSteps, 4);
+  plans.expect(kKeptValue, 3);
 }
 
 TEST_CASE("large and separable filters give the interpreter's bits", "[filters]") {
   EACH_OF(compiled_machines());
-  CHECK(check_seeds(machine, Family::filters, 30) > 0.05);
+  Plans(machine, Family::filters, 24).expect(": a (ring|queue) of", 2);
 }
 
 TEST_CASE("narrower vectors give the same bits", "[simd]") {
   Machine machine = cpu_machine();
   machine.target.simd = GENERATE(sc::Simd::portable, sc::Simd::avx2);
-  if (machine.target.simd > machine.context.resolve(sc::Target::cpu()).simd) return;
-  CHECK(check_seeds(machine, Family::sweeps, 10) < 0.9);
-  CHECK(check_seeds(machine, Family::steps, 5) > 0.4);
+  if (machine.target.simd >= machine.context.resolve(sc::Target::cpu()).simd) return;
+  Plans(machine, Family::sweeps, 10).expect("sweep over", 4);
+  Plans(machine, Family::solvers, 6).expect("wavefront over", 2);
 }

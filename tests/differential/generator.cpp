@@ -297,4 +297,6 @@ class Generator {
 
 }  // namespace
 
-Case random_case(Family family, Dice& dice) { return Generator(family, dice).generate(); }
+Case random_case(Family family, Dice& dice) {
+  return family == Family::solvers ? random_solver(dice) : Generator(family, dice).generate();
+}

@@ -20,6 +20,7 @@ enum class Family : std::uint8_t {
   sweeps,   ///< Any types, operations, regions and borders.
   steps,    ///< Time loops that can be blocked.
   filters,  ///< Large sums and chains of temps.
+  solvers,  ///< Time loops with many fields, stages and shared values.
 };
 
 /// The standard distributions differ between libraries, and seeds must mean the same everywhere.
@@ -42,3 +43,4 @@ class Dice {
 
 /// Some are refused, by the checks on races and ghost layers.
 Case random_case(Family family, Dice& dice);
+Case random_solver(Dice& dice);

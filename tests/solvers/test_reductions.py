@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -70,7 +72,7 @@ def test_it_shares_its_sweep_and_leaves_long_runs_their_passes():
         "field u: f32[2D]\nlet new = u + 0.1 * laplacian(u)\nnext u = new\nreduce change: max = abs(new - u)"
     )
     assert kernel.explain().count("sweep over") == 1
-    assert "pipeline over" in kernel.explain(steps=100)
+    assert re.search("(pipeline|wavefront) over", kernel.explain(steps=100))
 
 
 def test_a_later_statement_reads_it_and_the_last_step_is_reported(any_machine):

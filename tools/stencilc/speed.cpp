@@ -54,6 +54,12 @@ int bench_command(const Settings& settings) {
   fmt::print("copy limit  {:.4g} billion cells/s ({:.4g} GB/s, at {:g} bytes a cell)\n",
              bandwidth / cost.bytes_per_cell / 1e9, bandwidth / 1e9, cost.bytes_per_cell);
   fmt::print("share       {:.0f}%\n", 100 * rate * cost.bytes_per_cell / bandwidth);
+  const std::vector<GroupTime> groups = bound.profile(settings.steps);
+  double total = 0;
+  for (const GroupTime& group : groups) total += group.seconds;
+  for (const GroupTime& group : groups)
+    fmt::print("group       {:.4g} ms, {:.0f}%: {}\n", 1e3 * group.seconds, 100 * group.seconds / total,
+               group.name);
   return 0;
 }
 

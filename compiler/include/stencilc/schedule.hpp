@@ -47,6 +47,8 @@ struct Schedule {
   std::int64_t tile_x = 0;
   /// Planes that one tile streams through in a pass of several steps.
   std::int64_t chunk = 0;
+  /// Planes that a CPU's tile advances at a time, in a pass of several stages or steps.
+  std::int64_t front = 0;
   /// Whether CPU stores bypass the cache.
   std::optional<bool> streaming;
   /// Whether temps are kept on the chip (true) or in memory (false).

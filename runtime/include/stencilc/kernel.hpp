@@ -130,6 +130,12 @@ struct Cost {
   double operations_per_cell = 0;
 };
 
+/// The time that one group of a plan has taken. `explain` lists the groups.
+struct GroupTime {
+  std::string name;
+  double seconds = 0;
+};
+
 /// A kernel with its arguments, all checked. It borrows the arrays and holds the Tables. Use it from one
 /// thread at a time.
 class BoundKernel {
@@ -154,6 +160,9 @@ class BoundKernel {
   /// The blocks and grids of such a run's first pass, one for each kernel. Empty but for a GPU.
   [[nodiscard]] std::vector<LaunchShape> launch_shapes(std::int64_t steps = 1);
   [[nodiscard]] Cost cost() const;
+  /// Runs `steps` steps, and waits for each group to time it. There are no times for the interpreter, for
+  /// parts of a grid, or for a program that writes its own lists.
+  std::vector<GroupTime> profile(std::int64_t steps);
 
   class State;
   explicit BoundKernel(std::shared_ptr<State> state) : state_(std::move(state)) {}

@@ -3,6 +3,7 @@
 // IWYU pragma: begin_exports
 #include "stencilc/array.hpp"
 #include "stencilc/arrays.hpp"
+#include "stencilc/border.hpp"
 #include "stencilc/cache.hpp"
 #include "stencilc/checkpoint.hpp"
 #include "stencilc/context.hpp"

@@ -1,0 +1,115 @@
+// The description of an x86-64 processor.
+#include <fmt/format.h>
+
+#include <set>
+
+#include "backends/cpu/cpu.hpp"
+#include "codegen/render.hpp"
+
+namespace stencilc::backends {
+namespace {
+
+struct InstructionSet {
+  int vector_bytes;
+  int registers;
+  /// The compiler's macro for it, and its letter in the names of vector math routines.
+  std::string_view macro;
+  char letter;
+};
+
+InstructionSet instruction_set(Simd simd) {
+  if (simd == Simd::avx512) return {64, 32, "__AVX512F__", 'e'};
+  return simd == Simd::avx2 ? InstructionSet{32, 16, "__AVX2__", 'd'}
+                            : InstructionSet{16, 16, "__SSE2__", 'b'};
+}
+
+class CpuGenerator final : public CodeGenerator {
+ public:
+  [[nodiscard]] std::string file(std::string_view name) const override { return fmt::format("cpu/{}", name); }
+
+  [[nodiscard]] plan::Machine machine(const Target& target, int threads) const override {
+    const InstructionSet set = instruction_set(target.simd);
+    const bool widest = set.vector_bytes == 64;
+    // The last cache is shared with the cores that we do not use, which may be busy too.
+    const double sharers = std::max(threads, 4);
+    return {.hertz = 3e9,
+            .cores = threads,
+            .vector_bytes = set.vector_bytes,
+            .instructions_per_cycle = widest ? 1.3 : 1.8,
+            .loads_per_cycle = widest ? 0.8 : 1.0,
+            .registers = set.registers,
+            .levels = {{{"the first cache", static_cast<double>(target.l1_bytes), 0},
+                        {"the second cache", static_cast<double>(target.l2_bytes), 32},
+                        {"the last cache", static_cast<double>(target.l3_bytes) / sharers, 24},
+                        {"memory", 0, threads > 8 ? 3.0 : 4.5}}},
+            .launch_cycles = 600,
+            .prices = {.keep = 10, .store = 60}};
+  }
+
+  void check(const Schedule& schedule) const override {
+    if (schedule.indexing != Indexing::automatic || schedule.block || !schedule.range_check ||
+        schedule.max_registers != 0)
+      throw ScheduleError(
+          "indexing, block, range_check and max_registers are for the cuda target, not for cpu");
+  }
+
+  [[nodiscard]] std::vector<passes::Prices> placements(const ir::Program& program,
+                                                       const Target& target) const override {
+    const passes::Prices prices = machine(target, 1).prices;
+    if (cpu::has_folds(program)) return {prices};
+    return {prices, {prices.store, prices.store}};
+  }
+
+  [[nodiscard]] plan::Plan plan(const plan::Request& request) const override {
+    return cpu::choose_plan(request, machine(request.target, request.problem.threads));
+  }
+
+  [[nodiscard]] codegen::Kernel print(const plan::Request& request, const plan::Buffers& buffers,
+                                      const plan::Group& group, int number) const override {
+    if (const auto* wavefront = std::get_if<plan::Wavefront>(&group.traversal))
+      return cpu::print_wavefront(request, buffers, *wavefront, number);
+    const passes::Stage& stage = request.staged.stages[group.first];
+    const auto* each = std::get_if<plan::Each>(&group.traversal);
+    if (each == nullptr) return codegen::finish_kernel(request, stage, number);
+    codegen::Kernel kernel = codegen::each_kernel(request, buffers, stage, *each, number);
+    // A block that runs one cell at a time may have loops of its own that vectors serve.
+    if (each->lanes == 1) kernel.flag = "-vectorize-loops";
+    return kernel;
+  }
+
+  [[nodiscard]] std::string function(const Target& target, ir::Op op, Type type) const override {
+    const ir::OpInfo& info = ir::info(op);
+    const InstructionSet set = instruction_set(target.simd);
+    const bool binary = info.arity == 2;
+    // The C library has had vector forms of the others only since glibc 2.35.
+    const bool recent = !std::set<std::string_view>{"exp", "log", "pow", "sin", "cos"}.contains(info.name);
+    return codegen::render(
+        file("function.in"),
+        {{"feature", std::string(set.macro)},
+         {"name", std::string(info.name)},
+         {"type", std::string(name_of(type))},
+         {"c_type", std::string(type == Type::f32 ? "float" : "double")},
+         {"bytes", std::to_string(set.vector_bytes)},
+         {"binary", binary},
+         {"recent", recent},
+         {"symbol", fmt::format("_ZGV{}N{}{}_{}{}", set.letter, set.vector_bytes / size_of(type),
+                                binary ? "vv" : "v", info.name, type == Type::f32 ? "f" : "")}});
+  }
+
+  void add_neighbours(const KernelLaunch& launch, const Schedule& base,
+                      std::vector<Schedule>& found) const override {
+    if (launch.order.size() > 2) add_around(found, base, &Schedule::tile_y, launch.tile[1]);
+    add_around(found, base, &Schedule::tile_x, launch.tile[2]);
+    if (launch.skewed && launch.order.size() > 1) add_around(found, base, &Schedule::front, launch.tile[0]);
+    if (!launch.skewed) found.emplace_back(base).streaming = !launch.streaming;
+  }
+};
+
+}  // namespace
+
+const CodeGenerator& cpu_generator() {
+  static const CpuGenerator generator;
+  return generator;
+}
+
+}  // namespace stencilc::backends

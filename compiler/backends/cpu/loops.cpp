@@ -1,0 +1,202 @@
+// Turns nests into loops, and chooses what each holds in registers.
+#include <set>
+
+#include "analysis/bounds.hpp"
+#include "backends/cpu/cpu.hpp"
+#include "ir/walk.hpp"
+#include "plan/rolled.hpp"
+
+namespace stencilc::backends::cpu {
+namespace {
+
+using plan::Wavefront;
+
+constexpr int kCacheLine = 64;
+/// Up to this step, computing all cells of a row costs less than picking out the region's.
+constexpr std::int64_t kLongestMaskedStep = 8;
+
+constexpr std::size_t kPointerRegisters = 11;
+constexpr std::int64_t kCellsWorthOwnCode = 1 << 20;
+
+struct Shape {
+  int lanes = 1;
+  int rows = 1;
+};
+
+/// A reduction widens its values only to add them, so those do not stay in registers.
+std::vector<ir::NodeRef> live_values(const plan::Request& request, const Wavefront::Loop& loop) {
+  std::vector<ir::NodeRef> values;
+  for (const passes::Store& store : loop.stores) {
+    const bool widened = request.field(store.field).decl->fold && store.value->op == ir::Op::cast;
+    values.push_back(widened ? store.value->args[0] : store.value);
+  }
+  return values;
+}
+
+bool is_rolled(const std::vector<ir::NodeRef>& values) {
+  return std::ranges::any_of(ir::post_order(values),
+                             [](const auto& node) { return plan::roll(*node).has_value(); });
+}
+
+Shape choose_shape(const plan::Request& request, const plan::Machine& machine, const Wavefront& wavefront,
+                   const Wavefront::Loop& loop) {
+  const passes::Stage& stage = request.staged.stages[loop.stage];
+  const std::vector<ir::NodeRef> values = live_values(request, loop);
+  const analysis::Work work = analysis::work_of(values);
+  const bool rolled = is_rolled(values);
+  const int row_axis = std::max(wavefront.x() - 1, 0);
+  const int along_rows = static_cast<int>(wavefront.order[row_axis]);
+  int element = 1;
+  bool shares_rows = false;
+  for (const analysis::Read& read : stage.reads) {
+    element = std::max(element, size_of(request.options(read.field).type));
+    shares_rows = shares_rows || read.low[along_rows] != read.high[along_rows];
+  }
+  for (const ir::NodeRef& value : values)
+    element = std::max(element, size_of(value->field ? value->typed() : Type::u8));
+  for (const passes::Store& store : loop.stores) {
+    if (!request.field(store.field).decl->fold)
+      element = std::max(element, size_of(request.options(store.field).type));
+  }
+
+  // A whole cache line at a time suits streaming stores and halves the loads of pointers, unless so many
+  // values are live that they spill.
+  const int native = machine.vector_bytes;
+  const std::int64_t streams = std::max<std::int64_t>(std::ssize(stage.reads), 1);
+  const bool crowded =
+      4 * std::ssize(values) > machine.registers ||
+      (!rolled && values.size() > 1 && work.instructions > std::int64_t{8} * machine.registers);
+  const int bytes = rolled    ? 2 * native
+                    : crowded ? native
+                              : std::max(native, std::min(kCacheLine, 2 * native));
+  Shape shape{std::max(1, std::min(bytes / element, 2 * bytes / work.widest)), 1};
+  // Rows in registers pay where loads, not memory, are the limit, and neighbouring rows share them.
+  if (stage.rank > 1 && 2 * (streams + std::ssize(values)) <= machine.registers &&
+      (rolled || (shares_rows && work.loads > 16 * streams)))
+    shape.rows = work.instructions <= 64 || rolled ? 4 : work.instructions <= 256 ? 2 : 1;
+  // Eight chains of sums keep the multipliers busy. Laid along the row, they open few streams.
+  const plan::CellsForm& cells = request.problem.cells[stage.assignment];
+  const std::int64_t width = cells.box.count(static_cast<int>(wavefront.order.back()));
+  if (shape.rows > 1 && !rolled && width * element >= std::int64_t{32} * native)
+    shape = {4 * native / std::max(element, work.widest), 2};
+  // A row that is shorter than a vector goes through buffers.
+  if (!request.problem.any_size && !cells.listed && width < shape.lanes && width * element >= native)
+    shape.lanes = native / element;
+
+  if (request.schedule.lanes != 0) shape.lanes = request.schedule.lanes;
+  if (request.schedule.rows != 0) shape.rows = request.schedule.rows;
+  if (wavefront.y() < 0 || !cells.dense() || wavefront.folds) shape.rows = 1;
+  return shape;
+}
+
+Wavefront::Loop make_loop(const plan::Request& request, const plan::Buffers& buffers, const Dims& order,
+                          int stage, const analysis::Margin& need) {
+  const passes::Stage& own = request.staged.stages[stage];
+  Wavefront::Loop loop{.stage = stage,
+                       .need = {plan::in_order(need.low, order), plan::in_order(need.high, order)}};
+  for (const passes::Store& store : own.stores) {
+    const int slot = buffers.destination[store.field];
+    if (slot < 0) continue;
+    loop.stores.push_back(store);
+    loop.in_place = loop.in_place || std::ranges::count(own.reads, slot, &analysis::Read::field) > 0;
+  }
+  // The region itself, not its cells: an empty one has lost its steps, and emitted code serves other sizes.
+  if (const Region* region = request.staged.regions.footprints[own.assignment].domain.region.get();
+      region != nullptr && !region->cells) {
+    const std::int64_t step = region->slices[order.back()].step;
+    loop.step = step <= kLongestMaskedStep ? static_cast<int>(step) : 1;
+    loop.period = region->parity && loop.step % 2 == 1 ? 2 * loop.step : loop.step;
+  }
+  loop.in_place = loop.in_place || loop.period > 1;
+  return loop;
+}
+
+/// Each row that a loop touches takes a pointer, and those that get no register are loaded again for each
+/// vector. Constant strides cure that, but tie the code to one shape, so they are for long runs on large
+/// arrays, or with a depth that was asked for.
+bool gains_by_fixed_strides(const plan::Request& request, const plan::Buffers& buffers,
+                            const Wavefront& wavefront, const Wavefront::Loop& loop) {
+  const passes::Stage& stage = request.staged.stages[loop.stage];
+  if (!request.problem.many_steps || stage.rank < 3 || wavefront.listed ||
+      (request.schedule.depth <= 1 &&
+       request.problem.cells[stage.assignment].box.cells() < kCellsWorthOwnCode))
+    return false;
+  std::set<std::tuple<int, int, Dims>> rows;
+  std::set<int> slots;
+  for (const analysis::Read& read : stage.reads) {
+    slots.insert(read.field);
+    for (Dims offset : read.offsets) {
+      offset[static_cast<int>(wavefront.order.back())] = 0;
+      rows.emplace(read.field, read.component, offset);
+    }
+  }
+  for (const passes::Store& store : loop.stores) slots.insert(buffers.destination[store.field]);
+  const auto keeps_strides = [&](int slot) {
+    return std::ranges::all_of(buffers.forms_of(slot), [&](const plan::ArrayForm* form) {
+      return form->strides == buffers.slots[slot].form.strides;
+    });
+  };
+  // A rolled sum looks its rows up in a table.
+  return rows.size() + loop.stores.size() > kPointerRegisters && std::ranges::all_of(slots, keeps_strides) &&
+         !is_rolled(stage.values());
+}
+
+/// A ring holds the planes from the one that is being filled back to the oldest that is still read.
+void size_rings(const plan::Request& request, const Wavefront::Nest& nest, Wavefront& wavefront) {
+  const int z = wavefront.z();
+  std::map<std::pair<int, int>, std::int64_t> lead;
+  for (int n = nest.first_loop; n <= nest.last_loop; ++n) {
+    const Wavefront::Loop& loop = wavefront.loops[n];
+    const passes::Stage& stage = request.staged.stages[loop.stage];
+    for (const analysis::Read& read : stage.reads) {
+      const auto filled = lead.find({read.field, read.component});
+      if (filled == lead.end() || stage.rank == 1) continue;
+      const analysis::Margin reach =
+          with_mirrors(reach_of(read, analysis::Margin::none(stage.rank)), request.field(read.field));
+      const std::int64_t oldest = loop.need.high[z] - reach.low[static_cast<int>(wavefront.order[z])];
+      int& planes = wavefront.rings.at(filled->first);
+      planes = std::max(planes, static_cast<int>(filled->second - oldest + 1));
+    }
+    for (const passes::Store& store : n < nest.last_loop ? loop.stores : std::vector<passes::Store>()) {
+      lead[{store.field, store.component}] = loop.need.high[z];
+      wavefront.rings[{store.field, store.component}] = 1;
+    }
+  }
+}
+
+}  // namespace
+
+Wavefront make_loops(const plan::Request& request, const plan::Machine& machine, const plan::Buffers& buffers,
+                     std::span<const plan::Nest> nests) {
+  const int rank = nests[0].whole.rank;
+  const Dims zeros = Dims::filled(rank, 0);
+  Wavefront wavefront{.order = loop_order(request, rank),
+                      .step_lag = zeros,
+                      .step_rise = zeros,
+                      .wraps = zeros,
+                      .seam_margin = zeros};
+  for (const plan::Nest& nest : nests) {
+    const int first = static_cast<int>(wavefront.loops.size());
+    for (int stage = nest.first; stage <= nest.last; ++stage)
+      wavefront.loops.push_back(
+          make_loop(request, buffers, wavefront.order, stage, nest.needs[stage - nest.first]));
+    size_rings(
+        request,
+        wavefront.nests.emplace_back(Wavefront::Nest{first, first + nest.last - nest.first, zeros, zeros}),
+        wavefront);
+    wavefront.listed = request.problem.cells[nest.whole.assignment].listed.has_value();
+    wavefront.folds = std::ranges::any_of(nest.whole.stores, [&](const passes::Store& store) {
+      return request.field(store.field).decl->fold.has_value();
+    });
+  }
+  wavefront.lanes = INT32_MAX;
+  for (Wavefront::Loop& loop : wavefront.loops) {
+    const Shape shape = choose_shape(request, machine, wavefront, loop);
+    wavefront.lanes = std::min(wavefront.lanes, shape.lanes);
+    loop.rows = shape.rows;
+    loop.fixed_strides = gains_by_fixed_strides(request, buffers, wavefront, loop);
+  }
+  return wavefront;
+}
+
+}  // namespace stencilc::backends::cpu

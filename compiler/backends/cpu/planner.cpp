@@ -1,0 +1,159 @@
+// Chooses which nests share a wavefront, and how many steps it takes.
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "backends/cpu/cpu.hpp"
+
+namespace stencilc::backends::cpu {
+namespace {
+
+using plan::Group;
+using plan::Nest;
+using plan::Plan;
+using plan::Wavefront;
+using Nests = std::span<const Nest>;
+
+/// A more complex plan must promise this much, since the model is rough.
+constexpr double kWorthwhile = 0.97;
+/// And one that takes more of the user's memory, this much.
+constexpr double kWorthAnArray = 0.8;
+
+double cycles_of(const std::vector<Group>& groups) {
+  double total = 0;
+  for (const Group& group : groups) total += group.estimate.cycles;
+  return total;
+}
+
+class GroupPlanner {
+ public:
+  GroupPlanner(const plan::Request& request, const plan::Machine& machine, bool rings)
+      : request_(request), machine_(machine), nests_(find_nests(request, rings)) {
+    plan_.buffers = in_place_buffers(request, nests_);
+    free_ring_temps(request, nests_, plan_.buffers);
+    std::erase_if(nests_, [&](const Nest& nest) {
+      return !nest.whole.irregular && std::ranges::all_of(nest.whole.stores, [&](const passes::Store& store) {
+        return plan_.buffers.destination[store.field] < 0;
+      });
+    });
+  }
+
+  [[nodiscard]] bool has_rings() const { return std::ranges::any_of(nests_, &Nest::has_rings); }
+
+  Plan plan() {
+    for (auto first = nests_.begin(); first != nests_.end();) {
+      auto stop = first + 1;
+      while (stop != nests_.end() && obstacle(*first).empty() && obstacle(*stop).empty() &&
+             stop->whole.rank == first->whole.rank)
+        ++stop;
+      if (!first->whole.irregular) {
+        for (Group& group : best_groups({first, stop})) plan_.groups.push_back(std::move(group));
+      } else if (std::optional<Group> group =
+                     irregular_group(request_, machine_, plan_.buffers, first->last)) {
+        plan_.groups.push_back(std::move(*group));
+      }
+      first = stop;
+    }
+    if (request_.problem.many_steps && request_.schedule.depth != 1 && !nests_.empty()) try_several_steps();
+    return std::move(plan_);
+  }
+
+ private:
+  /// Why a nest cannot share a wavefront with others, or nothing.
+  [[nodiscard]] std::string obstacle(const Nest& nest) const {
+    const passes::Stage& stage = nest.whole;
+    if (request_.problem.standalone) return "the source stands alone";
+    if (stage.irregular) return "a statement has computed indices, so it may touch any cell of an array";
+    if (!request_.staged.uniform) return "the arrays differ in shape or origin";
+    if (request_.problem.cells[stage.assignment].listed) return "a region is a list";
+    for (const passes::Store& store : stage.stores) {
+      const ir::FieldDecl& field = *request_.field(store.field).decl;
+      if (field.fold) return "a reduction is needed at each step";
+      if (field.options.temp && !field.options.shape.empty())
+        return fmt::format("the temp '{}' has a shape of its own", field.name);
+    }
+    const Dims order = loop_order(request_, stage.rank);
+    for (const analysis::Read& read : stage.reads) {
+      for (int i = 0; i < stage.rank - 3; ++i) {
+        if (read.low[static_cast<int>(order[i])] != 0 || read.high[static_cast<int>(order[i])] != 0)
+          return "more than three axes have offsets";
+      }
+    }
+    return "";
+  }
+
+  [[nodiscard]] Wavefront loops_of(Nests nests, bool skewed) const {
+    Wavefront wavefront = make_loops(request_, machine_, plan_.buffers, nests);
+    if (skewed) skew(request_, plan_.buffers, nests, wavefront);
+    return wavefront;
+  }
+
+  [[nodiscard]] Group tiled(Nests nests, Wavefront wavefront, int depth) const {
+    wavefront.depth = depth;
+    const plan::Estimate estimate = choose_tiles(request_, machine_, plan_.buffers, nests, wavefront);
+    return {nests.front().first, nests.back().last, std::move(wavefront), estimate};
+  }
+
+  /// For one step: all the nests in one wavefront, or each half at its best.
+  [[nodiscard]] std::vector<Group> best_groups(Nests nests) const {
+    if (nests.size() == 1) return {tiled(nests, loops_of(nests, false), 1)};
+    std::vector<Group> apart = best_groups(nests.first(nests.size() / 2));
+    for (Group& group : best_groups(nests.subspan(nests.size() / 2))) apart.push_back(std::move(group));
+    if (request_.schedule.depth == 1) return apart;
+    Group fused = tiled(nests, loops_of(nests, true), 1);
+    return fused.estimate.cycles < kWorthwhile * cycles_of(apart) ? std::vector{std::move(fused)} : apart;
+  }
+
+  void try_several_steps() {
+    const int asked = request_.schedule.depth;
+    std::string why;
+    for (auto nest = nests_.rbegin(); nest != nests_.rend(); ++nest) {
+      if (std::string own = obstacle(*nest); !own.empty()) why = std::move(own);
+      if (why.empty() && nest->whole.rank != nests_[0].whole.rank) why = "the fields differ in rank";
+    }
+    std::optional<Group> best;
+    if (why.empty()) {
+      const Wavefront loops = loops_of(nests_, true);
+      for (const int depth : asked > 1 ? std::vector{asked} : std::vector{2, 3, 4, 6, 8, 12, 16, 24}) {
+        Group group = tiled(nests_, loops, depth);
+        if (!best || group.estimate.cycles < kWorthwhile * best->estimate.cycles) best = std::move(group);
+      }
+      if (std::isinf(best->estimate.cycles)) why = "a thread's rings would take too much memory";
+    }
+    if (!why.empty() && asked > 1)
+      throw ScheduleError(fmt::format("a depth of {} cannot be had: {}", asked, why));
+    if (!why.empty()) return plan_.rejected.push_back("several steps in a pass: " + why);
+    const int depth = std::get<Wavefront>(best->traversal).depth;
+    if (asked <= 1 && best->estimate.cycles >= kWorthwhile * plan_.cycles()) {
+      return plan_.rejected.push_back(
+          plan::slower(fmt::format("{} steps in a pass", depth), best->estimate.cycles, plan_.cycles()));
+    }
+    plan_.rejected.push_back(plan::slower("one step in a pass", plan_.cycles(), best->estimate.cycles));
+    plan_.groups = {std::move(*best)};
+    plan_.depth = depth;
+  }
+
+  const plan::Request& request_;
+  const plan::Machine& machine_;
+  std::vector<Nest> nests_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan choose_plan(const plan::Request& request, const plan::Machine& machine) {
+  GroupPlanner with_rings(request, machine, request.schedule.fuse != false);
+  const bool any_rings = with_rings.has_rings();
+  Plan best = with_rings.plan();
+  if (!any_rings ||
+      ((request.schedule.fuse == true || has_folds(request.staged.program)) && std::isfinite(best.cycles())))
+    return best;
+  Plan other = GroupPlanner(request, machine, false).plan();
+  const bool stored = other.cycles() < kWorthAnArray * best.cycles();
+  if (stored) std::swap(best, other);
+  best.rejected.push_back(
+      plan::slower(stored ? "temps in rings" : "temps in arrays", other.cycles(), best.cycles()));
+  return best;
+}
+
+}  // namespace stencilc::backends::cpu

@@ -1,0 +1,332 @@
+// Prints a wavefront: its points, and the tables that the templates run them by.
+#include <fmt/format.h>
+
+#include "backends/cpu/cpu.hpp"
+#include "codegen/render.hpp"
+
+namespace stencilc::backends::cpu {
+namespace {
+
+using codegen::listed;
+using codegen::render;
+using plan::Wavefront;
+
+/// The most rows of a block that goes through buffers, and those that a sheet may add to them.
+constexpr std::int64_t kBlockRows = 32;
+constexpr std::int64_t kTallestSheet = 64;
+constexpr std::int64_t kWidestTallSheet = 1024;
+
+/// A rectangle of one source that a loop reads or writes.
+struct Sheet {
+  int source = 0;
+  Dims offset;
+  std::int64_t rows = 0;
+  std::int64_t cells = 0;
+};
+
+class WavefrontPrinter {
+ public:
+  WavefrontPrinter(const plan::Request& request, const plan::Buffers& buffers, const Wavefront& wavefront,
+                   int number)
+      : request_(request),
+        buffers_(buffers),
+        wavefront_(wavefront),
+        kernel_{{.entry = fmt::format("sc_{}{}",
+                                      wavefront.folds      ? "fold"
+                                      : wavefront.skewed() ? "wavefront"
+                                                           : "sweep",
+                                      number),
+                 .order = wavefront.order,
+                 .lanes = wavefront.lanes,
+                 .rows = wavefront.loops.back().rows,
+                 .tile = wavefront.tile,
+                 .pitch = wavefront.pitch,
+                 .plane = wavefront.plane,
+                 .slabs = wavefront.slabs,
+                 .streaming = wavefront.streaming,
+                 .skewed = wavefront.skewed(),
+                 .partials = wavefront.tiles}},
+        sources_(buffers, kernel_.launch.slots) {}
+
+  codegen::Kernel print() {
+    for (const Wavefront::Loop& loop : wavefront_.loops) add_loop(loop);
+    KernelLaunch& launch = kernel_.launch;
+    kernel_.needs.folds = wavefront_.folds;
+    launch.params = kernel_.needs.params;
+    launch.uses_step = kernel_.needs.step;
+    const std::string body = tables() + folds() + loops() + traversal();
+    kernel_.text = kernel_head(request_, launch, sources_.all(), points_) + body;
+    describe();
+    return std::move(kernel_);
+  }
+
+ private:
+  void add_loop(const Wavefront::Loop& loop) {
+    KernelLaunch& launch = kernel_.launch;
+    const int row_axis = std::max(wavefront_.y(), 0);
+    const codegen::Point point = print_stores(request_, loop.stores, sources_,
+                                              {.number = static_cast<int>(launch.assignments.size()),
+                                               .order = wavefront_.order,
+                                               .rows = loop.rows,
+                                               .row_axis = row_axis},
+                                              kernel_.needs);
+    launch.assignments.push_back(request_.staged.stages[loop.stage].assignment);
+    points_ += point.text + "\n";
+    const std::size_t first_sheet = sheets_.size();
+    const std::size_t first_line = sheet_of_line_.size();
+    const std::size_t first_output = sheet_of_output_.size();
+    add_read_sheets(point.lines);
+    const std::size_t first_written = sheets_.size();
+    outputs_.clear();
+    for (const passes::Store& store : loop.stores) {
+      const bool folds = request_.field(store.field).decl->fold.has_value();
+      outputs_.push_back(sources_.find(buffers_.destination[store.field], store.component));
+      sheet_of_output_.push_back(folds ? -1 : std::ssize(sheets_));
+      for (int row = 0; row < loop.rows && !folds; ++row)
+        sheets_.emplace_back(Sheet{outputs_.back(), Dims::filled(wavefront_.order.size(), 0)})
+            .offset[row_axis] = row;
+    }
+    for (std::size_t i = 0; i < point.lines.size(); ++i)
+      anchor_of_line_ += anchor(loop, first_sheet, sheet_of_line_[first_line + i], point.lines[i].offset);
+    for (auto sheet = static_cast<std::int64_t>(first_sheet); sheet < std::ssize(sheets_); ++sheet)
+      anchor_of_sheet_ += anchor(loop, first_sheet, sheet, sheets_[sheet].offset);
+    loop_starts_.push_back(first_sheet);
+    most_sheets_ = std::max(most_sheets_, sheets_.size() - first_sheet);
+    loops_ += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}, {{{}}}}},\n", first_sheet,
+                          first_written, sheets_.size(), first_line, first_output, loop.rows, loop.step,
+                          loop.period, loop.in_place, loop.fixed_strides, listed(loop.need.low),
+                          listed(loop.need.high));
+  }
+
+  /// Where the row at `offset` of a sheet's source lies, from the loop's first sheet in the same array. Each
+  /// plane of a ring is an array of its own.
+  [[nodiscard]] std::string anchor(const Wavefront::Loop& loop, std::size_t first_sheet, std::int64_t sheet,
+                                   const Dims& offset) const {
+    if (!loop.fixed_strides) return "{}, ";
+    const auto source_of = [&](std::int64_t index) -> const codegen::Source& {
+      return sources_.all()[sheets_[index].source];
+    };
+    const codegen::Source& source = source_of(sheet);
+    const FieldOptions& options = request_.options(source.program_field);
+    const int y = wavefront_.y();
+    std::int64_t distance = (offset[y] - sheets_[sheet].offset[y]) * wavefront_.pitch;
+    if (!wavefront_.rings.contains({source.program_field, source.component})) {
+      for (sheet = static_cast<std::int64_t>(first_sheet);
+           source_of(sheet).field != source.field ||
+           wavefront_.rings.contains({source.program_field, source_of(sheet).component});)
+        ++sheet;
+      const Dims& strides = buffers_.slots[kernel_.launch.slots[source.field]].form.strides;
+      const Dims own = unravel(source.component, options.components);
+      const Dims other = unravel(source_of(sheet).component, options.components);
+      distance = 0;
+      for (int axis = 0; axis <= y; ++axis)
+        distance +=
+            (offset[axis] - sheets_[sheet].offset[axis]) * strides[static_cast<int>(wavefront_.order[axis])];
+      for (int axis = 0; axis < own.size(); ++axis)
+        distance += (own[axis] - other[axis]) * strides[options.rank + axis];
+    }
+    return fmt::format("{{{}, {}}}, ", sheet, distance * size_of(options.type));
+  }
+
+  /// Lines in neighbouring rows of one plane share a sheet, and so a buffer.
+  void add_read_sheets(const std::vector<codegen::Line>& lines) {
+    const int y = wavefront_.y();
+    const int x = wavefront_.x();
+    std::multimap<std::pair<int, Dims>, std::size_t> sorted;
+    for (std::size_t i = 0; i < lines.size(); ++i)
+      sorted.emplace(std::pair(lines[i].source, lines[i].offset), i);
+    const std::size_t first_line = sheet_of_line_.size();
+    const std::size_t first_sheet = sheets_.size();
+    sheet_of_line_.resize(first_line + lines.size());
+    for (const auto& [key, index] : sorted) {
+      const codegen::Line& line = lines[index];
+      Sheet own{line.source, line.offset, 0, line.last - line.first};
+      own.offset[x] = line.first;
+      if (y >= 0 && sheets_.size() > first_sheet) {
+        const Sheet& last = sheets_.back();
+        Sheet both{line.source, last.offset, line.offset[y] - last.offset[y]};
+        both.offset[x] = std::min(last.offset[x], line.first);
+        both.cells = std::max(last.offset[x] + last.cells, line.last) - both.offset[x];
+        if (last.source == line.source && last.offset.sub(0, y) == line.offset.sub(0, y) &&
+            both.rows <= last.rows + 2 && both.rows <= kTallestSheet && both.cells <= kWidestTallSheet) {
+          own = both;
+          sheets_.pop_back();
+        }
+      }
+      sheet_of_line_[first_line + index] = std::ssize(sheets_);
+      sheets_.push_back(own);
+    }
+  }
+
+  [[nodiscard]] bool has_many_sheets() const { return most_sheets_ > 32; }
+  [[nodiscard]] std::int64_t chunk() const {
+    return std::max(2 * wavefront_.lanes, has_many_sheets() ? 64 : 256);
+  }
+  [[nodiscard]] std::int64_t buffer_cells() const { return has_many_sheets() ? 256 : 1024; }
+
+  /// The loops take turns, so they share the room for buffers.
+  std::string sheet_table() {
+    std::string table;
+    std::int64_t& bytes = kernel_.launch.scratch_bytes;
+    for (std::size_t n = 0; n < loop_starts_.size(); ++n) {
+      std::int64_t place = 0;
+      for (std::size_t s = loop_starts_[n];
+           s < (n + 1 < loop_starts_.size() ? loop_starts_[n + 1] : sheets_.size()); ++s) {
+        const Sheet& sheet = sheets_[s];
+        table += fmt::format("    {{{}, {}, {}, {}, {{{}}}}},\n", sheet.source, sheet.rows, sheet.cells,
+                             place, listed(sheet.offset));
+        const std::int64_t block_rows = wavefront_.y() < 0 ? 1 : kBlockRows;
+        const std::int64_t cells = std::max(buffer_cells(), wavefront_.loops[n].rows * chunk()) +
+                                   block_rows * (wavefront_.lanes + sheet.cells) +
+                                   sheet.rows * (chunk() + sheet.cells);
+        // An odd number of cache lines keeps the buffers out of each other's sets.
+        place +=
+            (plan::ceil_div(
+                 cells * size_of(request_.options(sources_.all()[sheet.source].program_field).type), 64) |
+             1) *
+            64;
+      }
+      bytes = std::max(bytes, place);
+    }
+    return table;
+  }
+
+  std::string tables() {
+    KernelLaunch& launch = kernel_.launch;
+    // A step may pass any of a rotation's arrays to a slot.
+    std::vector<int> heirs;
+    for (std::size_t i = 0; i < launch.slots.size(); ++i)
+      heirs.push_back(
+          sources_.argument(wavefront_.depth > 1 ? buffers_.holder(launch.slots[i], 1) : launch.slots[i]));
+    std::vector<std::string> rings;
+    for (const codegen::Source& source : sources_.all()) {
+      const auto ring = wavefront_.rings.find({source.program_field, source.component});
+      const int planes = ring == wavefront_.rings.end() ? 0 : ring->second;
+      rings.push_back(fmt::format("{{{}, {}}}", planes, ring_bytes_));
+      ring_bytes_ += std::int64_t{planes} * size_of(request_.options(source.program_field).type);
+    }
+    std::string nests;
+    for (const Wavefront::Nest& nest : wavefront_.nests)
+      nests += fmt::format("    {{{}, {}, {{{}}}, {{{}}}}},\n", nest.first_loop, nest.last_loop,
+                           listed(nest.lag), listed(nest.rise));
+    const bool sparse = std::ranges::any_of(launch.assignments, [&](int assignment) {
+      const Region* region = request_.staged.regions.footprints[assignment].domain.region.get();
+      return region != nullptr &&
+             (region->parity ||
+              std::ranges::any_of(region->slices, [](const Slice& slice) { return slice.step != 1; }));
+    });
+    const std::string sheets = sheet_table();
+    const std::int64_t first_ring = launch.scratch_bytes;
+    launch.scratch_bytes += ring_bytes_ * wavefront_.plane * wavefront_.depth;
+    sheet_of_line_.push_back(0);
+    return render("cpu/tables.in",
+                  {{"row_axis", std::to_string(wavefront_.y())},
+                   {"sheets", sheets},
+                   {"sheet_of_line", listed(sheet_of_line_)},
+                   {"sheet_of_output", listed(sheet_of_output_)},
+                   {"anchor_of_line", anchor_of_line_},
+                   {"anchor_of_sheet", anchor_of_sheet_},
+                   {"loops", loops_},
+                   {"most_sheets", std::to_string(most_sheets_)},
+                   {"nests", nests},
+                   {"rings", listed(rings)},
+                   {"ring_bytes", std::to_string(ring_bytes_)},
+                   {"ring_margin", listed(wavefront_.ring_margin)},
+                   {"first_ring", std::to_string(first_ring)},
+                   {"heirs", listed(heirs)},
+                   {"rotates", fmt::format("{}", wavefront_.depth > 1 && !buffers_.rotations.empty())},
+                   {"sparse", fmt::format("{}", sparse)}});
+  }
+
+  [[nodiscard]] std::string folds() const {
+    return wavefront_.folds ? fmt::format("constexpr int kOutputs[] = {{{}}};\n", listed(outputs_)) +
+                                  codegen::fold_table(request_, wavefront_.loops.back().stores)
+                            : "";
+  }
+
+  [[nodiscard]] std::string loops() const {
+    std::vector<std::string> in_place;
+    std::vector<std::string> rows;
+    for (std::size_t n = 0; n < wavefront_.loops.size(); ++n) {
+      in_place.push_back(fmt::format("run_in_place<{}>", n));
+      rows.push_back(
+          fmt::format("{{run_rows<{0}, false>, run_rows<{0}, {1}>}}", n, wavefront_.loops[n].fixed_strides));
+    }
+    return render("cpu/rows.in", {{"folds", wavefront_.folds},
+                                  {"may_stream", fmt::format("{}", wavefront_.may_stream)},
+
+                                  {"prefetches", wavefront_.prefetches}}) +
+           render("cpu/storage.in", {{"most_rows", std::to_string(kBlockRows + kTallestSheet + 1)}}) +
+           render("cpu/loops.in", {{"chunk", std::to_string(chunk())},
+                                   {"buffer_cells", std::to_string(buffer_cells())},
+                                   {"block_rows", std::to_string(kBlockRows)},
+                                   {"in_place_functions", listed(in_place)},
+                                   {"row_functions", listed(rows)}});
+  }
+
+  [[nodiscard]] std::string traversal() const {
+    return render("cpu/tiles.in", {{"skewed", wavefront_.skewed()},
+                                   {"listed", wavefront_.listed},
+                                   {"folds", wavefront_.folds},
+                                   {"step_lag", listed(wavefront_.step_lag)},
+                                   {"step_rise", listed(wavefront_.step_rise)},
+                                   {"wraps", listed(wavefront_.wraps)},
+                                   {"seam_margin", listed(wavefront_.seam_margin)},
+                                   {"prefetches", wavefront_.prefetches},
+                                   {"linkage", codegen::linkage(request_)},
+                                   {"entry", kernel_.launch.entry}});
+  }
+
+  void describe() {
+    KernelLaunch& launch = kernel_.launch;
+    const int rank = wavefront_.order.size();
+    launch.kind = wavefront_.skewed() ? "wavefront" : "sweep";
+    launch.description =
+        fmt::format("{} lanes by {} row{} in registers, {} stores", wavefront_.lanes, launch.rows,
+                    launch.rows == 1 ? "" : "s", wavefront_.streaming ? "streaming" : "cached");
+    if (wavefront_.listed) return;
+    launch.description += fmt::format("\ntiles of {} cells in {} slab{}",
+                                      fmt::join(std::span(wavefront_.tile).last(rank > 2 ? 2 : 1), " by "),
+                                      wavefront_.slabs, wavefront_.slabs == 1 ? "" : "s");
+    if (wavefront_.skewed() && rank > 1)
+      launch.description += fmt::format(", in fronts of {}", wavefront_.tile[0]);
+    if (wavefront_.depth > 1)
+      launch.description += fmt::format("; a step trails the last by {}", to_string(wavefront_.step_lag));
+    std::map<int, int> planes;
+    for (const auto& [source, count] : wavefront_.rings)
+      planes[source.first] = std::max(planes[source.first], count);
+    for (const auto& [field, count] : planes)
+      launch.kept.emplace_back(
+          field, fmt::format("a ring of {} {}{}", count, rank > 2 ? "plane" : "row", count == 1 ? "" : "s"));
+    if (ring_bytes_ > 0)
+      launch.description += fmt::format("\n{} KiB of rings for each thread",
+                                        ring_bytes_ * wavefront_.plane * wavefront_.depth >> 10);
+  }
+
+  const plan::Request& request_;
+  const plan::Buffers& buffers_;
+  const Wavefront& wavefront_;
+  codegen::Kernel kernel_;
+  codegen::Sources sources_;
+  std::string points_;
+  std::string loops_;
+  std::string anchor_of_line_;
+  std::string anchor_of_sheet_;
+  std::vector<Sheet> sheets_;
+  std::vector<std::size_t> loop_starts_;
+  std::vector<std::int64_t> sheet_of_line_;
+  std::vector<std::int64_t> sheet_of_output_;
+  /// The sources that the last loop writes.
+  std::vector<int> outputs_;
+  std::size_t most_sheets_ = 1;
+  std::int64_t ring_bytes_ = 0;
+};
+
+}  // namespace
+
+codegen::Kernel print_wavefront(const plan::Request& request, const plan::Buffers& buffers,
+                                const Wavefront& wavefront, int number) {
+  return WavefrontPrinter(request, buffers, wavefront, number).print();
+}
+
+}  // namespace stencilc::backends::cpu

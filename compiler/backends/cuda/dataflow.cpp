@@ -1,0 +1,280 @@
+// Finds out whether some stages can run as one pipeline, and what flows between them.
+#include <fmt/format.h>
+
+#include "analysis/bounds.hpp"
+#include "backends/cuda/cuda.hpp"
+#include "ir/program.hpp"
+#include "ir/walk.hpp"
+#include "plan/rolled.hpp"
+
+namespace stencilc::backends::cuda {
+namespace {
+
+using analysis::Read;
+using passes::Stage;
+using plan::Dataflow;
+using plan::kX;
+using plan::kY;
+using plan::kZ;
+using plan::Triple;
+
+class Finder {
+ public:
+  /// With `buffers`, the stages are a nest.
+  Finder(const plan::Request& request, std::span<const Stage> stages, const plan::Buffers* buffers,
+         bool many_steps)
+      : request_(request), stages_(stages), buffers_(buffers), many_steps_(many_steps) {}
+
+  /// Empty if all is well.
+  std::string find() {
+    if (std::string why = check_stages(); !why.empty()) return why;
+    if (std::string why = choose_axes(); !why.empty()) return why;
+    for (const Stage& stage : stages_) add_stage(stage);
+    for (const auto& [component, value] : latest_) {
+      flow.values[value].result = !request_.options(component.first).temp && !flow.values[value].input;
+      const auto input = flow.versions.find({component.first, component.second, 0});
+      if (buffers_ == nullptr && input != flow.versions.end() && input->second != value)
+        flow.values[input->second].successor = value;
+    }
+    for (int which = kZ; which <= kX; ++which) {
+      if (std::string why = flow.axes.at(which) < 0 ? "" : check_borders(which); !why.empty()) return why;
+    }
+    return "";
+  }
+
+  Dataflow flow;
+
+ private:
+  [[nodiscard]] const analysis::Box& box(const Stage& stage) const {
+    return request_.problem.cells[stage.assignment].box;
+  }
+  [[nodiscard]] const std::string& name(int field) const { return request_.field(field).decl->name; }
+
+  [[nodiscard]] int writers(int field) const {
+    return static_cast<int>(std::ranges::count_if(stages_, [&](const Stage& stage) {
+      return std::ranges::count(stage.stores, field, &passes::Store::field) > 0;
+    }));
+  }
+
+  [[nodiscard]] bool writes_before(const Stage& reader, const Read& read) const {
+    return std::any_of(stages_.data(), &reader, [&](const Stage& stage) {
+      return std::ranges::any_of(stage.stores, [&](const passes::Store& store) {
+        return store.field == read.field && store.component == read.component;
+      });
+    });
+  }
+
+  /// Whether its values change between the load from memory and some read.
+  [[nodiscard]] bool computed(const Read& read) const {
+    if (buffers_ != nullptr) return request_.options(read.field).temp;
+    return read.version > 0 || (many_steps_ && writers(read.field) > 0);
+  }
+
+  std::string check_stages() {
+    for (const Stage& stage : stages_) {
+      for (const passes::Store& store : stage.stores) {
+        if (request_.field(store.field).decl->fold) return "a reduction is needed at each step";
+      }
+    }
+    if (std::ranges::any_of(stages_, &Stage::irregular))
+      return "a statement has computed indices, so it may touch any cell of an array";
+    if (!request_.staged.uniform) return "the arrays differ in shape or origin";
+    const auto is_empty = [&](const Stage& stage) { return box(stage).empty(); };
+    for (const Stage& stage : stages_) {
+      if (stage.rank != stages_[0].rank) return "the fields differ in rank";
+      if (request_.problem.cells[stage.assignment].listed || box(stage).step != Dims::filled(stage.rank, 1))
+        return "a region has steps or is a list";
+      if (buffers_ != nullptr && box(stage).parity) return "a region has a parity";
+      for (const Read& read : stage.reads) {
+        if (request_.options(read.field).temp && !writes_before(stage, read))
+          return fmt::format("the temp '{}' is an array", name(read.field));
+      }
+      const bool derived = request_.staged.regions.footprints[stage.assignment].domain.derived;
+      if (is_empty(stage) && (derived || std::ranges::all_of(stages_, is_empty))) return "a region is empty";
+      const std::vector<ir::NodeRef> values = stage.values();
+      const analysis::Work work = analysis::work_of(values);
+      flow.work = {flow.work.operations + work.operations, flow.work.instructions + work.instructions,
+                   flow.work.loads + work.loads, std::max(flow.work.widest, work.widest)};
+      for (const ir::NodeRef& node : ir::post_order(values)) {
+        uses_index_ = uses_index_ || node->op == ir::Op::index;
+        if (plan::roll(*node)) return "a sum is too long to be written out";
+      }
+      for (const passes::Store& store : stage.stores) {
+        const FieldOptions& options = request_.options(store.field);
+        if (options.temp && !options.shape.empty())
+          return fmt::format("the temp '{}' has a shape of its own", name(store.field));
+        if (options.temp && buffers_ != nullptr && &stage == &stages_.back())
+          return fmt::format("the temp '{}' is an array", name(store.field));
+        if (!options.temp) shape_ = request_.problem.arrays[store.field].shape.sub(0, stage.rank);
+      }
+    }
+    return shape_.empty() ? "no field is written" : "";
+  }
+
+  std::string choose_axes() {
+    const int rank = stages_[0].rank;
+    flow.order = loop_order(request_, rank);
+    int first_moved = rank - 1;
+    for (const Stage& stage : stages_) {
+      for (const Read& read : stage.reads) {
+        for (int i = 0; i < rank; ++i) {
+          const int axis = static_cast<int>(flow.order[i]);
+          const std::int64_t reach = std::max(-read.low[axis], read.high[axis]);
+          if (reach > kWarp)
+            return fmt::format("'{}' is read more than {} cells away", name(read.field), kWarp);
+          if (reach > 0) first_moved = std::min(first_moved, i);
+        }
+      }
+    }
+    if (first_moved < rank - 3) return "more than three axes have offsets";
+    flow.axes =
+        first_moved == rank - 3 ? Triple{rank - 3, rank - 2, rank - 1} : Triple{rank - 2, -1, rank - 1};
+    for (int which = kZ; which <= kX; ++which)
+      flow.extent.at(which) = flow.axes.at(which) < 0 ? 1 : shape_[flow.axis(which)];
+    flow.batch = shape_.product() / (flow.extent[kZ] * flow.extent[kY] * flow.extent[kX]);
+    return "";
+  }
+
+  /// A value that is read before any stage has made it is an input.
+  int value_of(int field, int component, int version, bool made = false) {
+    const auto [known, fresh] =
+        flow.versions.try_emplace({field, component, version}, static_cast<int>(flow.values.size()));
+    if (fresh) flow.values.push_back({field, component, !made});
+    return known->second;
+  }
+
+  /// Near an end, a mirror sends a read to the other side of the cell.
+  void add_uses(Dataflow::Stage& own, const Read& read) {
+    const int value = value_of(read.field, read.component, read.version);
+    for (const Dims& offset : read.offsets) {
+      std::vector<Triple> offsets{{}};
+      for (int which = kZ; which <= kX; ++which) {
+        if (flow.axes.at(which) < 0) continue;
+        const auto distance = static_cast<int>(offset[flow.axis(which)]);
+        const Sides<Border>& sides = request_.field(read.field).borders[flow.axis(which)];
+        const BorderMode mode = (distance < 0 ? sides.low : sides.high).mode;
+        for (Triple& known : offsets) known.at(which) = distance;
+        for (std::size_t i = offsets.size();
+             i-- > 0 && distance != 0 && analysis::is_mirror(mode) && computed(read);) {
+          offsets.emplace_back(Triple(offsets[i])).at(which) = mode == BorderMode::edge ? 0 : -distance;
+        }
+      }
+      for (const Triple& each : offsets) own.uses.push_back({value, each});
+    }
+  }
+
+  void add_stage(const Stage& stage) {
+    Dataflow::Stage& own = flow.stages.emplace_back(
+        Dataflow::Stage{.assignment = stage.assignment, .parity = box(stage).parity});
+    for (const Read& read : stage.reads) add_uses(own, read);
+    for (const passes::Store& store : stage.stores) {
+      if (buffers_ != nullptr && buffers_->destination[store.field] < 0) continue;
+      own.stores.push_back(store);
+      const bool ever_read = std::ranges::any_of(stages_, [&](const Stage& other) {
+        return std::ranges::count(other.reads, store.field, &Read::field) > 0;
+      });
+      int previous = -1;
+      if (const auto known = latest_.find({store.field, store.component}); known != latest_.end()) {
+        if (!request_.staged.regions.footprints[stage.assignment].domain.derived) previous = known->second;
+      } else if (buffers_ == nullptr && !request_.options(store.field).temp &&
+                 (ever_read || writers(store.field) > 1 || own.parity)) {
+        previous = value_of(store.field, store.component, 0);
+      }
+      if (previous >= 0) own.uses.push_back({previous, {}});
+      const int output = value_of(store.field, store.component,
+                                  store.next ? -static_cast<int>(flow.stages.size()) : store.version, true);
+      flow.values[output].previous = previous;
+      own.outputs.push_back(latest_[{store.field, store.component}] = output);
+    }
+  }
+
+  template <class Check>
+  std::string first_problem(Check check) const {
+    for (const Stage& stage : stages_) {
+      for (const Read& read : stage.reads) {
+        if (std::string why = check(stage, read); !why.empty()) return why;
+      }
+    }
+    return "";
+  }
+
+  std::string check_borders(int which) {
+    const int axis = flow.axis(which);
+    const std::int64_t n = flow.extent.at(which);
+    const auto crosses = [&](const Stage& stage, const Read& read) {
+      return box(stage).low[axis] + read.low[axis] < 0 || box(stage).high[axis] + read.high[axis] > n;
+    };
+    const auto sides = [&](const Read& read) { return request_.field(read.field).borders[axis]; };
+    const auto wraps = [&](const Read& read) {
+      return (sides(read).low.mode == BorderMode::wrap) + (sides(read).high.mode == BorderMode::wrap);
+    };
+    for (const Stage& stage : stages_) {
+      for (const Read& read : stage.reads)
+        flow.periodic.at(which) |= computed(read) && wraps(read) > 0 && crosses(stage, read);
+    }
+    const bool periodic = flow.periodic.at(which);
+    for (const Stage& stage : stages_) {
+      const bool derived = request_.staged.regions.footprints[stage.assignment].domain.derived;
+      if (periodic && box(stage).parity && n % 2 != 0)
+        return fmt::format("axis {} wraps after an odd number of cells, and a region has a parity", axis);
+      if (periodic && (derived ? uses_index_ : box(stage).low[axis] != 0 || box(stage).high[axis] != n)) {
+        return fmt::format("axis {} wraps, but a region does not span it exactly", axis);
+      }
+    }
+    return first_problem([&](const Stage& stage, const Read& read) -> std::string {
+      const bool bordered = analysis::has_border(sides(read));
+      if (!crosses(stage, read) || (!bordered && request_.options(read.field).temp)) return "";
+      if (periodic)
+        return wraps(read) == 2 ? "" : fmt::format("axis {} wraps, but not for '{}'", axis, name(read.field));
+      if (std::max(-box(stage).low[axis] - read.low[axis], box(stage).high[axis] + read.high[axis] - n) >=
+          n) {
+        return fmt::format("axis {} is no longer than the stencil's reach", axis);
+      }
+      if (computed(read) && (box(stage).low[axis] < 0 || box(stage).high[axis] > n)) {
+        return fmt::format("a temp reads '{}' from beyond its border", name(read.field));
+      }
+      return one_constant(read.field)
+                 ? ""
+                 : fmt::format("'{}' has more than one border constant", name(read.field));
+    });
+  }
+
+  [[nodiscard]] bool one_constant(int field) const {
+    std::optional<std::string> first;
+    for (const Sides<Border>& sides : request_.field(field).borders) {
+      for (const Border& border : {sides.low, sides.high}) {
+        if (border.mode != BorderMode::constant) continue;
+        const std::string text = ir::print(border.value.node());
+        if (first.value_or(text) != text) return false;
+        first = text;
+      }
+    }
+    return true;
+  }
+
+  const plan::Request& request_;
+  std::span<const Stage> stages_;
+  const plan::Buffers* buffers_;
+  bool many_steps_;
+  bool uses_index_ = false;
+  Dims shape_;
+  std::map<std::pair<int, int>, int> latest_;
+};
+
+}  // namespace
+
+std::optional<Dataflow> step_dataflow(const plan::Request& request, bool many_steps, std::string& why) {
+  Finder finder(request, request.staged.stages, nullptr, many_steps);
+  why = finder.find();
+  return why.empty() ? std::optional(std::move(finder.flow)) : std::nullopt;
+}
+
+std::optional<Dataflow> nest_dataflow(const plan::Request& request, const plan::Buffers& buffers,
+                                      const plan::Nest& nest, std::string& why) {
+  Finder finder(request, std::span(request.staged.stages).subspan(nest.first, nest.last - nest.first + 1),
+                &buffers, false);
+  why = finder.find();
+  return why.empty() ? std::optional(std::move(finder.flow)) : std::nullopt;
+}
+
+}  // namespace stencilc::backends::cuda

@@ -1,0 +1,170 @@
+// Prints a pipeline: its points, and the tables that the templates run them by.
+#include <fmt/format.h>
+
+#include "backends/cuda/cuda.hpp"
+#include "codegen/render.hpp"
+
+namespace stencilc::backends::cuda {
+namespace {
+
+using codegen::listed;
+using plan::kX;
+using plan::kZ;
+using plan::Pipeline;
+
+std::string value_table(const plan::Request& request, const plan::Buffers& buffers,
+                        const plan::Dataflow& flow, codegen::Sources& arrays) {
+  std::string table;
+  for (const plan::Dataflow::Value& value : flow.values) {
+    std::pair fill(-1, -1);
+    for (int axis = 0; axis < flow.order.size(); ++axis) {
+      const Sides<Border>& sides = request.field(value.field).borders[flow.order[axis]];
+      const bool moves = std::ranges::count(flow.axes, axis) > 0;
+      if (moves && sides.low.mode == BorderMode::constant) fill = {axis, 0};
+      if (moves && sides.high.mode == BorderMode::constant) fill = {axis, 1};
+    }
+    table += fmt::format("    {{{}, {}, {}, {}, {}}},\n", value.input, value.previous,
+                         value.result ? arrays.argument(buffers.destination[value.field]) : -1, fill.first,
+                         fill.second);
+  }
+  return table;
+}
+
+std::string queue_table(const plan::Request& request, const Pipeline& pipeline) {
+  std::string table;
+  for (const Pipeline::Queue& queue : pipeline.queues) {
+    const plan::Dataflow::Value& value = pipeline.flow.values[queue.value];
+    table += fmt::format(
+        "    {{{}, {}, {}, {{{}}}, {{{}}}, {{{}}}, {{{}}}, {}, {}, {}, {}, {}, {}}},  // {} {}\n",
+        queue.value, queue.lag, queue.planes, listed(queue.need_low), listed(queue.need_high),
+        listed(queue.reach_low), listed(queue.reach_high), queue.age_y, queue.age_x, queue.age_xy,
+        queue.first_reader, queue.ring, queue.shared_place,
+        codegen::component_name(request, value.field, value.component),
+        queue.task < 0 ? "as loaded" : fmt::format("in step {}", pipeline.tasks[queue.task].level));
+  }
+  return table;
+}
+
+std::string tables(const plan::Request& request, const plan::Buffers& buffers, const Pipeline& pipeline,
+                   codegen::Sources& arrays) {
+  const plan::Dataflow& flow = pipeline.flow;
+  std::vector<int> outputs;
+  std::vector<std::size_t> first_outputs;
+  std::vector<int> parities;
+  for (const plan::Dataflow::Stage& stage : flow.stages) {
+    first_outputs.push_back(outputs.size());
+    outputs.insert(outputs.end(), stage.outputs.begin(), stage.outputs.end());
+    parities.push_back(stage.parity.value_or(-1));
+  }
+  std::vector<std::string> wraps(flow.order.size(), "false");
+  for (int which = kZ; which <= kX; ++which) {
+    if (flow.periodic.at(which)) wraps[flow.axes.at(which)] = "true";
+  }
+  std::string queue_of;
+  for (const std::vector<int>& level : pipeline.queue_of)
+    queue_of += fmt::format("    {{{}}},\n", listed(level));
+  const int some_array = std::ranges::find(flow.values, true, &plan::Dataflow::Value::result)->field;
+  return codegen::render(
+      "cuda/queue_tables.in",
+      {{"depth", std::to_string(pipeline.depth)},
+       {"axes", listed(flow.axes)},
+       {"periodic", listed(flow.periodic)},
+       {"wraps", listed(wraps)},
+       {"halo_low", listed(pipeline.halo_low)},
+       {"halo_high", listed(pipeline.halo_high)},
+       {"step_reach", std::to_string(pipeline.step_reach)},
+       {"lead_in", std::to_string(pipeline.lead_in)},
+       {"first_lag", std::to_string(pipeline.first_lag)},
+       {"index", std::string(pipeline.wide_offsets ? "i64" : "i32")},
+       {"rows", std::to_string(pipeline.rows)},
+       {"warps", std::to_string(pipeline.warps)},
+       {"pack", std::to_string(pipeline.pack)},
+       {"margin", std::to_string(pipeline.margin)},
+       {"unroll", std::to_string(pipeline.unroll)},
+       {"exchange_bytes", std::to_string(pipeline.exchange_bytes)},
+       {"packed", fmt::format("{}", pipeline.packed)},
+       {"unit_stride", fmt::format("{}", pipeline.unit_stride)},
+       {"strides_of", std::to_string(pipeline.same_strides ? arrays.argument(some_array) : -1)},
+       {"covered", listed(pipeline.covered)},
+       {"values", value_table(request, buffers, flow, arrays)},
+       {"first_outputs", listed(first_outputs)},
+       {"outputs", listed(outputs)},
+       {"parities", listed(parities)},
+       {"queues", queue_table(request, pipeline)},
+       {"queue_of", queue_of}});
+}
+
+void describe(const Pipeline& pipeline, KernelLaunch& launch) {
+  const plan::Dataflow& flow = pipeline.flow;
+  std::vector<std::int64_t> tile;
+  for (int which = kZ; which <= kX; ++which) {
+    if (flow.axes.at(which) >= 0) tile.push_back(pipeline.tile.at(which));
+  }
+  launch.kind = "pipeline";
+  launch.description =
+      fmt::format("{} lane{} by {} row{} for each thread, {} bytes of shared memory\ntiles of {} cells",
+                  pipeline.lanes, pipeline.lanes == 1 ? "" : "s", pipeline.rows,
+                  pipeline.rows == 1 ? "" : "s", pipeline.shared_bytes, fmt::join(tile, " by "));
+  std::map<int, std::pair<int, int>> planes;
+  for (const Pipeline::Queue& queue : pipeline.queues) {
+    auto& [registers, ring] = planes[flow.values[queue.value].field];
+    registers = std::max(registers, queue.planes);
+    ring = std::max(ring, queue.ring);
+  }
+  for (const auto& [field, counts] : planes) {
+    launch.kept.emplace_back(
+        field, fmt::format("a queue of {} in registers{}", counts.first,
+                           counts.second > 0
+                               ? fmt::format(", and a ring of {} planes in shared memory", counts.second)
+                               : ""));
+  }
+}
+
+}  // namespace
+
+codegen::Kernel print_pipeline(const plan::Request& request, const plan::Buffers& buffers,
+                               const Pipeline& pipeline, int number) {
+  const plan::Dataflow& flow = pipeline.flow;
+  codegen::Kernel kernel{
+      {.entry = fmt::format("sc_pipeline{}", number),
+       .order = flow.order,
+       .lanes = pipeline.lanes,
+       .rows = pipeline.rows,
+       .tile = pipeline.tile,
+       .scratch_bytes = pipeline.shared_bytes,
+       .pipelined = true,
+       .geometry = {{kWarp, pipeline.warps},
+                    {flow.has_y() ? pipeline.tiles() : plan::ceil_div(pipeline.tiles(), pipeline.warps)}}}};
+  KernelLaunch& launch = kernel.launch;
+  codegen::Sources arrays(buffers, launch.slots);
+  std::vector<codegen::Source> sources;
+  sources.reserve(flow.values.size());
+  for (const plan::Dataflow::Value& value : flow.values)
+    sources.push_back({arrays.argument(value.field), value.field, value.component});
+
+  std::string points;
+  for (const plan::Dataflow::Stage& stage : flow.stages) {
+    codegen::PointRequest wanted{.number = static_cast<int>(launch.assignments.size()), .order = flow.order};
+    wanted.source_of = [&](const ir::Node& access) {
+      return flow.versions.at({request.staged.program.field_index(access.field->name),
+                               static_cast<int>(ravel(access.component, access.field->options.components)),
+                               access.version.value_or(0)});
+    };
+    points += print_stores(request, stage.stores, arrays, std::move(wanted), kernel.needs).text + "\n";
+    launch.assignments.push_back(stage.assignment);
+  }
+  launch.params = kernel.needs.params;
+  launch.uses_step = kernel.needs.step;
+  describe(pipeline, launch);
+  std::string body = tables(request, buffers, pipeline, arrays);
+  body += codegen::render("cuda/queues.in") +
+          codegen::render("cuda/pipeline.in", {{"resident", std::to_string(pipeline.resident)},
+                                               {"element", std::to_string(pipeline.element)},
+                                               {"may_halt", request.staged.regions.may_fail()},
+                                               {"linkage", codegen::linkage(request)},
+                                               {"entry", launch.entry}});
+  kernel.text = kernel_head(request, launch, sources, points) + body;
+  return kernel;
+}
+
+}  // namespace stencilc::backends::cuda

@@ -1,0 +1,93 @@
+// Prints a GPU's sweep.
+#include <fmt/format.h>
+
+#include "backends/cuda/cuda.hpp"
+#include "codegen/render.hpp"
+
+namespace stencilc::backends::cuda {
+namespace {
+
+using codegen::linkage;
+using codegen::listed;
+using codegen::render;
+using codegen::Source;
+
+std::string sweep_text(const plan::Request& request, const plan::Sweep& sweep,
+                       const std::vector<Source>& sources, const std::vector<int>& outputs,
+                       KernelLaunch& launch) {
+  std::vector<int> written;
+  written.reserve(sources.size());
+  for (const Source& source : sources)
+    written.push_back(
+        std::ranges::any_of(outputs, [&](int output) { return sources[output].field == source.field; }) ? 1
+                                                                                                        : 0);
+  const std::string memory =
+      render("cuda/memory.in", {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
+                                {"rows", std::to_string(sweep.rows)},
+                                {"row_axis", std::to_string(sweep.row_axis)},
+                                {"outputs", listed(outputs)},
+                                {"folds", sweep.folds},
+                                {"fold_code", sweep.folds ? codegen::fold_table(request, sweep.stores) : ""},
+                                {"fetch_first", fmt::format("{}", sweep.fetch_first)},
+                                {"written", listed(written)},
+                                {"like", listed(sweep.like)},
+                                {"dense", fmt::format("{}", sweep.cells.dense())},
+                                {"unit_stride", fmt::format("{}", sweep.unit_stride)},
+                                {"placed", fmt::format("{}", sweep.placed)},
+                                {"far_borders", fmt::format("{}", sweep.far_borders)},
+                                {"outside_reads", fmt::format("{}", sweep.outside_reads)}});
+  if (sweep.folds) launch.scratch_bytes = 32 * sizeof(double);
+  const auto entry = [&](const std::string& visit) {
+    return memory + render("cuda/entry.in", {{"linkage", linkage(request)},
+                                             {"entry", launch.entry},
+                                             {"folds", sweep.folds},
+                                             {"may_halt", request.staged.regions.may_fail()},
+                                             {"visit", visit}});
+  };
+  if (sweep.indexing == Indexing::automatic) {
+    launch.description = fmt::format("{} lane{} by {} row{} for each thread, {}-bit offsets", sweep.lanes,
+                                     sweep.lanes == 1 ? "" : "s", sweep.rows, sweep.rows == 1 ? "" : "s",
+                                     sweep.wide_offsets ? 64 : 32);
+    return entry(render("cuda/sweep.in", {{"aligned_warps", sweep.aligned_warps}}));
+  }
+  const std::string scheme(sweep.cells.listed ? "list" : name_of(sweep.indexing));
+  launch.description = fmt::format("one cell for each thread, indexing {}{}", scheme,
+                                   request.schedule.range_check ? "" : ", no range check");
+  Dims loop_of_axis = sweep.order;
+  for (int i = 0; i < sweep.order.size(); ++i) loop_of_axis[static_cast<int>(sweep.order[i])] = i;
+  codegen::Substitutions values{{"scheme", scheme},
+                                {"range_check", request.schedule.range_check},
+                                {"loop_of_axis", listed(loop_of_axis)}};
+  for (const char* name : {"linear3d", "blockwise4d", "block", "flat", "list"}) values[name] = scheme == name;
+  return entry(render("cuda/cells.in", values));
+}
+
+}  // namespace
+
+codegen::Kernel print_sweep(const plan::Request& request, const plan::Buffers& buffers,
+                            const plan::Sweep& sweep, int number) {
+  codegen::Kernel kernel{{.entry = fmt::format("sc_{}{}", sweep.folds ? "fold" : "sweep", number),
+                          .order = sweep.order,
+                          .slots = sweep.slots,
+                          .assignments = {sweep.assignment},
+                          .lanes = sweep.lanes,
+                          .rows = sweep.rows,
+                          .sweep = sweep,
+                          .kind = "sweep"}};
+  codegen::Sources sources(buffers, kernel.launch.slots);
+  const codegen::Point point =
+      print_stores(request, sweep.stores, sources,
+                   {.order = sweep.order, .rows = sweep.rows, .row_axis = sweep.row_axis}, kernel.needs);
+  std::vector<int> outputs;
+  outputs.reserve(sweep.stores.size());
+  for (const passes::Store& store : sweep.stores)
+    outputs.push_back(sources.find(buffers.destination[store.field], store.component));
+  kernel.needs.folds = sweep.folds;
+  kernel.launch.params = kernel.needs.params;
+  kernel.launch.uses_step = kernel.needs.step;
+  kernel.text = kernel_head(request, kernel.launch, sources.all(), point.text);
+  kernel.text += sweep_text(request, sweep, sources.all(), outputs, kernel.launch);
+  return kernel;
+}
+
+}  // namespace stencilc::backends::cuda

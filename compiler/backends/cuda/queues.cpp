@@ -1,0 +1,130 @@
+// Before:  each stage of each step goes over the whole array.
+// After:   each is a task that computes one plane in a turn, as late as its readers allow, so that queues are
+// short.
+#include "backends/cuda/cuda.hpp"
+
+namespace stencilc::backends::cuda {
+namespace {
+
+using plan::Dataflow;
+using plan::kX;
+using plan::kY;
+using plan::kZ;
+using plan::Pipeline;
+using Queue = Pipeline::Queue;
+
+void add_queues(Pipeline& pipeline) {
+  const Dataflow& flow = pipeline.flow;
+  for (int level = 0; level < pipeline.depth; ++level) {
+    std::vector<int>& queue_of = pipeline.queue_of.emplace_back(flow.values.size(), -1);
+    for (int value = 0; value < std::ssize(flow.values); ++value) {
+      if (!flow.values[value].input) continue;
+      const int successor = flow.values[value].successor;
+      queue_of[value] = level == 0 ? static_cast<int>(pipeline.queues.size())
+                                   : pipeline.queue_of[level - 1][successor >= 0 ? successor : value];
+      if (level == 0) pipeline.queues.push_back({.value = value});
+    }
+    for (int stage = 0; stage < std::ssize(flow.stages); ++stage) {
+      for (const int output : flow.stages[stage].outputs) {
+        queue_of[output] = static_cast<int>(pipeline.queues.size());
+        pipeline.queues.push_back({.value = output, .task = static_cast<int>(pipeline.tasks.size())});
+      }
+      pipeline.tasks.push_back({stage, level});
+    }
+  }
+}
+
+/// Backwards: a task runs as late, and as far out, as its readers need.
+void place_task(Pipeline& pipeline, int task, int prefetch) {
+  const Dataflow::Stage& stage = pipeline.flow.stages[pipeline.tasks[task].stage];
+  const std::vector<int>& queue_of = pipeline.queue_of[pipeline.tasks[task].level];
+  Queue own;
+  for (const int output : stage.outputs) {
+    const Queue& queue = pipeline.queues[queue_of[output]];
+    own.lag = std::min(own.lag, queue.lag);
+    for (int which = kZ; which <= kX; ++which) {
+      own.need_low.at(which) = std::max(own.need_low.at(which), queue.need_low.at(which));
+      own.need_high.at(which) = std::max(own.need_high.at(which), queue.need_high.at(which));
+    }
+  }
+  for (const int output : stage.outputs) {
+    Queue& queue = pipeline.queues[queue_of[output]];
+    std::tie(queue.lag, queue.need_low, queue.need_high) = std::tie(own.lag, own.need_low, own.need_high);
+  }
+  for (const auto& [value, offset] : stage.uses) {
+    Queue& read = pipeline.queues[queue_of[value]];
+    // Other warps' rows arrive after the barrier that ends the turn.
+    const int wait = (read.task < 0 ? prefetch : 0) + (offset[kY] != 0 ? 1 : 0);
+    read.lag = std::min(read.lag, own.lag - offset[kZ] - wait);
+    read.first_reader = task;
+    for (int which = kZ; which <= kX; ++which) {
+      read.reach_low.at(which) = std::max(read.reach_low.at(which), -offset.at(which));
+      read.reach_high.at(which) = std::max(read.reach_high.at(which), offset.at(which));
+      read.need_low.at(which) = std::max(read.need_low.at(which), own.need_low.at(which) - offset.at(which));
+      read.need_high.at(which) =
+          std::max(read.need_high.at(which), own.need_high.at(which) + offset.at(which));
+    }
+  }
+}
+
+void note_ages(Pipeline& pipeline, const Pipeline::Task& task) {
+  const Dataflow::Stage& stage = pipeline.flow.stages[task.stage];
+  const std::vector<int>& queue_of = pipeline.queue_of[task.level];
+  const int lag = pipeline.queues[queue_of[stage.outputs[0]]].lag;
+  for (const auto& [value, offset] : stage.uses) {
+    Queue& read = pipeline.queues[queue_of[value]];
+    const int age = lag - offset[kZ] - read.lag;
+    read.planes = std::max(read.planes, age + 1);
+    const auto youngest = [&](int& known) { known = known < 0 ? age : std::min(known, age); };
+    if (offset[kY] != 0) youngest(read.age_y), read.oldest_y = std::max(read.oldest_y, age);
+    if (offset[kX] != 0) youngest(read.age_x), read.oldest_x = std::max(read.oldest_x, age);
+    if (offset[kY] != 0 && offset[kX] != 0) youngest(read.age_xy);
+  }
+}
+
+}  // namespace
+
+Pipeline unroll_steps(const Dataflow& flow, int depth, int prefetch) {
+  Pipeline pipeline{.flow = flow, .depth = depth};
+  add_queues(pipeline);
+  for (int task = static_cast<int>(pipeline.tasks.size()) - 1; task >= 0; --task)
+    place_task(pipeline, task, prefetch);
+  for (const Pipeline::Task& task : pipeline.tasks) note_ages(pipeline, task);
+  for (const Queue& queue : pipeline.queues) {
+    for (int which = kZ; which <= kX; ++which) {
+      pipeline.halo_low.at(which) = std::max(pipeline.halo_low.at(which), queue.need_low.at(which));
+      pipeline.halo_high.at(which) = std::max(pipeline.halo_high.at(which), queue.need_high.at(which));
+    }
+    pipeline.lead_in = std::max(pipeline.lead_in, queue.need_low[kZ] - queue.lag);
+    pipeline.first_lag = std::min(pipeline.first_lag, queue.lag);
+  }
+  for (const Dataflow::Stage& stage : flow.stages) {
+    int reach = 0;
+    for (const Dataflow::Use& use : stage.uses) reach = std::max(reach, std::abs(use.offset[kZ]));
+    pipeline.step_reach += reach;
+  }
+  pipeline.step_reach =
+      std::min(pipeline.step_reach, std::max(pipeline.halo_low[kZ], pipeline.halo_high[kZ]));
+  return pipeline;
+}
+
+plan::Buffers spare_buffers(const plan::Request& request, const Dataflow& flow) {
+  plan::Buffers buffers = plan::plain_buffers(request);
+  for (int field = 0; field < std::ssize(request.problem.arrays); ++field) {
+    const FieldOptions& options = request.options(field);
+    if (options.temp) buffers.slots[field].owned = false;
+    const auto changing = std::ranges::count_if(flow.values, [&](const Dataflow::Value& value) {
+      return value.field == field && value.successor >= 0;
+    });
+    if (changing == 0) continue;
+    // A pass writes every cell of the components that change.
+    const Dims none = Dims::filled(options.rank, 0);
+    const Dims all = request.problem.arrays[field].shape.sub(0, options.rank);
+    buffers.add_spare(
+        field,
+        {none, changing == options.components.product() ? all : none, Dims::filled(options.rank, 1), {}});
+  }
+  return buffers;
+}
+
+}  // namespace stencilc::backends::cuda

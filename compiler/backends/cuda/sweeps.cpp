@@ -1,0 +1,250 @@
+// Shapes a GPU's sweep: the cells of a thread, the threads of a block, and what the code may assume.
+#include <fmt/format.h>
+
+#include <bit>
+#include <set>
+
+#include "backends/cuda/cuda.hpp"
+#include "ir/walk.hpp"
+#include "plan/rolled.hpp"
+
+namespace stencilc::backends::cuda {
+namespace {
+
+using plan::ArrayForm;
+using plan::Buffers;
+using plan::Request;
+using plan::RolledSum;
+using plan::Sweep;
+
+struct SweepFacts {
+  analysis::Work work;
+  /// The region's counts, and how far the reads spread, along each axis.
+  Dims counts;
+  Dims spread;
+  /// The bytes of the widest element in memory.
+  int element = 1;
+  /// Distinct components that are read.
+  int streams = 0;
+  /// Those that are read and written, for one cell.
+  int bytes = 0;
+  bool rolled = false;
+  /// A rolled sum moves along the fastest axis from turn to turn.
+  bool rolls_along_x = false;
+};
+
+/// Fills in the first part of `sweep`.
+SweepFacts start_sweep(const Request& request, const Buffers& buffers, const passes::Stage& stage,
+                       Sweep& sweep) {
+  sweep.assignment = stage.assignment;
+  sweep.order = loop_order(request, stage.rank);
+  sweep.cells = request.problem.cells[stage.assignment];
+  SweepFacts facts;
+  std::set<int> slots;
+  std::vector<ir::NodeRef> values;
+  for (const passes::Store& store : stage.stores) {
+    if (buffers.destination[store.field] < 0) continue;
+    sweep.stores.push_back(store);
+    // What a reduction widens for its sum does not stay in registers.
+    const bool folds = request.field(store.field).decl->fold.has_value();
+    sweep.folds = sweep.folds || folds;
+    values.push_back(folds && store.value->op == ir::Op::cast ? store.value->args[0] : store.value);
+    slots.insert(buffers.destination[store.field]);
+    facts.bytes += folds ? 0 : size_of(request.options(store.field).type);
+  }
+  facts.work = analysis::work_of(values);
+
+  analysis::Margin reach = analysis::Margin::none(stage.rank);
+  std::set<std::pair<int, int>> streams;
+  for (const analysis::Read& read : stage.reads) {
+    slots.insert(read.field);
+    if (streams.emplace(read.field, read.component).second)
+      facts.bytes += size_of(request.options(read.field).type);
+    reach.include(read.low);
+    reach.include(read.high);
+  }
+  facts.streams = static_cast<int>(streams.size());
+  for (const std::int64_t entry : sweep.order) {
+    const int axis = static_cast<int>(entry);
+    facts.counts.push_back(sweep.cells.box.count(axis));
+    facts.spread.push_back(reach.low[axis] + reach.high[axis]);
+  }
+  sweep.slots.assign(slots.begin(), slots.end());
+  for (const int slot : slots) {
+    if (request.field(buffers.slots[slot].field).decl->fold) continue;
+    sweep.array_slots.push_back(slot);
+    facts.element = std::max(facts.element, size_of(request.options(buffers.slots[slot].field).type));
+  }
+  for (const ir::NodeRef& node : ir::post_order(values)) {
+    const std::optional<RolledSum> rolled = plan::roll(*node);
+    if (!rolled) continue;
+    facts.rolled = true;
+    for (const RolledSum::Run& run : rolled->runs) {
+      facts.rolls_along_x = facts.rolls_along_x || run.shift[static_cast<int>(sweep.order.back())] != 0;
+    }
+  }
+  return facts;
+}
+
+void find_assumptions(const Request& request, const Buffers& buffers, const passes::Stage& stage,
+                      Sweep& sweep) {
+  const int rank = sweep.order.size();
+  const int x = static_cast<int>(sweep.order.back());
+  const bool any_size = request.problem.any_size;
+  sweep.unit_stride = true;
+  sweep.wide_offsets = any_size;
+  sweep.far_borders = any_size;
+  for (const int slot : sweep.slots) {
+    const std::vector<const ArrayForm*> forms = buffers.forms_of(slot);
+    for (const ArrayForm* form : forms) {
+      if (std::ranges::count(sweep.array_slots, slot) == 0) break;
+      sweep.unit_stride = sweep.unit_stride && (form->strides[x] == 1 || form->shape[x] == 1);
+      sweep.placed =
+          sweep.placed || form->origin != Dims::filled(rank, 0) || (any_size && buffers.slots[slot].owned);
+      sweep.wide_offsets = sweep.wide_offsets || needs_wide_offsets(*form);
+    }
+    const auto alike = [&](int other) {
+      const auto same = [&](const ArrayForm* form) { return same_geometry(*form, *forms[0]); };
+      const bool fixed = !any_size || (!buffers.slots[slot].owned && !buffers.slots[other].owned);
+      return other == slot || (fixed && std::ranges::all_of(forms, same) &&
+                               std::ranges::all_of(buffers.forms_of(other), same));
+    };
+    sweep.like.push_back(static_cast<int>(std::ranges::find_if(sweep.slots, alike) - sweep.slots.begin()));
+  }
+  const analysis::Box& box = sweep.cells.box;
+  for (int axis = 0; axis < rank; ++axis) {
+    sweep.wide_offsets =
+        sweep.wide_offsets || box.step[axis] > 1024 || box.high[axis] > 1 << 30 || box.low[axis] < -(1 << 30);
+    for (const analysis::Read& read : stage.reads) {
+      if (!analysis::has_border(request.field(read.field).borders[axis])) continue;
+      const ArrayForm& form = buffers.slots[read.field].form;
+      const std::int64_t beyond =
+          std::max(form.origin[axis] - box.low[axis] - read.low[axis],
+                   box.high[axis] + read.high[axis] - form.origin[axis] - form.shape[axis]);
+      sweep.outside_reads = sweep.outside_reads || box.low[axis] < form.origin[axis] ||
+                            box.high[axis] > form.origin[axis] + form.shape[axis];
+      // The idle lanes of a pack reach a little further.
+      sweep.far_borders = sweep.far_borders || beyond + (axis == x ? 16 : 0) >= form.shape[axis];
+    }
+  }
+}
+
+int widest_pack(const Request& request, const Buffers& buffers, const SweepFacts& facts, const Sweep& sweep) {
+  const int x = static_cast<int>(sweep.order.back());
+  if (request.problem.any_size || !sweep.unit_stride || sweep.placed || facts.rolls_along_x) return 1;
+  int lanes = 16 / facts.element;
+  for (const int slot : sweep.array_slots) {
+    const int size = size_of(request.options(buffers.slots[slot].field).type);
+    for (const ArrayForm* form : buffers.forms_of(slot)) {
+      lanes = std::min(lanes, pack_of(*form, size, x));
+      if (sweep.cells.box.low[x] < 0 || sweep.cells.box.high[x] > form->shape[x]) return 1;
+    }
+  }
+  return lanes;
+}
+
+void choose_registers(const Request& request, const Buffers& buffers, const SweepFacts& facts, Sweep& sweep) {
+  const int rank = facts.counts.size();
+  const int most_lanes = widest_pack(request, buffers, facts, sweep);
+  const std::int64_t live = std::max<std::int64_t>(facts.streams, std::ssize(sweep.stores));
+  const int words = std::max(facts.work.widest / 4, 1);
+  sweep.lanes = std::min(most_lanes, 8);
+  while (sweep.lanes > 1 && live * sweep.lanes * words > 36) sweep.lanes /= 2;
+  if (request.schedule.lanes != 0) sweep.lanes = std::min(request.schedule.lanes, most_lanes);
+
+  sweep.row_axis = rank > 2 && facts.spread[rank - 3] > 0 ? rank - 3 : std::max(rank - 2, 0);
+  // Each thread should have some 64 bytes in flight, and more rows share more of their loads.
+  const bool narrow = sweep.lanes * facts.element < 16;
+  const bool heavy = facts.work.loads > std::int64_t{8} * facts.streams;
+  const bool dense = rank == 2 && facts.work.loads > std::int64_t{32} * facts.streams && !facts.rolled;
+  const bool along_z = rank > 2 && sweep.row_axis == rank - 3;
+  sweep.rows = dense || (narrow && (heavy || !along_z)) ? 8 : heavy || along_z ? 4 : 2;
+  const std::int64_t instructions = facts.rolled ? 32 : facts.work.instructions;
+  while (sweep.rows > 1 &&
+         (live * sweep.lanes * words * sweep.rows > 48 || instructions * sweep.lanes * sweep.rows > 1600)) {
+    sweep.rows /= 2;
+  }
+  // Sums over boxes have so much to compute for each load that their loads would start late.
+  sweep.fetch_first = !facts.rolled && facts.work.loads > std::int64_t{25} * facts.streams;
+  // After a spill, the registers go to fewer cells.
+  if (request.problem.missed_registers > 0 && request.schedule.lanes == 0) sweep.lanes = sweep.rows = 1;
+  if (request.schedule.rows != 0) sweep.rows = request.schedule.rows;
+  while (sweep.rows > 1 && sweep.rows > facts.counts[sweep.row_axis]) sweep.rows /= 2;
+  if (rank == 1 || request.problem.any_size) sweep.rows = 1;
+}
+
+Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
+  const Dim3 threads = threads_needed(sweep, Indexing::automatic);
+  const auto fit = [](std::int64_t needed, std::int64_t most) {
+    return std::min(most, static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(needed))));
+  };
+  constexpr std::int64_t kThreads = 256;
+  const int rank = facts.counts.size();
+  // Where threads along y read each other's rows, a block should span several.
+  const bool shares_rows = rank > 2 && sweep.row_axis == rank - 3 && facts.spread[rank - 2] > 0;
+  Dim3 block;
+  block.x = fit(threads.x, rank == 1                                   ? kThreads
+                           : shares_rows && facts.spread[rank - 2] > 2 ? 32
+                           : shares_rows                               ? 64
+                                                                       : 128);
+  block.y = fit(threads.y, kThreads / block.x);
+  block.z = fit(threads.z, std::min<std::int64_t>(64, kThreads / block.x / block.y));
+  while (sweep.folds && block.product() < 32) block.x *= 2;
+  return block;
+}
+
+void shape_sweep(const Request& request, const Buffers& buffers, const passes::Stage& stage,
+                 const SweepFacts& facts, Sweep& sweep) {
+  sweep.outside_reads = facts.rolled;
+  find_assumptions(request, buffers, stage, sweep);
+  sweep.indexing = sweep.cells.listed ? Indexing::flat : request.schedule.indexing;
+  if (sweep.indexing != Indexing::automatic) {
+    const int most = sweep.indexing == Indexing::linear3d ? 3
+                     : sweep.indexing == Indexing::flat   ? kMaxRank
+                                                          : 4;
+    if (stage.rank > most) {
+      throw ScheduleError(fmt::format("the indexing {} takes up to {} axes, but the fields have {}; use {}",
+                                      name_of(sweep.indexing), most, stage.rank,
+                                      stage.rank == 4 ? "blockwise4d, block, flat or auto" : "flat or auto"));
+    }
+    return;
+  }
+  if (sweep.cells.dense()) choose_registers(request, buffers, facts, sweep);
+  const int x = static_cast<int>(sweep.order.back());
+  const auto whole_sectors = [&](int slot) {
+    const plan::Slot& own = buffers.slots[slot];
+    const int size = size_of(request.options(own.field).type);
+    return pack_of(own.form, size, x) * size >= 16;
+  };
+  sweep.aligned_warps = sweep.lanes == 1 && sweep.cells.dense() && sweep.unit_stride && !sweep.placed &&
+                        !request.problem.standalone && sweep.cells.box.low[x] % 32 != 0 &&
+                        sweep.cells.box.count(x) >= 96 &&
+                        std::ranges::all_of(sweep.array_slots, whole_sectors);
+  sweep.block = choose_block(facts, sweep);
+}
+
+plan::Estimate estimate(const plan::Machine& machine, const SweepFacts& facts, const Sweep& sweep) {
+  const auto cells = static_cast<double>(sweep.cells.listed.value_or(sweep.cells.box.cells()));
+  const auto instructions = static_cast<double>(facts.work.instructions);
+  const double work =
+      std::max(instructions * (facts.work.widest == 8 ? 1.6 : 1) / (machine.instructions_per_cycle * kWarp),
+               static_cast<double>(facts.work.loads) * facts.element / machine.levels[1].bytes_per_cycle / 2);
+  const bool cached = cells * facts.bytes < machine.levels[2].bytes * machine.cores;
+  const plan::Machine::Level& level = cached ? machine.levels[2] : machine.memory();
+  const double traffic = facts.bytes / level.bytes_per_cycle;
+  return {std::max(work, traffic) * cells / machine.cores + (cells > 0 ? machine.launch_cycles : 0),
+          cached ? 0.0 : facts.bytes, instructions, work > traffic ? "arithmetic" : level.name};
+}
+
+}  // namespace
+
+plan::Group plan_sweep(const Request& request, const plan::Machine& machine, const Buffers& buffers,
+                       int stage) {
+  Sweep sweep;
+  const SweepFacts facts = start_sweep(request, buffers, request.staged.stages[stage], sweep);
+  shape_sweep(request, buffers, request.staged.stages[stage], facts, sweep);
+  const plan::Estimate expected = estimate(machine, facts, sweep);
+  return {stage, stage, std::move(sweep), expected};
+}
+
+}  // namespace stencilc::backends::cuda

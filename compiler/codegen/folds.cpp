@@ -1,0 +1,42 @@
+// Prints what reductions need beside their sweeps.
+#include <fmt/format.h>
+
+#include "backends/backend.hpp"
+#include "codegen/render.hpp"
+
+namespace stencilc::codegen {
+namespace {
+
+std::string_view fold_name(std::optional<Fold> fold) {
+  constexpr std::array<std::string_view, 4> kFolds = {"kSum", "kProduct", "kLeast", "kMost"};
+  return fold ? kFolds.at(static_cast<int>(*fold)) : "kStored";
+}
+
+}  // namespace
+
+std::string fold_table(const plan::Request& request, const std::vector<passes::Store>& stores) {
+  std::vector<std::string_view> folds;
+  folds.reserve(stores.size());
+  for (const passes::Store& store : stores) folds.push_back(fold_name(request.field(store.field).decl->fold));
+  return render("common/outputs.in", {{"folds", listed(folds)}});
+}
+
+Kernel finish_kernel(const plan::Request& request, const passes::Stage& stage, int number) {
+  const ir::Program& program = request.staged.program;
+  const ir::FieldDecl& cells = *program.assignments[stage.assignment].block->finishes;
+  Kernel kernel{{.entry = fmt::format("sc_fold{}", number),
+                 .order = {0},
+                 .slots = {program.field_index(cells.name), program.field_index(cells.result->name)},
+                 .assignments = {stage.assignment},
+                 .finishes = true,
+                 .description = fmt::format("the partial results of {} are combined", cells.result->name)}};
+  kernel.needs.folds = true;
+  kernel.text = render(backends::CodeGenerator::of(request.target).file("finish.in"),
+                       {{"arguments", argument_structs(kernel.launch)},
+                        {"type", std::string(element_name(cells.options.type))},
+                        {"fold", std::string(fold_name(cells.fold))},
+                        {"entry", kernel.launch.entry}});
+  return kernel;
+}
+
+}  // namespace stencilc::codegen

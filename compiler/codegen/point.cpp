@@ -1,0 +1,264 @@
+#include "codegen/point.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "codegen/render.hpp"
+#include "ir/move.hpp"
+#include "ir/program.hpp"
+#include "plan/problem.hpp"
+#include "plan/rolled.hpp"
+
+namespace stencilc::codegen {
+namespace {
+
+using ir::NodeRef;
+using ir::Op;
+
+class PointPrinter {
+ public:
+  PointPrinter(const PointRequest& request, Needs& needs) : request_(request), needs_(needs) {}
+
+  Point print() {
+    std::vector<NodeRef> order;
+    ir::Rewriter collect(
+        [&](const NodeRef& node, const std::vector<NodeRef>&) { return order.emplace_back(node); },
+        // A rolled sum loads its own terms.
+        [&](const NodeRef& node) { return plan::roll(*node) ? order.emplace_back(node) : nullptr; });
+    for (const NodeRef& value : request_.values) collect(value);
+    for (const NodeRef& node : order) {
+      if (node->op == Op::sum) {
+        const std::optional<plan::RolledSum> rolled = plan::roll(*node);
+        rolled ? rolled_sum(node, *rolled) : sum(node);
+      } else if (!is_plain_load(*node) && !node->args.empty()) {
+        for (int row = 0; row < request_.rows; ++row) name(at_row(node, row));
+      }
+    }
+    std::string stores;
+    for (std::size_t output = 0; output < request_.values.size(); ++output) {
+      for (int row = 0; row < request_.rows; ++row) {
+        stores += fmt::format("    at.template store<{}, {}>({});  // {}\n", output, row,
+                              name(at_row(request_.values[output], row)), request_.targets[output]);
+      }
+    }
+    return {render("common/point.in", {{"number", std::to_string(request_.number)},
+                                       {"tables", tables_},
+                                       {"line_count", std::to_string(lines_.size())},
+                                       {"lines", line_table()},
+                                       {"output_count", std::to_string(request_.values.size())},
+                                       {"body", code_ + stores}}),
+            lines_};
+  }
+
+ private:
+  /// These wait for their first use, which keeps few of them live.
+  static bool is_plain_load(const ir::Node& node) {
+    return node.field || (node.op == Op::cast && node.args[0]->field);
+  }
+
+  [[nodiscard]] Dims along(int axis, std::int64_t distance) const {
+    Dims offset = Dims::filled(request_.order.size(), 0);
+    offset[axis] = distance;
+    return offset;
+  }
+  [[nodiscard]] Dims row_offset(int row) const {
+    return along(static_cast<int>(request_.order[request_.row_axis]), row);
+  }
+  NodeRef at_row(const NodeRef& node, int row) { return move_(node, row_offset(row)); }
+  [[nodiscard]] int loop_axis(int axis) const {
+    return static_cast<int>(std::ranges::find(request_.order, axis) - request_.order.begin());
+  }
+
+  std::string define(const std::string& value, const std::string& comment = "") {
+    std::string variable = fmt::format("t{}", variables_++);
+    code_ +=
+        fmt::format("    const auto {} = {};{}\n", variable, value, comment.empty() ? "" : "  // " + comment);
+    return variable;
+  }
+
+  /// Finds or adds the line of an access, and widens it to take the access in.
+  std::pair<int, std::int64_t> line_of(const ir::Node& access) {
+    Dims offset = plan::in_order(access.offset, request_.order);
+    const std::int64_t x = std::exchange(offset[offset.size() - 1], 0);
+    const int source = request_.source_of(access);
+    const auto [known, fresh] = line_numbers_.try_emplace({source, offset}, static_cast<int>(lines_.size()));
+    if (fresh) lines_.push_back({source, offset, x, x});
+    Line& line = lines_[known->second];
+    line.first = std::min(line.first, x);
+    line.last = std::max(line.last, x);
+    return {known->second, x};
+  }
+
+  std::string leaf(const ir::Node& node) {
+    if (node.number || node.param) return constant(node, Width::vector, needs_);
+    if (node.op == Op::extent) return fmt::format("i64v(at.extent({}))", loop_axis(node.axis));
+    if (node.op == Op::index) {
+      return define(fmt::format("at.template index<{}>() + i64v({})", loop_axis(node.axis), node.distance));
+    }
+    if (node.op == Op::step) {
+      needs_.step = true;
+      return "i64v(at.step())";
+    }
+    const auto [line, x] = line_of(node);
+    const std::string load = fmt::format("at.template load<{}, {}>()", line, x);
+    return define(
+        node.type == Type::boolean ? load + " != u8v(0)" : load,
+        fmt::format("{}[{}]{}", identifier(node.field->name), fmt::join(node.offset, ","),
+                    node.component.empty() ? "" : fmt::format("({})", fmt::join(node.component, ","))));
+  }
+
+  /// Operands are printed before their users, so this goes at most two levels down.
+  std::string name(const NodeRef& node) {
+    if (const auto known = names_.find(node.get()); known != names_.end()) return known->second;
+    std::vector<std::string> x;
+    for (const NodeRef& arg : node->args) x.push_back(name(arg));
+    return names_[node.get()] = x.empty() ? leaf(*node) : define(operation(*node, x, Width::vector, needs_));
+  }
+
+  /// Goes through the cells that are read, so that each load feeds all the rows that need it at once.
+  void sum(const NodeRef& node) {
+    std::vector<NodeRef> sums;
+    std::multimap<Dims, std::pair<int, std::size_t>> turns;
+    for (int row = 0; row < request_.rows; ++row) {
+      sums.push_back(at_row(node, row));
+      for (std::size_t tap = 0; tap < node->taps.size() && !names_.contains(sums.back().get()); ++tap) {
+        Dims cell = node->taps[tap];
+        cell[static_cast<int>(request_.order[request_.row_axis])] += row;
+        turns.emplace(cell, std::pair(row, tap));
+      }
+    }
+    std::vector<std::string> totals(request_.rows);
+    for (const auto& [cell, turn] : turns) {
+      const auto [row, tap] = turn;
+      const NodeRef& weight = sums[row]->weight(tap);
+      const std::string term = name(sums[row]->term(tap));
+      const std::string total = add_tap(weight, name(weight), term, totals[row], request_.math);
+      totals[row] = total == term ? term : define(total);
+    }
+    for (int row = 0; row < request_.rows; ++row) names_.try_emplace(sums[row].get(), totals[row]);
+  }
+
+  /// Gives each run a block of lines, in the order of `pattern`, and returns the table of runs.
+  std::string run_table(const plan::RolledSum& rolled, const std::vector<Line>& pattern) {
+    std::map<Dims, std::size_t> blocks;
+    std::string table;
+    const std::size_t first_block = lines_.size();
+    for (const plan::RolledSum::Run& run : rolled.runs) {
+      const Dims shift = plan::in_order(run.shift, request_.order);
+      const auto [block, fresh] = blocks.try_emplace(shift.sub(0, shift.size() - 1), lines_.size());
+      for (std::size_t i = 0; i < pattern.size(); ++i) {
+        Line moved = pattern[i];
+        for (int axis = 0; axis + 1 < shift.size(); ++axis) moved.offset[axis] += shift[axis];
+        if (fresh) lines_.push_back(moved);
+        Line& line = lines_[block->second + i];
+        line.first = fresh ? moved.first + shift.back() : std::min(line.first, moved.first + shift.back());
+        line.last = fresh ? moved.last + shift.back() : std::max(line.last, moved.last + shift.back());
+      }
+      std::uint32_t present = 0;
+      for (std::size_t place = 0; place < run.taps.size(); ++place)
+        present |= run.taps[place] < 0 ? 0 : 1U << place;
+      table += fmt::format("    {{{}, {:#x}u, {{{}}}}},\n", block->second - first_block, present,
+                           fmt::join(shift, ", "));
+    }
+    return table;
+  }
+
+  static std::string weight_table(const ir::Node& sum, const plan::RolledSum& rolled) {
+    std::string table;
+    for (const plan::RolledSum::Run& run : rolled.runs) {
+      std::vector<std::string> entries;
+      for (const int tap : run.taps) {
+        const ir::Node& weight = *sum.weight(std::max(tap, 0));
+        entries.push_back(tap < 0 ? "0"
+                          : weight.number
+                              ? literal(*weight.number, sum.typed())
+                              : std::to_string(ravel(weight.component, weight.param->options.shape)));
+      }
+      table += fmt::format("    {{{}}},\n", fmt::join(entries, ", "));
+    }
+    return table;
+  }
+
+  void rolled_sum(const NodeRef& node, const plan::RolledSum& rolled) {
+    const std::size_t length = rolled.runs[0].taps.size();
+    const std::string id = fmt::format("{}_{}", request_.number, variables_++);
+    const std::string type = type_name(node->typed(), Width::vector);
+    const ir::Node& first_weight = *node->weight(0);
+    // The loop has lines and names of its own, for the first run.
+    auto outer =
+        std::tuple(std::exchange(line_numbers_, {}), std::exchange(names_, {}), std::exchange(code_, ""));
+    const std::size_t first_line = lines_.size();
+    std::string totals;
+    for (std::size_t place = 0; place < length; ++place) {
+      const std::string entry = fmt::format("kWeights{}[turn][{}]", id, place);
+      const std::string weight =
+          define(first_weight.param ? fmt::format("{}({}[{}])", type, needs_.member(first_weight), entry)
+                                    : fmt::format("{}({})", type, entry));
+      for (int row = 0; row < request_.rows; ++row) {
+        Dims offset = row_offset(row);
+        offset[rolled.axis] += rolled.start + static_cast<std::int64_t>(place);
+        const std::string total = fmt::format("sum{}_{}", id, row);
+        // -0 changes no number that it is added to.
+        if (place == 0) totals += fmt::format("    {} {}(-0.0);\n", type, total);
+        const std::string added =
+            multiply_add(node->typed(), weight, name(move_(node->term(0), offset)), total, request_.math);
+        code_ +=
+            fmt::format("    {}{} = {};\n",
+                        rolled.holes ? fmt::format("if (run.present >> {} & 1) ", place) : "", total, added);
+      }
+    }
+    const std::vector<Line> pattern(lines_.begin() + static_cast<std::ptrdiff_t>(first_line), lines_.end());
+    lines_.resize(first_line);
+    constexpr std::int64_t kRunBytes = sizeof(int) * (2 + kMaxRank);
+    const std::int64_t weight_bytes = size_of(first_weight.param ? Type::i32 : node->typed());
+    needs_.table_bytes +=
+        std::ssize(rolled.runs) * (kRunBytes + static_cast<std::int64_t>(length) * weight_bytes);
+    tables_ += render("common/run_tables.in",
+                      {{"id", id},
+                       {"runs", run_table(rolled, pattern)},
+                       {"length", std::to_string(length)},
+                       {"type", std::string(first_weight.param ? "int" : element_name(node->typed()))},
+                       {"weights", weight_table(*node, rolled)}});
+    std::string body;
+    for (const char byte : code_)
+      body += (body.empty() || body.back() == '\n' ? "  " : "") + std::string(1, byte);
+    std::tie(line_numbers_, names_, code_) = std::move(outer);
+    code_ += totals + render("common/run_loop.in",
+                             {{"id", id}, {"turns", std::to_string(rolled.runs.size())}, {"body", body}});
+    for (int row = 0; row < request_.rows; ++row)
+      names_[at_row(node, row).get()] = fmt::format("sum{}_{}", id, row);
+  }
+
+  /// A line leads if no line of its source is a whole group of rows further on: its cells are new.
+  [[nodiscard]] std::string line_table() const {
+    std::map<int, Dims> furthest;
+    for (const Line& line : lines_) furthest[line.source] = std::max(furthest[line.source], line.offset);
+    std::string table;
+    for (const Line& line : lines_) {
+      Dims front = furthest[line.source];
+      const std::int64_t behind = front[request_.row_axis] - line.offset[request_.row_axis];
+      front[request_.row_axis] -= behind;
+      table += fmt::format("      {{{}, {}, {}, {}, {{{}}}}},\n", line.source, line.first, line.last,
+                           front == line.offset && behind < request_.rows, fmt::join(line.offset, ", "));
+    }
+    return table;
+  }
+
+  const PointRequest& request_;
+  Needs& needs_;
+  ir::Interner intern_;
+  ir::Mover move_{intern_};
+  std::unordered_map<const ir::Node*, std::string> names_;
+  std::map<std::pair<int, Dims>, int> line_numbers_;
+  std::vector<Line> lines_;
+  std::string code_;
+  std::string tables_;
+  int variables_ = 0;
+};
+
+}  // namespace
+
+Point print_point(const PointRequest& request, Needs& needs) { return PointPrinter(request, needs).print(); }
+
+}  // namespace stencilc::codegen

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "codegen/operations.hpp"
+
+namespace stencilc::codegen {
+
+/// The cells of one source at one offset along all but the fastest axis.
+struct Line {
+  int source = 0;
+  /// In loop order, with 0 for the fastest axis.
+  Dims offset;
+  /// The least and the greatest offset along the fastest axis.
+  std::int64_t first = 0;
+  std::int64_t last = 0;
+};
+
+struct PointRequest {
+  /// It is emitted as `Point<number>`.
+  int number = 0;
+  std::vector<ir::NodeRef> values;
+  /// For comments, and safe in them: one per value.
+  std::vector<std::string> targets;
+  Dims order;
+  /// This many neighbouring cells along that loop axis are computed together.
+  int rows = 1;
+  int row_axis = 0;
+  Math math = Math::reproducible;
+  std::function<int(const ir::Node& access)> source_of;
+};
+
+struct Point {
+  std::string text;
+  std::vector<Line> lines;
+};
+
+/// Prints what a cell loads, computes and stores, for any accessor.
+Point print_point(const PointRequest& request, Needs& needs);
+
+}  // namespace stencilc::codegen

@@ -1,0 +1,379 @@
+#include "codegen/standalone.hpp"
+
+#include "codegen/render.hpp"
+#include "ir/walk.hpp"
+
+namespace stencilc::codegen {
+namespace {
+
+std::string c_type(Type type) {
+  constexpr std::array<std::string_view, 11> kNames = {
+      "signed char",        "short", "int",    "long long",    "unsigned char", "unsigned short", "unsigned",
+      "unsigned long long", "float", "double", "unsigned char"};
+  return std::string(kNames.at(static_cast<std::size_t>(type)));
+}
+
+class Writer {
+ public:
+  Writer(const plan::Request& request, const KernelSource& source, const plan::GeometryRequest& geometry)
+      : request_(request),
+        program_(request.staged.program),
+        source_(source),
+        geometry_(geometry),
+        gpu_(request.target.backend == Backend::cuda) {}
+
+  std::string write(const std::string& name) {
+    for (const ir::ParamRef& param : program_.params) {
+      if (param->name == ir::kDrawOffset) line("const long long {} = 0;", param_name(*param));
+    }
+    for (int field = 0; field < std::ssize(program_.fields); ++field) declare(field);
+    for (std::size_t i = program_.assignments.size(); i-- > 0;) place(i);
+    for (int slot = 0; slot < std::ssize(source_.buffers.slots); ++slot) allocate(slot);
+    for (std::size_t i = 0; i < program_.assignments.size(); ++i) check_reads(i);
+    if (request_.problem.any_size) check_regions();
+    for (std::size_t i = 0; i < source_.launches.size(); ++i) prepare(i);
+    line("if (!host.ok()) return host.status;");
+    for (const plan::Rotation& rotation : source_.buffers.rotations)
+      line("host.copy(a{}, a{});", rotation.slots[1], rotation.slots[0]);
+    for (std::size_t i = 0; i < source_.launches.size(); ++i)
+      line("host.launch(kernel{0}::{1}, args{0}, shape{0});", i, source_.launches[i].entry);
+    for (const plan::Rotation& rotation : source_.buffers.rotations)
+      line("host.copy(a{}, a{});", rotation.slots[0], rotation.slots[1]);
+    if (std::ranges::any_of(source_.launches,
+                            [](const KernelLaunch& launch) { return !launch.sites.empty(); }))
+      line("host.check_indices();");
+
+    arguments_.insert(arguments_.end(), sizes_.begin(), sizes_.end());
+    for (const ir::ParamRef& param : program_.params) {
+      if (param->name == ir::kDrawOffset) continue;
+      const std::string type = c_type(param->options.type.value_or(Type::f64));
+      arguments_.push_back(fmt::format(fmt::runtime(param->options.shape.empty() ? "{} {}" : "const {}* {}"),
+                                       type, param_name(*param)));
+    }
+    if (std::ranges::any_of(source_.launches, &KernelLaunch::uses_step))
+      arguments_.emplace_back("long long step");
+    if (gpu_) arguments_.emplace_back("cudaStream_t stream");
+    return render("common/entry.in", {{"host", render(gpu_ ? "cuda/host.in" : "cpu/host.in")},
+                                      {"name", name},
+                                      {"gpu", gpu_},
+                                      {"arguments", listed(arguments_)},
+                                      {"body", body_}});
+  }
+
+ private:
+  template <class... Values>
+  void line(fmt::format_string<Values...> format, Values&&... values) {
+    body_ += "  " + fmt::format(format, std::forward<Values>(values)...) + "\n";
+  }
+
+  /// With a number, so that it can clash with nothing.
+  [[nodiscard]] std::string param_name(const ir::ParamDecl& param) const {
+    return fmt::format(
+        "p{}_{}",
+        std::ranges::find(program_.params, param.name, &ir::ParamDecl::name) - program_.params.begin(),
+        identifier(param.name));
+  }
+  [[nodiscard]] std::string field_name(int field) const {
+    return fmt::format("f{}_{}", field, identifier(request_.field(field).decl->name));
+  }
+
+  [[nodiscard]] bool is_list(int field) const {
+    return std::ranges::any_of(program_.assignments, [&](const ir::Assignment& each) {
+      return each.region && each.region->cells &&
+             each.region->cells->name() == request_.field(field).decl->name;
+    });
+  }
+
+  /// Whether some field of its group is read or written at a statement's own cells.
+  [[nodiscard]] bool has_cells(int field) const {
+    const analysis::Regions& regions = request_.staged.regions;
+    return std::ranges::any_of(regions.footprints, [&](const analysis::Footprint& own) {
+      return regions.group[own.field] == regions.group[field];
+    });
+  }
+
+  /// The sizes that all fields of a group share become arguments.
+  std::string shape_of(int field) {
+    if (const std::string& own = request_.field(field).decl->next_of; !own.empty())
+      field = program_.field_index(own);
+    const FieldOptions& options = request_.options(field);
+    const std::vector<int>& groups = request_.staged.regions.group;
+    if (!options.shape.empty()) return listed(options.shape);
+    bool fixed = !request_.problem.any_size && !is_list(field);
+    int like = field;
+    for (int other = static_cast<int>(groups.size()) - 1; other >= 0; --other) {
+      if (groups[other] != groups[field] || request_.options(other).temp) continue;
+      fixed = fixed || !request_.options(other).shape.empty();
+      like = other;
+    }
+    if (fixed) return listed(request_.problem.arrays[like].shape.sub(0, options.rank));
+    // Stages may join any fields of one rank, unless their shapes are known to differ.
+    const std::string prefix = is_list(field) ? field_name(field) + "_n"
+                               : request_.staged.uniform && has_cells(like)
+                                   ? fmt::format("n{}_", options.rank)
+                                   : fmt::format("g{}_n", like);
+    std::vector<std::string> names;
+    for (int axis = 0; axis < options.rank; ++axis) {
+      names.push_back(prefix + std::to_string(axis));
+      if (std::ranges::count(sizes_, "long long " + names.back()) == 0)
+        sizes_.push_back("long long " + names.back());
+    }
+    return listed(names);
+  }
+
+  /// From the slowest axis in memory to the fastest.
+  [[nodiscard]] Dims memory_order(int slot) const {
+    const plan::ArrayForm& form = source_.buffers.slots[slot].form;
+    Dims order;
+    for (int axis = 0; axis < form.shape.size(); ++axis) order.push_back(axis);
+    std::ranges::stable_sort(order, std::greater(), [&](std::int64_t entry) {
+      return std::pair(form.strides[static_cast<int>(entry)], form.shape[static_cast<int>(entry)] > 1);
+    });
+    return order;
+  }
+
+  void declare(int field) {
+    const FieldOptions& options = request_.options(field);
+    if (ir::is_hidden(*request_.field(field).decl)) return;
+    line("Array a{}({}, {{{}}}, {{{}}});  // {}", field, size_of(options.type), shape_of(field),
+         listed(options.components), identifier(request_.field(field).decl->name));
+    const std::string& name = request_.field(field).decl->name;
+    const auto is_paired = [&](const ir::GridPair& pair) { return pair.fine == name || pair.coarse == name; };
+    if (request_.problem.any_size && std::ranges::any_of(program_.grid_pairs, is_paired))
+      line("const Axes s{0} = a{0}.extent;", field);
+    if (options.temp) {
+      line("Cells need{}({});", field, options.rank);
+      return;
+    }
+    const bool written = request_.staged.regions.written(field);
+    arguments_.push_back(
+        fmt::format("{}{}* {}", written ? "" : "const ", c_type(options.type), field_name(field)));
+    line("host.bind(a{}, {}, {{{}}}, {{{}}}, {});", field, field_name(field), listed(memory_order(field)),
+         listed(options.strides),
+         gpu_ && !request_.problem.any_size && !is_list(field) ? 16 : size_of(options.type));
+  }
+
+  [[nodiscard]] std::string bound(const Expr& expr) const {
+    std::unordered_map<const ir::Node*, std::string> texts;
+    for (const ir::NodeRef& node : ir::post_order(expr.node())) {
+      std::vector<std::string> x;
+      for (const ir::NodeRef& arg : node->args) x.push_back(texts.at(arg.get()));
+      texts[node.get()] = node->number  ? node->number->text() + "ll"
+                          : node->param ? fmt::format("i64({})", value_of(*node))
+                          : node->array ? fmt::format("a{}.{}[{}]", program_.field_index(node->array->name),
+                                                      ir::info(node->op).name, node->axis)
+                                        : fmt::format("whole_{}({})", ir::info(node->op).name, listed(x));
+    }
+    return texts.at(expr.node().get());
+  }
+
+  [[nodiscard]] std::string value_of(const ir::Node& param) const {
+    return param_name(*param.param) +
+           (param.component.empty()
+                ? ""
+                : fmt::format("[{}]", ravel(param.component, param.param->options.shape)));
+  }
+
+  /// Backwards, since a temp is computed wherever the statements after it read it.
+  void place(std::size_t i) {
+    const analysis::Footprint& own = request_.staged.regions.footprints[i];
+    const ir::ProgramField& target = request_.field(own.field);
+    const Region* region = own.domain.region.get();
+    if (own.block) {
+      line("Cells c{}({});", i, region->slices.size());
+      for (int axis = 0; axis < std::ssize(region->slices); ++axis) {
+        const Slice& range = region->slices[axis];
+        line("c{0}.low[{1}] = {2}, c{0}.high[{1}] = {3};", i, axis, bound(*range.start), bound(*range.stop));
+      }
+      return;
+    }
+    if (own.domain.derived && request_.staged.regions.touched(own.field)) {
+      line("Cells c{}(a{}, {{}}, {{}});", i, own.field);
+    } else if (own.domain.derived) {
+      line("Cells c{} = need{};", i, own.field);
+      for (int axis = 0; axis < target.decl->options.rank; ++axis) {
+        if (analysis::has_border(target.borders[axis])) line("c{}.span(a{}, {});", i, own.field, axis);
+      }
+    } else {
+      line("Cells c{}(a{}, {{{}}}, {{{}}});", i, own.field, listed(own.domain.ghost.low),
+           listed(own.domain.ghost.high));
+    }
+    if (region != nullptr && region->cells) {
+      const int list = program_.field_index(region->cells->name());
+      line("host.list(c{}, {}, a{}, {{{}}});", i, field_name(list), list,
+           listed(plan::loop_order(request_, target.decl->options.rank)));
+    }
+    for (int axis = 0; region != nullptr && axis < std::ssize(region->slices); ++axis) {
+      const Slice& slice = region->slices[axis];
+      const std::string size = fmt::format("a{}.extent[{}]", own.field, axis);
+      const auto coordinate = [&](const Expr& given) {
+        return analysis::counts_from_end(given) ? fmt::format("end_if_zero({}, {})", bound(given), size)
+                                                : bound(given);
+      };
+      line("host.require(c{}.cut({}, {}, {}, {}, {}));", i, axis,
+           slice.start ? coordinate(*slice.start) : "0", slice.stop ? coordinate(*slice.stop) : size,
+           slice.step, slice.plane);
+    }
+    if (region != nullptr && region->parity) line("c{}.parity = {};", i, *region->parity);
+    if (target.decl->options.temp) line("need{}.take_in(c{}, {{}}, {{}});", own.field, i);
+    for (const analysis::Read& read : own.reads) {
+      if (request_.options(read.field).temp)
+        line("need{}.take_in(c{}, {{{}}}, {{{}}});", read.field, i, listed(read.low), listed(read.high));
+    }
+  }
+
+  void allocate(int slot) {
+    const plan::Slot& own = source_.buffers.slots[slot];
+    if (!own.owned || ir::is_hidden(*request_.field(own.field).decl)) return;
+    if (own.field != slot) {
+      line("Array a{} = a{};  // The next values.", slot, own.field);
+      line("host.allocate_like(a{});", slot);
+      return;
+    }
+    for (int axis = 0; axis < request_.options(slot).rank; ++axis) {
+      if (analysis::has_border(request_.field(slot).borders[axis]) || request_.staged.regions.touched(slot))
+        line("need{0}.span(a{0}, {1});", slot, axis);
+    }
+    line("host.allocate(a{0}, need{0}, {{{1}}});", slot, listed(memory_order(slot)));
+  }
+
+  void check_reads(std::size_t i) {
+    const analysis::Footprint& own = request_.staged.regions.footprints[i];
+    for (const analysis::Read& read : own.reads) {
+      unsigned bordered = 0;
+      const std::vector<Sides<Border>>& borders = request_.field(read.field).borders;
+      for (std::size_t axis = 0; axis < borders.size(); ++axis) {
+        bordered |= ((borders[axis].low.mode != BorderMode::none ? 1U : 0U) |
+                     (borders[axis].high.mode != BorderMode::none ? 2U : 0U))
+                    << 2 * axis;
+      }
+      line("host.require(c{}.can_read(a{}, {{{}}}, {{{}}}, {:#x}));", i, read.field, listed(read.low),
+           listed(read.high), bordered);
+      const bool in_place = read.field == own.field && read.component == own.component &&
+                            read.version == own.version &&
+                            program_.assignments[i].update == ir::Update::plain;
+      // Whether such an update races depends on the sizes.
+      if (in_place && read.moved() && request_.problem.any_size) {
+        throw ArgumentError(
+            fmt::format("'{}' is updated in place, which must be checked for races; give emit a shape, and "
+                        "regions with fixed bounds",
+                        request_.field(own.field).decl->name));
+      }
+    }
+  }
+
+  /// What the runtime's `check_regions` does once the sizes are known.
+  void check_regions() {
+    const analysis::Regions& regions = request_.staged.regions;
+    for (std::size_t i = 0; regions.ghosts.inferred && i < regions.footprints.size(); ++i) {
+      if (!regions.footprints[i].domain.ghost.empty())
+        line("host.require(!c{}.empty() || a{}.bytes() == 0);", i, regions.footprints[i].field);
+    }
+    for (const ir::GridPair& pair : program_.grid_pairs) {
+      for (int axis = 0; axis < program_.field(pair.fine).decl->options.rank; ++axis) {
+        line("host.require(sizes_fit(s{1}[{0}], s{2}[{0}], {3}, {4}));", axis,
+             program_.field_index(pair.fine), program_.field_index(pair.coarse),
+             analysis::pairs_evenly(program_, pair, axis), pair.centering == Centering::node);
+      }
+    }
+    for (const analysis::PartialRead& read : analysis::find_partial_reads(program_, regions)) {
+      const auto is_listed = [&](std::size_t i) {
+        return program_.assignments[i].region && program_.assignments[i].region->cells;
+      };
+      if (is_listed(read.reader) || std::ranges::any_of(read.writers, is_listed) ||
+          std::ranges::any_of(request_.field(read.field).borders, analysis::has_border)) {
+        throw ArgumentError(
+            fmt::format("the temp '{0}' is written in part, and source for any size cannot tell whether the "
+                        "cells that are read "
+                        "are among those; begin with '{0} = 0'",
+                        request_.field(read.field).decl->name));
+      }
+      std::vector<std::string> writers;
+      writers.reserve(read.writers.size());
+      for (const std::size_t writer : read.writers) writers.push_back(fmt::format("c{}", writer));
+      for (const Dims& offset : read.offsets)
+        line("host.require(c{}.reads_within({{{}}}, {{{}}}));", read.reader, listed(writers), listed(offset));
+    }
+  }
+
+  void prepare(std::size_t i) {
+    const KernelLaunch& launch = source_.launches[i];
+    const int assignment = launch.assignments.back();
+    const std::string order = listed(launch.order);
+    line("kernel{0}::Args args{0}{{}};", i);
+    const analysis::Footprint& own = request_.staged.regions.footprints[assignment];
+    if (!launch.sites.empty()) line("args{}.launch.fault = host.fault_record();", i);
+    line("describe(args{}, c{}, {}, {{{}}}, {{{}}}, {});", i, assignment,
+         own.block ? fmt::format("c{}.counts()", assignment) : fmt::format("a{}.extent", own.field), order,
+         listed(launch.tile), launch.uses_step ? "step" : "0");
+    for (std::size_t box = 0; box < launch.assignments.size(); ++box)
+      line("describe(args{}.box[{}], c{}, {{{}}});", i, box, launch.assignments[box], order);
+    if (launch.plane > 0)
+      line("args{0}.launch.pitch = {1}, args{0}.launch.plane = {2};", i, launch.pitch, launch.plane);
+    for (std::size_t place = 0; place < launch.slots.size(); ++place) {
+      const ir::ProgramField& field = request_.field(source_.buffers.slots[launch.slots[place]].field);
+      const Dims axes = launch.order_for(field.decl->options.rank);
+      line("args{}.field[{}] = a{}.in_order({{{}}});", i, place, launch.slots[place], listed(axes));
+      for (int side = 0; side < 2 * axes.size(); ++side) {
+        const Sides<Border>& sides = field.borders[axes[side / 2]];
+        const Border& border = side % 2 == 0 ? sides.low : sides.high;
+        const ir::Node& value = *border.value.node();
+        const Type type = field.decl->options.type;
+        if (border.mode != BorderMode::constant) continue;
+        line("args{}.field[{}].fill[{}][{}] = {};", i, place, side / 2, side % 2,
+             value.number ? fmt::format("{:#x}ull", value.number->bits(type))
+                          : fmt::format("bits_of({}({}))", element_name(type), value_of(value)));
+      }
+    }
+    for (std::size_t use = 0; use < launch.params.size(); ++use) {
+      const ir::ParamDecl& param = *launch.params[use].param;
+      line("assign(args{}.params.{}, {});", i, launch.params[use].member(use), param_name(param));
+    }
+    if (launch.pipelined) {
+      line("const Shape shape{}{{false, dim3({}, {}), {{{}, 1, 1}}, {}}};", i, launch.geometry.block.x,
+           launch.geometry.block.y, launch.geometry.grid.x, launch.scratch_bytes);
+    } else if (gpu_ && !launch.sweep) {
+      const Dim3 block = geometry_.block.value_or(launch.order.size() > 1 ? Dim3{32, 4} : Dim3{128});
+      line("const Shape shape{0} = host.each_shape(args{0}, {{{1}}}, dim3({2}, {3}, {4}));", i,
+           listed(launch.each_order), block.x, block.y, block.z);
+    } else if (gpu_) {
+      shape_launch(i, *launch.sweep);
+    } else {
+      line("const Shape shape{}{{c{}.empty(), {}}};", i, assignment, launch.scratch_bytes);
+    }
+  }
+
+  void shape_launch(std::size_t i, const plan::Sweep& sweep) {
+    plan::GeometryRequest wanted = geometry_;
+    // For any size, the entry point itself checks that the grid suits the region.
+    if (request_.problem.any_size)
+      wanted = {.block = geometry_.block, .permute_block = geometry_.permute_block};
+    Dim3 block = plan::launch_geometry(sweep, wanted).block;
+    if (geometry_.grid && geometry_.block) block = *geometry_.block;
+    if (sweep.cells.listed && !geometry_.block) block = {256};
+    const Dim3 grid = geometry_.grid.value_or(Dim3{0, 0, 0});
+    line(
+        "const Shape shape{0} = host.shape(args{0}, {{{1}}}, '{2}', {3}, {4}, {5}, dim3({6}, {7}, {8}), "
+        "dim3({9}, {10}, {11}), {12});",
+        i, listed(sweep.order), "alrbf"[static_cast<int>(sweep.indexing)], sweep.lanes, sweep.rows,
+        sweep.row_axis, block.x, block.y, block.z, grid.x, grid.y, grid.z, !geometry_.range_check);
+  }
+
+  const plan::Request& request_;
+  const ir::Program& program_;
+  const KernelSource& source_;
+  const plan::GeometryRequest& geometry_;
+  bool gpu_;
+  std::vector<std::string> arguments_;
+  std::vector<std::string> sizes_;
+  std::string body_;
+};
+
+}  // namespace
+
+std::string entry_point(const plan::Request& request, const KernelSource& source, const std::string& name,
+                        const plan::GeometryRequest& geometry) {
+  return Writer(request, source, geometry).write(name);
+}
+
+}  // namespace stencilc::codegen

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "plan/each.hpp"
+#include "plan/machine.hpp"
+#include "plan/pipeline.hpp"
+#include "plan/wavefront.hpp"
+
+namespace stencilc::plan {
+
+/// Combines the partial results of a reduction.
+struct Finish {};
+
+/// The stages from `first` to `last`, as one kernel.
+struct Group {
+  int first = 0;
+  int last = 0;
+  std::variant<Finish, Each, Wavefront, Sweep, Pipeline> traversal;
+  Estimate estimate;
+};
+
+/// How a staged program is run: its groups in order, and then the rotation of the arrays.
+struct Plan {
+  Buffers buffers;
+  std::vector<Group> groups;
+  /// The most steps that one pass takes. It is above 1 only if there is one group.
+  int depth = 1;
+  /// Whether the arrays rotate after each step of a pass, or once.
+  bool rotates_each_step = true;
+  /// The other plans that were weighed, each with what it would take or what stands in its way.
+  std::vector<std::string> rejected;
+
+  /// For one step.
+  [[nodiscard]] double cycles() const;
+};
+
+/// The group of a stage with computed indices, or nothing if that writes nothing.
+std::optional<Group> irregular_group(const Request& request, const Machine& machine, const Buffers& buffers,
+                                     int stage);
+
+/// Takes the memory from the temps that no group of the plan stores.
+void free_ring_temps(const Request& request, const std::vector<Nest>& nests, Buffers& buffers);
+
+/// "4 steps in a pass: 1.3 times as long"
+std::string slower(std::string_view other, double cycles, double best_cycles);
+
+}  // namespace stencilc::plan

@@ -1,0 +1,222 @@
+// Random time loops with what real solvers have: many fields and stages, costly values that neighbours share,
+// wide and one-sided reaches, colours, updates in place, regions and walls.
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "generator.hpp"
+
+namespace {
+
+class SolverGenerator {
+ public:
+  explicit SolverGenerator(Dice& dice) : dice_(dice) {}
+
+  Case generate() {
+    rank_ = dice_.pick<int>({1, 2, 2, 2, 3, 3, 3, 3, 4});
+    reach_ = rank_ > 3 ? 1 : dice_.pick<int>({1, 1, 1, 2, 2, rank_ == 3 ? 4 : 7});
+    bordered_ = dice_.chance(55);
+    type_ = dice_.word({"f32", "f64"});
+    for (int axis = 0; axis < rank_; ++axis) wraps_.push_back(dice_.chance(35));
+    walls_ = dice_.chance(50) ? borders() : "";
+    for (int i = dice_.pick<int>({1, 2, 3, 4, 6, 10}); i > 0; --i)
+      declare(fmt::format("u{}", i), dice_.chance(55));
+    for (int i = dice_.pick<int>({0, 1, 3}); i > 0; --i) constants_.push_back(field(fmt::format("c{}", i)));
+    for (int i = dice_.pick<int>({1, 2, 3, 4, 6, 12}); i > 0; --i) add_stage();
+    for (const State& state : states_) {
+      if (!state.in_place && dice_.chance(25))
+        text_ += fmt::format("next {} = {}\n", field("old_" + state.name).name, state.name);
+    }
+    // An `over` is written before the ghost layers are known.
+    for (std::size_t at; (at = text_.find('@')) != std::string::npos;)
+      text_.replace(at, 1, std::to_string(bordered_ ? 1 : widest_));
+    return {.text = fmt::format("param p = 0.375\n{}{}", bordered_ ? "" : fmt::format("ghost {}\n", widest_),
+                                text_),
+            .shape = shape(),
+            .steps = dice_.pick<int>({1, 2, 3, 4, 5, 7, 9}),
+            .math = dice_.chance(15) ? stencilc::Math::exact : stencilc::Math::reproducible,
+            .threads = dice_.between(1, 4),
+            .cpu_schedule = schedule({{"lanes", {"1", "4", "8"}},
+                                      {"rows", {"2", "3"}},
+                                      {"tile_y", {"1", "3", "7"}},
+                                      {"tile_x", {"6", "16", "40"}},
+                                      {"front", {"1", "2", "5"}},
+                                      {"chunk", {"4", "9", "100"}}}),
+            .cuda_schedule = schedule({{"lanes", {"1", "2"}},
+                                       {"rows", {"1", "2", "3"}},
+                                       {"block", {"32x4", "32x8"}},
+                                       {"chunk", {"4", "9"}}})};
+  }
+
+ private:
+  /// Something that can be read, and how far around a cell its own reads go.
+  struct Term {
+    std::string name;
+    int reach = 0;
+  };
+  struct State : Term {
+    bool in_place = false;
+  };
+
+  stencilc::Dims shape() {
+    stencilc::Dims result;
+    const std::vector<int> inner = {0, 900, 70, 18, 6};
+    for (int axis = 0; axis < rank_; ++axis) {
+      const int most = axis == rank_ - 1 && rank_ > 1 ? 60 : inner[rank_];
+      const int cells = dice_.chance(6) ? dice_.between(1, 3) : dice_.between(most / 3, most);
+      result.push_back((cells + (bordered_ ? 0 : 2 * widest_) + 1) / 2 * 2 + (dice_.chance(25) ? 1 : 0));
+    }
+    return result;
+  }
+
+  std::string schedule(const std::vector<std::pair<std::string, std::vector<std::string>>>& keys) {
+    std::string text = dice_.chance(65) ? fmt::format("depth={},", dice_.between(2, 4)) : "";
+    if (dice_.chance(45)) text += dice_.chance(80) ? "fuse=on," : "fuse=off,";
+    for (const auto& [key, values] : keys)
+      text += dice_.chance(45) ? fmt::format("{}={},", key, dice_.word(values)) : "";
+    return text;
+  }
+
+  std::string borders() {
+    const auto mode = [&] {
+      return dice_.word({"edge", "reflect", "symmetric", "constant(1)", "dirichlet(p)", "neumann(0.25)"});
+    };
+    std::vector<std::string> axes;
+    for (int axis = 0; axis < rank_; ++axis) {
+      const std::string low = mode();
+      axes.push_back(wraps_[axis] && dice_.chance(95) ? "wrap"
+                     : dice_.chance(30)               ? fmt::format("({}, {})", low, mode())
+                                                      : low);
+    }
+    return fmt::format("{}", fmt::join(axes, ", "));
+  }
+
+  Term field(const std::string& name, const std::string& kind = "field") {
+    text_ += fmt::format("{} {}: {}[{}D]\n", kind, name, type_, rank_);
+    if (bordered_ && (kind == "field" || dice_.chance(25)))
+      text_ += fmt::format("boundary {}: {}\n", name, walls_.empty() ? borders() : walls_);
+    return {name};
+  }
+
+  void declare(const std::string& name, bool in_place) { states_.push_back({field(name), in_place}); }
+
+  std::string offset(int axis, int distance) const {
+    std::vector<int> entries(rank_);
+    entries[axis] = distance;
+    return fmt::format("[{}]", fmt::join(entries, ","));
+  }
+  int moved_axis() { return dice_.between(std::max(rank_ - 3, 0), rank_ - 1); }
+
+  /// A central, one-sided or diagonal difference.
+  Term difference(const Term& of) {
+    const int axis = moved_axis();
+    const int reach = of.reach > 4 ? 1 : dice_.between(1, reach_);
+    const int side = dice_.pick<int>({-1, 1});
+    const std::string far = of.name + offset(axis, side * reach);
+    const int kind = dice_.between(0, 3);
+    const std::string near = kind == 0 ? of.name
+                             : kind == 1
+                                 ? fmt::format("({}{}){}", of.name, offset(axis, -side),
+                                               offset((axis + 1) % rank_ == 0 ? axis : axis + 1, side))
+                                 : of.name + offset(axis, -side * dice_.between(1, reach));
+    return {fmt::format("({} - {})", far, near), of.reach + reach};
+  }
+
+  /// `spared` is not read, not even through a shared value.
+  Term expression(int terms, const std::string& spared = "") {
+    std::vector<Term> readable = constants_;
+    for (const State& state : states_) {
+      if (state.name != spared) readable.push_back(state);
+    }
+    Term sum{
+        dice_.word({"p", "0.125", fmt::format("f32(index({})) / 64", rank_ - 1), "f32(step) / 8", "p", "p"})};
+    for (; terms > 0 && !readable.empty(); --terms) {
+      const Term of =
+          spared.empty() && !shared_.empty() && dice_.chance(65) ? dice_.pick(shared_) : dice_.pick(readable);
+      const Term term = dice_.chance(75) ? difference(of) : of;
+      sum = {fmt::format("{} {} {}/8 * {}", sum.name, dice_.word({"+", "-"}), dice_.between(1, 3), term.name),
+             std::max(sum.reach, term.reach)};
+    }
+    return sum;
+  }
+
+  /// Costly enough to be kept.
+  void add_shared(const std::string& spared) {
+    const Term a = expression(2, spared);
+    const Term b = expression(1, spared);
+    const std::string name = fmt::format("g{}", ++names_);
+    const std::string value = fmt::format(
+        fmt::runtime(dice_.word({"({}) / (2 + ({})^2)", "sqrt(abs({})) * min({}, 1)", "({}) * ({})"})),
+        a.name, b.name);
+    if (dice_.chance(50)) {
+      text_ += fmt::format("let {} = {}\n", name, value);
+    } else {
+      text_ += fmt::format("{} = {}\n", field(name, "temp").name, value);
+    }
+    shared_.push_back({name, std::max(a.reach, b.reach)});
+  }
+
+  std::string region(bool sparse) {
+    std::vector<std::string> slices(rank_, "@:-@");
+    if (!sparse || dice_.chance(40))
+      slices[dice_.between(0, rank_ - 1)] = sparse ? "@:-@:2" : dice_.word({"@", "-@-1", "@:@+3", "-@-2:-@"});
+    return fmt::format("[{}]", fmt::join(slices, ", "));
+  }
+
+  void add_colours(const State& state) {
+    std::string neighbours = "p";
+    for (int axis = std::max(rank_ - 3, 0); axis < rank_; ++axis)
+      neighbours += fmt::format(" + {0}{1} + {0}{2}", state.name, offset(axis, -1), offset(axis, 1));
+    const Term rest = expression(1, state.name);
+    widest_ = std::max(widest_, rest.reach);
+    text_ += fmt::format("for colour in 0..2 {{ over {} parity colour {{ {} = ({}) / 8 + {} }} }}\n",
+                         region(true), state.name, neighbours, rest.name);
+  }
+
+  void add_stage() {
+    const State state = dice_.pick(states_);
+    if (state.in_place && dice_.chance(20)) return add_colours(state);
+    if (dice_.chance(4)) {
+      text_ += fmt::format("reduce top{0}: max = {1}\n{2}{1} = {1} / (1 + abs(top{0}))\n", ++names_,
+                           state.name, state.in_place ? "" : "next ");
+      return;
+    }
+    // A value that was shared before may read the field that is now written in place.
+    const bool spares = state.in_place && dice_.chance(85);
+    if (spares || dice_.chance(30)) shared_.clear();
+    for (int i = dice_.pick<int>({0, 0, 1, 2, 3}); i > 0; --i) {
+      std::vector<State> all = states_;
+      if (spares) std::erase_if(states_, [&](const State& each) { return each.name == state.name; });
+      add_shared("");
+      states_ = std::move(all);
+    }
+    std::vector<State> all = states_;
+    if (state.in_place) std::erase_if(states_, [&](const State& each) { return each.name == state.name; });
+    const Term change = expression(dice_.between(1, 3));
+    states_ = std::move(all);
+    widest_ = std::max(widest_, change.reach);
+    const std::string line =
+        fmt::format("{}{} = {} / 2 + {}", state.in_place ? "" : "next ", state.name, state.name, change.name);
+    text_ +=
+        dice_.chance(15) ? fmt::format("over {} {{ {} }}\n", region(dice_.chance(25)), line) : line + "\n";
+  }
+
+  Dice& dice_;
+  int rank_ = 2;
+  int reach_ = 1;
+  int widest_ = 1;
+  int names_ = 0;
+  bool bordered_ = false;
+  std::vector<bool> wraps_;
+  std::string type_;
+  /// The borders of all fields, if they share them.
+  std::string walls_;
+  std::string text_;
+  std::vector<State> states_;
+  std::vector<Term> constants_;
+  std::vector<Term> shared_;
+};
+
+}  // namespace
+
+Case random_solver(Dice& dice) { return SolverGenerator(dice).generate(); }
