@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <csignal>
 #include <filesystem>
 #include <memory>
 #include <set>
@@ -40,6 +41,8 @@ int number_before(std::string_view line, std::string_view unit) {
   std::from_chars(line.begin() + (line.find_last_of(" (") + 1), line.end(), number);
   return number;
 }
+
+sighandler_t leave_signal(int /*number*/, sighandler_t /*handler*/) { return SIG_IGN; }
 
 std::map<std::string, runtime::Resources> read_resources(const std::string& log) {
   std::map<std::string, runtime::Resources> resources;
@@ -117,6 +120,8 @@ std::string Nvrtc::objection(int sm, int driver_major) const {
 
 Nvrtc::Nvrtc(system::Library library) : library_(std::move(library)) {
   call("nvrtcVersion", &major_, &minor_);
+  // While it parses, NVRTC would take over SIGINT and SIGTERM, and end the whole process on either.
+  library_.redirect("signal", reinterpret_cast<void*>(&leave_signal));
   // NVRTC opens this by its bare name, which fails in a folder that the loader does not search.
   const std::filesystem::path folder = std::filesystem::path(library_.path()).parent_path();
   const system::Library builtins({folder / fmt::format("libnvrtc-builtins.so.{}.{}", major_, minor_)});

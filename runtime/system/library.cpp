@@ -2,10 +2,14 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
+#include <span>
 
 namespace stencilc::system {
 
@@ -25,6 +29,24 @@ std::string Library::path() const {
 }
 
 void* Library::symbol(const char* name) const { return dlsym(handle_, name); }
+
+void Library::redirect(std::string_view import, void* replacement) const {
+  link_map* map = nullptr;
+  if (dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return;
+  std::map<Elf64_Sxword, Elf64_Xword> tables;
+  for (const Elf64_Dyn* entry = map->l_ld; entry->d_tag != DT_NULL; ++entry)
+    tables[entry->d_tag] = entry->d_un.d_val;
+  const auto* symbols = reinterpret_cast<const Elf64_Sym*>(tables[DT_SYMTAB]);
+  const auto* names = reinterpret_cast<const char*>(tables[DT_STRTAB]);
+  const auto page = static_cast<Elf64_Addr>(getpagesize());
+  for (const Elf64_Rela& call : std::span(reinterpret_cast<const Elf64_Rela*>(tables[DT_JMPREL]),
+                                          tables[DT_PLTRELSZ] / sizeof(Elf64_Rela))) {
+    const Elf64_Addr slot = map->l_addr + call.r_offset;
+    if (names + symbols[ELF64_R_SYM(call.r_info)].st_name == import &&
+        mprotect(reinterpret_cast<void*>(slot / page * page), page, PROT_READ | PROT_WRITE) == 0)
+      std::atomic_ref(*reinterpret_cast<void**>(slot)).store(replacement);
+  }
+}
 
 std::vector<std::string> plugin_places(const char* variable, const std::string& file) {
   if (const std::string given = environment(variable); !given.empty()) return {given};

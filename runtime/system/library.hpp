@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace stencilc::system {
@@ -17,6 +18,8 @@ class Library {
   [[nodiscard]] std::string path() const;
   /// Null if there is no such symbol.
   [[nodiscard]] void* symbol(const char* name) const;
+  /// Sends the library's own calls of a function that it imports to `replacement`.
+  void redirect(std::string_view import, void* replacement) const;
 
  private:
   void* handle_ = nullptr;

@@ -90,6 +90,24 @@ print(double())
     assert python(START + code, **gated).stdout == "0\n2.0\n2.0\n"
 
 
+def test_signals_reach_the_process_while_nvrtc_compiles(python, nvrtc):
+    code = """
+caught, going = [], True
+def pester():
+    while going:
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(0.005)
+signal.signal(signal.SIGTERM, lambda *_: caught.append(1))
+thread = threading.Thread(target=pester)
+thread.start()
+plan = sc.compile("field u: f32[2D]; next u = laplacian(u)", "cuda:sm_90", context=context).explain()
+going = False
+thread.join()
+print("registers" in plan, len(caught) > 0)
+"""
+    assert python(START + code).stdout == "True True\n"
+
+
 def test_the_process_ends_cleanly_beside_a_compilation_that_was_left(python, gated):
     code = """
 at_the_gate(lambda: signal.raise_signal(signal.SIGINT))
