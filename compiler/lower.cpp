@@ -44,7 +44,9 @@ KernelSource lower(const plan::Request& request, const plan::Plan& plan) {
   std::vector<codegen::Kernel> kernels;
   for (const plan::Group& group : plan.groups) {
     kernels.push_back(generator.print(request, plan.buffers, group, static_cast<int>(kernels.size())));
-    kernels.back().launch.estimate = group.estimate;
+    KernelLaunch& launch = kernels.back().launch;
+    launch.estimate = group.estimate;
+    for (int& slot : launch.slots) slot = group.moved.contains(slot) ? group.moved.at(slot) : slot;
   }
   source.text = codegen::source_file(request, kernels);
   for (codegen::Kernel& kernel : kernels) {

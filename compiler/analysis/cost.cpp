@@ -1,23 +1,53 @@
 #include "analysis/cost.hpp"
 
+#include <unordered_map>
+#include <unordered_set>
+
 #include "ir/walk.hpp"
 #include "ir/weight.hpp"
 
 namespace stencilc::analysis {
+namespace {
+
+int most_live(const std::vector<ir::NodeRef>& order) {
+  std::unordered_map<const ir::Node*, int> uses;
+  for (const ir::NodeRef& node : order) {
+    for (const ir::NodeRef& arg : node->args) ++uses[arg.get()];
+  }
+  std::unordered_set<const ir::Node*> live;
+  std::size_t most = 0;
+  for (const ir::NodeRef& node : order) {
+    for (const ir::NodeRef& arg : node->args) {
+      if (--uses[arg.get()] == 0) {
+        live.erase(arg.get());
+      } else if (arg->field || !arg->args.empty()) {
+        live.insert(arg.get());
+      }
+    }
+    most = std::max(most, live.size());
+  }
+  constexpr int kInHand = 3;
+  return static_cast<int>(most) + kInHand;
+}
+
+}  // namespace
 
 std::int64_t instructions_of(const ir::Node& node) {
   using ir::Op;
   if (node.op == Op::sum) return std::ssize(node.taps);
   if (node.op == Op::div || node.op == Op::sqrt || node.op == Op::floor_div || node.op == Op::mod) return 8;
+  if (node.op == Op::min || node.op == Op::max) return is_float(node.typed()) ? 2 : 1;
   return ir::info(node.op).op_class == ir::OpClass::transcendental ? 25 : node.op == Op::neg ? 0 : 1;
 }
 
 Work work_of(std::span<const ir::NodeRef> values) {
   using ir::Op;
-  Work work;
-  for (const ir::NodeRef& node : ir::post_order(values)) {
+  const std::vector<ir::NodeRef> order = ir::post_order(values);
+  Work work{.live = most_live(order)};
+  for (const ir::NodeRef& node : order) {
     work.widest = std::max(work.widest, size_of(node->typed()));
     if (node->field) ++work.loads;
+    if (node->op == Op::div || node->op == Op::sqrt) ++work.divisions;
     if (node->args.empty() || node->op == Op::neg) continue;
     work.instructions += instructions_of(*node);
     if (node->op == Op::sum) {

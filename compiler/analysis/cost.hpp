@@ -14,6 +14,10 @@ struct Work {
   /// Roughly, on a machine with fused multiply-adds.
   std::int64_t instructions = 0;
   std::int64_t loads = 0;
+  /// With square roots.
+  std::int64_t divisions = 0;
+  /// The most values that wait for another use, and the few in hand.
+  int live = 0;
   /// The bytes of the widest value.
   int widest = 1;
 };

@@ -9,8 +9,8 @@
 namespace stencilc {
 namespace {
 
+using ir::Clause;
 using ir::fail;
-using ir::Line;
 using Kind = ir::Action::Kind;
 
 constexpr std::array<std::string_view, 8> kAtomicNames = {
@@ -61,41 +61,41 @@ Statement each(const std::vector<Range>& ranges, std::vector<Statement> body) {
     ir::check_bound(range.stop, true);
     ir::check_forwards(range);
   }
-  return ir::make_statement(Line::Each{ranges, nullptr, std::move(body)});
+  return ir::make_statement(Clause::Each{ranges, nullptr, std::move(body)});
 }
 
 Statement each(const Field& field, std::vector<Statement> body) {
   std::vector<Range> ranges;
   for (int axis = 0; axis < field.options().rank; ++axis)
     ranges.push_back({field.origin(axis), field.origin(axis) + field.extent(axis)});
-  return ir::make_statement(Line::Each{ranges, field.node()->field, std::move(body)});
+  return ir::make_statement(Clause::Each{ranges, field.node()->field, std::move(body)});
 }
 
 Var::Var(std::string name, Expr initial, const VarOptions& options)
     : Expr(local_node({std::move(name), options.type, options.size})), initial_(std::move(initial)) {}
 
 Var::operator Statement() const {
-  return ir::make_statement(Line::Control{{Kind::define, node(), {initial_.node()}}});
+  return ir::make_statement(Clause::Control{{Kind::define, node(), {initial_.node()}}});
 }
 
 Counter::Counter(std::string name) : Expr(local_node({.name = std::move(name), .variable = false})) {}
 
 Statement if_(const Expr& condition, std::vector<Statement> body, std::vector<Statement> otherwise) {
   return ir::make_statement(
-      Line::Control{{Kind::branch, nullptr, {condition.node()}}, std::move(body), std::move(otherwise)});
+      Clause::Control{{Kind::branch, nullptr, {condition.node()}}, std::move(body), std::move(otherwise)});
 }
 
 Statement while_(const Expr& condition, std::vector<Statement> body) {
-  return ir::make_statement(Line::Control{{Kind::repeat, nullptr, {condition.node()}}, std::move(body)});
+  return ir::make_statement(Clause::Control{{Kind::repeat, nullptr, {condition.node()}}, std::move(body)});
 }
 
 Statement for_(const Counter& counter, const Range& range, std::vector<Statement> body) {
   ir::check_forwards(range);
-  return ir::make_statement(
-      Line::Control{{Kind::count, counter.node(), {range.first.node(), range.stop.node()}}, std::move(body)});
+  return ir::make_statement(Clause::Control{
+      {Kind::count, counter.node(), {range.first.node(), range.stop.node()}}, std::move(body)});
 }
 
-Statement break_() { return ir::make_statement(Line::Control{{Kind::leave}}); }
+Statement break_() { return ir::make_statement(Clause::Control{{Kind::leave}}); }
 
 Statement atomic(Atomic operation, const Expr& target, const std::vector<Expr>& operands,
                  const std::optional<Expr>& old) {
@@ -119,12 +119,12 @@ Statement atomic(Atomic operation, const Expr& target, const std::vector<Expr>& 
     if (!local || !local->variable || local->size > 0)
       fail({}, fmt::format("the result of {} goes to a var", name), "write 'var old = ...'");
   }
-  return ir::make_statement(Line::Control{std::move(action)});
+  return ir::make_statement(Clause::Control{std::move(action)});
 }
 
 Statement scan(const Expr& target, const Expr& value, const ScanOptions& options) {
   const Statement plain = assign(target, value);
-  const auto* line = std::get_if<ir::Assignment>(&plain.line().what);
+  const auto* line = std::get_if<ir::Assignment>(&plain.clause().what);
   if (line == nullptr) fail({}, "a scan writes a whole field");
   const ir::FieldDecl& field = *line->field;
   if (options.axis < 0 || options.axis >= field.options.rank)

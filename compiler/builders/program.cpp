@@ -11,8 +11,8 @@
 namespace stencilc {
 namespace {
 
+using ir::Clause;
 using ir::fail;
-using ir::Line;
 
 bool same(const ParamOptions& a, const ParamOptions& b) {
   const auto text = [](const ParamOptions& options) {
@@ -28,13 +28,13 @@ class Assembler {
 
   void add(const std::vector<Statement>& statements) {
     for (const Statement& line : statements) {
-      where_ = line.line().where;
-      std::visit([this](const auto& what) { this->add(what); }, line.line().what);
+      where_ = line.clause().where;
+      std::visit([this](const auto& what) { this->add(what); }, line.clause().what);
     }
   }
 
  private:
-  void add(const Line::Each& each) {
+  void add(const Clause::Each& each) {
     if (region_ || actions_ != nullptr) fail(where_, "'each' cannot stand inside 'over' or another 'each'");
     const ir::Location where = where_;
     for (const Range& range : each.ranges) {
@@ -58,7 +58,7 @@ class Assembler {
     return actions;
   }
 
-  void add(const Line::Control& control) {
+  void add(const Clause::Control& control) {
     if (actions_ == nullptr) {
       fail(where_,
            "vars, branches, run-time loops, atomics and stores at computed indices need an 'each' block",
@@ -106,7 +106,7 @@ class Assembler {
                                           .offset = Dims::filled(assignment.field->options.rank, 0),
                                           .component = assignment.component,
                                           .where = where_});
-      add(Line::Control{{ir::Action::Kind::store, cell, {assignment.value}}});
+      add(Clause::Control{{ir::Action::Kind::store, cell, {assignment.value}}});
       return;
     }
     use(assignment.value);
@@ -136,7 +136,7 @@ class Assembler {
     }
   }
 
-  void add(const Line::Over& over) {
+  void add(const Clause::Over& over) {
     refuse_in_block("'over'");
     if (region_) fail(where_, "an 'over' block cannot stand inside another");
     region_ = over.region;
@@ -149,7 +149,7 @@ class Assembler {
     region_ = nullptr;
   }
 
-  void add(const Line::Ghost& ghost) {
+  void add(const Clause::Ghost& ghost) {
     refuse_in_block("'ghost'");
     if (region_) fail(where_, "'ghost' is for the whole program and cannot stand in an 'over' block");
     if (!program_.ghost.empty()) fail(where_, "the ghost layers are given twice");
@@ -157,7 +157,7 @@ class Assembler {
     program_.ghost_where = where_;
   }
 
-  void add(const Line::Boundary& boundary) {
+  void add(const Clause::Boundary& boundary) {
     refuse_in_block("'boundary'");
     if (region_) fail(where_, "'boundary' is for the whole program and cannot stand in an 'over' block");
     if (!bordered_.insert(boundary.field->name).second) {
@@ -170,14 +170,14 @@ class Assembler {
     }
   }
 
-  void add(const Line::Declare& declare) {
+  void add(const Clause::Declare& declare) {
     use(declare.node);
     if (!declare.node->let) return;
     if (!listed_.insert(declare.node->let.get()).second) {
       fail(where_, fmt::format("the let '{}' is listed twice", declare.node->let->name));
     }
     if (actions_ != nullptr) {
-      add(Line::Control{{ir::Action::Kind::define, declare.node, {declare.node->args[0]}}});
+      add(Clause::Control{{ir::Action::Kind::define, declare.node, {declare.node->args[0]}}});
     } else {
       program_.lets.push_back({declare.node, program_.assignments.size()});
     }

@@ -97,7 +97,7 @@ Reduction::Reduction(std::string name, Fold op, const Expr& value)
 
 Statement inject(const Expr& target, const Field& series, const Field& points, const Expr& scale) {
   const Statement plain = assign(target, scale);
-  const auto* line = std::get_if<ir::Assignment>(&plain.line().what);
+  const auto* line = std::get_if<ir::Assignment>(&plain.clause().what);
   if (line == nullptr || line->field->options.temp || !is_float(line->field->options.type))
     fail({}, "inject adds to a field of floats, or to one of its components");
   ir::Assignment injection = *line;

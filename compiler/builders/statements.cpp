@@ -7,8 +7,8 @@
 namespace stencilc {
 namespace {
 
+using ir::Clause;
 using ir::fail;
-using ir::Line;
 
 Statement store(ir::Update update, const Expr& target, const Expr& value) {
   const ir::Node& node = *target.node();
@@ -17,7 +17,7 @@ Statement store(ir::Update update, const Expr& target, const Expr& value) {
   if (update == ir::Update::plain && (node.op == ir::Op::gather || node.local)) {
     if (node.local && !node.local->variable)
       fail({}, fmt::format("'{}' counts a loop, and cannot be assigned to", node.local->name));
-    return ir::make_statement(Line::Control{
+    return ir::make_statement(Clause::Control{
         {node.local ? ir::Action::Kind::set : ir::Action::Kind::store, target.node(), {value.node()}}});
   }
   if (node.op != ir::Op::access) {
@@ -60,7 +60,7 @@ void ir::check_bound(const Expr& bound, bool shapes) {
 }
 
 Statement ir::located(const Statement& statement, const Location& where) {
-  return Statement(std::make_shared<const Line>(Line{statement.line().what, where}));
+  return Statement(std::make_shared<const Clause>(Clause{statement.clause().what, where}));
 }
 
 Statement assign(const Expr& target, const Expr& value) { return store(ir::Update::plain, target, value); }
@@ -86,7 +86,7 @@ Statement over(Region region, std::vector<Statement> body) {
     if (slice.start) ir::check_bound(*slice.start, false);
     if (slice.stop) ir::check_bound(*slice.stop, false);
   }
-  return ir::make_statement(Line::Over{std::make_shared<const Region>(std::move(region)), std::move(body)});
+  return ir::make_statement(Clause::Over{std::make_shared<const Region>(std::move(region)), std::move(body)});
 }
 
 Statement ghost(std::vector<Sides<std::int64_t>> layers) {
@@ -99,7 +99,7 @@ Statement ghost(std::vector<Sides<std::int64_t>> layers) {
       }
     }
   }
-  return ir::make_statement(Line::Ghost{std::move(layers)});
+  return ir::make_statement(Clause::Ghost{std::move(layers)});
 }
 
 Statement ghost(std::int64_t layers) { return ghost(std::vector<Sides<std::int64_t>>{layers}); }
@@ -128,15 +128,15 @@ Statement boundary(const Field& field, std::vector<Sides<Border>> borders) {
       }
     }
   }
-  return ir::make_statement(Line::Boundary{field.node()->field, std::move(borders)});
+  return ir::make_statement(Clause::Boundary{field.node()->field, std::move(borders)});
 }
 
 Statement boundary(const Field& field, const Border& border) {
   return boundary(field, std::vector<Sides<Border>>{border});
 }
 
-Statement declare(const Field& field) { return ir::make_statement(Line::Declare{field.node()}); }
-Statement declare(const Param& param) { return ir::make_statement(Line::Declare{param.node()}); }
+Statement declare(const Field& field) { return ir::make_statement(Clause::Declare{field.node()}); }
+Statement declare(const Param& param) { return ir::make_statement(Clause::Declare{param.node()}); }
 
 Let::Let(std::string name, const Expr& value)
     : Expr(ir::share({.op = ir::Op::let,
@@ -145,6 +145,6 @@ Let::Let(std::string name, const Expr& value)
   ir::check_name(node()->let->name);
 }
 
-Let::operator Statement() const { return ir::make_statement(Line::Declare{node()}); }
+Let::operator Statement() const { return ir::make_statement(Clause::Declare{node()}); }
 
 }  // namespace stencilc

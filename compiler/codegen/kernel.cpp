@@ -108,14 +108,17 @@ std::string source_file(const plan::Request& request, const std::vector<Kernel>&
       functions.insert(generator.function(request.target, op, type));
   }
   std::string text =
-      render(generator.file("prelude.in"), {{"abi", render("common/abi.hpp")},
-                                            {"basics", render("common/basics.in")},
-                                            {"standalone", request.problem.standalone},
-                                            {"large_tables", table_bytes > kConstantBytes},
-                                            {"operations", operations},
-                                            {"derived", operations ? render("common/operations.in") : ""},
-                                            {"any_function", !functions.empty()},
-                                            {"functions", fmt::format("{}", fmt::join(functions, ""))}});
+      render(generator.file("prelude.in"),
+             {{"abi", render("common/abi.hpp")},
+              {"basics", render("common/basics.in")},
+              {"standalone", request.problem.standalone},
+              {"large_tables", table_bytes > kConstantBytes},
+              {"operations", operations},
+              {"quotients",
+               std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.quotients; })},
+              {"derived", operations ? render("common/operations.in") : ""},
+              {"any_function", !functions.empty()},
+              {"functions", fmt::format("{}", fmt::join(functions, ""))}});
   if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.scalars; }))
     text += render(generator.file("scalars.in"));
   if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.folds; }))

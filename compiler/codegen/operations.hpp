@@ -26,6 +26,7 @@ struct Needs {
   /// Whether it computes with single values, as the skeleton for `each` does.
   bool scalars = false;
   bool folds = false;
+  bool quotients = false;
   bool step = false;
   /// The size of its tables for rolled sums.
   std::int64_t table_bytes = 0;

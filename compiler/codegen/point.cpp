@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <set>
 
 #include "codegen/render.hpp"
 #include "ir/move.hpp"
@@ -27,14 +28,8 @@ class PointPrinter {
         // A rolled sum loads its own terms.
         [&](const NodeRef& node) { return plan::roll(*node) ? order.emplace_back(node) : nullptr; });
     for (const NodeRef& value : request_.values) collect(value);
-    for (const NodeRef& node : order) {
-      if (node->op == Op::sum) {
-        const std::optional<plan::RolledSum> rolled = plan::roll(*node);
-        rolled ? rolled_sum(node, *rolled) : sum(node);
-      } else if (!is_plain_load(*node) && !node->args.empty()) {
-        for (int row = 0; row < request_.rows; ++row) name(at_row(node, row));
-      }
-    }
+    for (const NodeRef& node : order) add(node);
+    while (!divisions_.empty()) divide();
     std::string stores;
     for (std::size_t output = 0; output < request_.values.size(); ++output) {
       for (int row = 0; row < request_.rows; ++row) {
@@ -55,6 +50,40 @@ class PointPrinter {
   /// These wait for their first use, which keeps few of them live.
   static bool is_plain_load(const ir::Node& node) {
     return node.field || (node.op == Op::cast && node.args[0]->field);
+  }
+
+  void add(const NodeRef& node) {
+    if (std::ranges::any_of(node->args, [&](const NodeRef& arg) { return unready_.contains(arg.get()); })) {
+      unready_.insert(waiting_.emplace_back(node).get());
+    } else if (request_.divisions > 0 && node->op == Op::div && node->type == Type::f64) {
+      unready_.insert(divisions_.emplace_back(node).get());
+      if (std::ssize(divisions_) == request_.divisions) divide();
+    } else if (node->op == Op::sum) {
+      const std::optional<plan::RolledSum> rolled = plan::roll(*node);
+      rolled ? rolled_sum(node, *rolled) : sum(node);
+    } else if (!is_plain_load(*node) && !node->args.empty()) {
+      for (int row = 0; row < request_.rows; ++row) name(at_row(node, row));
+    }
+  }
+
+  /// Prints the divisions that have gathered, and then what has waited for them.
+  void divide() {
+    needs_.quotients = true;
+    std::vector<std::string> started;
+    for (const NodeRef& node : std::exchange(divisions_, {})) {
+      for (int row = 0; row < request_.rows; ++row) {
+        const NodeRef own = at_row(node, row);
+        if (names_.contains(own.get())) continue;
+        const std::string dividend = name(own->args[0]);
+        const std::string divisor = name(own->args[1]);
+        started.push_back(fmt::format("t{}", variables_++));
+        code_ += fmt::format("    Quotient<kLanes> {}({}, {});\n", started.back(), dividend, divisor);
+        names_[own.get()] = started.back() + ".value";
+      }
+    }
+    if (!started.empty()) code_ += fmt::format("    settle({});\n", fmt::join(started, ", "));
+    unready_.clear();
+    for (const NodeRef& node : std::exchange(waiting_, {})) add(node);
   }
 
   [[nodiscard]] Dims along(int axis, std::int64_t distance) const {
@@ -252,6 +281,10 @@ class PointPrinter {
   std::unordered_map<const ir::Node*, std::string> names_;
   std::map<std::pair<int, Dims>, int> line_numbers_;
   std::vector<Line> lines_;
+  /// Divisions that have not started, the nodes that wait for them, and both.
+  std::vector<NodeRef> divisions_;
+  std::vector<NodeRef> waiting_;
+  std::set<const ir::Node*> unready_;
   std::string code_;
   std::string tables_;
   int variables_ = 0;

@@ -29,6 +29,8 @@ struct PointRequest {
   /// This many neighbouring cells along that loop axis are computed together.
   int rows = 1;
   int row_axis = 0;
+  /// This many f64 divisions of a cell start together, or 0 to leave each to the compiler.
+  int divisions = 0;
   Math math = Math::reproducible;
   std::function<int(const ir::Node& access)> source_of;
 };

@@ -121,10 +121,26 @@ class Layering {
       for (const int value : values) next += joins_earlier(first, next, value, apart) ? 0 : 1;
       first = next;
     }
-    return std::move(layers_);
+    std::vector<std::vector<int>> ordered;
+    add_in_order(root_inputs_, ordered);
+    std::ranges::reverse(ordered);
+    return ordered;
   }
 
  private:
+  /// Depth first, so that a layer is used up soon after it is made, and a cut between two parts few values.
+  void add_in_order(const std::vector<Use>& inputs, std::vector<std::vector<int>>& ordered) {
+    for (const Use& input : inputs) {
+      const auto layer = std::ranges::find_if(
+          layers_, [&](const auto& values) { return std::ranges::count(values, input.value) > 0; });
+      if (layer == layers_.end()) continue;
+      std::vector<int> values = std::move(*layer);
+      layers_.erase(layer);
+      for (const int value : values) add_in_order(inputs_.at(value), ordered);
+      ordered.push_back(std::move(values));
+    }
+  }
+
   using Spans = std::map<int, std::optional<Span>>;
 
   /// For each kept value and each field, where it is needed.

@@ -125,7 +125,7 @@ inline const std::string& shown_name(const FieldDecl& field) {
 inline constexpr std::string_view kDrawOffset = "'draws";
 
 /// What a `Statement` holds.
-struct Line {
+struct Clause {
   struct Over {
     std::shared_ptr<const Region> region;
     std::vector<Statement> body;
@@ -160,7 +160,7 @@ struct Line {
 
 template <class What>
 Statement make_statement(What what) {
-  return Statement(std::make_shared<const Line>(Line{std::move(what), {}}));
+  return Statement(std::make_shared<const Clause>(Clause{std::move(what), {}}));
 }
 
 /// `statement`, written at `where`.

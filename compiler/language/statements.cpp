@@ -104,7 +104,7 @@ void StatementParser::assignment() {
   add(where, [&] {
     const Expr value = update ? ir::apply(*update, {target, given}) : given;
     if (!is_next) return assign(target, value);
-    auto line = std::get<ir::Assignment>(next(target, value).line().what);
+    auto line = std::get<ir::Assignment>(next(target, value).clause().what);
     line.compound = update.has_value();
     return ir::make_statement(std::move(line));
   });

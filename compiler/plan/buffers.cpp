@@ -159,17 +159,22 @@ void Buffers::add_spare(int field, const analysis::Box& written) {
   slots.push_back({field, true, form});
 }
 
+ArrayForm temp_form(const Request& request, int field, const Dims& shape, const Dims& origin) {
+  const FieldOptions& options = request.options(field);
+  const Dims whole = shape.concat(options.components);
+  Dims components;
+  for (int axis = options.rank; axis < whole.size(); ++axis) components.push_back(axis);
+  return {whole, strides_in_order(whole, components.concat(loop_order(request, options.rank))), origin};
+}
+
 Buffers plain_buffers(const Request& request) {
   Buffers buffers;
   for (int field = 0; field < std::ssize(request.problem.arrays); ++field) {
     const FieldOptions& options = request.options(field);
     Slot& slot = buffers.slots.emplace_back(Slot{field, options.temp, request.problem.arrays[field]});
     buffers.destination.push_back(field);
-    if (!options.temp) continue;
-    Dims components;
-    for (int axis = options.rank; axis < slot.form.shape.size(); ++axis) components.push_back(axis);
-    slot.form.strides =
-        strides_in_order(slot.form.shape, components.concat(loop_order(request, options.rank)));
+    if (options.temp)
+      slot.form = temp_form(request, field, slot.form.shape.sub(0, options.rank), slot.form.origin);
   }
   return buffers;
 }

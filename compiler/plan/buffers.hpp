@@ -39,6 +39,9 @@ struct Buffers {
   void add_spare(int field, const analysis::Box& written);
 };
 
+/// A temp's array for some cells: dense, in loop order, with a block for each component.
+ArrayForm temp_form(const Request& request, int field, const Dims& shape, const Dims& origin);
+
 /// One slot for each field, which is written in place.
 Buffers plain_buffers(const Request& request);
 

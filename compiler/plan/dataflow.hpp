@@ -28,8 +28,10 @@ struct Dataflow {
     int successor = -1;
     /// What cells outside its stage's region have, or -1.
     int previous = -1;
-    /// It goes to an array after the last stage.
-    bool result = false;
+    /// The slot that it goes to after the last stage, or -1.
+    int destination = -1;
+
+    [[nodiscard]] bool result() const { return destination >= 0; }
   };
 
   struct Use {
@@ -45,6 +47,7 @@ struct Dataflow {
     /// With those that borders and regions add.
     std::vector<Use> uses;
     std::optional<int> parity;
+    analysis::Work work;
   };
 
   Dims order;
@@ -58,7 +61,6 @@ struct Dataflow {
   std::vector<Stage> stages;
   /// By field, component and version.
   std::map<std::array<int, 3>, int> versions;
-  analysis::Work work;
 
   /// The program's own axis for z, y or x.
   [[nodiscard]] int axis(int which) const { return static_cast<int>(order[axes.at(which)]); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -10,6 +11,7 @@ namespace stencilc::plan {
 inline constexpr Dim3 kLargestBlock{1024, 1024, 64};
 inline constexpr std::int64_t kMostThreads = 1024;
 inline constexpr Dim3 kLargestGrid{2147483647, 65535, 65535};
+inline constexpr std::array kEntries = {&Dim3::x, &Dim3::y, &Dim3::z};
 
 /// The grid may be larger than one launch takes.
 struct Geometry {
@@ -29,14 +31,18 @@ struct GeometryRequest {
   int most_threads = kMostThreads;
 };
 
-/// The threads that cover a sweep's region along x, y and z.
-Dim3 threads_needed(const Sweep& sweep, Indexing indexing);
+/// The cells of a sweep's region along each axis, from the fastest, and then ones.
+Dims counts_from_fastest(const Sweep& sweep);
+/// The threads along x, y and z that cover the region, with the automatic indexing.
+Dim3 threads_needed(const Sweep& sweep);
 
 /// Throws ScheduleError for a block or grid that cannot launch, or that misses or overruns the region.
 Geometry launch_geometry(const Sweep& sweep, const GeometryRequest& request);
 
-/// Gives the threads that a narrow axis cannot use to the axes after it.
-Dim3 fit_block(Dim3 request, Dim3 widths);
+/// Throws ScheduleError for a block that cannot launch.
+void check_block(const Dim3& block, std::int64_t most_threads);
+/// The block, halved until the kernel's registers allow it.
+Dim3 launchable(Dim3 block, const GeometryRequest& request);
 /// Halves the largest entry until the block's registers fit.
 Dim3 limit_registers(Dim3 block, std::int64_t registers, std::int64_t registers_per_block);
 

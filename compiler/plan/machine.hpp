@@ -40,6 +40,9 @@ struct Machine {
   [[nodiscard]] const Level& memory() const { return levels.back(); }
 };
 
+/// The bytes that a GPU's thread with so many registers can spill at next to no cost.
+inline int harmless_spill(int registers) { return registers / 4; }
+
 /// What a group is expected to take for one step.
 struct Estimate {
   double cycles = 0;

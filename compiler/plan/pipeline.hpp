@@ -39,12 +39,15 @@ struct Pipeline {
     /// just their outer rows there, and keep them in registers.
     int ring = 0;
     std::int64_t shared_place = 0;
+    std::int64_t staging_place = 0;
   };
 
   /// One stage at one time level.
   struct Task {
     int stage = 0;
     int level = 0;
+    /// Whether the warps that lie wholly in its halo branch around it.
+    bool skips = false;
   };
 
   Dataflow flow;
@@ -61,6 +64,9 @@ struct Pipeline {
   /// The turns before the front is at a tile's first plane, and the least lag. The greatest is 0.
   int lead_in = 0;
   int first_lag = 0;
+
+  /// The turns that a load spends on its way to shared memory, or 0 if loads go to registers.
+  int staged = 0;
 
   /// The cells that a tile is responsible for.
   std::array<std::int64_t, 3> tile{};

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <set>
-
 namespace stencilc::plan {
 
 double Plan::cycles() const {
@@ -28,19 +26,6 @@ std::optional<Group> irregular_group(const Request& request, const Machine& mach
                           group.estimate.instructions * work.widest /
                           (machine.instructions_per_cycle * machine.vector_bytes * machine.cores);
   return group;
-}
-
-void free_ring_temps(const Request& request, const std::vector<Nest>& nests, Buffers& buffers) {
-  std::set<int> stored;
-  for (const Nest& nest : nests) {
-    for (const passes::Store& store : nest.whole.stores) stored.insert(store.field);
-  }
-  for (const Nest& nest : nests) {
-    for (int stage = nest.first; stage < nest.last; ++stage) {
-      for (const passes::Store& store : request.staged.stages[stage].stores)
-        buffers.slots[store.field].owned = stored.contains(store.field);
-    }
-  }
 }
 
 std::string slower(std::string_view other, double cycles, double best_cycles) {

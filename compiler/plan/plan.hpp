@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -11,6 +12,9 @@
 
 namespace stencilc::plan {
 
+/// The share of its time that a plan must gain for each value that it stores in a temp's array.
+inline constexpr double kTempCharge = 0.03;
+
 /// Combines the partial results of a reduction.
 struct Finish {};
 
@@ -20,6 +24,8 @@ struct Group {
   int last = 0;
   std::variant<Finish, Each, Wavefront, Sweep, Pipeline> traversal;
   Estimate estimate;
+  /// The slots whose values an earlier group of the step has left in another slot.
+  std::map<int, int> moved;
 };
 
 /// How a staged program is run: its groups in order, and then the rotation of the arrays.
@@ -40,9 +46,6 @@ struct Plan {
 /// The group of a stage with computed indices, or nothing if that writes nothing.
 std::optional<Group> irregular_group(const Request& request, const Machine& machine, const Buffers& buffers,
                                      int stage);
-
-/// Takes the memory from the temps that no group of the plan stores.
-void free_ring_temps(const Request& request, const std::vector<Nest>& nests, Buffers& buffers);
 
 /// "4 steps in a pass: 1.3 times as long"
 std::string slower(std::string_view other, double cycles, double best_cycles);

@@ -91,46 +91,40 @@ class PartStepper final : public Stepper {
 
   std::int64_t run(std::int64_t first_step, std::int64_t steps,
                    const std::function<bool(std::int64_t)>& progress) override {
-    std::int64_t turns = 0;
-    std::int64_t done = 0;
+    Batches batches(
+        {first_step, steps, depth_, cheap_, part_ && part_->executable().source.rotates_each_step}, 1);
+    std::int64_t undone = 0;
     std::exception_ptr stopped;
     attempt([&] { each_run_->pack(0, stream(), side_); });
     post(*each_run_);
     finish(*each_run_);
     if (part_) attempt([&] { part_->begin(); });
     try {
-      std::int64_t batch = 1;
-      bool going = true;
       // All ranks must hear of a bad index while they still have the values from before its step.
       const bool may_fail =
           program_.regions.may_fail() && rank_.options.schedule.check_indices.value_or(true);
-      for (const Passes& some : passes_for(steps, depth_, cheap_)) {
-        for (std::int64_t left = some.count; left > 0 && going;) {
-          const auto start = std::chrono::steady_clock::now();
-          const std::int64_t count = std::min(left, batch);
-          for (std::int64_t pass = 0; pass < count; ++pass, turns += turns_in(some), done += some.steps_each)
-            take_pass({turns, 1, first_step + done, some.steps_each});
-          left -= count;
-          for_each_runner([&](Runner& runner) { runner.check_fault(); });
-          const bool slow = std::chrono::steady_clock::now() - start >= kProgressInterval;
-          try {
-            if (!ranks_.agree(std::exchange(failure_, nullptr), slow) && count == batch && !may_fail)
-              batch *= 2;
-          } catch (const ArgumentError& error) {
-            turns -= may_fail ? 1 : 0;
-            throw StepError(error.what(), first_step + done - (may_fail ? 1 : 0));
-          }
-          going = !progress || progress(done);
+      for (bool going = true; going && !batches.empty();) {
+        const Passes some = batches.next();
+        for (std::int64_t pass = 0; pass < some.count; ++pass)
+          take_pass({some.before + pass * turns_in(some), 1, some.first_step + pass * some.steps_each,
+                     some.steps_each});
+        for_each_runner([&](Runner& runner) { runner.check_fault(); });
+        try {
+          if (!ranks_.agree(std::exchange(failure_, nullptr), batches.slow()) && !may_fail) batches.grow();
+        } catch (const ArgumentError& error) {
+          undone = may_fail ? 1 : 0;
+          throw StepError(error.what(), first_step + batches.steps() - undone);
         }
+        going = !progress || progress(batches.steps());
       }
     } catch (...) {
       stopped = std::current_exception();
     }
-    if (part_) attempt([&] { part_->end(turns); });
+    if (part_) attempt([&] { part_->end(batches.turns() - undone); });
     const std::exception_ptr failure = std::exchange(failure_, nullptr);
     if (stopped) std::rethrow_exception(stopped);
     ranks_.agree(failure);
-    return done;
+    return batches.steps();
   }
 
   void set_parameters(const std::vector<std::vector<std::uint64_t>>& params) override {

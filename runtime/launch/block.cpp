@@ -12,7 +12,7 @@ void put(long long* to, const Dims& logical, const Dims& order) {
 sc_abi::Field field_entry(const ir::Program& program, const Binding& binding, const plan::Slot& slot,
                           const View& view, const Dims& order) {
   sc_abi::Field entry{.data = view.data()};
-  put(entry.origin, binding.arrays[slot.field].origin, order);
+  put(entry.origin, slot.owned ? slot.form.origin : binding.arrays[slot.field].origin, order);
   put(entry.extent, view.shape(), order);
   put(entry.stride, view.strides(), order);
   std::ranges::copy(view.strides().sub(order.size(), view.rank()), entry.component_stride);

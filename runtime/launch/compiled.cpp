@@ -15,6 +15,9 @@ namespace {
 
 constexpr std::size_t kRememberedVariants = 16;
 constexpr int kMostThreads = 4096;
+/// A plan that computes values again must promise this much, since long expressions run below the model's
+/// rate.
+constexpr double kWorthRepeating = 0.9;
 /// Loads and stores that are worth waking another thread for.
 constexpr std::int64_t kWorkPerThread = 50'000;
 
@@ -71,20 +74,24 @@ std::int64_t kept_values(const passes::Staged& staged) {
                                [](const ir::Assignment& line) { return line.field->is_layer; });
 }
 
-bool stores_temps(const passes::Staged& staged, const plan::Plan& plan) {
-  return std::ranges::any_of(plan.buffers.slots, [&](const plan::Slot& slot) {
-    return slot.owned && staged.program.fields[slot.field].decl->is_layer;
-  });
+std::int64_t stored_values(const passes::Staged& staged, const plan::Plan& plan) {
+  std::int64_t count = 0;
+  for (const plan::Slot& slot : plan.buffers.slots) {
+    const ir::FieldDecl& field = *staged.program.fields[slot.field].decl;
+    count += slot.owned && field.is_layer ? field.options.components.product() : 0;
+  }
+  return count;
 }
 
 /// The bytes that the kernel with the most has spilled, of those that the planner can give fewer registers.
 int spilled_bytes(const Executable& executable) {
-  constexpr int kHarmless = 24;
   constexpr int kAllRegisters = 255;
   int most = 0;
   for (const KernelLaunch& launch : executable.source.launches) {
     const auto used = executable.binary->resources.find(launch.entry);
-    if (used == executable.binary->resources.end() || used->second.local_bytes <= kHarmless) continue;
+    if (used == executable.binary->resources.end() ||
+        used->second.local_bytes <= plan::harmless_spill(used->second.registers))
+      continue;
     // A sweep with registers to spare has only the stack of some math function.
     if (launch.pipelined || (launch.sweep && used->second.registers >= kAllRegisters))
       most = std::max(most, used->second.local_bytes);
@@ -173,7 +180,7 @@ Executable Compiled::choose(const Binding& binding, std::int64_t steps, const Sc
     adjust(executable.problem);
     try {
       plan::Plan plan = make_plan(request(executable));
-      const bool enough = schedule.fuse == true && !stores_temps(*executable.staged, plan);
+      const bool enough = schedule.fuse == true && stored_values(*executable.staged, plan) == 0;
       if (enough) plans.clear();
       plans.emplace_back(std::move(executable), std::move(plan));
       if (enough) break;
@@ -183,8 +190,17 @@ Executable Compiled::choose(const Binding& binding, std::int64_t steps, const Sc
     if (kept == 0) break;
   }
   if (plans.empty()) std::rethrow_exception(refusal);
-  auto& [best, plan] =
-      *std::ranges::min_element(plans, {}, [](const auto& each) { return each.second.cycles(); });
+  // The first plan keeps the most. It gets the benefit of the doubt, unless its rings outgrow a core's
+  // caches.
+  const std::string_view shared_cache =
+      backends::CodeGenerator::of(options.target).machine(options.target, 1).levels[2].name;
+  const bool favoured = std::ranges::none_of(plans.front().second.groups, [&](const plan::Group& group) {
+    return group.estimate.limit == shared_cache;
+  });
+  auto& [best, plan] = *std::ranges::min_element(plans, {}, [&](const auto& each) {
+    return each.second.cycles() * (favoured && &each == &plans.front() ? kWorthRepeating : 1) *
+           (1 + plan::kTempCharge * static_cast<double>(stored_values(*each.first.staged, each.second)));
+  });
   for (const auto& [other, its_plan] : plans) {
     if (&other == &best) continue;
     const std::int64_t kept = kept_values(*other.staged);

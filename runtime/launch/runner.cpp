@@ -133,17 +133,6 @@ void Runner::take_stretch(Passes pass, std::size_t stretch) {
   if (pass.first_launch < launches_.size()) advance(pass);
 }
 
-std::array<Passes, 2> passes_for(std::int64_t steps, std::int64_t depth, bool cheap) {
-  if (depth == 1) return {{{.count = steps, .steps_each = 1}, {}}};
-  if (!cheap) {
-    return {{{.count = steps / depth, .steps_each = depth},
-             {.count = steps % depth == 0 ? 0 : 1, .steps_each = steps % depth}}};
-  }
-  const std::int64_t count = std::max<std::int64_t>(plan::ceil_div(steps, depth), 1);
-  return {{{.count = steps % count, .steps_each = steps / count + 1},
-           {.count = std::min(steps, count - steps % count), .steps_each = steps / count}}};
-}
-
 std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
                          const std::function<bool(std::int64_t)>& progress) {
   // After a bad index nothing more is launched, and the arrays come home as they were before that step.
@@ -151,60 +140,48 @@ std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
   for (std::size_t i = 0; halts && i < blocks_.size(); ++i)
     blocks_[i].launch().halt = steps > 1 ? static_cast<const sc_abi::Fault*>(fault_.data()) : nullptr;
   begin();
-  std::int64_t turns = 0;
-  std::int64_t done = 0;
+  Batches batches(cut(first_step, steps), progress ? 1 : INT64_MAX);
   const auto check = [&](const auto& also) {
     try {
       check_fault();
       also();
     } catch (const StepError& error) {
-      end(halts ? error.step - first_step : turns);
-      throw StepError(error.what(), halts ? error.step : first_step + done);
+      end(halts ? error.step - first_step : batches.turns());
+      throw StepError(error.what(), halts ? error.step : first_step + batches.steps());
     } catch (...) {
-      end(turns);
+      end(batches.turns());
       throw;
     }
   };
-  std::int64_t batch = progress ? 1 : INT64_MAX;
-  bool going = true;
-  for (const Passes& part : passes_for(steps, executable_->source.depth, short_passes_are_cheap())) {
-    for (std::int64_t left = part.count; left > 0 && going;) {
-      const auto start =
-          progress ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
-      const std::int64_t count = std::min(left, batch);
-      advance({turns, count, first_step + done, part.steps_each});
-      turns += count * turns_in(part.steps_each);
-      left -= count;
-      done += count * part.steps_each;
-      if (!progress) continue;
-      pace();
-      if (std::chrono::steady_clock::now() - start < kProgressInterval && count == batch) batch *= 2;
-      check([&] { going = progress(done); });
-    }
+  for (bool going = true; going && !batches.empty();) {
+    advance(batches.next());
+    if (!progress) continue;
+    pace();
+    if (!batches.slow()) batches.grow();
+    check([&] { going = progress(batches.steps()); });
   }
   check([] {});
-  end(turns);
-  return done;
+  end(batches.turns());
+  return batches.steps();
 }
 
 std::vector<GroupTime> Runner::profile(std::int64_t first_step, std::int64_t steps) {
   std::vector<GroupTime> times;
   for (const KernelLaunch* launch : launches_) times.push_back({group_name(*executable_, *launch)});
   begin();
-  std::int64_t turns = 0;
-  for (const Passes& part : passes_for(steps, executable_->source.depth, short_passes_are_cheap())) {
-    for (std::int64_t pass = 0; pass < part.count;
-         ++pass, turns += turns_in(part.steps_each), first_step += part.steps_each) {
-      for (std::size_t i = 0; i < times.size(); ++i) {
-        synchronize(device_, stream_, context_);
-        const auto start = std::chrono::steady_clock::now();
-        advance({turns, 1, first_step, part.steps_each, i, i + 1});
-        synchronize(device_, stream_, context_);
-        times[i].seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-      }
+  Batches batches(cut(first_step, steps), 1);
+  while (!batches.empty()) {
+    Passes pass = batches.next();
+    for (std::size_t i = 0; i < times.size(); ++i) {
+      std::tie(pass.first_launch, pass.stop_launch) = std::pair(i, i + 1);
+      synchronize(device_, stream_, context_);
+      const auto start = std::chrono::steady_clock::now();
+      advance(pass);
+      synchronize(device_, stream_, context_);
+      times[i].seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }
   }
-  end(turns);
+  end(batches.turns());
   check_fault();
   return times;
 }

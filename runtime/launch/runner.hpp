@@ -1,30 +1,12 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <vector>
 
+#include "launch/batches.hpp"
 #include "launch/block.hpp"
 
 namespace stencilc::runtime {
-
-/// Passes of one length.
-struct Passes {
-  /// How many turns the arrays have rotated before these.
-  std::int64_t before = 0;
-  std::int64_t count = 0;
-  std::int64_t first_step = 0;
-  std::int64_t steps_each = 1;
-  /// Which of each pass's launches to make.
-  std::size_t first_launch = 0;
-  std::size_t stop_launch = SIZE_MAX;
-};
-
-/// A run as passes of two lengths. With `cheap` short ones, the lengths are as even as they can be.
-std::array<Passes, 2> passes_for(std::int64_t steps, std::int64_t depth, bool cheap);
-
-/// The time that a run goes between reports of its progress, at least.
-inline constexpr std::chrono::milliseconds kProgressInterval{50};
 
 /// Takes a bound program through its steps.
 class Stepper {
@@ -112,6 +94,10 @@ class Runner : public Stepper {
   [[nodiscard]] Stream stream() const { return stream_; }
 
  private:
+  [[nodiscard]] Batches::Run cut(std::int64_t first_step, std::int64_t steps) const {
+    return {first_step, steps, executable_->source.depth, short_passes_are_cheap(),
+            executable_->source.rotates_each_step};
+  }
   void fill_blocks();
   void clear_fault();
 

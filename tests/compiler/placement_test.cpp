@@ -32,6 +32,11 @@ std::string cpu_plan(const std::string& text, const sc::Dims& shape, std::string
   return sc::compile(text, options).explain(shape, 100);
 }
 
+std::string gpu_plan(const std::string& text, const sc::Dims& shape) {
+  const sc::Options options{.target = sc::Target::parse("cuda:sm_90"), .lazy = true, .tuned = false};
+  return sc::compile(text, options).explain(shape, 100);
+}
+
 constexpr const char* kLeapfrog =
     "field e, h: f32[3D]\nghost 1\nh += e[1,0,0] - e[0,1,0]\ne += h[0,0,-1] - h[-1,0,0]\n";
 
@@ -118,4 +123,27 @@ TEST_CASE("a reduction ends a group, and the statements before it stay fused") {
   const std::string plan =
       cpu_plan(kLeapfrog + std::string("reduce top: max = e[1,1,1]\ne /= top"), {300, 300, 300});
   CHECK_THAT(plan, says("wavefront over") && says("for h, e") && says("a reduction is needed at each step"));
+}
+
+TEST_CASE("a GPU fuses the statements between a source and a reduction") {
+  if (!has_nvrtc()) return;
+  const std::string text =
+      kLeapfrog +
+      std::string(
+          "field points(3): f64[1D]\nfield pulse: f32[1D]\ninject(e, pulse, at=points)\nreduce top: max = e");
+  const std::string plan = gpu_plan(text, {400, 400, 400});
+  CHECK_THAT(plan, says("pipeline over") && says("for h, e") && says("a kernel for each stage: "));
+}
+
+TEST_CASE("a GPU cuts a nest whose halo would eat the tile, and stores only the temp at the cut") {
+  if (!has_nvrtc()) return;
+  const std::string plan = gpu_plan(R"(field u, w: f64[3D]
+temp a, b: f64[3D]
+let stage(e) = e + laplacian(e, order=4) / 8 - w * diff(e, axis=0, order=4)
+a = stage(u)
+b = (3 * u + stage(a)) / 4
+next u = (u + 2 * stage(b)) / 3)",
+                                    {400, 400, 400});
+  CHECK_THAT(plan, says("pipeline over") && says("sweep over"));
+  CHECK(plan.find("  the temp ") == plan.rfind("  the temp "));
 }

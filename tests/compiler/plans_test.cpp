@@ -3,7 +3,7 @@
 
 #include <regex>
 
-#include "plan/geometry.hpp"
+#include "plan/indexing.hpp"
 #include "support/targets.hpp"
 
 namespace {

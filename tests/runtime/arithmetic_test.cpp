@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
+#include <bit>
 #include <cfenv>
 #include <cmath>
+#include <random>
 
 #include "support/targets.hpp"
 
@@ -124,4 +126,35 @@ TEST_CASE("the host's rounding mode neither changes a result nor is changed") {
   std::fesetround(FE_TONEAREST);
   CHECK(sum == Doubles{1, 0.1});
   CHECK(mode == FE_UPWARD);
+}
+
+TEST_CASE("f64 division is IEEE's at every exponent, and next to a tie", "[gpu]") {
+  EACH_OF(compiled_machines());
+  std::mt19937_64 random(1);
+  // Long runs of ones or zeros are the hard cases for an iteration on the reciprocal.
+  const auto number = [&](std::uint64_t exponents) {
+    const std::uint64_t run = ~std::uint64_t{0} << random() % 53;
+    const std::uint64_t digits = std::array{random(), random() | run, random() & ~run, run}[random() % 4];
+    const std::uint64_t exponent = 1024 - exponents / 2 + random() % exponents;
+    return std::bit_cast<double>(random() << 63 | exponent << 52 | (digits & ((std::uint64_t{1} << 52) - 1)));
+  };
+  std::vector<double> a;
+  std::vector<double> b;
+  for (int i = 0; i < 1 << 18; ++i) {
+    const std::uint64_t exponents = i < 1 << 16 ? 2048 : 1000;
+    b.push_back(number(exponents));
+    const double q = number(20);
+    const double near_tie = std::fma(q, b.back(), (std::nextafter(q, INFINITY) - q) / 2 * b.back());
+    a.push_back(i % 17 == 0 ? 0 * q : i % 2 == 0 ? near_tie : number(exponents));
+  }
+  const std::vector<double> got = evaluate<double>(machine, "a / b", a, b);
+  int wrong = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    const double q = a[i] / b[i];
+    wrong += (std::isnan(q) ? std::isnan(got[i])
+                            : std::bit_cast<std::uint64_t>(q) == std::bit_cast<std::uint64_t>(got[i]))
+                 ? 0
+                 : 1;
+  }
+  CHECK(wrong == 0);
 }

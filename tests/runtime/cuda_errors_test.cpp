@@ -37,7 +37,7 @@ constexpr const char* kCount = "field u: f64[1D]\nboundary u: wrap\nnext u = u[1
 
 double count_to_300(const Machine& machine) {
   const sc::Array u = machine.upload(counting({4}));
-  sc::compile(kCount, machine.options()).run(300, {{"u", u}});
+  sc::compile(kCount, machine.options("depth=1")).run(300, {{"u", u}});
   return u.to_host().at<double>({0});
 }
 

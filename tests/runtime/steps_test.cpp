@@ -140,3 +140,27 @@ TEST_CASE("fused steps keep rows apart when they fill their windows to the last 
     }
   }
 }
+
+TEST_CASE("statements beside a GPU's fused stretch see its results", "[gpu]") {
+  Machine machine = cuda_machine();
+  // Small arrays then outgrow the cache, as large ones do on a whole GPU.
+  machine.target.multiprocessors = 1;
+  const std::string in_place =
+      "h -= (e[1,0] - e + e[0,1] - e) / 4\ne -= c * (h - h[-1,0] + h - h[0,-1]) / 4\n";
+  const std::string source = "each i in 3..5 { e.at(i, 7) = e.at(i, 7) + 1 }\n";
+  const std::string body =
+      GENERATE_COPY(in_place + source + "reduce top: max = abs(e)\nh /= 1 + top",
+                    source + in_place + "over [3, 1:-1:2] { e += h[1,0] }",
+                    std::string("h -= (e[1,0] - e) / 4\nnext e = e - c * (h - h[0,-1]) "
+                                "/ 4\nover [2:-2, 2:-2] { reduce top: max = abs(e + h) }\nh /= 1 + top"));
+  const std::int64_t steps = GENERATE(5, 8);
+  INFO(body << "\nfor " << steps << " steps");
+  const std::string text = "field h, e, c: f64[2D]\nghost 1\n" + body;
+  const sc::Dims shape{200, 216};
+  const Arrays start{{"h", noise(shape, 1)}, {"e", noise(shape, 2)}, {"c", noise(shape, 3)}};
+  CHECK_THAT(sc::compile(text, machine.options()).explain(shape, steps),
+             says("pipeline over") && says("for h, e"));
+  const Arrays got = run_on(machine, text, start, steps);
+  for (const auto& [name, array] : run_on(reference_machine(), text, start, steps))
+    CHECK(sc::same_bits(array, got.at(name)));
+}

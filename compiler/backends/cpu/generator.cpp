@@ -36,14 +36,14 @@ class CpuGenerator final : public CodeGenerator {
             .cores = threads,
             .vector_bytes = set.vector_bytes,
             .instructions_per_cycle = widest ? 1.3 : 1.8,
-            .loads_per_cycle = widest ? 0.8 : 1.0,
+            .loads_per_cycle = widest ? 1.0 : 1.4,
             .registers = set.registers,
             .levels = {{{"the first cache", static_cast<double>(target.l1_bytes), 0},
                         {"the second cache", static_cast<double>(target.l2_bytes), 32},
                         {"the last cache", static_cast<double>(target.l3_bytes) / sharers, 24},
                         {"memory", 0, threads > 8 ? 3.0 : 4.5}}},
             .launch_cycles = 600,
-            .prices = {.keep = 10, .store = 60}};
+            .prices = {.keep = 4, .store = 60}};
   }
 
   void check(const Schedule& schedule) const override {

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <set>
 
 #include "backends/cpu/cpu.hpp"
 
@@ -18,11 +19,27 @@ using Nests = std::span<const Nest>;
 constexpr double kWorthwhile = 0.97;
 /// And one that takes more of the user's memory, this much.
 constexpr double kWorthAnArray = 0.8;
+/// A deeper pass is no more complex.
+constexpr double kWorthAStep = 0.99;
 
 double cycles_of(const std::vector<Group>& groups) {
   double total = 0;
   for (const Group& group : groups) total += group.estimate.cycles;
   return total;
+}
+
+/// Takes the memory from the temps that only rings hold.
+void free_ring_temps(const plan::Request& request, const std::vector<Nest>& nests, plan::Buffers& buffers) {
+  std::set<int> stored;
+  for (const Nest& nest : nests) {
+    for (const passes::Store& store : nest.whole.stores) stored.insert(store.field);
+  }
+  for (const Nest& nest : nests) {
+    for (int stage = nest.first; stage < nest.last; ++stage) {
+      for (const passes::Store& store : request.staged.stages[stage].stores)
+        buffers.slots[store.field].owned = stored.contains(store.field);
+    }
+  }
 }
 
 class GroupPlanner {
@@ -116,7 +133,7 @@ class GroupPlanner {
       const Wavefront loops = loops_of(nests_, true);
       for (const int depth : asked > 1 ? std::vector{asked} : std::vector{2, 3, 4, 6, 8, 12, 16, 24}) {
         Group group = tiled(nests_, loops, depth);
-        if (!best || group.estimate.cycles < kWorthwhile * best->estimate.cycles) best = std::move(group);
+        if (!best || group.estimate.cycles < kWorthAStep * best->estimate.cycles) best = std::move(group);
       }
       if (std::isinf(best->estimate.cycles)) why = "a thread's rings would take too much memory";
     }

@@ -17,11 +17,12 @@ using plan::Wavefront;
 /// Cycles to find a loop's sheets in a plane, and to start on a row. Each sheet adds to both.
 constexpr double kCallCycles = 90;
 constexpr double kCallCyclesPerSheet = 6;
-constexpr double kRowCycles = 14;
+constexpr double kRowCycles = 24;
 /// Bytes that a run of memory takes to get the prefetchers up to speed.
-constexpr double kRunUpBytes = 1024;
-/// The share of the lesser times that the longest does not hide.
-constexpr double kExposed = 0.4;
+constexpr double kRunUpBytes = 4096;
+/// The share that the longest time does not hide: of the arithmetic, and of each level from the second on.
+/// The nearer a level, the better the prefetchers keep ahead.
+constexpr std::array kExposed = {0.4, 0.2, 0.4, 0.6};
 /// Threads that follow each other go at the pace of whichever is slower at the time.
 constexpr double kLockstep = 1.2;
 constexpr std::int64_t kMostRingBytes = std::int64_t{256} << 20;
@@ -140,7 +141,9 @@ class TileModel {
     const auto longest = std::ranges::max_element(cycles);
     estimate.limit =
         longest == cycles.begin() ? "arithmetic" : machine_.levels.at(longest - cycles.begin()).name;
-    const double busy = *longest + kExposed * (cycles[0] + cycles[1] + cycles[2] + cycles[3] - *longest);
+    double busy = *longest;
+    for (auto time = cycles.begin(); time != cycles.end(); ++time)
+      busy += time == longest ? 0 : kExposed.at(time - cycles.begin()) * *time;
     estimate.cycles = busy / threads * idling(tile, slabs, threads) + seam_cycles(tile, slabs, threads);
     return estimate;
   }
@@ -172,7 +175,10 @@ class TileModel {
     const double loads = static_cast<double>(work.loads) * (1 + 1.0 / loop.rows) / 2 + stores;
     const Extents low = along(loop.need.low, 0);
     const Extents high = along(loop.need.high, 0);
-    LoopCost cost{vectors * std::max(static_cast<double>(work.instructions) / machine_.instructions_per_cycle,
+    // The operands that have no register cost a store and a load.
+    const double spilled = std::max(1 - machine_.registers / (work.live * vectors * wavefront_.lanes), 0.0);
+    LoopCost cost{vectors * std::max(static_cast<double>(work.instructions) * (1 + spilled) /
+                                         machine_.instructions_per_cycle,
                                      loads / machine_.loads_per_cycle) +
                       1.0 / wavefront_.lanes,
                   static_cast<double>(work.instructions),

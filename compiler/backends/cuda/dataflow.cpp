@@ -20,10 +20,15 @@ using plan::Triple;
 
 class Finder {
  public:
-  /// With `buffers`, the stages are a nest.
-  Finder(const plan::Request& request, std::span<const Stage> stages, const plan::Buffers* buffers,
-         bool many_steps)
-      : request_(request), stages_(stages), buffers_(buffers), many_steps_(many_steps) {}
+  /// With `spares`, the stages may overwrite what they read at offsets; without, they are part of a nest.
+  Finder(const plan::Request& request, const plan::Buffers& buffers, Span span, bool spares, bool many_steps)
+      : request_(request),
+        buffers_(buffers),
+        before_(std::span(request.staged.stages).first(span.first)),
+        stages_(std::span(request.staged.stages).subspan(span.first, span.last - span.first + 1)),
+        after_(std::span(request.staged.stages).subspan(span.last + 1)),
+        spares_(spares),
+        many_steps_(many_steps) {}
 
   /// Empty if all is well.
   std::string find() {
@@ -31,11 +36,12 @@ class Finder {
     if (std::string why = choose_axes(); !why.empty()) return why;
     for (const Stage& stage : stages_) add_stage(stage);
     for (const auto& [component, value] : latest_) {
-      flow.values[value].result = !request_.options(component.first).temp && !flow.values[value].input;
+      if (!request_.options(component.first).temp || is_used(after_, component.first))
+        flow.values[value].destination = buffers_.destination[component.first];
       const auto input = flow.versions.find({component.first, component.second, 0});
-      if (buffers_ == nullptr && input != flow.versions.end() && input->second != value)
-        flow.values[input->second].successor = value;
+      if (spares_ && input != flow.versions.end()) flow.values[input->second].successor = value;
     }
+    if (std::string why = check_arrays(); !why.empty()) return why;
     for (int which = kZ; which <= kX; ++which) {
       if (std::string why = flow.axes.at(which) < 0 ? "" : check_borders(which); !why.empty()) return why;
     }
@@ -50,24 +56,48 @@ class Finder {
   }
   [[nodiscard]] const std::string& name(int field) const { return request_.field(field).decl->name; }
 
-  [[nodiscard]] int writers(int field) const {
-    return static_cast<int>(std::ranges::count_if(stages_, [&](const Stage& stage) {
+  [[nodiscard]] static int writers(std::span<const Stage> stages, int field) {
+    return static_cast<int>(std::ranges::count_if(stages, [&](const Stage& stage) {
       return std::ranges::count(stage.stores, field, &passes::Store::field) > 0;
     }));
   }
 
-  [[nodiscard]] bool writes_before(const Stage& reader, const Read& read) const {
-    return std::any_of(stages_.data(), &reader, [&](const Stage& stage) {
+  [[nodiscard]] static bool is_used(std::span<const Stage> stages, int field) {
+    return writers(stages, field) > 0 || std::ranges::any_of(stages, [&](const Stage& stage) {
+             return std::ranges::count(stage.reads, field, &Read::field) > 0 ||
+                    std::ranges::count(stage.touches, field, &analysis::Touch::field) > 0;
+           });
+  }
+
+  /// Later stages may read them, and a step that meets a bad index must leave them.
+  [[nodiscard]] bool keeps_old_values(int field) const {
+    return is_used(after_, field) || request_.staged.regions.may_fail();
+  }
+
+  [[nodiscard]] bool is_made_here(const Read& read) const {
+    return std::ranges::any_of(stages_, [&](const Stage& stage) {
       return std::ranges::any_of(stage.stores, [&](const passes::Store& store) {
-        return store.field == read.field && store.component == read.component;
+        return store.field == read.field && store.component == read.component && !store.next &&
+               store.version == read.version;
       });
     });
   }
 
   /// Whether its values change between the load from memory and some read.
   [[nodiscard]] bool computed(const Read& read) const {
-    if (buffers_ != nullptr) return request_.options(read.field).temp;
-    return read.version > 0 || (many_steps_ && writers(read.field) > 0);
+    return is_made_here(read) || (many_steps_ && writers(stages_, read.field) > 0);
+  }
+
+  /// Tiles cover the fields' shape, so every array must have it.
+  [[nodiscard]] std::string check_arrays() const {
+    if (std::ranges::none_of(flow.values, &Dataflow::Value::result)) return "no field is written";
+    for (const Dataflow::Value& value : flow.values) {
+      if (!request_.options(value.field).temp || (!value.input && !value.result())) continue;
+      const plan::ArrayForm& form = buffers_.slots[value.field].form;
+      if (form.shape.sub(0, shape_.size()) != shape_ || form.origin != Dims::filled(shape_.size(), 0))
+        return fmt::format("the temp '{}' is an array of another shape", name(value.field));
+    }
+    return "";
   }
 
   std::string check_stages() {
@@ -84,17 +114,14 @@ class Finder {
       if (stage.rank != stages_[0].rank) return "the fields differ in rank";
       if (request_.problem.cells[stage.assignment].listed || box(stage).step != Dims::filled(stage.rank, 1))
         return "a region has steps or is a list";
-      if (buffers_ != nullptr && box(stage).parity) return "a region has a parity";
+      if (!spares_ && box(stage).parity) return "a region has a parity";
       for (const Read& read : stage.reads) {
-        if (request_.options(read.field).temp && !writes_before(stage, read))
-          return fmt::format("the temp '{}' is an array", name(read.field));
+        if (!request_.options(read.field).temp)
+          shape_ = request_.problem.arrays[read.field].shape.sub(0, stage.rank);
       }
       const bool derived = request_.staged.regions.footprints[stage.assignment].domain.derived;
       if (is_empty(stage) && (derived || std::ranges::all_of(stages_, is_empty))) return "a region is empty";
       const std::vector<ir::NodeRef> values = stage.values();
-      const analysis::Work work = analysis::work_of(values);
-      flow.work = {flow.work.operations + work.operations, flow.work.instructions + work.instructions,
-                   flow.work.loads + work.loads, std::max(flow.work.widest, work.widest)};
       for (const ir::NodeRef& node : ir::post_order(values)) {
         uses_index_ = uses_index_ || node->op == ir::Op::index;
         if (plan::roll(*node)) return "a sum is too long to be written out";
@@ -103,12 +130,12 @@ class Finder {
         const FieldOptions& options = request_.options(store.field);
         if (options.temp && !options.shape.empty())
           return fmt::format("the temp '{}' has a shape of its own", name(store.field));
-        if (options.temp && buffers_ != nullptr && &stage == &stages_.back())
+        if (options.temp && (request_.staged.regions.touched(store.field) || is_used(before_, store.field)))
           return fmt::format("the temp '{}' is an array", name(store.field));
         if (!options.temp) shape_ = request_.problem.arrays[store.field].shape.sub(0, stage.rank);
       }
     }
-    return shape_.empty() ? "no field is written" : "";
+    return shape_.empty() ? "no field is read or written" : "";
   }
 
   std::string choose_axes() {
@@ -145,7 +172,8 @@ class Finder {
 
   /// Near an end, a mirror sends a read to the other side of the cell.
   void add_uses(Dataflow::Stage& own, const Read& read) {
-    const int value = value_of(read.field, read.component, read.version);
+    const int value = value_of(read.field, read.component, is_made_here(read) ? read.version : 0);
+    flow.versions[{read.field, read.component, read.version}] = value;
     for (const Dims& offset : read.offsets) {
       std::vector<Triple> offsets{{}};
       for (int which = kZ; which <= kX; ++which) {
@@ -164,11 +192,13 @@ class Finder {
   }
 
   void add_stage(const Stage& stage) {
-    Dataflow::Stage& own = flow.stages.emplace_back(
-        Dataflow::Stage{.assignment = stage.assignment, .parity = box(stage).parity});
+    Dataflow::Stage& own =
+        flow.stages.emplace_back(Dataflow::Stage{.assignment = stage.assignment,
+                                                 .parity = box(stage).parity,
+                                                 .work = analysis::work_of(stage.values())});
     for (const Read& read : stage.reads) add_uses(own, read);
     for (const passes::Store& store : stage.stores) {
-      if (buffers_ != nullptr && buffers_->destination[store.field] < 0) continue;
+      if (buffers_.destination[store.field] < 0) continue;
       own.stores.push_back(store);
       const bool ever_read = std::ranges::any_of(stages_, [&](const Stage& other) {
         return std::ranges::count(other.reads, store.field, &Read::field) > 0;
@@ -176,8 +206,9 @@ class Finder {
       int previous = -1;
       if (const auto known = latest_.find({store.field, store.component}); known != latest_.end()) {
         if (!request_.staged.regions.footprints[stage.assignment].domain.derived) previous = known->second;
-      } else if (buffers_ == nullptr && !request_.options(store.field).temp &&
-                 (ever_read || writers(store.field) > 1 || own.parity)) {
+      } else if (spares_ && !request_.options(store.field).temp &&
+                 (ever_read || writers(stages_, store.field) > 1 || own.parity ||
+                  (store.next && keeps_old_values(store.field)))) {
         previous = value_of(store.field, store.component, 0);
       }
       if (previous >= 0) own.uses.push_back({previous, {}});
@@ -253,8 +284,11 @@ class Finder {
   }
 
   const plan::Request& request_;
+  const plan::Buffers& buffers_;
+  std::span<const Stage> before_;
   std::span<const Stage> stages_;
-  const plan::Buffers* buffers_;
+  std::span<const Stage> after_;
+  bool spares_;
   bool many_steps_;
   bool uses_index_ = false;
   Dims shape_;
@@ -263,16 +297,16 @@ class Finder {
 
 }  // namespace
 
-std::optional<Dataflow> step_dataflow(const plan::Request& request, bool many_steps, std::string& why) {
-  Finder finder(request, request.staged.stages, nullptr, many_steps);
+std::optional<Dataflow> spare_dataflow(const plan::Request& request, const plan::Buffers& buffers, Span span,
+                                       bool many_steps, std::string& why) {
+  Finder finder(request, buffers, span, true, many_steps);
   why = finder.find();
   return why.empty() ? std::optional(std::move(finder.flow)) : std::nullopt;
 }
 
-std::optional<Dataflow> nest_dataflow(const plan::Request& request, const plan::Buffers& buffers,
-                                      const plan::Nest& nest, std::string& why) {
-  Finder finder(request, std::span(request.staged.stages).subspan(nest.first, nest.last - nest.first + 1),
-                &buffers, false);
+std::optional<Dataflow> nest_dataflow(const plan::Request& request, const plan::Buffers& buffers, Span span,
+                                      std::string& why) {
+  Finder finder(request, buffers, span, false, false);
   why = finder.find();
   return why.empty() ? std::optional(std::move(finder.flow)) : std::nullopt;
 }

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "backends/cuda/cuda.hpp"
+#include "plan/indexing.hpp"
 
 namespace stencilc::backends {
 namespace {
@@ -26,26 +27,18 @@ class CudaGenerator final : public CodeGenerator {
                         {"the second cache", 192 << 10, 24},
                         {"memory", 0, 12}}},
             .launch_cycles = 3500,
-            .prices = {.keep = 12, .store = 100}};
+            .prices = {.keep = 4, .store = 100}};
   }
 
   void check(const Schedule& schedule) const override {
     check_range("lanes", schedule.lanes, 16);
-    const bool manual = schedule.indexing != Indexing::automatic;
-    if (!manual && !schedule.range_check)
-      throw ScheduleError(
-          "only linear3d, blockwise4d, block and flat can omit the range check, not the indexing auto");
-    if (manual && (schedule.lanes > 1 || schedule.rows > 1 || schedule.depth > 1)) {
-      throw ScheduleError(fmt::format(
-          "the indexing {} has one cell and one step for each thread, so lanes, rows and depth must be 1",
-          name_of(schedule.indexing)));
-    }
+    plan::check_indexing(schedule);
   }
 
   [[nodiscard]] std::vector<passes::Prices> placements(const ir::Program& /*program*/,
                                                        const Target& target) const override {
     const passes::Prices prices = machine(target, 1).prices;
-    return {prices, {prices.store, prices.store}};
+    return {prices, {3 * prices.keep, prices.store}, {prices.store, prices.store}};
   }
 
   [[nodiscard]] plan::Plan plan(const plan::Request& request) const override {

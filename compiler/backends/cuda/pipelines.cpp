@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "analysis/bounds.hpp"
 #include "backends/cuda/cuda.hpp"
 
 namespace stencilc::backends::cuda {
@@ -16,14 +17,31 @@ using plan::kZ;
 using plan::Pipeline;
 using Queue = Pipeline::Queue;
 
-/// For addresses, bounds and the values of the cell in hand.
+constexpr int kSector = 32;
+/// The compute capability that can copy to shared memory without waiting.
+constexpr int kFirstAsyncCopies = 80;
+/// The instructions of a task that are worth a branch.
+constexpr int kWorthABranch = 48;
+/// For addresses, bounds and the values of the cell in hand; for divisions that are under way; and for
+/// mirrors.
 constexpr int kOtherRegisters = 28;
+constexpr int kDivisionRegisters = 20;
+constexpr int kMirrorRegisters = 20;
 /// Another resident block is not worth a spill.
-constexpr int kSlackRegisters = 12;
+constexpr int kSlackRegisters = 18;
+/// The instructions that a multiprocessor's cache holds. A longer loop fetches some of its own on each round.
+constexpr double kCachedInstructions = 2048;
+constexpr double kFetchCost = 0.45;
+/// The instructions of a turn above which a second copy of it would only overflow that cache.
+constexpr std::int64_t kLongestCopiedTurn = 1500;
+/// The warps, of one cell a thread, at which waiting takes as long as working: if they meet at a barrier in
+/// each turn, and if they work alone.
+constexpr double kWarpsToHideBarriers = 10;
+constexpr double kWarpsToHideLatency = 3;
+/// The width of a load at which its fixed cost equals the rest.
+constexpr double kNarrowBytes = 1.3;
 /// A thread that takes two packs of a row uses half of each sector in a load.
 constexpr double kSplitRowCost = 1.2;
-/// The instructions of a turn above which a second copy of it would only overflow the instruction cache.
-constexpr std::int64_t kLongestCopiedTurn = 1500;
 
 struct Shape {
   int lanes;
@@ -39,9 +57,14 @@ class PipelineModel {
       : request_(request), machine_(machine), buffers_(buffers), flow_(flow) {
     for (const Dataflow::Value& value : flow.values) {
       element_ = std::max(element_, size_of(request.options(value.field).type));
-      pass_bytes_ += value.input || value.result ? size_of(request.options(value.field).type) : 0;
+      pass_bytes_ += value.input || value.result() ? size_of(request.options(value.field).type) : 0;
+      if (value.input) slots_.push_back(value.field);
+      if (value.result()) slots_.push_back(value.destination);
     }
-    instructions_ = static_cast<double>(flow.work.instructions) * (flow.work.widest == 8 ? 1.6 : 1);
+    for (const Dataflow::Stage& stage : flow.stages) {
+      instructions_ += stage.work.instructions;
+      divides_ = divides_ || stage.work.divisions > 0;
+    }
   }
 
   [[nodiscard]] int element() const { return element_; }
@@ -56,9 +79,17 @@ class PipelineModel {
     if (flow_.periodic[kX] && flow_.extent[kX] < shape.lanes)
       return "a row that wraps is shorter than a thread's lanes";
     find_assumptions(pipeline);
+    const auto is_narrow = [&](const Queue& queue) {
+      return queue.task < 0 && bytes_of(queue) * pipeline.pack < 4;
+    };
+    if (pipeline.staged > 0 && std::ranges::any_of(pipeline.queues, is_narrow))
+      return "a copy to shared memory takes at least four bytes";
     pipeline.margin = static_cast<int>(plan::round_up(pipeline.halo_low[kX], pipeline.pack));
     pipeline.tile[kX] =
         (kWarp * shape.lanes - pipeline.margin - pipeline.halo_high[kX]) / pipeline.pack * pipeline.pack;
+    // Warps that work alone drift apart, so they should not share a sector of what they write.
+    if (const int sector = kSector / element_; !flow_.has_y() && pipeline.tile[kX] > sector)
+      pipeline.tile[kX] = pipeline.tile[kX] / sector * sector;
     pipeline.tile[kY] =
         flow_.has_y() ? shape.warps * shape.rows - pipeline.halo_low[kY] - pipeline.halo_high[kY] : 1;
     if (pipeline.tile[kX] < 1 || pipeline.tile[kY] < 1) return "the halo would fill the whole tile";
@@ -73,7 +104,8 @@ class PipelineModel {
     const int threads = shape.warps * kWarp;
     const int allowed = std::min(asked != 0 ? asked : kMostRegisters, machine_.registers / threads);
     // The estimate is rough, so a depth that was asked for gets the benefit of the doubt.
-    if (needed > (request_.schedule.depth > 1 ? allowed * 3 / 2 : allowed))
+    if (needed >
+        (request_.schedule.depth > 1 ? allowed * 3 / 2 : allowed + plan::harmless_spill(allowed) / 4))
       return fmt::format("a thread would need about {} registers, and may have {}", needed, allowed);
     pipeline.resident =
         std::clamp(machine_.registers / (threads * (asked != 0 ? allowed : needed + kSlackRegisters)), 1,
@@ -83,43 +115,70 @@ class PipelineModel {
           std::min<std::int64_t>(pipeline.resident, machine_.shared_bytes / pipeline.shared_bytes));
 
     // Unrolling turns the queues' shifts into new names for the same registers.
-    const std::int64_t turn = flow_.work.instructions * shape.lanes * shape.rows * pipeline.depth;
+    const std::int64_t turn = instructions_ * shape.lanes * shape.rows * pipeline.depth;
     const int longest = std::ranges::max(pipeline.queues, {}, &Queue::planes).planes;
-    pipeline.unroll = turn > kLongestCopiedTurn     ? 0
-                      : flow_.axes[kZ] < 0          ? 1
-                      : flow_.has_y() || turn > 400 ? 2
-                      : longest > 8                 ? 4
-                                                    : 6;
+    pipeline.unroll = turn > kLongestCopiedTurn                 ? 0
+                      : flow_.axes[kZ] < 0                      ? 1
+                      : flow_.has_y() || turn > 400 || divides_ ? 2
+                      : longest > 8                             ? 4
+                                                                : 6;
+    for (Pipeline::Task& task : pipeline.tasks) {
+      task.skips = busy_warps(pipeline, task) < shape.warps &&
+                   flow_.stages[task.stage].work.instructions * shape.lanes * shape.rows >= kWorthABranch;
+    }
     choose_chunk(pipeline);
     return "";
   }
 
   [[nodiscard]] plan::Estimate estimate(const Pipeline& pipeline) const {
     const auto cells = static_cast<double>(flow_.cells());
-    const double threads = static_cast<double>(machine_.cores) * pipeline.resident * pipeline.warps * kWarp;
+    const auto warps = static_cast<double>(std::min<std::int64_t>(
+        pipeline.resident * pipeline.warps,
+        ceil_div(pipeline.tiles(), machine_.cores) * (flow_.has_y() ? pipeline.warps : 1)));
     const double own = pipeline.lanes * pipeline.rows;
-    const double redundancy = turns(pipeline) * threads * own / cells;
-    double exchanges = 0;
-    for (const Queue& queue : pipeline.queues) {
-      const int ends = queue.reach_low[kY] + queue.reach_high[kY];
-      exchanges += words(queue) * (2.0 * (queue.reach_low[kX] + queue.reach_high[kX]) *
-                                       (pipeline.rows + (queue.age_xy >= 0 ? ends : 0)) +
-                                   2.0 * ends * pipeline.lanes);
-    }
-    const double selects = flow_.has_y() ? 2.0 * static_cast<double>(flow_.stages.size()) : 0;
-    const double warps = pipeline.resident * pipeline.warps;
-    const double instructions =
-        (instructions_ + selects + (exchanges + 30) / own / pipeline.depth) * redundancy;
-    const double work = instructions / (machine_.instructions_per_cycle * kWarp);
-    // The cache catches much of what neighbouring tiles both read.
-    const double bytes = pass_bytes_ * (0.75 + 0.25 * redundancy) / pipeline.depth;
+    const double redundancy = turns(pipeline) * machine_.cores * warps * kWarp * own / cells;
+    const double turn = turn_instructions(pipeline);
+    const double overflow = std::max(turn * std::max(pipeline.unroll, 1) / kCachedInstructions - 1, 0.0);
+    const double instructions = turn / own / pipeline.depth * redundancy;
+    const double work =
+        instructions * (1 + kFetchCost * overflow) / (machine_.instructions_per_cycle * kWarp);
+    // The cache catches most of what neighbouring tiles both read.
+    const double bytes = pass_bytes_ * (0.85 + 0.15 * redundancy) / pipeline.depth;
     const double memory = bytes / machine_.memory().bytes_per_cycle *
                           (pipeline.lanes * element_ > 16 && flow_.axes[kZ] >= 0 ? kSplitRowCost : 1);
-    // Few warps hide little latency, and there is more where cells are loaded one by one.
-    const double latency = flow_.has_y() && (!pipeline.packed || has_mirror()) ? 5 : 2.5;
-    const double each = (std::max(work, memory) + 0.25 * std::min(work, memory)) * (0.9 + latency / warps);
-    return {each * cells / machine_.cores + machine_.launch_cycles / pipeline.depth, bytes, instructions,
-            work > memory ? "arithmetic" : machine_.memory().name};
+    // A thread's cells hide each other's latency, as warps do, unless each has divisions that branch.
+    const double together = divides_ && element_ < 8 ? 1 : std::min(own, 4.0);
+    const double waiting =
+        (flow_.has_y() ? kWarpsToHideBarriers : kWarpsToHideLatency) / warps / std::sqrt(together);
+    // Loads from rings and from memory cost the same for 4 bytes as for 16.
+    const double narrow = flow_.has_y() ? kNarrowBytes / (pipeline.lanes * element_) : 0;
+    const double share = (flow_.has_y() ? 0.7 : 0.8) + waiting + narrow;
+    return {
+        overlapped(work, memory) * share * cells / machine_.cores + machine_.launch_cycles / pipeline.depth,
+        bytes, instructions, work > memory ? "arithmetic" : machine_.memory().name};
+  }
+
+  /// What a warp takes for one turn, on average.
+  [[nodiscard]] double turn_instructions(const Pipeline& pipeline) const {
+    constexpr double kLoop = 14;
+    constexpr double kExchange = 3;
+    const double own = pipeline.lanes * pipeline.rows;
+    // An address and a load or a store, and more for the way through shared memory.
+    double count =
+        kLoop + static_cast<double>(slots_.size()) * (pipeline.staged > 0 ? 5 : 1.5) * own / pipeline.pack;
+    for (const Queue& queue : pipeline.queues) {
+      const int ends = queue.reach_low[kY] + queue.reach_high[kY];
+      count +=
+          kExchange * words(queue) *
+          ((queue.reach_low[kX] + queue.reach_high[kX]) * (pipeline.rows + (queue.age_xy >= 0 ? ends : 0)) +
+           ends * pipeline.lanes);
+    }
+    for (const Pipeline::Task& task : pipeline.tasks) {
+      // In 3D every cell is tested for its region.
+      const double cell = issue_slots(flow_.stages[task.stage].work) + (flow_.has_y() ? 2 : 0);
+      count += cell * own * (task.skips ? busy_warps(pipeline, task) : pipeline.warps) / pipeline.warps;
+    }
+    return count;
   }
 
   [[nodiscard]] int registers(const Pipeline& pipeline) const {
@@ -130,15 +189,18 @@ class PipelineModel {
           queue.ring > 0 && queue.age_x >= queue.age_y ? 0 : queue.reach_low[kX] + queue.reach_high[kX];
       const int ends = queue.ring > 0 ? 0 : queue.reach_low[kY] + queue.reach_high[kY];
       const int own = pipeline.lanes * pipeline.rows;
+      // A computed plane takes the place of one that has just died, but all loads start with the turn.
       // Neighbours' cells stay until the last read at an offset, which in a star is also the first.
       const int corners = queue.age_xy >= 0 ? queue.oldest_y - queue.age_xy : 0;
       kept +=
-          words(queue) * (own * (queue.planes - 1) + sides * pipeline.rows * (queue.oldest_x - queue.age_x) +
+          words(queue) * (own * (queue.planes - (queue.task < 0 ? pipeline.staged : 1)) +
+                          sides * pipeline.rows * (queue.oldest_x - queue.age_x) +
                           ends * pipeline.lanes * (queue.oldest_y - queue.age_y) + sides * ends * corners);
       most_passing =
           std::max(most_passing, words(queue) * (own + sides * pipeline.rows + ends * pipeline.lanes));
     }
-    return kept + most_passing + kOtherRegisters + 2 * static_cast<int>(flow_.values.size()) +
+    return kept + most_passing / 2 + kOtherRegisters + static_cast<int>(flow_.values.size()) / 2 +
+           (divides_ ? kDivisionRegisters : 0) + (has_mirror() ? kMirrorRegisters : 0) +
            (pipeline.packed || flow_.has_y() ? 0 : 12);
   }
 
@@ -147,6 +209,13 @@ class PipelineModel {
     return size_of(request_.options(flow_.values[queue.value].field).type);
   }
   [[nodiscard]] int words(const Queue& queue) const { return std::max(bytes_of(queue) / 4, 1); }
+
+  /// The warps of a block that have a row which some reader of the task needs.
+  [[nodiscard]] int busy_warps(const Pipeline& pipeline, const Pipeline::Task& task) const {
+    const Queue& made = pipeline.queues[pipeline.queue_of[task.level][flow_.stages[task.stage].outputs[0]]];
+    return pipeline.warps - (pipeline.halo_low[kY] - made.need_low[kY]) / pipeline.rows -
+           (pipeline.halo_high[kY] - made.need_high[kY]) / pipeline.rows;
+  }
 
   /// A warp can trade only the rows that it has, so a longer reach always takes a ring.
   void place_in_shared(Pipeline& pipeline, bool rings) const {
@@ -165,13 +234,20 @@ class PipelineModel {
     pipeline.shared_bytes =
         pipeline.exchange_bytes +
         (pipeline.packed ? 0 : std::int64_t{pipeline.warps} * kWarp * pipeline.lanes * element_);
+    for (Queue& queue : pipeline.queues) {
+      if (pipeline.staged == 0 || queue.task >= 0) continue;
+      queue.staging_place = pipeline.shared_bytes;
+      pipeline.shared_bytes += std::int64_t{pipeline.staged + 1} * pipeline.warps * pipeline.rows * kWarp *
+                               pipeline.lanes * bytes_of(queue);
+    }
   }
 
+  /// Only 3D tiles test for them in every turn.
   [[nodiscard]] bool has_mirror() const {
-    return std::ranges::any_of(flow_.values, [&](const Dataflow::Value& value) {
-      const Sides<Border>& sides = request_.field(value.field).borders[flow_.axis(kX)];
-      return std::max(sides.low.mode, sides.high.mode) > BorderMode::wrap;
-    });
+    return flow_.has_y() && std::ranges::any_of(flow_.values, [&](const Dataflow::Value& value) {
+             const Sides<Border>& sides = request_.field(value.field).borders[flow_.axis(kX)];
+             return analysis::is_mirror(sides.low.mode) || analysis::is_mirror(sides.high.mode);
+           });
   }
 
   [[nodiscard]] bool is_covered(int which) const {
@@ -194,12 +270,8 @@ class PipelineModel {
     pipeline.packed = pipeline.unit_stride = pipeline.same_strides = true;
     const int pack = std::min(pipeline.lanes, 16 / element_);
     std::optional<Dims> strides;
-    for (int slot = 0; slot < std::ssize(buffers_.slots); ++slot) {
-      const bool used = std::ranges::any_of(flow_.values, [&](const Dataflow::Value& value) {
-        return value.field == slot || (value.result && buffers_.destination[value.field] == slot);
-      });
+    for (const int slot : slots_) {
       const FieldOptions& options = request_.options(buffers_.slots[slot].field);
-      if (!used || options.temp) continue;
       for (const plan::ArrayForm* form : buffers_.forms_of(slot)) {
         pipeline.packed = pipeline.packed && pack_of(*form, size_of(options.type), flow_.axis(kX)) >= pack;
         pipeline.unit_stride = pipeline.unit_stride && form->strides[flow_.axis(kX)] == 1;
@@ -246,8 +318,10 @@ class PipelineModel {
   const plan::Machine& machine_;
   const plan::Buffers& buffers_;
   const Dataflow& flow_;
+  std::vector<int> slots_;
   int element_ = 1;
-  double instructions_ = 0;
+  std::int64_t instructions_ = 0;
+  bool divides_ = false;
   double pass_bytes_ = 0;
 };
 
@@ -262,30 +336,46 @@ std::optional<std::pair<Pipeline, plan::Estimate>> best_pipeline(
     return asked != 0 ? std::vector{static_cast<int>(asked)} : std::move(usual);
   };
   const int pack = std::min(16 / model.element(), 4);
+  // Trading rows is cheaper than a ring, but takes registers for each row that is read.
+  const bool far = std::ranges::any_of(flow.stages, [](const Dataflow::Stage& stage) {
+    return std::ranges::any_of(stage.uses,
+                               [](const Dataflow::Use& use) { return std::abs(use.offset[kY]) > 1; });
+  });
   std::vector<Shape> shapes;
   for (int lanes = schedule.lanes != 0 ? schedule.lanes
-                   : flow.has_y()      ? pack
-                                       : 2 * pack;
+                   : flow.axes[kZ] < 0 ? 2 * pack
+                                       : pack;
        lanes >= std::max(schedule.lanes, 1); lanes /= 2) {
     for (const int rows : flow.has_y() ? choices(schedule.rows, {4, 3, 2, 1}) : std::vector{1}) {
       for (const int warps : choices(schedule.block ? ceil_div(schedule.block->product(), kWarp) : 0,
-                                     flow.has_y() ? std::vector{16, 8, 32} : std::vector{4})) {
-        for (const bool rings : {false, true}) shapes.push_back({lanes, rows, warps, rings});
-      }
+                                     flow.has_y() ? std::vector{16, 12, 8} : std::vector{4}))
+        shapes.push_back({lanes, rows, warps, far});
     }
   }
   std::optional<std::pair<Pipeline, plan::Estimate>> chosen;
   for (const int depth : depths) {
-    Pipeline pipeline = unroll_steps(flow, depth, flow.axes[kZ] < 0 ? 0 : flow.has_y() ? 1 : 2);
+    std::vector<Pipeline> forms{unroll_steps(flow, depth,
+                                             flow.axes[kZ] < 0 ? 0
+                                             : flow.has_y()    ? 1
+                                                               : 2,
+                                             false)};
+    // A warp that works alone has only its own loads to keep memory busy. A block uses shared memory for them
+    // only if its registers would not do.
+    if (flow.axes[kZ] >= 0 && request.target.sm >= kFirstAsyncCopies)
+      forms.insert(flow.has_y() ? forms.end() : forms.begin(),
+                   unroll_steps(flow, depth, flow.has_y() ? 1 : 3, true));
     bool fits = false;
     for (const Shape& shape : shapes) {
-      if (std::string limit = model.fit(pipeline, shape); !limit.empty()) {
-        why = std::move(limit);
-        continue;
+      for (Pipeline& pipeline : forms) {
+        if (std::string limit = model.fit(pipeline, shape); !limit.empty()) {
+          why = std::move(limit);
+          continue;
+        }
+        fits = true;
+        const plan::Estimate estimate = model.estimate(pipeline);
+        if (!chosen || estimate.cycles < 0.99 * chosen->second.cycles) chosen = {pipeline, estimate};
+        break;
       }
-      fits = true;
-      const plan::Estimate estimate = model.estimate(pipeline);
-      if (!chosen || estimate.cycles < 0.99 * chosen->second.cycles) chosen = {pipeline, estimate};
     }
     if (!fits) break;
   }

@@ -1,16 +1,21 @@
-// Chooses between one pipeline for whole steps, and a pipeline or sweeps for each nest.
+// Cuts a step into sweeps and pipelines, or gives one pipeline several whole steps.
 #include <fmt/format.h>
+
+#include <cmath>
+#include <set>
 
 #include "backends/cuda/cuda.hpp"
 
 namespace stencilc::backends::cuda {
 namespace {
 
+using passes::Stage;
+using plan::Buffers;
 using plan::Group;
 using plan::Nest;
 using plan::Plan;
 
-/// A pipeline must promise this much over sweeps, whose time is much the surer.
+/// A plan that takes spare arrays must promise this much.
 constexpr double kWorthwhile = 0.9;
 
 /// Why this request gets no pipelines at all, or nothing.
@@ -21,81 +26,185 @@ std::string obstacle(const plan::Request& request) {
   return request.problem.any_size ? "the source serves arrays of any size" : "";
 }
 
-Plan by_nests(const plan::Request& request, const plan::Machine& machine) {
-  const bool pipelines = obstacle(request).empty() && request.schedule.fuse != false;
-  std::vector<Nest> nests = find_nests(request, pipelines);
-  Plan plan{in_place_buffers(request, nests)};
-  std::vector<Nest> taken;
-  for (Nest& nest : nests) {
-    if (nest.whole.irregular) {
-      if (std::optional<Group> group = irregular_group(request, machine, plan.buffers, nest.last))
-        plan.groups.push_back(std::move(*group));
-      continue;
-    }
-    Plan sweeps;
-    for (int stage = nest.first; stage <= nest.last; ++stage) {
-      Group group = plan_sweep(request, machine, plan.buffers, stage);
-      if (!std::get<plan::Sweep>(group.traversal).stores.empty()) sweeps.groups.push_back(std::move(group));
-    }
-    std::string why;
-    const auto flow = nest.has_rings() && !sweeps.groups.empty()
-                          ? nest_dataflow(request, plan.buffers, nest, why)
-                          : std::nullopt;
-    auto best = flow ? best_pipeline(request, machine, plan.buffers, *flow, {1}, why) : std::nullopt;
-    if (best && (request.schedule.fuse == true || best->second.cycles < sweeps.cycles())) {
-      plan.rejected.push_back(plan::slower("temps in arrays", sweeps.cycles(), best->second.cycles));
-      plan.groups.push_back({nest.first, nest.last, std::move(best->first), best->second});
-      taken.push_back(std::move(nest));
-      continue;
-    }
-    if (nest.has_rings())
-      plan.rejected.push_back(best ? plan::slower("temps on the chip", best->second.cycles, sweeps.cycles())
-                                   : "temps on the chip: " + why);
-    std::ranges::move(sweeps.groups, std::back_inserter(plan.groups));
-    for (int stage = nest.first; stage <= nest.last; ++stage) taken.push_back(nest_of(request, stage));
-  }
-  free_ring_temps(request, taken, plan.buffers);
-  return plan;
+/// Whether a stage computes a box of cells from fixed offsets.
+bool is_regular(const plan::Request& request, const Stage& stage) {
+  const plan::CellsForm& cells = request.problem.cells[stage.assignment];
+  return !stage.irregular && !cells.listed && cells.box.step == Dims::filled(stage.rank, 1) &&
+         std::ranges::none_of(stage.stores, [&](const passes::Store& store) {
+           return request.field(store.field).decl->fold.has_value();
+         });
 }
 
-std::optional<Plan> by_steps(const plan::Request& request, const plan::Machine& machine,
-                             const std::vector<int>& depths, std::string& why) {
-  why = obstacle(request);
-  const auto flow = why.empty() ? step_dataflow(request, depths.back() > 1, why) : std::nullopt;
-  if (!flow) return std::nullopt;
-  Plan plan{spare_buffers(request, *flow)};
-  auto best = best_pipeline(request, machine, plan.buffers, *flow, depths, why);
-  if (!best) return std::nullopt;
-  // After one step the new values are in the spare arrays, and must be copied home.
-  for (const plan::Rotation& rotation :
-       request.problem.many_steps ? std::vector<plan::Rotation>() : plan.buffers.rotations) {
-    const plan::Slot& slot = plan.buffers.slots[rotation.slots[0]];
-    best->second.cycles += 2.0 * static_cast<double>(slot.form.shape.product()) *
-                           size_of(request.options(slot.field).type) /
-                           (machine.memory().bytes_per_cycle * machine.cores);
+/// A plan's time, with the charge for the temps that it stores.
+double price(const plan::Request& request, const Plan& plan) {
+  double temps = 0;
+  for (const Group& group : plan.groups) {
+    if (const auto* pipeline = std::get_if<plan::Pipeline>(&group.traversal)) {
+      for (const plan::Dataflow::Value& value : pipeline->flow.values)
+        temps += value.result() && request.options(value.field).temp ? 1 : 0;
+    } else {
+      for (const passes::Store& store : request.staged.stages[group.first].stores)
+        temps += request.options(store.field).temp ? 1 : 0;
+    }
   }
-  plan.depth = best->first.depth;
-  plan.rotates_each_step = false;
-  plan.groups.push_back(
-      {0, static_cast<int>(request.staged.stages.size()) - 1, std::move(best->first), best->second});
-  return plan;
+  return plan.cycles() * (1 + plan::kTempCharge * temps);
 }
+
+class GroupPlanner {
+ public:
+  GroupPlanner(const plan::Request& request, const plan::Machine& machine)
+      : request_(request),
+        machine_(machine),
+        stages_(request.staged.stages),
+        nests_(find_nests(request, obstacle(request).empty() && request.schedule.fuse != false)) {}
+
+  /// Every result goes where a sweep would put it.
+  [[nodiscard]] Plan in_place() const {
+    Plan plan{in_place_buffers(request_, nests_)};
+    widen_temps(request_, plan.buffers);
+    for (const Nest& nest : nests_) add_nest(nest, plan);
+    return plan;
+  }
+
+  /// One pipeline takes the span, and leaves its results in spare arrays.
+  std::optional<Plan> with_spares(Span span, const std::vector<int>& depths, std::string& why) const {
+    why = obstacle(request_);
+    if (why.empty()) why = conflict(span);
+    Plan plan{plain_buffers(request_)};
+    widen_temps(request_, plan.buffers);
+    auto flow =
+        why.empty() ? spare_dataflow(request_, plan.buffers, span, depths.back() > 1, why) : std::nullopt;
+    if (!flow) return std::nullopt;
+    add_spares(request_, *flow, plan.buffers);
+    auto best = best_pipeline(request_, machine_, plan.buffers, *flow, depths, why);
+    if (!best) return std::nullopt;
+    free_temps(request_, *flow, plan.buffers);
+    std::map<int, int> moved;
+    for (const plan::Rotation& rotation : plan.buffers.rotations) {
+      const plan::Slot& slot = plan.buffers.slots[rotation.slots[0]];
+      if (!stores(span, slot.field, true)) moved[rotation.slots[0]] = rotation.slots[1];
+      // After a single step the new values must be copied home.
+      if (request_.problem.many_steps) continue;
+      best->second.cycles += 2.0 * static_cast<double>(slot.form.shape.product()) *
+                             size_of(request_.options(slot.field).type) /
+                             (machine_.memory().bytes_per_cycle * machine_.cores);
+    }
+    plan.depth = best->first.depth;
+    plan.rotates_each_step = false;
+    for (const Nest& nest : nests_) {
+      if (nest.last < span.first) add_nest(nest, plan);
+    }
+    plan.groups.push_back({span.first, span.last, std::move(best->first), best->second});
+    const std::size_t later = plan.groups.size();
+    for (const Nest& nest : nests_) {
+      if (nest.first > span.last) add_nest(nest, plan);
+    }
+    for (Group& group : std::span(plan.groups).subspan(later)) group.moved = moved;
+    return plan;
+  }
+
+  /// The longest spans of several nests that no reduction, source or `each` interrupts.
+  [[nodiscard]] std::vector<Span> regular_spans() const {
+    std::vector<Span> spans;
+    for (auto first = nests_.begin(); first != nests_.end();) {
+      const auto stop = std::find_if(first, nests_.end(), [&](const Nest& nest) {
+        return !is_regular(request_, nest.whole) || nest.whole.rank != first->whole.rank;
+      });
+      if (stop - first > 1) spans.push_back({first->first, (stop - 1)->last});
+      first = std::max(stop, first + 1);
+    }
+    return spans;
+  }
+
+ private:
+  [[nodiscard]] bool stores(Span span, int field, bool next) const {
+    return std::any_of(&stages_[span.first], &stages_[span.last] + 1, [&](const Stage& stage) {
+      return std::ranges::any_of(stage.stores, [&](const passes::Store& store) {
+        return store.field == field && store.next == next;
+      });
+    });
+  }
+
+  /// Why the stages outside a span could not find its results, or nothing.
+  [[nodiscard]] std::string conflict(Span span) const {
+    if (span.first == 0 && span.last + 1 == std::ssize(stages_)) return "";
+    for (int stage = 0; stage < std::ssize(stages_); ++stage) {
+      for (const passes::Store& store : stages_[stage].stores) {
+        if (store.next && (stage < span.first || stage > span.last ||
+                           stores({0, static_cast<int>(stages_.size()) - 1}, store.field, false) ||
+                           request_.staged.regions.touched(store.field)))
+          return fmt::format("'{}' is written both here and elsewhere",
+                             request_.field(store.field).decl->name);
+      }
+    }
+    return "";
+  }
+
+  /// Cuts a nest where it is cheapest to store its temps. Each piece is a sweep or a pipeline.
+  void add_nest(const Nest& nest, Plan& plan) const {
+    if (nest.whole.irregular) {
+      if (std::optional<Group> group = irregular_group(request_, machine_, plan.buffers, nest.last))
+        plan.groups.push_back(std::move(*group));
+      return;
+    }
+    // The best groups for the first so many stages.
+    std::vector<Plan> best(1);
+    double sweeps = 0;
+    std::string whole;
+    for (int last = nest.first; last <= nest.last; ++last) {
+      Plan own = best.back();
+      Group sweep = plan_sweep(request_, machine_, plan.buffers, last);
+      const bool idle = std::get<plan::Sweep>(sweep.traversal).stores.empty();
+      sweeps += idle ? 0 : sweep.estimate.cycles;
+      if (!idle) own.groups.push_back(std::move(sweep));
+      for (int first = last - 1; first >= nest.first && !idle; --first) {
+        const auto flow = nest_dataflow(request_, plan.buffers, {first, last}, whole);
+        if (!flow) continue;
+        auto pipeline = best_pipeline(request_, machine_, plan.buffers, *flow, {1}, whole);
+        if (!pipeline) break;
+        Plan other = best[first - nest.first];
+        other.groups.push_back({first, last, std::move(pipeline->first), pipeline->second});
+        whole = plan::slower("", other.cycles(), own.cycles());
+        if (request_.schedule.fuse == true ? other.groups.size() < own.groups.size()
+                                           : price(request_, other) < price(request_, own))
+          own = std::move(other);
+      }
+      best.push_back(std::move(own));
+    }
+    if (nest.has_rings() && std::ssize(best.back().groups) <= nest.last - nest.first)
+      plan.rejected.push_back(plan::slower("temps in arrays", sweeps, best.back().cycles()));
+    if (nest.has_rings() && best.back().groups.size() > 1)
+      plan.rejected.push_back("temps on the chip" + (whole.starts_with(':') ? whole : ": " + whole));
+    for (Group& group : best.back().groups) {
+      if (const auto* pipeline = std::get_if<plan::Pipeline>(&group.traversal))
+        free_temps(request_, pipeline->flow, plan.buffers);
+      plan.groups.push_back(std::move(group));
+    }
+  }
+
+  const plan::Request& request_;
+  const plan::Machine& machine_;
+  const std::vector<Stage>& stages_;
+  std::vector<Nest> nests_;
+};
 
 }  // namespace
 
 Plan choose_plan(const plan::Request& request, const plan::Machine& machine) {
-  if (request.staged.stages.empty()) return by_nests(request, machine);
+  const GroupPlanner planner(request, machine);
+  if (request.staged.stages.empty()) return planner.in_place();
+  const Span step{0, static_cast<int>(request.staged.stages.size()) - 1};
   const int asked = request.schedule.depth;
   const bool many = request.problem.many_steps;
   std::string why;
   if (many && asked > 1) {
-    std::optional<Plan> plan = by_steps(request, machine, {asked}, why);
+    std::optional<Plan> plan = planner.with_spares(step, {asked}, why);
     if (!plan) throw ScheduleError(fmt::format("a depth of {} cannot be had: {}", asked, why));
     return std::move(*plan);
   }
-  Plan best = by_nests(request, machine);
-  const auto weigh = [&](const std::vector<int>& depths, const std::string& name) {
-    std::optional<Plan> other = by_steps(request, machine, depths, why);
+  Plan best = planner.in_place();
+  const auto weigh = [&](Span span, const std::vector<int>& depths, const std::string& name) {
+    std::optional<Plan> other = planner.with_spares(span, depths, why);
     if (!other) return best.rejected.push_back(name + ": " + why);
     const bool wins = other->cycles() < kWorthwhile * best.cycles();
     if (wins) std::swap(best, *other);
@@ -104,9 +213,10 @@ Plan choose_plan(const plan::Request& request, const plan::Machine& machine) {
                                                                     : "one step in a pass",
                                          other->cycles(), best.cycles()));
   };
-  if (asked != 1 && best.groups.size() > 1 && request.schedule.fuse != false && !request.problem.standalone)
-    weigh({1}, "all stages in one kernel");
-  if (many && asked == 0) weigh({2, 3, 4, 5, 6, 8, 10, 12, 16}, "several steps in a pass");
+  if (asked != 1 && request.schedule.fuse != false && !request.problem.standalone) {
+    for (const Span span : planner.regular_spans()) weigh(span, {1}, "neighbouring stages in one kernel");
+  }
+  if (many && asked == 0) weigh(step, {2, 3, 4, 5, 6, 8, 10, 12, 16}, "several steps in a pass");
   return best;
 }
 

@@ -12,8 +12,7 @@ using plan::kX;
 using plan::kZ;
 using plan::Pipeline;
 
-std::string value_table(const plan::Request& request, const plan::Buffers& buffers,
-                        const plan::Dataflow& flow, codegen::Sources& arrays) {
+std::string value_table(const plan::Request& request, const plan::Dataflow& flow, codegen::Sources& arrays) {
   std::string table;
   for (const plan::Dataflow::Value& value : flow.values) {
     std::pair fill(-1, -1);
@@ -24,8 +23,7 @@ std::string value_table(const plan::Request& request, const plan::Buffers& buffe
       if (moves && sides.high.mode == BorderMode::constant) fill = {axis, 1};
     }
     table += fmt::format("    {{{}, {}, {}, {}, {}}},\n", value.input, value.previous,
-                         value.result ? arrays.argument(buffers.destination[value.field]) : -1, fill.first,
-                         fill.second);
+                         value.result() ? arrays.argument(value.destination) : -1, fill.first, fill.second);
   }
   return table;
 }
@@ -35,18 +33,17 @@ std::string queue_table(const plan::Request& request, const Pipeline& pipeline) 
   for (const Pipeline::Queue& queue : pipeline.queues) {
     const plan::Dataflow::Value& value = pipeline.flow.values[queue.value];
     table += fmt::format(
-        "    {{{}, {}, {}, {{{}}}, {{{}}}, {{{}}}, {{{}}}, {}, {}, {}, {}, {}, {}}},  // {} {}\n",
+        "    {{{}, {}, {}, {{{}}}, {{{}}}, {{{}}}, {{{}}}, {}, {}, {}, {}, {}, {}, {}}},  // {} {}\n",
         queue.value, queue.lag, queue.planes, listed(queue.need_low), listed(queue.need_high),
         listed(queue.reach_low), listed(queue.reach_high), queue.age_y, queue.age_x, queue.age_xy,
-        queue.first_reader, queue.ring, queue.shared_place,
+        queue.first_reader, queue.ring, queue.shared_place, queue.staging_place,
         codegen::component_name(request, value.field, value.component),
         queue.task < 0 ? "as loaded" : fmt::format("in step {}", pipeline.tasks[queue.task].level));
   }
   return table;
 }
 
-std::string tables(const plan::Request& request, const plan::Buffers& buffers, const Pipeline& pipeline,
-                   codegen::Sources& arrays) {
+std::string tables(const plan::Request& request, const Pipeline& pipeline, codegen::Sources& arrays) {
   const plan::Dataflow& flow = pipeline.flow;
   std::vector<int> outputs;
   std::vector<std::size_t> first_outputs;
@@ -60,10 +57,12 @@ std::string tables(const plan::Request& request, const plan::Buffers& buffers, c
   for (int which = kZ; which <= kX; ++which) {
     if (flow.periodic.at(which)) wraps[flow.axes.at(which)] = "true";
   }
+  std::vector<int> skips;
+  for (const Pipeline::Task& task : pipeline.tasks) skips.push_back(task.skips ? 1 : 0);
   std::string queue_of;
   for (const std::vector<int>& level : pipeline.queue_of)
     queue_of += fmt::format("    {{{}}},\n", listed(level));
-  const int some_array = std::ranges::find(flow.values, true, &plan::Dataflow::Value::result)->field;
+  const int some_array = std::ranges::find_if(flow.values, &plan::Dataflow::Value::result)->destination;
   return codegen::render(
       "cuda/queue_tables.in",
       {{"depth", std::to_string(pipeline.depth)},
@@ -80,13 +79,15 @@ std::string tables(const plan::Request& request, const plan::Buffers& buffers, c
        {"warps", std::to_string(pipeline.warps)},
        {"pack", std::to_string(pipeline.pack)},
        {"margin", std::to_string(pipeline.margin)},
+       {"staged", std::to_string(pipeline.staged)},
        {"unroll", std::to_string(pipeline.unroll)},
        {"exchange_bytes", std::to_string(pipeline.exchange_bytes)},
        {"packed", fmt::format("{}", pipeline.packed)},
        {"unit_stride", fmt::format("{}", pipeline.unit_stride)},
        {"strides_of", std::to_string(pipeline.same_strides ? arrays.argument(some_array) : -1)},
+       {"skips", listed(skips)},
        {"covered", listed(pipeline.covered)},
-       {"values", value_table(request, buffers, flow, arrays)},
+       {"values", value_table(request, flow, arrays)},
        {"first_outputs", listed(first_outputs)},
        {"outputs", listed(outputs)},
        {"parities", listed(parities)},
@@ -144,7 +145,9 @@ codegen::Kernel print_pipeline(const plan::Request& request, const plan::Buffers
 
   std::string points;
   for (const plan::Dataflow::Stage& stage : flow.stages) {
-    codegen::PointRequest wanted{.number = static_cast<int>(launch.assignments.size()), .order = flow.order};
+    codegen::PointRequest wanted{.number = static_cast<int>(launch.assignments.size()),
+                                 .order = flow.order,
+                                 .divisions = divisions_at_once(pipeline.lanes)};
     wanted.source_of = [&](const ir::Node& access) {
       return flow.versions.at({request.staged.program.field_index(access.field->name),
                                static_cast<int>(ravel(access.component, access.field->options.components)),
@@ -156,7 +159,7 @@ codegen::Kernel print_pipeline(const plan::Request& request, const plan::Buffers
   launch.params = kernel.needs.params;
   launch.uses_step = kernel.needs.step;
   describe(pipeline, launch);
-  std::string body = tables(request, buffers, pipeline, arrays);
+  std::string body = tables(request, pipeline, arrays);
   body += codegen::render("cuda/queues.in") +
           codegen::render("cuda/pipeline.in", {{"resident", std::to_string(pipeline.resident)},
                                                {"element", std::to_string(pipeline.element)},

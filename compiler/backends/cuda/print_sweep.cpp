@@ -75,9 +75,12 @@ codegen::Kernel print_sweep(const plan::Request& request, const plan::Buffers& b
                           .sweep = sweep,
                           .kind = "sweep"}};
   codegen::Sources sources(buffers, kernel.launch.slots);
-  const codegen::Point point =
-      print_stores(request, sweep.stores, sources,
-                   {.order = sweep.order, .rows = sweep.rows, .row_axis = sweep.row_axis}, kernel.needs);
+  const codegen::Point point = print_stores(request, sweep.stores, sources,
+                                            {.order = sweep.order,
+                                             .rows = sweep.rows,
+                                             .row_axis = sweep.row_axis,
+                                             .divisions = divisions_at_once(sweep.lanes * sweep.rows)},
+                                            kernel.needs);
   std::vector<int> outputs;
   outputs.reserve(sweep.stores.size());
   for (const passes::Store& store : sweep.stores)

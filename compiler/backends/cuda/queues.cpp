@@ -84,8 +84,8 @@ void note_ages(Pipeline& pipeline, const Pipeline::Task& task) {
 
 }  // namespace
 
-Pipeline unroll_steps(const Dataflow& flow, int depth, int prefetch) {
-  Pipeline pipeline{.flow = flow, .depth = depth};
+Pipeline unroll_steps(const Dataflow& flow, int depth, int prefetch, bool staged) {
+  Pipeline pipeline{.flow = flow, .depth = depth, .staged = staged ? prefetch : 0};
   add_queues(pipeline);
   for (int task = static_cast<int>(pipeline.tasks.size()) - 1; task >= 0; --task)
     place_task(pipeline, task, prefetch);
@@ -106,25 +106,6 @@ Pipeline unroll_steps(const Dataflow& flow, int depth, int prefetch) {
   pipeline.step_reach =
       std::min(pipeline.step_reach, std::max(pipeline.halo_low[kZ], pipeline.halo_high[kZ]));
   return pipeline;
-}
-
-plan::Buffers spare_buffers(const plan::Request& request, const Dataflow& flow) {
-  plan::Buffers buffers = plan::plain_buffers(request);
-  for (int field = 0; field < std::ssize(request.problem.arrays); ++field) {
-    const FieldOptions& options = request.options(field);
-    if (options.temp) buffers.slots[field].owned = false;
-    const auto changing = std::ranges::count_if(flow.values, [&](const Dataflow::Value& value) {
-      return value.field == field && value.successor >= 0;
-    });
-    if (changing == 0) continue;
-    // A pass writes every cell of the components that change.
-    const Dims none = Dims::filled(options.rank, 0);
-    const Dims all = request.problem.arrays[field].shape.sub(0, options.rank);
-    buffers.add_spare(
-        field,
-        {none, changing == options.components.product() ? all : none, Dims::filled(options.rank, 1), {}});
-  }
-  return buffers;
 }
 
 }  // namespace stencilc::backends::cuda

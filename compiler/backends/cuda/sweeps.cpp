@@ -1,11 +1,10 @@
 // Shapes a GPU's sweep: the cells of a thread, the threads of a block, and what the code may assume.
-#include <fmt/format.h>
-
 #include <bit>
 #include <set>
 
 #include "backends/cuda/cuda.hpp"
 #include "ir/walk.hpp"
+#include "plan/indexing.hpp"
 #include "plan/rolled.hpp"
 
 namespace stencilc::backends::cuda {
@@ -16,6 +15,10 @@ using plan::Buffers;
 using plan::Request;
 using plan::RolledSum;
 using plan::Sweep;
+
+constexpr std::int64_t kThreadsOfCore = 2048;
+/// The share of its turns that a scheduler can fill.
+constexpr double kIssueShare = 0.8;
 
 struct SweepFacts {
   analysis::Work work;
@@ -28,6 +31,8 @@ struct SweepFacts {
   int streams = 0;
   /// Those that are read and written, for one cell.
   int bytes = 0;
+  /// A loop of kernels that cannot fill the GPU. Each takes as long as one of its threads.
+  bool small = false;
   bool rolled = false;
   /// A rolled sum moves along the fastest axis from turn to turn.
   bool rolls_along_x = false;
@@ -149,7 +154,13 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
   const std::int64_t live = std::max<std::int64_t>(facts.streams, std::ssize(sweep.stores));
   const int words = std::max(facts.work.widest / 4, 1);
   sweep.lanes = std::min(most_lanes, 8);
-  while (sweep.lanes > 1 && live * sweep.lanes * words > 36) sweep.lanes /= 2;
+  // Loads narrower than 16 bytes cost a sixth of the memory's rate, so lanes go last. Inputs die as they are
+  // used.
+  const std::int64_t held =
+      std::max<std::int64_t>({facts.streams / 2, std::ssize(sweep.stores),
+                              2 * std::min<std::int64_t>(facts.work.divisions, kDivisionsAtOnce)});
+  while (sweep.lanes > 1 && held * sweep.lanes * words > 36) sweep.lanes /= 2;
+  if (facts.small) sweep.lanes = 1;
   if (request.schedule.lanes != 0) sweep.lanes = std::min(request.schedule.lanes, most_lanes);
 
   sweep.row_axis = rank > 2 && facts.spread[rank - 3] > 0 ? rank - 3 : std::max(rank - 2, 0);
@@ -159,22 +170,27 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
   const bool dense = rank == 2 && facts.work.loads > std::int64_t{32} * facts.streams && !facts.rolled;
   const bool along_z = rank > 2 && sweep.row_axis == rank - 3;
   sweep.rows = dense || (narrow && (heavy || !along_z)) ? 8 : heavy || along_z ? 4 : 2;
-  const std::int64_t instructions = facts.rolled ? 32 : facts.work.instructions;
+  const std::int64_t instructions = facts.rolled ? 32 : facts.work.instructions + 12 * facts.work.divisions;
   while (sweep.rows > 1 &&
          (live * sweep.lanes * words * sweep.rows > 48 || instructions * sweep.lanes * sweep.rows > 1600)) {
     sweep.rows /= 2;
   }
+  // Values that wait for another use take registers in each row, so rows beyond the reach do not pay.
+  while (along_z && sweep.rows > std::max<std::int64_t>(facts.spread[sweep.row_axis] / 2, 1) &&
+         facts.work.live * sweep.lanes * words * sweep.rows > 96)
+    sweep.rows /= 2;
   // Sums over boxes have so much to compute for each load that their loads would start late.
   sweep.fetch_first = !facts.rolled && facts.work.loads > std::int64_t{25} * facts.streams;
   // After a spill, the registers go to fewer cells.
   if (request.problem.missed_registers > 0 && request.schedule.lanes == 0) sweep.lanes = sweep.rows = 1;
+  if (facts.small) sweep.rows = 1;
   if (request.schedule.rows != 0) sweep.rows = request.schedule.rows;
   while (sweep.rows > 1 && sweep.rows > facts.counts[sweep.row_axis]) sweep.rows /= 2;
   if (rank == 1 || request.problem.any_size) sweep.rows = 1;
 }
 
 Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
-  const Dim3 threads = threads_needed(sweep, Indexing::automatic);
+  const Dim3 threads = threads_needed(sweep);
   const auto fit = [](std::int64_t needed, std::int64_t most) {
     return std::min(most, static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(needed))));
   };
@@ -183,11 +199,15 @@ Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
   // Where threads along y read each other's rows, a block should span several.
   const bool shares_rows = rank > 2 && sweep.row_axis == rank - 3 && facts.spread[rank - 2] > 0;
   Dim3 block;
-  block.x = fit(threads.x, rank == 1                                   ? kThreads
-                           : shares_rows && facts.spread[rank - 2] > 2 ? 32
-                           : shares_rows                               ? 64
-                                                                       : 128);
-  block.y = fit(threads.y, kThreads / block.x);
+  block.x = fit(threads.x, rank == 1                                                    ? kThreads
+                           : shares_rows && (facts.small || facts.spread[rank - 2] > 2) ? 32
+                           : shares_rows                                                ? 64
+                                                                                        : 128);
+  // A short row is taken whole, if blocks of that width would leave many threads idle.
+  if (!sweep.folds && threads.x > kWarp && threads.x <= kThreads / 2 &&
+      4 * plan::round_up(threads.x, block.x) > 5 * threads.x)
+    block.x = threads.x;
+  block.y = fit(threads.y, kThreads / block.x / (shares_rows && facts.small ? 2 : 1));
   block.z = fit(threads.z, std::min<std::int64_t>(64, kThreads / block.x / block.y));
   while (sweep.folds && block.product() < 32) block.x *= 2;
   return block;
@@ -198,17 +218,7 @@ void shape_sweep(const Request& request, const Buffers& buffers, const passes::S
   sweep.outside_reads = facts.rolled;
   find_assumptions(request, buffers, stage, sweep);
   sweep.indexing = sweep.cells.listed ? Indexing::flat : request.schedule.indexing;
-  if (sweep.indexing != Indexing::automatic) {
-    const int most = sweep.indexing == Indexing::linear3d ? 3
-                     : sweep.indexing == Indexing::flat   ? kMaxRank
-                                                          : 4;
-    if (stage.rank > most) {
-      throw ScheduleError(fmt::format("the indexing {} takes up to {} axes, but the fields have {}; use {}",
-                                      name_of(sweep.indexing), most, stage.rank,
-                                      stage.rank == 4 ? "blockwise4d, block, flat or auto" : "flat or auto"));
-    }
-    return;
-  }
+  if (sweep.indexing != Indexing::automatic) return plan::check_indexing(sweep.indexing, stage.rank);
   if (sweep.cells.dense()) choose_registers(request, buffers, facts, sweep);
   const int x = static_cast<int>(sweep.order.back());
   const auto whole_sectors = [&](int slot) {
@@ -227,12 +237,13 @@ plan::Estimate estimate(const plan::Machine& machine, const SweepFacts& facts, c
   const auto cells = static_cast<double>(sweep.cells.listed.value_or(sweep.cells.box.cells()));
   const auto instructions = static_cast<double>(facts.work.instructions);
   const double work =
-      std::max(instructions * (facts.work.widest == 8 ? 1.6 : 1) / (machine.instructions_per_cycle * kWarp),
+      std::max((issue_slots(facts.work) + static_cast<double>(facts.work.loads) / sweep.lanes) / kIssueShare /
+                   (machine.instructions_per_cycle * kWarp),
                static_cast<double>(facts.work.loads) * facts.element / machine.levels[1].bytes_per_cycle / 2);
   const bool cached = cells * facts.bytes < machine.levels[2].bytes * machine.cores;
   const plan::Machine::Level& level = cached ? machine.levels[2] : machine.memory();
   const double traffic = facts.bytes / level.bytes_per_cycle;
-  return {std::max(work, traffic) * cells / machine.cores + (cells > 0 ? machine.launch_cycles : 0),
+  return {overlapped(work, traffic) * cells / machine.cores + (cells > 0 ? machine.launch_cycles : 0),
           cached ? 0.0 : facts.bytes, instructions, work > traffic ? "arithmetic" : level.name};
 }
 
@@ -241,7 +252,8 @@ plan::Estimate estimate(const plan::Machine& machine, const SweepFacts& facts, c
 plan::Group plan_sweep(const Request& request, const plan::Machine& machine, const Buffers& buffers,
                        int stage) {
   Sweep sweep;
-  const SweepFacts facts = start_sweep(request, buffers, request.staged.stages[stage], sweep);
+  SweepFacts facts = start_sweep(request, buffers, request.staged.stages[stage], sweep);
+  facts.small = request.problem.many_steps && sweep.cells.box.cells() <= kThreadsOfCore * machine.cores;
   shape_sweep(request, buffers, request.staged.stages[stage], facts, sweep);
   const plan::Estimate expected = estimate(machine, facts, sweep);
   return {stage, stage, std::move(sweep), expected};

@@ -11,18 +11,18 @@
 namespace stencilc {
 
 namespace ir {
-struct Line;
+struct Clause;
 struct Program;
 }  // namespace ir
 
 /// One line of a program, made by the functions below.
 class Statement {
  public:
-  explicit Statement(std::shared_ptr<const ir::Line> line) : line_(std::move(line)) {}
-  [[nodiscard]] const ir::Line& line() const { return *line_; }
+  explicit Statement(std::shared_ptr<const ir::Clause> clause) : clause_(std::move(clause)) {}
+  [[nodiscard]] const ir::Clause& clause() const { return *clause_; }
 
  private:
-  std::shared_ptr<const ir::Line> line_;
+  std::shared_ptr<const ir::Clause> clause_;
 };
 
 /// `target = value`, where the target is a field or one of its components. Inside `each` it may also be
