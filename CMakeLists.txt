@@ -35,8 +35,10 @@ if(STENCILC_SANITIZE)
   set(checks ${STENCILC_SANITIZE})
   if(checks STREQUAL address)
     set(checks address,undefined,fuzzer-no-link)
+    # Without the optimiser, the interpreter would take longer than the build.
+    add_compile_options(-O1)
   endif()
-  add_compile_options(-fsanitize=${checks} -fno-sanitize-recover=all -fno-sanitize=function -O1 -gline-tables-only
+  add_compile_options(-fsanitize=${checks} -fno-sanitize-recover=all -fno-sanitize=function -gline-tables-only
                       -Wno-deprecated-declarations)
   add_link_options(-fsanitize=${checks} -fuse-ld=lld-19)
 endif()

@@ -4,8 +4,10 @@ BIN := $(CURDIR)/.venv/bin
 CONFIGURE := cmake -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
 SANITIZED := $(CONFIGURE) -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=None
 FUZZ_SECONDS ?= 600
+# With relative paths, the wheel that the tests build finds its objects in the cache.
+export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build demo build-all test lint sanitize fuzz wheel compare clean
+.PHONY: build demo build-all test test-long lint sanitize sanitize-long fuzz wheel compare clean
 
 build:
 	@scripts/setup build
@@ -23,23 +25,29 @@ build-all:
 test: build-all
 	ctest --test-dir build -j $(JOBS) --output-on-failure
 
+test-long: export STENCILC_TEST_LONG := 1
+test-long: test
+
 lint: build-all
 	scripts/lint $(JOBS)
 
 sanitize:
 	@scripts/setup test
-	$(SANITIZED) -B build-address -DSTENCILC_SANITIZE=address
+	$(SANITIZED) -B build-address -DSTENCILC_SANITIZE=address -DCMAKE_CXX_FLAGS=-fno-sanitize-coverage=trace-cmp,stack-depth,indirect-calls
 	cmake --build build-address -j $(JOBS) -t test_programs
-	ctest --test-dir build-address -j $(JOBS) --output-on-failure
+	ctest --test-dir build-address -j $(JOBS) --output-on-failure $(if $(STENCILC_TEST_LONG),,-E operators)
 	$(SANITIZED) -B build-thread -DSTENCILC_SANITIZE=thread
 	cmake --build build-thread -j $(JOBS) -t test_threads
 	ctest --test-dir build-thread --output-on-failure -R threads
 
+sanitize-long: export STENCILC_TEST_LONG := 1
+sanitize-long: sanitize
+
 fuzz:
 	@scripts/setup test
-	$(SANITIZED) -B build-address -DSTENCILC_SANITIZE=address
-	cmake --build build-address -j $(JOBS) -t fuzz_readers
-	tests/fuzz/run build-address $(FUZZ_SECONDS)
+	$(SANITIZED) -B build-fuzz -DSTENCILC_SANITIZE=address
+	cmake --build build-fuzz -j $(JOBS) -t fuzz_readers
+	tests/fuzz/run build-fuzz $(FUZZ_SECONDS)
 
 wheel:
 	@scripts/setup test
@@ -50,4 +58,4 @@ compare: build-all
 	PYTHONPATH=build/python $(BIN)/python tools/compare/solvers.py
 
 clean:
-	rm -rf build build-address build-thread dist
+	rm -rf build build-address build-thread build-fuzz build-wheel dist

@@ -14,6 +14,10 @@ add_library(cuda_shim MODULE shim/driver.cpp shim/nvrtc.cpp shim/streams.cpp shi
 stencilc_join_folders(cuda_shim)
 target_include_directories(cuda_shim PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(cuda_shim PRIVATE stencilc_internals Boost::context)
+if(STENCILC_SANITIZE STREQUAL address)
+  # Its thousands of suspended threads would fill the sanitizer's stack frames, which it then searches on each call.
+  target_compile_options(cuda_shim PRIVATE -fsanitize-address-use-after-return=never)
+endif()
 
 # A Clang plugin that pauses, or reports another processor, on request.
 add_library(clang_shim MODULE shim/clang.cpp)
@@ -59,11 +63,11 @@ endif()
 
 set(environment STENCILC_BUILD=${PROJECT_BINARY_DIR} STENCILC_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 if(STENCILC_PYTHON)
-  foreach(folder python irregular particles ranks solvers command docs install)
+  foreach(folder python language irregular particles ranks solvers command docs install)
     add_test(NAME ${folder} COMMAND ${Python_EXECUTABLE} -m pytest -q tests/${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
-  # The longest goes first.
-  set_tests_properties(install PROPERTIES COST 1000)
+  # The longest go first.
+  set_tests_properties(install ranks command differential PROPERTIES COST 1000)
   # Where there is no toolkit, NVRTC comes from pip.
   get_filename_component(prefix ${Python_EXECUTABLE}/../.. ABSOLUTE)
   file(GLOB nvrtc ${prefix}/lib/python*/site-packages/nvidia/cu*/lib/libnvrtc.so.*)
@@ -73,7 +77,7 @@ if(STENCILC_PYTHON)
 endif()
 if(STENCILC_SANITIZE)
   # LLVM is not built with the sanitizer. Generated code is not either, so few seeds will do.
-  list(APPEND environment TSAN_OPTIONS=ignore_noninstrumented_modules=1 STENCILC_TEST_SEEDS=1000:15)
+  list(APPEND environment TSAN_OPTIONS=ignore_noninstrumented_modules=1 STENCILC_TEST_SEEDS=1000:3)
 endif()
 get_directory_property(all_tests TESTS)
 set_tests_properties(${all_tests} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 3000)

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -208,8 +209,9 @@ def test_warming_for_a_named_target_spares_its_compile(site):
 
 
 def test_a_failed_compile_repeats_its_error_and_leaves_nothing(site, nvrtc):
-    command = ["stencilc", "explain", site.command()[2], "--target", "cuda:sm_999"]
+    Path("large.stencil").write_text("field u: f64[1D]\nparam w(5000): f64\nu = w(0) + w(4999)")
+    command = ["stencilc", "explain", "large.stencil", "--target", "cuda:sm_90"]
     first, second = (site.run(*command, status=1, STENCILC_CACHE_DIR=site.folder).stderr for _ in range(2))
-    assert "NVRTC could not compile" in first
+    assert "a GPU allows" in first
     assert first == second
     assert site.files() == []

@@ -23,6 +23,8 @@ Solved solve(Family family, Dice& dice) {
   for (;;) {
     try {
       Case made = random_case(family, dice);
+      // These would need the whole grid.
+      if (family == Family::solvers && made.text.find("each ") != std::string::npos) continue;
       // Long enough for parts that have an inside.
       if (made.shape[0] < 50 && dice.chance(50)) made.shape[0] *= 3;
       Solved solved{made, sc::Program::parse(made.text)};
@@ -113,6 +115,7 @@ TEST_CASE("random programs give the same bits on several ranks", "[.ranks]") {
   for (int seed = first; seed < first + count; ++seed) {
     Dice dice(seed * 8 + ranks.size());
     const Solved solved = solve(seed % 6 == 5   ? Family::filters
+                                : seed % 6 == 4 ? Family::solvers
                                 : seed % 2 == 0 ? Family::steps
                                                 : Family::sweeps,
                                 dice);

@@ -1,5 +1,5 @@
 // Random time loops with what real solvers have: many fields and stages, costly values that neighbours share,
-// wide and one-sided reaches, colours, updates in place, regions and walls.
+// wide and one-sided reaches, colours, updates in place, regions, walls, sources and reductions.
 #include <fmt/format.h>
 
 #include <numeric>
@@ -179,6 +179,16 @@ class SolverGenerator {
     if (dice_.chance(4)) {
       text_ += fmt::format("reduce top{0}: max = {1}\n{2}{1} = {1} / (1 + abs(top{0}))\n", ++names_,
                            state.name, state.in_place ? "" : "next ");
+      return;
+    }
+    if (dice_.chance(5)) {
+      text_ += fmt::format("reduce peak{}: max = {}\n", ++names_, state.name);
+      return;
+    }
+    if (state.in_place && dice_.chance(8)) {
+      const std::vector<int> first(rank_, 0);
+      text_ += fmt::format("each i in 0..1 {{ {0}.at({1}) = {0}.at({1}) + p }}\n", state.name,
+                           fmt::join(first, ", "));
       return;
     }
     // A value that was shared before may read the field that is now written in place.

@@ -39,6 +39,7 @@ std::string first_difference(const sc::View& expected, const sc::View& got) {
 
 std::pair<int, int> seeds(int usual_count) {
   const std::string given = sc::system::environment("STENCILC_TEST_SEEDS");
-  if (given.empty()) return {0, usual_count};
-  return {std::stoi(given), std::stoi(given.substr(given.find(':') + 1))};
+  const int times = sc::system::environment("STENCILC_TEST_LONG").empty() ? 1 : 8;
+  if (given.empty()) return {0, times * usual_count};
+  return {std::stoi(given), times * std::stoi(given.substr(given.find(':') + 1))};
 }

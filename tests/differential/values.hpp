@@ -8,5 +8,6 @@ void scatter_values(const stencilc::Array& array, Dice& dice);
 /// Empty if they are the same.
 std::string first_difference(const stencilc::View& expected, const stencilc::View& got);
 
-/// The first seed and their number, which STENCILC_TEST_SEEDS=FIRST:COUNT replaces.
+/// The first seed and their number, which STENCILC_TEST_SEEDS=FIRST:COUNT replaces. STENCILC_TEST_LONG
+/// multiplies that number.
 std::pair<int, int> seeds(int usual_count);

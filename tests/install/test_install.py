@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+LONG = "STENCILC_TEST_LONG" in os.environ
 BLURRED = "0 1 2 3 6\n"
 # Nothing of the checkout or its build may help.
 APART = {"PYTHONPATH": None, "LD_LIBRARY_PATH": None}
@@ -18,8 +19,8 @@ print(*{line.split()[-1] for line in open("/proc/self/maps") if "LLVM" in line o
 """
 
 
-def consume(run, root, how, *flags):
-    """Builds and runs a C and a C++ program in a CMake project that gets stencilc in this way."""
+def configure(run, root, how, *flags):
+    """Sets up a C and a C++ program in a CMake project that gets stencilc in this way."""
     shutil.copy(root / "examples" / "blur.c", ".")
     Path("sum.cpp").write_text(
         """
@@ -40,6 +41,9 @@ def consume(run, root, how, *flags):
         add_executable(sum sum.cpp)"""
     )
     run("cmake", "-G", "Ninja", "-B", "out", *flags)
+
+
+def consume(run):
     run("cmake", "--build", "out", "-j", os.cpu_count(), "-t", "blur", "sum")
     run("out/sum", **APART)
     return run("out/blur", **APART).stdout
@@ -52,9 +56,8 @@ def prefix(run, build, tmp_path):
 
 
 def test_find_package(run, root, prefix):
-    assert (
-        consume(run, root, "find_package(stencilc 0.1 REQUIRED)", f"-DCMAKE_PREFIX_PATH={prefix}") == BLURRED
-    )
+    configure(run, root, "find_package(stencilc 0.1 REQUIRED)", f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert consume(run) == BLURRED
 
 
 def test_pkg_config_and_the_commands(run, root, prefix, heat):
@@ -75,24 +78,37 @@ def test_pkg_config_and_the_commands(run, root, prefix, heat):
 
 
 def test_add_subdirectory(run, root):
-    assert consume(run, root, f'add_subdirectory("{root}" stencilc)') == BLURRED
+    configure(run, root, f'add_subdirectory("{root}" stencilc)')
+    # Linking would build the whole library again.
+    objects = ["CMakeFiles/blur.dir/blur.c.o", "CMakeFiles/sum.dir/sum.cpp.o"]
+    run("cmake", "--build", "out", "-t", *objects)
+    assert all(Path("out", name).exists() for name in objects)
+    assert not LONG or consume(run) == BLURRED
+
+
+def git_url(root, folder):
+    """A repository that holds the tracked files as they are now."""
+    for name in subprocess.check_output(["git", "ls-files", "-z"], cwd=root, text=True).split("\0")[:-1]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(root / name, folder / name)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "All"]):
+        subprocess.run(["git", "-C", folder, *command], check=True)
+    return f"git+{folder.as_uri()}"
 
 
 @pytest.fixture(scope="module")
 def plain_wheel(root, tmp_path_factory):
-    """What pip builds from a git URL."""
+    """What pip builds: from a git URL, or else from the checkout with the flags that ccache has just seen."""
     folder = tmp_path_factory.mktemp("wheel")
-    clone = folder / "clone"
-    for name in subprocess.check_output(["git", "ls-files", "-z"], cwd=root, text=True).split("\0")[:-1]:
-        (clone / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(root / name, clone / name)
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "All"]):
-        subprocess.run(["git", "-C", clone, *command], check=True)
-    # The optimiser would double the time.
-    variables = {**os.environ, "SKBUILD_CMAKE_BUILD_TYPE": "None", "PYTHONPATH": ""}
-    command = [sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", folder, f"git+{clone.as_uri()}"]
-    subprocess.run(command, env=variables, check=True)
+    if LONG:
+        source = [git_url(root, folder / "clone")]
+    else:
+        settings = [f"build-dir={root}/build-wheel", "cmake.define.STENCILC_WERROR=ON"]
+        settings += ["cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache", "cmake.define.CMAKE_CXX_COMPILER=c++"]
+        source = [root, "--no-build-isolation", *(f"--config-settings={each}" for each in settings)]
+    command = [sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", folder, *source]
+    subprocess.run(command, env={**os.environ, "PYTHONPATH": ""}, check=True)
     [wheel] = folder.glob("*.whl")
     return wheel
 
@@ -102,7 +118,7 @@ def fresh_python(run):
     return Path("fresh/bin").resolve()
 
 
-def test_pip_from_a_git_url(run, heat, plain_wheel):
+def test_pip_installs_the_package_and_the_commands(run, heat, plain_wheel):
     commands = fresh_python(run)
     run(commands / "pip", "install", plain_wheel, **APART)
     assert run(commands / "python", "-c", SMOKE, **APART).stdout.startswith(f"[0. 1. 3.] {commands.parent}")

@@ -9,6 +9,7 @@ import pytest
 import stencilc as sc
 
 FIRST, COUNT = map(int, os.environ.get("STENCILC_TEST_SEEDS", "0:16").split(":"))
+COUNT *= 8 if "STENCILC_TEST_LONG" in os.environ else 1
 
 
 class Writer:

@@ -33,7 +33,7 @@ def test_random_programs(run, mpirun, build, machine, variables, count, seeds):
         build / "bin" / "test_differential",
         "[ranks]",
         **variables,
-        STENCILC_TEST_SEEDS="0:4" if machine.shim else seeds,
+        STENCILC_TEST_SEEDS="3:2" if machine.shim else seeds,
     )
     assert done.stdout.count("All tests passed") == count
 
