@@ -1,8 +1,10 @@
 // The private half of the Python package. It takes plain values; stencilc/*.py gives it manners.
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 
 #include "bindings.hpp"
@@ -26,6 +28,9 @@ void queue_warning(std::string_view message) {
   warnings().waiting.emplace_back(message);
   warnings().any = true;
 }
+
+/// A forked child starts its own queue, since another thread may have held the lock at the fork.
+void forget_warnings() { std::construct_at(&warnings()); }
 
 /// What a signal handler has raised during a compilation. Only the main thread runs those.
 std::optional<nb::python_error>& raised_by_signal() {
@@ -125,6 +130,7 @@ NB_MODULE(_core, module) {
   // Caches of kernels live until the interpreter ends.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
+  pthread_atfork(nullptr, nullptr, forget_warnings);
   bind_context(module);
   bind_language(module);
   bind_arrays(module);

@@ -15,6 +15,7 @@
 #include "distributed/part_files.hpp"
 #include "io/files.hpp"
 #include "stencilc/io.hpp"
+#include "system/fork.hpp"
 
 namespace stencilc {
 namespace {
@@ -113,7 +114,7 @@ Index parse_index(const std::string& path, const std::string& text) {
 
 /// The kernels of one process share a lock, so that it can bind again and go on.
 std::shared_ptr<system::FileLock> shared_lock_of(const fs::path& folder) {
-  static std::mutex mutex;
+  static system::Mutex mutex;
   static std::map<fs::path, std::weak_ptr<system::FileLock>> locks;
   fs::create_directories(folder);
   const fs::path path = fs::canonical(folder) / kLock;
