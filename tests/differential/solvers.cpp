@@ -71,6 +71,8 @@ class SolverGenerator {
 
   std::string schedule(const std::vector<std::pair<std::string, std::vector<std::string>>>& keys) {
     std::string text = dice_.chance(65) ? fmt::format("depth={},", dice_.between(2, 4)) : "";
+    // A depth would be refused, and the case dropped.
+    if (has_source_) text.clear();
     if (dice_.chance(45)) text += dice_.chance(80) ? "fuse=on," : "fuse=off,";
     for (const auto& [key, values] : keys)
       text += dice_.chance(45) ? fmt::format("{}={},", key, dice_.word(values)) : "";
@@ -186,6 +188,7 @@ class SolverGenerator {
       return;
     }
     if (state.in_place && dice_.chance(8)) {
+      has_source_ = true;
       const std::vector<int> first(rank_, 0);
       text_ += fmt::format("each i in 0..1 {{ {0}.at({1}) = {0}.at({1}) + p }}\n", state.name,
                            fmt::join(first, ", "));
@@ -214,6 +217,7 @@ class SolverGenerator {
   Dice& dice_;
   int rank_ = 2;
   int reach_ = 1;
+  bool has_source_ = false;
   int widest_ = 1;
   int names_ = 0;
   bool bordered_ = false;
