@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 600
 # With relative paths, the wheel that the tests build finds its objects in the cache.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build demo build-all test test-long lint sanitize sanitize-long fuzz wheel compare clean
+.PHONY: build demo build-all test test-long lint sanitize sanitize-address sanitize-thread sanitize-long fuzz wheel compare clean
 
 build:
 	@scripts/setup build
@@ -31,11 +31,17 @@ test-long: test
 lint: build-all
 	scripts/lint $(JOBS)
 
+# Side by side, so that the last test of one does not leave a core idle.
 sanitize:
 	@scripts/setup test
+	$(MAKE) -j 2 --output-sync=line sanitize-address sanitize-thread
+
+sanitize-address:
 	$(SANITIZED) -B build-address -DSTENCILC_SANITIZE=address -DCMAKE_CXX_FLAGS=-fno-sanitize-coverage=trace-cmp,stack-depth,indirect-calls
 	cmake --build build-address -j $(JOBS) -t test_programs
 	ctest --test-dir build-address -j $(JOBS) --output-on-failure $(if $(STENCILC_TEST_LONG),,-E operators)
+
+sanitize-thread:
 	$(SANITIZED) -B build-thread -DSTENCILC_SANITIZE=thread
 	cmake --build build-thread -j $(JOBS) -t test_threads
 	ctest --test-dir build-thread --output-on-failure -R threads

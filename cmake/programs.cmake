@@ -10,7 +10,9 @@ function(stencilc_embed_programs target namespace)
     DEPENDS ${files} ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
     COMMENT "Embedding the programs of ${target}"
     VERBATIM)
-  target_sources(${target} PRIVATE ${embedded})
+  # Within the target, the command would wait for all that the target links, and so would everything that uses it.
+  add_library(${target}_programs STATIC ${embedded})
+  target_link_libraries(${target} PRIVATE ${target}_programs)
 endfunction()
 
 # The command above runs this part.

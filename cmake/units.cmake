@@ -10,3 +10,11 @@ function(stencilc_join_folders target)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
   endforeach()
 endfunction()
+
+# Parses the common headers once. Only in sanitizer builds, since ccache does not keep what uses a precompiled header.
+function(stencilc_precompile_headers target)
+  if(STENCILC_SANITIZE)
+    target_precompile_headers(${target} PRIVATE <fmt/format.h> <algorithm> <chrono> <cmath> <filesystem> <functional>
+                              <map> <memory> <mutex> <numeric> <optional> <set> <span> <sstream> <variant> <vector>)
+  endif()
+endfunction()

@@ -62,12 +62,13 @@ if(STENCILC_SANITIZE STREQUAL address)
 endif()
 
 set(environment STENCILC_BUILD=${PROJECT_BINARY_DIR} STENCILC_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+# The longest go first.
+set_tests_properties(differential runtime PROPERTIES COST 1000)
 if(STENCILC_PYTHON)
   foreach(folder python language irregular particles ranks solvers command docs install)
     add_test(NAME ${folder} COMMAND ${Python_EXECUTABLE} -m pytest -q tests/${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
-  # The longest go first.
-  set_tests_properties(install ranks command differential PROPERTIES COST 1000)
+  set_tests_properties(install ranks command PROPERTIES COST 1000)
   # Where there is no toolkit, NVRTC comes from pip.
   get_filename_component(prefix ${Python_EXECUTABLE}/../.. ABSOLUTE)
   file(GLOB nvrtc ${prefix}/lib/python*/site-packages/nvidia/cu*/lib/libnvrtc.so.*)

@@ -75,6 +75,8 @@ def mpirun(build, monkeypatch):
     # Shared memory alone starts faster, and needs no network.
     monkeypatch.setenv("OMPI_MCA_btl", "self,vader")
     monkeypatch.setenv("OMPI_MCA_pml", "ob1")
+    # A rank that waits leaves its core to the tests that run beside it.
+    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
     return lambda count: ["mpirun", "--oversubscribe", "--timeout", "900", "-n", str(count)]
 
 

@@ -82,7 +82,7 @@ def test_add_subdirectory(run, root):
     # Linking would build the whole library again.
     objects = ["CMakeFiles/blur.dir/blur.c.o", "CMakeFiles/sum.dir/sum.cpp.o"]
     run("cmake", "--build", "out", "-t", *objects)
-    assert all(Path("out", name).exists() for name in objects)
+    assert sorted(Path("out").rglob("*.c*.o")) == [Path("out", name) for name in objects]
     assert not LONG or consume(run) == BLURRED
 
 
