@@ -34,7 +34,7 @@ lint: build-all
 # Side by side, so that the last test of one does not leave a core idle.
 sanitize:
 	@scripts/setup test
-	$(MAKE) -j 2 --output-sync=line sanitize-address sanitize-thread
+	$(MAKE) -j 2 sanitize-address sanitize-thread
 
 sanitize-address:
 	$(SANITIZED) -B build-address -DSTENCILC_SANITIZE=address -DCMAKE_CXX_FLAGS=-fno-sanitize-coverage=trace-cmp,stack-depth,indirect-calls

@@ -39,12 +39,16 @@ file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.
 list(TRANSFORM tests REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 add_custom_target(test_programs)
+if(STENCILC_SANITIZE)
+  # These cases are about generated code, which no sanitizer sees. A filter would bring back the hidden ones.
+  set(cases ~[generated]~[.])
+endif()
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(test_${folder} ${sources})
   stencilc_join_folders(test_${folder})
   target_link_libraries(test_${folder} PRIVATE test_support)
-  add_test(NAME ${folder} COMMAND test_${folder})
+  add_test(NAME ${folder} COMMAND test_${folder} ${cases})
   add_dependencies(test_programs test_${folder})
 endforeach()
 
@@ -69,6 +73,8 @@ if(STENCILC_PYTHON)
     add_test(NAME ${folder} COMMAND ${Python_EXECUTABLE} -m pytest -q tests/${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
   set_tests_properties(install ranks command PROPERTIES COST 1000)
+  # Many containers set this, and then each of hundreds of processes would compile NumPy again.
+  list(APPEND environment PYTHONDONTWRITEBYTECODE=)
   # Where there is no toolkit, NVRTC comes from pip.
   get_filename_component(prefix ${Python_EXECUTABLE}/../.. ABSOLUTE)
   file(GLOB nvrtc ${prefix}/lib/python*/site-packages/nvidia/cu*/lib/libnvrtc.so.*)

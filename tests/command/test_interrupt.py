@@ -53,8 +53,9 @@ def test_a_stopped_wave_goes_on_to_the_same_bits(run, root, request, monkeypatch
     wave = ["stencilc", "run", root / "examples" / "wave.stencil", "--in", "u=u.npy", "--in", "m=m.npy"]
     stopped = [*launcher, *wave, "--target", target, "--threads", "1", "--out", "u=the end.npy"]
 
-    # The run is made longer until the signal comes before its end. mpirun holds that back for a second.
-    for steps in (4**power for power in range(4 if ranks == 1 else 7, 14)):
+    # The run is made longer until the signal comes before its end. mpirun holds that back for a second,
+    # but on a busy machine ranks take so long over each step that a short run will do.
+    for steps in (4**power for power in range(4, 14)):
         Path("the end.npy").unlink(missing_ok=True)
         command = [*stopped, "--steps", str(steps)]
         status, message = interrupt(command, ranks)

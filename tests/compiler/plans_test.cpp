@@ -34,7 +34,7 @@ TEST_CASE("a block is halved until its registers fit") {
   CHECK(sc::plan::limit_registers({256, 1, 1}, 32, 65536) == sc::Dim3{256, 1, 1});
 }
 
-TEST_CASE("default GPU plans spill no registers") {
+TEST_CASE("default GPU plans spill no registers", "[generated]") {
   if (!has_nvrtc()) return;
   const auto [program, steps] = GENERATE(table<std::string, int>({
       {heat("f32", 1), 100},

@@ -173,7 +173,7 @@ TEST_CASE("large and separable filters give the interpreter's bits", "[filters]"
   Plans(machine, Family::filters, 12).expect(": a (ring|queue) of", 1);
 }
 
-TEST_CASE("narrower vectors give the same bits", "[simd]") {
+TEST_CASE("narrower vectors give the same bits", "[simd][generated]") {
   Machine machine = cpu_machine();
   machine.target.simd = GENERATE(sc::Simd::portable, sc::Simd::avx2);
   if (machine.target.simd >= machine.context.resolve(sc::Target::cpu()).simd) return;

@@ -74,7 +74,7 @@ using Doubles = std::vector<double>;
 
 }  // namespace
 
-TEST_CASE("math functions stay within their stated bound", "[gpu]") {
+TEST_CASE("math functions stay within their stated bound", "[gpu][generated]") {
   EACH_OF(all_machines());
   for (const Function& function : kFunctions) {
     INFO(function.name);

@@ -77,7 +77,7 @@ TEST_CASE("a manual grid is used as it is, if it is safe", "[gpu]") {
   CHECK_THROWS_WITH(manual("indexing=linear3d", {1, 1, 128}, {40, 32, 1}), says("(1024, 1024, 64)"));
 }
 
-TEST_CASE("a kernel with many registers gets a block that launches", "[gpu]") {
+TEST_CASE("a kernel with many registers gets a block that launches", "[gpu][generated]") {
   const Machine machine = cuda_machine();
   const std::string text =
       "field f(90): f64[2D] layout soa\nlet total = sum(q in 0..90: f(q))\nfor q in 0..90 { f(q) = f(q) * "
