@@ -2,7 +2,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(stencilc_operators OBJECT ${sources})
 stencilc_join_folders(stencilc_operators)
-stencilc_precompile_headers(stencilc_operators)
 stencilc_embed_programs(stencilc_operators stencilc::operators)
 target_include_directories(stencilc_operators PUBLIC include PRIVATE .)
 target_link_libraries(stencilc_operators PUBLIC stencilc_runtime PRIVATE fmt::fmt)

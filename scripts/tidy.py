@@ -13,11 +13,15 @@ def main(build: Path, jobs: int) -> int:
         Path(name).resolve() for name in subprocess.check_output(["git", "ls-files"], text=True).splitlines()
     }
     compiled = {Path(unit["file"]) for unit in json.loads((build / "compile_commands.json").read_text())}
-    # A unit that CMake wrote includes the files of one folder.
-    units = sorted(unit for unit in compiled if unit in tracked or unit.parent.name == "Unity")
+    # A unit that CMake wrote includes the files of one folder. Those of a target are checked together, since
+    # most of the time goes to the headers that they share.
+    targets = {unit.parent for unit in compiled if unit.parent.name == "Unity"}
+    units = [sorted(unit for unit in compiled if unit.parent == target) for target in sorted(targets)]
+    units += [[unit] for unit in sorted(compiled & tracked)]
 
-    def passes(unit: Path) -> bool:
-        command = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", "-p", str(build), str(unit)]
+    def passes(files: list[Path]) -> bool:
+        command = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", "-p", str(build), str(files[0])]
+        command += [f"--extra-arg=--include={file}" for file in files[1:]]
         done = subprocess.run(command, capture_output=True, text=True)
         print(done.stdout if done.returncode else "", end="", flush=True)
         return done.returncode == 0

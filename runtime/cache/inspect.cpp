@@ -14,7 +14,6 @@ namespace stencilc {
 namespace {
 
 using cache::Stored;
-using Clock = std::chrono::system_clock;
 
 enum class Depth : std::uint8_t { metadata, whole };
 
@@ -58,7 +57,8 @@ std::optional<CacheEntry> read_entry(const std::string& folder, const Stored& st
   CacheEntry entry{
       stored.name.ends_with(cache::kKernelSuffix) ? CacheEntry::Kind::kernel : CacheEntry::Kind::tuning,
       stored.name.substr(0, cache::kDigestLength), stored.bytes,
-      Clock::time_point(std::chrono::duration_cast<Clock::duration>(std::chrono::nanoseconds(stored.used)))};
+      std::chrono::system_clock::time_point(std::chrono::duration_cast<std::chrono::system_clock::duration>(
+          std::chrono::nanoseconds(stored.used)))};
   try {
     const system::InputFile file(folder + "/" + stored.name, false);
     entry.kind == CacheEntry::Kind::kernel ? read_kernel(file, depth, entry) : read_record(file, entry);
@@ -129,7 +129,8 @@ std::vector<CacheEntry> CacheFolder::prune(const PruneOptions& options) {
   std::int64_t total = 0;
   for (const CacheEntry& entry : entries) total += entry.bytes;
   const auto stays = [&](const CacheEntry& entry) {
-    const auto idle = std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - entry.used);
+    const auto idle =
+        std::chrono::duration_cast<std::chrono::seconds>(std::chrono::system_clock::now() - entry.used);
     return !(options.older_than && idle >= *options.older_than) &&
            !(options.most_bytes && total > *options.most_bytes);
   };
