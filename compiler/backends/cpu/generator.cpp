@@ -32,6 +32,8 @@ class CpuGenerator final : public CodeGenerator {
     const bool widest = set.vector_bytes == 64;
     // The last cache is shared with the cores that we do not use, which may be busy too.
     const double sharers = std::max(threads, 4);
+    // Over a mesh, one core gets little more from that cache than from the memory.
+    const double last_rate = target.mesh ? 6.5 : 24;
     return {.hertz = 3e9,
             .cores = threads,
             .vector_bytes = set.vector_bytes,
@@ -40,7 +42,7 @@ class CpuGenerator final : public CodeGenerator {
             .registers = set.registers,
             .levels = {{{"the first cache", static_cast<double>(target.l1_bytes), 0},
                         {"the second cache", static_cast<double>(target.l2_bytes), 32},
-                        {"the last cache", static_cast<double>(target.l3_bytes) / sharers, 24},
+                        {"the last cache", static_cast<double>(target.l3_bytes) / sharers, last_rate},
                         {"memory", 0, threads > 8 ? 3.0 : 4.5}}},
             .launch_cycles = 600,
             .prices = {.keep = 4, .store = 60}};

@@ -79,6 +79,11 @@ Shape choose_shape(const plan::Request& request, const plan::Machine& machine, c
   const std::int64_t width = cells.box.count(static_cast<int>(wavefront.order.back()));
   if (shape.rows > 1 && !rolled && width * element >= std::int64_t{32} * native)
     shape = {4 * native / std::max(element, work.widest), 2};
+  // Between steps, rows come from the second cache. Intel's cores wait for it, unless rows share loads.
+  if (request.target.mesh && request.problem.many_steps && stage.rank == 2 && shape.rows == 1 &&
+      shares_rows && 4 * (streams + std::ssize(values)) <= machine.registers &&
+      work.instructions <= machine.registers && width * element >= std::int64_t{32} * native)
+    shape = {2 * native / std::max(element, work.widest), 2};
   // A row that is shorter than a vector goes through buffers.
   if (!request.problem.any_size && !cells.listed && width < shape.lanes && width * element >= native)
     shape.lanes = native / element;
