@@ -66,7 +66,7 @@ std::string host_name() {
 Target resolve(Target target) {
   if (target.simd == Simd::detect)
     target.simd = target.cpu_name.empty() ? host_simd() : Clang::instance().simd_of(target);
-  target.mesh = target.simd == Simd::avx512 && !is_zen(target);
+  target.slow_l3 = target.simd == Simd::avx512 && !is_zen(target);
   const system::ForkDelay delay;
   static const std::array<std::int64_t, 3> sizes = cache_sizes();
   if (target.l1_bytes == 0) target.l1_bytes = sizes[0];

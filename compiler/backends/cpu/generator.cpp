@@ -32,8 +32,8 @@ class CpuGenerator final : public CodeGenerator {
     const bool widest = set.vector_bytes == 64;
     // The last cache is shared with the cores that we do not use, which may be busy too.
     const double sharers = std::max(threads, 4);
-    // Over a mesh, one core gets little more from that cache than from the memory.
-    const double last_rate = target.mesh ? 6.5 : 24;
+    // Bytes a cycle for one core, as on Ice Lake and on Zen.
+    const double last_rate = target.slow_l3 ? 6.5 : 24;
     return {.hertz = 3e9,
             .cores = threads,
             .vector_bytes = set.vector_bytes,

@@ -80,7 +80,7 @@ Shape choose_shape(const plan::Request& request, const plan::Machine& machine, c
   if (shape.rows > 1 && !rolled && width * element >= std::int64_t{32} * native)
     shape = {4 * native / std::max(element, work.widest), 2};
   // Between steps, rows come from the second cache. Intel's cores wait for it, unless rows share loads.
-  if (request.target.mesh && request.problem.many_steps && stage.rank == 2 && shape.rows == 1 &&
+  if (request.target.slow_l3 && request.problem.many_steps && stage.rank == 2 && shape.rows == 1 &&
       shares_rows && 4 * (streams + std::ssize(values)) <= machine.registers &&
       work.instructions <= machine.registers && width * element >= std::int64_t{32} * native)
     shape = {2 * native / std::max(element, work.widest), 2};

@@ -23,8 +23,8 @@ struct Target {
   std::int64_t l1_bytes = 0;
   std::int64_t l2_bytes = 0;
   std::int64_t l3_bytes = 0;
-  /// The cores reach the last level over a mesh, as in Intel's servers. The runtime always sets this.
-  bool mesh = false;
+  /// The last level is little faster than memory, as in Intel's servers. The runtime always sets this.
+  bool slow_l3 = false;
 
   int device = 0;
   /// The compute capability: 90 for sm_90.
