@@ -14,11 +14,17 @@ std::string_view fold_name(std::optional<Fold> fold) {
 
 }  // namespace
 
-std::string fold_table(const plan::Request& request, const std::vector<passes::Store>& stores) {
-  std::vector<std::string_view> folds;
-  folds.reserve(stores.size());
-  for (const passes::Store& store : stores) folds.push_back(fold_name(request.field(store.field).decl->fold));
-  return render("common/outputs.in", {{"folds", listed(folds)}});
+std::string totals_text(const plan::Request& request, const std::vector<passes::Store>& stores,
+                        const std::vector<int>& sources) {
+  std::vector<std::string> outputs;
+  bool any = false;
+  for (std::size_t i = 0; i < stores.size(); ++i) {
+    const std::optional<Fold> fold = request.field(stores[i].field).decl->fold;
+    any = any || fold;
+    outputs.push_back(fmt::format("{{{}, {}}}", fold_name(fold), sources[i]));
+  }
+  return render(backends::CodeGenerator::of(request.target).file("totals.in"),
+                {{"folds", any}, {"outputs", render("common/outputs.in", {{"outputs", listed(outputs)}})}});
 }
 
 Kernel finish_kernel(const plan::Request& request, const passes::Stage& stage, int number) {

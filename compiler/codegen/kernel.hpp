@@ -22,8 +22,9 @@ Kernel each_kernel(const plan::Request& request, const plan::Buffers& buffers, c
                    const plan::Each& each, int number);
 /// For the block that finishes a reduction.
 Kernel finish_kernel(const plan::Request& request, const passes::Stage& stage, int number);
-/// Says which of a loop's outputs are reductions.
-std::string fold_table(const plan::Request& request, const std::vector<passes::Store>& stores);
+/// The kernel's `Totals`, which do nothing unless some store is a reduction's. `sources` has each store's.
+std::string totals_text(const plan::Request& request, const std::vector<passes::Store>& stores,
+                        const std::vector<int>& sources);
 
 /// A whole file: the target's prelude, the kernels, and `tail`.
 std::string source_file(const plan::Request& request, const std::vector<Kernel>& kernels,

@@ -54,7 +54,8 @@ class WavefrontPrinter {
     kernel_.needs.folds = wavefront_.folds;
     launch.params = kernel_.needs.params;
     launch.uses_step = kernel_.needs.step;
-    const std::string body = tables() + folds() + loops() + traversal();
+    const std::string body =
+        tables() + codegen::totals_text(request_, stores_, outputs_) + loops() + traversal();
     kernel_.text = kernel_head(request_, launch, sources_.all(), points_) + body;
     describe();
     return std::move(kernel_);
@@ -77,9 +78,9 @@ class WavefrontPrinter {
     const std::size_t first_output = sheet_of_output_.size();
     add_read_sheets(point.lines);
     const std::size_t first_written = sheets_.size();
-    outputs_.clear();
     for (const passes::Store& store : loop.stores) {
       const bool folds = request_.field(store.field).decl->fold.has_value();
+      stores_.push_back(store);
       outputs_.push_back(sources_.find(buffers_.destination[store.field], store.component));
       sheet_of_output_.push_back(folds ? -1 : std::ssize(sheets_));
       for (int row = 0; row < loop.rows && !folds; ++row)
@@ -238,12 +239,6 @@ class WavefrontPrinter {
                    {"sparse", fmt::format("{}", sparse)}});
   }
 
-  [[nodiscard]] std::string folds() const {
-    return wavefront_.folds ? fmt::format("constexpr int kOutputs[] = {{{}}};\n", listed(outputs_)) +
-                                  codegen::fold_table(request_, wavefront_.loops.back().stores)
-                            : "";
-  }
-
   [[nodiscard]] std::string loops() const {
     std::vector<std::string> in_place;
     std::vector<std::string> rows;
@@ -252,9 +247,7 @@ class WavefrontPrinter {
       rows.push_back(
           fmt::format("{{run_rows<{0}, false>, run_rows<{0}, {1}>}}", n, wavefront_.loops[n].fixed_strides));
     }
-    return render("cpu/rows.in", {{"folds", wavefront_.folds},
-                                  {"may_stream", fmt::format("{}", wavefront_.may_stream)},
-
+    return render("cpu/rows.in", {{"may_stream", fmt::format("{}", wavefront_.may_stream)},
                                   {"prefetches", wavefront_.prefetches}}) +
            render("cpu/storage.in", {{"most_rows", std::to_string(kBlockRows + kTallestSheet + 1)}}) +
            render("cpu/loops.in", {{"chunk", std::to_string(chunk())},
@@ -267,7 +260,6 @@ class WavefrontPrinter {
   [[nodiscard]] std::string traversal() const {
     return render("cpu/tiles.in", {{"skewed", wavefront_.skewed()},
                                    {"listed", wavefront_.listed},
-                                   {"folds", wavefront_.folds},
                                    {"step_lag", listed(wavefront_.step_lag)},
                                    {"step_rise", listed(wavefront_.step_rise)},
                                    {"wraps", listed(wavefront_.wraps)},
@@ -316,7 +308,8 @@ class WavefrontPrinter {
   std::vector<std::size_t> loop_starts_;
   std::vector<std::int64_t> sheet_of_line_;
   std::vector<std::int64_t> sheet_of_output_;
-  /// The sources that the last loop writes.
+  /// What all the loops write, and to which sources.
+  std::vector<passes::Store> stores_;
   std::vector<int> outputs_;
   std::size_t most_sheets_ = 1;
   std::int64_t ring_bytes_ = 0;

@@ -22,12 +22,11 @@ std::string sweep_text(const plan::Request& request, const plan::Sweep& sweep,
         std::ranges::any_of(outputs, [&](int output) { return sources[output].field == source.field; }) ? 1
                                                                                                         : 0);
   const std::string memory =
+      codegen::totals_text(request, sweep.stores, outputs) +
       render("cuda/memory.in", {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
                                 {"rows", std::to_string(sweep.rows)},
                                 {"row_axis", std::to_string(sweep.row_axis)},
                                 {"outputs", listed(outputs)},
-                                {"folds", sweep.folds},
-                                {"fold_code", sweep.folds ? codegen::fold_table(request, sweep.stores) : ""},
                                 {"fetch_first", fmt::format("{}", sweep.fetch_first)},
                                 {"written", listed(written)},
                                 {"like", listed(sweep.like)},
@@ -40,7 +39,6 @@ std::string sweep_text(const plan::Request& request, const plan::Sweep& sweep,
   const auto entry = [&](const std::string& visit) {
     return memory + render("cuda/entry.in", {{"linkage", linkage(request)},
                                              {"entry", launch.entry},
-                                             {"folds", sweep.folds},
                                              {"may_halt", request.staged.regions.may_fail()},
                                              {"visit", visit}});
   };
