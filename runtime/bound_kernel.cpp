@@ -15,6 +15,19 @@ void check_steps(std::int64_t steps) {
     throw ArgumentError(fmt::format("cannot run {} steps; the number must be from 0 to 2^60", steps));
 }
 
+/// Holds a flag up while it lives.
+class Raised {
+ public:
+  explicit Raised(bool& flag) : flag_(flag), before_(std::exchange(flag, true)) {}
+  Raised(const Raised&) = delete;
+  Raised& operator=(const Raised&) = delete;
+  ~Raised() { flag_ = before_; }
+
+ private:
+  bool& flag_;
+  bool before_;
+};
+
 bool holds(const Until& until, const RunResult& result, std::int64_t step) {
   const double value = result[until.reduction];
   if (std::isnan(value)) {
@@ -32,22 +45,42 @@ bool holds(const Until& until, const RunResult& result, std::int64_t step) {
 BoundKernel::State::State(std::shared_ptr<runtime::Compiled> kernel, const Arguments& arguments,
                           const LaunchOptions& launch)
     : compiled(std::move(kernel)), launch_options(launch) {
-  if (launch.parts) {
-    rank_ = std::make_unique<runtime::Rank>(*compiled, arguments, launch, binding);
-  } else {
-    binding = runtime::bind_arguments(compiled->canonical, compiled->regions, arguments,
-                                      Device::of(compiled->options.target), compiled->options.context);
+  bind(arguments);
+}
+
+bool BoundKernel::State::is_field(const Argument& argument) const {
+  return std::ranges::any_of(compiled->canonical.fields, [&](const ir::ProgramField& field) {
+    return field.decl->name == argument.name;
+  });
+}
+
+void BoundKernel::State::bind(const Arguments& arguments) {
+  const Options& options = compiled->options;
+  const LaunchOptions& launch = launch_options;
+  runtime::Binding old_binding = binding;
+  auto old_runners = std::exchange(runners_, {});
+  auto old_rank = std::exchange(rank_, nullptr);
+  try {
+    if (launch.parts) {
+      rank_ = std::make_unique<runtime::Rank>(*compiled, arguments, launch, binding);
+    } else {
+      binding = runtime::bind_arguments(compiled->canonical, compiled->regions, arguments,
+                                        Device::of(options.target), options.context);
+    }
+    if (options.target.backend == Backend::cpu && (launch.block || launch.grid)) {
+      throw ScheduleError("a block and a grid are for the cuda target, not for cpu");
+    }
+    // A launch shape of the caller's own is checked now, like everything else.
+    if (launch.block || launch.grid || options.schedule.indexing != Indexing::automatic) runner(1);
+  } catch (...) {
+    runners_ = std::move(old_runners);
+    rank_ = std::move(old_rank);
+    binding = std::move(old_binding);
+    throw;
   }
   lists_.emplace(*compiled, arguments);
-  for (const Argument& argument : arguments) {
-    if (const Table* table = std::get_if<Table>(&argument.value)) tables.push_back(*table);
-  }
-  const Options& options = compiled->options;
-  if (options.target.backend == Backend::cpu && (launch.block || launch.grid)) {
-    throw ScheduleError("a block and a grid are for the cuda target, not for cpu");
-  }
-  // A launch shape of the caller's own is checked now, like everything else.
-  if (launch.block || launch.grid || options.schedule.indexing != Indexing::automatic) runner(1);
+  arrays_ = arguments;
+  std::erase_if(arrays_, [&](const Argument& argument) { return !is_field(argument); });
 }
 
 runtime::Stepper& BoundKernel::State::runner_of(runtime::Compiled& program, std::int64_t steps) {
@@ -166,6 +199,7 @@ RunResult BoundKernel::State::run(std::int64_t steps, const RunOptions& options)
 }
 
 RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& options) {
+  const Raised running(running_);
   next_step = options.first_step.value_or(next_step);
   const std::int64_t longest = options.every > 0 && (options.callback || options.until)
                                    ? std::min(options.every, steps)
@@ -201,11 +235,46 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
   return result;
 }
 
-void BoundKernel::State::set(const Argument& parameter) {
-  if (!runtime::set_parameter(compiled->canonical, parameter, binding)) return;
+void BoundKernel::State::set(const Argument& argument) {
+  if (is_field(argument)) return set(Arguments{argument});
+  if (!runtime::set_parameter(compiled->canonical, argument, binding)) return;
   for (const std::unique_ptr<runtime::Stepper>& made : runners_) {
     if (made) made->set_parameters(binding.params);
   }
+}
+
+void BoundKernel::State::set(const Arguments& changes) {
+  runtime::Binding trial{.params = binding.params};
+  Arguments arguments;
+  for (const Argument& change : changes) {
+    if (is_field(change)) {
+      arguments.push_back(change);
+    } else {
+      runtime::set_parameter(compiled->canonical, change, trial);
+    }
+  }
+  if (arguments.empty()) {
+    for (const Argument& change : changes) set(change);
+    return;
+  }
+  if (running_) {
+    throw ArgumentError(fmt::format("'{}' cannot get another array during a run; change its values in place",
+                                    arguments[0].name));
+  }
+  for (const Argument& old : arrays_) {
+    const auto fresh = std::ranges::find(arguments, old.name, &Argument::name);
+    if (fresh == arguments.end()) {
+      arguments.push_back(old);
+    } else if (fresh->origin.empty()) {
+      fresh->origin = old.origin;
+    }
+  }
+  std::ranges::copy(runtime::parameter_arguments(compiled->canonical, trial.params),
+                    std::back_inserter(arguments));
+  // Work that is queued still uses the old arrays, which the caller may then free.
+  stencilc::synchronize(Device::of(compiled->options.target), launch_options.stream,
+                        compiled->options.context);
+  bind(arguments);
 }
 
 RunResult BoundKernel::operator()() {
@@ -242,7 +311,8 @@ void BoundKernel::prepare(std::int64_t steps) {
   if (state_->compiled->earlier_steps) state_->runner(1);
 }
 
-void BoundKernel::set(const Argument& parameter) { state_->set(parameter); }
+void BoundKernel::set(const Arguments& arguments) { state_->set(arguments); }
+void BoundKernel::set(const Argument& argument) { state_->set(argument); }
 
 std::int64_t BoundKernel::next_step() const { return state_->next_step; }
 

@@ -22,7 +22,8 @@ class BoundKernel::State {
   runtime::Stepper* runner(std::int64_t steps);
   RunResult run(std::int64_t steps, const RunOptions& options);
   std::vector<GroupTime> profile(std::int64_t steps);
-  void set(const Argument& parameter);
+  void set(const Argument& argument);
+  void set(const Arguments& changes);
   /// Null unless the arrays are parts of a grid.
   [[nodiscard]] const runtime::Rank* rank() const { return rank_.get(); }
 
@@ -30,13 +31,15 @@ class BoundKernel::State {
   LaunchOptions launch_options;
   runtime::Binding binding;
   runtime::OwnedArrays owned;
-  std::vector<Table> tables;
   std::int64_t next_step = 0;
   /// Whether a run's steps are numbered on from the last run's.
   bool counts_on = true;
   std::shared_ptr<runtime::CheckpointUse> checkpoint;
 
  private:
+  /// Checks all the arguments, and takes them in place of any before.
+  void bind(const Arguments& arguments);
+  [[nodiscard]] bool is_field(const Argument& argument) const;
   std::int64_t run_part(std::int64_t steps, std::int64_t longest,
                         const std::function<bool(std::int64_t)>& progress, RunResult& result);
   runtime::Stepper& runner_of(runtime::Compiled& program, std::int64_t steps);
@@ -52,6 +55,9 @@ class BoundKernel::State {
   void check_capture(std::int64_t steps, const RunOptions& options);
   RunResult run_into(Stream capture, std::int64_t steps, RunOptions options);
 
+  /// The fields' arguments, which keep their Tables alive.
+  Arguments arrays_;
+  bool running_ = false;
   /// If the arrays are parts of a grid.
   std::unique_ptr<runtime::Rank> rank_;
   std::optional<runtime::ListWatch> lists_;

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "analysis/regions.hpp"
 #include "ir/limits.hpp"
@@ -14,10 +15,27 @@ int flat_component(const ir::FieldDecl& field, const Dims& component) {
   return static_cast<int>(ravel(component, field.options.components));
 }
 
+/// Joins the reads of each version of each component.
+struct Reads {
+  std::vector<Read> all;
+  std::map<std::array<int, 3>, std::size_t> places;
+
+  void add(const std::array<int, 3>& key, const Dims& offset, const ir::Location& where) {
+    const auto [place, fresh] = places.emplace(key, all.size());
+    if (fresh) all.push_back({key[0], key[1], key[2], {}, offset, offset, where});
+    Read& read = all[place->second];
+    if (!read.moved()) read.where = where;
+    read.offsets.push_back(offset);
+    for (int axis = 0; axis < offset.size(); ++axis) {
+      read.low[axis] = std::min(read.low[axis], offset[axis]);
+      read.high[axis] = std::max(read.high[axis], offset[axis]);
+    }
+  }
+};
+
 std::vector<Read> find_reads(const ir::Program& program, const ir::Assignment& line, std::size_t& budget) {
   const int rank = line.field->options.rank;
-  std::vector<Read> reads;
-  std::map<std::array<int, 3>, std::size_t> places;
+  Reads reads;
   const std::vector<ir::NodeRef> nodes = ir::post_order(line.roots());
   if (nodes.size() > std::min(budget, limits::kNodes)) {
     ir::fail(line.where,
@@ -39,17 +57,9 @@ std::vector<Read> find_reads(const ir::Program& program, const ir::Assignment& l
     }
     const std::array key = {program.field_index(node->field->name),
                             flat_component(*node->field, node->component), node->version.value_or(0)};
-    const auto [place, fresh] = places.emplace(key, reads.size());
-    if (fresh) reads.push_back({key[0], key[1], key[2], {}, node->offset, node->offset, node->where});
-    Read& read = reads[place->second];
-    if (!read.moved()) read.where = node->where;
-    read.offsets.push_back(node->offset);
-    for (int axis = 0; axis < rank; ++axis) {
-      read.low[axis] = std::min(read.low[axis], node->offset[axis]);
-      read.high[axis] = std::max(read.high[axis], node->offset[axis]);
-    }
+    reads.add(key, node->offset, node->where);
   }
-  return reads;
+  return std::move(reads.all);
 }
 
 std::vector<Touch> find_touches(const ir::Program& program, const ir::Assignment& line) {
@@ -76,15 +86,80 @@ std::vector<Touch> find_touches(const ir::Program& program, const ir::Assignment
   return result;
 }
 
-bool may_fail(const ir::Program& program, const ir::Assignment& line, const Footprint& own) {
+/// The offset from the statement's cell of a gather that binding checks.
+std::optional<Dims> checked_offset(const ir::Assignment& line, const ir::Node& node) {
+  if (node.op != ir::Op::gather || (line.block && !line.snapshot)) return std::nullopt;
+  const ir::FieldDecl& field = *node.array;
+  const bool aligned =
+      line.block && std::ranges::count(line.block->aligned, field.name, &ir::FieldDecl::name) > 0;
+  if (!aligned && !ir::is_profile(field)) return std::nullopt;
+  Dims offset = Dims::filled(line.field->options.rank, 0);
+  for (int own = 0; own < field.options.rank; ++own) {
+    const ir::Node& index = *node.args[own];
+    if (index.op != ir::Op::index || index.axis != ir::grid_axis(field, own) || index.axis >= offset.size())
+      return std::nullopt;
+    offset[index.axis] = index.distance;
+  }
+  return offset;
+}
+
+bool may_fail(const ir::Assignment& line, const Footprint& own) {
   if (line.points) return !line.points->checked;
-  if (line.block) return !line.block->finishes;
-  return std::ranges::any_of(own.touches, [&](const Touch& touch) {
-    return touch.read && !program.fields[touch.field].decl->is_result;
-  });
+  if (line.block && !line.snapshot) return !line.block->finishes;
+  return !own.touches.empty() &&
+         std::ranges::any_of(ir::post_order(line.roots()), [&](const ir::NodeRef& node) {
+           return node->op == ir::Op::gather && !node->array->is_result && !checked_offset(line, *node);
+         });
 }
 
 }  // namespace
+
+std::vector<Read> find_checked_gathers(const ir::Program& program, const ir::Assignment& line) {
+  Reads reads;
+  for (const ir::NodeRef& node : ir::post_order(line.roots())) {
+    if (const std::optional<Dims> offset = checked_offset(line, *node)) {
+      reads.add({program.field_index(node->array->name), flat_component(*node->array, node->component), 0},
+                *offset, node->where);
+    }
+  }
+  return std::move(reads.all);
+}
+
+std::vector<ProfileUse> find_profile_uses(const ir::Program& program) {
+  std::vector<ProfileUse> uses;
+  if (std::ranges::none_of(program.fields, [](const auto& field) { return ir::is_profile(*field.decl); }))
+    return uses;
+  for (std::size_t i = 0; i < program.assignments.size(); ++i) {
+    const ir::Assignment& line = program.assignments[i];
+    const ir::FieldRef grid = line.grid();
+    if (!grid || ir::is_profile(*grid)) continue;
+    std::set<int> profiles;
+    for (const ir::NodeRef& node : ir::post_order(line.roots())) {
+      // Points take a profile at their own cells.
+      const bool at_points = line.points && node->op == ir::Op::gather && ir::is_profile(*node->array);
+      if ((at_points || node->reads_profile()) &&
+          std::ranges::max(node->array->options.along) < grid->options.rank)
+        profiles.insert(program.field_index(node->array->name));
+    }
+    for (const int profile : profiles) uses.push_back({profile, program.field_index(grid->name), i});
+  }
+  return uses;
+}
+
+int grid_field(const ir::Program& program, const Regions& regions, int field) {
+  const ir::ProgramField& own = program.fields[field];
+  if (!own.decl->next_of.empty()) return grid_field(program, regions, program.field_index(own.decl->next_of));
+  if (!own.grid.empty()) return program.field_index(own.grid);
+  if (!own.decl->options.temp || !own.decl->options.shape.empty()) return field;
+  int found = field;
+  for (int like = 0; like < std::ssize(program.fields); ++like) {
+    if (regions.group[like] != regions.group[field]) continue;
+    const FieldOptions& other = program.fields[like].decl->options;
+    if (!other.temp) return grid_field(program, regions, like);
+    if (!other.shape.empty()) found = like;
+  }
+  return found;
+}
 
 Margin Ghosts::of(const ir::Program& program, int field) const {
   const int rank = program.fields[field].decl->options.rank;
@@ -151,6 +226,10 @@ Regions find_footprints(const ir::Program& program, const Ghosts& ghosts) {
     const int b = regions.group[second];
     if (a != b) std::ranges::replace(regions.group, std::max(a, b), std::min(a, b));
   };
+  for (int field = 0; field < std::ssize(program.fields); ++field) {
+    if (const std::string& grid = program.fields[field].grid; !grid.empty())
+      join(field, program.field_index(grid));
+  }
   std::map<std::pair<int, int>, int> writes;
   // Statements may share most of their nodes, and each is walked in full.
   std::size_t budget = 10 * limits::kNodes;
@@ -166,9 +245,14 @@ Regions find_footprints(const ir::Program& program, const Ghosts& ghosts) {
     const bool temp = options.temp && !like_field;
     footprint.domain = {line.region, temp && !line.region, Margin::none(options.rank)};
     if (!line.region && !temp) footprint.domain.ghost = ghosts.of(program, footprint.field);
+    if (!footprint.domain.derived) {
+      const std::string& owner = line.field->next_of;
+      footprint.domain.within = (owner.empty() ? line.field : program.field(owner).decl)->options.within;
+    }
     footprint.touches = find_touches(program, line);
     footprint.block = line.block.has_value();
-    footprint.may_fail = may_fail(program, line, footprint);
+    footprint.may_fail = may_fail(line, footprint);
+    if (!footprint.touches.empty()) footprint.checked = find_checked_gathers(program, line);
     for (const Read& read : footprint.reads) join(footprint.field, read.field);
     for (std::size_t i = 1; line.block && i < line.block->aligned.size(); ++i) {
       join(program.field_index(line.block->aligned[0]->name),

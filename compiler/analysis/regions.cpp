@@ -14,7 +14,18 @@ struct Reach {
   const Read* read;
   Dims low;
   Dims high;
+  /// That of the statement.
+  int group;
 };
+
+/// The borders that a read meets along an axis of its statement. Null if it is a profile's, and constant
+/// there.
+const Sides<Border>* sides_along(const ir::ProgramField& field, int axis) {
+  for (int own = 0; own < field.decl->options.rank; ++own) {
+    if (ir::grid_axis(*field.decl, own) == axis) return &field.borders[own];
+  }
+  return nullptr;
+}
 
 void check_races(const ir::Program& program, const Regions& regions) {
   for (std::size_t i = 0; i < program.assignments.size(); ++i) {
@@ -82,14 +93,20 @@ std::vector<Reach> find_reaches(const ir::Program& program, const Regions& regio
       }
     }
     if (own->domain.region) continue;
-    for (const Read& read : own->reads) {
-      Reach& reach = reaches.emplace_back(Reach{&read, read.low, read.high});
+    const auto note = [&](const Read& read) {
+      const ir::ProgramField& field = program.fields[read.field];
+      // A strip is 0 wherever it is not, so it neither needs layers nor takes their place.
+      if (ir::is_strip(*field.decl)) return;
+      Reach& reach = reaches.emplace_back(Reach{&read, read.low, read.high, regions.group[own->field]});
       for (int axis = 0; axis < rank; ++axis) {
+        if (sides_along(field, axis) == nullptr) continue;
         reach.low[axis] += low[axis];
         reach.high[axis] += high[axis];
       }
-      need({read.field, read.component, read.version}, reach.low, reach.high);
-    }
+      if (field.decl->options.temp) need({read.field, read.component, read.version}, reach.low, reach.high);
+    };
+    std::ranges::for_each(own->reads, note);
+    std::ranges::for_each(own->checked, note);
   }
   return reaches;
 }
@@ -107,12 +124,13 @@ Margin infer_layers(const ir::Program& program, const std::vector<Reach>& reache
     bool moved = false;
     for (const Reach& reach : reaches) {
       const ir::ProgramField& field = program.fields[reach.read->field];
-      if (axis >= reach.low.size()) continue;
+      const Sides<Border>* const sides = sides_along(field, axis);
+      if (sides == nullptr) continue;
       moved = moved || reach.low[axis] != 0 || reach.high[axis] != 0;
       const std::int64_t depth = high ? reach.high[axis] : -reach.low[axis];
-      if ((high ? field.borders[axis].high : field.borders[axis].low).mode != BorderMode::none) {
+      if ((high ? sides->high : sides->low).mode != BorderMode::none) {
         if (reach.low != reach.high || reach.low != Dims::filled(reach.low.size(), 0)) bordered = reach.read;
-      } else if (depth > 0 && (!field.decl->options.temp || has_border(field.borders[axis]))) {
+      } else if (depth > 0 && (!field.decl->options.temp || has_border(*sides))) {
         unbordered = reach.read;
         layers = std::max(layers, depth);
       }
@@ -135,7 +153,7 @@ Margin infer_layers(const ir::Program& program, const std::vector<Reach>& reache
 
 Ghosts infer_ghosts(const ir::Program& program, const Regions& regions, const std::vector<Reach>& reaches) {
   std::map<int, std::vector<Reach>> by_group;
-  for (const Reach& reach : reaches) by_group[regions.group[reach.read->field]].push_back(reach);
+  for (const Reach& reach : reaches) by_group[reach.group].push_back(reach);
   Ghosts ghosts{.inferred = true};
   for (const int group : regions.group) {
     const bool first = group == std::ssize(ghosts.layers);

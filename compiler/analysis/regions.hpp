@@ -29,6 +29,8 @@ struct Domain {
   bool derived = false;
   /// Else the array less these layers.
   Margin ghost;
+  /// For a strip: of those cells, only the ones in its box.
+  std::vector<Slice> within;
 
   bool operator==(const Domain&) const = default;
 };
@@ -71,6 +73,8 @@ struct Footprint {
   bool block = false;
   /// Whether one of its computed indices may turn out to be out of bounds.
   bool may_fail = false;
+  /// Those of its gathers that binding checks like reads. They are among the touches too.
+  std::vector<Read> checked;
 
   /// What such a statement reads and writes is known only as it runs, so it needs whole arrays in memory.
   [[nodiscard]] bool irregular() const { return block || !touches.empty(); }
@@ -106,6 +110,22 @@ Regions infer_regions(const ir::Program& program);
 
 /// The same, for ghost layers that are known.
 Regions find_footprints(const ir::Program& program, const Ghosts& ghosts = {});
+
+/// A plain statement's reads of profiles, and a snapshot's reads of its grid's fields too. The offsets have
+/// the statement's axes.
+std::vector<Read> find_checked_gathers(const ir::Program& program, const ir::Assignment& line);
+
+/// A profile that is read at the cells of a field.
+struct ProfileUse {
+  int profile = 0;
+  int grid = 0;
+  std::size_t assignment = 0;
+};
+std::vector<ProfileUse> find_profile_uses(const ir::Program& program);
+
+/// The field whose array has the cells that a temp or a strip lies on. Any other field is its own, and so is
+/// a temp of a fixed shape or one that meets no field.
+int grid_field(const ir::Program& program, const Regions& regions, int field);
 
 inline bool wraps(const Sides<Border>& sides) {
   return sides.low.mode == BorderMode::wrap && sides.high.mode == BorderMode::wrap;

@@ -14,11 +14,19 @@ Expr apply(Op op, const std::vector<Expr>& arguments);
 /// The sum of `weight * x[offset]` in C order of the offsets.
 Expr weighted_sum(const Expr& x, const std::map<Dims, Expr>& taps);
 
-/// The rank of the fields that `node` reads; 0 if it reads none.
+/// The rank of the fields that `node` reads, profiles aside; 0 if it reads none.
 int rank_of(const NodeRef& node);
 
-/// The same, for the operand of a function that needs some field.
-int rank_for(std::string_view function, const Expr& x);
+/// The same, for the operand of a function that needs some field. Profiles alone suit any rank that has their
+/// axes, and get the first such from `least` on.
+int rank_for(std::string_view function, const Expr& x, int least = 0);
+
+/// Throws unless it is well made, whatever it is cut from.
+void check_slice(const Slice& slice);
+/// Slices in the text language, with their brackets.
+std::string print(const std::vector<Slice>& slices);
+/// The bounds that slices give, and all that those are made of.
+std::vector<NodeRef> bounds_of(const std::vector<Slice>& slices);
 
 /// Throws unless it is a whole number that is known when the arguments are bound. A range of `each` may ask
 /// for the shapes of arrays too.

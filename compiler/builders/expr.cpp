@@ -76,7 +76,7 @@ int rank_of(const NodeRef& node) {
   while (!pending.empty()) {
     const Node* last = pending.back();
     pending.pop_back();
-    if (last->field) return last->field->options.rank;
+    if (last->field && !is_profile(*last->field)) return last->field->options.rank;
     for (const NodeRef& arg : std::span(last->args).subspan(last->is_elsewhere() ? 1 : 0)) {
       if (seen.insert(arg.get()).second) pending.push_back(arg.get());
     }
@@ -84,10 +84,19 @@ int rank_of(const NodeRef& node) {
   return 0;
 }
 
-int rank_for(std::string_view function, const Expr& x) {
-  const int rank = rank_of(x.node());
-  if (rank == 0) fail({}, fmt::format("{} needs an expression that reads a field", function));
-  return rank;
+int rank_for(std::string_view function, const Expr& x, int least) {
+  if (const int rank = rank_of(x.node()); rank != 0) return rank;
+  bool profile = false;
+  bool draws = false;  // They vary along every axis that there is.
+  for (const NodeRef& node : at_one_cell({x.node()})) {
+    if (node->op == Op::index) least = std::max(least, node->axis + 1);
+    draws = draws || node->op == Op::uniform || node->op == Op::normal;
+    if (!node->field) continue;
+    profile = true;
+    least = std::max(least, static_cast<int>(std::ranges::max(node->field->options.along)) + 1);
+  }
+  if (!profile || draws) fail({}, fmt::format("{} needs an expression that reads a field", function));
+  return std::min(least, kMaxRank);
 }
 
 }  // namespace ir
@@ -113,8 +122,16 @@ Expr Expr::operator[](const Dims& offset) const {
   if (node_->local)
     ir::fail({}, fmt::format("'{}' belongs to one cell, so it has no neighbours", node_->local->name),
              node_->local->size > 0 ? fmt::format("write {}.at(k)", node_->local->name) : "");
+  const bool profile = node_->field && ir::is_profile(*node_->field);
+  if (profile && offset.size() <= std::ranges::max(node_->field->options.along)) {
+    ir::fail({},
+             fmt::format("'{}' runs along axis {}, but has {} offset{}", node_->field->name,
+                         std::ranges::max(node_->field->options.along), offset.size(),
+                         offset.size() == 1 ? "" : "s"),
+             "give one offset for each axis of the statement");
+  }
   ir::Node moved;
-  if (node_->op == Op::access) {
+  if (node_->op == Op::access && !profile) {
     moved = *node_;
     for (int axis = 0; axis < offset.size(); ++axis) moved.offset[axis] += offset[axis];
   } else {
@@ -126,6 +143,8 @@ Expr Expr::operator[](const Dims& offset) const {
 }
 
 Expr Expr::component(const Dims& index) const {
+  if (node_->op == Op::shift && node_->args[0]->field)
+    return Expr(node_->args[0]).component(index)[node_->offset];
   const ir::FieldRef& field = node_->op == Op::gather ? node_->array : node_->field;
   if (!field && !node_->param) ir::fail({}, "only fields and parameter tables have components");
   const std::string& name = field ? field->name : node_->param->name;

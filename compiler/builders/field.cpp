@@ -23,6 +23,32 @@ void check_table(const std::string& name, const Dims& shape, std::int64_t most) 
   }
 }
 
+void check_profile(const std::string& name, const FieldOptions& options) {
+  const Dims& along = options.along;
+  if (along.size() != options.rank) {
+    ir::fail({}, fmt::format("'{0}' is {1}D, so it runs along {1} {2}, not {3}", name, options.rank,
+                             options.rank == 1 ? "axis" : "axes", along.size()));
+  }
+  for (const std::int64_t axis : along) {
+    if (axis < 0 || axis >= kMaxRank || std::ranges::count(along, axis) > 1) {
+      ir::fail({}, fmt::format("'{}' cannot run along {}; name different axes from 0 to {}", name,
+                               fmt::join(along, ", "), kMaxRank - 1));
+    }
+  }
+  if (!options.within.empty()) ir::fail({}, fmt::format("'{}' takes 'along' or 'within', not both", name));
+}
+
+void check_strip(const std::string& name, const FieldOptions& options) {
+  if (std::ssize(options.within) != options.rank) {
+    ir::fail({},
+             fmt::format("'{}' is {}D, but its box has {} axes", name, options.rank, options.within.size()));
+  }
+  for (const Slice& slice : options.within) {
+    ir::check_slice(slice);
+    if (slice.step != 1) ir::fail({}, fmt::format("the box of '{}' cannot have a step", name));
+  }
+}
+
 ir::NodeRef field_node(std::string name, FieldOptions options) {
   ir::check_name(name);
   if (options.rank == 0) options.rank = options.shape.size();
@@ -48,6 +74,13 @@ ir::NodeRef field_node(std::string name, FieldOptions options) {
       !options.strides.empty() && (options.shape.empty() || options.strides.size() != axes)) {
     ir::fail({}, fmt::format("to fix its strides, '{}' needs a fixed shape and {} strides", name, axes));
   }
+  if (options.temp && !(options.along.empty() && options.within.empty())) {
+    ir::fail({},
+             fmt::format("the temp '{}' has the cells of the grid, so it takes no 'along' or 'within'", name),
+             "declare it as a field");
+  }
+  if (!options.along.empty()) check_profile(name, options);
+  if (!options.within.empty()) check_strip(name, options);
   if (options.layout == Layout::aos) options.layout = Layout::c;
   const Dims offset = Dims::filled(options.rank, 0);
   return ir::share({.op = ir::Op::access,
@@ -91,7 +124,8 @@ void ir::check_name(std::string_view name) {
   }
 }
 
-Field::Field(std::string name, FieldOptions options) : Expr(field_node(std::move(name), options)) {}
+Field::Field(std::string name, FieldOptions options)
+    : Expr(field_node(std::move(name), std::move(options))) {}
 const std::string& Field::name() const { return node()->field->name; }
 const FieldOptions& Field::options() const { return node()->field->options; }
 Expr Field::extent(int axis) const { return along(ir::Op::size, node()->field, axis); }

@@ -52,9 +52,10 @@ Declaration declaration_of(const ir::FieldDecl& field) {
   const FieldOptions& form = field.options;
   return {field.name, field.is_result
                           ? fmt::format("{}", fmt::ptr(&field))
-                          : fmt::format("{} {} {} {} {} {} {}", name_of(form.type), form.rank,
+                          : fmt::format("{} {} {} {} {} {} {} {} {}", name_of(form.type), form.rank,
                                         to_string(form.shape), to_string(form.components),
-                                        static_cast<int>(form.layout), to_string(form.strides), form.temp)};
+                                        static_cast<int>(form.layout), to_string(form.strides), form.temp,
+                                        to_string(form.along), ir::print(form.within))};
 }
 
 Operation leaf_of(const Occurrence& own) {

@@ -94,6 +94,10 @@ class Assembler {
       use(assignment.points->positions);
       use(assignment.points->series);
     }
+    if (assignment.snapshot) {
+      refuse_in_block("record");
+      if (region_) fail(where_, "a snapshot covers the whole grid, so it cannot stand in 'over'");
+    }
     if (const ir::FieldRef& result = assignment.field->result) {
       if (names_.contains(assignment.field->name))
         fail(where_, fmt::format("there are two reductions named '{}'", result->name));
@@ -193,6 +197,9 @@ class Assembler {
       return known;
     }
     if (!names_.insert(field->name).second) clash(field->name);
+    for (const ir::NodeRef& node : ir::bounds_of(field->options.within)) {
+      if (node->param) use(node->param);
+    }
     if (program_.fields.size() >= limits::kFields) {
       fail(where_, fmt::format("the program has more than {} fields", limits::kFields));
     }

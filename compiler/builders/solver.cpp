@@ -62,31 +62,49 @@ Statement reduction_line(const ir::FieldRef& result, Fold op, const Expr& value)
       ir::Assignment{.field = std::make_shared<const ir::FieldDecl>(cells), .value = value.node()});
 }
 
+/// A strip serves only if there is no other.
 ir::FieldRef first_field(const ir::NodeRef& root) {
   const int rank = ir::rank_of(root);
+  ir::FieldRef strip;
   for (const ir::NodeRef& node : ir::post_order(root)) {
-    if (node->field && node->field->options.rank == rank) return node->field;
+    if (!node->field || node->field->options.rank != rank || ir::is_profile(*node->field)) continue;
+    if (!ir::is_strip(*node->field)) return node->field;
+    strip = node->field;
   }
-  fail({}, "record needs an expression that reads a field");
+  if (!strip) fail({}, "record needs an expression that reads a field of the grid");
+  return strip;
+}
+
+bool is_ordinary(const FieldOptions& options) {
+  return !options.temp && options.along.empty() && options.within.empty();
 }
 
 ir::Points checked_points(const Field& positions, const ir::FieldRef& grid, const Field& series,
                           bool injects) {
   const FieldOptions& own = positions.options();
-  const int rank = grid->options.rank;
-  if (own.rank != 1 || !is_float(own.type) || own.temp || own.components.size() > 1 ||
-      own.components.product() != rank) {
-    fail({}, fmt::format("'{}' cannot hold points of '{}', which is {}D", positions.name(), grid->name, rank),
-         fmt::format("declare it as 'field {}({}): f64[1D]'", positions.name(), rank));
-  }
   const FieldOptions& samples = series.options();
-  if (samples.rank > 2 || (samples.rank == 1 && !injects) || !samples.components.empty() || samples.temp)
-    fail({}, fmt::format("the series '{}' must be a field of shape (steps, points)", series.name()));
-  return {positions.node()->field, grid, series.node()->field, injects};
+  const int rank = grid->options.rank;
+  const bool batched = rank > 1 && (own.rank == 2 || (!injects && samples.rank == 3));
+  if (own.rank > (batched ? 2 : 1) || !is_float(own.type) || !is_ordinary(own) || own.components.size() > 1 ||
+      own.components.product() != (batched ? rank - 1 : rank)) {
+    std::string mend = fmt::format("declare it as 'field {}({}): f64[1D]'", positions.name(), rank);
+    if (rank > 1)
+      mend += fmt::format(", or for a batch of shots as 'field {}({}): f64[2D]'", positions.name(), rank - 1);
+    fail({}, fmt::format("'{}' cannot hold points of '{}', which is {}D", positions.name(), grid->name, rank),
+         mend);
+  }
+  const int full = batched ? 3 : 2;
+  if (samples.rank > full || (samples.rank < full && !injects) || !samples.components.empty() ||
+      !is_ordinary(samples)) {
+    fail({}, fmt::format("the series '{}' must be a field of shape (steps, {}points)", series.name(),
+                         batched ? "shots, " : ""));
+  }
+  return {positions.node()->field, grid, series.node()->field, injects, batched};
 }
 
 Expr transfer(Op op, const Expr& x, Centering centering) {
-  ir::rank_for(ir::info(op).name, x);
+  if (ir::rank_of(x.node()) == 0)
+    fail({}, fmt::format("{} needs an expression that reads a field", ir::info(op).name));
   return Expr(ir::share({.op = op, .args = {x.node()}, .centering = centering}));
 }
 
@@ -110,6 +128,23 @@ Statement record(const Field& series, const Expr& value, const Field& points) {
       ir::Assignment{.field = series.node()->field,
                      .value = value.node(),
                      .points = checked_points(points, first_field(value.node()), series, false)});
+}
+
+Statement record(const Field& movie, const Expr& value, std::int64_t every) {
+  const ir::FieldRef grid = first_field(value.node());
+  const FieldOptions& rows = movie.options();
+  if (rows.rank != grid->options.rank + 1 || !rows.components.empty() || !is_ordinary(rows)) {
+    fail({},
+         fmt::format("'{}' cannot hold snapshots of '{}', which is {}D", movie.name(), grid->name,
+                     grid->options.rank),
+         fmt::format("declare it as a plain {}D field, or name points, as in at=receivers",
+                     grid->options.rank + 1));
+  }
+  if (every < 1 || every > std::int64_t{1} << 46)
+    fail({}, fmt::format("'every' must be from 1 to 2^46, not {}", every));
+  return ir::make_statement(ir::Assignment{.field = movie.node()->field,
+                                           .value = value.node(),
+                                           .snapshot = ir::Snapshot{movie.node()->field, grid, every}});
 }
 
 Expr restriction(const Expr& fine, Centering centering) { return transfer(Op::restriction, fine, centering); }

@@ -20,6 +20,11 @@ Statement store(ir::Update update, const Expr& target, const Expr& value) {
     return ir::make_statement(Clause::Control{
         {node.local ? ir::Action::Kind::set : ir::Action::Kind::store, target.node(), {value.node()}}});
   }
+  if (const ir::FieldRef& field = node.op == ir::Op::shift ? node.args[0]->field : node.field;
+      field && ir::is_profile(*field)) {
+    fail({}, fmt::format("'{}' is a profile, so many cells would write each of its elements", field->name),
+         fmt::format("write {}.at(...) in an 'each' block", field->name));
+  }
   if (node.op != ir::Op::access) {
     fail({}, "only a field, or a component of one, can be assigned to",
          node.let ? "inside 'each', declare it with var" : "");
@@ -37,6 +42,24 @@ Statement store(ir::Update update, const Expr& target, const Expr& value) {
          "declare it as a field");
   }
   return ir::make_statement(ir::Assignment{update, node.field, node.component, value.node()});
+}
+
+void check_strip_borders(const Field& strip, const std::vector<Sides<Border>>& borders) {
+  for (std::size_t axis = 0; axis < borders.size(); ++axis) {
+    for (const Border& border : {borders[axis].low, borders[axis].high}) {
+      if (border.has_value() && border.value.number() != 0) {
+        fail({}, fmt::format("the strip '{}' is 0 outside its box, so its border cannot have the value {}",
+                             strip.name(), to_string(border.value)));
+      }
+      if (border.mode == BorderMode::none || border.mode == BorderMode::constant ||
+          strip.options().within[axis] == Slice{})
+        continue;
+      fail({},
+           fmt::format("the strip '{}' does not span axis {}, so its border there cannot be {}", strip.name(),
+                       axis, name_of(border.mode)),
+           "give one border for each axis, and 'none' for this one");
+    }
+  }
 }
 
 }  // namespace
@@ -69,7 +92,8 @@ Statement next(const Expr& target, const Expr& value) { return store(ir::Update:
 Statement over(Region region, std::vector<Statement> body) {
   if (region.cells) {
     const FieldOptions& list = region.cells->options();
-    if (list.rank != 1 || !is_integer(list.type) || list.components.size() > 1 || list.temp) {
+    if (list.rank != 1 || !is_integer(list.type) || list.components.size() > 1 || list.temp ||
+        !list.along.empty() || !list.within.empty()) {
       fail({}, fmt::format("'{}' cannot be a list of cells", region.cells->name()),
            "a list is a 1D integer field with one component for each axis, as in 'field cells(2): i32[1D]'");
     }
@@ -78,14 +102,7 @@ Statement over(Region region, std::vector<Statement> body) {
   if (region.parity && *region.parity != 0 && *region.parity != 1) {
     fail({}, fmt::format("the parity is {}, but must be 0 or 1", *region.parity));
   }
-  for (const Slice& slice : region.slices) {
-    if (slice.step < 1 || slice.step > std::int64_t{1} << 46) {
-      fail({}, fmt::format("a slice's step must be from 1 to 2^46, not {}", slice.step));
-    }
-    if (slice.plane && !slice.start) fail({}, "a plane needs its position");
-    if (slice.start) ir::check_bound(*slice.start, false);
-    if (slice.stop) ir::check_bound(*slice.stop, false);
-  }
+  for (const Slice& slice : region.slices) ir::check_slice(slice);
   return ir::make_statement(Clause::Over{std::make_shared<const Region>(std::move(region)), std::move(body)});
 }
 
@@ -111,6 +128,7 @@ Statement boundary(const Field& field, std::vector<Sides<Border>> borders) {
     fail({}, fmt::format("'{}' is {}D, so it takes 1 or {} borders, not {}", field.name(), options.rank,
                          options.rank, borders.size()));
   }
+  if (!options.within.empty()) check_strip_borders(field, borders);
   for (const Sides<Border>& sides : borders) {
     for (const Border& border : {sides.low, sides.high}) {
       const ir::Node& value = *border.value.node();

@@ -78,11 +78,39 @@ void add_difference(std::map<Dims, Expr>& taps, int rank, const DiffOptions& opt
   }
 }
 
-DiffOptions along(int axis, int rank, const VectorOptions& options) {
+/// The rank that is enough for these axes.
+int rank_with(const Dims& axes) {
+  return axes.empty() ? 0
+                      : static_cast<int>(std::clamp<std::int64_t>(std::ranges::max(axes), 0, kMaxRank)) + 1;
+}
+
+void check_axes(const Dims& axes, int rank) {
+  for (const std::int64_t axis : axes) {
+    if (axis < 0 || axis >= rank || std::ranges::count(axes, axis) > 1)
+      ir::fail({},
+               fmt::format("the axes {} must be different axes of a {}D expression", to_string(axes), rank));
+  }
+}
+
+/// A difference along each axis that counts.
+std::vector<DiffOptions> along_each(int rank, int derivative, const VectorOptions& options) {
+  check_axes(options.axes, rank);
+  const int count = options.axes.empty() ? rank : options.axes.size();
   const std::vector<Expr>& spacing = options.spacing;
-  if (spacing.size() != 1 && std::ssize(spacing) != rank)
-    ir::fail({}, fmt::format("{} axes take 1 or {} spacings, not {}", rank, rank, spacing.size()));
-  return {axis, 1, options.order, spacing[spacing.size() == 1 ? 0 : axis], options.form};
+  if (spacing.size() != 1 && std::ssize(spacing) != count)
+    ir::fail({}, fmt::format("{} axes take 1 or {} spacings, not {}", count, count, spacing.size()));
+  std::vector<DiffOptions> parts;
+  parts.reserve(count);
+  for (int i = 0; i < count; ++i) {
+    parts.push_back({options.axes.empty() ? i : static_cast<int>(options.axes[i]), derivative, options.order,
+                     spacing[spacing.size() == 1 ? 0 : i], options.form});
+  }
+  return parts;
+}
+
+int rank_for_all(std::string_view function, const Expr& x, const VectorOptions& options) {
+  return ir::rank_for(function, x,
+                      std::max(rank_with(options.axes), static_cast<int>(options.spacing.size())));
 }
 
 }  // namespace
@@ -90,7 +118,7 @@ DiffOptions along(int axis, int rank, const VectorOptions& options) {
 Expr ir::weighted_sum(const Expr& x, const std::map<Dims, Expr>& taps) {
   Node sum;
   sum.op = Op::sum;
-  const int rank = ir::rank_for("a weighted sum", x);
+  const int rank = ir::rank_for("a weighted sum", x, taps.empty() ? 0 : taps.begin()->first.size());
   for (const auto& [offset, weight] : taps) {
     if (offset.size() != rank) {
       fail({}, fmt::format("the offset {} does not suit a {}D expression", to_string(offset), rank));
@@ -133,8 +161,8 @@ Weights Weights::from(const Dims& shape, std::vector<Expr> values) {
 }
 
 Expr correlate(const Expr& x, const Weights& weights, const CorrelateOptions& options) {
-  const int rank = ir::rank_for("correlate", x);
   const Dims& shape = weights.shape();
+  const int rank = ir::rank_for("correlate", x, std::max(shape.size(), rank_with(options.axes)));
   Dims axes = options.axes;
   if (axes.empty()) {
     if (shape.size() != rank) {
@@ -176,12 +204,14 @@ Expr correlate(const Expr& x, const Weights& weights, const CorrelateOptions& op
 
 Expr diff(const Expr& x, const DiffOptions& options) {
   std::map<Dims, Expr> taps;
-  add_difference(taps, ir::rank_for("diff", x), options);
+  add_difference(taps, ir::rank_for("diff", x, rank_with({options.axis})), options);
   return ir::weighted_sum(x, taps);
 }
 
 Expr diff(const Expr& x, const std::vector<DiffOptions>& parts) {
-  const int rank = ir::rank_for("diff", x);
+  int least = 0;
+  for (const DiffOptions& part : parts) least = std::max(least, rank_with({part.axis}));
+  const int rank = ir::rank_for("diff", x, least);
   std::map<Dims, Expr> taps{{Dims::filled(rank, 0), 1}};
   for (const DiffOptions& part : parts) {
     if (std::ranges::count(parts, part.axis, &DiffOptions::axis) > 1)
@@ -202,10 +232,9 @@ Expr diff(const Expr& x, const std::vector<DiffOptions>& parts) {
 }
 
 std::vector<Expr> gradient(const Expr& x, const VectorOptions& options) {
-  const int rank = ir::rank_for("gradient", x);
   std::vector<Expr> parts;
-  parts.reserve(rank);
-  for (int axis = 0; axis < rank; ++axis) parts.push_back(diff(x, along(axis, rank, options)));
+  for (const DiffOptions& part : along_each(rank_for_all("gradient", x, options), 1, options))
+    parts.push_back(diff(x, part));
   return parts;
 }
 
@@ -217,26 +246,27 @@ Expr divergence(const std::vector<Expr>& vector, const VectorOptions& options) {
     parts.clear();
     for (std::int64_t i = 0; i < only->field->options.components[0]; ++i) parts.push_back(vector[0](i));
   }
-  const int rank = static_cast<int>(parts.size());
+  const int count = static_cast<int>(parts.size());
+  if (!options.axes.empty() && options.axes.size() != count) {
+    ir::fail(
+        {}, fmt::format("a divergence over {0} axes takes {0} entries, not {1}", options.axes.size(), count));
+  }
   Expr total = 0;
-  for (int axis = 0; axis < rank; ++axis) {
-    if (parts[axis].number()) continue;
-    if (const int own = ir::rank_for("divergence", parts[axis]); own != rank)
-      ir::fail({}, fmt::format("a divergence in {}D takes {} entries, not {}", own, own, rank));
-    total = total + diff(parts[axis], along(axis, rank, options));
+  for (int i = 0; i < count; ++i) {
+    if (parts[i].number()) continue;
+    const int rank = ir::rank_for("divergence", parts[i], std::max(count, rank_with(options.axes)));
+    if (options.axes.empty() && rank != count)
+      ir::fail({}, fmt::format("a divergence in {}D takes {} entries, not {}", rank, rank, count));
+    total = total + diff(parts[i], along_each(rank, 1, options)[i]);
   }
   return total;
 }
 
-Expr laplacian(const Expr& x, int order, const std::vector<Expr>& spacing) {
-  const int rank = ir::rank_for("laplacian", x);
-  if (spacing.size() != 1 && std::ssize(spacing) != rank) {
-    ir::fail({}, fmt::format("a {}D laplacian takes 1 or {} spacings, not {}", rank, rank, spacing.size()));
-  }
+Expr laplacian(const Expr& x, int order, const std::vector<Expr>& spacing, const Dims& axes) {
+  const VectorOptions options{.order = order, .spacing = spacing, .axes = axes};
+  const int rank = rank_for_all("laplacian", x, options);
   std::map<Dims, Expr> taps;
-  for (int axis = 0; axis < rank; ++axis) {
-    add_difference(taps, rank, {axis, 2, order, spacing[spacing.size() == 1 ? 0 : axis]});
-  }
+  for (const DiffOptions& part : along_each(rank, 2, options)) add_difference(taps, rank, part);
   return ir::weighted_sum(x, taps);
 }
 

@@ -25,6 +25,14 @@ struct Owner {
 
 }  // namespace
 
+bool Node::reads_profile() const {
+  if (op != Op::gather || !is_profile(*array)) return false;
+  for (int own = 0; own < array->options.rank; ++own) {
+    if (args[own]->op != Op::index || args[own]->axis != grid_axis(*array, own)) return false;
+  }
+  return true;
+}
+
 NodeRef share(Node node) {
   const auto owner = std::make_shared<const Owner>(std::move(node));
   return {owner, &owner->node};

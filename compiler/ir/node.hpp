@@ -28,6 +28,14 @@ struct FieldDecl {
   bool is_layer = false;
 };
 
+inline bool is_strip(const FieldDecl& field) { return !field.options.within.empty(); }
+inline bool is_profile(const FieldDecl& field) { return !field.options.along.empty(); }
+
+/// The axis of a statement that an axis of a field runs along.
+inline int grid_axis(const FieldDecl& field, int axis) {
+  return is_profile(field) ? static_cast<int>(field.options.along[axis]) : axis;
+}
+
 struct ParamDecl {
   std::string name;
   ParamOptions options;
@@ -97,6 +105,8 @@ struct Node {
   [[nodiscard]] Type typed() const { return type.value_or(Type::f64); }
   /// Whether it reads at computed indices.
   [[nodiscard]] bool is_indexed() const { return op == Op::gather || (op == Op::local && !args.empty()); }
+  /// Whether it is a gather that reads a profile at the cell, or at an offset from it.
+  [[nodiscard]] bool reads_profile() const;
   /// Whether its first operand is taken at other coordinates than the cell's.
   [[nodiscard]] bool is_elsewhere() const {
     return op == Op::place || op == Op::restriction || op == Op::prolongation;

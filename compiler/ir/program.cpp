@@ -2,6 +2,13 @@
 
 namespace stencilc::ir {
 
+FieldRef Assignment::grid() const {
+  if (points) return points->grid;
+  if (snapshot) return snapshot->grid;
+  if (!block) return field;
+  return block->aligned.empty() ? nullptr : block->aligned[0];
+}
+
 std::vector<NodeRef> Assignment::roots() const {
   if (!block) return {value};
   std::vector<NodeRef> all;

@@ -24,6 +24,8 @@ struct Points {
   FieldRef grid;
   FieldRef series;
   bool injects = false;
+  /// The grid's first axis counts shots, and the positions have no coordinate on it.
+  bool batched = false;
   /// In canonical form, the names of the tables that binding makes for an injection: each cell's coordinates
   /// and the end of its entries; and each entry's point and weight.
   std::array<std::string, 3> tables;
@@ -39,6 +41,16 @@ struct Points {
   /// but by no more than `kMostSlack` cells.
   [[nodiscard]] double slack() const { return positions->options.type == Type::f32 ? 0x1p-20 : 0x1p-49; }
   static constexpr double kMostSlack = 1.0 / 16;
+};
+
+/// A statement that keeps its value on a whole grid, in row k of `movie` in step k * `every`.
+struct Snapshot {
+  FieldRef movie;
+  /// A field that has the grid's cells.
+  FieldRef grid;
+  std::int64_t every = 1;
+  /// In canonical form, for each axis: the layers at which the value would read outside an array.
+  std::vector<Sides<std::int64_t>> rim;
 };
 
 /// Two fields that a restriction or a prolongation joins, and whose sizes must fit.
@@ -68,6 +80,11 @@ struct Assignment {
   bool compound = false;
   /// In canonical form: the zeros that a temp gets before it is written in part.
   bool clears = false;
+  /// In canonical form, the block is one branch on the step's number around one store to the movie.
+  std::optional<Snapshot> snapshot;
+
+  /// A field that has the cells at which its expressions are taken. Null for a block over ranges.
+  [[nodiscard]] FieldRef grid() const;
 
   /// All that it computes. A block's targets count for their indices alone.
   [[nodiscard]] std::vector<NodeRef> roots() const;
@@ -88,6 +105,8 @@ struct ProgramField {
   Location where;
   /// In canonical form: some of its symmetric borders stand for Dirichlet or Neumann conditions.
   bool conditioned = false;
+  /// In canonical form, for a strip that the program uses: the field whose cells its box is cut from.
+  std::string grid;
 };
 
 struct Program {

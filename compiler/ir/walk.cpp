@@ -48,6 +48,25 @@ std::vector<NodeRef> post_order(std::span<const NodeRef> roots) {
 
 std::vector<NodeRef> post_order(const NodeRef& root) { return post_order(std::span(&root, 1)); }
 
+std::vector<NodeRef> at_one_cell(std::vector<NodeRef> roots) {
+  std::vector<NodeRef> found = std::move(roots);
+  std::unordered_set<NodeRef> seen(found.begin(), found.end());
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    const NodeRef node = found[i];
+    for (const NodeRef& arg : std::span(node->args).subspan(node->is_elsewhere() ? 1 : 0)) {
+      if (seen.insert(arg).second) found.push_back(arg);
+    }
+  }
+  return found;
+}
+
+NodeRef with_args(const NodeRef& node, std::vector<NodeRef> args) {
+  if (args == node->args) return node;
+  Node copy = *node;
+  copy.args = std::move(args);
+  return share(std::move(copy));
+}
+
 bool Rewriter::known(const NodeRef& node) {
   if (done_.contains(node)) return true;
   NodeRef result = shortcut_ ? shortcut_(node) : nullptr;

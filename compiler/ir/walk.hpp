@@ -15,6 +15,12 @@ namespace stencilc::ir {
 std::vector<NodeRef> post_order(std::span<const NodeRef> roots);
 std::vector<NodeRef> post_order(const NodeRef& root);
 
+/// The parts of some expressions that are taken at one cell, and not at computed coordinates.
+std::vector<NodeRef> at_one_cell(std::vector<NodeRef> roots);
+
+/// `node` with other operands, or itself if they are its own.
+NodeRef with_args(const NodeRef& node, std::vector<NodeRef> args);
+
 /// Rebuilds DAGs from the leaves up. It remembers its results, so shared parts are rebuilt once.
 class Rewriter {
  public:

@@ -196,8 +196,10 @@ Value ExpressionParser::postfix() {
     }
     const Expr* expr = std::get_if<Expr>(&result);
     const bool square = in_.at("[");
-    if (!square &&
-        (expr == nullptr || (!expr->node()->field && !expr->node()->array && !expr->node()->param))) {
+    const auto has_components = [](const ir::Node& node) {
+      return node.field || node.array || node.param || (node.op == ir::Op::shift && node.args[0]->field);
+    };
+    if (!square && (expr == nullptr || !has_components(*expr->node()))) {
       fail(in_.where(), "only fields and parameter tables have components",
            expr == nullptr ? "a table's entries go in square brackets" : "a product needs *");
     }

@@ -84,7 +84,8 @@ class Parser final : StatementParser {
     assigns_ = true;
   }
 
-  /// "inject(u, wavelet, at=sources, scale=m)" or "record(trace, u, at=receivers)".
+  /// "inject(u, wavelet, at=sources, scale=m)", "record(trace, u, at=receivers)" or
+  /// "record(movie, u, every=4)".
   void at_points(const ir::Location& where) {
     const bool injects = in_.take().text == "inject";
     in_.expect("(");
@@ -97,11 +98,16 @@ class Parser final : StatementParser {
     std::optional<Field> points;
     Expr scale = 1;
     ExpressionParser::Keywords keywords{{"at", [&] { points = field(); }}};
+    std::optional<std::int64_t> every;
     if (injects) keywords["scale"] = [&] { scale = read_.expression(); };
+    if (!injects) keywords["every"] = [&] { every = read_.integer(); };
     read_.keyword_arguments(keywords);
-    if (!points) fail(where, "the points are missing", "name their field, as in at=sources");
-    add(where,
-        [&] { return injects ? inject(value, *series, *points, scale) : record(*series, value, *points); });
+    if (injects && !points) fail(where, "the points are missing", "name their field, as in at=sources");
+    if (every && points) fail(where, "points are recorded in every step; 'every' is for whole snapshots");
+    add(where, [&] {
+      if (injects) return inject(value, *series, *points, scale);
+      return points ? record(*series, value, *points) : record(*series, value, every.value_or(1));
+    });
     assigns_ = true;
   }
 
@@ -157,17 +163,33 @@ class Parser final : StatementParser {
     return Layout::f;
   }
 
+  Dims axes() {
+    Dims result;
+    do {
+      if (result.size() == kMaxRank)
+        fail(in_.where(), fmt::format("too many axes; ranks run up to {}", kMaxRank));
+      result.push_back(read_.integer());
+    } while (in_.accept(","));
+    return result;
+  }
+
   std::vector<Field> fields(bool temp) {
     const std::vector<Named> declared = names();
     in_.expect(":");
     FieldOptions options{.temp = temp};
     if (!in_.at("[")) options.type = type();
     shape(options);
+    const auto place = [&] {
+      if (options.along.empty() && in_.accept("along")) options.along = axes();
+      if (options.within.empty() && in_.accept("within")) options.within = slices();
+    };
+    place();
     if (in_.accept("layout")) options.layout = layout();
     if (in_.accept("strides")) {
       in_.expect("(");
       options.strides = read_.integers(")");
     }
+    place();
     std::vector<Field> result;
     for (const Named& named : declared) {
       options.components = named.components;
@@ -243,12 +265,18 @@ class Parser final : StatementParser {
     return result;
   }
 
+  std::vector<Slice> slices() {
+    in_.expect("[");
+    std::vector<Slice> result{slice()};
+    while (in_.accept(",")) result.push_back(slice());
+    in_.expect("]");
+    return result;
+  }
+
   void over_block(const ir::Location& where) {
     Region region;
-    if (in_.accept("[")) {
-      region.slices.push_back(slice());
-      while (in_.accept(",")) region.slices.push_back(slice());
-      in_.expect("]");
+    if (in_.at("[")) {
+      region.slices = slices();
       if (in_.accept("parity")) region.parity = read_.small_integer();
     } else {
       region.cells = field();

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "builders/build.hpp"
 #include "ir/program.hpp"
 #include "ir/walk.hpp"
 #include "language/phrases.hpp"
@@ -31,10 +32,12 @@ std::string border_text(const Border& border) {
 
 std::string field_text(const FieldDecl& field) {
   const FieldOptions& options = field.options;
-  return fmt::format("{} {}{}: {}[{}]{}{}\n", options.temp ? "temp" : "field", field.name,
+  return fmt::format("{} {}{}: {}[{}]{}{}{}{}\n", options.temp ? "temp" : "field", field.name,
                      components(options.components), name_of(options.type),
                      options.shape.empty() ? fmt::format("{}D", options.rank)
                                            : fmt::format("{}", fmt::join(options.shape, ", ")),
+                     options.along.empty() ? "" : fmt::format(" along {}", fmt::join(options.along, ", ")),
+                     options.within.empty() ? "" : " within " + print(options.within),
                      options.layout == Layout::f     ? " layout f"
                      : options.layout == Layout::soa ? " layout soa"
                                                      : "",
@@ -50,16 +53,7 @@ std::string param_text(const ParamDecl& param) {
 
 std::string region_text(const Region& region) {
   if (region.cells) return region.cells->name();
-  const auto bound = [](const std::optional<Expr>& expr) { return expr ? print(expr->node()) : ""; };
-  std::vector<std::string> parts;
-  parts.reserve(region.slices.size());
-  for (const Slice& slice : region.slices) {
-    parts.push_back(slice.plane ? bound(slice.start)
-                                : fmt::format("{}:{}{}", bound(slice.start), bound(slice.stop),
-                                              slice.step == 1 ? "" : fmt::format(":{}", slice.step)));
-  }
-  return fmt::format("[{}]{}", fmt::join(parts, ", "),
-                     region.parity ? fmt::format(" parity {}", *region.parity) : "");
+  return print(region.slices) + (region.parity ? fmt::format(" parity {}", *region.parity) : "");
 }
 
 class Printer {
@@ -82,14 +76,19 @@ class Printer {
 
  private:
   void declarations() {
+    std::string fields;
+    std::string params;
+    bool strips = false;  // Their boxes may use parameters.
     for (const ProgramField& field : program_.fields) {
       names_.insert(field.decl->name);
-      if (!is_hidden(*field.decl)) out_ += field_text(*field.decl);
+      if (!is_hidden(*field.decl)) fields += field_text(*field.decl);
+      strips = strips || is_strip(*field.decl);
     }
     for (const ParamRef& param : program_.params) {
       names_.insert(param->name);
-      out_ += param_text(*param);
+      params += param_text(*param);
     }
+    out_ += strips ? params + fields : fields + params;
     for (const ProgramField& field : program_.fields) {
       const std::string borders = per_axis(field.borders, border_text);
       if (borders != "none") out_ += fmt::format("boundary {}: {}\n", field.decl->name, borders);
@@ -115,6 +114,8 @@ class Printer {
                   ? fmt::format("inject({}, {}, at={}, scale={})\n", target, points->series->name,
                                 points->positions->name, value)
                   : fmt::format("record({}, {}, at={})\n", target, value, points->positions->name);
+    } else if (line.snapshot) {
+      out_ += fmt::format("record({}, {}, every={})\n", target, value, line.snapshot->every);
     } else if (line.field->fold) {
       out_ +=
           fmt::format("reduce {}: {} = {}\n", line.field->result->name, name_of(*line.field->fold), value);

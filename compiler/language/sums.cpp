@@ -86,8 +86,9 @@ Expr ExpressionParser::laplace(const ir::Location& where) {
   const Expr x = expression();
   VectorOptions options;
   keyword_arguments({{"order", [&] { options.order = small_integer(); }},
-                     {"spacing", [&] { options.spacing = entries(); }}});
-  return build(where, [&] { return laplacian(x, options.order, options.spacing); });
+                     {"spacing", [&] { options.spacing = entries(); }},
+                     {"axes", [&] { options.axes = tuple(); }}});
+  return build(where, [&] { return laplacian(x, options.order, options.spacing, options.axes); });
 }
 
 Value ExpressionParser::vector_difference(bool is_gradient, const ir::Location& where) {
@@ -95,7 +96,8 @@ Value ExpressionParser::vector_difference(bool is_gradient, const ir::Location& 
   VectorOptions options;
   keyword_arguments({{"order", [&] { options.order = small_integer(); }},
                      {"spacing", [&] { options.spacing = entries(); }},
-                     {"form", [&] { options.form = difference_form(); }}});
+                     {"form", [&] { options.form = difference_form(); }},
+                     {"axes", [&] { options.axes = tuple(); }}});
   if (!is_gradient) return build(where, [&] { return divergence(x, options); });
   const std::vector<Expr> parts = build_at(where, [&] { return gradient(x[0], options); });
   return std::make_shared<const Weights>(Weights::from({std::ssize(parts)}, parts));

@@ -7,17 +7,21 @@
 namespace stencilc::passes {
 
 std::span<const Pass> canonical_passes() {
-  static constexpr std::array<Pass, 12> kPasses = {{
-      {"transfers", transfers},  // These five come first, since they write forms out as a user would.
+  static constexpr std::array<Pass, 16> kPasses = {{
+      {"strips", strips},  // These eight come first, since they write forms out as a user would.
+      {"profiles", profiles},
+      {"transfers", transfers},
       {"compounds", compounds},
       {"scans", scans},
       {"points", points},
+      {"snapshots", snapshots},
       {"reductions", reductions},
       {"versions", versions},  // While each let still stands where it was written.
       {"draws", draws},        // Before shifts, so that a neighbour's draw is that of its own coordinates.
       {"shifts", shifts},      // Before types, so that each term of a sum is typed as it is read.
       {"conditions", conditions},  // After shifts, which tell on what side a read may leave its array.
       {"types", types},            // Zero terms go here, after they have had their say in the types.
+      {"rims", rims},              // After types, since a zero term reads nothing.
       {"guards", guards},          // After types, which has made the conditions bools.
       {"contract", contract},      // Last, and before temps are fused, so that no schedule moves a rounding.
   }};

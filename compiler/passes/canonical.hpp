@@ -28,6 +28,9 @@ namespace stencilc::passes {
 /// - So are an injection and a recording. A reduction is an assignment to a temp that folds, and later a
 /// block
 ///   that finishes it. Random draws are integer arithmetic, and Dirichlet and Neumann borders are selects.
+/// - A snapshot is a block too, whose ranges leave its rim out.
+/// - A strip has a `grid`, and a constant border of 0 on each side that has no other.
+/// - A read of a profile is a gather whose indices are `index` nodes. Outside blocks its guard is true.
 /// - A gather, and an element of a local array, has i64 indices and then a guard. Where that is false it
 ///   reads nothing and gives 0.
 ///
@@ -42,16 +45,20 @@ struct Pass {
 /// The passes that make the canonical form, in order.
 std::span<const Pass> canonical_passes();
 
+void strips(ir::Program& program, Math math);
+void profiles(ir::Program& program, Math math);
 void transfers(ir::Program& program, Math math);
 void compounds(ir::Program& program, Math math);
 void scans(ir::Program& program, Math math);
 void points(ir::Program& program, Math math);
+void snapshots(ir::Program& program, Math math);
 void reductions(ir::Program& program, Math math);
 void draws(ir::Program& program, Math math);
 void conditions(ir::Program& program, Math math);
 void versions(ir::Program& program, Math math);
 void shifts(ir::Program& program, Math math);
 void types(ir::Program& program, Math math);
+void rims(ir::Program& program, Math math);
 void guards(ir::Program& program, Math math);
 void contract(ir::Program& program, Math math);
 

@@ -60,12 +60,7 @@ void draws(ir::Program& program, Math /*math*/) {
     const int rank = line.field->options.rank;
     const Type type = line.field->options.type == Type::f32 ? Type::f32 : Type::f64;
     const auto rule = [rank, type, count](const NodeRef& node, std::vector<NodeRef> args) {
-      if (node->op != Op::uniform && node->op != Op::normal) {
-        if (args == node->args) return node;
-        ir::Node copy = *node;
-        copy.args = std::move(args);
-        return ir::share(std::move(copy));
-      }
+      if (node->op != Op::uniform && node->op != Op::normal) return ir::with_args(node, std::move(args));
       const Words bits = bits_of(Expr(args[0]), rank, count);
       const Expr first = fraction(bits[0], bits[1], type);
       if (node->op == Op::uniform) return first.node();

@@ -13,7 +13,8 @@ using ir::Op;
 
 class Guarder {
  public:
-  NodeRef operator()(const NodeRef& root) {
+  /// Outside blocks, binding checks the reads of profiles, so they need no condition.
+  NodeRef operator()(const NodeRef& root, bool in_block) {
     for (const NodeRef& node : ir::post_order(root)) {
       const auto indexed = [&](const NodeRef& arg) { return indexed_.contains(arg); };
       if (node->is_indexed() || std::ranges::any_of(node->args, indexed)) indexed_.insert(node);
@@ -32,6 +33,7 @@ class Guarder {
         continue;
       }
       if (!result) {
+        if (!in_block && task.node->reads_profile()) task.scope = &scopes.front();
         if (task.node->is_indexed()) task.args.push_back(task.scope->guard);
         result = task.scope->done[task.node] = intern_.rebuild(task.node, std::move(task.args));
       }
@@ -92,7 +94,8 @@ void guards(ir::Program& program, Math /*math*/) {
   const bool gathers = std::ranges::any_of(ir::post_order(values), &ir::Node::is_indexed);
   Guarder guarder;
   for (ir::Assignment& line : program.assignments) {
-    if (gathers || line.block) line.rewrite(std::ref(guarder));
+    if (gathers || line.block)
+      line.rewrite([&](const NodeRef& root) { return guarder(root, line.block.has_value()); });
   }
 }
 

@@ -12,9 +12,13 @@ using Kind = Action::Kind;
 
 Field field_of(const ir::FieldRef& decl) { return {decl->name, decl->options}; }
 
-Expr coordinate(const Field& positions, const Expr& point, int axis) {
-  const Expr entry = positions.at(point);
-  return positions.options().components.empty() ? entry : entry(axis);
+/// A coordinate of the point that a recording's block is at.
+Expr coordinate(const ir::Points& points, int axis) {
+  const Field positions = field_of(points.positions);
+  const int shot_axes = points.batched ? 1 : 0;
+  const Expr entry =
+      positions.options().rank == 2 ? positions.at(index(0), index(1)) : positions.at(index(shot_axes));
+  return positions.options().components.empty() ? entry : entry(axis - shot_axes);
 }
 
 /// Moves a coordinate onto the axis if only rounding has left it outside.
@@ -40,27 +44,35 @@ ir::Assignment recording(ir::Program& program, const ir::Assignment& line, const
   const int rank = points.grid->options.rank;
   std::vector<Expr> base;
   std::vector<Expr> fractions;
-  for (int axis = 0; axis < rank; ++axis) {
-    const Expr given = cast(Type::f64, coordinate(positions, index(0), axis));
+  const int first = points.batched ? 1 : 0;
+  if (points.batched) base.push_back(index(0));
+  for (int axis = first; axis < rank; ++axis) {
+    const Expr given = cast(Type::f64, coordinate(points, axis));
     const Expr x = points.wraps[axis] != 0 ? given : snapped(given, points, axis);
     const Expr below = cast(Type::i64, floor(x));
     base.push_back(points.wraps[axis] != 0 ? wrapped(below, field_of(points.grid), axis) : below);
     fractions.push_back(x - floor(x));
   }
   Expr total = 0;
-  const Dims corners = Dims::filled(rank, 2);
+  const Dims corners = Dims::filled(first, 1).concat(Dims::filled(rank - first, 2));
   for (std::int64_t flat = 0; flat < corners.product(); ++flat) {
     const Dims corner = unravel(flat, corners);
     Expr weight = 1;
-    for (int axis = 0; axis < rank; ++axis)
-      weight = weight * (corner[axis] != 0 ? fractions[axis] : 1 - fractions[axis]);
+    for (int axis = first; axis < rank; ++axis)
+      weight = weight * (corner[axis] != 0 ? fractions[axis - first] : 1 - fractions[axis - first]);
     total = total + select(weight != 0, weight * Expr(line.value)[corner].at(base), 0);
   }
+  std::vector<Expr> sample{step(), index(0)};
+  std::vector<Range> ranges{{0, positions.extent(positions.options().rank - 1)}};
+  if (points.batched) {
+    sample.push_back(index(1));
+    ranges.insert(ranges.begin(), {0, field_of(points.series).extent(1)});
+  }
   const Action store{.kind = Kind::store,
-                     .target = field_of(points.series).at(step(), index(0)).node(),
+                     .target = field_of(points.series).at(sample).node(),
                      .values = {total.node()},
                      .where = line.where};
-  return program.make_block({{store}}, {{0, positions.extent(0)}}, line.where);
+  return program.make_block({{store}}, ranges, line.where);
 }
 
 Expr table(ir::Program& program, std::string& name, Type type, int rank) {
@@ -91,7 +103,10 @@ ir::Assignment injection(ir::Program& program, const ir::Assignment& line, ir::P
   const Field series = field_of(points.series);
   const Var total("total", 0, {.type = Type::f64});
   const Counter k("k");
-  const Expr sample = series.options().rank == 1 ? series.at(step()) : series.at(step(), numbers.at(k));
+  std::vector<Expr> entry{step(), numbers.at(k)};
+  if (points.batched) entry.insert(entry.begin() + 1, place[0]);
+  entry.erase(entry.begin() + series.options().rank, entry.end());
+  const Expr sample = series.at(entry);
   std::vector<ir::NodeRef> placed{line.value};
   for (const Expr& x : place) placed.push_back(x.node());
   const Expr scale(ir::make_op(ir::Op::place, placed));
@@ -121,6 +136,8 @@ ir::Assignment injection(ir::Program& program, const ir::Assignment& line, ir::P
 ir::Points described(const ir::Program& program, const ir::Assignment& line,
                      const std::vector<ir::Assignment>& before) {
   ir::Points points = *line.points;
+  if (!points.injects && ir::is_strip(*points.grid))
+    points.grid = program.field(program.field(points.grid->name).grid).decl;
   const auto moves = [&](const ir::Assignment& other) { return writes(other, points.positions->name); };
   points.writes_seen = static_cast<int>(std::ranges::count_if(before, [&](const ir::Assignment& other) {
     return other.update == ir::Update::plain && moves(other);
@@ -129,12 +146,17 @@ ir::Points described(const ir::Program& program, const ir::Assignment& line,
   const int rank = points.grid->options.rank;
   for (const Sides<Border>& sides : program.field(points.grid->name).borders)
     points.wraps.push_back(analysis::wraps(sides) ? 1 : 0);
+  if (points.batched) points.wraps[0] = 0;
   for (const ir::NodeRef& node : ir::post_order(line.value)) {
     const bool moved = node->op == ir::Op::sum || node->offset != Dims::filled(node->offset.size(), 0);
-    if (moved || node->op == ir::Op::place || node->op == ir::Op::gather) points.checked = false;
-    if (points.injects || !node->field || node->field->options.rank != rank) continue;
-    for (int axis = 0; axis < rank; ++axis) {
-      if (!analysis::wraps(program.field(node->field->name).borders[axis])) points.wraps[axis] = 0;
+    const bool profile = node->reads_profile();
+    if (moved || node->op == ir::Op::place || (node->op == ir::Op::gather && !profile))
+      points.checked = false;
+    const ir::FieldRef& read = profile ? node->array : node->field;
+    if (points.injects || !read || (!profile && read->options.rank != rank)) continue;
+    for (int own = 0; own < read->options.rank; ++own) {
+      const int axis = ir::grid_axis(*read, own);
+      if (axis < rank && !analysis::wraps(program.field(read->name).borders[own])) points.wraps[axis] = 0;
     }
   }
   return points;

@@ -43,18 +43,6 @@ Expr prolonged(const Expr& coarse, bool node) {
   return total;
 }
 
-/// The parts of some expressions that are taken at one cell.
-std::vector<NodeRef> at_one_cell(std::vector<NodeRef> found) {
-  std::unordered_set<NodeRef> seen(found.begin(), found.end());
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    const NodeRef node = found[i];
-    for (const NodeRef& arg : std::span(node->args).subspan(node->is_elsewhere() ? 1 : 0)) {
-      if (seen.insert(arg).second) found.push_back(arg);
-    }
-  }
-  return found;
-}
-
 void note_pairs(ir::Program& program, const ir::FieldRef& written, const std::vector<NodeRef>& roots) {
   std::set<std::pair<ir::FieldRef, NodeRef>> seen;
   std::vector<std::pair<ir::FieldRef, NodeRef>> pending;
@@ -63,11 +51,11 @@ void note_pairs(ir::Program& program, const ir::FieldRef& written, const std::ve
       if (is_transfer(*part) && seen.emplace(grid, part).second) pending.emplace_back(grid, part);
     }
   };
-  note_transfers(written, at_one_cell(roots));
+  note_transfers(written, ir::at_one_cell(roots));
   while (!pending.empty()) {
     const auto [grid, transfer] = pending.back();
     pending.pop_back();
-    const std::vector<NodeRef> parts = at_one_cell(transfer->args);
+    const std::vector<NodeRef> parts = ir::at_one_cell(transfer->args);
     for (const NodeRef& part : parts) {
       if (!part->field || part->field->options.rank != grid->options.rank) continue;
       ir::GridPair pair{part->field->name, grid->name, transfer->centering, transfer->where};
@@ -88,22 +76,14 @@ void transfers(ir::Program& program, Math /*math*/) {
       const auto expand = node->op == Op::restriction ? restricted : prolonged;
       return expand(Expr(args[0]), node->centering == Centering::node).node();
     }
-    if (args == node->args) return node;
-    ir::Node copy = *node;
-    copy.args = std::move(args);
-    return ir::share(std::move(copy));
+    return ir::with_args(node, std::move(args));
   });
   for (ir::LetPlace& let : program.lets) let.let = write_out(let.let);
   for (ir::Assignment& line : program.assignments) {
     const std::vector<NodeRef> roots = line.roots();
     line.rewrite(std::ref(write_out));
     // A block over ranges has no grid to compare with.
-    if (!any || (line.block && line.block->aligned.empty())) continue;
-    note_pairs(program,
-               line.block    ? line.block->aligned[0]
-               : line.points ? line.points->grid
-                             : line.field,
-               roots);
+    if (any && line.grid()) note_pairs(program, line.grid(), roots);
   }
 }
 

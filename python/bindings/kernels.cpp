@@ -233,9 +233,17 @@ void bind_bound(nb::module_& module) {
                                 &self.paused);
            })
       .def("_set",
-           [](Bound& self, const Named& named) {
-             using_kernel(self, [&](BoundKernel& kernel) { kernel.set(argument_of(named)); });
+           [](Bound& self, const std::vector<Named>& given) {
+             using_kernel(self, [&](BoundKernel& kernel) { kernel.set(arguments_of(given)); });
            })
+      .def(
+          "_set_arrays",
+          [](Bound& self, const std::vector<Named>& given, const nb::object& owners, const Tensors& tensors) {
+            const Use use(self);
+            without_gil([&] { self.kernel.set(arguments_of(given)); });
+            self.owners = owners;
+            self.tensors = tensors;
+          })
       .def("_prepare",
            [](Bound& self, std::int64_t steps) {
              using_kernel(self, [&](BoundKernel& kernel) { kernel.prepare(steps); });

@@ -44,6 +44,16 @@ DiffForm form_of(const std::string& name) {
                            {"staggered_backward", staggered_backward}});
 }
 
+/// Start, stop, step, and whether it is a plane.
+using SliceRow = std::tuple<std::optional<Expr>, std::optional<Expr>, std::int64_t, bool>;
+
+std::vector<Slice> slices_of(const std::vector<SliceRow>& rows) {
+  std::vector<Slice> slices;
+  slices.reserve(rows.size());
+  for (const auto& [start, stop, stride, plane] : rows) slices.push_back({start, stop, stride, plane});
+  return slices;
+}
+
 void bind_expressions(nb::module_& module) {
   nb::class_<Expr>(module, "Expr")
       .def_static("signed", [](std::int64_t value) { return Expr(value); })
@@ -79,12 +89,12 @@ void bind_expressions(nb::module_& module) {
     return diff(x, parts);
   });
   module.def("gradient",
-             [](const Expr& x, int order, const std::vector<Expr>& spacing, const std::string& form) {
-               return gradient(x, {order, spacing, form_of(form)});
-             });
-  module.def("divergence",
-             [](const std::vector<Expr>& x, int order, const std::vector<Expr>& spacing,
-                const std::string& form) { return divergence(x, {order, spacing, form_of(form)}); });
+             [](const Expr& x, int order, const std::vector<Expr>& spacing, const std::string& form,
+                const Dims& axes) { return gradient(x, {order, spacing, form_of(form), axes}); });
+  module.def("divergence", [](const std::vector<Expr>& x, int order, const std::vector<Expr>& spacing,
+                              const std::string& form, const Dims& axes) {
+    return divergence(x, {order, spacing, form_of(form), axes});
+  });
   module.def("transfer", [](const Expr& x, bool restricts, const std::string& centering) {
     const auto own =
         choose<Centering>("centering", centering, {{"node", Centering::node}, {"cell", Centering::cell}});
@@ -96,12 +106,14 @@ void bind_declarations(nb::module_& module) {
   nb::class_<Field, Expr>(module, "Field")
       .def("__init__",
            [](Field* self, std::string name, Type type, int rank, const Dims& shape, const Dims& components,
-              const std::string& layout, const Dims& strides, bool temp) {
+              const std::string& layout, const Dims& strides, bool temp, const Dims& along,
+              const std::vector<SliceRow>& within) {
              using enum Layout;
              const auto order = choose<Layout>(
                  "layout", layout,
                  {{"c", c}, {"f", f}, {"soa", soa}, {"aos", aos}, {"fzyx", soa}, {"zyxf", aos}});
-             new (self) Field(std::move(name), {type, rank, shape, components, order, strides, temp});
+             new (self) Field(std::move(name), {type, rank, shape, components, order, strides, temp, along,
+                                                slices_of(within)});
            })
       .def("extent", &Field::extent)
       .def("origin", &Field::origin)
@@ -116,6 +128,14 @@ void bind_declarations(nb::module_& module) {
             return std::array{"c", "f", "soa", "aos"}.at(static_cast<std::size_t>(self.options().layout));
           })
       .def_prop_ro("strides", [](const Field& self) { return self.options().strides; })
+      .def_prop_ro("along", [](const Field& self) { return self.options().along; })
+      .def("shape_on",
+           [](const Field& self, const Dims& grid,
+              const std::vector<std::pair<std::string, std::int64_t>>& values) {
+             Arguments parameters;
+             for (const auto& [name, value] : values) parameters.emplace_back(name, value);
+             return shape_on(self, grid, parameters);
+           })
       .def_prop_ro("temp", [](const Field& self) { return self.options().temp; });
   module.def("fields", [](std::string_view declaration) { return fields(declaration); });
   nb::class_<Param, Expr>(module, "Param")
@@ -133,7 +153,6 @@ void bind_declarations(nb::module_& module) {
 }
 
 using Side = std::pair<std::string, Expr>;
-using Range = std::tuple<std::optional<Expr>, std::optional<Expr>, std::int64_t, bool>;
 
 Border border_of(const Side& side) {
   const std::optional<BorderMode> mode = parse_border_mode(side.first);
@@ -167,13 +186,9 @@ void bind_statements(nb::module_& module) {
                   })
       .def_static(
           "over",
-          [](const std::vector<Range>& ranges, std::optional<int> parity, const std::optional<Field>& cells,
-             const std::vector<Statement>& body) {
-            Region region{.parity = parity, .cells = cells};
-            for (const auto& [start, stop, stride, plane] : ranges)
-              region.slices.push_back({start, stop, stride, plane});
-            return over(region, body);
-          },
+          [](const std::vector<SliceRow>& ranges, std::optional<int> parity,
+             const std::optional<Field>& cells,
+             const std::vector<Statement>& body) { return over({slices_of(ranges), parity, cells}, body); },
           nb::arg("ranges"), nb::arg("parity").none(), nb::arg("cells").none(), nb::arg("body"));
 }
 
@@ -192,10 +207,12 @@ void bind_blocks(nb::module_& module) {
       .def("__init__", [](Reduction* self, std::string name, const std::string& op,
                           const Expr& value) { new (self) Reduction(std::move(name), fold_of(op), value); })
       .def("statement", [](const Reduction& self) { return Statement(self); });
-  module.def("inject", inject).def("record", record);
+  module.def("inject", inject);
+  module.def("record", nb::overload_cast<const Field&, const Expr&, const Field&>(record));
+  module.def("snapshot", nb::overload_cast<const Field&, const Expr&, std::int64_t>(record));
   module.def("each_cell", [](const Field& field, Body body) { return each(field, body); });
   module.def("each", [](const std::vector<std::pair<Expr, Expr>>& bounds, Body body) {
-    std::vector<stencilc::Range> ranges;
+    std::vector<Range> ranges;
     ranges.reserve(bounds.size());
     for (const auto& [first, stop] : bounds) ranges.push_back({first, stop});
     return each(ranges, body);

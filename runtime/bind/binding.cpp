@@ -162,7 +162,7 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
   for (const ir::ProgramField& entry : canonical.fields) {
     const ir::FieldDecl& field = *entry.decl;
     PlacedArray& array = binding.arrays.emplace_back(PlacedArray{{}, Dims::filled(field.options.rank, 0)});
-    placed.push_back(field.options.temp);
+    placed.push_back(field.options.temp || ir::is_strip(field));
     if (field.options.temp) continue;
     if (ir::is_hidden(field)) {
       array.view = View(nullptr, field.options.type, Dims::filled(field.options.rank, 0));
@@ -180,6 +180,8 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
                  is_only_a_list(canonical, regions, static_cast<int>(placed.size()) - 1), context);
     array.view = *view;
     if (given->origin.empty()) continue;
+    if (ir::is_strip(field))
+      throw ArgumentError(fmt::format("the strip '{}' lies in its box, so it takes no origin", field.name));
     const auto far = [](std::int64_t entry_value) {
       return entry_value > kFarthest || entry_value < -kFarthest;
     };
@@ -194,6 +196,8 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
   check_outputs(canonical, regions, binding);
   for (const auto& [field, whole] : wholes) binding.arrays[field].view = whole;
   bind_parameters(canonical, arguments, false, binding);
+  place_strips(canonical, regions, binding);
+  check_lengths(canonical, regions, binding, placed);
   for (const List& list : find_lists(canonical, regions)) {
     const View& view = binding.arrays[list.field].view;
     binding.lists[list] = list.writes_seen == 0 ? Array::copy_of(view, Device::host(), context)
@@ -242,7 +246,9 @@ Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions&
         shape.size() == options.rank ? shape : Dims::filled(options.rank, kLargeSide.at(options.rank - 1));
     for (std::size_t other = 0; other < canonical.fields.size(); ++other) {
       const Dims& fixed = canonical.fields[other].decl->options.shape;
-      if (!fixed.empty() && regions.group[other] == regions.group[binding.arrays.size()]) spatial = fixed;
+      if (!fixed.empty() && regions.group[other] == regions.group[binding.arrays.size()] &&
+          !ir::is_strip(*canonical.fields[other].decl))
+        spatial = fixed;
     }
     if (ir::is_hidden(*field.decl) && !options.temp) spatial = Dims::filled(options.rank, 8);
     const Dims full = (options.shape.empty() ? spatial : options.shape).concat(options.components);
@@ -252,6 +258,7 @@ Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions&
     binding.arrays.push_back({View(nullptr, options.type, full, strides), Dims::filled(options.rank, 0)});
   }
   bind_parameters(canonical, {}, true, binding);
+  imagine_parts(canonical, regions, binding);
   place_cells(canonical, regions, binding);
   return binding;
 }

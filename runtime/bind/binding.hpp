@@ -81,10 +81,11 @@ struct Share {
   Dims part;
 };
 
-/// An axis of a field that every step reads or writes at its own number.
+/// An axis of a field that each step whose number is a multiple of `every` reads or writes at the quotient.
 struct Series {
   int field = 0;
   int axis = 0;
+  std::int64_t every = 1;
 };
 std::vector<Series> find_series(const ir::Program& canonical);
 
@@ -111,6 +112,10 @@ Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions&
 
 /// Checks and stores a param's new value. Refuses one that bounds a region. False if nothing has changed.
 bool set_parameter(const ir::Program& canonical, const Argument& parameter, Binding& binding);
+
+/// The arguments that give the params these values, into which those of tables point.
+Arguments parameter_arguments(const ir::Program& canonical,
+                              const std::vector<std::vector<std::uint64_t>>& params);
 
 /// The binding of a program that was derived from a bound one, by dropping and adding temps.
 Binding rebind(const ir::Program& derived, const analysis::Regions& regions, const ir::Program& canonical,
@@ -141,9 +146,19 @@ std::vector<Dims> cells_below(const ir::Program& canonical, const Binding& bindi
 /// Throws unless each field that is indexed by `step` has a row for each of the steps [first, stop).
 void check_series(const std::vector<Series>& series, const ir::Program& canonical, const Binding& binding,
                   std::int64_t first, std::int64_t stop);
+/// Gives each strip's array the origin of its box. Throws if it has another shape.
+void place_strips(const ir::Program& canonical, const analysis::Regions& regions, Binding& binding);
+/// Throws unless profiles and movies have the sizes of their grids. Arrays that are `placed` need not.
+void check_lengths(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding,
+                   const std::vector<bool>& placed);
+/// Gives the imagined strips, profiles and movies the shapes that go with their grids.
+void imagine_parts(const ir::Program& canonical, const analysis::Regions& regions, Binding& binding);
+/// The box that slices cut from `grid`, whose field messages call `name`.
+analysis::Box box_within(const std::vector<Slice>& slices, const analysis::Box& grid, const std::string& name,
+                         const ir::Program& program, const Binding& binding);
 /// Fills in the cells and the temps' shapes.
 void place_cells(const ir::Program& canonical, const analysis::Regions& regions, Binding& binding);
-/// The cells of a field's array. A temp takes them from the first field that it meets.
+/// The cells of a field's array. A temp and a strip take them from their `grid_field`.
 analysis::Box array_cells(const ir::Program& program, const analysis::Regions& regions,
                           const Binding& binding, int field);
 /// Throws for cells that cannot be what the program means: an inferred region with none, an `over` block with

@@ -23,6 +23,27 @@ void grow(Box& hull, const Box& box) {
   }
 }
 
+Box box_of(const PlacedArray& array) {
+  Box box{array.origin, array.origin, Dims::filled(array.origin.size(), 1), {}};
+  for (int axis = 0; axis < box.low.size(); ++axis) box.high[axis] += array.view.shape()[axis];
+  return box;
+}
+
+/// `measure` gives the sizes and the origins of arrays, which only the ranges of blocks ask for.
+std::int64_t bound_value(const Expr& bound, const ir::Program& program, const Binding& binding,
+                         const std::function<std::int64_t(const ir::Node&)>& measure = {}) {
+  ir::Rewriter substitute([&](const ir::NodeRef& node, const std::vector<ir::NodeRef>& args) {
+    if (node->array) return Expr(measure(*node)).node();
+    if (node->param) {
+      const auto value = static_cast<std::int64_t>(parameter_bits(program, binding, *node, Type::i64));
+      const bool huge = value < 0 && node->param->options.type == Type::u64;
+      return Expr(huge ? INT64_MAX : value).node();
+    }
+    return args.empty() ? node : ir::apply(node->op, {args.begin(), args.end()}).node();
+  });
+  return std::clamp(substitute(bound.node())->number->to_int().value_or(kFarthest), -kFarthest, kFarthest);
+}
+
 class Placer {
  public:
   Placer(const ir::Program& program, const analysis::Regions& regions, Binding& binding)
@@ -152,9 +173,11 @@ class Placer {
     } else if (region->cells) {
       read_list(region->cells->name(), assignment, cells);
     } else {
-      for (int axis = 0; axis < array.low.size(); ++axis) cut(region->slices[axis], axis, own.field, cells);
+      cells.box = box_within(region->slices, array, name_of(own.field), program_, binding_);
       cells.box.parity = region->parity;
     }
+    if (!own.domain.within.empty())
+      clip(box_within(own.domain.within, array, name_of(own.field), program_, binding_), cells);
     // The steps and the parity stay, since source for any size is planned on bounds that may give no cells.
     if (cells.box.empty()) cells.box.low = cells.box.high = Dims::filled(array.low.size(), 0);
     return cells;
@@ -176,46 +199,33 @@ class Placer {
   }
 
   [[nodiscard]] std::int64_t evaluate(const Expr& bound) const {
-    ir::Rewriter substitute([&](const ir::NodeRef& node, const std::vector<ir::NodeRef>& args) {
-      if (node->array) {
-        const Box array = whole(program_.field_index(node->array->name));
-        return Expr(node->op == ir::Op::size ? array.count(node->axis) : array.low[node->axis]).node();
-      }
-      if (node->param) {
-        const auto value = static_cast<std::int64_t>(parameter_bits(program_, binding_, *node, Type::i64));
-        const bool huge = value < 0 && node->param->options.type == Type::u64;
-        return Expr(huge ? INT64_MAX : value).node();
-      }
-      return args.empty() ? node : ir::apply(node->op, {args.begin(), args.end()}).node();
+    return bound_value(bound, program_, binding_, [&](const ir::Node& asked) {
+      const int field = program_.field_index(asked.array->name);
+      const Box array = ir::is_strip(*asked.array) ? box_of(binding_.arrays[field]) : whole(field);
+      return asked.op == ir::Op::size ? array.count(asked.axis) : array.low[asked.axis];
     });
-    return std::clamp(substitute(bound.node())->number->to_int().value_or(kFarthest), -kFarthest, kFarthest);
   }
 
-  void cut(const Slice& slice, int axis, int field, Cells& cells) const {
-    const std::int64_t size = cells.extent[axis];
-    const std::int64_t first = cells.box.low[axis];
-    const auto coordinate = [&](const Expr& bound) {
-      const std::int64_t value = evaluate(bound);
-      return value < 0 || (value == 0 && analysis::counts_from_end(bound)) ? first + size + value : value;
-    };
-    const std::int64_t low = slice.start ? coordinate(*slice.start) : first;
-    const std::int64_t high = slice.plane ? low + 1 : slice.stop ? coordinate(*slice.stop) : first + size;
-    if (size > 0 && (std::min(low, high) < first || std::max(low, high) > first + size)) {
-      const auto text = [&](const std::optional<Expr>& bound) -> std::string {
-        if (!bound) return "";
-        return evaluate(*bound) == 0 && analysis::counts_from_end(*bound) ? "-0"
-                                                                          : std::to_string(evaluate(*bound));
-      };
-      throw ArgumentError(fmt::format(
-          "the {} is outside axis {} of '{}', which has {} cells{}",
-          slice.plane ? "plane " + text(slice.start)
-                      : fmt::format("slice {}:{}", text(slice.start), text(slice.stop)),
-          axis, name_of(field), size, first == 0 ? "" : fmt::format(" from the origin {}", first)));
+  /// Leaves out the cells that are not in `strip`.
+  static void clip(const Box& strip, Cells& cells) {
+    const int rank = strip.low.size();
+    if (cells.list) {
+      std::vector<Dims> kept;
+      for (std::size_t at = 0; at < cells.list->size(); at += rank) {
+        const Dims cell(std::span(&(*cells.list)[at], rank));
+        bool inside = true;
+        for (int axis = 0; axis < rank; ++axis)
+          inside = inside && cell[axis] >= strip.low[axis] && cell[axis] < strip.high[axis];
+        if (inside) kept.push_back(cell);
+      }
+      return set_list(kept, cells);
     }
-    const std::int64_t count = size > 0 && high > low ? (high - low - 1) / slice.step + 1 : 0;
-    cells.box.low[axis] = low;
-    cells.box.high[axis] = cells.box.low[axis] + (count == 0 ? 0 : (count - 1) * slice.step + 1);
-    cells.box.step[axis] = slice.step;
+    Box& box = cells.box;
+    for (int axis = 0; axis < rank; ++axis) {
+      const std::int64_t step = box.step[axis];
+      box.low[axis] += plan::round_up(std::max<std::int64_t>(strip.low[axis] - box.low[axis], 0), step);
+      box.high[axis] -= plan::round_up(std::max<std::int64_t>(box.high[axis] - strip.high[axis], 0), step);
+    }
   }
 
   void read_list(const std::string& name, std::size_t assignment, Cells& cells) const {
@@ -275,20 +285,44 @@ class Placer {
 
 Box array_cells(const ir::Program& program, const analysis::Regions& regions, const Binding& binding,
                 int field) {
-  const ir::FieldDecl& decl = *program.fields[field].decl;
-  if (!decl.next_of.empty()) field = program.field_index(decl.next_of);
+  field = analysis::grid_field(program, regions, field);
   const FieldOptions& options = program.fields[field].decl->options;
+  if (!options.temp) return box_of(binding.arrays[field]);
   Box box = empty_box(options.rank);
-  if (options.temp && !options.shape.empty()) return {box.low, options.shape, box.step, {}};
-  for (int like = 0; like < std::ssize(program.fields); ++like) {
-    const bool suits = options.temp ? regions.group[like] == regions.group[field] : like == field;
-    const FieldOptions& other = program.fields[like].decl->options;
-    if (suits && other.temp && !other.shape.empty()) box.high = other.shape;
-    if (!suits || other.temp) continue;
-    box.low = binding.arrays[like].origin;
-    for (int axis = 0; axis < options.rank; ++axis)
-      box.high[axis] = box.low[axis] + binding.arrays[like].view.shape()[axis];
-    break;
+  if (!options.shape.empty()) box.high = options.shape;
+  return box;
+}
+
+Box box_within(const std::vector<Slice>& slices, const Box& grid, const std::string& name,
+               const ir::Program& program, const Binding& binding) {
+  const auto evaluate = [&](const Expr& bound) { return bound_value(bound, program, binding); };
+  Box box = grid;
+  for (int axis = 0; axis < grid.low.size(); ++axis) {
+    const Slice& slice = slices[axis];
+    const std::int64_t first = grid.low[axis];
+    const std::int64_t size = grid.high[axis] - first;
+    const auto coordinate = [&](const Expr& bound) {
+      const std::int64_t value = evaluate(bound);
+      return value < 0 || (value == 0 && analysis::counts_from_end(bound)) ? first + size + value : value;
+    };
+    const std::int64_t low = slice.start ? coordinate(*slice.start) : first;
+    const std::int64_t high = slice.plane ? low + 1 : slice.stop ? coordinate(*slice.stop) : first + size;
+    if (size > 0 && (std::min(low, high) < first || std::max(low, high) > first + size)) {
+      const auto text = [&](const std::optional<Expr>& bound) -> std::string {
+        if (!bound) return "";
+        return evaluate(*bound) == 0 && analysis::counts_from_end(*bound) ? "-0"
+                                                                          : std::to_string(evaluate(*bound));
+      };
+      throw ArgumentError(
+          fmt::format("the {} is outside axis {} of '{}', which has {} cells{}",
+                      slice.plane ? "plane " + text(slice.start)
+                                  : fmt::format("slice {}:{}", text(slice.start), text(slice.stop)),
+                      axis, name, size, first == 0 ? "" : fmt::format(" from the origin {}", first)));
+    }
+    const std::int64_t count = size > 0 && high > low ? (high - low - 1) / slice.step + 1 : 0;
+    box.low[axis] = low;
+    box.high[axis] = box.low[axis] + (count == 0 ? 0 : (count - 1) * slice.step + 1);
+    box.step[axis] = slice.step;
   }
   return box;
 }

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "bind/binding.hpp"
-#include "ir/walk.hpp"
+#include "builders/build.hpp"
 
 namespace stencilc::runtime {
 namespace {
@@ -64,18 +64,16 @@ std::size_t index_of(const ir::Program& program, const std::string& name) {
 }  // namespace
 
 std::set<std::string> bounding_parameters(const ir::Program& program) {
-  std::vector<ir::NodeRef> bounds;
-  for (const ir::Assignment& line : program.assignments) {
-    if (!line.region) continue;
-    for (const Slice& slice : line.region->slices) {
-      if (slice.start) bounds.push_back(slice.start->node());
-      if (slice.stop) bounds.push_back(slice.stop->node());
-    }
-  }
   std::set<std::string> names;
-  for (const ir::NodeRef& node : ir::post_order(bounds)) {
-    if (node->param) names.insert(node->param->name);
+  const auto note = [&](const std::vector<Slice>& slices) {
+    for (const ir::NodeRef& node : ir::bounds_of(slices)) {
+      if (node->param) names.insert(node->param->name);
+    }
+  };
+  for (const ir::Assignment& line : program.assignments) {
+    if (line.region) note(line.region->slices);
   }
+  for (const ir::ProgramField& field : program.fields) note(field.decl->options.within);
   return names;
 }
 
@@ -107,6 +105,31 @@ bool set_parameter(const ir::Program& canonical, const Argument& parameter, Bind
   }
   binding.params[index] = std::move(bits);
   return true;
+}
+
+Arguments parameter_arguments(const ir::Program& canonical,
+                              const std::vector<std::vector<std::uint64_t>>& params) {
+  Arguments arguments;
+  for (std::size_t i = 0; i < canonical.params.size(); ++i) {
+    const std::string& name = canonical.params[i]->name;
+    const ParamOptions& options = canonical.params[i]->options;
+    if (name == ir::kDrawOffset) continue;
+    const Type type = options.type.value_or(Type::f64);
+    // Each element has a word of its own.
+    Dims strides = dense_strides(options.shape);
+    for (std::int64_t& stride : strides)
+      stride *= static_cast<std::int64_t>(sizeof(std::uint64_t)) / size_of(type);
+    auto* const words = const_cast<std::uint64_t*>(params[i].data());
+    if (!options.shape.empty()) {
+      arguments.emplace_back(name, View(words, type, options.shape, strides));
+      continue;
+    }
+    arguments.emplace_back(name, visit_type(type, [&]<class T>(T value) {
+                             std::memcpy(&value, words, sizeof value);
+                             return Argument::to_scalar(value);
+                           }));
+  }
+  return arguments;
 }
 
 std::uint64_t parameter_bits(const ir::Program& program, const Binding& binding, const ir::Node& param,

@@ -65,10 +65,16 @@ std::vector<Position> positions_of(const ir::Program& program, const Binding& bi
   const std::vector<analysis::Box> room =
       line.block->late ? next_boxes(program, binding, line) : std::vector{grid};
   std::vector<Position> positions;
-  for (std::int64_t point = 0; point < values.shape()[0]; ++point) {
-    Position given;
-    for (int axis = 0; axis < grid.low.size(); ++axis) {
-      const Dims at = values.rank() == 1 ? Dims{point} : Dims{point, axis};
+  const int own_rank = points.positions->options.rank;
+  const std::int64_t count = values.size() == 0 ? 0 : values.shape()[own_rank - 1];
+  const int first_axis = points.batched ? 1 : 0;
+  for (std::int64_t flat = 0; flat < (points.batched ? grid.high[0] : 1) * count; ++flat) {
+    const std::int64_t shot = flat / count;
+    const std::int64_t point = flat % count;
+    Position given(first_axis, static_cast<double>(shot));
+    for (int axis = first_axis; axis < grid.low.size(); ++axis) {
+      Dims at = own_rank == 2 ? Dims{shot, point} : Dims{point};
+      if (values.rank() > own_rank) at.push_back(axis - first_axis);
       given.push_back(values.type() == Type::f32 ? values.at<float>(at) : values.at<double>(at));
     }
     std::optional<Position> inside;
@@ -79,15 +85,17 @@ std::vector<Position> positions_of(const ir::Program& program, const Binding& bi
     }
     std::vector<std::string> ranges;
     std::string advice;
-    for (int axis = 0; !room.empty() && axis < grid.low.size(); ++axis) {
+    for (int axis = first_axis; !room.empty() && axis < grid.low.size(); ++axis) {
       const auto [first, last] = span_of(points, grid, room.back(), axis);
       ranges.push_back(fmt::format("{} to {}", first, last));
       if (points.wraps[axis] == 0 && analysis::wraps(program.field(points.grid->name).borders[axis]))
         advice = "; to record across a seam, all the fields that are read must wrap";
     }
-    throw ArgumentError(fmt::format(
-        "point {} of '{}' is at ({}), outside the cells ({}) of '{}' that it may touch{}", point,
-        points.positions->name, fmt::join(given, ", "), fmt::join(ranges, ", "), points.grid->name, advice));
+    throw ArgumentError(
+        fmt::format("point {}{} of '{}' is at ({}), outside the cells ({}) of '{}' that it may touch{}",
+                    point, own_rank == 2 ? fmt::format(" of shot {}", shot) : "", points.positions->name,
+                    fmt::join(std::span(given).subspan(first_axis), ", "), fmt::join(ranges, ", "),
+                    points.grid->name, advice));
   }
   return positions;
 }
@@ -102,8 +110,36 @@ Dims cell_at(const Position& position, Dims corner, const analysis::Box& grid) {
   return corner;
 }
 
-/// The three tables of ir::Points.
-std::array<Array, 3> spread(const std::vector<Position>& positions, const analysis::Box& grid) {
+/// Throws unless the positions and the series have the same shots and points. Returns the points of a shot.
+std::int64_t count_points(const ir::Program& program, const Binding& binding, const ir::Points& points) {
+  const auto array = [&](const ir::FieldRef& field) -> const PlacedArray& {
+    return binding.arrays[program.field_index(field->name)];
+  };
+  const int own_rank = points.positions->options.rank;
+  const Dims& places = array(points.positions).view.shape();
+  const Dims& series = array(points.series).view.shape();
+  const auto check_shots = [&](const ir::FieldRef& field, int axis) {
+    const std::int64_t shots = array(points.grid).view.shape()[0];
+    if (array(field).origin[axis] != 0 || array(points.grid).origin[0] != 0)
+      throw ArgumentError(
+          fmt::format("'{}' and '{}' must count their shots from 0", field->name, points.grid->name));
+    if (array(field).view.shape()[axis] == shots) return;
+    throw ArgumentError(fmt::format("'{}' has {} shots along its axis {}, but '{}' has {}", field->name,
+                                    array(field).view.shape()[axis], axis, points.grid->name, shots));
+  };
+  if (own_rank == 2) check_shots(points.positions, 0);
+  if (points.batched && series.size() > 1) check_shots(points.series, 1);
+  if (series.size() == (points.batched ? 3 : 2) && series.back() != places[own_rank - 1]) {
+    throw ArgumentError(
+        fmt::format("the series '{}' has shape {}, but needs a column for each of the {} points of '{}'",
+                    points.series->name, to_string(series), places[own_rank - 1], points.positions->name));
+  }
+  return places[own_rank - 1];
+}
+
+/// The three tables of ir::Points. Each shot has `per_shot` of the positions.
+std::array<Array, 3> spread(const std::vector<Position>& positions, std::int64_t per_shot,
+                            const analysis::Box& grid) {
   const int rank = grid.low.size();
   std::map<Dims, std::vector<std::pair<std::int64_t, double>>> cells;
   std::int64_t count = 0;
@@ -117,7 +153,7 @@ std::array<Array, 3> spread(const std::vector<Position>& positions, const analys
         weight *= corner[axis] != 0 ? fraction : 1 - fraction;
       }
       if (weight == 0) continue;
-      cells[cell_at(positions[point], corner, grid)].emplace_back(point, weight);
+      cells[cell_at(positions[point], corner, grid)].emplace_back(point % per_shot, weight);
       ++count;
     }
   }
@@ -152,16 +188,10 @@ void bind_points(const ir::Program& canonical, Device device, const Context& con
   for (const ir::Assignment& line : canonical.assignments) {
     if (!line.points) continue;
     const ir::Points& points = *line.points;
+    const std::int64_t count = count_points(canonical, binding, points);
     const std::vector<Position> positions = positions_of(canonical, binding, line);
-    const std::int64_t count = binding.arrays[canonical.field_index(points.positions->name)].view.shape()[0];
-    const Dims& shape = binding.arrays[canonical.field_index(points.series->name)].view.shape();
-    if (shape.size() == 2 && shape[1] != count) {
-      throw ArgumentError(
-          fmt::format("the series '{}' has shape {}, but needs a column for each of the {} points of '{}'",
-                      points.series->name, to_string(shape), count, points.positions->name));
-    }
     if (!points.injects) continue;
-    const std::array<Array, 3> tables = spread(positions, grid_of(canonical, binding, points));
+    const std::array<Array, 3> tables = spread(positions, count, grid_of(canonical, binding, points));
     for (std::size_t i = 0; i < tables.size(); ++i) {
       binding.arrays[canonical.field_index(points.tables.at(i))].view =
           binding.held.emplace_back(Array::copy_of(tables.at(i), device, context));
@@ -173,6 +203,8 @@ std::vector<Series> find_series(const ir::Program& canonical) {
   std::vector<Series> found;
   for (const ir::Assignment& line : canonical.assignments) {
     if (line.points) found.push_back({canonical.field_index(line.points->series->name), 0});
+    if (line.snapshot)
+      found.push_back({canonical.field_index(line.snapshot->movie->name), 0, line.snapshot->every});
     for (const ir::NodeRef& node : ir::post_order(line.value)) {
       if (node->op != ir::Op::gather || !node->args.back()->number) continue;
       for (int axis = 0; axis + 1 < std::ssize(node->args); ++axis) {
@@ -188,20 +220,31 @@ std::vector<Series> find_series(const ir::Program& canonical) {
 
 void check_series(const std::vector<Series>& series, const ir::Program& canonical, const Binding& binding,
                   std::int64_t first, std::int64_t stop) {
-  for (const auto& [field, axis] : series) {
+  for (const auto& [field, axis, every] : series) {
     const PlacedArray& array = binding.arrays[field];
+    const std::string& name = canonical.fields[field].decl->name;
     const std::int64_t low = array.origin[axis];
     const std::int64_t high = low + array.view.shape()[axis];
+    const auto row_from = [divisor = every](std::int64_t step) {
+      return step / divisor + (step % divisor > 0 ? 1 : 0);
+    };
     const bool padded =
         analysis::has_border(canonical.fields[field].borders[axis]) &&
-        std::ranges::none_of(canonical.assignments, [&, index = field](const ir::Assignment& line) {
-          return line.points && !line.points->injects &&
-                 canonical.field_index(line.points->series->name) == index;
+        std::ranges::none_of(canonical.assignments, [&](const ir::Assignment& line) {
+          return line.snapshot ? line.snapshot->movie->name == name
+                               : line.points && !line.points->injects && line.points->series->name == name;
         });
-    if (first == stop || padded || (first >= low && stop <= high)) continue;
+    if (row_from(first) == row_from(stop) || padded || (row_from(first) >= low && row_from(stop) <= high))
+      continue;
+    const std::string advice = first > 0 ? "; to start again at step 0, give first_step" : "";
+    if (every > 1) {
+      throw ArgumentError(
+          fmt::format("the movie '{}' has the rows {} to {}, but the steps {} to {} take the rows {} to {}{}",
+                      name, low, high - 1, first, stop - 1, row_from(first), row_from(stop) - 1, advice));
+    }
     throw ArgumentError(
-        fmt::format("the series '{}' has the steps {} to {}, but the run takes the steps {} to {}",
-                    canonical.fields[field].decl->name, low, high - 1, first, stop - 1));
+        fmt::format("the series '{}' has the steps {} to {}, but the run takes the steps {} to {}{}", name,
+                    low, high - 1, first, stop - 1, advice));
   }
 }
 

@@ -37,7 +37,7 @@ void check_blocks(const ir::Program& program, const analysis::Regions& regions, 
   std::unordered_map<const Region*, std::size_t> firsts;
   for (std::size_t i = 0; i < binding.cells.size(); ++i) {
     const ir::Assignment& line = program.assignments[i];
-    if (!line.region) continue;
+    if (!line.region || !regions.footprints[i].domain.within.empty()) continue;
     const std::size_t first = firsts.try_emplace(line.region.get(), i).first->second;
     if (binding.cells[first].box == binding.cells[i].box || !(placed(first) || placed(i))) continue;
     throw ArgumentError(ir::describe(

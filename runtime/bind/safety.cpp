@@ -48,6 +48,46 @@ bool list_races(const std::vector<std::int64_t>& list, const Dims& offset, const
   });
 }
 
+void check_conditions(const ir::ProgramField& field, const PlacedArray& array, const analysis::Read& read,
+                      const Cells& cells) {
+  const Box& box = cells.box;
+  for (int axis = 0; field.conditioned && axis < box.low.size(); ++axis) {
+    if (ir::is_strip(*field.decl) && field.decl->options.within[axis] != Slice{}) continue;
+    const std::int64_t size = array.view.shape()[axis];
+    if (array.origin[axis] == 0 && size == cells.extent[axis] && box.low[axis] + read.low[axis] >= -size &&
+        box.high[axis] + read.high[axis] <= 2 * size)
+      continue;
+    throw ArgumentError(
+        fmt::format("'{}' has Dirichlet or Neumann borders, so it needs the origin 0, the shape of what "
+                    "is written, and more cells along axis {} than are read beyond it",
+                    field.decl->name, axis));
+  }
+}
+
+void check_room(const ir::ProgramField& field, const PlacedArray& array, const analysis::Read& read,
+                const Box& box, const ir::FieldDecl& target) {
+  const std::string& name = field.decl->name;
+  if (ir::is_strip(*field.decl)) return;
+  if (array.view.size() == 0) throw ArgumentError(fmt::format("'{}' is read, but its array is empty", name));
+  for (int side = 0; side < 2 * field.decl->options.rank; ++side) {
+    const int own = side / 2;
+    const int axis = ir::grid_axis(*field.decl, own);
+    const bool high = side % 2 != 0;
+    if ((high ? field.borders[own].high : field.borders[own].low).mode != BorderMode::none) continue;
+    const std::int64_t depth = high ? read.high[axis] : -read.low[axis];
+    const std::int64_t room = high ? array.origin[own] + array.view.shape()[own] - box.high[axis]
+                                   : box.low[axis] - array.origin[own];
+    if (depth <= room) continue;
+    const auto deepest = std::ranges::find(read.offsets, high ? depth : -depth,
+                                           [&](const Dims& offset) { return offset[axis]; });
+    throw ArgumentError(fmt::format(
+        "reading '{}' at offset {} leaves its array of shape {}: the {} side of axis {} needs {} ghost "
+        "layer{}, but the region of '{}' leaves {}; shrink the region or give '{}' a boundary",
+        name, to_string(*deepest), to_string(array.view.shape()), high ? "high" : "low", axis, depth,
+        depth == 1 ? "" : "s", shown_name(target), room, name));
+  }
+}
+
 }  // namespace
 
 ArgumentError index_error(const ir::Location& where, const std::string& name, const Dims& index,
@@ -69,42 +109,16 @@ std::optional<std::int64_t> landing(const PlacedArray& array, const ir::ProgramF
 
 void check_bounds(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding) {
   for (std::size_t i = 0; i < binding.cells.size(); ++i) {
-    const Box& box = binding.cells[i].box;
-    if (box.empty()) continue;
+    const Cells& cells = binding.cells[i];
+    if (cells.box.empty()) continue;
+    const ir::Assignment& line = canonical.assignments[i];
+    const ir::FieldDecl& target = line.snapshot ? *line.snapshot->movie : *line.field;
     for (const analysis::Read& read : regions.footprints[i].reads) {
-      const ir::ProgramField& field = canonical.fields[read.field];
-      const PlacedArray& array = binding.arrays[read.field];
-      if (array.view.size() == 0) {
-        throw ArgumentError(fmt::format("'{}' is read, but its array is empty", field.decl->name));
-      }
-      for (int axis = 0; field.conditioned && axis < box.low.size(); ++axis) {
-        const std::int64_t size = array.view.shape()[axis];
-        if (array.origin[axis] == 0 && size == binding.cells[i].extent[axis] &&
-            box.low[axis] + read.low[axis] >= -size && box.high[axis] + read.high[axis] <= 2 * size)
-          continue;
-        throw ArgumentError(
-            fmt::format("'{}' has Dirichlet or Neumann borders, so it needs the origin 0, the shape of what "
-                        "is written, and more cells along axis {} than are read beyond it",
-                        field.decl->name, axis));
-      }
-      for (int side = 0; side < 2 * box.low.size(); ++side) {
-        const int axis = side / 2;
-        const bool high = side % 2 != 0;
-        if ((high ? field.borders[axis].high : field.borders[axis].low).mode != BorderMode::none) continue;
-        const std::int64_t depth = high ? read.high[axis] : -read.low[axis];
-        const std::int64_t room = high ? array.origin[axis] + array.view.shape()[axis] - box.high[axis]
-                                       : box.low[axis] - array.origin[axis];
-        if (depth <= room) continue;
-        const auto deepest = std::ranges::find(read.offsets, high ? depth : -depth,
-                                               [&](const Dims& offset) { return offset[axis]; });
-        throw ArgumentError(fmt::format(
-            "reading '{}' at offset {} leaves its array of shape {}: the {} side of axis {} needs {} ghost "
-            "layer{}, but the region of '{}' leaves {}; shrink the region or give '{}' a boundary",
-            field.decl->name, to_string(*deepest), to_string(array.view.shape()), high ? "high" : "low", axis,
-            depth, depth == 1 ? "" : "s", shown_name(*canonical.assignments[i].field), room,
-            field.decl->name));
-      }
+      check_room(canonical.fields[read.field], binding.arrays[read.field], read, cells.box, target);
+      check_conditions(canonical.fields[read.field], binding.arrays[read.field], read, cells);
     }
+    for (const analysis::Read& read : regions.footprints[i].checked)
+      check_room(canonical.fields[read.field], binding.arrays[read.field], read, cells.box, target);
   }
 }
 

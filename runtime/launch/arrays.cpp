@@ -16,6 +16,19 @@ analysis::Box renewed(const ir::Program& program, const plan::Buffers& buffers,
   return rotation.written;
 }
 
+/// A read outside a strip may load the nearest element and then drop it, even if the strip is empty.
+View with_memory_around(const View& empty, const Options& options, Stream stream, std::vector<Array>& held) {
+  constexpr std::int64_t kWidestLoad = 64;
+  std::int64_t reach = kWidestLoad;
+  for (int axis = 0; axis < empty.rank(); ++axis)
+    reach += (empty.shape()[axis] + 1) * std::max<std::int64_t>(std::abs(empty.strides()[axis]), 1);
+  reach = plan::round_up(reach, kWidestLoad);
+  const Array& memory = held.emplace_back(
+      Array::for_stream(empty.type(), {2 * reach}, Device::of(options.target), stream, options.context));
+  return {static_cast<char*>(memory.data()) + reach * size_of(empty.type()), empty.type(), empty.shape(),
+          empty.strides(), memory.device()};
+}
+
 }  // namespace
 
 SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers, const Binding& binding,
@@ -39,6 +52,10 @@ SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers,
     }
     held_.push_back(memory);
     views_.emplace_back(memory.data(), field.options.type, slot.form.shape, slot.form.strides, device);
+  }
+  for (std::size_t slot = 0; slot < views_.size(); ++slot) {
+    if (ir::is_strip(*program.fields[buffers.slots[slot].field].decl) && views_[slot].size() == 0)
+      views_[slot] = with_memory_around(views_[slot], options, stream, held_);
   }
   for (const plan::Rotation& rotation : buffers.rotations)
     plan_rotation(rotation, renewed(program, buffers, rotation, binding), options, stream);

@@ -106,6 +106,7 @@ bool is_uniform(const ir::Program& canonical, const analysis::Regions& regions, 
   const auto conforms = [&](int field) {
     const FieldOptions& options = canonical.fields[field].decl->options;
     if (options.temp && options.shape.empty()) return true;
+    if (!options.within.empty()) return false;
     const Dims shape = options.temp ? options.shape : binding.arrays[field].view.shape().sub(0, options.rank);
     std::optional<Dims>& known = shapes.at(options.rank);
     if (!known) known = shape;

@@ -64,6 +64,7 @@ std::uint64_t Memory::read(const ir::Node& node, const View& values, const Dims&
   const std::string& name = (node.field ? node.field : node.array)->name;
   const int field = program_.field_index(name);
   const Dims& origin = arrays_[field].origin;
+  const bool strip = ir::is_strip(*program_.fields[field].decl);
   const Border* constant = nullptr;  // In a corner, the last axis has the last word.
   Dims position;
   for (int axis = 0; axis < index.size(); ++axis) {
@@ -71,9 +72,10 @@ std::uint64_t Memory::read(const ir::Node& node, const View& values, const Dims&
     const std::int64_t wanted = difference(index[axis], origin[axis]);
     const std::int64_t size = values.shape()[axis];
     const Border& side = wanted < 0 ? sides.low : sides.high;
-    if ((wanted < 0 || wanted >= size) && (size == 0 || side.mode == BorderMode::none))
+    if ((wanted < 0 || wanted >= size) && ((size == 0 && !strip) || side.mode == BorderMode::none))
       throw runtime::index_error(node.where, name, index, values.shape().sub(0, index.size()), origin);
-    const std::optional<std::int64_t> landed = border_position(side.mode, wanted, size);
+    const std::optional<std::int64_t> landed =
+        size == 0 ? std::nullopt : border_position(side.mode, wanted, size);
     if (!landed) constant = &side;
     position.push_back(landed.value_or(0));
   }

@@ -195,6 +195,8 @@ struct VectorOptions {
   /// One for all axes, or one for each.
   std::vector<Expr> spacing{1};
   DiffForm form = DiffForm::central;
+  /// The axes that count. By default all do.
+  Dims axes;
 };
 
 /// The first difference along each axis.
@@ -218,8 +220,8 @@ Expr uniform(const Expr& seed);
 /// The same, from the standard normal distribution.
 Expr normal(const Expr& seed);
 
-/// The central second differences along all axes, as one weighted sum. There is one spacing for all
-/// axes, or one for each.
-Expr laplacian(const Expr& x, int order = 2, const std::vector<Expr>& spacing = {1});
+/// The central second differences along `axes`, or along all, as one weighted sum. There is one spacing for
+/// all of them, or one for each.
+Expr laplacian(const Expr& x, int order = 2, const std::vector<Expr>& spacing = {1}, const Dims& axes = {});
 
 }  // namespace stencilc

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +12,20 @@
 #include "stencilc/expr.hpp"
 
 namespace stencilc {
+
+/// Half-open, in the coordinates that `index` gives. A bound is an integer, or integer parameters and numbers
+/// joined by + - * // and %. A negative one counts from the end, and so does `-n` where n is 0.
+struct Slice {
+  std::optional<Expr> start;
+  std::optional<Expr> stop;
+  std::int64_t step = 1;
+  /// The one plane at `start`.
+  bool plane = false;
+
+  static Slice at(Expr position) { return {std::move(position), std::nullopt, 1, true}; }
+  /// Whether they are written alike.
+  bool operator==(const Slice& other) const;
+};
 
 struct FieldOptions {
   Type type = Type::f64;
@@ -24,6 +39,11 @@ struct FieldOptions {
   Dims strides;
   /// A temp belongs to the runtime, which may fuse it away. It lives for one step.
   bool temp = false;
+  /// For a profile: the axis of the statements that each of its own axes runs along.
+  Dims along;
+  /// For a strip: the box of the grid that its array covers, as one slice for each axis, with no steps.
+  /// Statements that write it run there, and elsewhere it reads as 0.
+  std::vector<Slice> within;
 
   bool operator==(const FieldOptions&) const = default;
 };

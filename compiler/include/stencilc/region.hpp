@@ -53,18 +53,6 @@ struct Sides {
   T high{};
 };
 
-/// Half-open, in the coordinates that `index` gives. A bound is an integer, or integer parameters and numbers
-/// joined by + - * // and %. A negative one counts from the end, and so does `-n` where n is 0.
-struct Slice {
-  std::optional<Expr> start;
-  std::optional<Expr> stop;
-  std::int64_t step = 1;
-  /// The one plane at `start`.
-  bool plane = false;
-
-  static Slice at(Expr position) { return {std::move(position), std::nullopt, 1, true}; }
-};
-
 /// The cells that some statements run at: a box, one colour of a box, or a list.
 struct Region {
   /// One per axis.

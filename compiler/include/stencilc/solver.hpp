@@ -19,11 +19,18 @@ class Reduction : public Expr {
 
 // `points` is a 1D float field with a component for each axis, which holds coordinates in cells. `series` is
 // a field of shape (steps, points), or of shape (steps) to give all points one series.
+//
+// In a batch, the grid's first axis counts shots. `points` then has the shape (shots, points) and a component
+// for each other axis, and `series` has the shape (steps, shots, points). Sources may leave the last axes of
+// that out, and receivers that all shots share may be a 1D field.
 
 /// Adds this step's value of the series at each point, spread linearly over the cells around it and
 /// multiplied by `scale` there. If `target` takes `next` writes, it adds to those.
 Statement inject(const Expr& target, const Field& series, const Field& points, const Expr& scale = 1);
 /// Stores `value`, interpolated linearly at each point, in this step's row of the series.
 Statement record(const Field& series, const Expr& value, const Field& points);
+/// Stores `value` on the whole grid in row k of `movie` in step k * `every`. The movie has one more axis than
+/// the grid, first. Cells at which the value would read outside an array keep what they held.
+Statement record(const Field& movie, const Expr& value, std::int64_t every = 1);
 
 }  // namespace stencilc

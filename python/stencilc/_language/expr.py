@@ -238,10 +238,34 @@ def as_expr(value: ExprLike) -> Expr:
     raise ProgramError(f"a {type(value).__name__} cannot be part of an expression")
 
 
+_Slice: TypeAlias = tuple[_core.Expr | None, _core.Expr | None, int, bool]
+
+
+def as_slices(box: Any, convert: Callable[[ExprLike], Expr] = as_expr) -> list[_Slice]:
+    """From what `np.s_[1:-1:2, 0]` gives."""
+
+    def bound(value: ExprLike | None) -> _core.Expr | None:
+        return None if value is None else convert(value)._core
+
+    return [
+        (
+            bound(axis.start),
+            bound(axis.stop),
+            dims(1 if axis.step is None else axis.step, "a slice's step")[0],
+            False,
+        )
+        if isinstance(axis, slice)
+        else (bound(axis), None, 1, True)
+        for axis in (box if isinstance(box, tuple | list) else [box])
+    ]
+
+
 class Field(Expr):
     """A named array. As an expression it is the value at the cell.
 
     Give it a `rank`, or a fixed `shape`. A `temp` belongs to the runtime, and lives for one step.
+    A profile runs `along` some axes of the statements that read it. A strip covers only the box `within`,
+    such as `np.s_[-20:, :]`.
     """
 
     _core: _CoreField
@@ -257,17 +281,20 @@ class Field(Expr):
         layout: str = "c",
         strides: Dims = (),
         temp: bool = False,
+        along: Dims = (),
+        within: Any = (),
     ) -> None:
+        axes, box = dims(along, "along"), as_slices(within)
         form = (
             type_name(dtype),
-            rank or len(dims(shape, "shape")),
+            rank or len(dims(shape, "shape")) or len(axes) or len(box),
             dims(shape, "shape"),
             dims(components, "components"),
             layout,
             dims(strides, "strides"),
             temp,
         )
-        super().__init__(_core.Field(name, *form))
+        super().__init__(_core.Field(name, *form, axes, box))
 
     @classmethod
     def like(cls, name: str, array: Any, component_axes: int = 0) -> Field:
@@ -284,16 +311,9 @@ class Field(Expr):
 
     @classmethod
     def _of(cls, core: _CoreField) -> Field:
-        return cls(
-            core.name,
-            core.type,
-            core.rank,
-            shape=core.shape,
-            components=core.components,
-            layout=core.layout,
-            strides=core.strides,
-            temp=core.temp,
-        )
+        field = cls.__new__(cls)
+        Expr.__init__(field, core)
+        return field
 
     @property
     def name(self) -> str:
@@ -315,6 +335,16 @@ class Field(Expr):
     @property
     def components(self) -> tuple[int, ...]:
         return tuple(self._core.components)
+
+    @property
+    def along(self) -> tuple[int, ...]:
+        """Empty unless it is a profile."""
+        return tuple(self._core.along)
+
+    def shape_on(self, grid: Dims, /, **parameters: int) -> tuple[int, ...]:
+        """The shape of its array on a grid, components included. A strip's box may need `parameters`."""
+        values = [(name, dims([value], f"'{name}'")[0]) for name, value in parameters.items()]
+        return (*self._core.shape_on(dims(grid, "the grid"), values), *self.components)
 
     def extent(self, axis: int) -> Expr:
         """The size of its array along an axis."""

@@ -192,16 +192,23 @@ def diff(
     )
 
 
-def gradient(x: ExprLike, order: int = 2, spacing: Spacing = 1, form: Form = "central") -> list[Expr]:
-    """The first difference along each axis."""
+def gradient(
+    x: ExprLike, order: int = 2, spacing: Spacing = 1, form: Form = "central", axes: Dims = ()
+) -> list[Expr]:
+    """The first difference along each of `axes`, or along all."""
     own = as_expr(x)
-    return [Expr(part, (own,)) for part in _core.gradient(own._core, order, _cores(spacing), form)]
+    return [
+        Expr(part, (own,))
+        for part in _core.gradient(own._core, order, _cores(spacing), form, dims(axes, "axes"))
+    ]
 
 
-def divergence(vector: Any, order: int = 2, spacing: Spacing = 1, form: Form = "central") -> Expr:
+def divergence(
+    vector: Any, order: int = 2, spacing: Spacing = 1, form: Form = "central", axes: Dims = ()
+) -> Expr:
     """Of a list with one entry for each axis, or of a field with a component for each."""
     own = tuple(map(as_expr, _each(vector)))
-    return Expr(_core.divergence(_cores(own), order, _cores(spacing), form), own)
+    return Expr(_core.divergence(_cores(own), order, _cores(spacing), form, dims(axes, "axes")), own)
 
 
 def restriction(fine: ExprLike, centering: Centering = "node") -> Expr:
@@ -216,7 +223,7 @@ def prolongation(coarse: ExprLike, centering: Centering = "node") -> Expr:
     return Expr(_core.transfer(own._core, False, centering), (own,))
 
 
-def laplacian(x: ExprLike, order: int = 2, spacing: Spacing = 1) -> Expr:
-    """The central second differences along all axes. There is one spacing for all axes, or one for each."""
+def laplacian(x: ExprLike, order: int = 2, spacing: Spacing = 1, axes: Dims = ()) -> Expr:
+    """The central second differences along `axes`, or along all. There is one spacing, or one for each."""
     own = as_expr(x)
-    return Expr(_core.laplacian(own._core, order, _cores(spacing)), (own,))
+    return Expr(_core.laplacian(own._core, order, _cores(spacing), dims(axes, "axes")), (own,))

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from .. import _core
 from .._errors import ProgramError
 from .._types import Dims, dims
-from .expr import Expr, ExprLike, Field, Let, Param, Reduction, Var, is_sympy
+from .expr import Expr, ExprLike, Field, Let, Param, Reduction, Var, as_slices, is_sympy
 from .names import Names
 
 # A Statement, a Let, a SymPy equation or assignment, or any nesting of lists of them.
@@ -119,22 +119,9 @@ def over(region: Any, *body: Statements, parity: int | None = None) -> Statement
     """Runs statements over slices such as `np.s_[1:-1:2, 0]`, or over the cells that a field lists."""
 
     def build(names: Names) -> _core.Statement:
-        def bound(value: ExprLike | None) -> _core.Expr | None:
-            return None if value is None else _convert(value, names)._core
-
         if isinstance(region, Field):
             return _core.Statement.over([], parity, region._core, _build(body, names))
-        ranges = [
-            (
-                bound(axis.start),
-                bound(axis.stop),
-                dims(1 if axis.step is None else axis.step, "a slice's step")[0],
-                False,
-            )
-            if isinstance(axis, slice)
-            else (bound(axis), None, 1, True)
-            for axis in (region if isinstance(region, tuple | list) else [region])
-        ]
+        ranges = as_slices(region, lambda bound: _convert(bound, names))
         return _core.Statement.over(ranges, parity, None, _build(body, names))
 
     return Statement(build)
@@ -150,8 +137,16 @@ def inject(target: ExprLike, series: Field, at: Field, scale: ExprLike = 1) -> S
     return Statement(build)
 
 
-def record(series: Field, value: ExprLike, at: Field) -> Statement:
-    """Stores the value, interpolated linearly at each point of `at`, in this step's row of the series."""
+def record(series: Field, value: ExprLike, at: Field | None = None, every: int | None = None) -> Statement:
+    """Stores the value, interpolated linearly at each point of `at`, in this step's row of the series.
+
+    With no points, row k gets the value on the whole grid in step k * `every`.
+    """
+    if at is None:
+        stride = dims([1 if every is None else every], "'every'")[0]
+        return Statement(lambda names: _core.snapshot(series._core, _convert(value, names)._core, stride))
+    if every is not None:
+        raise ProgramError("points are recorded in every step; 'every' is for whole snapshots")
     return Statement(lambda names: _core.record(series._core, _convert(value, names)._core, at._core))
 
 

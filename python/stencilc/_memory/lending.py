@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import numbers
 import sys
 import weakref
@@ -149,6 +150,12 @@ class Loans:
         streams = (handle for handle in map(current_stream, others) if handle is not None)
         self.stream = stream_handle(stream) if self._chosen else next(streams, 0)
 
+    def renewed(self) -> Loans:
+        """For other arrays on the same stream."""
+        fresh = copy.copy(self)
+        fresh._on_gpu, fresh._copies = [], []
+        return fresh
+
     def view(self, name: str, array: Any) -> _core.View:
         """To be read."""
         if needs_copy(array):
@@ -159,10 +166,10 @@ class Loans:
     def output(self, name: str, array: Any) -> _core.View:
         """To be written. The array has the values after `finish`."""
         if needs_copy(array):
-            copy = array.astype(array.dtype.newbyteorder("="))
-            copy.flags.writeable = array.flags.writeable
-            self._copies.append((array, copy))
-            array = copy
+            native = array.astype(array.dtype.newbyteorder("="))
+            native.flags.writeable = array.flags.writeable
+            self._copies.append((array, native))
+            array = native
         view = self.in_place(name, array)
         if library_of(array) == "torch":
             _core.Tensors([(name, array, True)]).mark_written()
@@ -232,8 +239,8 @@ class Loans:
 
     def finish(self) -> None:
         """After a call, so that the libraries' later work sees its results."""
-        for array, copy in self._copies:
-            array[...] = copy
+        for array, native in self._copies:
+            array[...] = native
         # Whoever replays a graph orders it with the work outside.
         for device, stream in self._others():
             if not self._capturing(self.stream) or self._capturing(stream):

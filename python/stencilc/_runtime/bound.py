@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _core
 from .._memory.lending import Loans
-from .call import Call, Callback, as_argument, as_run, together
+from .call import Call, Callback, as_argument, as_run, tensors_of, together
 from .reports import Cost, LaunchShape, RunResult
 
 
@@ -18,6 +18,7 @@ class BoundKernel(_core.Bound):
         super().__init__(call.kernel.core, call.named, call.launch, call.named, call.tensors)
         self._kernel = call.kernel
         self._loans = call.loans
+        self._arrays = call.arrays
         self._parts = call.parts
         self._tensors = call.tensors
 
@@ -44,10 +45,27 @@ class BoundKernel(_core.Bound):
         run.capture_from(stream)
         return RunResult(*self._run(run))
 
-    def set(self, /, **parameters: Any) -> None:
-        """Changes parameters. Those that bound a region are fixed by `bind`."""
-        for name, value in parameters.items():
-            self._set(as_argument(self._kernel, Loans(self._kernel.options.context), name, value))
+    def set(self, /, **arguments: Any) -> None:
+        """Changes parameters and arrays, which are checked together as `bind` checks them.
+
+        If they are refused, nothing changes. Parameters that bound a region are fixed by `bind`. With
+        `parts`, changing an array is collective. Steps count on, so run the next shot with `first_step=0`.
+        """
+        kernel = self._kernel
+        if not any(name in kernel.fields for name in arguments):
+            loans = Loans(kernel.options.context)
+            self._set([as_argument(kernel, loans, name, value) for name, value in arguments.items()])
+            return
+        given, loans = self._arrays | arguments, self._loans.renewed()
+        arrays = {name: given[name] for name in self._arrays}
+        tensors = tensors_of(kernel, arrays)
+
+        def change() -> None:
+            named = [as_argument(kernel, loans, name, value) for name, value in given.items()]
+            self._set_arrays(named, named, tensors)
+
+        together(self._parts, change)
+        self._arrays, self._loans, self._tensors = arrays, loans, tensors
 
     def prepare(self, steps: int = 1) -> None:
         """Compiles and allocates now what the first `run(steps)` would."""

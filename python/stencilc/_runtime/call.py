@@ -54,6 +54,16 @@ def as_run(
     )
 
 
+def tensors_of(kernel: Compiled, arrays: Mapping[str, Any]) -> _core.Tensors:
+    return _core.Tensors(
+        [
+            (name, value, kernel.program.writes(name))
+            for name, value in arrays.items()
+            if library_of(value) == "torch"
+        ]
+    )
+
+
 class Call:
     """A call's arguments, as the runtime takes them."""
 
@@ -79,13 +89,8 @@ class Call:
         self.named = [
             as_argument(kernel, self.loans, name, value, origins.get(name)) for name, value in named.items()
         ]
-        self.tensors = _core.Tensors(
-            [
-                (name, value, kernel.program.writes(name))
-                for name, value in named.items()
-                if library_of(value) == "torch" and name in kernel.fields
-            ]
-        )
+        self.arrays = {name: value for name, value in named.items() if name in kernel.fields}
+        self.tensors = tensors_of(kernel, self.arrays)
         self.launch = _core.Launch(self.loans.stream, dims(block, "'block'"), dims(grid, "'grid'"))
         self.parts = parts
         if parts is not None:

@@ -63,6 +63,10 @@ struct Argument {
 
 using Arguments = std::vector<Argument>;
 
+/// The spatial shape of a field's array on a grid: a strip's box, a profile's axes, or else the grid's own
+/// shape. `parameters` has those that bound a strip, unless their defaults hold.
+Dims shape_on(const Field& field, const Dims& grid, const Arguments& parameters = {});
+
 struct LaunchOptions {
   /// GPU work is queued here, and calls return without waiting for it.
   Stream stream;
@@ -146,8 +150,10 @@ class BoundKernel {
   RunResult run(std::int64_t steps, const RunOptions& options = {});
   /// Compiles and allocates now what the first `run(steps)` would.
   void prepare(std::int64_t steps);
-  /// Changes a parameter. Those that bound a region are fixed by `bind`.
-  void set(const Argument& parameter);
+  /// Changes parameters and arrays, which are checked together as `bind` checks them. If they are refused,
+  /// nothing changes. Parameters that bound a region are fixed by `bind`.
+  void set(const Arguments& arguments);
+  void set(const Argument& argument);
   /// The value of `step` in the next step.
   [[nodiscard]] std::int64_t next_step() const;
   /// Waits for the queued GPU work.

@@ -1,0 +1,71 @@
+// Writes snapshots out as blocks:
+//
+//   record(movie, e, every=4)  =>  each i, j in u { if step % 4 == 0 { movie.at(step // 4, i, j) = e } }
+#include "analysis/regions.hpp"
+#include "passes/canonical.hpp"
+
+namespace stencilc::passes {
+namespace {
+
+std::vector<Range> inside_rim(const ir::Snapshot& snapshot) {
+  const Field grid(snapshot.grid->name, snapshot.grid->options);
+  std::vector<Range> ranges;
+  for (int axis = 0; axis < grid.options().rank; ++axis) {
+    const auto [low, high] = snapshot.rim[axis];
+    const Expr stop = grid.origin(axis) + grid.extent(axis);
+    ranges.push_back(
+        {low == 0 ? grid.origin(axis) : grid.origin(axis) + low, high == 0 ? stop : stop - high});
+  }
+  return ranges;
+}
+
+}  // namespace
+
+void snapshots(ir::Program& program, Math /*math*/) {
+  expand_lines(program, [&](const ir::Assignment& line, std::vector<ir::Assignment>& out) {
+    if (!line.snapshot) return out.push_back(line);
+    ir::Snapshot snapshot = *line.snapshot;
+    if (ir::is_strip(*snapshot.grid))
+      snapshot.grid = program.field(program.field(snapshot.grid->name).grid).decl;
+    snapshot.rim.resize(snapshot.grid->options.rank);
+    std::vector<Expr> place{floor_div(step(), snapshot.every)};
+    for (int axis = 0; axis < snapshot.grid->options.rank; ++axis) place.push_back(index(axis));
+    const ir::Action store{.kind = ir::Action::Kind::store,
+                           .target = Field(snapshot.movie->name, snapshot.movie->options).at(place).node(),
+                           .values = {line.value},
+                           .where = line.where};
+    const ir::Action branch{.kind = ir::Action::Kind::branch,
+                            .values = {(step() % snapshot.every == 0).node()},
+                            .body = {store},
+                            .where = line.where};
+    out.push_back(program.make_block({{branch}, {snapshot.grid}}, inside_rim(snapshot), line.where));
+    out.back().snapshot = snapshot;
+  });
+}
+
+void rims(ir::Program& program, Math /*math*/) {
+  for (ir::Assignment& line : program.assignments) {
+    if (!line.snapshot) continue;
+    ir::Snapshot& snapshot = *line.snapshot;
+    for (const analysis::Read& read : analysis::find_checked_gathers(program, line)) {
+      const ir::ProgramField& field = program.fields[read.field];
+      for (int own = 0; own < field.decl->options.rank; ++own) {
+        const int axis = ir::grid_axis(*field.decl, own);
+        auto& [low, high] = snapshot.rim[axis];
+        if (field.borders[own].low.mode == BorderMode::none) low = std::max(low, -read.low[axis]);
+        if (field.borders[own].high.mode == BorderMode::none) high = std::max(high, read.high[axis]);
+      }
+    }
+    line.region = program.make_block({}, inside_rim(snapshot), line.where).region;
+    // In a block, `extent` would give the ranges' counts.
+    ir::Interner intern;
+    ir::Rewriter with_sizes([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
+      if (node->op != ir::Op::extent || node->axis >= snapshot.grid->options.rank)
+        return intern.rebuild(node, std::move(args));
+      return intern({.op = ir::Op::size, .type = node->type, .array = snapshot.grid, .axis = node->axis});
+    });
+    line.rewrite(std::ref(with_sizes));
+  }
+}
+
+}  // namespace stencilc::passes
