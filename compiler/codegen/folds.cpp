@@ -41,6 +41,7 @@ Kernel finish_kernel(const plan::Request& request, const passes::Stage& stage, i
                        {{"arguments", argument_structs(kernel.launch)},
                         {"type", std::string(element_name(cells.options.type))},
                         {"fold", std::string(fold_name(cells.fold))},
+                        {"product", cells.fold == Fold::product},
                         {"entry", kernel.launch.entry}});
   return kernel;
 }

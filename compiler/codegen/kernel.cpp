@@ -122,7 +122,8 @@ std::string source_file(const plan::Request& request, const std::vector<Kernel>&
   if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.scalars; }))
     text += render(generator.file("scalars.in"));
   if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.folds; }))
-    text += render("common/folds.in") + render(generator.file("folds.in"));
+    text += render(generator.file("folds.in"),
+                   {{"common", render("common/folds.in", {{"abi", render("common/totals_abi.hpp")}})}});
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     text += fmt::format("namespace kernel{0} {{\n\n{1}\n}}  // namespace kernel{0}\n\n", i, kernels[i].text);
   }

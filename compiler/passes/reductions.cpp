@@ -1,4 +1,6 @@
 // Finishes each reduction as late as can be, so that the statements between may join its sweep.
+#include "passes/reductions.hpp"
+
 #include "passes/canonical.hpp"
 
 namespace stencilc::passes {
@@ -61,6 +63,21 @@ void reductions(ir::Program& program, Math /*math*/) {
   program.lets.erase(let, program.lets.end());
   for (const ir::Assignment& line : open) out.push_back(finish(program, line));
   program.assignments = std::move(out);
+}
+
+void narrow_reductions(ir::Program& program) {
+  for (ir::Assignment& line : program.assignments) {
+    if (line.block && line.block->finishes)
+      line.block->finishes = program.field(line.block->finishes->name).decl;
+    if (!line.field->fold || line.field->options.type != Type::f64 || line.value->op != ir::Op::cast ||
+        line.value->args[0]->typed() != Type::f32)
+      continue;
+    ir::FieldDecl narrow = *line.field;
+    narrow.options.type = Type::f32;
+    line.value = ir::NodeRef(line.value->args[0]);
+    line.field = std::make_shared<const ir::FieldDecl>(std::move(narrow));
+    program.fields[program.field_index(line.field->name)].decl = line.field;
+  }
 }
 
 std::optional<ir::Program> without_unread_reductions(const ir::Program& canonical) {

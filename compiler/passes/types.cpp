@@ -6,6 +6,7 @@
 #include "ir/weight.hpp"
 #include "passes/canonical.hpp"
 #include "passes/magnitudes.hpp"
+#include "passes/reductions.hpp"
 
 namespace stencilc::passes {
 namespace {
@@ -387,6 +388,7 @@ class Types {
 void types(ir::Program& program, Math /*math*/) {
   Types all;
   for (ir::Assignment& line : program.assignments) all.type_line(line);
+  narrow_reductions(program);
 }
 
 }  // namespace stencilc::passes

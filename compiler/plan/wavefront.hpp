@@ -47,6 +47,8 @@ struct Wavefront {
   int lanes = 1;
   bool listed = false;
   bool folds = false;
+  /// Some reduction is a product, whose order must not depend on the threads.
+  bool products = false;
 
   int depth = 1;
   /// What each step adds to the lags and the rises.

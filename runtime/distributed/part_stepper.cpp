@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <cmath>
 
 #include "distributed/exchange.hpp"
@@ -219,8 +220,16 @@ class PartStepper final : public Stepper {
     });
   }
 
-  /// In the order of the ranks, so that all get the same bits on every run.
-  void combine(const ir::FieldDecl& cells) {
+  [[nodiscard]] Scalar float_sum(const ir::FieldDecl& cells) {
+    sc_totals::Sum own{};
+    for_each_runner([&](Runner& runner) { own.add(runner.unrounded(cells)); });
+    sc_totals::Sum all{};
+    for (const sc_totals::Sum& sum : ranks_.collect(own)) all.add(sum);
+    return std::bit_cast<double>(all.rounded(sc_totals::bins_for(size_of(cells.options.type))));
+  }
+
+  /// A product goes in the order of the ranks, so that all get the same bits on every run.
+  [[nodiscard]] Scalar other_fold(const ir::FieldDecl& cells) {
     const std::string& name = cells.result->name;
     std::optional<Scalar> total;
     const auto add = [&](const Scalar& value) {
@@ -230,7 +239,13 @@ class PartStepper final : public Stepper {
     for (const std::optional<Scalar>& own : ranks_.collect(std::exchange(total, std::nullopt))) {
       if (own) add(*own);
     }
-    const Scalar result = results_[name] = total.value_or(Scalar());
+    return total.value_or(Scalar());
+  }
+
+  void combine(const ir::FieldDecl& cells) {
+    const std::string& name = cells.result->name;
+    const bool binned = cells.fold == Fold::sum && is_float(cells.options.type);
+    const Scalar result = results_[name] = binned ? float_sum(cells) : other_fold(cells);
     for_each_runner([&](Runner& runner) { runner.set_reduction(name, result); });
   }
 

@@ -1,5 +1,7 @@
 #include "launch/runner.hpp"
 
+#include <cstring>
+
 #include "launch/explain.hpp"
 
 namespace stencilc::runtime {
@@ -53,10 +55,37 @@ void Runner::hold_partials(const KernelLaunch& launch, std::int64_t count) {
         *executable_->staged->program.fields[executable_->source.buffers.slots[slot].field].decl;
     if (!field.fold || launch.finishes) continue;
     Dims shape = Dims::filled(field.options.rank, 1);
-    shape[0] = count;
-    arrays_.replace(slot, Array::for_stream(field.options.type, shape, device_, stream_, context_));
+    const int tables = device_ == Device::host() ? sc_totals::kCpuTables : sc_totals::kGpuTables;
+    shape[0] = field.fold == Fold::product ? count : tables * sc_totals::kTableWords + sc_totals::kSumWords;
+    arrays_.replace(slot, Array::for_stream(Type::u64, shape, device_, stream_, context_));
+    if (field.fold != Fold::product) tables_.push_back(arrays_.at(slot, 0));
     fill_blocks();
   }
+}
+
+void Runner::begin() {
+  arrays_.begin_run(stream_);
+  // The last run may have ended between a sweep and the launch that clears them.
+  for (const View& words : tables_) {
+    const std::size_t bytes = words.size() * sizeof(std::uint64_t);
+    if (device_ == Device::host()) {
+      std::memset(words.data(), 0, bytes);
+    } else {
+      context_.state().gpu(device_.index)->zero(words.data(), bytes, stream_);
+    }
+  }
+}
+
+sc_totals::Sum Runner::unrounded(const ir::FieldDecl& cells) const {
+  using sc_totals::kSumWords;
+  static_assert(sizeof(sc_totals::Sum) == kSumWords * sizeof(std::uint64_t));
+  sc_totals::Sum sum{};
+  const View& words = array(cells.name, 0);
+  if (words.size() == 0) return sum;
+  std::uint64_t* const last = static_cast<std::uint64_t*>(words.data()) + words.size() - kSumWords;
+  copy(View(&sum, Type::u64, {kSumWords}), View(last, Type::u64, {kSumWords}, {}, device_), stream_,
+       context_);
+  return sum;
 }
 
 Scalar scalar_in(const View& array, Stream stream, const Context& context) {

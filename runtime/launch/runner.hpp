@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "common/totals_abi.hpp"
 #include "launch/batches.hpp"
 #include "launch/block.hpp"
 
@@ -50,13 +51,15 @@ class Runner : public Stepper {
 
   /// A run by hand: `begin`, each stretch of each pass, and `end`. A stretch ends when a reduction is
   /// finished.
-  void begin() { arrays_.begin_run(stream_); }
+  void begin();
   void take_stretch(Passes pass, std::size_t stretch);
   void end(std::int64_t turns) { arrays_.end_run(turns, stream_); }
   /// How often the arrays rotate in a pass of so many steps.
   [[nodiscard]] std::int64_t turns_in(std::int64_t steps) const {
     return executable_->source.rotates_each_step ? steps : 1;
   }
+  /// A float sum in the last step, before it was rounded. It waits for the device.
+  [[nodiscard]] sc_totals::Sum unrounded(const ir::FieldDecl& cells) const;
   /// Replaces a reduction's result, for the statements that read it.
   void set_reduction(const std::string& name, Scalar value) const;
   /// Where a field's values are after this many turns of a run.
@@ -82,7 +85,7 @@ class Runner : public Stepper {
   /// Keeps the host from getting far ahead of the device.
   virtual void pace() {}
 
-  /// Gives each of the launch's reductions room for this many partial results.
+  /// Gives each of the launch's reductions its tables, or a product room for this many partial results.
   void hold_partials(const KernelLaunch& launch, std::int64_t count);
 
   /// The launches that have cells to compute.
@@ -107,6 +110,8 @@ class Runner : public Stepper {
   Context context_;
   Device device_;
   SlotArrays arrays_;
+  /// Of all reductions but products.
+  std::vector<View> tables_;
   /// Only if some kernel checks indices.
   Array fault_;
   std::vector<const KernelLaunch*> launches_;

@@ -1,7 +1,5 @@
 #include "reference/interpreter.hpp"
 
-#include <bit>
-#include <cmath>
 #include <cstring>
 #include <map>
 
@@ -9,6 +7,7 @@
 #include "ir/walk.hpp"
 #include "reference/arithmetic.hpp"
 #include "reference/blocks.hpp"
+#include "reference/folds.hpp"
 
 namespace stencilc::reference {
 namespace {
@@ -82,30 +81,8 @@ class Interpreter {
     }
   }
 
-  template <class T>
-  static T folded(Fold fold, const Column& values) {
-    using Limits = std::numeric_limits<T>;
-    using Wrapping = std::conditional_t<Limits::has_infinity, T, std::uint64_t>;
-    const T most = Limits::has_infinity ? Limits::infinity() : Limits::max();
-    const T least = Limits::has_infinity ? -Limits::infinity() : Limits::min();
-    T total = fold == Fold::sum ? 0 : fold == Fold::product ? 1 : fold == Fold::min ? most : least;
-    for (const std::uint64_t bits : values) {
-      const T value = std::bit_cast<T>(bits);
-      if (fold == Fold::sum)
-        total = static_cast<T>(static_cast<Wrapping>(total) + static_cast<Wrapping>(value));
-      if (fold == Fold::product)
-        total = static_cast<T>(static_cast<Wrapping>(total) * static_cast<Wrapping>(value));
-      if (std::isnan(value) || (fold == Fold::min && value < total) || (fold == Fold::max && value > total))
-        total = value;
-    }
-    return total;
-  }
-
   void reduce(const ir::FieldDecl& cells, const Column& values) {
-    const Type type = cells.options.type;
-    const Scalar total = type == Type::f64   ? Scalar(folded<double>(*cells.fold, values))
-                         : type == Type::u64 ? Scalar(folded<std::uint64_t>(*cells.fold, values))
-                                             : Scalar(folded<std::int64_t>(*cells.fold, values));
+    const Scalar total = fold_values(cells.fold.value(), cells.options.type, values);
     std::visit(
         [&](auto number) { std::memcpy(memory_.view(cells.result->name).data(), &number, sizeof number); },
         total);

@@ -77,7 +77,7 @@ Record blank_record(const runtime::Compiled& compiled, const runtime::Executable
 
 bool is_tunable(const runtime::Executable& executable) {
   return std::ranges::none_of(executable.staged->program.assignments, [](const ir::Assignment& line) {
-    return line.field->fold && is_float(line.field->options.type);
+    return line.field->fold == Fold::product && is_float(line.field->options.type);
   });
 }
 

@@ -34,7 +34,7 @@ std::optional<Schedule> find_record(const runtime::Compiled& compiled, const run
 /// Returns the file's path, or nothing if there is no folder to write to.
 std::string store_record(const Context& context, const Record& record);
 
-/// Whether all schedules give the same bits. They do not for a reduction of floats, whose order they fix.
+/// Whether all schedules give the same bits. They do not for a product of floats, whose order they fix.
 bool is_tunable(const runtime::Executable& executable);
 
 }  // namespace stencilc::tuning

@@ -75,8 +75,10 @@ Arrays run(const Machine& machine, const sc::Program& program, const Case& made,
   }
   sc::BoundKernel bound = sc::compile(program, options).bind(arguments);
   plan = bound.explain(made.steps);
-  bound.run(made.steps, {.first_step = 3});
   Arrays results;
+  const sc::RunResult result = bound.run(made.steps, {.first_step = 3});
+  for (const auto& [name, value] : result.reductions)
+    std::visit([&]<class T>(T number) { results[name] = array_of<T>({1}, {number}); }, value);
   for (const auto& [name, block] : blocks)
     results[name] = sc::Array::copy_of(block, sc::Device::host(), machine.context);
   return results;

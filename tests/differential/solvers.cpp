@@ -179,12 +179,14 @@ class SolverGenerator {
     const State state = dice_.pick(states_);
     if (state.in_place && dice_.chance(20)) return add_colours(state);
     if (dice_.chance(4)) {
-      text_ += fmt::format("reduce top{0}: max = {1}\n{2}{1} = {1} / (1 + abs(top{0}))\n", ++names_,
-                           state.name, state.in_place ? "" : "next ");
+      const int name = ++names_;
+      text_ += fmt::format("reduce top{0}: {3} = {1}\n{2}{1} = {1} / (1 + abs(top{0}))\n", name, state.name,
+                           state.in_place ? "" : "next ", name % 3 == 0 ? "max" : "sum");
       return;
     }
     if (dice_.chance(5)) {
-      text_ += fmt::format("reduce peak{}: max = {}\n", ++names_, state.name);
+      const int name = ++names_;
+      text_ += fmt::format("reduce whole{}: {} = {}\n", name, name % 3 == 0 ? "min" : "sum", state.name);
       return;
     }
     if (state.in_place && dice_.chance(8)) {

@@ -63,7 +63,7 @@ CASES = {
         reduce total: sum = u[1,0] * u
         reduce count: sum = i32(u > 0.5)
         reduce least: min = u + index(0)
-        reduce scale: product = 1 + u / 100
+        reduce product: product = 1 + u / 100
         next u = (u[0,1] + u[-1,0]) / 2""",
         {"u": grid()},
     ),
@@ -78,6 +78,19 @@ CASES = {
         reduce low: min = v[0,1] + v
         next u = v[1,0] - low""",
         {"u": grid(), "v": grid()},
+    ),
+    "conjugate gradients": (
+        """field u, r, p, q: f64[2D]
+        boundary p: constant(0)
+        reduce rr: sum = r * r
+        q = -laplacian(p)
+        reduce pq: sum = p * q
+        u += rr / pq * p
+        r -= rr / pq * q
+        reduce new: sum = r * r
+        reduce narrow: sum = f32(r) * f32(select(index(0) == 1, 1e20, 1))
+        p = r + new / rr * p""",
+        {"u": grid(), **dict.fromkeys("rpq", grid())},
     ),
     "a shot": (
         """field u, old, m: f64[2D]
@@ -177,7 +190,8 @@ def check(text, given, split):
     for steps in (1, 8):
         wanted, got = whole.run(steps), bound.run(steps)
         assert got.keys() == wanted.keys()
-        assert all(math.isclose(got[name], wanted[name], rel_tol=1e-12) for name in got), (got, wanted)
+        for name in got:
+            assert math.isclose(got[name], wanted[name], rel_tol=1e-12 if name == "product" else 0), name
         for name, value in own.items():
             here = value.to_host() if hasattr(value, "to_host") else value
             assert np.array_equal(here, share(name, expected[name])), f"{name} after {steps} steps"

@@ -84,7 +84,8 @@ int verify_command(const Settings& settings) {
     }
   }
   for (const auto& [name, value] : result.reductions) {
-    // Sums are added in another order. One that cancels is judged by the size of its terms, taken as 1.
+    // Products, and all that follows from math functions, agree only to rounding. A sum that cancels is
+    // judged by the size of its terms, taken as 1.
     const bool agrees =
         result[name] == wanted[name] || (std::isnan(result[name]) && std::isnan(wanted[name])) ||
         std::abs(result[name] - wanted[name]) <= (allowed > 0 ? 1e-4 : 1e-9) * (1 + std::abs(wanted[name]));

@@ -4,11 +4,11 @@
 
 namespace stencilc::backends::cpu {
 
-/// The order of a reduction follows from its loop and tiles, so nothing that shapes those may depend on the
+/// The order of a product follows from its loop and tiles, so nothing that shapes those may depend on the
 /// threads.
-inline bool has_folds(const ir::Program& program) {
+inline bool has_products(const ir::Program& program) {
   return std::ranges::any_of(program.assignments,
-                             [](const ir::Assignment& line) { return line.field->fold.has_value(); });
+                             [](const ir::Assignment& line) { return line.field->fold == Fold::product; });
 }
 
 /// The loops and rings of some nests, with their vectors, but no tiles yet.

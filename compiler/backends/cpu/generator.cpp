@@ -58,7 +58,7 @@ class CpuGenerator final : public CodeGenerator {
   [[nodiscard]] std::vector<passes::Prices> placements(const ir::Program& program,
                                                        const Target& target) const override {
     const passes::Prices prices = machine(target, 1).prices;
-    if (cpu::has_folds(program)) return {prices};
+    if (cpu::has_products(program)) return {prices};
     return {prices, {prices.store, prices.store}};
   }
 

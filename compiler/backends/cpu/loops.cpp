@@ -90,7 +90,7 @@ Shape choose_shape(const plan::Request& request, const plan::Machine& machine, c
 
   if (request.schedule.lanes != 0) shape.lanes = request.schedule.lanes;
   if (request.schedule.rows != 0) shape.rows = request.schedule.rows;
-  if (wavefront.y() < 0 || !cells.dense() || wavefront.folds) shape.rows = 1;
+  if (wavefront.y() < 0 || !cells.dense() || wavefront.products) shape.rows = 1;
   return shape;
 }
 
@@ -190,9 +190,11 @@ Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
         wavefront.nests.emplace_back(Wavefront::Nest{first, first + nest.last - nest.first, zeros, zeros}),
         wavefront);
     wavefront.listed = request.problem.cells[nest.whole.assignment].listed.has_value();
-    wavefront.folds = std::ranges::any_of(nest.whole.stores, [&](const passes::Store& store) {
-      return request.field(store.field).decl->fold.has_value();
-    });
+    for (const passes::Store& store : nest.whole.stores) {
+      const std::optional<Fold> fold = request.field(store.field).decl->fold;
+      wavefront.folds = wavefront.folds || fold;
+      wavefront.products = wavefront.products || fold == Fold::product;
+    }
   }
   wavefront.lanes = INT32_MAX;
   for (Wavefront::Loop& loop : wavefront.loops) {

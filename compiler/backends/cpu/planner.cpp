@@ -162,8 +162,8 @@ Plan choose_plan(const plan::Request& request, const plan::Machine& machine) {
   GroupPlanner with_rings(request, machine, request.schedule.fuse != false);
   const bool any_rings = with_rings.has_rings();
   Plan best = with_rings.plan();
-  if (!any_rings ||
-      ((request.schedule.fuse == true || has_folds(request.staged.program)) && std::isfinite(best.cycles())))
+  if (!any_rings || ((request.schedule.fuse == true || has_products(request.staged.program)) &&
+                     std::isfinite(best.cycles())))
     return best;
   Plan other = GroupPlanner(request, machine, false).plan();
   const bool stored = other.cycles() < kWorthAnArray * best.cycles();

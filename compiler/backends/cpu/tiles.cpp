@@ -26,7 +26,7 @@ constexpr std::array kExposed = {0.4, 0.2, 0.4, 0.6};
 /// Threads that follow each other go at the pace of whichever is slower at the time.
 constexpr double kLockstep = 1.2;
 constexpr std::int64_t kMostRingBytes = std::int64_t{256} << 20;
-/// A reduction's tiles must not depend on the threads. They are cut for one thread for this many cells.
+/// A product's tiles must not depend on the threads. They are cut for one thread for this many cells.
 constexpr std::int64_t kCellsPerReducer = 1 << 16;
 constexpr std::int64_t kMostReducers = 48;
 
@@ -430,9 +430,10 @@ plan::Estimate choose_tiles(const plan::Request& request, const plan::Machine& m
   wavefront.streaming = false;
   choose_streaming(request, TileModel(request, machine, buffers, nests, wavefront), wavefront);
   const std::int64_t cells = request.problem.cells[nests[0].whole.assignment].box.cells();
-  const std::int64_t threads =
-      wavefront.folds ? std::clamp<std::int64_t>(cells / kCellsPerReducer, 1, kMostReducers) : machine.cores;
-  const plan::Machine planned = wavefront.folds ? cpu_generator().machine(request.target, 1) : machine;
+  const std::int64_t threads = wavefront.products
+                                   ? std::clamp<std::int64_t>(cells / kCellsPerReducer, 1, kMostReducers)
+                                   : machine.cores;
+  const plan::Machine planned = wavefront.products ? cpu_generator().machine(request.target, 1) : machine;
   const TileModel model(request, planned, buffers, nests, wavefront);
   const Schedule& schedule = request.schedule;
   const int rank = wavefront.order.size();
@@ -476,7 +477,7 @@ plan::Estimate choose_tiles(const plan::Request& request, const plan::Machine& m
       }
     }
   }
-  if (wavefront.folds && std::isfinite(best.cycles))
+  if (wavefront.products && std::isfinite(best.cycles))
     best.cycles *=
         static_cast<double>(threads) / static_cast<double>(std::min<std::int64_t>(threads, machine.cores));
   wavefront.tile = {chosen.front, chosen.y, chosen.x};
@@ -489,7 +490,7 @@ plan::Estimate choose_tiles(const plan::Request& request, const plan::Machine& m
     if (axis != z)
       wavefront.tiles *= ceil_div(model.hull[axis], axis < z ? 1 : axis == rank - 1 ? chosen.x : chosen.y);
   }
-  if (request.problem.standalone || (wavefront.listed && !wavefront.folds)) wavefront.slabs = 0;
+  if (request.problem.standalone || (wavefront.listed && !wavefront.products)) wavefront.slabs = 0;
   return best;
 }
 

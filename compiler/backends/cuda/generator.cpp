@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "backends/cuda/cuda.hpp"
+#include "common/totals_abi.hpp"
 #include "plan/indexing.hpp"
 
 namespace stencilc::backends {
@@ -55,8 +56,10 @@ class CudaGenerator final : public CodeGenerator {
     if (const auto* each = std::get_if<plan::Each>(&group.traversal))
       return codegen::each_kernel(request, buffers, stage, *each, number);
     codegen::Kernel kernel = codegen::finish_kernel(request, stage, number);
-    kernel.launch.scratch_bytes = cuda::kWarp * sizeof(double);
-    kernel.launch.geometry = {{plan::kMostThreads}, {1}};
+    const bool product =
+        request.staged.program.assignments[stage.assignment].block->finishes->fold == Fold::product;
+    kernel.launch.scratch_bytes = sc_totals::kTableWords * sizeof(double);
+    kernel.launch.geometry = {{product ? plan::kMostThreads : sc_totals::kTableWords}, {1}};
     return kernel;
   }
 
