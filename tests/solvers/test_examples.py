@@ -39,11 +39,30 @@ def test_flow_past_a_sphere_keeps_its_mass(example, fast):
     assert 0 < speeds[8, 8, 14] < speeds[8, 3, 10] / 2
 
 
-def test_a_shot_gives_the_exact_trace(example, fast):
-    acoustic, source, receivers = example("acoustic"), (30.3, 36, 35.5), [(42.6, 36.2, 35), (33, 47.5, 40)]
-    traces, last = acoustic.shot(fast, 72, 450, source, receivers)
-    assert acoustic.misfit(traces[:190], source, receivers) < 0.04
-    assert abs(last).max() < 0.03 * abs(traces).max()
+def test_a_shot_gives_the_exact_trace_and_no_echo(example, fast):
+    acoustic, source, receivers = example("acoustic"), (20, 24, 23), [(33, 24, 23), (23, 34, 31)]
+    traces, last = acoustic.shot(fast, 48, 8, 330, source, receivers)
+    assert acoustic.misfit(traces, source, receivers) < 0.005
+    assert abs(last).max() < 1e-3 * abs(traces).max()
+
+
+def test_a_dipole_gives_the_exact_field_and_no_echo(example, fast):
+    dipole, source, receivers = example("dipole"), (17, 20, 19), [(29, 20, 19), (25, 24, 28)]
+    traces, last = dipole.radiate(fast, 40, 8, 220, source, receivers)
+    assert dipole.misfit(traces, source, receivers) < 0.03
+    assert abs(last).max() < 1e-2 * abs(traces).max()
+
+
+def test_a_v_cycle_keeps_the_iterations_few(example, fast):
+    solver, errors = example("multigrid_cg"), []
+    for cells in (16, 32):
+        exact, f = solver.clouds(cells)
+        iterations, x = solver.preconditioned(fast, exact, f)
+        assert iterations <= 10
+        errors.append(abs(x - exact).max())
+    assert errors[0] / errors[1] == pytest.approx(4, rel=0.2) and errors[1] < 0.03 * exact.max()
+    iterations, same = solver.plain(fast, exact, f)
+    assert iterations > 50 and np.allclose(same, x, rtol=0, atol=1e-6)
 
 
 def test_jacobi(example, fast):

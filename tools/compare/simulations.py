@@ -1,6 +1,5 @@
-"""Times whole solvers beside the installed peers, and what a fused reduction costs."""
+"""Times lattice Boltzmann beside lbmpy, if that is installed."""
 
-import os
 import sys
 import tempfile
 import time
@@ -12,9 +11,6 @@ import numpy as np
 from timing import Bench
 
 import stencilc as sc
-
-sys.path.append(str(Path(__file__).resolve().parents[2] / "examples" / "simulations"))
-import acoustic
 
 D3Q19 = """
     field f(19): f32[3D] layout soa
@@ -73,71 +69,9 @@ def lattice(bench: Bench) -> None:
         bench.record("D3Q19, from text to a cold kernel", {"stencilc": 1e3 * (time.perf_counter() - start)})
 
 
-def devito_shot(dv: Any, arrays: dict[str, Any], steps: int) -> Any:
-    size = len(arrays["m"]) - 8  # Our rim is its halo.
-    grid = dv.Grid((size,) * 3, extent=(size - 1,) * 3, origin=(4,) * 3)
-    u = dv.TimeFunction(name="u", grid=grid, space_order=8, time_order=2)
-    m, damping = (dv.Function(name=name, grid=grid) for name in ("m", "damping"))
-    m.data[:], damping.data[:] = (arrays[name][4:-4, 4:-4, 4:-4] for name in ("m", "damping"))
-    source, receivers = (
-        dv.SparseTimeFunction(
-            name=name, grid=grid, npoint=len(arrays[name]), nt=steps, coordinates=arrays[name]
-        )
-        for name in ("sources", "receivers")
-    )
-    source.data[:, 0] = arrays["wavelet"]
-    update = dv.Eq(u.forward, (2 * u - (1 - damping) * u.backward + m * u.laplace) / (1 + damping))
-    operator = dv.Operator(
-        [update, source.inject(u.forward, source * m), receivers.interpolate(u)], subs=grid.spacing_map
-    )
-
-    def run() -> Any:
-        u.data[:] = 0
-        operator.apply(time_m=0, time_M=steps - 1)
-        return receivers.data
-
-    return run
-
-
-def shot(bench: Bench) -> None:
-    size, steps = (512 if bench.gpu else 256) // bench.shrink, 100
-    arrays = acoustic.arrays_for(
-        size, steps, [size / 2 + 0.3] * 3, np.linspace(8, size - 9, 100)[:, None] + [0.5, 0, 0]
-    )
-    own = {name: bench.xp.asarray(array) for name, array in arrays.items()}
-    bound = sc.compile(acoustic.STEP, bench.target, flush_subnormals=True).bind(**own)
-
-    def ours() -> Any:
-        own["u"][:] = own["old"][:] = 0
-        bound.run(steps, first_step=0)
-        return own["traces"]
-
-    runs = {"stencilc": ours}
-    os.environ.update(DEVITO_LANGUAGE="openmp", DEVITO_LOGGING="ERROR", DEVITO_ARCH="gcc")
-    if not bench.gpu and (devito := bench.peer("devito")):
-        runs["Devito"] = devito_shot(devito, arrays, steps)
-        if not abs(runs["Devito"]() - ours()).max() < 1e-3 * abs(own["traces"]).max():
-            sys.exit("Devito's traces differ from stencilc's")
-    bench.measure(f"acoustic shot, {size}³, {steps} steps", runs)
-
-
-def reductions(bench: Bench) -> None:
-    """The two alternate, since a machine's speed may drift."""
-    for shape in [(16384,) * 2, (512,) * 3] if bench.gpu else [(8192,) * 2, (384,) * 3]:
-        u = bench.xp.random.default_rng(0).random([side // bench.shrink for side in shape], dtype="f4")
-        heat = f"field u, v: f32[{len(shape)}D]\nv = u + 0.1 * laplacian(u)\n"
-        kernels = [sc.compile(heat + more, bench.target) for more in ("reduce change: sum = (v - u)^2", "")]
-        v = bench.xp.zeros_like(u)
-        calls = [kernel.bind(u=u, v=v) for kernel in kernels]
-        fused, plain = np.median([[bench.milliseconds(call) for call in calls] for _ in range(3)], axis=0)
-        bench.record(f"heat{len(shape)}d f32 sweep with a sum", {"stencilc": fused, "without the sum": plain})
-
-
 def main() -> None:
     bench = Bench(__doc__)
-    for name, measure in {"D3Q19": lattice, "acoustic shot": shot, "sweep with a sum": reductions}.items():
-        if bench.wants(name):
-            measure(bench)
+    lattice(bench)
     bench.finish()
 
 
