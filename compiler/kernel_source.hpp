@@ -52,6 +52,10 @@ struct KernelLaunch {
   /// For the skeleton of `each`, whose arguments are all in the program's order: its loops.
   Dims each_order;
   std::vector<FaultSite> sites;
+  /// Its box's first axis counts the steps of the pass.
+  bool whole_pass = false;
+  /// A pipeline's tiles cover these boxes, which follow those of `assignments` in the argument block.
+  std::vector<analysis::Box> parts;
   /// It combines a reduction's partial results.
   bool finishes = false;
   /// The plan, in words: the traversal's name, its numbers, and where fields are held other than in memory.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "backends/backend.hpp"
+#include "passes/views.hpp"
 
 namespace stencilc {
 
@@ -20,10 +21,16 @@ std::vector<std::optional<passes::Prices>> placements(const ir::Program& canonic
 }
 
 passes::Staged stage_program(const ir::Program& canonical, const analysis::Regions& regions,
-                             std::optional<passes::Prices> prices, bool uniform,
-                             const PassObserver& observe) {
-  passes::Staged staged{.program = canonical, .regions = regions, .uniform = uniform};
-  if (prices) passes::place_values(staged, *prices);  // First: a temp that is gone splits no stage.
+                             const passes::Staging& staging, const PassObserver& observe) {
+  passes::Staged staged{.program = canonical, .regions = regions, .uniform = staging.uniform};
+  if (staging.lists_points) passes::list_points(staged);
+  if (staging.stages_snapshots) passes::snapshot_stages(staged);
+  for (int field = 0; staging.uniform && field < std::ssize(canonical.fields); ++field) {
+    if (ir::is_strip(*canonical.fields[field].decl)) staged.strips.insert(field);
+  }
+  if (staging.views) passes::make_views(staged, staging.misfits);
+  if (observe) observe("views", staged);
+  if (staging.prices) passes::place_values(staged, *staging.prices);  // A temp that is gone splits no stage.
   if (observe) observe("place_values", staged);
   passes::group_stages(staged);
   if (observe) observe("group_stages", staged);
@@ -32,7 +39,9 @@ passes::Staged stage_program(const ir::Program& canonical, const analysis::Regio
 
 plan::Plan make_plan(const plan::Request& request) {
   backends::check_schedule(request.schedule, request.target);
-  return backends::CodeGenerator::of(request.target).plan(request);
+  plan::Plan plan = backends::CodeGenerator::of(request.target).plan(request);
+  plan::size_point_tables(request, plan.depth, plan.buffers);
+  return plan;
 }
 
 KernelSource lower(const plan::Request& request, const plan::Plan& plan) {
@@ -46,6 +55,8 @@ KernelSource lower(const plan::Request& request, const plan::Plan& plan) {
     kernels.push_back(generator.print(request, plan.buffers, group, static_cast<int>(kernels.size())));
     KernelLaunch& launch = kernels.back().launch;
     launch.estimate = group.estimate;
+    const std::optional<ir::Block>& block = request.staged.program.assignments[launch.assignments[0]].block;
+    launch.whole_pass = block && block->whole_pass;
     for (int& slot : launch.slots) slot = group.moved.contains(slot) ? group.moved.at(slot) : slot;
   }
   source.text = codegen::source_file(request, kernels);

@@ -16,10 +16,9 @@ using PassObserver = std::function<void(std::string_view pass, const passes::Sta
 std::vector<std::optional<passes::Prices>> placements(const ir::Program& canonical, const Target& target,
                                                       const Schedule& schedule);
 
-/// The passes between the canonical form and the planner. `uniform` is Staged's.
+/// The passes between the canonical form and the planner.
 passes::Staged stage_program(const ir::Program& canonical, const analysis::Regions& regions,
-                             std::optional<passes::Prices> prices, bool uniform,
-                             const PassObserver& observe = {});
+                             const passes::Staging& staging, const PassObserver& observe = {});
 
 /// Throws ScheduleError if no plan meets the schedule.
 plan::Plan make_plan(const plan::Request& request);

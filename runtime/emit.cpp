@@ -26,7 +26,7 @@ std::string after_pass(const Program& program, const Options& options, const std
   }
   std::string text;
   stage_program(current, analysis::infer_regions(current),
-                placements(current, options.target, options.schedule).front(), true,
+                {placements(current, options.target, options.schedule).front()},
                 [&](std::string_view name, const passes::Staged& staged) {
                   if (name == pass) text = staged_text(staged);
                 });
@@ -51,7 +51,7 @@ std::string entry_name(const Program& program, const std::string& asked) {
 std::vector<std::string> pass_names() {
   std::vector<std::string> names{"parse"};
   for (const passes::Pass& pass : passes::canonical_passes()) names.emplace_back(pass.name);
-  names.insert(names.end(), {"place_values", "group_stages"});
+  names.insert(names.end(), {"views", "place_values", "group_stages"});
   return names;
 }
 
@@ -103,8 +103,9 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
     runtime::check_regions(compiled.canonical, compiled.regions, binding);
     runtime::check_races(compiled.canonical, compiled.regions, binding);
   }
-  const runtime::Executable executable =
-      compiled.choose(binding, 1, own.schedule, [&](plan::Problem& problem) {
+  const runtime::Executable executable = compiled.choose(
+      binding, 1, own.schedule,
+      [&](plan::Problem& problem) {
         // The entry point lays out the arrays itself, so it needs their true forms.
         for (std::size_t i = 0; i < binding.arrays.size(); ++i) {
           if (compiled.canonical.fields[i].decl->options.temp) continue;
@@ -114,7 +115,8 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
         problem.own_launch = launch.block || launch.grid || own.schedule.block;
         problem.standalone = true;
         problem.any_size = any_size;
-      });
+      },
+      true);
   const plan::Request request{*executable.staged, executable.problem, own.schedule, compiled.options.target,
                               own.math};
   const KernelSource& source = executable.source;

@@ -200,6 +200,13 @@ bool Regions::written(int field) const {
   return std::ranges::any_of(footprints, [&](const Footprint& own) { return own.writes(field); });
 }
 
+bool Regions::is_used_only_by(std::size_t assignment, int field) const {
+  return std::ranges::all_of(footprints, [&](const Footprint& own) {
+    return &own == &footprints[assignment] || (own.field != field && !own.touches_field(field) &&
+                                               std::ranges::count(own.reads, field, &Read::field) == 0);
+  });
+}
+
 void Margin::include(const Dims& offset) {
   for (int axis = 0; axis < offset.size(); ++axis) {
     low[axis] = std::max(low[axis], -offset[axis]);
@@ -253,7 +260,9 @@ Regions find_footprints(const ir::Program& program, const Ghosts& ghosts) {
     footprint.block = line.block.has_value();
     footprint.may_fail = may_fail(line, footprint);
     if (!footprint.touches.empty()) footprint.checked = find_checked_gathers(program, line);
-    for (const Read& read : footprint.reads) join(footprint.field, read.field);
+    for (const Read& read : footprint.reads) {
+      if (!program.fields[read.field].decl->view) join(footprint.field, read.field);
+    }
     for (std::size_t i = 1; line.block && i < line.block->aligned.size(); ++i) {
       join(program.field_index(line.block->aligned[0]->name),
            program.field_index(line.block->aligned[i]->name));

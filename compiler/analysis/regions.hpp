@@ -47,6 +47,8 @@ struct Read {
   Dims high;
   ir::Location where;
 
+  /// Whether it sees the `next` value that has been written so far, and not the field's own.
+  [[nodiscard]] bool pending() const { return version < 0; }
   [[nodiscard]] bool moved() const { return low != high || low != Dims::filled(low.size(), 0); }
 };
 
@@ -102,6 +104,7 @@ struct Regions {
 
   [[nodiscard]] bool touched(int field) const;
   [[nodiscard]] bool written(int field) const;
+  [[nodiscard]] bool is_used_only_by(std::size_t assignment, int field) const;
   [[nodiscard]] bool may_fail() const { return std::ranges::any_of(footprints, &Footprint::may_fail); }
 };
 

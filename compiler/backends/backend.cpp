@@ -20,7 +20,7 @@ void check_range(std::string_view key, std::int64_t value, std::int64_t most) {
 void check_schedule(const Schedule& schedule, const Target& target) {
   check_range("lanes", schedule.lanes, 128);
   check_range("rows", schedule.rows, 16);
-  check_range("depth", schedule.depth, 64);
+  check_range("depth", schedule.depth, limits::kDepth);
   check_range("tile_y", schedule.tile_y, 1 << 30);
   check_range("tile_x", schedule.tile_x, 1 << 30);
   check_range("chunk", schedule.chunk, 1 << 30);

@@ -15,10 +15,21 @@ constexpr std::int64_t kConstantBytes = 63 << 10;
 std::string source_entry(const plan::Request& request, const Dims& order, const Source& source) {
   const ir::ProgramField& field = request.field(source.program_field);
   const FieldOptions& options = field.decl->options;
-  return fmt::format(
-      "    {{{}, {}, '{}', {{{}}}, {{{}}}}},  // {}\n", source.field, size_of(options.type),
-      element_name(options.type)[0], fmt::join(unravel(source.component, options.components), ", "),
-      border_table(field, order), component_name(request, source.program_field, source.component));
+  using Kind = ir::ArrayView::Axis::Kind;
+  const std::optional<ir::ArrayView>& view = field.decl->view;
+  unsigned varies = 0;
+  for (int i = 0; i < order.size(); ++i)
+    varies |= field.decl->varies_along(static_cast<int>(order[i])) ? 1U << i : 0;
+  const int by_step = view ? view->find(Kind::step) : -1;
+  const std::string_view role = request.is_strip(source.program_field) ? "kStrip"
+                                : !view                                ? "kArray"
+                                : view->find(Kind::entry) >= 0         ? "kTable"
+                                                                       : "kView";
+  return fmt::format("    {{{}, {}, '{}', {{{}}}, {{{}}}, {}, {:#x}u, {}}},  // {}\n", source.field,
+                     size_of(options.type), element_name(options.type)[0],
+                     fmt::join(unravel(source.component, options.components), ", "),
+                     border_table(field, order), role, varies, by_step < 0 ? 0 : view->axes[by_step].value,
+                     component_name(request, source.program_field, source.component));
 }
 
 }  // namespace
@@ -41,11 +52,16 @@ Point print_stores(const plan::Request& request, const std::vector<passes::Store
   wanted.math = request.math;
   if (!wanted.source_of) {
     wanted.source_of = [&](const ir::Node& access) {
-      return sources.find(request.staged.program.field_index(access.field->name),
+      return sources.find(sources.buffers().slot_of(request.staged.program.field_index(access.field->name),
+                                                    access.version.value_or(0)),
                           static_cast<int>(ravel(access.component, access.field->options.components)));
     };
   }
+  wanted.is_strip = [&](const ir::FieldDecl& field) {
+    return request.is_strip(request.staged.program.field_index(field.name));
+  };
   for (const passes::Store& store : stores) {
+    needs.step = needs.step || request.field(store.field).decl->view;
     wanted.values.push_back(store.value);
     wanted.targets.push_back(component_name(request, store.field, store.component));
   }
@@ -78,9 +94,10 @@ std::string argument_structs(const KernelLaunch& launch) {
     params += fmt::format("  alignas(8) {} {}{};\n", element_name(use.type), use.member(i),
                           shape.empty() ? "" : fmt::format("[{}]", shape.product()));
   }
-  return render("common/arguments.in", {{"params", params},
-                                        {"field_count", std::to_string(launch.slots.size())},
-                                        {"box_count", std::to_string(launch.assignments.size())}});
+  return render("common/arguments.in",
+                {{"params", params},
+                 {"field_count", std::to_string(launch.slots.size())},
+                 {"box_count", std::to_string(launch.assignments.size() + launch.parts.size())}});
 }
 
 std::string kernel_head(const plan::Request& request, const KernelLaunch& launch,

@@ -48,6 +48,7 @@ class Sources {
   /// The slot's place among the kernel's arguments.
   int argument(int slot);
   int find(int slot, int component);
+  [[nodiscard]] const plan::Buffers& buffers() const { return buffers_; }
   [[nodiscard]] const std::vector<Source>& all() const { return sources_; }
 
  private:

@@ -22,13 +22,16 @@ class PointPrinter {
   PointPrinter(const PointRequest& request, Needs& needs) : request_(request), needs_(needs) {}
 
   Point print() {
+    find_strip_terms();
     std::vector<NodeRef> order;
     ir::Rewriter collect(
         [&](const NodeRef& node, const std::vector<NodeRef>&) { return order.emplace_back(node); },
-        // A rolled sum loads its own terms.
-        [&](const NodeRef& node) { return plan::roll(*node) ? order.emplace_back(node) : nullptr; });
+        // These load their own terms.
+        [&](const NodeRef& node) {
+          return plan::roll(*node) || strip_terms_.contains(node.get()) ? order.emplace_back(node) : nullptr;
+        });
     for (const NodeRef& value : request_.values) collect(value);
-    for (const NodeRef& node : order) add(node);
+    for (const NodeRef& node : order) strip_terms_.contains(node.get()) ? strip_term(node) : add(node);
     while (!divisions_.empty()) divide();
     std::string stores;
     for (std::size_t output = 0; output < request_.values.size(); ++output) {
@@ -50,6 +53,68 @@ class PointPrinter {
   /// These wait for their first use, which keeps few of them live.
   static bool is_plain_load(const ir::Node& node) {
     return node.field || (node.op == Op::cast && node.args[0]->field);
+  }
+
+  /// Finds the expressions that read strips more than once, and no other field of the grid.
+  void find_strip_terms() {
+    std::unordered_map<const ir::Node*, int> reads;
+    for (const NodeRef& node : ir::post_order(request_.values)) {
+      int count = !node->field || node->field->view ? 0 : request_.is_strip(*node->field) ? 1 : -1;
+      for (const NodeRef& arg : node->args)
+        count = count < 0 || reads[arg.get()] < 0 ? -1 : std::min(count + reads[arg.get()], 2);
+      if (count > 0 && (plan::roll(*node) || node->op == Op::div)) count = -1;
+      reads[node.get()] = count;
+      if (count > 1) strip_terms_.insert(node.get());
+    }
+  }
+
+  /// Cells that are far from the strips load nothing, and the compiler folds what it can of the zeros.
+  void strip_term(const NodeRef& node) {
+    for (int row = 0; row < request_.rows; ++row) {
+      const NodeRef own = at_row(node, row);
+      if (names_.contains(own.get())) continue;
+      std::map<int, std::pair<Dims, Dims>> reaches;
+      const NodeRef far = ir::Rewriter([&](const NodeRef& each, std::vector<NodeRef> args) {
+        if (!each->field || each->field->view) return intern_.rebuild(each, std::move(args));
+        const Dims offset = plan::in_order(each->offset, request_.order);
+        auto& [low, high] = reaches.try_emplace(request_.source_of(*each), offset, offset).first->second;
+        for (int axis = 0; axis < offset.size(); ++axis)
+          std::tie(low[axis], high[axis]) =
+              std::pair(std::min(low[axis], offset[axis]), std::max(high[axis], offset[axis]));
+        return intern_.number({}, each->typed());
+      })(own);
+      std::vector<std::string> tests;
+      for (const auto& [source, reach] : reaches) {
+        tests.push_back(fmt::format("at.template meets<{}>({{{{{}}}, {{{}}}}})", source, listed(reach.first),
+                                    listed(reach.second)));
+      }
+      const std::string result = fmt::format("t{}", variables_++);
+      code_ += fmt::format("    {} {};\n    if ({}) {{\n", type_name(own->typed(), Width::vector), result,
+                           fmt::join(tests, " | "));
+      assign_apart(result, own);
+      code_ += "    } else {\n";
+      assign_apart(result, far);
+      code_ += "    }\n";
+      names_[own.get()] = result;
+    }
+  }
+
+  /// Computes a value within a branch, whose names end with it.
+  void assign_apart(const std::string& variable, const NodeRef& value) {
+    const auto names = names_;
+    for (const NodeRef& node : ir::post_order(value)) {
+      if (node->op != Op::sum) {
+        name(node);
+        continue;
+      }
+      std::string total;
+      for (std::size_t tap = 0; tap < node->taps.size(); ++tap)
+        total = define(
+            add_tap(node->weight(tap), name(node->weight(tap)), name(node->term(tap)), total, request_.math));
+      names_[node.get()] = total;
+    }
+    code_ += fmt::format("    {} = {};\n", variable, name(value));
+    names_ = names;
   }
 
   void add(const NodeRef& node) {
@@ -129,6 +194,7 @@ class PointPrinter {
       needs_.step = true;
       return "i64v(at.step())";
     }
+    needs_.step = needs_.step || (node.field->view && node.field->view->time_axis() >= 0);
     const auto [line, x] = line_of(node);
     const std::string load = fmt::format("at.template load<{}, {}>()", line, x);
     return define(
@@ -285,6 +351,7 @@ class PointPrinter {
   std::vector<NodeRef> divisions_;
   std::vector<NodeRef> waiting_;
   std::set<const ir::Node*> unready_;
+  std::set<const ir::Node*> strip_terms_;
   std::string code_;
   std::string tables_;
   int variables_ = 0;

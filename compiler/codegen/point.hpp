@@ -33,6 +33,7 @@ struct PointRequest {
   int divisions = 0;
   Math math = Math::reproducible;
   std::function<int(const ir::Node& access)> source_of;
+  std::function<bool(const ir::FieldDecl& field)> is_strip;
 };
 
 struct Point {

@@ -38,7 +38,8 @@ Use ValueGraph::intern(const ir::Node& node, std::vector<Use> operands) {
     std::ranges::copy(node.offset, centre.begin());
     if (const auto temp = temps_.find({node.field->name, node.component}); temp != temps_.end())
       return moved(temp->second, centre);
-    value.varies = (1U << node.offset.size()) - 1;
+    for (int axis = 0; axis < node.offset.size(); ++axis)
+      value.varies |= node.field->varies_along(axis) ? 1U << axis : 0;
     form.offset = Dims::filled(node.offset.size(), 0);
   } else if (node.op == ir::Op::index) {
     value.varies = 1U << node.axis;

@@ -43,6 +43,8 @@ struct Block {
   std::vector<FieldRef> aligned;
   /// It runs after the `next` values are stored, and reads no other field that has any.
   bool late = false;
+  /// In a staged program: it runs once for a whole pass, and its first axis counts that pass's steps.
+  bool whole_pass = false;
   /// In place of its actions, it combines the partial results in this reduction's temp.
   FieldRef finishes;
 };

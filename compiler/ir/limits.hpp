@@ -25,6 +25,8 @@ inline constexpr std::int64_t kComponents = 1024;
 inline constexpr std::int64_t kTableEntries = 1 << 16;
 inline constexpr std::size_t kNameBytes = 255;
 inline constexpr std::int64_t kOffset = 1 << 16;
+/// Steps in a pass.
+inline constexpr int kDepth = 64;
 /// Bits in the numerator or denominator of an exact constant.
 inline constexpr std::size_t kNumberBits = 1 << 14;
 

@@ -21,7 +21,7 @@ NodeRef Mover::operator()(const NodeRef& root, const Dims& offset) {
                                     node->offset.size(), offset.size()));
     }
     for (int axis = 0; axis < offset.size(); ++axis) {
-      moved.offset[axis] += offset[axis];
+      moved.offset[axis] += node->field->varies_along(axis) ? offset[axis] : 0;
       if (std::abs(moved.offset[axis]) > limits::kOffset) {
         fail(node->where, fmt::format("the offsets of '{}' add up to more than the limit of {}",
                                       node->field->name, limits::kOffset));

@@ -8,6 +8,7 @@
 #include "ir/location.hpp"
 #include "ir/number.hpp"
 #include "ir/op.hpp"
+#include "ir/view.hpp"
 #include "stencilc/each.hpp"
 
 namespace stencilc::ir {
@@ -26,6 +27,13 @@ struct FieldDecl {
   std::string next_of;
   /// A temp of kept values, whose components are all computed in one loop, on the same cells.
   bool is_layer = false;
+  /// It has no memory of its own, and shows another field's.
+  std::optional<ArrayView> view;
+
+  /// Whether its value depends on a statement's coordinate along this axis.
+  [[nodiscard]] bool varies_along(int axis) const {
+    return !view || std::ranges::count(view->axes, ArrayView::Axis{ArrayView::Axis::Kind::cell, axis}) > 0;
+  }
 };
 
 inline bool is_strip(const FieldDecl& field) { return !field.options.within.empty(); }
@@ -92,7 +100,8 @@ struct Node {
   int axis = 0;
   /// For an `index` that has been moved: what is added to it.
   std::int64_t distance = 0;
-  /// For a canonical access: how many of the step's plain writes to this component it sees.
+  /// For a canonical access: how many of the step's plain writes to this component it sees. In a staged
+  /// program, one below 0 sees the `next` value that has been written so far.
   std::optional<int> version;
   /// For a canonical read: how many writes to its field it has seen, of those that no version tells apart.
   int epoch = 0;

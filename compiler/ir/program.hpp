@@ -53,6 +53,17 @@ struct Snapshot {
   std::vector<Sides<std::int64_t>> rim;
 };
 
+/// In a staged program: the cells around the points of an injection or a recording, as a list.
+struct PointList {
+  /// The canonical assignment that has the points.
+  std::size_t line = 0;
+  /// The names of hidden fields: the list; for a recording, each point's entry for each of its corners; and
+  /// the temps that have a value for each step of a pass and each entry.
+  std::string cells;
+  std::string corners;
+  std::vector<std::string> tables;
+};
+
 /// Two fields that a restriction or a prolongation joins, and whose sizes must fit.
 struct GridPair {
   std::string fine;
@@ -80,6 +91,8 @@ struct Assignment {
   bool compound = false;
   /// In canonical form: the zeros that a temp gets before it is written in part.
   bool clears = false;
+  /// In a staged program: it runs only in the steps whose numbers are multiples of this.
+  std::int64_t period = 1;
   /// In canonical form, the block is one branch on the step's number around one store to the movie.
   std::optional<Snapshot> snapshot;
 
@@ -122,6 +135,7 @@ struct Program {
   std::vector<Assignment> assignments;
   /// In canonical form.
   std::vector<GridPair> grid_pairs;
+  std::vector<PointList> point_lists;
 
   /// Throws InternalError if there is no such field.
   [[nodiscard]] int field_index(std::string_view field) const;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "analysis/regions.hpp"
@@ -41,6 +43,8 @@ struct Staged {
   std::vector<Stage> stages;
   /// Whether all arrays of one rank have one shape and the origin 0.
   bool uniform = true;
+  /// The fields that cover a part of the grid, and are 0 outside it. They do not count for `uniform`.
+  std::set<int> strips;
 };
 
 /// The instructions that a value must save each cell to be worth keeping for its neighbours, and to be worth
@@ -51,6 +55,28 @@ struct Prices {
 
   auto operator<=>(const Prices&) const = default;
 };
+
+/// Which form of a program to plan, for the arrays that it is bound to.
+struct Staging {
+  /// Nothing stands for the values as they are written.
+  std::optional<Prices> prices;
+  /// As in Staged.
+  bool uniform = true;
+  /// Whether arrays may be read through views, and those that may not, since some read leaves them.
+  bool views = true;
+  std::set<std::string> misfits;
+  /// Whether snapshots become plain stages, and injections and recordings stages over lists.
+  bool stages_snapshots = false;
+  bool lists_points = false;
+
+  auto operator<=>(const Staging&) const = default;
+};
+
+/// Turns the injections and recordings that allow it into stages over lists, which can stand in a pass.
+void list_points(Staged& staged);
+
+/// Turns the snapshots that allow it into stages that store to views.
+void snapshot_stages(Staged& staged);
 
 /// Inlines the temps that are cheaper to compute again, and makes temps of the values that are cheaper to
 /// keep.

@@ -21,10 +21,10 @@ class BufferPlanner {
       const std::vector<int> stages = next_stages(field);
       if (stages.empty() || copied_field(field) >= 0 || dies_in(field, stages.front())) continue;
       std::vector<int> rotation{field};
-      for (bool grew = whole_in_one_stage(field); grew;) {
+      for (bool grew = main_stage(field) >= 0; grew;) {
         grew = false;
         for (int older = 0; older < fields && !grew; ++older) {
-          grew = copied_field(older) == rotation.back() && can_follow(older, stages.front());
+          grew = copied_field(older) == rotation.back() && can_follow(older, main_stage(field));
           if (grew) rotation.push_back(older);
         }
       }
@@ -42,9 +42,9 @@ class BufferPlanner {
  private:
   void close(const std::vector<int>& rotation, int stage) {
     const int head = rotation.front();
-    const CellsForm& cells = request_.problem.cells[stages_[stage].assignment];
+    const CellsForm& cells = request_.problem.cells[stages_[std::max(main_stage(head), stage)].assignment];
     analysis::Box written = cells.box;
-    if (!cells.dense() || !whole_in_one_stage(head)) written.high = written.low;
+    if (!cells.dense() || main_stage(head) < 0) written.high = written.low;
     if (rotation.size() > 1 && dies_in(rotation.back(), stage)) {
       buffers_.rotations.push_back({rotation, written});
       buffers_.destination[head] = rotation.back();
@@ -65,10 +65,18 @@ class BufferPlanner {
     return found;
   }
 
-  [[nodiscard]] bool whole_in_one_stage(int field) const {
+  /// The stage that gives all of a field's components their next values, or -1. Others may write a wall or a
+  /// source, under `over`.
+  [[nodiscard]] int main_stage(int field) const {
     const std::vector<int> stages = next_stages(field);
-    return stages.size() == 1 && std::ranges::count(stages_[stages[0]].stores, field, &Store::field) ==
-                                     request_.options(field).components.product();
+    for (const int stage : stages) {
+      const bool whole = std::ranges::count(stages_[stage].stores, field, &Store::field) ==
+                         request_.options(field).components.product();
+      if (whole &&
+          (stages.size() == 1 || !request_.staged.program.assignments[stages_[stage].assignment].region))
+        return stage;
+    }
+    return -1;
   }
 
   /// Whether `stage` may overwrite the field cell by cell.
@@ -78,7 +86,7 @@ class BufferPlanner {
     for (int later = stage; later < std::ssize(stages_); ++later) {
       if (std::ranges::count(stages_[later].touches, field, &analysis::Touch::field) > 0) return false;
       for (const analysis::Read& read : stages_[later].reads) {
-        if (read.field == field && (later > stage || read.moved())) return false;
+        if (read.field == field && !read.pending() && (later > stage || read.moved())) return false;
       }
     }
     return true;
@@ -86,12 +94,15 @@ class BufferPlanner {
 
   /// The field that this one's next value is a plain copy of, or -1.
   [[nodiscard]] int copied_field(int field) const {
-    if (!request_.staged.uniform || !request_.problem.many_steps || !whole_in_one_stage(field)) return -1;
+    if (!request_.staged.uniform || !request_.problem.many_steps || next_stages(field).size() != 1 ||
+        main_stage(field) < 0)
+      return -1;
     int source = -1;
     for (const Store& store : stages_[next_stages(field)[0]].stores) {
       if (store.field != field) continue;
       const ir::Node& value = *store.value;
-      if (!value.field || value.offset != Dims::filled(value.offset.size(), 0)) return -1;
+      if (!value.field || value.field->view || value.offset != Dims::filled(value.offset.size(), 0))
+        return -1;
       const FieldOptions& options = value.field->options;
       const int index = request_.staged.program.field_index(value.field->name);
       const bool alike = options.components == request_.options(field).components &&
@@ -177,6 +188,16 @@ Buffers plain_buffers(const Request& request) {
       slot.form = temp_form(request, field, slot.form.shape.sub(0, options.rank), slot.form.origin);
   }
   return buffers;
+}
+
+void size_point_tables(const Request& request, int depth, Buffers& buffers) {
+  for (const ir::PointList& list : request.staged.program.point_lists) {
+    for (const std::string& table : list.tables) {
+      ArrayForm& form = buffers.slots[request.staged.program.field_index(table)].form;
+      form.shape[0] = depth;
+      form.strides = dense_strides(form.shape);
+    }
+  }
 }
 
 Buffers in_place_buffers(const Request& request, const std::vector<Nest>& nests) {

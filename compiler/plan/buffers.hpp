@@ -33,6 +33,8 @@ struct Buffers {
 
   /// The slot whose array this one has after so many turns.
   [[nodiscard]] int holder(int slot, std::int64_t turns) const;
+  /// The slot whose array has what a read sees.
+  [[nodiscard]] int slot_of(int field, int version) const { return version < 0 ? destination[field] : field; }
   /// Every form that the array in a slot has in the course of a run.
   [[nodiscard]] std::vector<const ArrayForm*> forms_of(int slot) const;
   /// Gives a field a second array, and swaps the two after each pass.
@@ -44,6 +46,9 @@ ArrayForm temp_form(const Request& request, int field, const Dims& shape, const 
 
 /// One slot for each field, which is written in place.
 Buffers plain_buffers(const Request& request);
+
+/// Gives the tables of points a row for each step of a pass.
+void size_point_tables(const Request& request, int depth, Buffers& buffers);
 
 /// A `next` is stored in place if nothing misses the old values, and a plain copy from
 /// one time level to another becomes a rotation.

@@ -30,6 +30,12 @@ struct Dataflow {
     int previous = -1;
     /// The slot that it goes to after the last stage, or -1.
     int destination = -1;
+    /// Of a strip that has a queue.
+    bool strip = false;
+    /// It is read or written straight in its array, and not through a queue.
+    bool direct = false;
+    /// Of a strip that is too far from the parts to matter, and so counts as 0.
+    bool absent = false;
 
     [[nodiscard]] bool result() const { return destination >= 0; }
   };
@@ -48,13 +54,33 @@ struct Dataflow {
     std::vector<Use> uses;
     std::optional<int> parity;
     analysis::Work work;
+    /// It runs on few cells or in few steps, so threads branch around it. If on few cells, it is also rare:
+    /// the turns that are far from it do not even test for it.
+    bool patch = false;
+    bool rare = false;
+    bool listed = false;
+  };
+
+  /// The cells [low, high) along z, y and x.
+  struct Part {
+    std::array<std::int64_t, 3> low{};
+    std::array<std::int64_t, 3> high{};
+
+    [[nodiscard]] std::int64_t size(int which) const {
+      return std::max<std::int64_t>(high.at(which) - low.at(which), 0);
+    }
+    [[nodiscard]] std::int64_t cells() const { return size(kZ) * size(kY) * size(kX); }
   };
 
   Dims order;
+  /// Of the fields, in the program's order.
+  Dims shape;
   /// The loop axis of z, y and x, or -1. Axes before them all have no offsets.
   Triple axes{};
   std::array<std::int64_t, 3> extent{};
   std::int64_t batch = 1;
+  /// The cells that it is responsible for.
+  std::vector<Part> parts;
   /// The tiles along these axes run on past the array's ends, and only loads wrap.
   std::array<bool, 3> periodic{};
   std::vector<Value> values;
@@ -66,7 +92,11 @@ struct Dataflow {
   [[nodiscard]] int axis(int which) const { return static_cast<int>(order[axes.at(which)]); }
   /// Whether a plane has several rows. If not, warps work alone.
   [[nodiscard]] bool has_y() const { return axes[kY] >= 0; }
-  [[nodiscard]] std::int64_t cells() const { return batch * extent[kZ] * extent[kY] * extent[kX]; }
+  [[nodiscard]] std::int64_t cells() const {
+    std::int64_t count = 0;
+    for (const Part& part : parts) count += batch * part.cells();
+    return count;
+  }
 };
 
 }  // namespace stencilc::plan

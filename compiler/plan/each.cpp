@@ -6,6 +6,8 @@
 #include <cmath>
 #include <set>
 
+#include "passes/views.hpp"
+
 namespace stencilc::plan {
 namespace {
 
@@ -19,7 +21,8 @@ constexpr std::int64_t kShortestRow = 8;
 std::vector<Action> actions_of(const Request& request, const Buffers& buffers, const passes::Stage& stage) {
   ir::Interner intern;
   const auto gather = [&](const ir::Node& access) {
-    const NodeRef bare = ir::as_gather(access, intern);
+    const NodeRef bare = access.field->view ? passes::gather_of(request.staged.program, access, intern)
+                                            : ir::as_gather(access, intern);
     std::vector<NodeRef> args = bare->args;
     args.push_back(intern.number(ir::Number::from_int(1), Type::boolean));
     return intern.rebuild(bare, std::move(args));

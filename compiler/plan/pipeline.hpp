@@ -95,8 +95,10 @@ struct Pipeline {
   std::int64_t shared_bytes = 0;
 
   [[nodiscard]] std::int64_t tiles() const {
-    std::int64_t count = flow.batch;
-    for (int which = kZ; which <= kX; ++which) count *= ceil_div(flow.extent.at(which), tile.at(which));
+    std::int64_t count = 0;
+    for (const Dataflow::Part& part : flow.parts)
+      count += flow.batch * ceil_div(part.size(kZ), tile[kZ]) * ceil_div(part.size(kY), tile[kY]) *
+               ceil_div(part.size(kX), tile[kX]);
     return count;
   }
 };

@@ -32,7 +32,7 @@ struct Group {
 struct Plan {
   Buffers buffers;
   std::vector<Group> groups;
-  /// The most steps that one pass takes. It is above 1 only if there is one group.
+  /// The most steps that one pass takes. Above 1, each group takes them all.
   int depth = 1;
   /// Whether the arrays rotate after each step of a pass, or once.
   bool rotates_each_step = true;

@@ -15,7 +15,7 @@ Dims loop_order(const Request& request, int rank) {
   // Scattered stores cost more than scattered loads, so the first array that is written decides.
   for (const analysis::Footprint& footprint : request.staged.regions.footprints) {
     const FieldOptions& options = request.options(footprint.field);
-    if (options.rank != rank || options.temp) continue;
+    if (options.rank != rank || options.temp || request.field(footprint.field).decl->view) continue;
     const ArrayForm& form = request.problem.arrays[footprint.field];
     std::ranges::stable_sort(order, std::greater(), [&](std::int64_t entry) {
       const int axis = static_cast<int>(entry);

@@ -30,6 +30,12 @@ struct CellsForm {
   [[nodiscard]] bool dense() const {
     return !listed && !box.parity && box.step == Dims::filled(box.step.size(), 1);
   }
+  /// Whether a list is small enough for a table of its rows, by which tiles find its cells.
+  [[nodiscard]] bool has_row_table() const {
+    constexpr std::int64_t kMostEntries = 1 << 28;
+    return listed && *listed <= kMostEntries && box.cells() <= 16 * kMostEntries &&
+           std::ranges::all_of(box.high, [](std::int64_t high) { return high <= kMostEntries; });
+  }
   bool operator==(const CellsForm&) const = default;
 };
 
@@ -64,6 +70,9 @@ struct Request {
   Math math;
 
   [[nodiscard]] const ir::ProgramField& field(int index) const { return staged.program.fields[index]; }
+  [[nodiscard]] bool is_strip(int index) const { return staged.strips.contains(index); }
+  /// Whether it is a view or a strip, whose array does not have the grid's shape.
+  [[nodiscard]] bool is_off_grid(int index) const { return field(index).decl->view || is_strip(index); }
   [[nodiscard]] const FieldOptions& options(int index) const { return field(index).decl->options; }
 };
 

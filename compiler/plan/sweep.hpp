@@ -16,7 +16,7 @@ struct Sweep {
   CellsForm cells;
   /// The slots that it reads or writes.
   std::vector<int> slots;
-  /// Those of them that hold no partial results.
+  /// Those of them that have the grid's shape and hold no partial results.
   std::vector<int> array_slots;
   /// Whether some store is a reduction's.
   bool folds = false;

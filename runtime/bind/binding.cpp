@@ -263,17 +263,4 @@ Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions&
   return binding;
 }
 
-Binding rebind(const ir::Program& derived, const analysis::Regions& regions, const ir::Program& canonical,
-               const Binding& binding) {
-  Binding result{
-      .params = binding.params, .held = binding.held, .window = binding.window, .lists = binding.lists};
-  for (const ir::ProgramField& field : derived.fields) {
-    const FieldOptions& options = field.decl->options;
-    result.arrays.push_back(options.temp ? PlacedArray{{}, Dims::filled(options.rank, 0)}
-                                         : binding.arrays[canonical.field_index(field.decl->name)]);
-  }
-  place_cells(derived, regions, result);
-  return result;
-}
-
 }  // namespace stencilc::runtime

@@ -143,6 +143,10 @@ void bind_points(const ir::Program& canonical, Device device, const Context& con
 /// For each of a line's points, the cell at the low corner of those around it.
 std::vector<Dims> cells_below(const ir::Program& canonical, const Binding& binding,
                               const ir::Assignment& line);
+/// For each of a line's points, the cells at its corners in C order, less those whose weight is 0.
+std::vector<std::vector<std::optional<Dims>>> cells_around(const ir::Program& canonical,
+                                                           const Binding& binding,
+                                                           const ir::Assignment& line);
 /// Throws unless each field that is indexed by `step` has a row for each of the steps [first, stop).
 void check_series(const std::vector<Series>& series, const ir::Program& canonical, const Binding& binding,
                   std::int64_t first, std::int64_t stop);

@@ -110,6 +110,15 @@ Dims cell_at(const Position& position, Dims corner, const analysis::Box& grid) {
   return corner;
 }
 
+double weight_at(const Position& position, const Dims& corner) {
+  double weight = 1;
+  for (int axis = 0; axis < corner.size(); ++axis) {
+    const double fraction = position[axis] - std::floor(position[axis]);
+    weight *= corner[axis] != 0 ? fraction : 1 - fraction;
+  }
+  return weight;
+}
+
 /// Throws unless the positions and the series have the same shots and points. Returns the points of a shot.
 std::int64_t count_points(const ir::Program& program, const Binding& binding, const ir::Points& points) {
   const auto array = [&](const ir::FieldRef& field) -> const PlacedArray& {
@@ -147,11 +156,7 @@ std::array<Array, 3> spread(const std::vector<Position>& positions, std::int64_t
   for (std::int64_t point = 0; point < std::ssize(positions); ++point) {
     for (std::int64_t flat = 0; flat < corners.product(); ++flat) {
       const Dims corner = unravel(flat, corners);
-      double weight = 1;
-      for (int axis = 0; axis < rank; ++axis) {
-        const double fraction = positions[point][axis] - std::floor(positions[point][axis]);
-        weight *= corner[axis] != 0 ? fraction : 1 - fraction;
-      }
+      const double weight = weight_at(positions[point], corner);
       if (weight == 0) continue;
       cells[cell_at(positions[point], corner, grid)].emplace_back(point % per_shot, weight);
       ++count;
@@ -181,6 +186,22 @@ std::vector<Dims> cells_below(const ir::Program& canonical, const Binding& bindi
   for (const Position& position : positions_of(canonical, binding, line))
     cells.push_back(cell_at(position, Dims::filled(grid.low.size(), 0), grid));
   return cells;
+}
+
+std::vector<std::vector<std::optional<Dims>>> cells_around(const ir::Program& canonical,
+                                                           const Binding& binding,
+                                                           const ir::Assignment& line) {
+  const analysis::Box grid = grid_of(canonical, binding, *line.points);
+  const Dims corners = Dims::filled(grid.low.size(), 2);
+  std::vector<std::vector<std::optional<Dims>>> all;
+  for (const Position& position : positions_of(canonical, binding, line)) {
+    std::vector<std::optional<Dims>>& own = all.emplace_back(corners.product());
+    for (std::int64_t flat = 0; flat < corners.product(); ++flat) {
+      const Dims corner = unravel(flat, corners);
+      if (weight_at(position, corner) != 0) own[flat] = cell_at(position, corner, grid);
+    }
+  }
+  return all;
 }
 
 void bind_points(const ir::Program& canonical, Device device, const Context& context, Binding& binding) {

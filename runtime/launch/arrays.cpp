@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "bind/staged.hpp"
+
 namespace stencilc::runtime {
 namespace {
 
@@ -10,7 +12,8 @@ analysis::Box renewed(const ir::Program& program, const plan::Buffers& buffers,
                       const plan::Rotation& rotation, const Binding& binding) {
   const bool has_older_level = !buffers.slots[rotation.slots[1]].owned;
   for (std::size_t i = 0; has_older_level && i < program.assignments.size(); ++i) {
-    if (program.field_index(program.assignments[i].field->name) == rotation.slots[0])
+    if (program.field_index(program.assignments[i].field->name) == rotation.slots[0] &&
+        !program.assignments[i].region)
       return binding.cells[i].unclipped.value_or(rotation.written);
   }
   return rotation.written;
@@ -36,11 +39,18 @@ SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers,
     : buffers_(buffers) {
   const Device device = Device::of(options.target);
   for (const plan::Slot& slot : buffers.slots) {
-    if (!slot.owned) {
-      views_.push_back(binding.arrays[slot.field].view);
+    const ir::FieldDecl& field = *program.fields[slot.field].decl;
+    if (field.view) {
+      const int array = program.field_index(field.view->array);
+      views_.push_back(seen_through(field, {views_[array], binding.arrays[array].origin}).view);
       continue;
     }
-    const ir::FieldDecl& field = *program.fields[slot.field].decl;
+    if (!slot.owned) {
+      const View& view = binding.arrays[slot.field].view;
+      const bool on_host = std::ranges::count(program.point_lists, field.name, &ir::PointList::corners) > 0;
+      views_.push_back(on_host ? held_.emplace_back(Array::copy_of(view, device, options.context)) : view);
+      continue;
+    }
     if (slot.form.shape.product() == 0) {
       views_.emplace_back(nullptr, field.options.type, slot.form.shape, slot.form.strides, device);
       continue;

@@ -27,6 +27,14 @@ sc_abi::Field field_entry(const ir::Program& program, const Binding& binding, co
   return entry;
 }
 
+sc_abi::Box box_entry(const analysis::Box& box, const Dims& order) {
+  sc_abi::Box entry{.parity = box.parity.value_or(-1), .period = 1};
+  put(entry.low, box.low, order);
+  put(entry.high, box.high, order);
+  put(entry.step, box.step, order);
+  return entry;
+}
+
 }  // namespace
 
 void ArgumentBlock::append(const void* data, std::size_t bytes) {
@@ -36,7 +44,9 @@ void ArgumentBlock::append(const void* data, std::size_t bytes) {
 }
 
 ArgumentBlock::ArgumentBlock(const Executable& executable, const KernelLaunch& launch, const Binding& binding,
-                             const SlotArrays& arrays, int turn, const View& list, const View& fault) {
+                             const SlotArrays& arrays, int turn, const std::vector<DeviceList>& lists,
+                             const View& fault) {
+  const View& list = lists.front().coordinates;
   const ir::Program& program = executable.staged->program;
   sc_abi::Launch head{.steps = 1,
                       .pitch = launch.pitch,
@@ -52,16 +62,23 @@ ArgumentBlock::ArgumentBlock(const Executable& executable, const KernelLaunch& l
 
   for (const int slot : launch.slots) {
     const plan::Slot& own = executable.source.buffers.slots[slot];
-    const sc_abi::Field entry =
+    sc_abi::Field entry =
         field_entry(program, binding, own, arrays.at(slot, turn), launch.order_for(own.form.origin.size()));
+    if (const std::optional<ir::ArrayView>& view = program.fields[own.field].decl->view;
+        view && view->time_axis() >= 0)
+      entry.step_stride = arrays.at(program.field_index(view->array), turn).strides()[view->time_axis()];
     append(&entry, sizeof entry);
   }
-  for (const int assignment : launch.assignments) {
-    const analysis::Box& box = binding.cells[assignment].box;
-    sc_abi::Box entry{.parity = box.parity.value_or(-1)};
-    put(entry.low, box.low, launch.order);
-    put(entry.high, box.high, launch.order);
-    put(entry.step, box.step, launch.order);
+  first_box_ = words_.size();
+  for (std::size_t i = 0; i < launch.assignments.size(); ++i) {
+    sc_abi::Box entry = box_entry(binding.cells[launch.assignments[i]].box, launch.order);
+    entry.period = program.assignments[launch.assignments[i]].period;
+    entry.rows = static_cast<const int*>(lists[i].rows.data());
+    entry.cells = static_cast<const sc_abi::Listed*>(lists[i].cells.data());
+    append(&entry, sizeof entry);
+  }
+  for (const analysis::Box& part : launch.parts) {
+    const sc_abi::Box entry = box_entry(part, launch.order);
     append(&entry, sizeof entry);
   }
   for (const codegen::ParamUse& use : launch.params) {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "backends/backend.hpp"
+#include "bind/staged.hpp"
 #include "cpu/team.hpp"
 #include "passes/canonical.hpp"
 #include "tune/records.hpp"
@@ -83,6 +84,19 @@ std::int64_t stored_values(const passes::Staged& staged, const plan::Plan& plan)
   return count;
 }
 
+/// Whether some stage over a list is in a group with others.
+bool shares_passes(const plan::Plan& plan, const passes::Staged& staged) {
+  return std::ranges::any_of(plan.groups, [&](const plan::Group& group) {
+    return group.first < group.last && std::any_of(
+                                           &staged.stages[group.first], &staged.stages[group.last] + 1,
+                                           [&](const passes::Stage& stage) {
+                                             const Region* region =
+                                                 staged.program.assignments[stage.assignment].region.get();
+                                             return region != nullptr && region->cells;
+                                           });
+  });
+}
+
 /// The bytes that the kernel with the most has spilled, of those that the planner can give fewer registers.
 int spilled_bytes(const Executable& executable) {
   constexpr int kAllRegisters = 255;
@@ -104,16 +118,27 @@ int spilled_bytes(const Executable& executable) {
 bool is_uniform(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding) {
   std::array<std::optional<Dims>, kMaxRank + 1> shapes;
   const auto conforms = [&](int field) {
+    if (ir::is_strip(*canonical.fields[field].decl)) field = analysis::grid_field(canonical, regions, field);
     const FieldOptions& options = canonical.fields[field].decl->options;
     if (options.temp && options.shape.empty()) return true;
-    if (!options.within.empty()) return false;
     const Dims shape = options.temp ? options.shape : binding.arrays[field].view.shape().sub(0, options.rank);
     std::optional<Dims>& known = shapes.at(options.rank);
     if (!known) known = shape;
     return known == shape && (options.temp || binding.arrays[field].origin == Dims::filled(options.rank, 0));
   };
+  // Passes take a strip to be 0 all around, so it may have no other border.
+  const auto meets_border = [&](const analysis::Read& read) {
+    const ir::ProgramField& field = canonical.fields[read.field];
+    for (int axis = 0; ir::is_strip(*field.decl) && axis < read.low.size(); ++axis) {
+      for (const Border& border : {field.borders[axis].low, field.borders[axis].high}) {
+        const std::optional<double> value = border.value.number();
+        if (border.mode != BorderMode::constant || value != 0 || std::signbit(*value)) return true;
+      }
+    }
+    return false;
+  };
   return std::ranges::all_of(regions.footprints, [&](const analysis::Footprint& footprint) {
-    return conforms(footprint.field) &&
+    return conforms(footprint.field) && std::ranges::none_of(footprint.reads, meets_border) &&
            std::ranges::all_of(footprint.reads, conforms, &analysis::Read::field);
   });
 }
@@ -147,18 +172,24 @@ bool Compiled::is_many(std::int64_t steps) const {
   return steps >= (options.schedule.depth > 1 ? 2 : kManySteps);
 }
 
-std::shared_ptr<const passes::Staged> Compiled::staged(bool uniform, std::optional<passes::Prices> prices) {
+std::shared_ptr<const passes::Staged> Compiled::staged(const passes::Staging& staging) {
   const std::scoped_lock lock(mutex_);
-  std::shared_ptr<const passes::Staged>& known = staged_[{uniform, prices}];
-  if (!known)
-    known = std::make_shared<const passes::Staged>(stage_program(canonical, regions, prices, uniform));
+  std::shared_ptr<const passes::Staged>& known = staged_[staging];
+  if (!known) known = std::make_shared<const passes::Staged>(stage_program(canonical, regions, staging));
   return known;
 }
 
+passes::Staging Compiled::staging_for(const Binding& binding) const {
+  const bool uniform = is_uniform(canonical, regions, binding);
+  return {.prices = placements(canonical, options.target, options.schedule).front(),
+          .uniform = uniform,
+          .misfits = find_misfits(canonical, regions, binding),
+          .stages_snapshots = uniform && !binding.window};
+}
+
 std::pair<Executable, Binding> Compiled::describe(const Binding& binding, std::int64_t steps,
-                                                  std::optional<passes::Prices> prices) {
-  Executable executable{.staged = staged(is_uniform(canonical, regions, binding), prices),
-                        .schedule = options.schedule};
+                                                  const passes::Staging& staging) {
+  Executable executable{.staged = staged(staging), .schedule = options.schedule};
   Binding own = rebind(executable.staged->program, executable.staged->regions, canonical, binding);
   executable.problem =
       problem_of(*executable.staged, own, options.target.backend == Backend::cpu ? options.threads : 1);
@@ -166,15 +197,17 @@ std::pair<Executable, Binding> Compiled::describe(const Binding& binding, std::i
   return {std::move(executable), std::move(own)};
 }
 
-Executable Compiled::choose(const Binding& binding, std::int64_t steps, const Schedule& schedule,
-                            const std::function<void(plan::Problem&)>& adjust) {
+std::tuple<Executable, plan::Plan, double> Compiled::best_placement(
+    const Binding& binding, std::int64_t steps, const Schedule& schedule, passes::Staging staging,
+    const std::function<void(plan::Problem&)>& adjust) {
   const auto request = [&](const Executable& own) {
     return plan::Request{*own.staged, own.problem, schedule, options.target, options.math};
   };
   std::vector<std::pair<Executable, plan::Plan>> plans;
   std::exception_ptr refusal;
   for (const std::optional<passes::Prices>& prices : placements(canonical, options.target, schedule)) {
-    Executable executable = describe(binding, steps, prices).first;
+    staging.prices = prices;
+    Executable executable = describe(binding, steps, staging).first;
     const std::int64_t kept = kept_values(*executable.staged);
     if (!plans.empty() && kept == kept_values(*plans.back().first.staged)) continue;
     executable.schedule = schedule;
@@ -198,18 +231,54 @@ Executable Compiled::choose(const Binding& binding, std::int64_t steps, const Sc
   const bool favoured = std::ranges::none_of(plans.front().second.groups, [&](const plan::Group& group) {
     return group.estimate.limit == shared_cache;
   });
-  auto& [best, plan] = *std::ranges::min_element(plans, {}, [&](const auto& each) {
+  const auto price = [&](const auto& each) {
     return each.second.cycles() * (favoured && &each == &plans.front() ? kWorthRepeating : 1) *
            (1 + plan::kTempCharge * static_cast<double>(stored_values(*each.first.staged, each.second)));
-  });
+  };
+  auto& chosen = *std::ranges::min_element(plans, {}, price);
+  const double charged = price(chosen);
+  auto& [best, plan] = chosen;
   for (const auto& [other, its_plan] : plans) {
     if (&other == &best) continue;
     const std::int64_t kept = kept_values(*other.staged);
     plan.rejected.push_back(plan::slower(fmt::format("keeping {} value{}", kept, kept == 1 ? "" : "s"),
                                          its_plan.cycles(), plan.cycles()));
   }
-  best.source = lower(request(best), plan);
-  return std::move(best);
+  return {std::move(best), std::move(plan), charged};
+}
+
+Executable Compiled::choose(const Binding& binding, std::int64_t steps, const Schedule& schedule,
+                            const std::function<void(plan::Problem&)>& adjust, bool standalone) {
+  passes::Staging staging = staging_for(binding);
+  if (standalone) {
+    staging.views = staging.stages_snapshots = false;
+    staging.uniform =
+        staging.uniform && std::ranges::none_of(canonical.fields, [](const ir::ProgramField& field) {
+          return ir::is_strip(*field.decl);
+        });
+  }
+  std::optional<std::tuple<Executable, plan::Plan, double>> best;
+  std::exception_ptr refusal;
+  for (const bool lists : {false, true}) {
+    staging.lists_points = lists;
+    if (lists && (standalone || !staging.uniform || binding.window || binding.lists.empty() ||
+                  staged(staging)->program.point_lists.empty()))
+      break;
+    try {
+      auto other = best_placement(binding, steps, schedule, staging, adjust);
+      // Lists only add work, unless they let more stages or steps share a pass.
+      if (!best || (shares_passes(std::get<1>(other), *std::get<0>(other).staged) &&
+                    std::get<2>(other) < std::get<2>(*best)))
+        best = std::move(other);
+    } catch (const ScheduleError&) {
+      refusal = std::current_exception();
+    }
+  }
+  if (!best) std::rethrow_exception(refusal);
+  auto& [executable, plan, price] = *best;
+  executable.source =
+      lower({*executable.staged, executable.problem, schedule, options.target, options.math}, plan);
+  return std::move(executable);
 }
 
 Executable Compiled::build(const Binding& binding, std::int64_t steps, const Schedule& schedule,
@@ -240,8 +309,7 @@ std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Bi
                                                                         const LaunchOptions& launch) {
   Executable first;
   Binding own;
-  std::tie(first, own) =
-      describe(binding, steps, placements(canonical, options.target, options.schedule).front());
+  std::tie(first, own) = describe(binding, steps, staging_for(binding));
   first.problem.own_launch = launch.block || launch.grid;
   const auto with_binding = [&](const std::shared_ptr<const Executable>& executable) {
     const passes::Staged& staged = *executable->staged;
@@ -251,11 +319,12 @@ std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Bi
   };
   {
     const std::scoped_lock lock(mutex_);
-    const auto known = std::ranges::find(
-        variants_, first.problem, [](const auto& entry) -> const plan::Problem& { return entry.first; });
+    const auto known = std::ranges::find_if(variants_, [&](const Variant& entry) {
+      return entry.staged == first.staged && entry.problem == first.problem;
+    });
     if (known != variants_.end()) {
       variants_.splice(variants_.begin(), variants_, known);
-      return with_binding(known->second);
+      return with_binding(known->executable);
     }
   }
   std::optional<Executable> executable;
@@ -272,7 +341,7 @@ std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Bi
       executable ? std::move(*executable)
                  : build(binding, steps, options.schedule, first.problem.own_launch));
   const std::scoped_lock lock(mutex_);
-  variants_.emplace_front(first.problem, shared);
+  variants_.push_front({first.staged, first.problem, shared});
   if (variants_.size() > kRememberedVariants) variants_.pop_back();
   return with_binding(shared);
 }

@@ -38,9 +38,10 @@ class Compiled {
   std::pair<std::shared_ptr<const Executable>, Binding> variant(const Binding& binding, std::int64_t steps,
                                                                 const LaunchOptions& launch = {});
   /// Plans the program with each placement of its values, and prints the best. It is not compiled and not
-  /// remembered. `adjust` adds to each problem what the binding does not say.
+  /// remembered. `adjust` adds to each problem what the binding does not say. Source that is `standalone`
+  /// gets no forms that need the runtime.
   [[nodiscard]] Executable choose(const Binding& binding, std::int64_t steps, const Schedule& schedule,
-                                  const std::function<void(plan::Problem&)>& adjust);
+                                  const std::function<void(plan::Problem&)>& adjust, bool standalone = false);
   /// Whether runs of these lengths share their code.
   [[nodiscard]] bool is_many(std::int64_t steps) const;
   /// Drops the variants, so that a new tuning record is seen.
@@ -62,16 +63,28 @@ class Compiled {
   const std::shared_ptr<Compiled> earlier_steps;
 
  private:
-  std::shared_ptr<const passes::Staged> staged(bool uniform, std::optional<passes::Prices> prices);
+  std::shared_ptr<const passes::Staged> staged(const passes::Staging& staging);
+  /// What the arrays allow, with the likeliest placement.
+  [[nodiscard]] passes::Staging staging_for(const Binding& binding) const;
+  /// The plan with the best placement, and its time with the charges for what it stores.
+  std::tuple<Executable, plan::Plan, double> best_placement(
+      const Binding& binding, std::int64_t steps, const Schedule& schedule, passes::Staging staging,
+      const std::function<void(plan::Problem&)>& adjust);
   /// The problem for one placement, and the binding of its staged program.
   std::pair<Executable, Binding> describe(const Binding& binding, std::int64_t steps,
-                                          std::optional<passes::Prices> prices);
+                                          const passes::Staging& staging);
   Executable build(const Binding& binding, std::int64_t steps, const Schedule& schedule, bool own_launch);
 
   system::Mutex mutex_;
-  std::map<std::pair<bool, std::optional<passes::Prices>>, std::shared_ptr<const passes::Staged>> staged_;
-  /// The most recently used come first, each with the problem that it was asked for.
-  std::list<std::pair<plan::Problem, std::shared_ptr<const Executable>>> variants_;
+  std::map<passes::Staging, std::shared_ptr<const passes::Staged>> staged_;
+  struct Variant {
+    /// What it was asked for.
+    std::shared_ptr<const passes::Staged> staged;
+    plan::Problem problem;
+    std::shared_ptr<const Executable> executable;
+  };
+  /// The most recently used come first.
+  std::list<Variant> variants_;
 };
 
 /// Whether all arrays of one rank, lists aside, have one shape and the origin 0.

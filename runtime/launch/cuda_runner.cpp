@@ -41,7 +41,8 @@ class CudaRunner final : public Runner {
           threads.x = plan::round_up(threads.x, 32 / std::gcd(threads.y * threads.z, 32));
         hold_partials(*launch, call.geometry.grid.product());
       }
-      const plan::CellsForm cells = binding().cells[launch->assignments.back()].form();
+      plan::CellsForm cells = binding().cells[launch->assignments.back()].form();
+      if (launch->whole_pass) cells.box.high[0] = depth();
       if (!launch->each_order.empty()) {
         if (setting.launch.grid)
           throw ScheduleError("a statement with computed indices takes no manual grid");

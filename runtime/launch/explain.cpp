@@ -145,7 +145,18 @@ std::string plan_text(const Compiled& compiled, const Binding& binding, const Ex
       rebind(executable.staged->program, executable.staged->regions, compiled.canonical, binding);
   std::size_t shown = 0;
   for (const KernelLaunch& launch : source.launches) {
-    const plan::CellsForm cells = own.cells[launch.assignments.back()].form();
+    const auto size = [&](int assignment) {
+      return own.cells[assignment].list ? 0 : own.cells[assignment].box.cells();
+    };
+    // Of the stages that write fields, the one with the most cells stands for the group.
+    int main = launch.assignments.back();
+    for (const int assignment : launch.assignments) {
+      if (!executable.staged->program.assignments[assignment].field->options.temp &&
+          size(assignment) > size(main))
+        main = assignment;
+    }
+    plan::CellsForm cells = own.cells[main].form();
+    if (launch.whole_pass && !cells.box.empty()) cells.box.high[0] = source.depth;
     if (launch.finishes) {
       text += fmt::format("  {}\n", launch.description);
       shown += gpu ? 1 : 0;

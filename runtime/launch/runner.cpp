@@ -5,21 +5,6 @@
 #include "launch/explain.hpp"
 
 namespace stencilc::runtime {
-namespace {
-
-/// In loop order, and sorted so that neighbours in memory are neighbours in the list.
-Array upload_list(const std::vector<std::int64_t>& list, const Dims& order, const Options& options) {
-  std::vector<Dims> cells;
-  for (std::size_t at = 0; at < list.size(); at += order.size())
-    cells.push_back(plan::in_order(Dims(std::span(&list[at], order.size())), order));
-  std::ranges::sort(cells);
-  std::vector<std::int64_t> flat;
-  for (const Dims& cell : cells) flat.insert(flat.end(), cell.begin(), cell.end());
-  return Array::copy_of(View(flat.data(), {std::ssize(cells), order.size()}), Device::of(options.target),
-                        options.context);
-}
-
-}  // namespace
 
 std::unique_ptr<Runner> Runner::make(std::shared_ptr<const Executable> executable, Binding binding,
                                      const Options& options, const LaunchOptions& launch,
@@ -37,11 +22,13 @@ Runner::Runner(const Setting& setting)
       arrays_(executable_->staged->program, executable_->source.buffers, binding_, setting.options, stream_,
               setting.owned) {
   for (const KernelLaunch& launch : executable_->source.launches) {
-    const Cells& cells = binding_.cells[launch.assignments.front()];
     const auto is_empty = [&](int assignment) { return binding_.cells[assignment].box.empty(); };
     if (std::ranges::all_of(launch.assignments, is_empty)) continue;
     launches_.push_back(&launch);
-    lists_.push_back(cells.list ? upload_list(*cells.list, launch.order, setting.options) : Array());
+    std::vector<DeviceList>& lists = lists_.emplace_back();
+    for (const int assignment : launch.assignments)
+      lists.push_back(upload_list(binding_.cells[assignment], launch.order, launch.skewed || launch.pipelined,
+                                  setting.options));
     if (launch.sites.empty() || fault_.data() != nullptr) continue;
     fault_ = Array::for_stream(Type::u8, {sizeof(sc_abi::Fault)}, device_, stream_, context_);
     clear_fault();
@@ -142,6 +129,13 @@ void Runner::fill_blocks() {
   }
 }
 
+void Runner::take(const Passes& passes) {
+  for (std::size_t i = 0; i < blocks_.size(); ++i) {
+    if (launches_[i % launches_.size()]->whole_pass) blocks_[i].box().high[0] = passes.steps_each;
+  }
+  advance(passes);
+}
+
 void Runner::set_parameters(const std::vector<std::vector<std::uint64_t>>& params) {
   std::ranges::copy(params, binding_.params.begin());
   fill_blocks();
@@ -159,7 +153,7 @@ void Runner::take_stretch(Passes pass, std::size_t stretch) {
   for (std::size_t i = 0, finished = 0; i < launches_.size() && finished <= stretch; ++i) {
     if (launches_[i]->finishes) (finished++ < stretch ? pass.first_launch : pass.stop_launch) = i + 1;
   }
-  if (pass.first_launch < launches_.size()) advance(pass);
+  if (pass.first_launch < launches_.size()) take(pass);
 }
 
 std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
@@ -183,7 +177,7 @@ std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
     }
   };
   for (bool going = true; going && !batches.empty();) {
-    advance(batches.next());
+    take(batches.next());
     if (!progress) continue;
     pace();
     if (!batches.slow()) batches.grow();
@@ -205,7 +199,7 @@ std::vector<GroupTime> Runner::profile(std::int64_t first_step, std::int64_t ste
       std::tie(pass.first_launch, pass.stop_launch) = std::pair(i, i + 1);
       synchronize(device_, stream_, context_);
       const auto start = std::chrono::steady_clock::now();
-      advance(pass);
+      take(pass);
       synchronize(device_, stream_, context_);
       times[i].seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }

@@ -101,6 +101,8 @@ class Runner : public Stepper {
     return {first_step, steps, executable_->source.depth, short_passes_are_cheap(),
             executable_->source.rotates_each_step};
   }
+  /// Tells the launches that serve a whole pass how long it is, and advances.
+  void take(const Passes& passes);
   void fill_blocks();
   void clear_fault();
 
@@ -115,7 +117,7 @@ class Runner : public Stepper {
   /// Only if some kernel checks indices.
   Array fault_;
   std::vector<const KernelLaunch*> launches_;
-  std::vector<Array> lists_;
+  std::vector<std::vector<DeviceList>> lists_;
   std::vector<ArgumentBlock> blocks_;
 };
 

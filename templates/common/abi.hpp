@@ -4,7 +4,7 @@
 // Axes are in loop order: the slowest first, the fastest last.
 namespace sc_abi {
 
-[[maybe_unused]] constexpr int kVersion = 2;
+[[maybe_unused]] constexpr int kVersion = 3;
 constexpr int kMaxRank = 6;
 constexpr int kMaxComponentAxes = 3;
 
@@ -14,7 +14,14 @@ struct Field {
   long long extent[kMaxRank];
   long long stride[kMaxRank];  // In elements.
   long long component_stride[kMaxComponentAxes];
+  long long step_stride;                 // Of a view that moves on with the steps.
   unsigned long long fill[kMaxRank][2];  // The bits of each side's constant border.
+};
+
+// A cell of a list: how far along its row of the hull it lies, and its entry in the tables.
+struct Listed {
+  int x;
+  int entry;
 };
 
 // Every `step`th cell of [low, high), in whole-array coordinates.
@@ -23,6 +30,11 @@ struct Box {
   long long high[kMaxRank];
   long long step[kMaxRank];
   long long parity;  // Of the sum of the coordinates, or -1 for any.
+  long long period;  // The statement runs in the steps whose numbers are multiples of this.
+  // For a list within a pass, whose hull the box is. Row r of the box has the cells [rows[r], rows[r + 1]),
+  // by ascending x.
+  const int* rows;
+  const Listed* cells;
 };
 
 // The first bad index that a run has met.

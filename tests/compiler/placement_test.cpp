@@ -11,7 +11,7 @@ namespace {
 sc::passes::Staged placed(const std::string& text, sc::passes::Prices prices = {10, 60}) {
   const sc::ir::Program canonical =
       sc::passes::canonical(sc::Program::parse(text).ir(), sc::Math::reproducible);
-  return sc::stage_program(canonical, sc::analysis::infer_regions(canonical), prices, true);
+  return sc::stage_program(canonical, sc::analysis::infer_regions(canonical), {prices});
 }
 
 /// How often a cell does this operation, in all stages.

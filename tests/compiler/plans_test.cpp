@@ -77,7 +77,7 @@ TEST_CASE("a schedule that is illegal or does not fit names its limit") {
   CHECK_THROWS_WITH(plan(heat("f32", 2), cpu_machine().options("depth=65")), says("from 1 to 64"));
   CHECK_THROWS_WITH(plan(heat("f32", 2), cpu_machine().options("indexing=flat")),
                     says("for the cuda target"));
-  CHECK_THROWS_WITH(plan("field u, v: f32[2D]\nv = u.at(0, index(1))", cpu_machine().options("depth=2")),
+  CHECK_THROWS_WITH(plan("field u, v: f32[2D]\nv = u.at(0, index(1) // 2)", cpu_machine().options("depth=2")),
                     says("a depth of 2 cannot be had"));
   CHECK_THROWS_WITH(plan(heat("f64", 2), hopper("depth=40,lanes=8")), says("registers"));
   CHECK_THROWS_WITH(plan(heat("f32", 3), hopper("depth=2,block=32x64")), says("at most 1024 threads"));

@@ -12,7 +12,7 @@ using plan::Dataflow;
 Dims written_shape(const plan::Request& request, int rank) {
   for (const passes::Stage& stage : request.staged.stages) {
     for (const passes::Store& store : stage.stores) {
-      if (stage.rank == rank && !request.options(store.field).temp)
+      if (stage.rank == rank && !request.options(store.field).temp && !request.is_off_grid(store.field))
         return request.problem.arrays[store.field].shape.sub(0, rank);
     }
   }
@@ -39,6 +39,25 @@ void widen_temps(const plan::Request& request, plan::Buffers& buffers) {
   }
 }
 
+int direct_width(const plan::Request& request, const plan::Buffers& buffers, int field, int x, int lanes) {
+  const ir::ProgramField& own = request.field(field);
+  if (!own.decl->varies_along(x) || (own.decl->view && analysis::has_border(own.borders[x]))) return 1;
+  const int size = size_of(own.decl->options.type);
+  std::int64_t bits = lanes | 16 / size;
+  for (const plan::ArrayForm* form : buffers.forms_of(field))
+    bits |= pack_of(*form, size, x) | form->origin[x];
+  if (const auto& view = own.decl->view; view && view->time_axis() >= 0)
+    bits |=
+        request.problem.arrays[request.staged.program.field_index(view->array)].strides[view->time_axis()];
+  return static_cast<int>(bits & -bits);
+}
+
+double array_share(const plan::Request& request, int field, double cells) {
+  if (!request.is_off_grid(field)) return 1;
+  const Dims shape = request.problem.arrays[field].shape.sub(0, request.options(field).rank);
+  return std::min(static_cast<double>(shape.product()) / std::max(cells, 1.0), 1.0);
+}
+
 void add_spares(const plan::Request& request, Dataflow& flow, plan::Buffers& buffers) {
   for (int field = 0; field < std::ssize(request.problem.arrays); ++field) {
     const FieldOptions& options = request.options(field);
@@ -47,8 +66,9 @@ void add_spares(const plan::Request& request, Dataflow& flow, plan::Buffers& buf
     });
     if (changing == 0) continue;
     // A pass writes every cell of the components that change.
-    const Dims none = Dims::filled(options.rank, 0);
-    const Dims all = request.problem.arrays[field].shape.sub(0, options.rank);
+    const Dims& none = request.problem.arrays[field].origin;
+    Dims all = none;
+    for (int axis = 0; axis < options.rank; ++axis) all[axis] += request.problem.arrays[field].shape[axis];
     buffers.add_spare(
         field,
         {none, changing == options.components.product() ? all : none, Dims::filled(options.rank, 1), {}});

@@ -47,6 +47,16 @@ void add_spares(const plan::Request& request, plan::Dataflow& flow, plan::Buffer
 /// Takes the memory from the temps that never leave the chip.
 void free_temps(const plan::Request& request, const plan::Dataflow& flow, plan::Buffers& buffers);
 
+/// The cells of a view or a strip that a thread with so many lanes along axis `x` can load as one word.
+int direct_width(const plan::Request& request, const plan::Buffers& buffers, int field, int x, int lanes);
+/// The share of a box of cells that a field's array has cells for, from 0 to 1.
+double array_share(const plan::Request& request, int field, double cells);
+
+/// The same flow for the faces of the grid and for its interior, each with the strips that matter there over
+/// `depth` steps. Empty if no interior is left.
+std::vector<plan::Dataflow> split_at_strips(const plan::Buffers& buffers, const plan::Dataflow& flow,
+                                            int depth);
+
 /// The queues and tasks of `depth` steps. Loads are issued `prefetch` turns before they are needed, and if
 /// `staged`, go through shared memory.
 plan::Pipeline unroll_steps(const plan::Dataflow& flow, int depth, int prefetch, bool staged);

@@ -1,6 +1,8 @@
 // Finds out whether some stages can run as one pipeline, and what flows between them.
 #include <fmt/format.h>
 
+#include <climits>
+
 #include "analysis/bounds.hpp"
 #include "backends/cuda/cuda.hpp"
 #include "ir/program.hpp"
@@ -18,6 +20,9 @@ using plan::kY;
 using plan::kZ;
 using plan::Triple;
 
+/// A stage that has less than one in so many cells is a patch.
+constexpr std::int64_t kPatchRatio = 4;
+
 class Finder {
  public:
   /// With `spares`, the stages may overwrite what they read at offsets; without, they are part of a nest.
@@ -34,8 +39,15 @@ class Finder {
   std::string find() {
     if (std::string why = check_stages(); !why.empty()) return why;
     if (std::string why = choose_axes(); !why.empty()) return why;
+    for (const Stage& stage : stages_) {
+      for (const Read& read : stage.reads) {
+        if (read.pending() && writers(before_, read.field) > 0)
+          return fmt::format("'{}' is written both here and elsewhere", name(read.field));
+      }
+    }
     for (const Stage& stage : stages_) add_stage(stage);
     for (const auto& [component, value] : latest_) {
+      if (flow.values[value].direct) continue;
       if (!request_.options(component.first).temp || is_used(after_, component.first))
         flow.values[value].destination = buffers_.destination[component.first];
       const auto input = flow.versions.find({component.first, component.second, 0});
@@ -112,11 +124,12 @@ class Finder {
     const auto is_empty = [&](const Stage& stage) { return box(stage).empty(); };
     for (const Stage& stage : stages_) {
       if (stage.rank != stages_[0].rank) return "the fields differ in rank";
-      if (request_.problem.cells[stage.assignment].listed || box(stage).step != Dims::filled(stage.rank, 1))
-        return "a region has steps or is a list";
+      const plan::CellsForm& cells = request_.problem.cells[stage.assignment];
+      if (box(stage).step != Dims::filled(stage.rank, 1)) return "a region has steps";
+      if (cells.listed && !(spares_ && cells.has_row_table())) return "a region is a list";
       if (!spares_ && box(stage).parity) return "a region has a parity";
       for (const Read& read : stage.reads) {
-        if (!request_.options(read.field).temp)
+        if (!request_.options(read.field).temp && !request_.is_off_grid(read.field))
           shape_ = request_.problem.arrays[read.field].shape.sub(0, stage.rank);
       }
       const bool derived = request_.staged.regions.footprints[stage.assignment].domain.derived;
@@ -132,7 +145,8 @@ class Finder {
           return fmt::format("the temp '{}' has a shape of its own", name(store.field));
         if (options.temp && (request_.staged.regions.touched(store.field) || is_used(before_, store.field)))
           return fmt::format("the temp '{}' is an array", name(store.field));
-        if (!options.temp) shape_ = request_.problem.arrays[store.field].shape.sub(0, stage.rank);
+        if (!options.temp && !request_.is_off_grid(store.field))
+          shape_ = request_.problem.arrays[store.field].shape.sub(0, stage.rank);
       }
     }
     return shape_.empty() ? "no field is read or written" : "";
@@ -144,7 +158,7 @@ class Finder {
     int first_moved = rank - 1;
     for (const Stage& stage : stages_) {
       for (const Read& read : stage.reads) {
-        for (int i = 0; i < rank; ++i) {
+        for (int i = 0; i < rank && !request_.field(read.field).decl->view; ++i) {
           const int axis = static_cast<int>(flow.order[i]);
           const std::int64_t reach = std::max(-read.low[axis], read.high[axis]);
           if (reach > kWarp)
@@ -159,21 +173,53 @@ class Finder {
     for (int which = kZ; which <= kX; ++which)
       flow.extent.at(which) = flow.axes.at(which) < 0 ? 1 : shape_[flow.axis(which)];
     flow.batch = shape_.product() / (flow.extent[kZ] * flow.extent[kY] * flow.extent[kX]);
+    flow.shape = shape_;
+    flow.parts = {{{}, flow.extent}};
     return "";
+  }
+
+  /// A strip gets a queue only if it changes, and a view only if it is read just like a field of the grid.
+  [[nodiscard]] bool is_direct(int field) const {
+    const ir::FieldDecl& decl = *request_.field(field).decl;
+    if (!decl.view) return request_.is_strip(field) && (!spares_ || writers(stages_, field) == 0);
+    const plan::ArrayForm& form = request_.problem.arrays[field];
+    bool like_field = decl.view->time_axis() < 0 && form.strides[flow.axis(kX)] == 1;
+    for (int i = 0; i < flow.order.size(); ++i) {
+      const int axis = static_cast<int>(flow.order[i]);
+      const bool moves = std::ranges::count(flow.axes, i) > 0;
+      like_field =
+          like_field &&
+          (decl.varies_along(axis) ? form.origin[axis] == 0 && form.shape[axis] == shape_[axis] : !moves);
+      for (const Stage& stage : stages_) {
+        for (const Read& read : stage.reads)
+          like_field = like_field && (read.field != field || (read.low[axis] == 0 && read.high[axis] == 0));
+      }
+    }
+    return !like_field;
   }
 
   /// A value that is read before any stage has made it is an input.
   int value_of(int field, int component, int version, bool made = false) {
     const auto [known, fresh] =
         flow.versions.try_emplace({field, component, version}, static_cast<int>(flow.values.size()));
-    if (fresh) flow.values.push_back({field, component, !made});
+    if (fresh) {
+      const bool direct = is_direct(field);
+      flow.values.push_back({.field = field,
+                             .component = component,
+                             .input = !made && !direct,
+                             .strip = request_.is_strip(field) && !direct,
+                             .direct = direct});
+    }
     return known->second;
   }
 
   /// Near an end, a mirror sends a read to the other side of the cell.
   void add_uses(Dataflow::Stage& own, const Read& read) {
-    const int value = value_of(read.field, read.component, is_made_here(read) ? read.version : 0);
+    const int value = read.pending()
+                          ? latest_.at({read.field, read.component})
+                          : value_of(read.field, read.component, is_made_here(read) ? read.version : 0);
     flow.versions[{read.field, read.component, read.version}] = value;
+    if (flow.values[value].direct) return;
     for (const Dims& offset : read.offsets) {
       std::vector<Triple> offsets{{}};
       for (int which = kZ; which <= kX; ++which) {
@@ -192,10 +238,12 @@ class Finder {
   }
 
   void add_stage(const Stage& stage) {
-    Dataflow::Stage& own =
-        flow.stages.emplace_back(Dataflow::Stage{.assignment = stage.assignment,
-                                                 .parity = box(stage).parity,
-                                                 .work = analysis::work_of(stage.values())});
+    const bool listed = request_.problem.cells[stage.assignment].listed.has_value();
+    const bool few = listed || kPatchRatio * box(stage).cells() < flow.cells();
+    Dataflow::Stage& own = flow.stages.emplace_back(Dataflow::Stage{.assignment = stage.assignment,
+                                                                    .parity = box(stage).parity,
+                                                                    .work = analysis::work_of(stage.values()),
+                                                                    .listed = listed});
     for (const Read& read : stage.reads) add_uses(own, read);
     for (const passes::Store& store : stage.stores) {
       if (buffers_.destination[store.field] < 0) continue;
@@ -206,23 +254,35 @@ class Finder {
       int previous = -1;
       if (const auto known = latest_.find({store.field, store.component}); known != latest_.end()) {
         if (!request_.staged.regions.footprints[stage.assignment].domain.derived) previous = known->second;
-      } else if (spares_ && !request_.options(store.field).temp &&
-                 (ever_read || writers(stages_, store.field) > 1 || own.parity ||
+      } else if (spares_ && !request_.options(store.field).temp && !is_direct(store.field) &&
+                 (ever_read || listed || request_.is_strip(store.field) ||
+                  writers(stages_, store.field) > 1 || own.parity ||
                   (store.next && keeps_old_values(store.field)))) {
         previous = value_of(store.field, store.component, 0);
       }
       if (previous >= 0) own.uses.push_back({previous, {}});
-      const int output = value_of(store.field, store.component,
-                                  store.next ? -static_cast<int>(flow.stages.size()) : store.version, true);
+      const int output =
+          value_of(store.field, store.component,
+                   store.next ? INT_MIN + static_cast<int>(flow.stages.size()) : store.version, true);
       flow.values[output].previous = previous;
       own.outputs.push_back(latest_[{store.field, store.component}] = output);
     }
+    const auto all = [&](auto has) {
+      return !own.outputs.empty() &&
+             std::ranges::all_of(own.outputs, [&](int output) { return has(flow.values[output]); });
+    };
+    own.patch = all([&](const Dataflow::Value& value) {
+      return value.direct || value.strip || (few && value.previous >= 0);
+    });
+    own.rare = own.patch && few;
+    if (own.patch) patches_.insert(&stage);
   }
 
   template <class Check>
   std::string first_problem(Check check) const {
     for (const Stage& stage : stages_) {
       for (const Read& read : stage.reads) {
+        if (request_.is_off_grid(read.field)) continue;
         if (std::string why = check(stage, read); !why.empty()) return why;
       }
     }
@@ -246,9 +306,15 @@ class Finder {
     const bool periodic = flow.periodic.at(which);
     for (const Stage& stage : stages_) {
       const bool derived = request_.staged.regions.footprints[stage.assignment].domain.derived;
+      for (const Read& read : periodic ? std::span(stage.reads) : std::span<const Read>()) {
+        // Tiles find the other end of the axis past each end, where a strip has zeros.
+        if (request_.is_strip(read.field) && crosses(stage, read))
+          return fmt::format("axis {} wraps, but not for '{}'", axis, name(read.field));
+      }
       if (periodic && box(stage).parity && n % 2 != 0)
         return fmt::format("axis {} wraps after an odd number of cells, and a region has a parity", axis);
-      if (periodic && (derived ? uses_index_ : box(stage).low[axis] != 0 || box(stage).high[axis] != n)) {
+      if (periodic && !patches_.contains(&stage) &&
+          (derived ? uses_index_ : box(stage).low[axis] != 0 || box(stage).high[axis] != n)) {
         return fmt::format("axis {} wraps, but a region does not span it exactly", axis);
       }
     }
@@ -291,6 +357,7 @@ class Finder {
   bool spares_;
   bool many_steps_;
   bool uses_index_ = false;
+  std::set<const Stage*> patches_;
   Dims shape_;
   std::map<std::pair<int, int>, int> latest_;
 };

@@ -56,13 +56,19 @@ class PipelineModel {
                 const Dataflow& flow)
       : request_(request), machine_(machine), buffers_(buffers), flow_(flow) {
     for (const Dataflow::Value& value : flow.values) {
-      element_ = std::max(element_, size_of(request.options(value.field).type));
-      pass_bytes_ += value.input || value.result() ? size_of(request.options(value.field).type) : 0;
+      if (value.direct) continue;
+      const int size = size_of(request.options(value.field).type);
+      element_ = std::max(element_, size);
+      pass_bytes_ += value.input || value.result()
+                         ? size * array_share(request, value.field, static_cast<double>(flow.cells()))
+                         : 0;
+      strip_arrays_ += value.strip && (value.input || value.result()) ? 1 : 0;
+      if (value.strip) continue;
       if (value.input) slots_.push_back(value.field);
       if (value.result()) slots_.push_back(value.destination);
     }
     for (const Dataflow::Stage& stage : flow.stages) {
-      instructions_ += stage.work.instructions;
+      instructions_ += stage.rare ? 0 : stage.work.instructions;
       divides_ = divides_ || stage.work.divisions > 0;
     }
   }
@@ -80,7 +86,7 @@ class PipelineModel {
       return "a row that wraps is shorter than a thread's lanes";
     find_assumptions(pipeline);
     const auto is_narrow = [&](const Queue& queue) {
-      return queue.task < 0 && bytes_of(queue) * pipeline.pack < 4;
+      return queue.task < 0 && !flow_.values[queue.value].strip && bytes_of(queue) * pipeline.pack < 4;
     };
     if (pipeline.staged > 0 && std::ranges::any_of(pipeline.queues, is_narrow))
       return "a copy to shared memory takes at least four bytes";
@@ -117,13 +123,13 @@ class PipelineModel {
     // Unrolling turns the queues' shifts into new names for the same registers.
     const std::int64_t turn = instructions_ * shape.lanes * shape.rows * pipeline.depth;
     const int longest = std::ranges::max(pipeline.queues, {}, &Queue::planes).planes;
-    pipeline.unroll = turn > kLongestCopiedTurn                 ? 0
-                      : flow_.axes[kZ] < 0                      ? 1
-                      : flow_.has_y() || turn > 400 || divides_ ? 2
-                      : longest > 8                             ? 4
-                                                                : 6;
+    pipeline.unroll = turn > kLongestCopiedTurn || strip_arrays_ > 0 ? 0
+                      : flow_.axes[kZ] < 0                           ? 1
+                      : flow_.has_y() || turn > 400 || divides_      ? 2
+                      : longest > 8                                  ? 4
+                                                                     : 6;
     for (Pipeline::Task& task : pipeline.tasks) {
-      task.skips = busy_warps(pipeline, task) < shape.warps &&
+      task.skips = !flow_.stages[task.stage].patch && busy_warps(pipeline, task) < shape.warps &&
                    flow_.stages[task.stage].work.instructions * shape.lanes * shape.rows >= kWorthABranch;
     }
     choose_chunk(pipeline);
@@ -162,10 +168,12 @@ class PipelineModel {
   [[nodiscard]] double turn_instructions(const Pipeline& pipeline) const {
     constexpr double kLoop = 14;
     constexpr double kExchange = 3;
+    constexpr double kPatchTest = 6;
     const double own = pipeline.lanes * pipeline.rows;
     // An address and a load or a store, and more for the way through shared memory.
     double count =
         kLoop + static_cast<double>(slots_.size()) * (pipeline.staged > 0 ? 5 : 1.5) * own / pipeline.pack;
+    count += kPatchTest * strip_arrays_ * own / pipeline.pack;
     for (const Queue& queue : pipeline.queues) {
       const int ends = queue.reach_low[kY] + queue.reach_high[kY];
       count +=
@@ -175,7 +183,16 @@ class PipelineModel {
     }
     for (const Pipeline::Task& task : pipeline.tasks) {
       // In 3D every cell is tested for its region.
-      const double cell = issue_slots(flow_.stages[task.stage].work) + (flow_.has_y() ? 2 : 0);
+      const Dataflow::Stage& stage = flow_.stages[task.stage];
+      const double cell = issue_slots(stage.work) + (flow_.has_y() ? 2 : 0);
+      if (stage.patch) {
+        const plan::CellsForm& cells = request_.problem.cells[stage.assignment];
+        const auto share = static_cast<double>(cells.listed.value_or(cells.box.cells())) /
+                           static_cast<double>(flow_.cells()) /
+                           static_cast<double>(request_.staged.program.assignments[stage.assignment].period);
+        count += (strip_arrays_ > 0 ? kPatchTest : 0) + std::min(2 * share, 1.0) * (cell + kPatchTest) * own;
+        continue;
+      }
       count += cell * own * (task.skips ? busy_warps(pipeline, task) : pipeline.warps) / pipeline.warps;
     }
     return count;
@@ -193,7 +210,9 @@ class PipelineModel {
       // Neighbours' cells stay until the last read at an offset, which in a star is also the first.
       const int corners = queue.age_xy >= 0 ? queue.oldest_y - queue.age_xy : 0;
       kept +=
-          words(queue) * (own * (queue.planes - (queue.task < 0 ? pipeline.staged : 1)) +
+          words(queue) * (own * (queue.planes - (queue.task >= 0    ? 1
+                                                 : is_staged(queue) ? pipeline.staged
+                                                                    : 0)) +
                           sides * pipeline.rows * (queue.oldest_x - queue.age_x) +
                           ends * pipeline.lanes * (queue.oldest_y - queue.age_y) + sides * ends * corners);
       most_passing =
@@ -207,6 +226,9 @@ class PipelineModel {
  private:
   [[nodiscard]] int bytes_of(const Queue& queue) const {
     return size_of(request_.options(flow_.values[queue.value].field).type);
+  }
+  [[nodiscard]] bool is_staged(const Queue& queue) const {
+    return queue.task < 0 && !flow_.values[queue.value].strip;
   }
   [[nodiscard]] int words(const Queue& queue) const { return std::max(bytes_of(queue) / 4, 1); }
 
@@ -235,7 +257,7 @@ class PipelineModel {
         pipeline.exchange_bytes +
         (pipeline.packed ? 0 : std::int64_t{pipeline.warps} * kWarp * pipeline.lanes * element_);
     for (Queue& queue : pipeline.queues) {
-      if (pipeline.staged == 0 || queue.task >= 0) continue;
+      if (pipeline.staged == 0 || !is_staged(queue)) continue;
       queue.staging_place = pipeline.shared_bytes;
       pipeline.shared_bytes += std::int64_t{pipeline.staged + 1} * pipeline.warps * pipeline.rows * kWarp *
                                pipeline.lanes * bytes_of(queue);
@@ -246,7 +268,8 @@ class PipelineModel {
   [[nodiscard]] bool has_mirror() const {
     return flow_.has_y() && std::ranges::any_of(flow_.values, [&](const Dataflow::Value& value) {
              const Sides<Border>& sides = request_.field(value.field).borders[flow_.axis(kX)];
-             return analysis::is_mirror(sides.low.mode) || analysis::is_mirror(sides.high.mode);
+             return !value.direct &&
+                    (analysis::is_mirror(sides.low.mode) || analysis::is_mirror(sides.high.mode));
            });
   }
 
@@ -255,11 +278,12 @@ class PipelineModel {
     const int axis = flow_.axis(which);
     const auto whole = [&](const Dataflow::Stage& stage) {
       const analysis::Box& box = request_.problem.cells[stage.assignment].box;
-      return box.low[axis] == 0 && box.high[axis] == flow_.extent.at(which);
+      return stage.patch || (box.low[axis] == 0 && box.high[axis] == flow_.extent.at(which));
     };
     const auto constant = [&](const Dataflow::Value& value) {
       const Sides<Border>& sides = request_.field(value.field).borders[axis];
-      return sides.low.mode == BorderMode::constant || sides.high.mode == BorderMode::constant;
+      return !request_.is_off_grid(value.field) &&
+             (sides.low.mode == BorderMode::constant || sides.high.mode == BorderMode::constant);
     };
     return std::ranges::all_of(flow_.stages, whole) && std::ranges::none_of(flow_.values, constant);
   }
@@ -276,18 +300,23 @@ class PipelineModel {
         pipeline.packed = pipeline.packed && pack_of(*form, size_of(options.type), flow_.axis(kX)) >= pack;
         pipeline.unit_stride = pipeline.unit_stride && form->strides[flow_.axis(kX)] == 1;
         pipeline.wide_offsets = pipeline.wide_offsets || needs_wide_offsets(*form);
-        const Dims own = form->strides.sub(0, options.rank);
+        const Dims own =
+            plan::in_order(form->strides, flow_.order).sub(std::max(flow_.axes[kZ], 0), options.rank);
         pipeline.same_strides = pipeline.same_strides && strides.value_or(own) == own;
         strides = own;
       }
     }
+    for (const Dataflow::Value& value : flow_.values)
+      pipeline.wide_offsets = pipeline.wide_offsets || (request_.is_off_grid(value.field) &&
+                                                        needs_wide_offsets(buffers_.slots[value.field].form));
     pipeline.packed = pipeline.packed && pipeline.unit_stride;
     pipeline.pack = pipeline.packed ? pack : 1;
   }
 
   /// Long chunks waste less on warming up, but the last wave of blocks should be full.
   void choose_chunk(Pipeline& pipeline) const {
-    const std::int64_t n = flow_.extent[kZ];
+    std::int64_t n = 1;
+    for (const Dataflow::Part& part : flow_.parts) n = std::max(n, part.size(kZ));
     if (request_.schedule.chunk != 0) {
       pipeline.tile[kZ] = std::min(request_.schedule.chunk, n);
       return;
@@ -320,6 +349,7 @@ class PipelineModel {
   const Dataflow& flow_;
   std::vector<int> slots_;
   int element_ = 1;
+  int strip_arrays_ = 0;
   std::int64_t instructions_ = 0;
   bool divides_ = false;
   double pass_bytes_ = 0;

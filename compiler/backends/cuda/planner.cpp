@@ -29,7 +29,8 @@ std::string obstacle(const plan::Request& request) {
 /// Whether a stage computes a box of cells from fixed offsets.
 bool is_regular(const plan::Request& request, const Stage& stage) {
   const plan::CellsForm& cells = request.problem.cells[stage.assignment];
-  return !stage.irregular && !cells.listed && cells.box.step == Dims::filled(stage.rank, 1) &&
+  return !stage.irregular && (!cells.listed || cells.has_row_table()) &&
+         cells.box.step == Dims::filled(stage.rank, 1) &&
          std::ranges::none_of(stage.stores, [&](const passes::Store& store) {
            return request.field(store.field).decl->fold.has_value();
          });
@@ -76,8 +77,8 @@ class GroupPlanner {
         why.empty() ? spare_dataflow(request_, plan.buffers, span, depths.back() > 1, why) : std::nullopt;
     if (!flow) return std::nullopt;
     add_spares(request_, *flow, plan.buffers);
-    auto best = best_pipeline(request_, machine_, plan.buffers, *flow, depths, why);
-    if (!best) return std::nullopt;
+    std::vector<Group> pipelines = best_pipelines(span, plan.buffers, *flow, depths, why);
+    if (pipelines.empty()) return std::nullopt;
     free_temps(request_, *flow, plan.buffers);
     std::map<int, int> moved;
     for (const plan::Rotation& rotation : plan.buffers.rotations) {
@@ -85,16 +86,16 @@ class GroupPlanner {
       if (!stores(span, slot.field, true)) moved[rotation.slots[0]] = rotation.slots[1];
       // After a single step the new values must be copied home.
       if (request_.problem.many_steps) continue;
-      best->second.cycles += 2.0 * static_cast<double>(slot.form.shape.product()) *
-                             size_of(request_.options(slot.field).type) /
-                             (machine_.memory().bytes_per_cycle * machine_.cores);
+      pipelines.back().estimate.cycles += 2.0 * static_cast<double>(slot.form.shape.product()) *
+                                          size_of(request_.options(slot.field).type) /
+                                          (machine_.memory().bytes_per_cycle * machine_.cores);
     }
-    plan.depth = best->first.depth;
+    plan.depth = std::get<plan::Pipeline>(pipelines[0].traversal).depth;
     plan.rotates_each_step = false;
     for (const Nest& nest : nests_) {
       if (nest.last < span.first) add_nest(nest, plan);
     }
-    plan.groups.push_back({span.first, span.last, std::move(best->first), best->second});
+    plan.groups.insert(plan.groups.end(), pipelines.begin(), pipelines.end());
     const std::size_t later = plan.groups.size();
     for (const Nest& nest : nests_) {
       if (nest.first > span.last) add_nest(nest, plan);
@@ -116,7 +117,42 @@ class GroupPlanner {
     return spans;
   }
 
+  /// The stages that run in each step, and not once in a pass.
+  [[nodiscard]] Span step() const {
+    const auto is_once = [&](int stage) {
+      const std::optional<ir::Block>& block =
+          request_.staged.program.assignments[stages_[stage].assignment].block;
+      return block && block->whole_pass;
+    };
+    Span span{0, static_cast<int>(stages_.size()) - 1};
+    while (span.first < span.last && is_once(span.first)) ++span.first;
+    while (span.first < span.last && is_once(span.last)) --span.last;
+    return span;
+  }
+
  private:
+  /// One pipeline for the whole grid, or one for its interior and some for the faces with strips.
+  std::vector<Group> best_pipelines(Span span, const Buffers& buffers, const plan::Dataflow& flow,
+                                    const std::vector<int>& depths, std::string& why) const {
+    const auto pipelines = [&](const std::vector<plan::Dataflow>& flows, const std::vector<int>& own) {
+      Plan plan;
+      for (const plan::Dataflow& each : flows) {
+        auto best = best_pipeline(request_, machine_, buffers, each, own, why);
+        if (!best) return Plan();
+        plan.groups.push_back({span.first, span.last, std::move(best->first), best->second});
+      }
+      return plan;
+    };
+    Plan best = pipelines({flow}, depths);
+    if (std::ranges::none_of(flow.values, &plan::Dataflow::Value::strip)) return best.groups;
+    for (const int depth : depths) {
+      Plan other = pipelines(split_at_strips(buffers, flow, depth), {depth});
+      if (other.groups.empty()) break;
+      if (best.groups.empty() || other.cycles() < best.cycles()) best = std::move(other);
+    }
+    return best.groups;
+  }
+
   [[nodiscard]] bool stores(Span span, int field, bool next) const {
     return std::any_of(&stages_[span.first], &stages_[span.last] + 1, [&](const Stage& stage) {
       return std::ranges::any_of(stage.stores, [&](const passes::Store& store) {
@@ -193,7 +229,7 @@ class GroupPlanner {
 Plan choose_plan(const plan::Request& request, const plan::Machine& machine) {
   const GroupPlanner planner(request, machine);
   if (request.staged.stages.empty()) return planner.in_place();
-  const Span step{0, static_cast<int>(request.staged.stages.size()) - 1};
+  const Span step = planner.step();
   const int asked = request.schedule.depth;
   const bool many = request.problem.many_steps;
   std::string why;

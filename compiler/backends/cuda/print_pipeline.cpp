@@ -18,11 +18,11 @@ std::string value_table(const plan::Request& request, const plan::Dataflow& flow
     std::pair fill(-1, -1);
     for (int axis = 0; axis < flow.order.size(); ++axis) {
       const Sides<Border>& sides = request.field(value.field).borders[flow.order[axis]];
-      const bool moves = std::ranges::count(flow.axes, axis) > 0;
+      const bool moves = !request.is_off_grid(value.field) && std::ranges::count(flow.axes, axis) > 0;
       if (moves && sides.low.mode == BorderMode::constant) fill = {axis, 0};
       if (moves && sides.high.mode == BorderMode::constant) fill = {axis, 1};
     }
-    table += fmt::format("    {{{}, {}, {}, {}, {}}},\n", value.input, value.previous,
+    table += fmt::format("    {{{}, {}, {}, {}, {}, {}}},\n", value.input, value.direct, value.previous,
                          value.result() ? arrays.argument(value.destination) : -1, fill.first, fill.second);
   }
   return table;
@@ -48,10 +48,16 @@ std::string tables(const plan::Request& request, const Pipeline& pipeline, codeg
   std::vector<int> outputs;
   std::vector<std::size_t> first_outputs;
   std::vector<int> parities;
+  std::array<std::vector<int>, 3> kinds;
+  std::vector<std::int64_t> periods;
   for (const plan::Dataflow::Stage& stage : flow.stages) {
     first_outputs.push_back(outputs.size());
     outputs.insert(outputs.end(), stage.outputs.begin(), stage.outputs.end());
     parities.push_back(stage.parity.value_or(-1));
+    periods.push_back(request.staged.program.assignments[stage.assignment].period);
+    kinds[0].push_back(stage.patch ? 1 : 0);
+    kinds[1].push_back(stage.rare ? 1 : 0);
+    kinds[2].push_back(stage.listed ? 1 : 0);
   }
   std::vector<std::string> wraps(flow.order.size(), "false");
   for (int which = kZ; which <= kX; ++which) {
@@ -62,37 +68,44 @@ std::string tables(const plan::Request& request, const Pipeline& pipeline, codeg
   std::string queue_of;
   for (const std::vector<int>& level : pipeline.queue_of)
     queue_of += fmt::format("    {{{}}},\n", listed(level));
-  const int some_array = std::ranges::find_if(flow.values, &plan::Dataflow::Value::result)->destination;
-  return codegen::render(
-      "cuda/queue_tables.in",
-      {{"depth", std::to_string(pipeline.depth)},
-       {"axes", listed(flow.axes)},
-       {"periodic", listed(flow.periodic)},
-       {"wraps", listed(wraps)},
-       {"halo_low", listed(pipeline.halo_low)},
-       {"halo_high", listed(pipeline.halo_high)},
-       {"step_reach", std::to_string(pipeline.step_reach)},
-       {"lead_in", std::to_string(pipeline.lead_in)},
-       {"first_lag", std::to_string(pipeline.first_lag)},
-       {"index", std::string(pipeline.wide_offsets ? "i64" : "i32")},
-       {"rows", std::to_string(pipeline.rows)},
-       {"warps", std::to_string(pipeline.warps)},
-       {"pack", std::to_string(pipeline.pack)},
-       {"margin", std::to_string(pipeline.margin)},
-       {"staged", std::to_string(pipeline.staged)},
-       {"unroll", std::to_string(pipeline.unroll)},
-       {"exchange_bytes", std::to_string(pipeline.exchange_bytes)},
-       {"packed", fmt::format("{}", pipeline.packed)},
-       {"unit_stride", fmt::format("{}", pipeline.unit_stride)},
-       {"strides_of", std::to_string(pipeline.same_strides ? arrays.argument(some_array) : -1)},
-       {"skips", listed(skips)},
-       {"covered", listed(pipeline.covered)},
-       {"values", value_table(request, flow, arrays)},
-       {"first_outputs", listed(first_outputs)},
-       {"outputs", listed(outputs)},
-       {"parities", listed(parities)},
-       {"queues", queue_table(request, pipeline)},
-       {"queue_of", queue_of}});
+  int strides_of = -1;
+  for (const plan::Dataflow::Value& value : flow.values) {
+    if (pipeline.same_strides && value.result() && !value.strip)
+      strides_of = arrays.argument(value.destination);
+  }
+  return codegen::render("cuda/queue_tables.in",
+                         {{"depth", std::to_string(pipeline.depth)},
+                          {"axes", listed(flow.axes)},
+                          {"periodic", listed(flow.periodic)},
+                          {"wraps", listed(wraps)},
+                          {"halo_low", listed(pipeline.halo_low)},
+                          {"halo_high", listed(pipeline.halo_high)},
+                          {"step_reach", std::to_string(pipeline.step_reach)},
+                          {"lead_in", std::to_string(pipeline.lead_in)},
+                          {"first_lag", std::to_string(pipeline.first_lag)},
+                          {"index", std::string(pipeline.wide_offsets ? "i64" : "i32")},
+                          {"rows", std::to_string(pipeline.rows)},
+                          {"warps", std::to_string(pipeline.warps)},
+                          {"pack", std::to_string(pipeline.pack)},
+                          {"margin", std::to_string(pipeline.margin)},
+                          {"staged", std::to_string(pipeline.staged)},
+                          {"unroll", std::to_string(pipeline.unroll)},
+                          {"exchange_bytes", std::to_string(pipeline.exchange_bytes)},
+                          {"packed", fmt::format("{}", pipeline.packed)},
+                          {"unit_stride", fmt::format("{}", pipeline.unit_stride)},
+                          {"strides_of", std::to_string(strides_of)},
+                          {"periods", listed(periods)},
+                          {"patches", listed(kinds[0])},
+                          {"rare", listed(kinds[1])},
+                          {"lists", listed(kinds[2])},
+                          {"skips", listed(skips)},
+                          {"covered", listed(pipeline.covered)},
+                          {"values", value_table(request, flow, arrays)},
+                          {"first_outputs", listed(first_outputs)},
+                          {"outputs", listed(outputs)},
+                          {"parities", listed(parities)},
+                          {"queues", queue_table(request, pipeline)},
+                          {"queue_of", queue_of}});
 }
 
 void describe(const Pipeline& pipeline, KernelLaunch& launch) {
@@ -108,6 +121,7 @@ void describe(const Pipeline& pipeline, KernelLaunch& launch) {
                   pipeline.rows == 1 ? "" : "s", pipeline.shared_bytes, fmt::join(tile, " by "));
   std::map<int, std::pair<int, int>> planes;
   for (const Pipeline::Queue& queue : pipeline.queues) {
+    if (flow.values[queue.value].direct) continue;
     auto& [registers, ring] = planes[flow.values[queue.value].field];
     registers = std::max(registers, queue.planes);
     ring = std::max(ring, queue.ring);
@@ -139,9 +153,24 @@ codegen::Kernel print_pipeline(const plan::Request& request, const plan::Buffers
   KernelLaunch& launch = kernel.launch;
   codegen::Sources arrays(buffers, launch.slots);
   std::vector<codegen::Source> sources;
-  sources.reserve(flow.values.size());
-  for (const plan::Dataflow::Value& value : flow.values)
-    sources.push_back({arrays.argument(value.field), value.field, value.component});
+  std::vector<int> widths;
+  for (const plan::Dataflow::Value& value : flow.values) {
+    sources.push_back({value.absent ? 0 : arrays.argument(value.field), value.field, value.component});
+    widths.push_back(
+        value.absent ? 0 : direct_width(request, buffers, value.field, flow.axis(kX), pipeline.pack));
+  }
+  for (const plan::Dataflow::Part& part : flow.parts) {
+    const Dims zeros = Dims::filled(flow.order.size(), 0);
+    analysis::Box& box =
+        launch.parts.emplace_back(analysis::Box{zeros, zeros, Dims::filled(zeros.size(), 1)});
+    for (int axis = 0; axis < zeros.size(); ++axis) box.high[axis] = flow.shape[axis];
+    for (int which = kZ; which <= kX; ++which) {
+      if (flow.axes.at(which) >= 0)
+        std::tie(box.low[flow.axis(which)], box.high[flow.axis(which)]) =
+            std::pair(part.low.at(which), part.high.at(which));
+    }
+  }
+  if (launch.parts.size() == 1 && launch.parts[0].cells() == flow.shape.product()) launch.parts.clear();
 
   std::string points;
   for (const plan::Dataflow::Stage& stage : flow.stages) {
@@ -160,8 +189,10 @@ codegen::Kernel print_pipeline(const plan::Request& request, const plan::Buffers
   launch.uses_step = kernel.needs.step;
   describe(pipeline, launch);
   std::string body = tables(request, pipeline, arrays);
-  body += codegen::render("cuda/queues.in") +
+  body += codegen::render("cuda/direct.in", {{"widths", listed(widths)}}) +
+          codegen::render("cuda/patches.in") + codegen::render("cuda/queues.in") +
           codegen::render("cuda/pipeline.in", {{"resident", std::to_string(pipeline.resident)},
+                                               {"parts", std::to_string(launch.parts.size())},
                                                {"element", std::to_string(pipeline.element)},
                                                {"may_halt", request.staged.regions.may_fail()},
                                                {"linkage", codegen::linkage(request)},

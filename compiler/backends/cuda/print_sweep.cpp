@@ -12,7 +12,7 @@ using codegen::listed;
 using codegen::render;
 using codegen::Source;
 
-std::string sweep_text(const plan::Request& request, const plan::Sweep& sweep,
+std::string sweep_text(const plan::Request& request, const plan::Buffers& buffers, const plan::Sweep& sweep,
                        const std::vector<Source>& sources, const std::vector<int>& outputs,
                        KernelLaunch& launch) {
   std::vector<int> written;
@@ -21,9 +21,15 @@ std::string sweep_text(const plan::Request& request, const plan::Sweep& sweep,
     written.push_back(
         std::ranges::any_of(outputs, [&](int output) { return sources[output].field == source.field; }) ? 1
                                                                                                         : 0);
+  std::vector<int> widths;
+  widths.reserve(sources.size());
+  for (const Source& source : sources)
+    widths.push_back(direct_width(request, buffers, source.program_field,
+                                  static_cast<int>(sweep.order.back()), sweep.lanes));
   const std::string memory =
       codegen::totals_text(request, sweep.stores, outputs) +
       render("cuda/memory.in", {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
+                                {"direct", render("cuda/direct.in", {{"widths", listed(widths)}})},
                                 {"rows", std::to_string(sweep.rows)},
                                 {"row_axis", std::to_string(sweep.row_axis)},
                                 {"outputs", listed(outputs)},
@@ -37,10 +43,12 @@ std::string sweep_text(const plan::Request& request, const plan::Sweep& sweep,
                                 {"outside_reads", fmt::format("{}", sweep.outside_reads)}});
   if (sweep.folds) launch.scratch_bytes = 32 * sizeof(double);
   const auto entry = [&](const std::string& visit) {
-    return memory + render("cuda/entry.in", {{"linkage", linkage(request)},
-                                             {"entry", launch.entry},
-                                             {"may_halt", request.staged.regions.may_fail()},
-                                             {"visit", visit}});
+    return memory + render("cuda/entry.in",
+                           {{"linkage", linkage(request)},
+                            {"entry", launch.entry},
+                            {"may_halt", request.staged.regions.may_fail()},
+                            {"periodic", request.staged.program.assignments[sweep.assignment].period > 1},
+                            {"visit", visit}});
   };
   if (sweep.indexing == Indexing::automatic) {
     launch.description = fmt::format("{} lane{} by {} row{} for each thread, {}-bit offsets", sweep.lanes,
@@ -87,7 +95,7 @@ codegen::Kernel print_sweep(const plan::Request& request, const plan::Buffers& b
   kernel.launch.params = kernel.needs.params;
   kernel.launch.uses_step = kernel.needs.step;
   kernel.text = kernel_head(request, kernel.launch, sources.all(), point.text);
-  kernel.text += sweep_text(request, sweep, sources.all(), outputs, kernel.launch);
+  kernel.text += sweep_text(request, buffers, sweep, sources.all(), outputs, kernel.launch);
   return kernel;
 }
 

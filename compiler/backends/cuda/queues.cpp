@@ -1,6 +1,8 @@
 // Before:  each stage of each step goes over the whole array.
 // After:   each is a task that computes one plane in a turn, as late as its readers allow, so that queues are
 // short.
+#include <climits>
+
 #include "backends/cuda/cuda.hpp"
 
 namespace stencilc::backends::cuda {
@@ -34,6 +36,11 @@ void add_queues(Pipeline& pipeline) {
   }
 }
 
+/// The turns until a new plane can be read. Other warps' rows arrive after the barrier that ends the turn.
+int wait_for(const Queue& queue, const plan::Triple& offset, int prefetch) {
+  return (queue.task < 0 ? prefetch : 0) + (offset[kY] != 0 ? 1 : 0);
+}
+
 /// Backwards: a task runs as late, and as far out, as its readers need.
 void place_task(Pipeline& pipeline, int task, int prefetch) {
   const Dataflow::Stage& stage = pipeline.flow.stages[pipeline.tasks[task].stage];
@@ -53,9 +60,7 @@ void place_task(Pipeline& pipeline, int task, int prefetch) {
   }
   for (const auto& [value, offset] : stage.uses) {
     Queue& read = pipeline.queues[queue_of[value]];
-    // Other warps' rows arrive after the barrier that ends the turn.
-    const int wait = (read.task < 0 ? prefetch : 0) + (offset[kY] != 0 ? 1 : 0);
-    read.lag = std::min(read.lag, own.lag - offset[kZ] - wait);
+    read.lag = std::min(read.lag, own.lag - offset[kZ] - wait_for(read, offset, prefetch));
     read.first_reader = task;
     for (int which = kZ; which <= kX; ++which) {
       read.reach_low.at(which) = std::max(read.reach_low.at(which), -offset.at(which));
@@ -65,6 +70,19 @@ void place_task(Pipeline& pipeline, int task, int prefetch) {
           std::max(read.need_high.at(which), own.need_high.at(which) + offset.at(which));
     }
   }
+}
+
+/// A task that only stores to a view runs as early as it can, so that no queue waits for it.
+void hasten(Pipeline& pipeline, const Pipeline::Task& task, int prefetch) {
+  const Dataflow::Stage& stage = pipeline.flow.stages[task.stage];
+  const std::vector<int>& queue_of = pipeline.queue_of[task.level];
+  if (!pipeline.flow.values[stage.outputs[0]].direct || stage.uses.empty()) return;
+  int lag = INT_MIN;
+  for (const auto& [value, offset] : stage.uses) {
+    const Queue& read = pipeline.queues[queue_of[value]];
+    lag = std::max(lag, read.lag + offset[kZ] + wait_for(read, offset, prefetch));
+  }
+  for (const int output : stage.outputs) pipeline.queues[queue_of[output]].lag = lag;
 }
 
 void note_ages(Pipeline& pipeline, const Pipeline::Task& task) {
@@ -89,6 +107,7 @@ Pipeline unroll_steps(const Dataflow& flow, int depth, int prefetch, bool staged
   add_queues(pipeline);
   for (int task = static_cast<int>(pipeline.tasks.size()) - 1; task >= 0; --task)
     place_task(pipeline, task, prefetch);
+  for (const Pipeline::Task& task : pipeline.tasks) hasten(pipeline, task, prefetch);
   for (const Pipeline::Task& task : pipeline.tasks) note_ages(pipeline, task);
   for (const Queue& queue : pipeline.queues) {
     for (int which = kZ; which <= kX; ++which) {

@@ -17,6 +17,8 @@ using plan::RolledSum;
 using plan::Sweep;
 
 constexpr std::int64_t kThreadsOfCore = 2048;
+/// A view or a strip with at most this share of the cells has no say in a sweep's shape.
+constexpr double kSmallShare = 0.5;
 /// The share of its turns that a scheduler can fill.
 constexpr double kIssueShare = 0.8;
 
@@ -30,7 +32,7 @@ struct SweepFacts {
   /// Distinct components that are read.
   int streams = 0;
   /// Those that are read and written, for one cell.
-  int bytes = 0;
+  double bytes = 0;
   /// A loop of kernels that cannot fill the GPU. Each takes as long as one of its threads.
   bool small = false;
   bool rolled = false;
@@ -63,12 +65,15 @@ SweepFacts start_sweep(const Request& request, const Buffers& buffers, const pas
   std::set<std::pair<int, int>> streams;
   for (const analysis::Read& read : stage.reads) {
     slots.insert(read.field);
-    if (streams.emplace(read.field, read.component).second)
-      facts.bytes += size_of(request.options(read.field).type);
+    const double share = array_share(request, read.field, static_cast<double>(sweep.cells.box.cells()));
+    if (streams.emplace(read.field, read.component).second) {
+      facts.bytes += share * size_of(request.options(read.field).type);
+      facts.streams += share > kSmallShare ? 1 : 0;
+    }
+    if (share <= kSmallShare) continue;
     reach.include(read.low);
     reach.include(read.high);
   }
-  facts.streams = static_cast<int>(streams.size());
   for (const std::int64_t entry : sweep.order) {
     const int axis = static_cast<int>(entry);
     facts.counts.push_back(sweep.cells.box.count(axis));
@@ -77,7 +82,7 @@ SweepFacts start_sweep(const Request& request, const Buffers& buffers, const pas
   sweep.slots.assign(slots.begin(), slots.end());
   for (const int slot : slots) {
     if (request.field(buffers.slots[slot].field).decl->fold) continue;
-    sweep.array_slots.push_back(slot);
+    if (!request.is_off_grid(buffers.slots[slot].field)) sweep.array_slots.push_back(slot);
     facts.element = std::max(facts.element, size_of(request.options(buffers.slots[slot].field).type));
   }
   for (const ir::NodeRef& node : ir::post_order(values)) {
@@ -102,7 +107,9 @@ void find_assumptions(const Request& request, const Buffers& buffers, const pass
   for (const int slot : sweep.slots) {
     const std::vector<const ArrayForm*> forms = buffers.forms_of(slot);
     for (const ArrayForm* form : forms) {
-      if (std::ranges::count(sweep.array_slots, slot) == 0) break;
+      if (request.is_off_grid(buffers.slots[slot].field))
+        sweep.wide_offsets = sweep.wide_offsets || needs_wide_offsets(*form);
+      if (std::ranges::count(sweep.array_slots, slot) == 0) continue;
       sweep.unit_stride = sweep.unit_stride && (form->strides[x] == 1 || form->shape[x] == 1);
       sweep.placed =
           sweep.placed || form->origin != Dims::filled(rank, 0) || (any_size && buffers.slots[slot].owned);
@@ -121,7 +128,8 @@ void find_assumptions(const Request& request, const Buffers& buffers, const pass
     sweep.wide_offsets =
         sweep.wide_offsets || box.step[axis] > 1024 || box.high[axis] > 1 << 30 || box.low[axis] < -(1 << 30);
     for (const analysis::Read& read : stage.reads) {
-      if (!analysis::has_border(request.field(read.field).borders[axis])) continue;
+      if (request.is_off_grid(read.field) || !analysis::has_border(request.field(read.field).borders[axis]))
+        continue;
       const ArrayForm& form = buffers.slots[read.field].form;
       const std::int64_t beyond =
           std::max(form.origin[axis] - box.low[axis] - read.low[axis],
@@ -137,7 +145,7 @@ void find_assumptions(const Request& request, const Buffers& buffers, const pass
 int widest_pack(const Request& request, const Buffers& buffers, const SweepFacts& facts, const Sweep& sweep) {
   const int x = static_cast<int>(sweep.order.back());
   if (request.problem.any_size || !sweep.unit_stride || sweep.placed || facts.rolls_along_x) return 1;
-  int lanes = 16 / facts.element;
+  int lanes = sweep.cells.box.low[x] < 0 ? 1 : 16 / facts.element;
   for (const int slot : sweep.array_slots) {
     const int size = size_of(request.options(buffers.slots[slot].field).type);
     for (const ArrayForm* form : buffers.forms_of(slot)) {
