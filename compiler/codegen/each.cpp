@@ -20,9 +20,10 @@ std::string form_entry(const plan::Request& request, const plan::Buffers& buffer
   }
   const bool placed = buffers.slots[slot].form.origin != Dims::filled(rank, 0) || field.decl->options.temp;
   const bool bordered = std::ranges::any_of(field.borders, analysis::has_border);
-  return fmt::format("    {{{}, {:#x}u, {}, {}, {}, {}, {{{}}}}},  // {}\n", rank,
+  return fmt::format("    {{{}, {:#x}u, {}, {}, {}, {}, {}, {{{}}}}},  // {}\n", rank,
                      plan::unit_axes(buffers, slot), placed, written, updated, bordered,
-                     border_table(field, plan::program_order(rank)), identifier(field.decl->name));
+                     ir::is_strip(*field.decl), border_table(field, plan::program_order(rank)),
+                     identifier(field.decl->name));
 }
 
 }  // namespace

@@ -101,8 +101,10 @@ std::string check_seed(const Machine& machine, Family family, int seed) {
       program = sc::Program::parse(made.text);
       const auto layout =
           dice.pick<sc::Layout>({sc::Layout::c, sc::Layout::soa, sc::Layout::soa, sc::Layout::f});
-      for (const sc::Field& field : program->fields())
-        placements[field.name()] = place(field, made.shape, layout, dice);
+      for (const sc::Field& field : program->fields()) {
+        const Placement& own = placements[field.name()] = place(field, made.shape_of(field), layout, dice);
+        if (made.lists.contains(field.name())) fill_with(own.cut(own.initial), made.lists.at(field.name()));
+      }
       expected = run(reference_machine(), *program, made, placements, "", plan);
     } catch (const sc::ProgramError&) {
       continue;
@@ -114,7 +116,9 @@ std::string check_seed(const Machine& machine, Family family, int seed) {
       // Through the printer, which checks that too.
       got = run(machine, sc::Program::parse(program->text()), made, placements, schedule, plan);
     } catch (const sc::ScheduleError&) {
-      continue;
+      // Dropping it would leave only the models that can take any schedule.
+      if (family != Family::models) continue;
+      got = run(machine, *program, made, placements, "", plan);
     }
     INFO(plan);
     for (const auto& [name, array] : expected) {
@@ -168,6 +172,13 @@ TEST_CASE("whole solvers give the interpreter's bits", "[solvers]") {
   plans.expect(kSeveralSteps, 4);
   plans.expect(kKeptValue, 2);
   plans.expect("computed indices, so it may touch", 1);
+}
+
+TEST_CASE("models with layers, sources and receivers give the interpreter's bits", "[models]") {
+  EACH_OF(compiled_machines());
+  const Plans plans(machine, Family::models, 20);
+  for (const char* part : {"strip", "profile", "wall", "cells", "wavelet", "traces", "movie"})
+    plans.expect(fmt::format("\n  {}[0-9]+: ", part), 2);
 }
 
 TEST_CASE("large and separable filters give the interpreter's bits", "[filters]") {

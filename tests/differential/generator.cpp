@@ -298,5 +298,6 @@ class Generator {
 }  // namespace
 
 Case random_case(Family family, Dice& dice) {
-  return family == Family::solvers ? random_solver(dice) : Generator(family, dice).generate();
+  return family >= Family::solvers ? random_solver(dice, family == Family::models)
+                                   : Generator(family, dice).generate();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <random>
 #include <string>
 
@@ -14,6 +15,16 @@ struct Case {
   int threads = 1;
   std::string cpu_schedule;
   std::string cuda_schedule;
+  /// The spatial shapes of the fields that do not lie on the grid. Series have rows from step 0 to step 3 +
+  /// `steps`.
+  std::map<std::string, stencilc::Dims> shapes;
+  /// The contents of the lists of cells and of points, in C order.
+  std::map<std::string, std::vector<double>> lists;
+
+  [[nodiscard]] stencilc::Dims shape_of(const stencilc::Field& field) const {
+    const auto own = shapes.find(field.name());
+    return own != shapes.end() ? own->second : stencilc::shape_on(field, shape);
+  }
 };
 
 enum class Family : std::uint8_t {
@@ -21,6 +32,7 @@ enum class Family : std::uint8_t {
   steps,    ///< Time loops that can be blocked.
   filters,  ///< Large sums and chains of temps.
   solvers,  ///< Time loops with many fields, stages and shared values.
+  models,   ///< Solvers with profiles, strips, walls from arrays, lists, points and snapshots.
 };
 
 /// The standard distributions differ between libraries, and seeds must mean the same everywhere.
@@ -43,4 +55,4 @@ class Dice {
 
 /// Some are refused, by the checks on races and ghost layers.
 Case random_case(Family family, Dice& dice);
-Case random_solver(Dice& dice);
+Case random_solver(Dice& dice, bool model);

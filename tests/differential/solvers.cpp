@@ -1,7 +1,9 @@
 // Random time loops with what real solvers have: many fields and stages, costly values that neighbours share,
 // wide and one-sided reaches, colours, updates in place, regions, walls, sources and reductions.
+// Models add the arrays that do not lie on the grid cell by cell.
 #include <fmt/format.h>
 
+#include <functional>
 #include <numeric>
 
 #include "generator.hpp"
@@ -10,7 +12,7 @@ namespace {
 
 class SolverGenerator {
  public:
-  explicit SolverGenerator(Dice& dice) : dice_(dice) {}
+  SolverGenerator(Dice& dice, bool model) : dice_(dice), model_(model) {}
 
   Case generate() {
     rank_ = dice_.pick<int>({1, 2, 2, 2, 3, 3, 3, 3, 4});
@@ -19,33 +21,39 @@ class SolverGenerator {
     type_ = dice_.word({"f32", "f64"});
     for (int axis = 0; axis < rank_; ++axis) wraps_.push_back(dice_.chance(35));
     walls_ = dice_.chance(50) ? borders() : "";
-    for (int i = dice_.pick<int>({1, 2, 3, 4, 6, 10}); i > 0; --i)
+    for (int i = model_ ? dice_.between(1, 3) : dice_.pick<int>({1, 2, 3, 4, 6, 10}); i > 0; --i)
       declare(fmt::format("u{}", i), dice_.chance(55));
     for (int i = dice_.pick<int>({0, 1, 3}); i > 0; --i) constants_.push_back(field(fmt::format("c{}", i)));
-    for (int i = dice_.pick<int>({1, 2, 3, 4, 6, 12}); i > 0; --i) add_stage();
-    for (const State& state : states_) {
-      if (!state.in_place && dice_.chance(25))
-        text_ += fmt::format("next {} = {}\n", field("old_" + state.name).name, state.name);
+    if (model_) {
+      add_model();
+    } else {
+      for (int i = dice_.pick<int>({1, 2, 3, 4, 6, 12}); i > 0; --i) add_stage();
+      for (const State& state : states_) {
+        if (!state.in_place && dice_.chance(25))
+          text_ += fmt::format("next {} = {}\n", field("old_" + state.name).name, state.name);
+      }
     }
     // An `over` is written before the ghost layers are known.
     for (std::size_t at; (at = text_.find('@')) != std::string::npos;)
       text_.replace(at, 1, std::to_string(bordered_ ? 1 : widest_));
-    return {.text = fmt::format("param p = 0.375\n{}{}", bordered_ ? "" : fmt::format("ghost {}\n", widest_),
-                                text_),
-            .shape = shape(),
-            .steps = dice_.pick<int>({1, 2, 3, 4, 5, 7, 9}),
-            .math = dice_.chance(15) ? stencilc::Math::exact : stencilc::Math::reproducible,
-            .threads = dice_.between(1, 4),
-            .cpu_schedule = schedule({{"lanes", {"1", "4", "8"}},
-                                      {"rows", {"2", "3"}},
-                                      {"tile_y", {"1", "3", "7"}},
-                                      {"tile_x", {"6", "16", "40"}},
-                                      {"front", {"1", "2", "5"}},
-                                      {"chunk", {"4", "9", "100"}}}),
-            .cuda_schedule = schedule({{"lanes", {"1", "2"}},
-                                       {"rows", {"1", "2", "3"}},
-                                       {"block", {"32x4", "32x8"}},
-                                       {"chunk", {"4", "9"}}})};
+    Case made{.text = fmt::format("param p = 0.375\n{}{}",
+                                  bordered_ ? "" : fmt::format("ghost {}\n", widest_), text_),
+              .shape = shape(),
+              .steps = dice_.pick<int>({1, 2, 3, 4, 5, 7, 9}),
+              .math = dice_.chance(15) ? stencilc::Math::exact : stencilc::Math::reproducible,
+              .threads = dice_.between(1, 4),
+              .cpu_schedule = schedule({{"lanes", {"1", "4", "8"}},
+                                        {"rows", {"2", "3"}},
+                                        {"tile_y", {"1", "3", "7"}},
+                                        {"tile_x", {"6", "16", "40"}},
+                                        {"front", {"1", "2", "5"}},
+                                        {"chunk", {"4", "9", "100"}}}),
+              .cuda_schedule = schedule({{"lanes", {"1", "2"}},
+                                         {"rows", {"1", "2", "3"}},
+                                         {"block", {"32x4", "32x8"}},
+                                         {"chunk", {"4", "9"}}})};
+    for (const auto& finish : sized_) finish(made);
+    return made;
   }
 
  private:
@@ -196,6 +204,11 @@ class SolverGenerator {
                            fmt::join(first, ", "));
       return;
     }
+    add_update(state, 15);
+  }
+
+  /// `in_part` is the chance of a region, in percent. `more` ends the value.
+  void add_update(const State& state, int in_part, const std::string& more = "") {
     // A value that was shared before may read the field that is now written in place.
     const bool spares = state.in_place && dice_.chance(85);
     if (spares || dice_.chance(30)) shared_.clear();
@@ -211,12 +224,183 @@ class SolverGenerator {
     states_ = std::move(all);
     widest_ = std::max(widest_, change.reach);
     const std::string line =
-        fmt::format("{}{} = {} / 2 + {}", state.in_place ? "" : "next ", state.name, state.name, change.name);
+        fmt::format("{} = {} / 2 + {}{}", update_of(state), state.name, change.name, more);
+    text_ += dice_.chance(in_part) ? fmt::format("over {} {{ {} }}\n", region(dice_.chance(25)), line)
+                                   : line + "\n";
+  }
+
+  std::string fresh(const std::string& kind) { return kind + std::to_string(++names_); }
+  static std::string update_of(const State& state) { return (state.in_place ? "" : "next ") + state.name; }
+  /// The layers at which a statement could not read its neighbours.
+  [[nodiscard]] int rim() const { return bordered_ ? 0 : widest_; }
+
+  /// Declares an array whose axes go with those of the grid, or with the step where the axis is -1.
+  std::string table(const std::string& kind, const std::vector<int>& axes, const std::string& place = "") {
+    std::string name = fresh(kind);
+    text_ += fmt::format("field {}: {}[{}D]{}\n", name, type_, axes.size(), place);
+    if (bordered_ && kind == "profile")
+      text_ +=
+          fmt::format("boundary {}: {}\n", name, dice_.word({"edge", "wrap", "constant(1)", "dirichlet(p)"}));
+    sized_.emplace_back([=](Case& made) {
+      for (const int axis : axes) made.shapes[name].push_back(axis < 0 ? 3 + made.steps : made.shape[axis]);
+    });
+    return name;
+  }
+
+  /// Something that varies along a few axes, or with the step, in each way that it can be written.
+  std::string profile(const std::string& kind) {
+    std::vector<int> axes{dice_.between(0, rank_ - 1)};
+    if (rank_ > 1 && dice_.chance(25)) axes.push_back((axes[0] + dice_.between(1, rank_ - 1)) % rank_);
+    if (dice_.chance(50)) return table(kind, axes, fmt::format(" along {}", fmt::join(axes, ", ")));
+    if (dice_.chance(40)) axes.insert(axes.begin(), -1);
+    if (axes[0] < 0 && dice_.chance(50)) axes.resize(1);
+    std::vector<std::string> indices;
+    indices.reserve(axes.size());
+    for (const int axis : axes) indices.push_back(axis < 0 ? "step" : fmt::format("index({})", axis));
+    return fmt::format("{}.at({})", table(kind, axes), fmt::join(indices, ", "));
+  }
+
+  void add_strip(const State& partner) {
+    std::vector<std::string> box(rank_, ":");
+    for (int i = dice_.chance(25) ? 2 : 1; i > 0; --i) {
+      const int cells = dice_.pick<int>({0, 1, 2, 3, 3, 5, 9});
+      box[dice_.between(0, rank_ - 1)] = fmt::format(
+          fmt::runtime(dice_.word({":{}", "-{}:", "@:@+{}", "-@-{}:-@", ":{}", "-{}:", "{}:-1", "{}"})),
+          cells);
+    }
+    const std::string name = fresh("strip");
+    text_ += fmt::format("field {}: {}[{}D] within [{}]\n", name, type_, rank_, fmt::join(box, ", "));
+    if (dice_.chance(20)) {
+      for (std::string& axis : box) axis = axis == ":" ? dice_.word({"wrap", "edge", "symmetric"}) : "none";
+      text_ += fmt::format("boundary {}: {}\n", name, fmt::join(box, ", "));
+    }
+    const State strip{{name}, dice_.chance(65)};
+    const Term slope = difference(partner);
+    widest_ = std::max(widest_, slope.reach);
+    text_ += fmt::format("{} = {} * {} / 2 + {} / 8\n", update_of(strip), name,
+                         constants_.empty() ? "p" : dice_.pick(constants_).name, slope.name);
+    states_.push_back(strip);
+  }
+
+  void add_wall(const State& state) {
+    std::vector<std::string> slices(rank_, dice_.chance(70) ? "@:-@" : ":");
+    slices[dice_.between(0, rank_ - 1)] = dice_.word({"@", "-@-1", "0", "-1", ":@+1"});
+    const std::string value = profile("wall");
+    text_ += fmt::format("over [{}] {{ {} {} {} }}\n", fmt::join(slices, ", "), update_of(state),
+                         dice_.word({"=", "=", "+="}), value);
+  }
+
+  /// Declares a list with one entry for each of `counts`. Some are whole numbers, near each other, or the
+  /// same.
+  std::string places(const std::string& kind, const std::string& type, const stencilc::Dims& counts,
+                     int first_axis) {
+    std::string name = fresh(kind);
+    text_ += fmt::format("field {}({}): {}[{}D]\n", name, rank_ - first_axis, type, counts.size());
+    sized_.emplace_back([=, this](Case& made) {
+      stencilc::Dims& shape = made.shapes[name] = counts;
+      if (shape.size() == 2) shape[0] = made.shape[0];
+      std::vector<double>& values = made.lists[name];
+      for (std::int64_t point = 0; point < shape.product(); ++point) {
+        const bool near = point > 0 && dice_.chance(40);
+        for (int axis = first_axis; axis < rank_; ++axis) {
+          const int low = 4 * rim();
+          const int high = std::max(4 * (static_cast<int>(made.shape[axis]) - 1) - low, low);
+          const int quarters = dice_.chance(15) ? dice_.pick<int>({low, high}) : dice_.between(low, high);
+          values.push_back(near && dice_.chance(75) ? values[values.size() - (rank_ - first_axis)]
+                                                    : quarters / 4.0);
+        }
+      }
+    });
+    return name;
+  }
+
+  void add_list(const State& state) {
+    const Term value = expression(1, state.name);
+    widest_ = std::max(widest_, value.reach);
+    const std::string cells =
+        places("cells", dice_.word({"i32", "i64"}), {dice_.pick<int>({0, 1, 7, 40})}, 0);
     text_ +=
-        dice_.chance(15) ? fmt::format("over {} {{ {} }}\n", region(dice_.chance(25)), line) : line + "\n";
+        fmt::format("over {} {{ {} {} {} }}\n", cells, update_of(state), dice_.word({"=", "+="}), value.name);
+  }
+
+  void add_points(const State& state, bool injects) {
+    const int count = dice_.pick<int>({1, 1, 3, 20});
+    const bool shared = batched_ && !injects && dice_.chance(30);
+    const std::string points =
+        places("points", dice_.word({"f32", "f64"}),
+               batched_ && !shared ? stencilc::Dims{0, count} : stencilc::Dims{count}, batched_ ? 1 : 0);
+    const int full = batched_ ? 3 : 2;
+    const int axes = injects ? dice_.between(1, full) : full;
+    const std::string series = fresh(injects ? "wavelet" : "traces");
+    text_ += fmt::format("field {}: {}[{}D]\n", series, dice_.chance(80) ? type_ : "f64", axes);
+    sized_.emplace_back([=, this](Case& made) {
+      made.shapes[series] =
+          stencilc::Dims{3 + made.steps, batched_ ? made.shape[0] : count, count}.sub(0, axes);
+    });
+    if (injects) {
+      const std::string scale = constants_.empty() || dice_.chance(40) ? "p" : dice_.pick(constants_).name;
+      text_ += fmt::format("inject({}, {}, at={}, scale={})\n", state.name, series, points, scale);
+    } else {
+      text_ += fmt::format("record({}, {}, at={})\n", series, seen(state), points);
+    }
+  }
+
+  /// What is recorded.
+  std::string seen(const State& state) {
+    if (dice_.chance(60)) return state.name;
+    const Term more = expression(1, state.name);
+    widest_ = std::max(widest_, more.reach);
+    return fmt::format("{} + {}", state.name, more.name);
+  }
+
+  void add_snapshot(const State& state) {
+    const std::string movie = fresh("movie");
+    const int every = dice_.between(1, 4);
+    text_ += fmt::format("field {0}: {1}[{2}D]\nrecord({0}, {3}, every={4})\n", movie, type_, rank_ + 1,
+                         seen(state), every);
+    sized_.emplace_back([=](Case& made) {
+      made.shapes[movie] = stencilc::Dims{(2 + made.steps) / every + 1}.concat(made.shape);
+    });
+  }
+
+  /// Later statements read its result.
+  void add_total() {
+    const std::string name = fresh("total");
+    const std::string of = dice_.pick(states_).name;
+    const std::string weight = constants_.empty() ? "p" : dice_.pick(constants_).name;
+    text_ +=
+        fmt::format("reduce {}: {} = {} * {}\n", name, dice_.word({"max", "min", "sum", "sum"}), of, weight);
+    constants_.push_back({fmt::format("{}(1 / (1 + abs({})))", type_, name)});
+  }
+
+  void add_model() {
+    batched_ = rank_ > 1 && dice_.chance(20);
+    const std::vector<State> whole = states_;
+    for (int i = dice_.pick<int>({0, 1, 1, 2, 3}); i > 0; --i) constants_.push_back({profile("profile")});
+    const auto observe = [&] {
+      if (dice_.chance(15)) add_points(dice_.pick(whole), false);
+      if (dice_.chance(8)) add_snapshot(dice_.pick(states_));
+    };
+    for (const State& state : whole) {
+      observe();
+      if (dice_.chance(8)) add_total();
+      for (int i = dice_.pick<int>({0, 0, 1, 2}); i > 0; --i) add_strip(dice_.pick(whole));
+      const std::string old = !state.in_place && dice_.chance(40) ? field("old_" + state.name).name : "";
+      add_update(state, 0, old.empty() ? "" : " - " + old);
+      if (!old.empty()) text_ += fmt::format("next {} = {}\n", old, state.name);
+      if (dice_.chance(25)) add_wall(state);
+      if (dice_.chance(15)) add_list(dice_.pick(states_));
+      if (dice_.chance(30)) add_points(state, true);
+      if (dice_.chance(15)) add_update(dice_.pick(states_), 50);
+    }
+    observe();
   }
 
   Dice& dice_;
+  bool model_;
+  bool batched_ = false;
+  /// What gives arrays their shapes and contents, once the grid's shape is known.
+  std::vector<std::function<void(Case&)>> sized_;
   int rank_ = 2;
   int reach_ = 1;
   bool has_source_ = false;
@@ -235,4 +419,4 @@ class SolverGenerator {
 
 }  // namespace
 
-Case random_solver(Dice& dice) { return SolverGenerator(dice).generate(); }
+Case random_solver(Dice& dice, bool model) { return SolverGenerator(dice, model).generate(); }

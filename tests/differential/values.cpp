@@ -21,6 +21,13 @@ void scatter_values(const sc::Array& array, Dice& dice) {
   });
 }
 
+void fill_with(const sc::View& array, const std::vector<double>& values) {
+  sc::visit_type(array.type(), [&]<class T>(T) {
+    for (std::int64_t i = 0; i < array.size(); ++i)
+      array.at<T>(sc::unravel(i, array.shape())) = static_cast<T>(values.at(i));
+  });
+}
+
 std::string first_difference(const sc::View& expected, const sc::View& got) {
   const std::vector<double> a = values_of(expected);
   const std::vector<double> b = values_of(got);

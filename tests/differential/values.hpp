@@ -5,6 +5,9 @@
 /// Fills a dense array, now and then with NaN and other edges.
 void scatter_values(const stencilc::Array& array, Dice& dice);
 
+/// Gives the elements these values, in C order.
+void fill_with(const stencilc::View& array, const std::vector<double>& values);
+
 /// Empty if they are the same.
 std::string first_difference(const stencilc::View& expected, const stencilc::View& got);
 
