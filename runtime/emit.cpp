@@ -46,6 +46,17 @@ std::string entry_name(const Program& program, const std::string& asked) {
   return asked;
 }
 
+/// A strip that shares no size or origin with another array and that every read may miss, so that a plan can
+/// assume nothing of it.
+plan::ArrayForm any_strip(const FieldOptions& options, int field) {
+  const Dims shape =
+      (options.strides.empty() ? Dims::filled(options.rank, 2) : options.shape).concat(options.components);
+  return {shape,
+          options.strides.empty() ? dense_strides(shape, options.layout, options.components.size())
+                                  : options.strides,
+          Dims::filled(options.rank, (std::int64_t{1} << 28) + field)};
+}
+
 }  // namespace
 
 std::vector<std::string> pass_names() {
@@ -95,6 +106,10 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
       runtime::imagine_arguments(compiled.canonical, compiled.regions, emit_options.shape);
   const bool any_size =
       runtime::has_movable_regions(compiled.canonical) ||
+      std::ranges::any_of(compiled.canonical.assignments,
+                          [](const ir::Assignment& line) {
+                            return line.snapshot && line.snapshot->movie->options.shape.empty();
+                          }) ||
       (emit_options.shape.empty() && std::ranges::any_of(program.fields(), [](const Field& field) {
          return field.options().shape.empty();
        }));
@@ -111,6 +126,8 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
           if (compiled.canonical.fields[i].decl->options.temp) continue;
           problem.arrays[i].shape = binding.arrays[i].view.shape();
           problem.arrays[i].strides = binding.arrays[i].view.strides();
+          if (any_size && ir::is_strip(*compiled.canonical.fields[i].decl))
+            problem.arrays[i] = any_strip(compiled.canonical.fields[i].decl->options, static_cast<int>(i));
         }
         problem.own_launch = launch.block || launch.grid || own.schedule.block;
         problem.standalone = true;

@@ -27,6 +27,7 @@ class Writer {
       if (param->name == ir::kDrawOffset) line("const long long {} = 0;", param_name(*param));
     }
     for (int field = 0; field < std::ssize(program_.fields); ++field) declare(field);
+    check_lengths();
     for (std::size_t i = program_.assignments.size(); i-- > 0;) place(i);
     for (int slot = 0; slot < std::ssize(source_.buffers.slots); ++slot) allocate(slot);
     for (std::size_t i = 0; i < program_.assignments.size(); ++i) check_reads(i);
@@ -92,33 +93,113 @@ class Writer {
     });
   }
 
-  /// The sizes that all fields of a group share become arguments.
-  std::string shape_of(int field) {
+  static std::vector<std::string> numbers(const Dims& shape) {
+    std::vector<std::string> texts;
+    for (const std::int64_t size : shape) texts.push_back(std::to_string(size));
+    return texts;
+  }
+
+  std::string size_argument(std::string name) {
+    if (std::ranges::count(sizes_, "long long " + name) == 0) sizes_.push_back("long long " + name);
+    return name;
+  }
+
+  /// A profile and a movie take their sizes from their grids. Empty for other fields.
+  std::vector<std::string> borrowed_shape(int field) {
+    std::vector<std::string> sizes;
+    if (const auto use = std::ranges::find(profile_uses_, field, &analysis::ProfileUse::profile);
+        use != profile_uses_.end()) {
+      const std::vector<std::string> grid = shape_of(use->grid);
+      for (const std::int64_t axis : request_.options(field).along) sizes.push_back(grid[axis]);
+    }
+    for (const ir::Assignment& each : program_.assignments) {
+      if (!each.snapshot || program_.field_index(each.snapshot->movie->name) != field) continue;
+      sizes = shape_of(program_.field_index(each.snapshot->grid->name));
+      sizes.insert(sizes.begin(), size_argument(field_name(field) + "_rows"));
+    }
+    return sizes;
+  }
+
+  /// The sizes that all fields of a group share become arguments. For a strip they are those of its grid.
+  std::vector<std::string> shape_of(int field) {
     if (const std::string& own = request_.field(field).decl->next_of; !own.empty())
       field = program_.field_index(own);
+    if (const std::string& grid = request_.field(field).grid; !grid.empty())
+      field = program_.field_index(grid);
     const FieldOptions& options = request_.options(field);
     const std::vector<int>& groups = request_.staged.regions.group;
-    if (!options.shape.empty()) return listed(options.shape);
+    if (!options.shape.empty()) return numbers(options.shape);
+    if (std::vector<std::string> sizes = borrowed_shape(field); !sizes.empty()) return sizes;
     bool fixed = !request_.problem.any_size && !is_list(field);
     int like = field;
     for (int other = static_cast<int>(groups.size()) - 1; other >= 0; --other) {
-      if (groups[other] != groups[field] || request_.options(other).temp) continue;
+      if (groups[other] != groups[field] || request_.options(other).temp ||
+          !request_.field(other).grid.empty())
+        continue;
       fixed = fixed || !request_.options(other).shape.empty();
       like = other;
     }
-    if (fixed) return listed(request_.problem.arrays[like].shape.sub(0, options.rank));
+    if (fixed) return numbers(request_.problem.arrays[like].shape.sub(0, options.rank));
     // Stages may join any fields of one rank, unless their shapes are known to differ.
     const std::string prefix = is_list(field) ? field_name(field) + "_n"
                                : request_.staged.uniform && has_cells(like)
                                    ? fmt::format("n{}_", options.rank)
                                    : fmt::format("g{}_n", like);
     std::vector<std::string> names;
-    for (int axis = 0; axis < options.rank; ++axis) {
-      names.push_back(prefix + std::to_string(axis));
-      if (std::ranges::count(sizes_, "long long " + names.back()) == 0)
-        sizes_.push_back("long long " + names.back());
+    names.reserve(options.rank);
+    for (int axis = 0; axis < options.rank; ++axis)
+      names.push_back(size_argument(prefix + std::to_string(axis)));
+    return names;
+  }
+
+  /// The array whose cells a field's regions and `extent` speak of.
+  [[nodiscard]] std::string grid_of(int field) const {
+    return fmt::format("{}{}", request_.field(field).grid.empty() ? "a" : "grid", field);
+  }
+
+  /// Narrows `cells` from the whole of `array` to slices.
+  void cut(const std::string& cells, const std::string& array, const std::vector<Slice>& slices) {
+    for (int axis = 0; axis < std::ssize(slices); ++axis) {
+      const Slice& slice = slices[axis];
+      const std::string size = fmt::format("{}.extent[{}]", array, axis);
+      const auto coordinate = [&](const Expr& given) {
+        return analysis::counts_from_end(given) ? fmt::format("end_if_zero({}, {})", bound(given), size)
+                                                : bound(given);
+      };
+      line("host.require({}.cut({}, {}, {}, {}, {}));", cells, axis,
+           slice.start ? coordinate(*slice.start) : "0", slice.stop ? coordinate(*slice.stop) : size,
+           slice.step, slice.plane);
     }
-    return listed(names);
+  }
+
+  void narrow_to_strip(int field) {
+    const FieldOptions& options = request_.options(field);
+    line("const Array grid{0} = a{0};", field);
+    line("Cells box{0}(grid{0}, {{}}, {{}});", field);
+    cut(fmt::format("box{}", field), grid_of(field), options.within);
+    line("box{0}.narrow(a{0});", field);
+    for (int axis = 0; axis < options.shape.size(); ++axis)
+      line("host.require(a{}.extent[{}] == {});", field, axis, options.shape[axis]);
+  }
+
+  /// What the runtime's `check_lengths` does.
+  void check_lengths() {
+    const auto compare = [&](int field, int own, int grid, int axis, bool covers) {
+      const bool free = !request_.options(field).shape.empty() && !request_.options(grid).shape.empty();
+      if (!free || covers)
+        line("host.require(a{}.extent[{}] {} {});", field, own, free ? ">=" : "==", shape_of(grid)[axis]);
+    };
+    for (const analysis::ProfileUse& use : profile_uses_) {
+      const ir::FieldDecl& profile = *request_.field(use.profile).decl;
+      for (int own = 0; own < profile.options.rank; ++own)
+        compare(use.profile, own, use.grid, ir::grid_axis(profile, own), false);
+    }
+    for (const ir::Assignment& each : program_.assignments) {
+      for (int axis = 0; each.snapshot && axis < each.snapshot->grid->options.rank; ++axis) {
+        compare(program_.field_index(each.snapshot->movie->name), axis + 1,
+                program_.field_index(each.snapshot->grid->name), axis, true);
+      }
+    }
   }
 
   /// From the slowest axis in memory to the fastest.
@@ -135,7 +216,7 @@ class Writer {
   void declare(int field) {
     const FieldOptions& options = request_.options(field);
     if (ir::is_hidden(*request_.field(field).decl)) return;
-    line("Array a{}({}, {{{}}}, {{{}}});  // {}", field, size_of(options.type), shape_of(field),
+    line("Array a{}({}, {{{}}}, {{{}}});  // {}", field, size_of(options.type), listed(shape_of(field)),
          listed(options.components), identifier(request_.field(field).decl->name));
     const std::string& name = request_.field(field).decl->name;
     const auto is_paired = [&](const ir::GridPair& pair) { return pair.fine == name || pair.coarse == name; };
@@ -145,12 +226,15 @@ class Writer {
       line("Cells need{}({});", field, options.rank);
       return;
     }
+    const bool strip = !request_.field(field).grid.empty();
+    if (strip) narrow_to_strip(field);
     const bool written = request_.staged.regions.written(field);
     arguments_.push_back(
         fmt::format("{}{}* {}", written ? "" : "const ", c_type(options.type), field_name(field)));
     line("host.bind(a{}, {}, {{{}}}, {{{}}}, {});", field, field_name(field), listed(memory_order(field)),
          listed(options.strides),
          gpu_ && !request_.problem.any_size && !is_list(field) ? 16 : size_of(options.type));
+    if (strip) line("host.pad_if_empty(a{});", field);
   }
 
   [[nodiscard]] std::string bound(const Expr& expr) const {
@@ -195,24 +279,20 @@ class Writer {
         if (analysis::has_border(target.borders[axis])) line("c{}.span(a{}, {});", i, own.field, axis);
       }
     } else {
-      line("Cells c{}(a{}, {{{}}}, {{{}}});", i, own.field, listed(own.domain.ghost.low),
+      line("Cells c{}({}, {{{}}}, {{{}}});", i, grid_of(own.field), listed(own.domain.ghost.low),
            listed(own.domain.ghost.high));
     }
+    const int strip =
+        program_.field_index(target.decl->next_of.empty() ? target.decl->name : target.decl->next_of);
+    const std::string box = fmt::format("box{}", strip);
     if (region != nullptr && region->cells) {
       const int list = program_.field_index(region->cells->name());
-      line("host.list(c{}, {}, a{}, {{{}}});", i, field_name(list), list,
-           listed(plan::loop_order(request_, target.decl->options.rank)));
-    }
-    for (int axis = 0; region != nullptr && axis < std::ssize(region->slices); ++axis) {
-      const Slice& slice = region->slices[axis];
-      const std::string size = fmt::format("a{}.extent[{}]", own.field, axis);
-      const auto coordinate = [&](const Expr& given) {
-        return analysis::counts_from_end(given) ? fmt::format("end_if_zero({}, {})", bound(given), size)
-                                                : bound(given);
-      };
-      line("host.require(c{}.cut({}, {}, {}, {}, {}));", i, axis,
-           slice.start ? coordinate(*slice.start) : "0", slice.stop ? coordinate(*slice.stop) : size,
-           slice.step, slice.plane);
+      line("host.list(c{}, {}, a{}, {{{}}}, {});", i, field_name(list), list,
+           listed(plan::loop_order(request_, target.decl->options.rank)),
+           own.domain.within.empty() ? fmt::format("c{}", i) : box);
+    } else {
+      if (region != nullptr) cut(fmt::format("c{}", i), grid_of(own.field), region->slices);
+      if (!own.domain.within.empty()) line("c{}.clip({});", i, box);
     }
     if (region != nullptr && region->parity) line("c{}.parity = {};", i, *region->parity);
     if (target.decl->options.temp) line("need{}.take_in(c{}, {{}}, {{}});", own.field, i);
@@ -228,6 +308,7 @@ class Writer {
     if (own.field != slot) {
       line("Array a{} = a{};  // The next values.", slot, own.field);
       line("host.allocate_like(a{});", slot);
+      if (!request_.field(own.field).grid.empty()) line("host.pad_if_empty(a{});", slot);
       return;
     }
     for (int axis = 0; axis < request_.options(slot).rank; ++axis) {
@@ -247,8 +328,10 @@ class Writer {
                      (borders[axis].high.mode != BorderMode::none ? 2U : 0U))
                     << 2 * axis;
       }
-      line("host.require(c{}.can_read(a{}, {{{}}}, {{{}}}, {:#x}));", i, read.field, listed(read.low),
-           listed(read.high), bordered);
+      if (request_.field(read.field).grid.empty()) {
+        line("host.require(c{}.can_read(a{}, {{{}}}, {{{}}}, {:#x}));", i, read.field, listed(read.low),
+             listed(read.high), bordered);
+      }
       const bool in_place = read.field == own.field && read.component == own.component &&
                             read.version == own.version &&
                             program_.assignments[i].update == ir::Update::plain;
@@ -266,7 +349,7 @@ class Writer {
   void check_regions() {
     const analysis::Regions& regions = request_.staged.regions;
     for (std::size_t i = 0; regions.ghosts.inferred && i < regions.footprints.size(); ++i) {
-      if (!regions.footprints[i].domain.ghost.empty())
+      if (!regions.footprints[i].domain.ghost.empty() && regions.footprints[i].domain.within.empty())
         line("host.require(!c{}.empty() || a{}.bytes() == 0);", i, regions.footprints[i].field);
     }
     for (const ir::GridPair& pair : program_.grid_pairs) {
@@ -304,7 +387,7 @@ class Writer {
     const analysis::Footprint& own = request_.staged.regions.footprints[assignment];
     if (!launch.sites.empty()) line("args{}.launch.fault = host.fault_record();", i);
     line("describe(args{}, c{}, {}, {{{}}}, {{{}}}, {});", i, assignment,
-         own.block ? fmt::format("c{}.counts()", assignment) : fmt::format("a{}.extent", own.field), order,
+         own.block ? fmt::format("c{}.counts()", assignment) : grid_of(own.field) + ".extent", order,
          listed(launch.tile), launch.uses_step ? "step" : "0");
     for (std::size_t box = 0; box < launch.assignments.size(); ++box)
       line("describe(args{}.box[{}], c{}, {{{}}});", i, box, launch.assignments[box], order);
@@ -364,6 +447,7 @@ class Writer {
   const KernelSource& source_;
   const plan::GeometryRequest& geometry_;
   bool gpu_;
+  const std::vector<analysis::ProfileUse> profile_uses_ = analysis::find_profile_uses(program_);
   std::vector<std::string> arguments_;
   std::vector<std::string> sizes_;
   std::string body_;

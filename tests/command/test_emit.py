@@ -82,6 +82,28 @@ def test_blocks_and_computed_indices_stand_alone_too(built):
     assert call(arrays, ctypes.c_longlong(9))[0] == 3
 
 
+def test_strips_profiles_and_snapshots_stand_alone_too(built):
+    Path("p.stencil").write_text("""
+        param n: i64
+        field u: f32[2D]; field top: f32[2D] within [n:4, :]; field side(2): f32[2D] within [:, -n:]
+        field w: f32[1D] along 1; field movie: f32[3D]
+        top = top / 2 + (u[1,0] - u) * w[0,-1] + extent(0)
+        over [1::2, 1:-1] { next side(1) = side[0,1](0) + u }
+        next u = u + top[-1,0] - side[0,1](1)
+        record(movie, u[0,1] + top, every=2)""")
+    call, rng = built("p.stencil"), np.random.default_rng(0)
+    for n in (0, 3, 4):
+        shapes = {"u": (9, 40), "top": (4 - n, 40), "side": (9, n, 2), "w": 40, "movie": (2, 9, 40)}
+        arrays = [rng.random(shape, np.float32) for shape in shapes.values()]
+        expected = dict(zip(shapes, [each.copy() for each in arrays], strict=True))
+        sc.compile("p.stencil", "reference").run(1, expected, n=n, first_step=2)
+        status, got = call(arrays, *map(ctypes.c_longlong, (2, n, 2)))  # The rows, n and the step.
+        assert status == 0
+        assert all(map(np.array_equal, got, expected.values()))
+    assert call(arrays, *map(ctypes.c_longlong, (2, 41, 2)))[0] == 1
+    assert call(arrays, *map(ctypes.c_longlong, (2, 4, 4)))[0] == 3
+
+
 def test_an_emitted_file_defines_its_entry_point_alone(built, run, heat):
     built(heat)
     symbols = run("nm", "-C", "--defined-only", "--extern-only", "k.so").stdout

@@ -174,3 +174,20 @@ def test_an_array_too_large_is_refused(stencilc):
     for shape in (10**15, 2**62):
         done = stencilc("run", "count.stencil", "--shape", shape, "--out", "u.npy", status=1)
         assert "bytes" in done.stderr
+
+
+def test_strips_profiles_and_movies_get_their_shapes(run):
+    Path("p.stencil").write_text("""
+        param n: i32 = 2
+        field u: f32[2D]; field s: f32[2D] within [-n:, :]; field w: f32[1D] along 1; field movie: f32[3D]
+        s += u * w
+        record(movie, s, every=2)""")
+    u, w = np.arange(20, dtype="f4").reshape(4, 5), np.arange(5, dtype="f4")
+    np.save("u.npy", u)
+    np.save("w.npy", w)
+    inputs = ["--in=w=w.npy", "--in=u=u.npy", "--set=n=3", "--size=movie=2,4,5", "--steps=3"]
+    run("stencilc", "run", "p.stencil", *inputs, "--out=s=s.npy", "--out=movie=movie.npy")
+    assert np.array_equal(np.load("s.npy"), 3 * (u * w)[1:])
+    assert np.array_equal(np.load("movie.npy")[0, 1:], (u * w)[1:])
+    run("stencilc", "verify", "p.stencil", "--shape=6,9", "--size=movie=9,6,9")
+    assert "s: f32 (2, 9)" in run("stencilc", "explain", "p.stencil", "--shape=6,9").stdout

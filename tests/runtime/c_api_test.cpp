@@ -27,6 +27,13 @@ TEST_CASE("the C API runs strided arrays, and counts its steps on", "[gpu]") {
   CHECK(stencilc_synchronize(call) == STENCILC_OK);
   CHECK(values_of(u) == std::vector<double>{1033, 1, 1035, 3});
 
+  const sc::Array other = sc::Array::copy_of(counting({2}), u.device());
+  CHECK(stencilc_set_array(call, "u", other.data(), STENCILC_F64, 1, &two, nullptr) == STENCILC_OK);
+  CHECK(stencilc_set_step(call, 0) == STENCILC_OK);
+  CHECK(stencilc_run(call, 2) == STENCILC_OK);
+  CHECK(stencilc_synchronize(call) == STENCILC_OK);
+  CHECK(values_of(other) == std::vector<double>{10, 11});
+
   const char* plan = nullptr;
   CHECK(stencilc_explain(call, 1, &plan) == STENCILC_OK);
   CHECK_THAT(plan, says("sweep"));

@@ -38,6 +38,32 @@ TEST_CASE("a solver can be built, and runs until a reduction says", "[gpu]") {
   CHECK(result["total"] == 20);
 }
 
+TEST_CASE("a model can be built, and takes other arrays", "[gpu]") {
+  EACH_OF(all_machines());
+  const sc::Param n("n", {.type = sc::Type::i32});
+  const auto [u] = sc::fields<1>("u: [2D]");
+  const sc::Field strip("strip", {.rank = 2, .within = {{-n}, {}}});
+  const sc::Field profile("profile", {.rank = 1, .along = {1}});
+  const sc::Field movie("movie", {.rank = 3});
+  const sc::Program program{sc::assign(strip, strip + u * profile), sc::record(movie, strip[{1, 0}], 2)};
+  const auto zeros = [&](const sc::Dims& shape) {
+    return machine.upload(sc::Array::zeros(sc::Type::f64, shape));
+  };
+  const sc::Array grid = machine.upload(counting({2, 3}));
+  const sc::Array weights = machine.upload(counting(sc::shape_on(profile, {2, 3})));
+  const std::array strips = {zeros(sc::shape_on(strip, {2, 3}, {{"n", 1}})), zeros({1, 3})};
+  const std::array movies = {zeros({2, 2, 3}), zeros({1, 2, 3})};
+  sc::BoundKernel bound =
+      sc::compile(program, machine.options())
+          .bind({{"u", grid}, {"profile", weights}, {"strip", strips[0]}, {"movie", movies[0]}, {"n", 1}});
+  CHECK_THROWS_WITH(bound.set({"strip", movies[1]}), says("rank 2"));
+  bound.run(3);
+  bound.set({{"strip", strips[1]}, {"movie", movies[1]}});
+  bound.run(1, {.first_step = 0});
+  CHECK(values_of(movies[0], machine.context) == std::vector<double>{0, 4, 10, 0, 0, 0, 0, 12, 30, 0, 0, 0});
+  CHECK(values_of(movies[1], machine.context) == std::vector<double>{0, 4, 10, 0, 0, 0});
+}
+
 TEST_CASE("the irregular operators can be called") {
   const sc::Array distance = sc::Array::empty(sc::Type::f32, {1, 4});
   sc::Proximity()(array_of<float>({1, 4}, {0, 3, 0, 0}), {.distance = distance}, {.x = {0, 1, 3, 7}});

@@ -51,6 +51,10 @@ std::string field_for(const Program& program, const std::string& flag, const std
   return name;
 }
 
+bool covers_grid(const Field& field) {
+  return field.options().along.empty() && field.options().within.empty();
+}
+
 Stencil make_stencil(const Settings& settings) {
   StencilOptions options{.center = parse_dims("--center", settings.center),
                          .modes = {},
@@ -142,7 +146,8 @@ Dims Job::shape() const {
   for (const Field& field : program_.fields()) {
     const auto input = inputs_.find(field.name());
     const int rank = field.options().rank;
-    if (input != inputs_.end() && rank > found.size() && rank <= input->second.form.rank())
+    if (input != inputs_.end() && covers_grid(field) && rank > found.size() &&
+        rank <= input->second.form.rank())
       found = input->second.form.shape().sub(0, rank);
   }
   return found;
@@ -200,6 +205,26 @@ Array Job::values_of(const std::string& name, const Input& input) const {
                       : load_npy(input.path, *parts);
 }
 
+Dims Job::grid_for(const Field& part, const std::function<Dims(int)>& usual_shape) const {
+  const FieldOptions& options = part.options();
+  const auto suits = [&](int rank) {
+    return options.along.empty() ? rank == options.rank : rank > std::ranges::max(options.along);
+  };
+  std::vector<Field> fields = program_.fields();
+  std::erase_if(fields,
+                [&](const Field& field) { return !covers_grid(field) || !suits(field.options().rank); });
+  if (fields.empty()) return {};
+  // Series that are read have no more axes than the grid, while a movie has.
+  const Field& whole = *std::ranges::max_element(fields, {}, [&](const Field& field) {
+    return std::pair(program_.reads(field.name()), field.options().rank);
+  });
+  const int rank = whole.options().rank;
+  if (inputs_.contains(whole.name())) return inputs_.at(whole.name()).form.shape().sub(0, rank);
+  if (!whole.options().shape.empty()) return whole.options().shape;
+  if (sizes_.contains(whole.name())) return sizes_.at(whole.name());
+  return shape().size() == rank ? shape() : usual_shape ? usual_shape(rank) : Dims();
+}
+
 Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
   // An input of too low a rank gives no shape, which is not the fault of the other fields.
   for (const Field& field : program_.fields()) {
@@ -222,7 +247,7 @@ Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
       const bool fits = given.type() == form.type && given.rank() == form.rank + form.components.size() &&
                         given.shape().sub(form.rank, given.rank()) == form.components;
       if (!settings_.shape.empty() && !sizes_.contains(name) && fits && form.shape.empty() &&
-          common.size() == form.rank && full.sub(0, form.rank) != common) {
+          covers_grid(field) && common.size() == form.rank && full.sub(0, form.rank) != common) {
         throw ArgumentError(fmt::format("--shape is {}, but the array for '{}' has shape {}",
                                         to_string(common), name, to_string(full)));
       }
@@ -237,7 +262,9 @@ Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
       throw ArgumentError(
           fmt::format("the field '{}' is read, but has no data; give it with --in {}=FILE.npy", name, name));
     }
+    const Dims grid = covers_grid(field) || sizes_.contains(name) ? Dims() : grid_for(field, usual_shape);
     const Dims spatial = sizes_.contains(name)                        ? sizes_.at(name)
+                         : !grid.empty()                              ? shape_on(field, grid, arguments({}))
                          : common.size() == form.rank || !usual_shape ? common
                                                                       : usual_shape(form.rank);
     if (form.shape.empty() && spatial.size() != form.rank) {

@@ -47,6 +47,8 @@ class Job {
  private:
   Program make_program();
   [[nodiscard]] bool has_fortran_input() const;
+  /// The shape of the grid that a strip or a profile lies on; empty if nothing says.
+  [[nodiscard]] Dims grid_for(const Field& part, const std::function<Dims(int rank)>& usual_shape) const;
   [[nodiscard]] Array values_of(const std::string& name, const Input& input) const;
   [[nodiscard]] std::pair<Type, int> type_and_rank(int usual_rank) const;
 

@@ -15,14 +15,16 @@ namespace {
 /// Far larger than any cache, but not so large that many fields exhaust the memory.
 Arrays large_arrays(Job& job, const Target& target) {
   double bytes_per_cell = 0;
-  for (const Field& field : job.program().fields())
-    bytes_per_cell +=
-        static_cast<double>(size_of(field.options().type) * field.options().components.product());
+  for (const Field& field : job.program().fields()) {
+    const FieldOptions& options = field.options();
+    if (options.along.empty() && options.within.empty())
+      bytes_per_cell += static_cast<double>(size_of(options.type) * options.components.product());
+  }
   const double bytes = target.backend == Backend::cuda  ? 0x1p31
                        : target.backend == Backend::cpu ? 0x1p29
                                                         : 0x1p22;
   return job.arrays(Device::of(target), [&](int rank) {
-    const auto side = std::llround(std::pow(bytes / bytes_per_cell, 1.0 / rank));
+    const auto side = std::llround(std::pow(bytes / std::max(bytes_per_cell, 1.0), 1.0 / rank));
     return Dims::filled(rank, side >= 64 ? side / 32 * 32 : side);
   });
 }
