@@ -170,6 +170,19 @@ void Buffers::add_spare(int field, const analysis::Box& written) {
   slots.push_back({field, true, form});
 }
 
+int model_of(const ir::Program& program, const Buffers& buffers, const Slot& slot) {
+  const ir::FieldDecl& own = *program.fields[slot.field].decl;
+  if (own.fold || own.is_result || (own.options.temp && !own.options.shape.empty())) return -1;
+  if (!own.options.temp) return slot.field;
+  for (const ir::Assignment& line : program.assignments) {
+    const int field = program.field_index(line.field->name);
+    if (!line.field->options.temp && line.field->options.rank == own.options.rank && !line.block &&
+        !buffers.slots[field].owned)
+      return field;
+  }
+  return -1;
+}
+
 ArrayForm temp_form(const Request& request, int field, const Dims& shape, const Dims& origin) {
   const FieldOptions& options = request.options(field);
   const Dims whole = shape.concat(options.components);

@@ -41,6 +41,9 @@ struct Buffers {
   void add_spare(int field, const analysis::Box& written);
 };
 
+/// The user's array whose place in cache lines a spare or a temp should share on a CPU, or -1.
+int model_of(const ir::Program& program, const Buffers& buffers, const Slot& slot);
+
 /// A temp's array for some cells: dense, in loop order, with a block for each component.
 ArrayForm temp_form(const Request& request, int field, const Dims& shape, const Dims& origin);
 

@@ -28,6 +28,10 @@ struct Wavefront {
     bool in_place = false;
     /// It has a second form with the arrays' strides as constants, in which one pointer serves a whole array.
     bool fixed_strides = false;
+    /// All its vectors are aligned. Those at a row's ends read beyond it, and are stored under a mask.
+    bool masked = false;
+    /// It loads whole cache lines, and shuffles them into the vectors that it needs.
+    bool shuffles = false;
   };
 
   /// Loops that fill rings, and then one that writes arrays.
@@ -70,6 +74,8 @@ struct Wavefront {
   std::array<std::int64_t, 2> ring_margin{};
   /// Whether rows are fetched ahead of their use.
   bool prefetches = false;
+  /// Whether each front fetches the next one's new planes.
+  bool fetches_fronts = false;
   bool may_stream = false;
   bool streaming = false;
 

@@ -7,6 +7,17 @@
 namespace stencilc::runtime {
 namespace {
 
+constexpr int kLineBytes = 64;
+
+/// How many cells past an aligned address an array must start, for its cells to lie in their cache lines as
+/// those of `model` do.
+std::int64_t phase_like(const PlacedArray& model, const plan::ArrayForm& form, int rank) {
+  std::int64_t phase = reinterpret_cast<std::intptr_t>(model.view.data()) / size_of(model.view.type());
+  for (int axis = 0; axis < rank; ++axis)
+    phase += (form.origin[axis] - model.origin[axis]) * form.strides[axis];
+  return phase;
+}
+
 /// The cells that passes give new values. In a window, that is also those that others compute and copy in.
 analysis::Box renewed(const ir::Program& program, const plan::Buffers& buffers,
                       const plan::Rotation& rotation, const Binding& binding) {
@@ -56,12 +67,18 @@ SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers,
       continue;
     }
     Array& memory = owned[field.name];
-    if (memory.data() == nullptr || memory.size() < slot.form.shape.product()) {
-      memory =
-          Array::for_stream(field.options.type, {slot.form.shape.product()}, device, stream, options.context);
-    }
+    const int model = device == Device::host() ? plan::model_of(program, buffers, slot) : -1;
+    const int bytes = size_of(field.options.type);
+    std::int64_t size = model < 0 ? 1 : kLineBytes / bytes;
+    for (int axis = 0; axis < slot.form.shape.size(); ++axis)
+      size += (slot.form.shape[axis] - 1) * slot.form.strides[axis];
+    if (memory.data() == nullptr || memory.size() < size)
+      memory = Array::for_stream(field.options.type, {size}, device, stream, options.context);
     held_.push_back(memory);
-    views_.emplace_back(memory.data(), field.options.type, slot.form.shape, slot.form.strides, device);
+    const std::int64_t phase =
+        model < 0 ? 0 : phase_like(binding.arrays[model], slot.form, field.options.rank);
+    views_.emplace_back(static_cast<char*>(memory.data()) + (phase * bytes & (kLineBytes - 1)),
+                        field.options.type, slot.form.shape, slot.form.strides, device);
   }
   for (std::size_t slot = 0; slot < views_.size(); ++slot) {
     if (ir::is_strip(*program.fields[buffers.slots[slot].field].decl) && views_[slot].size() == 0)

@@ -4,6 +4,8 @@
 
 namespace stencilc::backends::cpu {
 
+inline constexpr int kLineBytes = 64;
+
 /// The order of a product follows from its loop and tiles, so nothing that shapes those may depend on the
 /// threads.
 inline bool has_products(const ir::Program& program) {
@@ -14,6 +16,30 @@ inline bool has_products(const ir::Program& program) {
 /// The loops and rings of some nests, with their vectors, but no tiles yet.
 plan::Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
                            const plan::Buffers& buffers, std::span<const plan::Nest> nests);
+
+/// Whether some sum among the values is rolled into a loop.
+bool is_rolled(const std::vector<ir::NodeRef>& values);
+
+/// Pads the rows of spares and temps, so that they lie in cache lines as those of the user's arrays do.
+void match_strides(const plan::Request& request, plan::Buffers& buffers);
+
+/// Chooses the loops that mask their rows' ends, and those that load whole cache lines.
+void choose_alignment(const plan::Request& request, const plan::Machine& machine,
+                      const plan::Buffers& buffers, plan::Wavefront& wavefront);
+
+/// The cells that a loop reads in one row.
+struct ReadRow {
+  int slot = 0;
+  int component = 0;
+  /// In loop order, with 0 along x.
+  Dims offset;
+  std::int64_t width = 1;
+};
+
+/// How many cells into a cache line the row is expected to be, where the row that the loop writes starts one.
+/// Nothing if it is loaded where it lies.
+std::optional<int> phase_of(const plan::Request& request, const plan::Buffers& buffers,
+                            const plan::Wavefront& wavefront, int number, const ReadRow& row);
 
 /// Works out how far each nest must trail those before it.
 void skew(const plan::Request& request, const plan::Buffers& buffers, std::span<const plan::Nest> nests,

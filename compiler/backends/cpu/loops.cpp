@@ -11,7 +11,6 @@ namespace {
 
 using plan::Wavefront;
 
-constexpr int kCacheLine = 64;
 /// Up to this step, computing all cells of a row costs less than picking out the region's.
 constexpr std::int64_t kLongestMaskedStep = 8;
 
@@ -31,11 +30,6 @@ std::vector<ir::NodeRef> live_values(const plan::Request& request, const Wavefro
     values.push_back(widened ? store.value->args[0] : store.value);
   }
   return values;
-}
-
-bool is_rolled(const std::vector<ir::NodeRef>& values) {
-  return std::ranges::any_of(ir::post_order(values),
-                             [](const auto& node) { return plan::roll(*node).has_value(); });
 }
 
 Shape choose_shape(const plan::Request& request, const plan::Machine& machine, const Wavefront& wavefront,
@@ -68,7 +62,7 @@ Shape choose_shape(const plan::Request& request, const plan::Machine& machine, c
       (!rolled && values.size() > 1 && work.instructions > std::int64_t{8} * machine.registers);
   const int bytes = rolled    ? 2 * native
                     : crowded ? native
-                              : std::max(native, std::min(kCacheLine, 2 * native));
+                              : std::max(native, std::min(kLineBytes, 2 * native));
   Shape shape{std::max(1, std::min(bytes / element, 2 * bytes / work.widest)), 1};
   // Rows in registers pay where loads, not memory, are the limit, and neighbouring rows share them.
   if (stage.rank > 1 && 2 * (streams + std::ssize(values)) <= machine.registers &&
@@ -171,6 +165,11 @@ void size_rings(const plan::Request& request, const Wavefront::Nest& nest, Wavef
 
 }  // namespace
 
+bool is_rolled(const std::vector<ir::NodeRef>& values) {
+  return std::ranges::any_of(ir::post_order(values),
+                             [](const auto& node) { return plan::roll(*node).has_value(); });
+}
+
 Wavefront make_loops(const plan::Request& request, const plan::Machine& machine, const plan::Buffers& buffers,
                      std::span<const plan::Nest> nests) {
   const int rank = nests[0].whole.rank;
@@ -203,6 +202,7 @@ Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
     loop.rows = shape.rows;
     loop.fixed_strides = gains_by_fixed_strides(request, buffers, wavefront, loop);
   }
+  choose_alignment(request, machine, buffers, wavefront);
   return wavefront;
 }
 

@@ -48,6 +48,7 @@ class GroupPlanner {
       : request_(request), machine_(machine), nests_(find_nests(request, rings)) {
     plan_.buffers = in_place_buffers(request, nests_);
     free_ring_temps(request, nests_, plan_.buffers);
+    match_strides(request, plan_.buffers);
     std::erase_if(nests_, [&](const Nest& nest) {
       return !nest.whole.irregular && std::ranges::all_of(nest.whole.stores, [&](const passes::Store& store) {
         return plan_.buffers.destination[store.field] < 0;

@@ -87,16 +87,23 @@ class WavefrontPrinter {
         sheets_.emplace_back(Sheet{outputs_.back(), Dims::filled(wavefront_.order.size(), 0)})
             .offset[row_axis] = row;
     }
-    for (std::size_t i = 0; i < point.lines.size(); ++i)
-      anchor_of_line_ += anchor(loop, first_sheet, sheet_of_line_[first_line + i], point.lines[i].offset);
+    for (std::size_t i = 0; i < point.lines.size(); ++i) {
+      const codegen::Line& line = point.lines[i];
+      const codegen::Source& source = sources_.all()[line.source];
+      anchor_of_line_ += anchor(loop, first_sheet, sheet_of_line_[first_line + i], line.offset);
+      const std::optional<int> phase =
+          phase_of(request_, buffers_, wavefront_, static_cast<int>(loop_starts_.size()),
+                   {launch.slots[source.field], source.component, line.offset, line.last - line.first + 1});
+      phase_of_line_ += phase ? fmt::format("{}, ", *phase) : "kLoose, ";
+    }
     for (auto sheet = static_cast<std::int64_t>(first_sheet); sheet < std::ssize(sheets_); ++sheet)
       anchor_of_sheet_ += anchor(loop, first_sheet, sheet, sheets_[sheet].offset);
     loop_starts_.push_back(first_sheet);
     most_sheets_ = std::max(most_sheets_, sheets_.size() - first_sheet);
-    loops_ += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}, {{{}}}}},\n", first_sheet,
-                          first_written, sheets_.size(), first_line, first_output, loop.rows, loop.step,
-                          loop.period, loop.in_place, loop.fixed_strides, listed(loop.need.low),
-                          listed(loop.need.high));
+    loops_ += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}, {{{}}}}},\n",
+                          first_sheet, first_written, sheets_.size(), first_line, first_output, loop.rows,
+                          loop.step, loop.period, loop.in_place, loop.fixed_strides, loop.masked,
+                          listed(loop.need.low), listed(loop.need.high));
   }
 
   /// Where the row at `offset` of a sheet's source lies, from the loop's first sheet in the same array. Each
@@ -165,15 +172,49 @@ class WavefrontPrinter {
   }
   [[nodiscard]] std::int64_t buffer_cells() const { return has_many_sheets() ? 256 : 1024; }
 
+  [[nodiscard]] bool has_masks() const {
+    return std::ranges::any_of(wavefront_.loops, &Wavefront::Loop::masked);
+  }
+  /// The cells that a masked loop may read beyond a row's ends, and the bytes that the scratch keeps for
+  /// them.
+  [[nodiscard]] std::int64_t overread() const { return wavefront_.lanes + 16; }
+  [[nodiscard]] std::int64_t padding() const { return has_masks() ? plan::round_up(8 * overread(), 64) : 0; }
+
+  /// For each source: how far ahead of its front a step touches it.
+  [[nodiscard]] std::string leads() const {
+    const int z = wavefront_.z();
+    std::vector<std::optional<std::int64_t>> leads(sources_.all().size());
+    for (const Wavefront::Nest& nest : wavefront_.nests) {
+      for (int n = nest.first_loop; n <= nest.last_loop; ++n) {
+        const Wavefront::Loop& loop = wavefront_.loops[n];
+        for (const Sheet& sheet : sheets_of(n)) {
+          const std::int64_t rows = wavefront_.y() == z ? sheet.rows + 1 - loop.rows : 0;
+          leads[sheet.source] =
+              std::max(leads[sheet.source], {sheet.offset[z] + rows + loop.need.high[z] - nest.lag[z]});
+        }
+      }
+    }
+    std::vector<std::string> entries;
+    for (std::size_t i = 0; i < leads.size(); ++i) {
+      const codegen::Source& source = sources_.all()[i];
+      const bool fetched = leads[i] && !wavefront_.rings.contains({source.program_field, source.component});
+      entries.push_back(fetched ? std::to_string(*leads[i]) : "kNever");
+    }
+    return listed(entries);
+  }
+
+  [[nodiscard]] std::span<const Sheet> sheets_of(std::size_t loop) const {
+    const std::size_t stop = loop + 1 < loop_starts_.size() ? loop_starts_[loop + 1] : sheets_.size();
+    return std::span(sheets_).first(stop).subspan(loop_starts_[loop]);
+  }
+
   /// The loops take turns, so they share the room for buffers.
   std::string sheet_table() {
     std::string table;
     std::int64_t& bytes = kernel_.launch.scratch_bytes;
     for (std::size_t n = 0; n < loop_starts_.size(); ++n) {
-      std::int64_t place = 0;
-      for (std::size_t s = loop_starts_[n];
-           s < (n + 1 < loop_starts_.size() ? loop_starts_[n + 1] : sheets_.size()); ++s) {
-        const Sheet& sheet = sheets_[s];
+      std::int64_t place = padding();
+      for (const Sheet& sheet : sheets_of(n)) {
         table += fmt::format("    {{{}, {}, {}, {}, {{{}}}}},\n", sheet.source, sheet.rows, sheet.cells,
                              place, listed(sheet.offset));
         const std::int64_t block_rows = wavefront_.y() < 0 ? 1 : kBlockRows;
@@ -218,13 +259,15 @@ class WavefrontPrinter {
     });
     const std::string sheets = sheet_table();
     const std::int64_t first_ring = launch.scratch_bytes;
-    launch.scratch_bytes += ring_bytes_ * wavefront_.plane * wavefront_.depth;
+    launch.scratch_bytes += ring_bytes_ * wavefront_.plane * wavefront_.depth + padding();
     sheet_of_line_.push_back(0);
     return render("cpu/tables.in",
                   {{"row_axis", std::to_string(wavefront_.y())},
                    {"sheets", sheets},
                    {"sheet_of_line", listed(sheet_of_line_)},
                    {"sheet_of_output", listed(sheet_of_output_)},
+                   {"phase_of_line", phase_of_line_},
+                   {"overread", std::to_string(overread())},
                    {"anchor_of_line", anchor_of_line_},
                    {"anchor_of_sheet", anchor_of_sheet_},
                    {"loops", loops_},
@@ -247,8 +290,14 @@ class WavefrontPrinter {
       rows.push_back(
           fmt::format("{{run_rows<{0}, false>, run_rows<{0}, {1}>}}", n, wavefront_.loops[n].fixed_strides));
     }
-    return render("cpu/rows.in", {{"may_stream", fmt::format("{}", wavefront_.may_stream)},
-                                  {"prefetches", wavefront_.prefetches}}) +
+    return render(
+               "cpu/rows.in",
+               {{"may_stream", fmt::format("{}", wavefront_.may_stream)},
+                {"masks", has_masks()},
+                {"aligned", has_masks() ? render("cpu/aligned.in") : ""},
+                {"fetches", wavefront_.fetches_fronts},
+                {"fetcher", wavefront_.fetches_fronts ? render("cpu/fetcher.in", {{"leads", leads()}}) : ""},
+                {"prefetches", wavefront_.prefetches}}) +
            render("cpu/storage.in", {{"most_rows", std::to_string(kBlockRows + kTallestSheet + 1)}}) +
            render("cpu/loops.in", {{"chunk", std::to_string(chunk())},
                                    {"buffer_cells", std::to_string(buffer_cells())},
@@ -265,6 +314,7 @@ class WavefrontPrinter {
                                    {"wraps", listed(wavefront_.wraps)},
                                    {"seam_margin", listed(wavefront_.seam_margin)},
                                    {"prefetches", wavefront_.prefetches},
+                                   {"fetches", wavefront_.fetches_fronts},
                                    {"linkage", codegen::linkage(request_)},
                                    {"entry", kernel_.launch.entry}});
   }
@@ -276,6 +326,8 @@ class WavefrontPrinter {
     launch.description =
         fmt::format("{} lanes by {} row{} in registers, {} stores", wavefront_.lanes, launch.rows,
                     launch.rows == 1 ? "" : "s", wavefront_.streaming ? "streaming" : "cached");
+    if (std::ranges::any_of(wavefront_.loops, &Wavefront::Loop::shuffles))
+      launch.description += ", loads of whole cache lines";
     if (wavefront_.listed) return;
     launch.description += fmt::format("\ntiles of {} cells in {} slab{}",
                                       fmt::join(std::span(wavefront_.tile).last(rank > 2 ? 2 : 1), " by "),
@@ -284,6 +336,7 @@ class WavefrontPrinter {
       launch.description += fmt::format(", in fronts of {}", wavefront_.tile[0]);
     if (wavefront_.depth > 1)
       launch.description += fmt::format("; a step trails the last by {}", to_string(wavefront_.step_lag));
+    if (wavefront_.fetches_fronts) launch.description += "\neach front fetches the next one's planes";
     std::map<int, int> planes;
     for (const auto& [source, count] : wavefront_.rings)
       planes[source.first] = std::max(planes[source.first], count);
@@ -302,6 +355,7 @@ class WavefrontPrinter {
   codegen::Sources sources_;
   std::string points_;
   std::string loops_;
+  std::string phase_of_line_;
   std::string anchor_of_line_;
   std::string anchor_of_sheet_;
   std::vector<Sheet> sheets_;

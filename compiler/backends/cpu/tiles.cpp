@@ -23,6 +23,10 @@ constexpr double kRunUpBytes = 4096;
 /// The share that the longest time does not hide: of the arithmetic, and of each level from the second on.
 /// The nearer a level, the better the prefetchers keep ahead.
 constexpr std::array kExposed = {0.4, 0.2, 0.4, 0.6};
+/// If each front fetches for the next: the share of those waits and of the run-up that goes, and how much
+/// faster the bytes come.
+constexpr double kHiddenByFetches = 0.7;
+constexpr double kGainedByFetches = 0.3;
 /// Threads that follow each other go at the pace of whichever is slower at the time.
 constexpr double kLockstep = 1.2;
 constexpr std::int64_t kMostRingBytes = std::int64_t{256} << 20;
@@ -65,6 +69,7 @@ struct Tiling {
   std::int64_t y = 1;
   std::int64_t x = 1;
   std::int64_t slabs = 1;
+  bool fetches = false;
 };
 
 class TileModel {
@@ -91,7 +96,10 @@ class TileModel {
         low[i] = std::min(low[i], box.low[axis]);
         high[i] = std::max(high[i], box.high[axis]);
       }
-      nests_.push_back(cost_of(nests[n], wavefront.nests[n]));
+      const NestCost& nest = nests_.emplace_back(cost_of(nests[n], wavefront.nests[n]));
+      most_cells_ = std::max(most_cells_, nest.cells);
+      spread_ = {std::max(spread_.z, nest.spread.z), std::max(spread_.y, nest.spread.y),
+                 std::max(spread_.x, nest.spread.x)};
     }
     for (int i = 0; i < rank_; ++i) hull.push_back(high[i] > low[i] ? high[i] - low[i] : 1);
     most_lag = lag;
@@ -131,19 +139,37 @@ class TileModel {
         estimate.instructions += nest.cells * repeats * loop.instructions / cells;
       }
     }
+    std::array<double, 4> bytes{};
+    for (std::size_t level = 1; level < bytes.size(); ++level) {
+      bytes.at(level) = traffic(tile, thickness, machine_.levels.at(level - 1).bytes, threads,
+                                follows(tile, slabs, threads), tiling.fetches);
+    }
+    estimate.bytes = bytes.back() / cells;
+    double fetched_well = 0;
+    if (tiling.fetches) {
+      // Each vector has one fetch. Those that wait for memory hold up the loads that miss the second cache,
+      // so they hide nothing if those are as many.
+      const double fetched = fresh_bytes(tile);
+      if (fetched * resident_bytes_ / pass_bytes_ > kLineBytes * vectors_ || bytes[2] < fetched / 2)
+        return {.cycles = INFINITY};
+      fetched_well = std::clamp(2 * fetched / bytes[2] - 1, 0.0, 1.0);
+      cycles[0] += vectors_ * (1 + kRowCycles * wavefront_.lanes / tile.x);
+    }
+    std::array<double, 4> exposed = kExposed;
     for (std::size_t level = 1; level < cycles.size(); ++level) {
-      const double bytes = traffic(tile, thickness, machine_.levels.at(level - 1).bytes, threads,
-                                   follows(tile, slabs, threads));
       const double run = (tile.x < size_.x ? tile.x : tile.x * tile.y) * element_;
-      cycles.at(level) = bytes / machine_.levels.at(level).bytes_per_cycle * (1 + kRunUpBytes / run);
-      estimate.bytes = bytes / cells;
+      const double ahead = level < 2 ? 0 : fetched_well;
+      const double share = 1 - kHiddenByFetches * ahead;
+      exposed.at(level) *= share;
+      cycles.at(level) = bytes.at(level) / machine_.levels.at(level).bytes_per_cycle /
+                         (1 + kGainedByFetches * ahead) * (1 + share * kRunUpBytes / run);
     }
     const auto longest = std::ranges::max_element(cycles);
     estimate.limit =
         longest == cycles.begin() ? "arithmetic" : machine_.levels.at(longest - cycles.begin()).name;
     double busy = *longest;
     for (auto time = cycles.begin(); time != cycles.end(); ++time)
-      busy += time == longest ? 0 : kExposed.at(time - cycles.begin()) * *time;
+      busy += time == longest ? 0 : exposed.at(time - cycles.begin()) * *time;
     estimate.cycles = busy / threads * idling(tile, slabs, threads) + seam_cycles(tile, slabs, threads);
     return estimate;
   }
@@ -211,8 +237,10 @@ class TileModel {
     const Wavefront::Loop& last = wavefront_.loops[loops.last_loop];
     NestCost cost{static_cast<double>(box.cells()) *
                   static_cast<double>(box.step[x] == last.step ? last.step : 1)};
-    for (int n = loops.first_loop; n <= loops.last_loop; ++n)
+    for (int n = loops.first_loop; n <= loops.last_loop; ++n) {
       cost.loops.push_back(cost_of(wavefront_.loops[n], cost));
+      vectors_ += cost.cells / wavefront_.lanes / wavefront_.loops[n].rows;
+    }
     std::map<std::pair<int, int>, std::pair<Dims, Dims>> reads;
     for (const analysis::Read& read : nest.whole.reads) {
       auto& [low, high] = reads.try_emplace({read.field, read.component}, read.low, read.high).first->second;
@@ -259,22 +287,28 @@ class TileModel {
     }
   }
 
+  /// A tile with its halo, over the tile.
+  [[nodiscard]] static double shared(double overlap, double length, double whole) {
+    return length < whole ? 1 + overlap / length : 1;
+  }
+
+  /// The bytes that a pass moves in one step, if each tile finds nothing in the caches.
+  [[nodiscard]] double fresh_bytes(const Extents& tile) const {
+    return most_cells_ * pass_bytes_ / wavefront_.depth * shared(lag_.y + spread_.y, tile.y, size_.y) *
+           shared(lag_.x + spread_.x, tile.x, size_.x);
+  }
+
   /// The bytes that come into a cache in one step.
   [[nodiscard]] double traffic(const Extents& tile, double thickness, double capacity, double threads,
-                               bool followed) const {
+                               bool followed, bool fetches) const {
     // A cache that is half full holds all, and one that is asked for more than it has holds nothing.
     const auto misses = [&](double bytes) { return std::clamp((bytes / capacity - 0.5) / 0.75, 0.0, 1.0); };
-    const auto shared = [](double overlap, double length, double whole) {
-      return length < whole ? 1 + overlap / length : 1;
-    };
     const double depth = wavefront_.depth;
     double by_planes = 0;
     double by_nests = 0;
     double by_fronts = 0;
     double front_held = 0;
     double rings = 0;
-    double most_cells = 0;
-    Extents spread;
     for (const NestCost& nest : nests_) {
       const double overlap = shared(nest.spread.y, tile.y, size_.y) * shared(nest.spread.x, tile.x, size_.x);
       const double area = tile.y * tile.x * overlap;
@@ -287,19 +321,17 @@ class TileModel {
       front_held =
           std::max(front_held, (resident_bytes_ * tile.z + nest.halo_bytes + nest.ring_bytes) * area);
       rings += nest.ring_bytes * area * depth;
-      most_cells = std::max(most_cells, nest.cells);
-      spread = {std::max(spread.z, nest.spread.z), std::max(spread.y, nest.spread.y),
-                std::max(spread.x, nest.spread.x)};
     }
-    const double by_passes = most_cells * pass_bytes_ / depth * shared(lag_.y + spread.y, tile.y, size_.y) *
-                             shared(lag_.x + spread.x, tile.x, size_.x);
-    const double pass_held =
-        rings + resident_bytes_ * (tile.z + lag_.z + spread.z) * (tile.y + spread.y) * (tile.x + spread.x);
+    const double by_passes = fresh_bytes(tile);
+    // Only some of the arrays have each side of the halo.
+    const double pass_held = rings + resident_bytes_ *
+                                         (tile.z * (fetches ? 1.5 : 1) + lag_.z + spread_.z / 2) *
+                                         (tile.y + spread_.y / 2) * (tile.x + spread_.x);
     const double in_front = wavefront_.skewed() ? misses(front_held) : 0;
     const double in_pass = wavefront_.skewed() ? misses(pass_held) : 0;
     // What one thread leaves for the next tile comes from another core's cache, which is as slow as memory.
     const double handed_over =
-        followed ? by_passes - most_cells * pass_bytes_ / depth + by_nests * spread.y / tile.y : 0;
+        followed ? by_passes - most_cells_ * pass_bytes_ / depth + by_nests * spread_.y / tile.y : 0;
     const double between_passes = std::max(
         (wavefront_.skewed() ? by_passes : by_nests) * misses(resident_bytes() / threads), handed_over);
     const double between_fronts =
@@ -361,7 +393,12 @@ class TileModel {
   Extents lag_;
   Extents rise_;
   Extents wraps_;
+  /// The greatest of the nests'.
+  Extents spread_;
+  double most_cells_ = 0;
   double batch_ = 1;
+  /// The turns of the inner loops in a step.
+  double vectors_ = 0;
   int element_ = 1;
   /// For one cell: the bytes of all arrays, and those that a pass moves.
   double resident_bytes_ = 0;
@@ -413,13 +450,14 @@ std::int64_t fit_rings(const plan::Request& request, const Dims& most_lag, Wavef
 void choose_streaming(const plan::Request& request, const TileModel& model, Wavefront& wavefront) {
   const Wavefront::Loop& loop = wavefront.loops.back();
   wavefront.may_stream = !wavefront.skewed() && !wavefront.listed && !loop.in_place;
-  constexpr std::int64_t kLine = 64;
-  const bool whole_lines = wavefront.lanes * model.element() >= kLine || loop.stores.size() <= 2;
+  const bool whole_lines = wavefront.lanes * model.element() >= kLineBytes || loop.stores.size() <= 2;
   wavefront.streaming =
       wavefront.may_stream &&
       request.schedule.streaming.value_or(
           whole_lines && model.resident_bytes() > static_cast<double>(request.target.l3_bytes) &&
-          model.hull.back() * model.element() >= 8 * kLine);
+          model.hull.back() * model.element() >= 8 * kLineBytes);
+  // One step of a filter shares its code among all sizes. Steps on a small grid cannot spare the test.
+  wavefront.may_stream = wavefront.streaming || (wavefront.may_stream && !request.problem.many_steps);
 }
 
 }  // namespace
@@ -470,9 +508,12 @@ plan::Estimate choose_tiles(const plan::Request& request, const plan::Machine& m
       if (fit_rings(request, model.most_lag, wavefront) > kMostRingBytes) continue;
       for (const std::int64_t front : fronts) {
         for (const std::int64_t slabs : slab_counts) {
-          const Tiling tiling{rank == 1 ? 1 : front, y, x, slabs};
-          const plan::Estimate estimate = model.estimate(tiling, static_cast<double>(threads));
-          if (estimate.cycles < best.cycles) std::tie(best, chosen) = std::pair(estimate, tiling);
+          for (const bool fetches : {false, true}) {
+            if (fetches && (rank == 1 || !wavefront.skewed())) break;
+            const Tiling tiling{rank == 1 ? 1 : front, y, x, slabs, fetches};
+            const plan::Estimate estimate = model.estimate(tiling, static_cast<double>(threads));
+            if (estimate.cycles < best.cycles) std::tie(best, chosen) = std::pair(estimate, tiling);
+          }
         }
       }
     }
@@ -484,6 +525,7 @@ plan::Estimate choose_tiles(const plan::Request& request, const plan::Machine& m
   fit_rings(request, model.most_lag, wavefront);
   // Only a sweep that waits for memory gains by it. Elsewhere the prefetches take the place of loads.
   wavefront.prefetches = !wavefront.skewed() && best.limit == machine.memory().name;
+  wavefront.fetches_fronts = chosen.fetches;
   wavefront.slabs = wavefront.listed ? kMostReducers : chosen.slabs;
   wavefront.tiles = wavefront.slabs;
   for (int axis = 0; axis < rank && !wavefront.listed; ++axis) {
