@@ -30,6 +30,8 @@ struct Dataflow {
     int previous = -1;
     /// The slot that it goes to after the last stage, or -1.
     int destination = -1;
+    /// For an input that is overwritten in place: the slot with a copy of the cells that tiles share, or -1.
+    int seams = -1;
     /// Of a strip that has a queue.
     bool strip = false;
     /// It is read or written straight in its array, and not through a queue.
@@ -83,6 +85,8 @@ struct Dataflow {
   std::vector<Part> parts;
   /// The tiles along these axes run on past the array's ends, and only loads wrap.
   std::array<bool, 3> periodic{};
+  /// Whether its results could go straight to the fields' own arrays, but for what other tiles read.
+  bool may_overwrite = false;
   std::vector<Value> values;
   std::vector<Stage> stages;
   /// By field, component and version.

@@ -50,10 +50,24 @@ struct Pipeline {
     bool skips = false;
   };
 
+  /// An array whose components lie side by side, and which goes through shared memory in whole cells.
+  struct Interleaved {
+    std::vector<int> values;
+    /// The one of them that speaks for the array.
+    int leader = 0;
+    int components = 0;
+    /// The least of their lags.
+    int lag = 0;
+    /// The planes that are on their way in, or 0 for a result.
+    int slots = 0;
+    std::int64_t shared_place = 0;
+  };
+
   Dataflow flow;
   int depth = 1;
   std::vector<Queue> queues;
   std::vector<Task> tasks;
+  std::vector<Interleaved> interleaved;
   /// For each time level, the queue of each value.
   std::vector<std::vector<int>> queue_of;
   /// The most that any queue needs beyond a tile.
@@ -94,6 +108,14 @@ struct Pipeline {
   std::int64_t exchange_bytes = 0;
   std::int64_t shared_bytes = 0;
 
+  /// The value's place in `interleaved`, or -1.
+  [[nodiscard]] int interleaved_with(int value) const {
+    for (int array = 0; array < std::ssize(interleaved); ++array) {
+      if (std::ranges::count(interleaved[array].values, value) > 0) return array;
+    }
+    return -1;
+  }
+
   [[nodiscard]] std::int64_t tiles() const {
     std::int64_t count = 0;
     for (const Dataflow::Part& part : flow.parts)
@@ -101,6 +123,20 @@ struct Pipeline {
                ceil_div(part.size(kX), tile[kX]);
     return count;
   }
+};
+
+/// Copies the cells around the ends of a pipeline's tiles to spare arrays, so that it can work in place.
+struct Seams {
+  /// As in the pipeline.
+  Dims order;
+  Dims shape;
+  Triple axes{};
+  std::array<std::int64_t, 3> tile{};
+  int assignment = 0;
+  bool wide_offsets = false;
+  /// The cells on each side of an end.
+  Triple width{};
+  std::vector<Dataflow::Value> values;
 };
 
 }  // namespace stencilc::plan

@@ -22,7 +22,7 @@ struct Finish {};
 struct Group {
   int first = 0;
   int last = 0;
-  std::variant<Finish, Each, Wavefront, Sweep, Pipeline> traversal;
+  std::variant<Finish, Each, Wavefront, Sweep, Pipeline, Seams> traversal;
   Estimate estimate;
   /// The slots whose values an earlier group of the step has left in another slot.
   std::map<int, int> moved;

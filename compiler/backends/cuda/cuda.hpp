@@ -8,6 +8,7 @@
 namespace stencilc::backends::cuda {
 
 inline constexpr int kWarp = 32;
+inline constexpr int kSector = 32;
 inline constexpr int kMostRegisters = 255;
 inline constexpr int kDivisionsAtOnce = 8;
 
@@ -18,6 +19,12 @@ inline double issue_slots(const analysis::Work& work) {
 
 /// The time of two things that go on side by side, but not perfectly.
 inline double overlapped(double a, double b) { return std::max(a, b) + 0.15 * std::min(a, b); }
+
+/// What cells that lie `stride` elements apart cost beyond their own bytes, as a multiple of those. Each
+/// takes a sector of the second cache, which is twice as fast as the memory.
+inline double gap_cost(std::int64_t stride, int size) {
+  return static_cast<double>(std::clamp<std::int64_t>(std::abs(stride), 1, kSector / size) - 1) / 2;
+}
 
 /// How many of a cell's divisions start together, for a thread that has so many cells.
 inline int divisions_at_once(int cells) { return std::max(kDivisionsAtOnce / cells, 1); }
@@ -44,9 +51,14 @@ std::optional<plan::Dataflow> nest_dataflow(const plan::Request& request, const 
 void widen_temps(const plan::Request& request, plan::Buffers& buffers);
 /// Neighbouring tiles still read a changing field's old values, so the new ones go to a spare array.
 void add_spares(const plan::Request& request, plan::Dataflow& flow, plan::Buffers& buffers);
+/// Or the new values stay in place, and the spares hold only the seams between tiles.
+void add_seam_arrays(plan::Dataflow& flow, plan::Buffers& buffers);
 /// Takes the memory from the temps that never leave the chip.
 void free_temps(const plan::Request& request, const plan::Dataflow& flow, plan::Buffers& buffers);
 
+/// For each source, the first of the kernel's arguments that has its shape, strides and origin.
+std::vector<int> like_arguments(const plan::Buffers& buffers, const std::vector<int>& slots,
+                                const std::vector<codegen::Source>& sources);
 /// The cells of a view or a strip that a thread with so many lanes along axis `x` can load as one word.
 int direct_width(const plan::Request& request, const plan::Buffers& buffers, int field, int x, int lanes);
 /// The share of a box of cells that a field's array has cells for, from 0 to 1.
@@ -56,6 +68,15 @@ double array_share(const plan::Request& request, int field, double cells);
 /// `depth` steps. Empty if no interior is left.
 std::vector<plan::Dataflow> split_at_strips(const plan::Buffers& buffers, const plan::Dataflow& flow,
                                             int depth);
+
+plan::Seams seams_of(const plan::Pipeline& pipeline);
+/// The share of the cells that lie in a seam.
+double seam_share(const plan::Seams& seams);
+
+/// Whether a slot's arrays have the components of each cell side by side, and the cells along axis `x`.
+bool is_interleaved(const plan::Request& request, const plan::Buffers& buffers, int slot, int x);
+/// Lists the arrays that the pipeline can move in whole cells.
+void find_interleaved(const plan::Request& request, const plan::Buffers& buffers, plan::Pipeline& pipeline);
 
 /// The queues and tasks of `depth` steps. Loads are issued `prefetch` turns before they are needed, and if
 /// `staged`, go through shared memory.
@@ -70,6 +91,8 @@ plan::Plan choose_plan(const plan::Request& request, const plan::Machine& machin
 
 codegen::Kernel print_sweep(const plan::Request& request, const plan::Buffers& buffers,
                             const plan::Sweep& sweep, int number);
+codegen::Kernel print_seams(const plan::Request& request, const plan::Buffers& buffers,
+                            const plan::Seams& seams, int number);
 codegen::Kernel print_pipeline(const plan::Request& request, const plan::Buffers& buffers,
                                const plan::Pipeline& pipeline, int number);
 

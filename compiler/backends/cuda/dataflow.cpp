@@ -54,6 +54,11 @@ class Finder {
       if (spares_ && input != flow.versions.end()) flow.values[input->second].successor = value;
     }
     if (std::string why = check_arrays(); !why.empty()) return why;
+    flow.may_overwrite = std::ranges::none_of(stages_, [&](const Stage& stage) {
+      return std::ranges::any_of(stage.stores, [&](const passes::Store& store) {
+        return request_.is_strip(store.field) || (store.next && keeps_old_values(store.field));
+      });
+    });
     for (int which = kZ; which <= kX; ++which) {
       if (std::string why = flow.axes.at(which) < 0 ? "" : check_borders(which); !why.empty()) return why;
     }

@@ -52,6 +52,8 @@ class CudaGenerator final : public CodeGenerator {
       return cuda::print_sweep(request, buffers, *sweep, number);
     if (const auto* pipeline = std::get_if<plan::Pipeline>(&group.traversal))
       return cuda::print_pipeline(request, buffers, *pipeline, number);
+    if (const auto* seams = std::get_if<plan::Seams>(&group.traversal))
+      return cuda::print_seams(request, buffers, *seams, number);
     const passes::Stage& stage = request.staged.stages[group.first];
     if (const auto* each = std::get_if<plan::Each>(&group.traversal))
       return codegen::each_kernel(request, buffers, stage, *each, number);

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <set>
 
 #include "analysis/bounds.hpp"
 #include "backends/cuda/cuda.hpp"
@@ -17,7 +18,8 @@ using plan::kZ;
 using plan::Pipeline;
 using Queue = Pipeline::Queue;
 
-constexpr int kSector = 32;
+/// The arrays and stages that fit the 32 KiB of a kernel's arguments.
+constexpr std::size_t kMostArguments = 100;
 /// The compute capability that can copy to shared memory without waiting.
 constexpr int kFirstAsyncCopies = 80;
 /// The instructions of a task that are worth a branch.
@@ -55,7 +57,10 @@ class PipelineModel {
   PipelineModel(const plan::Request& request, const plan::Machine& machine, const plan::Buffers& buffers,
                 const Dataflow& flow)
       : request_(request), machine_(machine), buffers_(buffers), flow_(flow) {
+    std::set<int> arguments;
     for (const Dataflow::Value& value : flow.values) {
+      if (!value.absent && (value.input || value.direct)) arguments.insert(value.field);
+      if (value.result()) arguments.insert(value.destination);
       if (value.direct) continue;
       const int size = size_of(request.options(value.field).type);
       element_ = std::max(element_, size);
@@ -64,9 +69,11 @@ class PipelineModel {
                          : 0;
       strip_arrays_ += value.strip && (value.input || value.result()) ? 1 : 0;
       if (value.strip) continue;
-      if (value.input) slots_.push_back(value.field);
-      if (value.result()) slots_.push_back(value.destination);
+      const auto number = static_cast<int>(&value - flow.values.data());
+      if (value.input) slots_.emplace_back(value.field, number);
+      if (value.result()) slots_.emplace_back(value.destination, number);
     }
+    arguments_ = arguments.size() + 2 * flow.stages.size() / 3;
     for (const Dataflow::Stage& stage : flow.stages) {
       instructions_ += stage.rare ? 0 : stage.work.instructions;
       divides_ = divides_ || stage.work.divisions > 0;
@@ -84,15 +91,19 @@ class PipelineModel {
       return fmt::format("a block has at most {} threads", plan::kMostThreads);
     if (flow_.periodic[kX] && flow_.extent[kX] < shape.lanes)
       return "a row that wraps is shorter than a thread's lanes";
+    if (arguments_ > kMostArguments) return "the kernel would have too many arguments";
     find_assumptions(pipeline);
     const auto is_narrow = [&](const Queue& queue) {
       return queue.task < 0 && !flow_.values[queue.value].strip && bytes_of(queue) * pipeline.pack < 4;
     };
     if (pipeline.staged > 0 && std::ranges::any_of(pipeline.queues, is_narrow))
       return "a copy to shared memory takes at least four bytes";
-    pipeline.margin = static_cast<int>(plan::round_up(pipeline.halo_low[kX], pipeline.pack));
-    pipeline.tile[kX] =
-        (kWarp * shape.lanes - pipeline.margin - pipeline.halo_high[kX]) / pipeline.pack * pipeline.pack;
+    int before = pipeline.halo_low[kX];
+    int after = pipeline.halo_high[kX];
+    // A mirrored cell of an interleaved array is taken from the warp's own row.
+    if (!pipeline.interleaved.empty() && mirrors_along_x()) before = after = std::max(before, after) + 1;
+    pipeline.margin = static_cast<int>(plan::round_up(before, pipeline.pack));
+    pipeline.tile[kX] = (kWarp * shape.lanes - pipeline.margin - after) / pipeline.pack * pipeline.pack;
     // Warps that work alone drift apart, so they should not share a sector of what they write.
     if (const int sector = kSector / element_; !flow_.has_y() && pipeline.tile[kX] > sector)
       pipeline.tile[kX] = pipeline.tile[kX] / sector * sector;
@@ -149,7 +160,15 @@ class PipelineModel {
     const double work =
         instructions * (1 + kFetchCost * overflow) / (machine_.instructions_per_cycle * kWarp);
     // The cache catches most of what neighbouring tiles both read.
-    const double bytes = pass_bytes_ * (0.85 + 0.15 * redundancy) / pipeline.depth;
+    double bytes = pass_bytes_ * (0.85 + 0.15 * redundancy) / pipeline.depth;
+    for (const auto [slot, value] : slots_) {
+      const int size = size_of(request_.options(flow_.values[value].field).type);
+      if (pipeline.interleaved_with(value) < 0)
+        bytes += size * gap_cost(buffers_.slots[slot].form.strides[flow_.axis(kX)], size) / pipeline.depth;
+    }
+    // Seams are read, written and read again.
+    const plan::Seams seams = seams_of(pipeline);
+    bytes += 3.0 * element_ * static_cast<double>(seams.values.size()) * seam_share(seams);
     const double memory = bytes / machine_.memory().bytes_per_cycle *
                           (pipeline.lanes * element_ > 16 && flow_.axes[kZ] >= 0 ? kSplitRowCost : 1);
     // A thread's cells hide each other's latency, as warps do, unless each has divisions that branch.
@@ -256,8 +275,14 @@ class PipelineModel {
     pipeline.shared_bytes =
         pipeline.exchange_bytes +
         (pipeline.packed ? 0 : std::int64_t{pipeline.warps} * kWarp * pipeline.lanes * element_);
+    for (Pipeline::Interleaved& array : pipeline.interleaved) {
+      array.shared_place = pipeline.shared_bytes;
+      pipeline.shared_bytes += std::int64_t{std::max(array.slots * pipeline.rows, 1)} * pipeline.warps *
+                               kWarp * pipeline.lanes * array.components *
+                               size_of(request_.options(flow_.values[array.leader].field).type);
+    }
     for (Queue& queue : pipeline.queues) {
-      if (pipeline.staged == 0 || !is_staged(queue)) continue;
+      if (pipeline.staged == 0 || !is_staged(queue) || pipeline.interleaved_with(queue.value) >= 0) continue;
       queue.staging_place = pipeline.shared_bytes;
       pipeline.shared_bytes += std::int64_t{pipeline.staged + 1} * pipeline.warps * pipeline.rows * kWarp *
                                pipeline.lanes * bytes_of(queue);
@@ -265,12 +290,13 @@ class PipelineModel {
   }
 
   /// Only 3D tiles test for them in every turn.
-  [[nodiscard]] bool has_mirror() const {
-    return flow_.has_y() && std::ranges::any_of(flow_.values, [&](const Dataflow::Value& value) {
-             const Sides<Border>& sides = request_.field(value.field).borders[flow_.axis(kX)];
-             return !value.direct &&
-                    (analysis::is_mirror(sides.low.mode) || analysis::is_mirror(sides.high.mode));
-           });
+  [[nodiscard]] bool has_mirror() const { return flow_.has_y() && mirrors_along_x(); }
+
+  [[nodiscard]] bool mirrors_along_x() const {
+    return std::ranges::any_of(flow_.values, [&](const Dataflow::Value& value) {
+      const Sides<Border>& sides = request_.field(value.field).borders[flow_.axis(kX)];
+      return !value.direct && (analysis::is_mirror(sides.low.mode) || analysis::is_mirror(sides.high.mode));
+    });
   }
 
   [[nodiscard]] bool is_covered(int which) const {
@@ -294,12 +320,19 @@ class PipelineModel {
     pipeline.packed = pipeline.unit_stride = pipeline.same_strides = true;
     const int pack = std::min(pipeline.lanes, 16 / element_);
     std::optional<Dims> strides;
-    for (const int slot : slots_) {
+    for (const auto [slot, value] : slots_) {
       const FieldOptions& options = request_.options(buffers_.slots[slot].field);
       for (const plan::ArrayForm* form : buffers_.forms_of(slot)) {
+        pipeline.wide_offsets = pipeline.wide_offsets || needs_wide_offsets(*form);
+        if (pipeline.interleaved_with(value) >= 0) {
+          plan::ArrayForm cells{
+              form->shape.sub(0, options.rank), form->strides.sub(0, options.rank), {}, form->alignment};
+          cells.strides[flow_.axis(kX)] = 1;
+          pipeline.packed = pipeline.packed && pack_of(cells, size_of(options.type), flow_.axis(kX)) >= pack;
+          continue;
+        }
         pipeline.packed = pipeline.packed && pack_of(*form, size_of(options.type), flow_.axis(kX)) >= pack;
         pipeline.unit_stride = pipeline.unit_stride && form->strides[flow_.axis(kX)] == 1;
-        pipeline.wide_offsets = pipeline.wide_offsets || needs_wide_offsets(*form);
         const Dims own =
             plan::in_order(form->strides, flow_.order).sub(std::max(flow_.axes[kZ], 0), options.rank);
         pipeline.same_strides = pipeline.same_strides && strides.value_or(own) == own;
@@ -309,6 +342,12 @@ class PipelineModel {
     for (const Dataflow::Value& value : flow_.values)
       pipeline.wide_offsets = pipeline.wide_offsets || (request_.is_off_grid(value.field) &&
                                                         needs_wide_offsets(buffers_.slots[value.field].form));
+    for (const Dataflow::Value& value : flow_.values) {
+      // A spare is dense, so its rows are packs if the field's are, but its strides may differ.
+      if (value.seams >= 0)
+        pipeline.same_strides = pipeline.same_strides && buffers_.slots[value.seams].form.strides ==
+                                                             buffers_.slots[value.field].form.strides;
+    }
     pipeline.packed = pipeline.packed && pipeline.unit_stride;
     pipeline.pack = pipeline.packed ? pack : 1;
   }
@@ -347,9 +386,11 @@ class PipelineModel {
   const plan::Machine& machine_;
   const plan::Buffers& buffers_;
   const Dataflow& flow_;
-  std::vector<int> slots_;
+  /// The arrays of the grid that are loaded or stored, each with its value.
+  std::vector<std::pair<int, int>> slots_;
   int element_ = 1;
   int strip_arrays_ = 0;
+  std::size_t arguments_ = 0;
   std::int64_t instructions_ = 0;
   bool divides_ = false;
   double pass_bytes_ = 0;
@@ -371,10 +412,13 @@ std::optional<std::pair<Pipeline, plan::Estimate>> best_pipeline(
     return std::ranges::any_of(stage.uses,
                                [](const Dataflow::Use& use) { return std::abs(use.offset[kY]) > 1; });
   });
+  // Wider tiles have fewer seams.
+  const bool in_place =
+      std::ranges::any_of(flow.values, [](const Dataflow::Value& value) { return value.seams >= 0; });
   std::vector<Shape> shapes;
-  for (int lanes = schedule.lanes != 0 ? schedule.lanes
-                   : flow.axes[kZ] < 0 ? 2 * pack
-                                       : pack;
+  for (int lanes = schedule.lanes != 0                                ? schedule.lanes
+                   : flow.axes[kZ] < 0 || (in_place && !flow.has_y()) ? 2 * pack
+                                                                      : pack;
        lanes >= std::max(schedule.lanes, 1); lanes /= 2) {
     for (const int rows : flow.has_y() ? choices(schedule.rows, {4, 3, 2, 1}) : std::vector{1}) {
       for (const int warps : choices(schedule.block ? ceil_div(schedule.block->product(), kWarp) : 0,
@@ -394,6 +438,8 @@ std::optional<std::pair<Pipeline, plan::Estimate>> best_pipeline(
     if (flow.axes[kZ] >= 0 && request.target.sm >= kFirstAsyncCopies)
       forms.insert(flow.has_y() ? forms.end() : forms.begin(),
                    unroll_steps(flow, depth, flow.has_y() ? 1 : 3, true));
+    for (Pipeline& form : forms) find_interleaved(request, buffers, form);
+    std::ranges::stable_sort(forms, {}, [](const Pipeline& form) { return form.interleaved.empty(); });
     bool fits = false;
     for (const Shape& shape : shapes) {
       for (Pipeline& pipeline : forms) {

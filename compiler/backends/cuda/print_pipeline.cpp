@@ -12,9 +12,12 @@ using plan::kX;
 using plan::kZ;
 using plan::Pipeline;
 
-std::string value_table(const plan::Request& request, const plan::Dataflow& flow, codegen::Sources& arrays) {
+std::string value_table(const plan::Request& request, const plan::Buffers& buffers, const Pipeline& pipeline,
+                        const std::vector<int>& slots, codegen::Sources& arrays) {
+  const plan::Dataflow& flow = pipeline.flow;
   std::string table;
-  for (const plan::Dataflow::Value& value : flow.values) {
+  for (int number = 0; number < std::ssize(flow.values); ++number) {
+    const plan::Dataflow::Value& value = flow.values[number];
     std::pair fill(-1, -1);
     for (int axis = 0; axis < flow.order.size(); ++axis) {
       const Sides<Border>& sides = request.field(value.field).borders[flow.order[axis]];
@@ -22,8 +25,14 @@ std::string value_table(const plan::Request& request, const plan::Dataflow& flow
       if (moves && sides.low.mode == BorderMode::constant) fill = {axis, 0};
       if (moves && sides.high.mode == BorderMode::constant) fill = {axis, 1};
     }
-    table += fmt::format("    {{{}, {}, {}, {}, {}, {}}},\n", value.input, value.direct, value.previous,
-                         value.result() ? arrays.argument(value.destination) : -1, fill.first, fill.second);
+    const int result = value.result() ? arrays.argument(value.destination) : -1;
+    const int seams = value.seams >= 0 ? arrays.argument(value.seams) : -1;
+    const int queue = pipeline.queue_of[0][number];
+    const int task = queue < 0 ? -1 : pipeline.queues[queue].task;
+    table += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", value.input, value.direct,
+                         value.previous, result, fill.first, fill.second,
+                         result < 0 ? -1 : like_arguments(buffers, slots, {{result}})[0], seams,
+                         pipeline.interleaved_with(number), value.component, task);
   }
   return table;
 }
@@ -43,18 +52,35 @@ std::string queue_table(const plan::Request& request, const Pipeline& pipeline) 
   return table;
 }
 
-std::string tables(const plan::Request& request, const Pipeline& pipeline, codegen::Sources& arrays) {
+std::string interleaved_table(const Pipeline& pipeline) {
+  std::string table;
+  for (const Pipeline::Interleaved& array : pipeline.interleaved)
+    table += fmt::format("    {{{}, {}, {}, {}, {}}},\n", array.leader, array.components, array.lag,
+                         array.slots, array.shared_place);
+  return table;
+}
+
+std::string tables(const plan::Request& request, const Pipeline& pipeline, const std::vector<int>& slots,
+                   codegen::Sources& arrays) {
   const plan::Dataflow& flow = pipeline.flow;
   std::vector<int> outputs;
   std::vector<std::size_t> first_outputs;
   std::vector<int> parities;
   std::array<std::vector<int>, 3> kinds;
   std::vector<std::int64_t> periods;
+  std::vector<std::int64_t> boxes;
   for (const plan::Dataflow::Stage& stage : flow.stages) {
     first_outputs.push_back(outputs.size());
     outputs.insert(outputs.end(), stage.outputs.begin(), stage.outputs.end());
     parities.push_back(stage.parity.value_or(-1));
     periods.push_back(request.staged.program.assignments[stage.assignment].period);
+    boxes.push_back(std::ranges::find_if(flow.stages,
+                                         [&](const plan::Dataflow::Stage& other) {
+                                           return stage.listed ? &other == &stage
+                                                               : request.problem.cells[other.assignment] ==
+                                                                     request.problem.cells[stage.assignment];
+                                         }) -
+                    flow.stages.begin());
     kinds[0].push_back(stage.patch ? 1 : 0);
     kinds[1].push_back(stage.rare ? 1 : 0);
     kinds[2].push_back(stage.listed ? 1 : 0);
@@ -69,8 +95,9 @@ std::string tables(const plan::Request& request, const Pipeline& pipeline, codeg
   for (const std::vector<int>& level : pipeline.queue_of)
     queue_of += fmt::format("    {{{}}},\n", listed(level));
   int strides_of = -1;
-  for (const plan::Dataflow::Value& value : flow.values) {
-    if (pipeline.same_strides && value.result() && !value.strip)
+  for (int number = 0; number < std::ssize(flow.values); ++number) {
+    const plan::Dataflow::Value& value = flow.values[number];
+    if (pipeline.same_strides && value.result() && !value.strip && pipeline.interleaved_with(number) < 0)
       strides_of = arrays.argument(value.destination);
   }
   return codegen::render("cuda/queue_tables.in",
@@ -95,12 +122,13 @@ std::string tables(const plan::Request& request, const Pipeline& pipeline, codeg
                           {"unit_stride", fmt::format("{}", pipeline.unit_stride)},
                           {"strides_of", std::to_string(strides_of)},
                           {"periods", listed(periods)},
+                          {"boxes", listed(boxes)},
                           {"patches", listed(kinds[0])},
                           {"rare", listed(kinds[1])},
                           {"lists", listed(kinds[2])},
                           {"skips", listed(skips)},
                           {"covered", listed(pipeline.covered)},
-                          {"values", value_table(request, flow, arrays)},
+                          {"values", value_table(request, arrays.buffers(), pipeline, slots, arrays)},
                           {"first_outputs", listed(first_outputs)},
                           {"outputs", listed(outputs)},
                           {"parities", listed(parities)},
@@ -119,6 +147,12 @@ void describe(const Pipeline& pipeline, KernelLaunch& launch) {
       fmt::format("{} lane{} by {} row{} for each thread, {} bytes of shared memory\ntiles of {} cells",
                   pipeline.lanes, pipeline.lanes == 1 ? "" : "s", pipeline.rows,
                   pipeline.rows == 1 ? "" : "s", pipeline.shared_bytes, fmt::join(tile, " by "));
+  if (!launch.parts.empty())
+    launch.description +=
+        flow.parts.size() == 1 && std::ranges::none_of(flow.values, &plan::Dataflow::Value::strip)
+            ? ", in the interior"
+            : ", at the faces";
+  if (!pipeline.interleaved.empty()) launch.description += "\nwhole cells go through shared memory";
   std::map<int, std::pair<int, int>> planes;
   for (const Pipeline::Queue& queue : pipeline.queues) {
     if (flow.values[queue.value].direct) continue;
@@ -188,15 +222,18 @@ codegen::Kernel print_pipeline(const plan::Request& request, const plan::Buffers
   launch.params = kernel.needs.params;
   launch.uses_step = kernel.needs.step;
   describe(pipeline, launch);
-  std::string body = tables(request, pipeline, arrays);
-  body += codegen::render("cuda/direct.in", {{"widths", listed(widths)}}) +
-          codegen::render("cuda/patches.in") + codegen::render("cuda/queues.in") +
-          codegen::render("cuda/pipeline.in", {{"resident", std::to_string(pipeline.resident)},
-                                               {"parts", std::to_string(launch.parts.size())},
-                                               {"element", std::to_string(pipeline.element)},
-                                               {"may_halt", request.staged.regions.may_fail()},
-                                               {"linkage", codegen::linkage(request)},
-                                               {"entry", launch.entry}});
+  std::string body = tables(request, pipeline, launch.slots, arrays);
+  body +=
+      codegen::render("cuda/direct.in", {{"widths", listed(widths)},
+                                         {"like", listed(like_arguments(buffers, launch.slots, sources))}}) +
+      codegen::render("cuda/patches.in") + codegen::render("cuda/queues.in") +
+      codegen::render("cuda/interleaved.in", {{"arrays", interleaved_table(pipeline)}}) +
+      codegen::render("cuda/pipeline.in", {{"resident", std::to_string(pipeline.resident)},
+                                           {"parts", std::to_string(launch.parts.size())},
+                                           {"element", std::to_string(pipeline.element)},
+                                           {"may_halt", request.staged.regions.may_fail()},
+                                           {"linkage", codegen::linkage(request)},
+                                           {"entry", launch.entry}});
   kernel.text = kernel_head(request, launch, sources, points) + body;
   return kernel;
 }

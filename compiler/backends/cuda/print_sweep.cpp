@@ -28,19 +28,22 @@ std::string sweep_text(const plan::Request& request, const plan::Buffers& buffer
                                   static_cast<int>(sweep.order.back()), sweep.lanes));
   const std::string memory =
       codegen::totals_text(request, sweep.stores, outputs) +
-      render("cuda/memory.in", {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
-                                {"direct", render("cuda/direct.in", {{"widths", listed(widths)}})},
-                                {"rows", std::to_string(sweep.rows)},
-                                {"row_axis", std::to_string(sweep.row_axis)},
-                                {"outputs", listed(outputs)},
-                                {"fetch_first", fmt::format("{}", sweep.fetch_first)},
-                                {"written", listed(written)},
-                                {"like", listed(sweep.like)},
-                                {"dense", fmt::format("{}", sweep.cells.dense())},
-                                {"unit_stride", fmt::format("{}", sweep.unit_stride)},
-                                {"placed", fmt::format("{}", sweep.placed)},
-                                {"far_borders", fmt::format("{}", sweep.far_borders)},
-                                {"outside_reads", fmt::format("{}", sweep.outside_reads)}});
+      render("cuda/memory.in",
+             {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
+              {"direct",
+               render("cuda/direct.in", {{"widths", listed(widths)},
+                                         {"like", listed(like_arguments(buffers, launch.slots, sources))}})},
+              {"rows", std::to_string(sweep.rows)},
+              {"row_axis", std::to_string(sweep.row_axis)},
+              {"outputs", listed(outputs)},
+              {"fetch_first", fmt::format("{}", sweep.fetch_first)},
+              {"written", listed(written)},
+              {"like", listed(sweep.like)},
+              {"dense", fmt::format("{}", sweep.cells.dense())},
+              {"unit_stride", fmt::format("{}", sweep.unit_stride)},
+              {"placed", fmt::format("{}", sweep.placed)},
+              {"far_borders", fmt::format("{}", sweep.far_borders)},
+              {"outside_reads", fmt::format("{}", sweep.outside_reads)}});
   if (sweep.folds) launch.scratch_bytes = 32 * sizeof(double);
   const auto entry = [&](const std::string& visit) {
     return memory + render("cuda/entry.in",

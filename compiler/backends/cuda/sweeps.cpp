@@ -33,6 +33,8 @@ struct SweepFacts {
   int streams = 0;
   /// Those that are read and written, for one cell.
   double bytes = 0;
+  /// What the gaps between cells along x add to the time, in bytes.
+  double gap_bytes = 0;
   /// A loop of kernels that cannot fill the GPU. Each takes as long as one of its threads.
   bool small = false;
   bool rolled = false;
@@ -49,6 +51,12 @@ SweepFacts start_sweep(const Request& request, const Buffers& buffers, const pas
   SweepFacts facts;
   std::set<int> slots;
   std::vector<ir::NodeRef> values;
+  const auto add_bytes = [&](int slot, double share) {
+    const int size = size_of(request.options(buffers.slots[slot].field).type);
+    facts.bytes += share * size;
+    facts.gap_bytes +=
+        share * size * gap_cost(buffers.slots[slot].form.strides[static_cast<int>(sweep.order.back())], size);
+  };
   for (const passes::Store& store : stage.stores) {
     if (buffers.destination[store.field] < 0) continue;
     sweep.stores.push_back(store);
@@ -57,7 +65,7 @@ SweepFacts start_sweep(const Request& request, const Buffers& buffers, const pas
     sweep.folds = sweep.folds || folds;
     values.push_back(folds && store.value->op == ir::Op::cast ? store.value->args[0] : store.value);
     slots.insert(buffers.destination[store.field]);
-    facts.bytes += folds ? 0 : size_of(request.options(store.field).type);
+    if (!folds) add_bytes(buffers.destination[store.field], 1);
   }
   facts.work = analysis::work_of(values);
 
@@ -67,7 +75,7 @@ SweepFacts start_sweep(const Request& request, const Buffers& buffers, const pas
     slots.insert(read.field);
     const double share = array_share(request, read.field, static_cast<double>(sweep.cells.box.cells()));
     if (streams.emplace(read.field, read.component).second) {
-      facts.bytes += share * size_of(request.options(read.field).type);
+      add_bytes(read.field, share);
       facts.streams += share > kSmallShare ? 1 : 0;
     }
     if (share <= kSmallShare) continue;
@@ -250,7 +258,8 @@ plan::Estimate estimate(const plan::Machine& machine, const SweepFacts& facts, c
                static_cast<double>(facts.work.loads) * facts.element / machine.levels[1].bytes_per_cycle / 2);
   const bool cached = cells * facts.bytes < machine.levels[2].bytes * machine.cores;
   const plan::Machine::Level& level = cached ? machine.levels[2] : machine.memory();
-  const double traffic = facts.bytes / level.bytes_per_cycle;
+  const double traffic =
+      facts.bytes / level.bytes_per_cycle + facts.gap_bytes / machine.memory().bytes_per_cycle;
   return {overlapped(work, traffic) * cells / machine.cores + (cells > 0 ? machine.launch_cycles : 0),
           cached ? 0.0 : facts.bytes, instructions, work > traffic ? "arithmetic" : level.name};
 }
