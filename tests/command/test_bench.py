@@ -22,6 +22,13 @@ def test_the_benchmarks_of_whole_jobs_give_tables(run, root):
         assert f"| {case}" in run(sys.executable, root / "tools" / "compare" / f"{script}.py", *flags).stdout
 
 
+def test_the_benchmark_of_models_gives_ratios(run, root):
+    flags = ["--shrink=32", "--filter=wall|cg", "--peers=none"]
+    table = run(sys.executable, root / "tools" / "compare" / "models.py", *flags).stdout
+    for row in ("A wall from an array", "A CG iteration"):
+        assert re.search(rf"^\| {row}.* \d+\.\d\d \|$", table, re.MULTILINE)
+
+
 def test_whole_solvers_agree_with_their_plain_loops(run, root):
     flags = ["--small", "--rounds=1", "--peers=none", "red_black", "cahn_hilliard"]
     table = run(sys.executable, root / "tools" / "compare" / "solvers.py", *flags).stdout

@@ -1,0 +1,63 @@
+"""What the jobs share: their rows, a clock for runs that alternate, and the examples' programs."""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from timing import Bench
+
+import stencilc as sc
+
+EXAMPLES = Path(__file__).resolve().parents[3] / "examples" / "simulations"
+sys.path.append(str(EXAMPLES))
+Run = Callable[[], object]
+ROUNDS = 5
+
+
+class Row(NamedTuple):
+    """Our figure, and the one that it is measured against."""
+
+    name: str
+    unit: str
+    ours: float
+    against: str = ""
+    theirs: float | None = None
+
+
+def seconds(bench: Bench, *runs: Run) -> list[float]:
+    """The median for each. They take turns, since a machine's speed drifts, after one round that compiles."""
+
+    def once(run: Run) -> float:
+        time.sleep(0 if bench.gpu else 0.03)  # The last library's threads may still be spinning.
+        start = time.perf_counter()
+        run()
+        if bench.gpu:
+            bench.xp.cuda.runtime.deviceSynchronize()
+        return time.perf_counter() - start
+
+    rounds = [[once(run) for run in runs] for _ in range(1 + ROUNDS)]
+    return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
+
+
+def rates(bench: Bench, cells: float, *runs: Run) -> list[float]:
+    """In billions of cells a second."""
+    return [cells / each / 1e9 for each in seconds(bench, *runs)]
+
+
+def placed(bench: Bench, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: bench.xp.asarray(array) for name, array in arrays.items()}
+
+
+def bind(bench: Bench, program: Any, arguments: Mapping[str, Any], flush: bool = False) -> sc.BoundKernel:
+    return sc.compile(program, bench.target, tuned=False, flush_subnormals=flush).bind(dict(arguments))
+
+
+def noise(bench: Bench, *shape: int, dtype: str = "f4") -> Any:
+    """From 1 to 1.1."""
+    values = bench.xp.random.default_rng(0).random(shape, dtype=dtype)
+    values *= 0.1
+    values += 1
+    return values
