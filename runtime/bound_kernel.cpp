@@ -323,9 +323,10 @@ void BoundKernel::synchronize() {
 
 std::string BoundKernel::explain(std::int64_t steps) {
   const runtime::Stepper* const runner = state_->runner(steps);
-  if (runner == nullptr) return runtime::explain(*state_->compiled, state_->binding, nullptr, {});
+  if (runner == nullptr) return runtime::explain(*state_->compiled, state_->binding, nullptr, {}, steps);
   if (runner->code() == nullptr) return runner->remarks();
-  return runtime::explain(*state_->compiled, state_->binding, runner->code(), runner->launch_shapes()) +
+  return runtime::explain(*state_->compiled, state_->binding, runner->code(), runner->launch_shapes(),
+                          steps) +
          runner->remarks();
 }
 

@@ -143,7 +143,7 @@ RunResult Kernel::run(std::int64_t steps, const Arguments& arguments, const RunO
 std::string Kernel::explain(const Dims& shape, std::int64_t steps) const {
   runtime::Compiled& compiled = *state_->compiled;
   const runtime::Binding binding = runtime::imagine_arguments(compiled.canonical, compiled.regions, shape);
-  return runtime::explain(compiled, binding, imagined(compiled, binding, steps).get(), {});
+  return runtime::explain(compiled, binding, imagined(compiled, binding, steps).get(), {}, steps);
 }
 
 std::string Kernel::source(const Dims& shape, std::int64_t steps) const {

@@ -238,13 +238,18 @@ Cost cost_of(const Compiled& compiled, const Binding& binding) {
 }
 
 std::string explain(const Compiled& compiled, const Binding& binding, const Executable* executable,
-                    const std::vector<LaunchShape>& shapes) {
+                    const std::vector<LaunchShape>& shapes, std::int64_t steps) {
   const Cost cost = cost_of(compiled, binding);
+  // The code of all steps but the last may come from a program with fewer statements.
+  const Compiled& planned = compiled.earlier_steps && steps > 1 ? *compiled.earlier_steps : compiled;
+  const Binding own = &planned == &compiled
+                          ? binding
+                          : rebind(planned.canonical, planned.regions, compiled.canonical, binding);
   return fmt::format(
       "{} for {}, math {}\n{}cost\n  {:g} bytes and {:g} operations for each of {} cells in a step\n{}",
       compiled.program.name(), to_string(compiled.options.target), name_of(compiled.options.math),
       footprint_text(compiled, binding), cost.bytes_per_cell, cost.operations_per_cell, cost.cells,
-      executable != nullptr ? plan_text(compiled, binding, *executable, shapes)
+      executable != nullptr ? plan_text(planned, own, *executable, shapes)
                             : "plan\n  the interpreter, one statement after another\n");
 }
 

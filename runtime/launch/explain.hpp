@@ -9,9 +9,9 @@ namespace stencilc::runtime {
 /// What one step costs if each array is read or written once.
 Cost cost_of(const Compiled& compiled, const Binding& binding);
 
-/// `executable` is null for the interpreter.
+/// `executable` is that of a run of `steps` steps, or null for the interpreter.
 std::string explain(const Compiled& compiled, const Binding& binding, const Executable* executable,
-                    const std::vector<LaunchShape>& shapes);
+                    const std::vector<LaunchShape>& shapes, std::int64_t steps);
 
 /// "wavefront for u, v"
 std::string group_name(const Executable& executable, const KernelLaunch& launch);

@@ -102,6 +102,15 @@ def test_the_arrays_of_a_batch_must_agree():
             kernel.bind(**given | change)
 
 
+@pytest.mark.parametrize("machine", ["cuda"], indirect=True)
+def test_a_shot_with_a_sum_in_its_last_step_can_be_explained(machine):
+    program = wave(False).replace("record(", "reduce energy: sum = u^2\nrecord(")
+    bound = sc.compile(program, schedule="depth=2", **machine.options).bind(
+        {name: machine.put(array) for name, array in survey(9).items()}
+    )
+    assert "2 steps in a pass" in bound.explain(9)
+
+
 def test_vector_differences_over_some_axes():
     (u,) = sc.fields("u: [3D]")
     parts = sc.gradient(u, spacing=[2, 3], axes=(2, 1))
