@@ -108,7 +108,7 @@ ir::NodeRef gather_of(const ir::Program& program, const ir::Node& access, ir::In
 
 void make_views(Staged& staged, const std::set<std::string>& misfits) {
   ir::Program& program = staged.program;
-  const std::size_t fields = program.fields.size();
+  bool changed = false;
   ir::Interner intern;
   for (std::size_t i = 0; i < program.assignments.size(); ++i) {
     ir::Assignment& line = program.assignments[i];
@@ -123,8 +123,9 @@ void make_views(Staged& staged, const std::set<std::string>& misfits) {
       const std::optional<ViewRead> read = as_view(program, *node, rank);
       return read ? read_through(program, *read, *node, intern) : intern.rebuild(node, std::move(args));
     })(line.value);
+    changed = true;
   }
-  if (program.fields.size() > fields)
+  if (changed)
     staged.regions = analysis::find_footprints(program, staged.regions.ghosts);
 }
 
