@@ -176,8 +176,8 @@ int model_of(const ir::Program& program, const Buffers& buffers, const Slot& slo
   if (!own.options.temp) return slot.field;
   for (const ir::Assignment& line : program.assignments) {
     const int field = program.field_index(line.field->name);
-    if (!line.field->options.temp && line.field->options.rank == own.options.rank && !line.block &&
-        !buffers.slots[field].owned)
+    if (!line.field->options.temp && !line.field->view && !ir::is_strip(*line.field) &&
+        line.field->options.rank == own.options.rank && !line.block && !buffers.slots[field].owned)
       return field;
   }
   return -1;

@@ -32,6 +32,11 @@ struct Wavefront {
     bool masked = false;
     /// It loads whole cache lines, and shuffles them into the vectors that it needs.
     bool shuffles = false;
+    /// It tests its loads of strips against their ends. Otherwise they go through buffers, as any border
+    /// does.
+    bool bounds_strips = false;
+    /// It takes the cells of its list one at a time.
+    bool by_cells = false;
   };
 
   /// Loops that fill rings, and then one that writes arrays.
@@ -49,6 +54,7 @@ struct Wavefront {
   /// The planes in the ring of each field and component that has one.
   std::map<std::pair<int, int>, int> rings;
   int lanes = 1;
+  /// It is a sweep over a list, and has no tiles.
   bool listed = false;
   bool folds = false;
   /// Some reduction is a product, whose order must not depend on the threads.

@@ -60,3 +60,42 @@ TEST_CASE("a pass that fits in the second cache fetches its next front") {
                           {{"u", random_array(shape, 1)}, {"k", random_array(shape, 2)}}, 4),
              says("each front fetches the next one's planes"));
 }
+
+TEST_CASE("profiles, walls, strips and points stand in a pass of several steps") {
+  const sc::Dims grid{40, 150};
+  const Arrays waves{{"u", random_array(grid, 1)}, {"old", random_array(grid, 2)}};
+  const auto [before, term, after, more] = GENERATE(table<std::string, std::string, std::string, Arrays>({
+      {"field a, b: f32[1D]",
+       "a.at(index(0)) * b.at(index(1))",
+       "",
+       {{"a", random_array({40}, 3)}, {"b", random_array({150}, 4)}}},
+      {"field a: f32[2D]",
+       "a.at(step, index(1))",
+       "over [2:-2, 2] { next u = a.at(0, index(0)) }",
+       {{"a", random_array({5, 150}, 3)}}},
+      {"field p: f32[2D] within [:, -7:]\nfield q: f32[2D] within [:6, :]\np = p / 2 + u[0,1]\nq = q / 2 + u",
+       "(p[0,2] - p[0,-1]) + (q[1,0] - q[-1,0])",
+       "",
+       {{"p", random_array({40, 7}, 3)}, {"q", random_array({6, 150}, 4)}}},
+      {"field at(2): f64[1D]\nfield wavelet: f32[1D]\nfield traces: f32[2D]\nrecord(traces, u, at=at)",
+       "0",
+       "inject(u, wavelet, at=at)",
+       {{"at", array_of<double>({3, 2}, {3.5, 140.25, 3.5, 7, 36, 64.5})},
+        {"wavelet", random_array({5}, 3)},
+        {"traces", random_array({5, 3}, 4)}}},
+  }));
+  Arrays start = more;
+  start.insert(waves.begin(), waves.end());
+  const std::string text = fmt::format(
+      "field u, old: f32[2D]\nghost 2\n{}\nnext u = 2 * u - old + 0.1 * (laplacian(u) + ({}))\nnext old = "
+      "u\n{}",
+      before, term, after);
+  CHECK_THAT(checked_plan(cpu_machine(), text, start, 5, "depth=3,tile_x=50,chunk=16"),
+             says("3 steps in a pass"));
+}
+
+TEST_CASE("a region that skips rows keeps its last row between the borders") {
+  const sc::Dims shape{10, 100};
+  checked_plan(cpu_machine(), "field u, v: f32[2D]\nboundary u: edge\nover [::3, :] { v = u[0,1] + u[0,-1] }",
+               {{"u", random_array(shape, 1)}, {"v", random_array(shape, 2)}}, 1);
+}

@@ -51,6 +51,8 @@ const passes::Store* first_stored(const plan::Request& request, const Wavefront:
 bool may_overread(const plan::Request& request, const plan::Buffers& buffers, const Wavefront& wavefront,
                   const Wavefront::Loop& loop) {
   return std::ranges::all_of(request.staged.stages[loop.stage].reads, [&](const analysis::Read& read) {
+    if (request.field(read.field).decl->view || (loop.bounds_strips && request.is_strip(read.field)))
+      return true;
     return std::ranges::all_of(buffers.forms_of(read.field), [&](const plan::ArrayForm* form) {
       return is_solid(*form, wavefront.order, size_of(request.options(read.field).type));
     });
@@ -71,9 +73,9 @@ std::int64_t split_loads(const plan::Request& request, const plan::Buffers& buff
     }
     const int cells = kLineBytes / size_of(request.options(read.field).type);
     for (const auto& [offset, taps] : lines) {
-      const std::optional<int> phase =
-          phase_of(request, buffers, wavefront, number,
-                   {read.field, read.component, offset, *taps.rbegin() - *taps.begin() + 1});
+      const std::optional<int> phase = phase_of(request, buffers, wavefront, number,
+                                                {buffers.slot_of(read.field, read.version), read.component,
+                                                 offset, *taps.rbegin() - *taps.begin() + 1});
       if (!phase) continue;
       count += std::ranges::count_if(taps, [&](auto x) { return (*phase + x) % cells != 0; });
     }
@@ -92,7 +94,8 @@ std::optional<int> phase_of(const plan::Request& request, const plan::Buffers& b
   const passes::Store* const own_leader = first_stored(request, loop);
   const plan::Slot& slot = buffers.slots[row.slot];
   const int bytes = size_of(request.options(slot.field).type);
-  if (leader == nullptr || own_leader == nullptr || bytes < 4 || wavefront.lanes * bytes < kLineBytes ||
+  if (leader == nullptr || own_leader == nullptr || request.is_off_grid(slot.field) ||
+      request.is_off_grid(leader->field) || bytes < 4 || wavefront.lanes * bytes < kLineBytes ||
       bytes != size_of(request.options(own_leader->field).type))
     return std::nullopt;
   // A ring's rows are aligned as those of the array that its nest writes.
@@ -138,7 +141,9 @@ void choose_alignment(const plan::Request& request, const plan::Machine& machine
 void match_strides(const plan::Request& request, plan::Buffers& buffers) {
   for (plan::Slot& slot : buffers.slots) {
     const int model = slot.owned ? plan::model_of(request.staged.program, buffers, slot) : -1;
-    if (model < 0 || request.problem.standalone || slot.form.shape.product() == 0) continue;
+    if (model < 0 || request.is_off_grid(slot.field) || request.is_off_grid(model) ||
+        request.problem.standalone || slot.form.shape.product() == 0)
+      continue;
     const plan::ArrayForm& other = buffers.slots[model].form;
     const int rank = request.options(slot.field).rank;
     const Dims order = loop_order(request, rank);

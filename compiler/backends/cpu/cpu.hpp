@@ -15,7 +15,10 @@ inline bool has_products(const ir::Program& program) {
 
 /// The loops and rings of some nests, with their vectors, but no tiles yet.
 plan::Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
-                           const plan::Buffers& buffers, std::span<const plan::Nest> nests);
+                           const plan::Buffers& buffers, std::span<const plan::Nest> nests, bool skewed);
+
+/// The cells that a stage computes in a step, on average.
+double cells_of(const plan::Request& request, const passes::Stage& stage);
 
 /// Whether some sum among the values is rolled into a loop.
 bool is_rolled(const std::vector<ir::NodeRef>& values);

@@ -14,6 +14,8 @@ using plan::Wavefront;
 /// Up to this step, computing all cells of a row costs less than picking out the region's.
 constexpr std::int64_t kLongestMaskedStep = 8;
 
+constexpr double kMinorShare = 0.2;
+
 constexpr std::size_t kPointerRegisters = 11;
 constexpr std::int64_t kCellsWorthOwnCode = 1 << 20;
 
@@ -42,7 +44,10 @@ Shape choose_shape(const plan::Request& request, const plan::Machine& machine, c
   const int along_rows = static_cast<int>(wavefront.order[row_axis]);
   int element = 1;
   bool shares_rows = false;
+  std::int64_t streams = 0;
   for (const analysis::Read& read : stage.reads) {
+    // A view's row stays in the first cache, and most cells are far from any strip.
+    streams += request.is_off_grid(read.field) ? 0 : 1;
     element = std::max(element, size_of(request.options(read.field).type));
     shares_rows = shares_rows || read.low[along_rows] != read.high[along_rows];
   }
@@ -56,7 +61,7 @@ Shape choose_shape(const plan::Request& request, const plan::Machine& machine, c
   // A whole cache line at a time suits streaming stores and halves the loads of pointers, unless so many
   // values are live that they spill.
   const int native = machine.vector_bytes;
-  const std::int64_t streams = std::max<std::int64_t>(std::ssize(stage.reads), 1);
+  streams = std::max<std::int64_t>(streams, 1);
   const bool crowded =
       4 * std::ssize(values) > machine.registers ||
       (!rolled && values.size() > 1 && work.instructions > std::int64_t{8} * machine.registers);
@@ -82,6 +87,8 @@ Shape choose_shape(const plan::Request& request, const plan::Machine& machine, c
   if (!request.problem.any_size && !cells.listed && width < shape.lanes && width * element >= native)
     shape.lanes = native / element;
 
+  if (loop.bounds_strips) shape.rows = 1;
+
   if (request.schedule.lanes != 0) shape.lanes = request.schedule.lanes;
   if (request.schedule.rows != 0) shape.rows = request.schedule.rows;
   if (wavefront.y() < 0 || !cells.dense() || wavefront.products) shape.rows = 1;
@@ -97,8 +104,19 @@ Wavefront::Loop make_loop(const plan::Request& request, const plan::Buffers& buf
     const int slot = buffers.destination[store.field];
     if (slot < 0) continue;
     loop.stores.push_back(store);
-    loop.in_place = loop.in_place || std::ranges::count(own.reads, slot, &analysis::Read::field) > 0;
+    loop.in_place = loop.in_place || std::ranges::any_of(own.reads, [&](const analysis::Read& read) {
+                      return buffers.slot_of(read.field, read.version) == slot;
+                    });
   }
+  const auto reads_strip = [&](const analysis::Read& read) { return request.is_strip(read.field); };
+  const auto has_gaps = [&](const analysis::Read& read) {
+    return reads_strip(read) &&
+           std::ranges::any_of(buffers.forms_of(read.field), [&](const plan::ArrayForm* form) {
+             return form->strides[static_cast<int>(order.back())] != 1;
+           });
+  };
+  loop.bounds_strips = std::ranges::any_of(own.reads, reads_strip) &&
+                       std::ranges::none_of(own.reads, has_gaps) && !is_rolled(own.values());
   // The region itself, not its cells: an empty one has lost its steps, and emitted code serves other sizes.
   if (const Region* region = request.staged.regions.footprints[own.assignment].domain.region.get();
       region != nullptr && !region->cells) {
@@ -110,13 +128,22 @@ Wavefront::Loop make_loop(const plan::Request& request, const plan::Buffers& buf
   return loop;
 }
 
+bool uses_table(const plan::Request& request, const passes::Stage& stage) {
+  const auto is_table = [&](int field) {
+    const std::optional<ir::ArrayView>& view = request.field(field).decl->view;
+    return view && view->find(ir::ArrayView::Axis::Kind::entry) >= 0;
+  };
+  return std::ranges::any_of(stage.reads, is_table, &analysis::Read::field) ||
+         std::ranges::any_of(stage.stores, is_table, &passes::Store::field);
+}
+
 /// Each row that a loop touches takes a pointer, and those that get no register are loaded again for each
 /// vector. Constant strides cure that, but tie the code to one shape, so they are for long runs on large
 /// arrays, or with a depth that was asked for.
 bool gains_by_fixed_strides(const plan::Request& request, const plan::Buffers& buffers,
                             const Wavefront& wavefront, const Wavefront::Loop& loop) {
   const passes::Stage& stage = request.staged.stages[loop.stage];
-  if (!request.problem.many_steps || stage.rank < 3 || wavefront.listed ||
+  if (!request.problem.many_steps || stage.rank < 3 || request.problem.cells[stage.assignment].listed ||
       (request.schedule.depth <= 1 &&
        request.problem.cells[stage.assignment].box.cells() < kCellsWorthOwnCode))
     return false;
@@ -170,8 +197,14 @@ bool is_rolled(const std::vector<ir::NodeRef>& values) {
                              [](const auto& node) { return plan::roll(*node).has_value(); });
 }
 
+double cells_of(const plan::Request& request, const passes::Stage& stage) {
+  const plan::CellsForm& cells = request.problem.cells[stage.assignment];
+  return static_cast<double>(cells.listed.value_or(cells.box.cells())) /
+         static_cast<double>(request.staged.program.assignments[stage.assignment].period);
+}
+
 Wavefront make_loops(const plan::Request& request, const plan::Machine& machine, const plan::Buffers& buffers,
-                     std::span<const plan::Nest> nests) {
+                     std::span<const plan::Nest> nests, bool skewed) {
   const int rank = nests[0].whole.rank;
   const Dims zeros = Dims::filled(rank, 0);
   Wavefront wavefront{.order = loop_order(request, rank),
@@ -179,6 +212,7 @@ Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
                       .step_rise = zeros,
                       .wraps = zeros,
                       .seam_margin = zeros};
+  double most_cells = 0;
   for (const plan::Nest& nest : nests) {
     const int first = static_cast<int>(wavefront.loops.size());
     for (int stage = nest.first; stage <= nest.last; ++stage)
@@ -188,7 +222,10 @@ Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
         request,
         wavefront.nests.emplace_back(Wavefront::Nest{first, first + nest.last - nest.first, zeros, zeros}),
         wavefront);
-    wavefront.listed = request.problem.cells[nest.whole.assignment].listed.has_value();
+    const bool listed = request.problem.cells[nest.whole.assignment].listed.has_value();
+    wavefront.listed = listed && !skewed;
+    wavefront.loops.back().by_cells = listed && (skewed || uses_table(request, nest.whole));
+    most_cells = std::max(most_cells, cells_of(request, nest.whole));
     for (const passes::Store& store : nest.whole.stores) {
       const std::optional<Fold> fold = request.field(store.field).decl->fold;
       wavefront.folds = wavefront.folds || fold;
@@ -198,7 +235,9 @@ Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
   wavefront.lanes = INT32_MAX;
   for (Wavefront::Loop& loop : wavefront.loops) {
     const Shape shape = choose_shape(request, machine, wavefront, loop);
-    wavefront.lanes = std::min(wavefront.lanes, shape.lanes);
+    // Walls, strips and lists take the vectors of the rest.
+    if (cells_of(request, request.staged.stages[loop.stage]) >= kMinorShare * most_cells)
+      wavefront.lanes = std::min(wavefront.lanes, shape.lanes);
     loop.rows = shape.rows;
     loop.fixed_strides = gains_by_fixed_strides(request, buffers, wavefront, loop);
   }

@@ -83,7 +83,9 @@ class GroupPlanner {
     if (request_.problem.standalone) return "the source stands alone";
     if (stage.irregular) return "a statement has computed indices, so it may touch any cell of an array";
     if (!request_.staged.uniform) return "the arrays differ in shape or origin";
-    if (request_.problem.cells[stage.assignment].listed) return "a region is a list";
+    if (const plan::CellsForm& cells = request_.problem.cells[stage.assignment];
+        cells.listed && !cells.has_row_table())
+      return "a region is a list that spans too many cells";
     for (const passes::Store& store : stage.stores) {
       const ir::FieldDecl& field = *request_.field(store.field).decl;
       if (field.fold) return "a reduction is needed at each step";
@@ -101,7 +103,7 @@ class GroupPlanner {
   }
 
   [[nodiscard]] Wavefront loops_of(Nests nests, bool skewed) const {
-    Wavefront wavefront = make_loops(request_, machine_, plan_.buffers, nests);
+    Wavefront wavefront = make_loops(request_, machine_, plan_.buffers, nests, skewed);
     if (skewed) skew(request_, plan_.buffers, nests, wavefront);
     return wavefront;
   }
@@ -122,18 +124,28 @@ class GroupPlanner {
     return fused.estimate.cycles < kWorthwhile * cycles_of(apart) ? std::vector{std::move(fused)} : apart;
   }
 
+  /// Whether a stage runs before or after a pass, for all its steps.
+  [[nodiscard]] bool is_once(int stage) const {
+    const std::optional<ir::Block>& block =
+        request_.staged.program.assignments[request_.staged.stages[stage].assignment].block;
+    return block && block->whole_pass;
+  }
+
   void try_several_steps() {
     const int asked = request_.schedule.depth;
+    Nests nests = nests_;
+    while (nests.size() > 1 && is_once(nests.front().last)) nests = nests.subspan(1);
+    while (nests.size() > 1 && is_once(nests.back().last)) nests = nests.first(nests.size() - 1);
     std::string why;
-    for (auto nest = nests_.rbegin(); nest != nests_.rend(); ++nest) {
+    for (auto nest = nests.rbegin(); nest != nests.rend(); ++nest) {
       if (std::string own = obstacle(*nest); !own.empty()) why = std::move(own);
-      if (why.empty() && nest->whole.rank != nests_[0].whole.rank) why = "the fields differ in rank";
+      if (why.empty() && nest->whole.rank != nests[0].whole.rank) why = "the fields differ in rank";
     }
     std::optional<Group> best;
     if (why.empty()) {
-      const Wavefront loops = loops_of(nests_, true);
+      const Wavefront loops = loops_of(nests, true);
       for (const int depth : asked > 1 ? std::vector{asked} : std::vector{2, 3, 4, 6, 8, 12, 16, 24}) {
-        Group group = tiled(nests_, loops, depth);
+        Group group = tiled(nests, loops, depth);
         if (!best || group.estimate.cycles < kWorthAStep * best->estimate.cycles) best = std::move(group);
       }
       if (std::isinf(best->estimate.cycles)) why = "a thread's rings would take too much memory";
@@ -142,12 +154,17 @@ class GroupPlanner {
       throw ScheduleError(fmt::format("a depth of {} cannot be had: {}", asked, why));
     if (!why.empty()) return plan_.rejected.push_back("several steps in a pass: " + why);
     const int depth = std::get<Wavefront>(best->traversal).depth;
-    if (asked <= 1 && best->estimate.cycles >= kWorthwhile * plan_.cycles()) {
-      return plan_.rejected.push_back(
-          plan::slower(fmt::format("{} steps in a pass", depth), best->estimate.cycles, plan_.cycles()));
+    std::vector<Group> groups;
+    for (const Group& group : plan_.groups) {
+      if (is_once(group.first)) groups.emplace_back(group).estimate.cycles /= depth;
     }
-    plan_.rejected.push_back(plan::slower("one step in a pass", plan_.cycles(), best->estimate.cycles));
-    plan_.groups = {std::move(*best)};
+    groups.insert(std::ranges::upper_bound(groups, best->first, {}, &Group::first), std::move(*best));
+    if (asked <= 1 && cycles_of(groups) >= kWorthwhile * plan_.cycles()) {
+      return plan_.rejected.push_back(
+          plan::slower(fmt::format("{} steps in a pass", depth), cycles_of(groups), plan_.cycles()));
+    }
+    plan_.rejected.push_back(plan::slower("one step in a pass", plan_.cycles(), cycles_of(groups)));
+    plan_.groups = std::move(groups);
     plan_.depth = depth;
   }
 

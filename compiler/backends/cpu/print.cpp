@@ -100,10 +100,10 @@ class WavefrontPrinter {
       anchor_of_sheet_ += anchor(loop, first_sheet, sheet, sheets_[sheet].offset);
     loop_starts_.push_back(first_sheet);
     most_sheets_ = std::max(most_sheets_, sheets_.size() - first_sheet);
-    loops_ += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}, {{{}}}}},\n",
+    loops_ += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}, {{{}}}}},\n",
                           first_sheet, first_written, sheets_.size(), first_line, first_output, loop.rows,
                           loop.step, loop.period, loop.in_place, loop.fixed_strides, loop.masked,
-                          listed(loop.need.low), listed(loop.need.high));
+                          loop.bounds_strips, listed(loop.need.low), listed(loop.need.high));
   }
 
   /// Where the row at `offset` of a sheet's source lies, from the loop's first sheet in the same array. Each
@@ -175,6 +175,9 @@ class WavefrontPrinter {
   [[nodiscard]] bool has_masks() const {
     return std::ranges::any_of(wavefront_.loops, &Wavefront::Loop::masked);
   }
+  [[nodiscard]] bool takes_cells() const {
+    return std::ranges::any_of(wavefront_.loops, &Wavefront::Loop::by_cells);
+  }
   /// The cells that a masked loop may read beyond a row's ends, and the bytes that the scratch keeps for
   /// them.
   [[nodiscard]] std::int64_t overread() const { return wavefront_.lanes + 16; }
@@ -187,7 +190,7 @@ class WavefrontPrinter {
     for (const Wavefront::Nest& nest : wavefront_.nests) {
       for (int n = nest.first_loop; n <= nest.last_loop; ++n) {
         const Wavefront::Loop& loop = wavefront_.loops[n];
-        for (const Sheet& sheet : sheets_of(n)) {
+        for (const Sheet& sheet : loop.by_cells ? std::span<const Sheet>() : sheets_of(n)) {
           const std::int64_t rows = wavefront_.y() == z ? sheet.rows + 1 - loop.rows : 0;
           leads[sheet.source] =
               std::max(leads[sheet.source], {sheet.offset[z] + rows + loop.need.high[z] - nest.lag[z]});
@@ -197,7 +200,8 @@ class WavefrontPrinter {
     std::vector<std::string> entries;
     for (std::size_t i = 0; i < leads.size(); ++i) {
       const codegen::Source& source = sources_.all()[i];
-      const bool fetched = leads[i] && !wavefront_.rings.contains({source.program_field, source.component});
+      const bool fetched = leads[i] && !request_.is_off_grid(source.program_field) &&
+                           !wavefront_.rings.contains({source.program_field, source.component});
       entries.push_back(fetched ? std::to_string(*leads[i]) : "kNever");
     }
     return listed(entries);
@@ -241,7 +245,10 @@ class WavefrontPrinter {
       heirs.push_back(
           sources_.argument(wavefront_.depth > 1 ? buffers_.holder(launch.slots[i], 1) : launch.slots[i]));
     std::vector<std::string> rings;
+    std::vector<std::string> spans_rows;
     for (const codegen::Source& source : sources_.all()) {
+      const std::vector<Slice>& within = request_.options(source.program_field).within;
+      spans_rows.push_back(fmt::format("{}", within.empty() || within[wavefront_.order.back()] == Slice()));
       const auto ring = wavefront_.rings.find({source.program_field, source.component});
       const int planes = ring == wavefront_.rings.end() ? 0 : ring->second;
       rings.push_back(fmt::format("{{{}, {}}}", planes, ring_bytes_));
@@ -274,6 +281,7 @@ class WavefrontPrinter {
                    {"most_sheets", std::to_string(most_sheets_)},
                    {"nests", nests},
                    {"rings", listed(rings)},
+                   {"spans_rows", listed(spans_rows)},
                    {"ring_bytes", std::to_string(ring_bytes_)},
                    {"ring_margin", listed(wavefront_.ring_margin)},
                    {"first_ring", std::to_string(first_ring)},
@@ -285,15 +293,24 @@ class WavefrontPrinter {
   [[nodiscard]] std::string loops() const {
     std::vector<std::string> in_place;
     std::vector<std::string> rows;
+    std::vector<std::string> cells;
     for (std::size_t n = 0; n < wavefront_.loops.size(); ++n) {
-      in_place.push_back(fmt::format("run_in_place<{}>", n));
+      const Wavefront::Loop& loop = wavefront_.loops[n];
+      in_place.push_back(loop.by_cells ? "nullptr" : fmt::format("run_in_place<{}>", n));
       rows.push_back(
-          fmt::format("{{run_rows<{0}, false>, run_rows<{0}, {1}>}}", n, wavefront_.loops[n].fixed_strides));
+          loop.by_cells ? "{}"
+                        : fmt::format("{{run_rows<{0}, false>, run_rows<{0}, {1}>}}", n, loop.fixed_strides));
+      cells.push_back(loop.by_cells ? fmt::format("run_cells<{}>", n) : "nullptr");
     }
+    const bool bounds = std::ranges::any_of(sources_.all(), [&](const codegen::Source& source) {
+      return request_.is_off_grid(source.program_field);
+    });
     return render(
                "cpu/rows.in",
                {{"may_stream", fmt::format("{}", wavefront_.may_stream)},
                 {"masks", has_masks()},
+                {"bounds", bounds},
+                {"strips", bounds ? render("cpu/strips.in") : ""},
                 {"aligned", has_masks() ? render("cpu/aligned.in") : ""},
                 {"fetches", wavefront_.fetches_fronts},
                 {"fetcher", wavefront_.fetches_fronts ? render("cpu/fetcher.in", {{"leads", leads()}}) : ""},
@@ -303,12 +320,16 @@ class WavefrontPrinter {
                                    {"buffer_cells", std::to_string(buffer_cells())},
                                    {"block_rows", std::to_string(kBlockRows)},
                                    {"in_place_functions", listed(in_place)},
-                                   {"row_functions", listed(rows)}});
+                                   {"row_functions", listed(rows)},
+                                   {"cells", takes_cells()},
+                                   {"cell_functions", listed(cells)}}) +
+           (takes_cells() ? render("cpu/cells.in") : "");
   }
 
   [[nodiscard]] std::string traversal() const {
     return render("cpu/tiles.in", {{"skewed", wavefront_.skewed()},
                                    {"listed", wavefront_.listed},
+                                   {"cells", takes_cells()},
                                    {"step_lag", listed(wavefront_.step_lag)},
                                    {"step_rise", listed(wavefront_.step_rise)},
                                    {"wraps", listed(wavefront_.wraps)},

@@ -59,6 +59,7 @@ class Trail {
 
 /// How far a nest's cells lie outside the arrays. Only a temp's can.
 std::int64_t overhang_of(const plan::Request& request, const plan::Nest& nest, int field, int axis) {
+  if (request.is_off_grid(field)) return 0;
   const analysis::Box& box = request.problem.cells[nest.whole.assignment].box;
   return std::max<std::int64_t>(
       {0, -box.low[axis], box.high[axis] - request.problem.arrays[field].shape[axis]});
@@ -71,11 +72,12 @@ std::vector<Access> accesses_of(const plan::Request& request, const plan::Buffer
   const analysis::Margin none = analysis::Margin::none(order.size());
   std::vector<Access> accesses;
   for (const analysis::Read& read : nest.whole.reads) {
-    if (!changing.contains(read.field)) continue;
+    const int slot = buffers.slot_of(read.field, read.version);
+    if (!changing.contains(slot)) continue;
     const ir::ProgramField& field = request.field(read.field);
     const analysis::Margin reach = with_mirrors(reach_of(read, none), field);
     Access& access =
-        accesses.emplace_back(Access{{read.field, read.component},
+        accesses.emplace_back(Access{{slot, read.component},
                                      false,
                                      {plan::in_order(reach.low, order), plan::in_order(reach.high, order)}});
     for (int i = 0; i < order.size(); ++i) {

@@ -18,6 +18,8 @@ using plan::Wavefront;
 constexpr double kCallCycles = 90;
 constexpr double kCallCyclesPerSheet = 6;
 constexpr double kRowCycles = 24;
+/// To find a cell of a list.
+constexpr double kListedCycles = 8;
 /// Bytes that a run of memory takes to get the prefetchers up to speed.
 constexpr double kRunUpBytes = 4096;
 /// The share that the longest time does not hide: of the arithmetic, and of each level from the second on.
@@ -52,6 +54,8 @@ struct LoopCost {
 /// What a nest takes. Bytes are for one cell.
 struct NestCost {
   double cells = 0;
+  /// The cells of a row, or 0 if it takes them one at a time.
+  double width = 0;
   std::vector<LoopCost> loops;
   /// Moved if each plane that is read must be fetched each time, and if each array is fetched once.
   double plane_bytes = 0;
@@ -135,7 +139,8 @@ class TileModel {
         const double rows = wavefront_.y() < 0 ? 1 : rank_ == 2 ? tile.z : tile.y;
         const double row = kRowCycles + loop.sheets + loop.cycles * wavefront_.lanes;
         const double call = kCallCycles + kCallCyclesPerSheet * loop.sheets;
-        cycles[0] += nest.cells * repeats * (loop.cycles + (row + call / rows) / tile.x);
+        const double starts = nest.width == 0 ? 0 : (row + call / rows) / std::min(tile.x, nest.width);
+        cycles[0] += nest.cells * repeats * (loop.cycles + starts);
         estimate.instructions += nest.cells * repeats * loop.instructions / cells;
       }
     }
@@ -180,6 +185,12 @@ class TileModel {
             rank_ > 2 ? static_cast<double>(dims[rank_ - 2]) : absent, static_cast<double>(dims.back())};
   }
   [[nodiscard]] int bytes_of(int field) const { return size_of(request_.options(field).type); }
+  /// For each of so many cells. A view or a strip has fewer of its own.
+  [[nodiscard]] double bytes_of(int field, double cells) const {
+    const Dims shape = request_.problem.arrays[field].shape.sub(0, rank_);
+    const double share = static_cast<double>(shape.product()) / std::max(cells, 1.0);
+    return bytes_of(field) * (request_.is_off_grid(field) ? std::min(share, 1.0) : 1);
+  }
   [[nodiscard]] bool is_stored(const passes::Store& store) const {
     return !request_.field(store.field).decl->fold;
   }
@@ -210,13 +221,14 @@ class TileModel {
                   static_cast<double>(work.instructions),
                   stores,
                   {low.z + high.z, low.y + high.y, low.x + high.x}};
+    if (loop.by_cells) cost.cycles = kListedCycles + cost.instructions + static_cast<double>(work.loads);
     for (const analysis::Read& read : stage.reads) {
       std::set<std::int64_t> planes;
       for (const Dims& offset : read.offsets)
         planes.insert(rank_ > 1 ? offset[static_cast<int>(wavefront_.order[wavefront_.z()])] : 0);
       const double together = wavefront_.y() == wavefront_.z() ? loop.rows : 1;
       nest.plane_bytes +=
-          bytes_of(read.field) * (static_cast<double>(planes.size()) + together - 1) / together;
+          bytes_of(read.field, nest.cells) * (static_cast<double>(planes.size()) + together - 1) / together;
       cost.sheets += rank_ == 2 && wavefront_.y() >= 0 ? 1 : static_cast<double>(planes.size());
       element_ = std::max(element_, bytes_of(read.field));
     }
@@ -235,11 +247,12 @@ class TileModel {
     const analysis::Box& box = request_.problem.cells[nest.whole.assignment].box;
     const int x = static_cast<int>(wavefront_.order.back());
     const Wavefront::Loop& last = wavefront_.loops[loops.last_loop];
-    NestCost cost{static_cast<double>(box.cells()) *
-                  static_cast<double>(box.step[x] == last.step ? last.step : 1)};
+    const auto step = static_cast<double>(box.step[x] == last.step ? last.step : 1);
+    NestCost cost{cells_of(request_, nest.whole) * step,
+                  last.by_cells ? 0 : std::max(static_cast<double>(box.count(x)) * step, 1.0)};
     for (int n = loops.first_loop; n <= loops.last_loop; ++n) {
       cost.loops.push_back(cost_of(wavefront_.loops[n], cost));
-      vectors_ += cost.cells / wavefront_.lanes / wavefront_.loops[n].rows;
+      if (!last.by_cells) vectors_ += cost.cells / wavefront_.lanes / wavefront_.loops[n].rows;
     }
     std::map<std::pair<int, int>, std::pair<Dims, Dims>> reads;
     for (const analysis::Read& read : nest.whole.reads) {
@@ -251,8 +264,8 @@ class TileModel {
     }
     for (const auto& [stream, ends] : reads) {
       const Extents spread = spread_of(ends.first, ends.second);
-      cost.touched_bytes += bytes_of(stream.first);
-      cost.halo_bytes += bytes_of(stream.first) * spread.z;
+      cost.touched_bytes += bytes_of(stream.first, cost.cells);
+      cost.halo_bytes += bytes_of(stream.first, cost.cells) * spread.z;
       cost.spread = {std::max(cost.spread.z, spread.z), std::max(cost.spread.y, spread.y),
                      std::max(cost.spread.x, spread.x)};
     }
@@ -273,7 +286,8 @@ class TileModel {
     for (int level = 0; level < std::min(wavefront_.depth, 4); ++level) {
       for (const plan::Nest& nest : nests) {
         for (const analysis::Read& read : nest.whole.reads)
-          written.try_emplace({buffers_.holder(read.field, level), read.component}, false);
+          written.try_emplace(
+              {buffers_.holder(buffers_.slot_of(read.field, read.version), level), read.component}, false);
         for (const passes::Store& store : nest.whole.stores) {
           if (const int slot = buffers_.destination[store.field]; slot >= 0 && is_stored(store))
             written[{buffers_.holder(slot, level), store.component}] = true;
@@ -281,7 +295,13 @@ class TileModel {
       }
     }
     for (const auto& [stream, writes] : written) {
-      const int bytes = bytes_of(buffers_.slots[stream.first].field);
+      const int field = buffers_.slots[stream.first].field;
+      double bytes = bytes_of(field, most_cells_);
+      // A view that moves on with the steps has new cells each time.
+      if (const std::optional<ir::ArrayView>& view = request_.field(field).decl->view) {
+        const int axis = view->find(ir::ArrayView::Axis::Kind::step);
+        bytes *= axis < 0 ? 1 : wavefront_.depth / static_cast<double>(view->axes[axis].value);
+      }
       resident_bytes_ += bytes;
       pass_bytes_ += writes && !wavefront_.streaming ? 2 * bytes : bytes;
     }
