@@ -56,6 +56,8 @@ struct KernelLaunch {
   bool whole_pass = false;
   /// A pipeline's tiles cover these boxes, which follow those of `assignments` in the argument block.
   std::vector<analysis::Box> parts;
+  /// It runs only in a run's first step. Such launches come first.
+  bool opens = false;
   /// It combines a reduction's partial results.
   bool finishes = false;
   /// The plan, in words: the traversal's name, its numbers, and where fields are held other than in memory.

@@ -29,9 +29,11 @@ passes::Staged stage_program(const ir::Program& canonical, const analysis::Regio
     if (ir::is_strip(*canonical.fields[field].decl)) staged.strips.insert(field);
   }
   if (staging.views) passes::make_views(staged, staging.misfits);
+  passes::feed_reductions(staged);
   if (observe) observe("views", staged);
   if (staging.prices) passes::place_values(staged, *staging.prices);  // A temp that is gone splits no stage.
   if (observe) observe("place_values", staged);
+  if (staging.carries_reductions) passes::carry_reductions(staged);
   passes::group_stages(staged);
   if (observe) observe("group_stages", staged);
   return staged;
@@ -57,6 +59,7 @@ KernelSource lower(const plan::Request& request, const plan::Plan& plan) {
     launch.estimate = group.estimate;
     const std::optional<ir::Block>& block = request.staged.program.assignments[launch.assignments[0]].block;
     launch.whole_pass = block && block->whole_pass;
+    launch.opens = launch.assignments[0] < request.staged.opening;
     for (int& slot : launch.slots) slot = group.moved.contains(slot) ? group.moved.at(slot) : slot;
   }
   source.text = codegen::source_file(request, kernels);

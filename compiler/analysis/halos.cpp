@@ -107,7 +107,11 @@ Halos find_halos(const ir::Program& canonical, const Regions& regions, const Loc
               find_clip(canonical, regions, cut), Margin::none(rank)};
   std::vector<std::map<int, Halo>> reads;
   std::vector<std::vector<int>> writes(lines);
+  // Views of profiles are cut to the window.
+  std::vector<Dims> profiles;
   for (std::size_t i = 0; i < lines; ++i) {
+    Dims& reach = profiles.emplace_back(profile_reach(canonical.assignments[i], locality));
+    for (int axis = 0; axis < rank; ++axis) reach[axis] *= cut[axis];
     reads.push_back(reads_of(canonical, canonical.assignments[i], regions.footprints[i], locality, cut));
     for (int field = 0; field < std::ssize(canonical.fields); ++field) {
       if (!locality.has(canonical.fields[field].decl) || !regions.footprints[i].writes(field)) continue;
@@ -136,6 +140,7 @@ Halos find_halos(const ir::Program& canonical, const Regions& regions, const Loc
       const bool clipped = !own.block && !own.domain.derived;
       cover(halos.window,
             clipped ? Margin{sum_of(hull.low, halos.clip.low), sum_of(hull.high, halos.clip.high)} : hull);
+      cover(halos.window, {sum_of(hull.low, profiles[i]), sum_of(hull.high, profiles[i])});
       const std::vector<Dims> pieces = cells.pieces();
       for (const auto& [field, read] : reads[i]) {
         for (const Dims& offset : read.pieces()) {

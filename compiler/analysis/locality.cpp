@@ -24,6 +24,13 @@ std::pair<NodeRef, std::int64_t> terms_of(NodeRef index) {
   return {index, offset};
 }
 
+/// The guard of a read changes only values that are not used.
+bool is_same_index(const NodeRef& a, const NodeRef& b) {
+  return a == b || (a->op == Op::gather && b->op == Op::gather && a->array->name == b->array->name &&
+                    a->component == b->component && a->epoch == b->epoch &&
+                    std::equal(a->args.begin(), a->args.end() - 1, b->args.begin()));
+}
+
 std::vector<NodeRef> stores_of(const ir::Assignment& line) {
   std::vector<NodeRef> targets;
   if (!line.block) return targets;
@@ -73,6 +80,11 @@ class Finder {
   void add_cells(const ir::Assignment& line, const Footprint& own) {
     if (line.points) {
       add(line.points->grid, line.where);
+    } else if (line.snapshot) {
+      found_.movies.insert(line.snapshot->movie->name);
+      for (const ir::FieldRef& field : line.block->aligned) {
+        if (!ir::is_profile(*field)) add(field, line.where);
+      }
     } else if (!line.block) {
       add(line.field, line.where);
       for (const Read& read : own.reads) add(program_.fields[read.field].decl, line.where);
@@ -94,12 +106,23 @@ class Finder {
       const Anchor anchor = anchor_of(line, found_);
       for (const NodeRef& gather : gathers_of(line)) {
         near.try_emplace(gather->array->name, true).first->second &=
-            gather->array->options.rank == found_.rank && (!line.points || !anchor.empty()) &&
-            offset_from(anchor, *gather).has_value();
+            gather->array->options.rank == found_.rank && !ir::is_profile(*gather->array) &&
+            (!line.points || !anchor.empty()) && offset_from(anchor, *gather).has_value();
       }
     }
     for (const auto& [name, always] : near) {
-      if (always) found_.fields.insert(name);
+      if (always || ir::is_strip(*program_.field(name).decl)) found_.fields.insert(name);
+    }
+  }
+
+  /// A part's arrays do not tell a strip's box.
+  static void check_strips(const ir::Assignment& line) {
+    std::vector<NodeRef> roots = line.roots();
+    for (const Slice& slice : line.block ? line.region->slices : std::vector<Slice>())
+      roots.insert(roots.end(), {slice.start->node(), slice.stop->node()});
+    for (const NodeRef& node : ir::post_order(roots)) {
+      if (node->array && node->op != Op::gather && ir::is_strip(*node->array))
+        refuse(line.where, fmt::format("this needs the ends of the strip '{}'", node->array->name));
     }
   }
 
@@ -112,6 +135,7 @@ class Finder {
       if (found_.fields.contains(list))
         refuse(line.where, fmt::format("the list '{}' is a field of the grid too", list));
     }
+    check_strips(line);
     const Anchor anchor = anchor_of(line, found_);
     const std::vector<NodeRef> stores = stores_of(line);
     for (const NodeRef& gather : gathers_of(line)) {
@@ -163,11 +187,24 @@ std::optional<Dims> offset_from(const Anchor& anchor, const ir::Node& gather) {
   Dims offsets;
   for (int axis = 0; axis < gather.array->options.rank; ++axis) {
     const auto [root, offset] = terms_of(gather.args[axis]);
-    if (anchor.empty() ? root->op != Op::index || root->axis != axis : root != anchor[axis])
+    if (anchor.empty() ? root->op != Op::index || root->axis != axis : !is_same_index(root, anchor[axis]))
       return std::nullopt;
     offsets.push_back(offset + (anchor.empty() ? root->distance : 0));
   }
   return offsets;
+}
+
+Dims profile_reach(const ir::Assignment& line, const Locality& locality) {
+  Dims reach = Dims::filled(locality.rank, 0);
+  for (const NodeRef& gather : gathers_of(line)) {
+    if (line.points || locality.has(gather->array)) continue;
+    for (int own = 0; own < gather->array->options.rank; ++own) {
+      const auto [root, offset] = terms_of(gather->args[own]);
+      if (root->op == Op::index)
+        reach[root->axis] = std::max(reach[root->axis], std::abs(offset + root->distance));
+    }
+  }
+  return reach;
 }
 
 Locality find_locality(const ir::Program& canonical, const Regions& regions) {

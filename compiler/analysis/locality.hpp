@@ -10,8 +10,10 @@ namespace stencilc::analysis {
 /// How a canonical program lies on one grid, so that parts of the grid can be computed apart.
 struct Locality {
   int rank = 0;
-  /// The fields that have the grid's cells, temps included. Each part needs the others whole.
+  /// The fields that have the grid's cells, temps and strips included. Each part needs the others whole.
   std::set<std::string> fields;
+  /// The fields that snapshots go to. They have the grid's cells after their first axis.
+  std::set<std::string> movies;
   /// For each axis, whether some field wraps around it, and whether some is mirrored at its ends.
   Dims wraps;
   Dims mirrors;
@@ -28,6 +30,9 @@ Anchor anchor_of(const ir::Assignment& line, const Locality& locality);
 
 /// How far from the anchor a gather lies, if that is fixed.
 std::optional<Dims> offset_from(const Anchor& anchor, const ir::Node& gather);
+
+/// For each axis, the farthest that a statement reads a profile, or the like, from its own coordinate.
+Dims profile_reach(const ir::Assignment& line, const Locality& locality);
 
 /// The elements of fields that a statement writes at computed indices, and then those that it reads.
 std::vector<ir::NodeRef> gathers_of(const ir::Assignment& line);

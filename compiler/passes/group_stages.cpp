@@ -33,6 +33,7 @@ bool joins(const Staged& staged, std::size_t first, std::size_t candidate) {
     const ir::FieldDecl& field = *staged.program.fields[footprint.field].decl;
     return field.options.temp && !field.fold;
   };
+  if (std::cmp_equal(candidate, staged.opening)) return false;
   if (own.field == leader.field && staged.program.fields[own.field].decl->is_layer) return true;
   if (own.domain != leader.domain || own.domain.derived) return false;
   // The skeleton for computed indices is slower, so it takes no other statement.

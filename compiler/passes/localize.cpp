@@ -22,17 +22,22 @@ ir::Number neutral(Fold fold, Type type) {
 
 class Localizer {
  public:
-  Localizer(ir::Program program, const analysis::Locality& locality, const Dims& cut)
-      : program_(std::move(program)), locality_(locality), cut_(cut), params_(cut.size()) {
-    for (int axis = 0; axis < cut.size(); ++axis) {
+  Localizer(ir::Program program, const analysis::Locality& locality, const Cuts& cuts)
+      : program_(std::move(program)),
+        locality_(locality),
+        cut_(cuts.axes),
+        gaps_(cuts.gaps),
+        params_(cut_.size()) {
+    for (int axis = 0; axis < cut_.size(); ++axis) {
       for (const char* what : {"extent", "offset", "junction", "gap", "low", "high"}) {
-        if (cut[axis] == 0) continue;
+        if (cut_[axis] == 0) continue;
         params_[axis].push_back(program_.params.emplace_back(std::make_shared<const ir::ParamDecl>(
             ir::ParamDecl{fmt::format("'{}{}", what, axis), {.type = Type::i64}})));
       }
     }
     for (ir::ProgramField& field : program_.fields) {
-      if (!locality.has(field.decl) || field.decl->options.shape.empty()) continue;
+      const bool in_parts = locality.has(field.decl) || locality.movies.contains(field.decl->name);
+      if (!in_parts || field.decl->options.shape.empty()) continue;
       ir::FieldDecl generic = *field.decl;
       generic.options.shape = generic.options.strides = {};
       field.decl = std::make_shared<const ir::FieldDecl>(std::move(generic));
@@ -64,17 +69,17 @@ class Localizer {
                       Type::i64);
   }
 
-  NodeRef in_grid(int axis) {
-    if (cut_[axis] == 0) return index(axis);
-    const NodeRef moved = whole(Op::add, index(axis), param(Placing::offset, axis));
-    if (locality_.wraps[axis] == 0) return moved;
-    return whole(Op::add, moved, gap_from(index(axis), param(Placing::junction, axis), axis));
+  NodeRef in_grid(const NodeRef& place, int axis) {
+    if (cut_[axis] == 0) return place;
+    const NodeRef moved = whole(Op::add, place, param(Placing::offset, axis));
+    if (!gaps_ || locality_.wraps[axis] == 0) return moved;
+    return whole(Op::add, moved, gap_from(place, param(Placing::junction, axis), axis));
   }
 
   NodeRef in_arrays(const NodeRef& coordinate, int axis) {
     if (cut_[axis] == 0) return coordinate;
     const NodeRef moved = whole(Op::sub, coordinate, param(Placing::offset, axis));
-    if (locality_.wraps[axis] == 0) return moved;
+    if (!gaps_ || locality_.wraps[axis] == 0) return moved;
     return whole(Op::sub, moved, gap_from(moved, param(Placing::junction, axis), axis));
   }
 
@@ -102,12 +107,22 @@ class Localizer {
     const bool sized =
         (node.op == Op::extent && !line.block) || (node.op == Op::size && locality_.has(node.array));
     if (!(sized || (node.op == Op::index && !line.points)) || cut_[node.axis] == 0) return nullptr;
-    return sized ? param(Placing::extent, node.axis) : plus(in_grid(node.axis), node.distance);
+    return sized ? param(Placing::extent, node.axis)
+                 : plus(in_grid(index(node.axis), node.axis), node.distance);
+  }
+
+  /// The axis along which this read of an injection's table gives a cell's coordinate, or -1.
+  [[nodiscard]] int injected_axis(const ir::Node& gather, const ir::Assignment& line) const {
+    if (!line.points || !line.points->injects || gather.array->name != line.points->tables[0]) return -1;
+    const std::int64_t column = gather.args[1]->number->to_int().value();
+    return column < cut_.size() ? static_cast<int>(column) : -1;
   }
 
   void rewrite(ir::Assignment& line, const analysis::Margin& margin) {
     const analysis::Anchor anchor = analysis::anchor_of(line, locality_);
+    // The cell that the statement works around, in the grid and in the arrays.
     std::vector<NodeRef> cell;
+    std::vector<NodeRef> place;
     NodeRef needed;
     ir::Rewriter rule([&](const NodeRef& node, std::vector<NodeRef> args) {
       if (NodeRef leaf = placed(*node, line)) return leaf;
@@ -117,19 +132,31 @@ class Localizer {
         if (*field) *field = program_.field((*field)->name).decl;
       }
       if (node->op != Op::gather || node->array->is_result) return intern_(std::move(copy));
+      if (const int axis = injected_axis(*node, line); axis >= 0) {
+        const NodeRef own = intern_(std::move(copy));
+        if (place.size() < anchor.size() && node == anchor[axis]) place.push_back(own);
+        return in_grid(own, axis);
+      }
       const auto offset = locality_.has(node->array) ? analysis::offset_from(anchor, *node) : std::nullopt;
       for (int axis = 0; offset && axis < cut_.size(); ++axis)
-        copy.args[axis] = anchor.empty() ? index(axis, (*offset)[axis])
-                                         : plus(in_arrays(cell[axis], axis), (*offset)[axis]);
-      if (!line.block && needed) {
+        copy.args[axis] = anchor.empty() ? index(axis, (*offset)[axis]) : plus(place[axis], (*offset)[axis]);
+      for (int axis = 0; locality_.movies.contains(node->array->name) && axis < cut_.size(); ++axis)
+        copy.args[axis + 1] = index(axis);
+      const auto is_everywhere = [](const NodeRef& arg) { return arg->number || arg->op == Op::step; };
+      if (!line.block && needed && !std::ranges::all_of(node->args, is_everywhere)) {
         NodeRef& guard = copy.args.back();
         guard = guard->number ? needed : test(Op::logical_and, needed, guard);
       }
       return intern_(std::move(copy));
     });
-    for (const NodeRef& coordinate : anchor) cell.push_back(rule(coordinate));
-    for (int axis = 0; !line.points && axis < cut_.size(); ++axis) cell.push_back(in_grid(axis));
-    if (!cell.empty()) needed = is_near(cell, margin, !line.field->fold);
+    for (int axis = 0; axis < std::ssize(anchor); ++axis) {
+      cell.push_back(rule(anchor[axis]));
+      if (!line.points->injects) place.push_back(in_arrays(cell.back(), axis));
+    }
+    for (int axis = 0; !line.points && axis < cut_.size(); ++axis) cell.push_back(in_grid(index(axis), axis));
+    // Binding chooses the cells of these.
+    const bool chosen = line.snapshot || (line.points && line.points->injects && line.points->checked);
+    if (!cell.empty() && !chosen) needed = is_near(cell, margin, !line.field->fold);
     line.rewrite(std::ref(rule));
     if (!needed) return;
     if (line.block) {
@@ -147,6 +174,7 @@ class Localizer {
   ir::Program program_;
   const analysis::Locality& locality_;
   const Dims& cut_;
+  bool gaps_;
   std::vector<std::vector<ir::ParamRef>> params_;
   ir::Interner intern_{4 * limits::kNodes};
 };
@@ -154,8 +182,11 @@ class Localizer {
 }  // namespace
 
 ir::Program localize(const ir::Program& canonical, const analysis::Regions& regions,
-                     const analysis::Locality& locality, const Dims& cut) {
-  return Localizer(canonical, locality, cut).run(analysis::find_halos(canonical, regions, locality, cut, 1));
+                     const analysis::Locality& locality, const Cuts& cuts) {
+  return Localizer(canonical, locality, cuts)
+      .run(analysis::find_halos(canonical, regions, locality, cuts.axes, cuts.steps));
 }
+
+bool is_window_offset(const ir::Node& node) { return node.param && node.param->name.starts_with("'offset"); }
 
 }  // namespace stencilc::passes

@@ -214,14 +214,13 @@ class PointLister {
     const ir::FieldRef corners = add_hidden("corners", {.type = Type::i64, .rank = axes + 1});
     program_.point_lists.back().corners = corners->name;
     std::map<std::pair<std::string, Dims>, ir::FieldRef> tables;
-    const ir::NodeRef written = line.block->actions.back().target;
     after_.push_back(for_whole_pass(line, [&](const ir::NodeRef& node, const std::vector<ir::NodeRef>& args) {
       if (node->array && node->op != ir::Op::gather && is_on_grid(node->array, *line.points)) {
         ir::Node shape = *node;
         shape.array = grid_view(*line.points);
         return intern_(std::move(shape));
       }
-      if (node == written || !is_sampled(node)) return ir::NodeRef();
+      if (!is_sampled(node) || node->array->name == line.points->series->name) return ir::NodeRef();
       ir::FieldRef& table = tables[{node->array->name, node->component}];
       if (!table) {
         ir::FieldRef samples;

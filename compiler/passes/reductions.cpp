@@ -2,6 +2,7 @@
 #include "passes/reductions.hpp"
 
 #include "passes/canonical.hpp"
+#include "passes/stages.hpp"
 
 namespace stencilc::passes {
 namespace {
@@ -43,21 +44,7 @@ void reductions(ir::Program& program, Math /*math*/) {
     }
     ir::Assignment line = program.assignments[place];
     finish_for(line.roots());
-    if (line.field->fold) {
-      // Only sweeps fold, so what is read at computed indices goes through a temp.
-      const auto is_computed = [](const ir::NodeRef& node) {
-        return node->array || node->op == ir::Op::place;
-      };
-      if (std::ranges::any_of(ir::post_order(line.value), is_computed)) {
-        const auto temp =
-            std::make_shared<const ir::FieldDecl>(ir::FieldDecl{line.field->name + "'", line.field->options});
-        program.fields.push_back({temp, std::vector<Sides<Border>>(temp->options.rank), line.where});
-        out.push_back({ir::Update::plain, temp, {}, line.value, line.region, line.where});
-        line.value =
-            ir::share({.op = ir::Op::access, .field = temp, .offset = Dims::filled(temp->options.rank, 0)});
-      }
-      open.push_back(line);
-    }
+    if (line.field->fold) open.push_back(line);
     out.push_back(std::move(line));
   }
   program.lets.erase(let, program.lets.end());
@@ -80,6 +67,29 @@ void narrow_reductions(ir::Program& program) {
   }
 }
 
+void feed_reductions(Staged& staged) {
+  ir::Program& program = staged.program;
+  std::vector<ir::Assignment> out;
+  for (std::size_t i = 0; i < program.assignments.size(); ++i) {
+    ir::Assignment line = program.assignments[i];
+    if (line.field->fold && staged.regions.footprints[i].irregular()) {
+      const FieldOptions& options = line.field->options;
+      const auto temp = std::make_shared<const ir::FieldDecl>(ir::FieldDecl{line.field->name + "'", options});
+      program.fields.push_back({temp, std::vector<Sides<Border>>(options.rank), line.where});
+      out.push_back({ir::Update::plain, temp, {}, line.value, line.region, line.where});
+      line.value = ir::share({.op = ir::Op::access,
+                              .type = options.type,
+                              .field = temp,
+                              .offset = Dims::filled(options.rank, 0),
+                              .version = 1});
+    }
+    out.push_back(std::move(line));
+  }
+  if (out.size() == program.assignments.size()) return;
+  program.assignments = std::move(out);
+  staged.regions = analysis::find_footprints(program, staged.regions.ghosts);
+}
+
 std::optional<ir::Program> without_unread_reductions(const ir::Program& canonical) {
   if (std::ranges::none_of(canonical.fields, [](const auto& field) { return field.decl->is_result; }))
     return std::nullopt;
@@ -93,8 +103,7 @@ std::optional<ir::Program> without_unread_reductions(const ir::Program& canonica
     return std::ranges::any_of(canonical.fields, [&](const ir::ProgramField& field) {
       const ir::FieldRef& cells = field.decl;
       return cells->fold && !read.contains(cells->result->name) &&
-             (line.field == cells || line.field->name == cells->name + "'" ||
-              (line.block && line.block->finishes == cells));
+             (line.field == cells || (line.block && line.block->finishes == cells));
     });
   });
   return dropped == 0 ? std::nullopt : std::optional(std::move(part));

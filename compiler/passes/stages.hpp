@@ -45,6 +45,8 @@ struct Staged {
   bool uniform = true;
   /// The fields that cover a part of the grid, and are 0 outside it. They do not count for `uniform`.
   std::set<int> strips;
+  /// So many assignments at the start run only in a run's first step.
+  std::int64_t opening = 0;
 };
 
 /// The instructions that a value must save each cell to be worth keeping for its neighbours, and to be worth
@@ -68,6 +70,8 @@ struct Staging {
   /// Whether snapshots become plain stages, and injections and recordings stages over lists.
   bool stages_snapshots = false;
   bool lists_points = false;
+  /// Whether a step may reduce its results for the next one.
+  bool carries_reductions = false;
 
   auto operator<=>(const Staging&) const = default;
 };
@@ -81,6 +85,12 @@ void snapshot_stages(Staged& staged);
 /// Inlines the temps that are cheaper to compute again, and makes temps of the values that are cheaper to
 /// keep.
 void place_values(Staged& staged, Prices prices);
+
+/// Only sweeps fold, so a reduction that reads at computed indices gets its values through a temp.
+void feed_reductions(Staged& staged);
+
+/// Lets the statements that make a reduction's values reduce them too, if they stand in the step before.
+void carry_reductions(Staged& staged);
 
 /// Joins neighbouring assignments into stages, and keeps in temps the old values that lets still need.
 void group_stages(Staged& staged);

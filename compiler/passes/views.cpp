@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "ir/limits.hpp"
+#include "passes/localize.hpp"
 
 namespace stencilc::passes {
 namespace {
@@ -14,12 +15,13 @@ std::optional<std::int64_t> small_constant(const ir::Node& node) {
   return value && *value >= -limits::kOffset && *value <= limits::kOffset ? value : std::nullopt;
 }
 
-/// The axis and the distance of an index that is a coordinate plus constants.
+/// The axis and the distance of an index that is a coordinate plus constants. In a window it is the grid's.
 std::optional<std::pair<int, std::int64_t>> coordinate_in(const ir::Node* node) {
   std::int64_t distance = 0;
   while (node->type == Type::i64 && (node->op == ir::Op::add || node->op == ir::Op::sub)) {
     const int constant = node->op == ir::Op::add && node->args[0]->number ? 0 : 1;
-    const std::optional<std::int64_t> value = small_constant(*node->args[constant]);
+    const std::optional<std::int64_t> value =
+        is_window_offset(*node->args[constant]) ? 0 : small_constant(*node->args[constant]);
     if (!value) return std::nullopt;
     distance += node->op == ir::Op::add ? *value : -*value;
     node = node->args[1 - constant].get();

@@ -8,6 +8,12 @@
 namespace stencilc::python {
 namespace {
 
+Arguments whole_numbers(const std::vector<std::pair<std::string, std::int64_t>>& values) {
+  Arguments parameters;
+  for (const auto& [name, value] : values) parameters.emplace_back(name, value);
+  return parameters;
+}
+
 template <class Value>
 Value choose(const std::string& what, const std::string& name, const std::map<std::string, Value>& choices) {
   if (const auto found = choices.find(name); found != choices.end()) return found->second;
@@ -132,9 +138,14 @@ void bind_declarations(nb::module_& module) {
       .def("shape_on",
            [](const Field& self, const Dims& grid,
               const std::vector<std::pair<std::string, std::int64_t>>& values) {
-             Arguments parameters;
-             for (const auto& [name, value] : values) parameters.emplace_back(name, value);
-             return shape_on(self, grid, parameters);
+             return shape_on(self, grid, whole_numbers(values));
+           })
+      .def_prop_ro("is_strip", [](const Field& self) { return !self.options().within.empty(); })
+      .def("box_on",
+           [](const Field& self, const Dims& grid,
+              const std::vector<std::pair<std::string, std::int64_t>>& values) {
+             const auto [low, high] = box_on(self, grid, whole_numbers(values));
+             return std::pair(low, high);
            })
       .def_prop_ro("temp", [](const Field& self) { return self.options().temp; });
   module.def("fields", [](std::string_view declaration) { return fields(declaration); });

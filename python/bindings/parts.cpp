@@ -45,6 +45,10 @@ void bind_ranks(nb::module_& module) {
       .def_prop_ro("split", &Decomposition::split)
       .def("ends",
            [](const Decomposition& self, int rank) { return std::pair(self.low(rank), self.high(rank)); })
+      .def("within", [](const Decomposition& self, const Dims& low,
+                        const Dims& high) { return self.within({low, high}); })
+      .def("stacked", &Decomposition::stacked)
+      .def_prop_ro("shape", &Decomposition::shape)
       .def("gather", [](const Decomposition& self, const Lent& part, const Context& context) {
         const std::optional<Array> whole = without_gil([&] { return self.gather(part.view, context); });
         return whole ? std::optional(own(*whole)) : std::nullopt;

@@ -130,16 +130,32 @@ bool is_only_a_list(const ir::Program& program, const analysis::Regions& regions
 }
 
 /// The array that a part stands for, with no memory.
-View whole_of(const ir::FieldDecl& field, const Argument& argument, const View& part, const Share& share) {
-  const int rank = share.whole.size();
-  if (part.rank() < rank || part.shape().sub(0, rank) != share.part) {
-    throw ArgumentError(
-        fmt::format("the array for '{}' has shape {}, but this part of the grid {} has shape {}", field.name,
-                    to_string(part.shape()), to_string(share.whole), to_string(share.part)));
+View whole_of(const ir::Program& program, const ir::FieldDecl& field, const Arguments& arguments,
+              const View& part, const Window& window) {
+  const Argument& argument = *std::ranges::find(arguments, field.name, &Argument::name);
+  const int rank = field.options.rank;
+  Brick cells{Dims::filled(window.whole.size(), 0), window.whole};
+  if (ir::is_strip(field)) {
+    Binding bounds;
+    bind_parameters(program, arguments, false, bounds);
+    const analysis::Box box = box_within(field.options.within, {cells.low, cells.high, Dims::filled(rank, 1)},
+                                         field.name, program, bounds);
+    cells = {box.low, box.high};
   }
-  if (!argument.origin.empty())
+  const bool movie = window.movies.contains(field.name);
+  const Dims rows = !movie ? Dims() : Dims{part.rank() > 0 ? part.shape()[0] : 0};
+  const Dims wanted = rows.concat(window.in_arrays(cells).shape());
+  if (part.rank() < rank || part.shape().sub(0, rank) != wanted) {
+    const std::string whole = ir::is_strip(field)
+                                  ? "its box " + to_string(cells.shape())
+                                  : (movie ? "a movie of the grid " : "the grid ") + to_string(window.whole);
+    throw ArgumentError(fmt::format("the array for '{}' has shape {}, but this part of {} has shape {}",
+                                    field.name, to_string(part.shape()), whole, to_string(wanted)));
+  }
+  // A movie may still say at which row it starts.
+  if (!argument.origin.empty() && (!movie || argument.origin != Dims{argument.origin[0]}.concat(cells.low)))
     throw ArgumentError(fmt::format("'{}' is a part of a grid, so it takes no origin", field.name));
-  const Dims shape = share.whole.concat(part.shape().sub(rank, part.rank()));
+  const Dims shape = rows.concat(cells.shape()).concat(part.shape().sub(rank, part.rank()));
   return {nullptr, part.type(), shape,
           field.options.strides.size() == shape.size() ? field.options.strides : Dims()};
 }
@@ -154,7 +170,7 @@ std::optional<View> array_of(const Argument& argument, Device device) {
 
 Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& regions,
                        const Arguments& arguments, Device device, const Context& context,
-                       const Share* share) {
+                       const Window* window) {
   check_names(canonical, arguments);
   Binding binding;
   std::vector<std::pair<std::size_t, View>> wholes;
@@ -173,8 +189,9 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
       throw ArgumentError(fmt::format("no array was given for the field '{}'", field.name));
     const std::optional<View> view = array_of(*given, device);
     if (!view) throw ArgumentError(fmt::format("the field '{}' takes an array, not a number", field.name));
-    const bool part = share != nullptr && share->fields.contains(field.name);
-    if (part) wholes.emplace_back(placed.size() - 1, whole_of(field, *given, *view, *share));
+    const bool part =
+        window != nullptr && (window->fields.contains(field.name) || window->movies.contains(field.name));
+    if (part) wholes.emplace_back(placed.size() - 1, whole_of(canonical, field, arguments, *view, *window));
     check_form(field, part ? wholes.back().second : *view);
     check_memory(field.name, *view, device,
                  is_only_a_list(canonical, regions, static_cast<int>(placed.size()) - 1), context);

@@ -74,13 +74,6 @@ struct Binding {
   std::map<List, Array> lists;
 };
 
-/// Says that some fields' arrays are only parts of a grid.
-struct Share {
-  const std::set<std::string>& fields;
-  Dims whole;
-  Dims part;
-};
-
 /// An axis of a field that each step whose number is a multiple of `every` reads or writes at the quotient.
 struct Series {
   int field = 0;
@@ -93,11 +86,11 @@ std::vector<Series> find_series(const ir::Program& canonical);
 std::optional<View> array_of(const Argument& argument, Device device);
 
 /// Throws ArgumentError, which names the argument, for all that keeps the program from running on
-/// these arguments on `device`. Touches no array but the index lists. With a `share`, the binding is that of
-/// the whole grid, whose fields have no memory.
+/// these arguments on `device`. Touches no array but the index lists. If the arrays hold just a `window`, the
+/// binding is that of the whole grid, whose fields have no memory.
 Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& regions,
                        const Arguments& arguments, Device device, const Context& context,
-                       const Share* share = nullptr);
+                       const Window* window = nullptr);
 
 /// The lists that the statements use, in their order.
 std::vector<List> find_lists(const ir::Program& canonical, const analysis::Regions& regions);
@@ -144,9 +137,7 @@ void bind_points(const ir::Program& canonical, Device device, const Context& con
 std::vector<Dims> cells_below(const ir::Program& canonical, const Binding& binding,
                               const ir::Assignment& line);
 /// For each of a line's points, the cells at its corners in C order, less those whose weight is 0.
-std::vector<std::vector<std::optional<Dims>>> cells_around(const ir::Program& canonical,
-                                                           const Binding& binding,
-                                                           const ir::Assignment& line);
+Corners cells_around(const ir::Program& canonical, const Binding& binding, const ir::Assignment& line);
 /// Throws unless each field that is indexed by `step` has a row for each of the steps [first, stop).
 void check_series(const std::vector<Series>& series, const ir::Program& canonical, const Binding& binding,
                   std::int64_t first, std::int64_t stop);

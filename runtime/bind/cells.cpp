@@ -85,6 +85,8 @@ class Placer {
   [[nodiscard]] bool in_window(int field) const {
     const ir::FieldDecl& decl = *program_.fields[field].decl;
     if (!binding_.window || decl.options.rank != binding_.window->shape.size()) return false;
+    if (const std::string& grid = program_.fields[field].grid; !grid.empty())
+      return in_window(program_.field_index(grid));
     return decl.options.temp ? decl.options.shape.empty() : binding_.window->fields.contains(decl.name);
   }
 
@@ -103,16 +105,25 @@ class Placer {
     if (own.domain.derived) return;
     if (cells.list) {
       const std::vector<std::int64_t> all = std::move(*cells.list);
+      // The cells of points have been chosen for the window.
+      const bool clipped =
+          std::ranges::count(program_.point_lists, line.region->cells->name(), &ir::PointList::cells) == 0;
       std::vector<Dims> held;
       for (std::size_t at = 0; at < all.size(); at += rank) {
-        if (const std::optional<Dims> cell = window.in_arrays(Dims(std::span(&all[at], rank))))
+        if (const std::optional<Dims> cell = window.in_arrays(Dims(std::span(&all[at], rank)), clipped))
           held.push_back(*cell);
       }
       return set_list(held, cells);
     }
+    // All windows share a movie, so each writes only the cells that it gets right.
+    const bool films = line.snapshot || line.field->view;
+    if (films) {
+      const Brick own_cells = window.wanted.within({cells.box.low, cells.box.high});
+      std::tie(cells.box.low, cells.box.high) = std::tie(own_cells.low, own_cells.high);
+    }
     cells.unclipped = window.in_arrays(cells.box, false);
     // If it is left empty, it still spans the other axes, as a pipeline needs where they wrap.
-    cells.box = window.in_arrays(cells.box, !line.block);
+    cells.box = window.in_arrays(cells.box, !line.block && !films);
   }
 
   [[nodiscard]] Box nominal(int field) const {

@@ -125,7 +125,16 @@ Dims shape_on(const Field& field, const Dims& grid, const Arguments& parameters)
   if (!fits || std::ranges::min(grid) < 0)
     throw ArgumentError(fmt::format("'{}' cannot lie on a grid of shape {}", field.name(), to_string(grid)));
   if (!options.along.empty()) return plan::in_order(grid, options.along);
-  if (options.within.empty()) return grid;
+  const auto [low, high] = box_on(field, grid, parameters);
+  return runtime::Brick{low, high}.shape();
+}
+
+Sides<Dims> box_on(const Field& field, const Dims& grid, const Arguments& parameters) {
+  const FieldOptions& options = field.options();
+  if (!options.along.empty() || grid.size() != options.rank || std::ranges::min(grid) < 0)
+    throw ArgumentError(
+        fmt::format("'{}' covers no box of a grid of shape {}", field.name(), to_string(grid)));
+  if (options.within.empty()) return {Dims::filled(grid.size(), 0), grid};
   ir::Program bounds;
   for (const ir::NodeRef& node : ir::bounds_of(options.within)) {
     if (node->param) bounds.params.push_back(node->param);
@@ -133,7 +142,8 @@ Dims shape_on(const Field& field, const Dims& grid, const Arguments& parameters)
   runtime::Binding binding;
   runtime::bind_parameters(bounds, parameters, false, binding);
   const analysis::Box whole{Dims::filled(grid.size(), 0), grid, Dims::filled(grid.size(), 1), {}};
-  return runtime::counts_of(runtime::box_within(options.within, whole, field.name(), bounds, binding));
+  const analysis::Box box = runtime::box_within(options.within, whole, field.name(), bounds, binding);
+  return {box.low, box.high};
 }
 
 }  // namespace stencilc

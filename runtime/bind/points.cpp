@@ -188,12 +188,10 @@ std::vector<Dims> cells_below(const ir::Program& canonical, const Binding& bindi
   return cells;
 }
 
-std::vector<std::vector<std::optional<Dims>>> cells_around(const ir::Program& canonical,
-                                                           const Binding& binding,
-                                                           const ir::Assignment& line) {
+Corners cells_around(const ir::Program& canonical, const Binding& binding, const ir::Assignment& line) {
   const analysis::Box grid = grid_of(canonical, binding, *line.points);
   const Dims corners = Dims::filled(grid.low.size(), 2);
-  std::vector<std::vector<std::optional<Dims>>> all;
+  Corners all;
   for (const Position& position : positions_of(canonical, binding, line)) {
     std::vector<std::optional<Dims>>& own = all.emplace_back(corners.product());
     for (std::int64_t flat = 0; flat < corners.product(); ++flat) {

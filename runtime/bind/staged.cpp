@@ -29,7 +29,8 @@ bool stays_inside(const passes::ViewRead& read, const analysis::Box& box, const 
 std::int64_t bind_point_list(const ir::Program& staged, const ir::PointList& list,
                              const ir::Program& canonical, const Binding& whole, Binding& binding) {
   const ir::Assignment& line = canonical.assignments[list.line];
-  const auto around = cells_around(canonical, whole, line);
+  const Corners around =
+      whole.window ? whole.window->corners.at(list.line) : cells_around(canonical, whole, line);
   std::map<Dims, std::int64_t> entries;
   for (const auto& corners : around) {
     for (const std::optional<Dims>& cell : corners) {
@@ -56,6 +57,28 @@ std::int64_t bind_point_list(const ir::Program& staged, const ir::PointList& lis
   return count;
 }
 
+/// A whole array in the coordinates of a window that has no gap. Where it goes on beyond a cut, it is cut
+/// too, since kernels are faster on arrays that start together.
+PlacedArray in_window(PlacedArray array, const ir::ArrayView& view, const ir::ProgramField& field,
+                      const Window& window) {
+  for (int own = 0; own < std::ssize(view.axes); ++own) {
+    if (view.axes[own].kind != AxisKind::cell) continue;
+    const int axis = static_cast<int>(view.axes[own].value);
+    const std::int64_t size = array.view.shape()[own];
+    const std::int64_t first = window.offset[axis] - array.origin[own];
+    const std::int64_t stop = first + window.shape[axis];
+    array.origin[own] = -first;
+    const Sides<Border>& sides = field.borders[own];
+    if (first < 0 || stop > size || sides.low.mode == BorderMode::wrap || sides.high.mode == BorderMode::wrap)
+      continue;
+    const std::int64_t low = window.offset[axis] > 0 ? first : 0;
+    array.view = array.view.slice(
+        own, low, window.offset[axis] + window.shape[axis] < window.whole[axis] ? stop : size);
+    array.origin[own] += low;
+  }
+  return array;
+}
+
 }  // namespace
 
 std::set<std::string> find_misfits(const ir::Program& canonical, const analysis::Regions& regions,
@@ -75,7 +98,11 @@ std::set<std::string> find_misfits(const ir::Program& canonical, const analysis:
   return misfits;
 }
 
-PlacedArray seen_through(const ir::FieldDecl& field, const PlacedArray& array) {
+PlacedArray seen_through(const ir::FieldDecl& field, const PlacedArray& given, const ir::Program& program,
+                         const std::optional<Window>& window) {
+  const std::string& name = field.view->array;
+  const bool is_whole = window && !window->fields.contains(name) && !window->movies.contains(name);
+  const PlacedArray array = is_whole ? in_window(given, *field.view, program.field(name), *window) : given;
   const int rank = field.options.rank;
   const View& whole = array.view;
   const int axes = array.origin.size();
@@ -123,7 +150,8 @@ Binding rebind(const ir::Program& derived, const analysis::Regions& regions, con
   for (std::size_t field = 0; field < derived.fields.size(); ++field) {
     const ir::FieldDecl& decl = *derived.fields[field].decl;
     if (decl.view)
-      result.arrays[field] = seen_through(decl, result.arrays[derived.field_index(decl.view->array)]);
+      result.arrays[field] =
+          seen_through(decl, result.arrays[derived.field_index(decl.view->array)], derived, result.window);
   }
   return result;
 }

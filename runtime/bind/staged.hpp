@@ -10,6 +10,7 @@ std::set<std::string> find_misfits(const ir::Program& canonical, const analysis:
                                    const Binding& binding);
 
 /// A view's array, in the step 0.
-PlacedArray seen_through(const ir::FieldDecl& field, const PlacedArray& array);
+PlacedArray seen_through(const ir::FieldDecl& field, const PlacedArray& array, const ir::Program& program,
+                         const std::optional<Window>& window);
 
 }  // namespace stencilc::runtime

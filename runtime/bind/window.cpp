@@ -9,6 +9,13 @@ Dims Brick::shape() const {
   return sizes;
 }
 
+bool Brick::holds(const Dims& cell) const {
+  for (int axis = 0; axis < low.size(); ++axis) {
+    if (cell[axis] < low[axis] || cell[axis] >= high[axis]) return false;
+  }
+  return true;
+}
+
 Brick Brick::within(const Brick& other) const {
   Brick common = *this;
   for (int axis = 0; axis < low.size(); ++axis) {
@@ -72,10 +79,10 @@ analysis::Box Window::in_arrays(const analysis::Box& box, bool clipped) const {
   return own;
 }
 
-std::optional<Dims> Window::in_arrays(const Dims& cell) const {
+std::optional<Dims> Window::in_arrays(const Dims& cell, bool clipped) const {
   analysis::Box one{cell, cell, Dims::filled(cell.size(), 1), {}};
   for (std::int64_t& end : one.high) ++end;
-  one = in_arrays(one, true);
+  one = in_arrays(one, clipped);
   return one.empty() ? std::nullopt : std::optional(one.low);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -15,6 +16,7 @@ struct Brick {
 
   [[nodiscard]] Dims shape() const;
   [[nodiscard]] bool empty() const { return shape().product() == 0; }
+  [[nodiscard]] bool holds(const Dims& cell) const;
   [[nodiscard]] Brick within(const Brick& other) const;
   /// The same cells, in an array whose first cell is at `origin`.
   [[nodiscard]] Brick from(const Dims& origin) const;
@@ -24,12 +26,16 @@ struct Brick {
 /// Boxes that together hold the cells of `outer` that are not in `inner`, which lies within it.
 std::vector<Brick> rim_of(Brick outer, const Brick& inner);
 
+/// For each of a statement's points, the cells at its corners in C order, less those that do not count.
+using Corners = std::vector<std::vector<std::optional<Dims>>>;
+
 /// The cells of a grid that some arrays hold: a range of each axis, or the axis with its middle cut out. So
 /// the grid's own ends stay at the arrays' ends, where borders of every mode work as they do on the whole.
 struct Window {
-  /// The grid's shape, and the fields that lie on it.
+  /// The grid's shape, the fields that lie on it, and the movies of it.
   Dims whole;
   std::set<std::string> fields;
+  std::set<std::string> movies;
   /// The arrays' shape. Their cell i is the grid's `offset + i`, and from `junction` on `gap` further.
   Dims shape;
   Dims offset;
@@ -39,15 +45,19 @@ struct Window {
   Brick wanted;
   /// Statements leave these layers at an end that is not the grid's.
   analysis::Margin clip;
+  /// As in Staging, for the whole grid, so that all its parts can meet a bad index alike.
+  std::set<std::string> misfits;
+  /// By assignment, the cells of the grid that points touch here.
+  std::map<std::size_t, Corners> corners;
 
   /// How many of the arrays' cells come before this coordinate of the grid.
   [[nodiscard]] std::int64_t position(int axis, std::int64_t coordinate) const;
-  /// For cells that the arrays hold side by side.
+  /// The cells of a box that the arrays hold, which lie side by side there.
   [[nodiscard]] Brick in_arrays(const Brick& cells) const;
   /// The part of a box of the grid that the arrays hold, in their coordinates.
   [[nodiscard]] analysis::Box in_arrays(const analysis::Box& box, bool clipped) const;
-  /// The same for one cell, with the clip.
-  [[nodiscard]] std::optional<Dims> in_arrays(const Dims& cell) const;
+  /// The same for one cell.
+  [[nodiscard]] std::optional<Dims> in_arrays(const Dims& cell, bool clipped) const;
 };
 
 }  // namespace stencilc::runtime

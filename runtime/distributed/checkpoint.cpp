@@ -39,23 +39,23 @@ struct Entry {
   View array;
   /// Whether every rank has all of it.
   bool whole;
-
-  [[nodiscard]] Decomposition parts(const Decomposition& grid) const {
-    return whole ? Decomposition(array.shape().sub(0, 1), {.communicator = Communicator()}) : grid;
-  }
+  Decomposition parts;
 };
 
-std::vector<Entry> entries_of(const RunState& state, const Decomposition& parts, const std::string& facts) {
+std::vector<Entry> entries_of(const RunState& state, const Decomposition& parts,
+                              const runtime::OwnParts& own_parts, const std::string& facts) {
   std::vector<Entry> entries;
   std::string names = facts;
   parts.communicator().together([&] {
-    for (const auto& [name, array] : state.arrays) entries.push_back({name, array, false});
-    for (const auto& [name, array] : state.wholes) entries.push_back({name, array, true});
-    for (const auto& [name, array, whole] : entries) {
+    for (const auto& [name, array] : state.arrays)
+      entries.push_back({name, array, false, own_parts.contains(name) ? own_parts.at(name) : parts});
+    for (const auto& [name, array] : state.wholes) entries.push_back({name, array, true, parts});
+    for (auto& [name, array, whole, own] : entries) {
       if (name.empty() || name.find_first_of(std::string("/\0", 2)) != std::string::npos ||
           (whole && state.arrays.contains(name)))
         throw ArgumentError(fmt::format("'{}' cannot name an array of a checkpoint", name));
       if (array.rank() == 0) throw ArgumentError(fmt::format("the array for '{}' has no axes", name));
+      if (whole) own = Decomposition(array.shape().sub(0, 1), {.communicator = Communicator()});
       names += fmt::format("/{} {}", name, whole);
     }
   });
@@ -149,8 +149,9 @@ std::shared_ptr<system::FileLock> runtime::lock_checkpoint(const std::string& fo
 }
 
 void runtime::write_checkpoint(const std::string& folder, std::int64_t step, const RunState& state,
-                               const Decomposition& parts, const Context& context, const json& run) {
-  const std::vector<Entry> entries = entries_of(state, parts, fmt::format("{} {}", folder, step));
+                               const Decomposition& parts, const OwnParts& own_parts, const Context& context,
+                               const json& run) {
+  const std::vector<Entry> entries = entries_of(state, parts, own_parts, fmt::format("{} {}", folder, step));
   Communicator::State& ranks = parts.communicator().state();
   const auto on_first = [&](const std::function<void()>& work) {
     ranks.together([&] {
@@ -164,8 +165,8 @@ void runtime::write_checkpoint(const std::string& folder, std::int64_t step, con
     std::uint64_t sum = 0;
     std::unique_ptr<system::OutputFile> file;
     const auto write = [&] {
-      file = write_part(fs::path(folder) / own / (entry.name + ".npy"), entry.array, entry.parts(parts),
-                        context, &sum);
+      file =
+          write_part(fs::path(folder) / own / (entry.name + ".npy"), entry.array, entry.parts, context, &sum);
     };
     entry.whole ? on_first(write) : write();
     on_first([&] { file->commit(); });
@@ -177,9 +178,10 @@ void runtime::write_checkpoint(const std::string& folder, std::int64_t step, con
 }
 
 std::optional<std::int64_t> runtime::read_checkpoint(const std::string& folder, const RunState& state,
-                                                     const Decomposition& parts, const Context& context,
+                                                     const Decomposition& parts, const OwnParts& own_parts,
+                                                     const Context& context,
                                                      const std::function<void(const json&)>& check) {
-  const std::vector<Entry> entries = entries_of(state, parts, folder);
+  const std::vector<Entry> entries = entries_of(state, parts, own_parts, folder);
   Communicator::State& ranks = parts.communicator().state();
   const std::string path = fs::path(folder) / kIndex;
   std::string text;
@@ -206,7 +208,7 @@ std::optional<std::int64_t> runtime::read_checkpoint(const std::string& folder, 
       const View stored = describe_npy(file_of(entry));
       const bool fits = !entry.whole || stored.shape() == entry.array.shape();
       Array read;
-      const View found = fits ? read = runtime::read_part(file_of(entry), entry.parts(parts), &sum) : stored;
+      const View found = fits ? read = runtime::read_part(file_of(entry), entry.parts, &sum) : stored;
       if (found.type() != entry.array.type() || found.shape() != entry.array.shape() ||
           !entry.array.writable()) {
         throw ArgumentError(
@@ -221,7 +223,7 @@ std::optional<std::int64_t> runtime::read_checkpoint(const std::string& folder, 
   }
   ranks.together([&] {
     for (const Entry& entry : entries)
-      copy(entry.array, runtime::read_part(file_of(entry), entry.parts(parts)), {}, context);
+      copy(entry.array, runtime::read_part(file_of(entry), entry.parts), {}, context);
   });
   return index.step;
 }
@@ -229,12 +231,12 @@ std::optional<std::int64_t> runtime::read_checkpoint(const std::string& folder, 
 void save_checkpoint(const std::string& folder, std::int64_t step, const RunState& state,
                      const Decomposition& parts, const Context& context) {
   const auto lock = runtime::lock_checkpoint(folder, parts.communicator(), true);
-  runtime::write_checkpoint(folder, step, state, parts, context, nullptr);
+  runtime::write_checkpoint(folder, step, state, parts, {}, context, nullptr);
 }
 
 std::optional<std::int64_t> load_checkpoint(const std::string& folder, const RunState& state,
                                             const Decomposition& parts, const Context& context) {
-  return runtime::read_checkpoint(folder, state, parts, context, nullptr);
+  return runtime::read_checkpoint(folder, state, parts, {}, context, nullptr);
 }
 
 }  // namespace stencilc

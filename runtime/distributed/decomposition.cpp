@@ -42,7 +42,7 @@ Dims best_split(const Dims& shape, Dims split, std::int64_t ranks, Layout layout
 }  // namespace
 
 Decomposition::Decomposition(const Dims& shape, const DecompositionOptions& options)
-    : shape_(shape), options_(options) {
+    : shape_(shape), grid_(shape), first_(Dims::filled(shape.size(), 0)), options_(options) {
   if (shape.empty() || shape.size() > kMaxRank)
     throw ArgumentError(
         fmt::format("a grid has 1 to {} axes, so its shape cannot be {}", kMaxRank, to_string(shape)));
@@ -68,9 +68,32 @@ Dims Decomposition::end(std::optional<int> rank, int side) const {
   Dims place = unravel(rank.value_or(communicator().rank()), split());
   for (int axis = 0; axis < place.size(); ++axis) {
     const std::int64_t before = place[axis] + side;
-    place[axis] = before * (shape_[axis] / split()[axis]) + std::min(before, shape_[axis] % split()[axis]);
+    const std::int64_t cut =
+        before * (grid_[axis] / split()[axis]) + std::min(before, grid_[axis] % split()[axis]);
+    place[axis] = std::clamp<std::int64_t>(cut - first_[axis], 0, shape_[axis]);
   }
   return place;
+}
+
+Decomposition Decomposition::within(const Sides<Dims>& box) const {
+  bool fits = box.low.size() == shape_.size() && box.high.size() == shape_.size();
+  for (int axis = 0; fits && axis < shape_.size(); ++axis)
+    fits = box.low[axis] >= 0 && box.low[axis] <= box.high[axis] && box.high[axis] <= shape_[axis];
+  if (!fits) {
+    throw ArgumentError(fmt::format("the box from {} to {} does not lie in the grid {}", to_string(box.low),
+                                    to_string(box.high), to_string(shape_)));
+  }
+  Decomposition parts = *this;
+  parts.shape_ = runtime::Brick{box.low, box.high}.shape();
+  for (int axis = 0; axis < shape_.size(); ++axis) parts.first_[axis] += box.low[axis];
+  return parts;
+}
+
+Decomposition Decomposition::stacked(std::int64_t rows) const {
+  Decomposition parts(Dims{rows}.concat(grid_), {Dims{1}.concat(split()), layout(), communicator()});
+  parts.shape_ = Dims{rows}.concat(shape_);
+  parts.first_ = Dims{0}.concat(first_);
+  return parts;
 }
 
 Dims Decomposition::part_shape() const { return runtime::brick_of(*this).shape(); }
@@ -90,16 +113,18 @@ std::optional<Array> Decomposition::gather(const View& part, const Context& cont
   std::optional<Array> whole;
   Array buffer;
   communicator().together([&] {
-    buffer = Array::empty(part.type(), part.shape());
-    copy(buffer, part, {}, context);
     if (transport.rank == 0) whole = Array::empty(part.type(), whole_shape);
+    std::int64_t largest = part.size();
+    for (int rank = 0; whole && rank < transport.size; ++rank)
+      largest = std::max(largest, whole->box(low(rank), high(rank)).size());
+    buffer = Array::empty(part.type(), {largest});
+    copy(View(buffer.data(), part.type(), part.shape()), part, {}, context);
   });
   if (!whole) {
     transport.send(buffer.data(), bytes(buffer), 0);
     transport.wait();
     return whole;
   }
-  // No part is larger than the first.
   for (int rank = 0; rank < transport.size; ++rank) {
     const View place = whole->box(low(rank), high(rank));
     const View dense(buffer.data(), part.type(), place.shape());

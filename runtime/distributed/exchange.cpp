@@ -17,8 +17,8 @@ bool is_direct(const mpi::Transport& transport) {
 }  // namespace
 
 Exchange::Exchange(const Setting& setting, const std::vector<int>& fields)
-    : transport_(*setting.parts.communicator().state().transport), packs_(setting.homes.size()) {
-  const Options& options = setting.options;
+    : transport_(*setting.rank.parts.communicator().state().transport), packs_(setting.homes.size()) {
+  const Options& options = setting.rank.options;
   if (options.target.backend == Backend::cuda) gpu_ = options.context.state().gpu(options.target.device);
   const int own = transport_.rank;
   for (const int other : setting.shell.neighbours(own)) {
@@ -27,29 +27,31 @@ Exchange::Exchange(const Setting& setting, const std::vector<int>& fields)
     if (auto pieces = setting.shell.pieces(own, other, fields); !pieces.empty())
       in_.messages.push_back({.rank = other, .pieces = std::move(pieces)});
   }
-  const auto in_strip = [&](const Piece& piece) {
-    return setting.strips[piece.slab].place_of(piece.field, piece.cells);
+  const auto in_slab = [&](const Piece& piece) {
+    return setting.slabs[piece.slab].place_of(piece.field, piece.cells);
   };
   const auto take = [&](const Piece& piece, const View& to) {
     for (std::size_t pass = 0; pass < packs_.size(); ++pass) {
-      const View from = box_of(setting.homes[pass][piece.field], piece.cells.from(setting.parts.low()));
+      const View from =
+          box_of(setting.homes[pass][piece.field], piece.cells.from(setting.rank.held(piece.field).low));
       packs_[pass].emplace_back(Transfer::Kind::copy, to, from, options.threads, options.context);
     }
   };
   lay_out(out_, setting, take);
-  for (const Piece& piece : setting.shell.pieces(own, own, fields)) take(piece, in_strip(piece));
+  for (const Piece& piece : setting.shell.pieces(own, own, fields)) take(piece, in_slab(piece));
   lay_out(in_, setting, [&](const Piece& piece, const View& from) {
-    unpacks_.emplace_back(Transfer::Kind::copy, in_strip(piece), from, options.threads, options.context);
+    unpacks_.emplace_back(Transfer::Kind::copy, in_slab(piece), from, options.threads, options.context);
   });
 }
 
 void Exchange::lay_out(Post& post, const Setting& setting,
                        const std::function<void(const Piece&, const View&)>& each) const {
-  const Device device = Device::of(setting.options.target);
+  const Device device = Device::of(setting.rank.options.target);
   const auto form_of = [&](const Piece& piece, char* data) {
     const View& home = setting.homes[0][piece.field];
     const Dims shape = piece.cells.shape().concat(home.shape().sub(piece.cells.low.size(), home.rank()));
-    return View(data, home.type(), shape, plan::strides_in_order(shape, setting.orders[piece.field]), device);
+    return View(data, home.type(), shape, plan::strides_in_order(shape, setting.rank.orders[piece.field]),
+                device);
   };
   const auto bytes_of = [&](const Piece& piece) {
     const View form = form_of(piece, nullptr);
@@ -60,7 +62,7 @@ void Exchange::lay_out(Post& post, const Setting& setting,
     for (const Piece& piece : message.pieces) message.bytes += bytes_of(piece);
     message.at = std::exchange(total, total + message.bytes);
   }
-  post.buffer = Array::zeros(Type::u8, {total}, {.device = device, .context = setting.options.context});
+  post.buffer = Array::zeros(Type::u8, {total}, {.device = device, .context = setting.rank.options.context});
   if (gpu_ && total > 0 && !is_direct(transport_)) post.pinned = gpu_->allocate_pinned(total);
   auto* data = static_cast<char*>(post.buffer.data());
   for (const Message& message : post.messages) {

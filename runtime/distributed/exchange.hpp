@@ -1,22 +1,19 @@
 #pragma once
 
 #include "distributed/shell.hpp"
-#include "distributed/strip.hpp"
+#include "distributed/slab.hpp"
 
 namespace stencilc::runtime {
 
-/// Fills a rank's strips with some fields' values, from its own part and in one message from each neighbour.
+/// Fills a rank's slabs with some fields' values, from its own part and in one message from each neighbour.
 /// It is worked out once, so that running it allocates nothing.
 class Exchange {
  public:
   struct Setting {
-    const Decomposition& parts;
+    const Rank& rank;
     const Shell& shell;
-    const std::vector<Strip>& strips;
+    const std::vector<Slab>& slabs;
     const Homes& homes;
-    /// For each field, the order of the axes in a message.
-    const std::vector<Dims>& orders;
-    const Options& options;
   };
 
   Exchange(const Setting& setting, const std::vector<int>& fields);

@@ -44,6 +44,11 @@ class RunRecord {
     if (!kernel.checkpoint) kernel.checkpoint = std::make_shared<runtime::CheckpointUse>();
     parts.communicator().together(
         [&] { synchronize(Device::of(compiled_.options.target), kernel.launch_options.stream, context); });
+    for (const Field& field : compiled_.program.fields()) {
+      const int index = compiled_.canonical.field_index(field.name());
+      if (const auto own = kernel.rank() != nullptr ? kernel.rank()->parts_of(index) : std::nullopt)
+        own_parts.emplace(field.name(), *own);
+    }
   }
 
   [[nodiscard]] RunState written() const {
@@ -62,8 +67,8 @@ class RunRecord {
     std::uint64_t sum = 0;
     ranks.together([&] {
       if (is_split(name) || ranks.rank() == 0)
-        sum = runtime::sum_in_c_order(array(name), whole.view.shape(), is_split(name) ? parts.low() : Dims(),
-                                      context);
+        sum = runtime::sum_in_c_order(array(name), whole.view.shape(),
+                                      is_split(name) ? own_parts.at(name).low() : Dims(), context);
     });
     const std::vector<std::uint64_t> sums = ranks.state().collect(sum);
     return fmt::format("{} {} {:016x}", name_of(whole.view.type()), to_string(whole.view.shape()),
@@ -92,12 +97,11 @@ class RunRecord {
   }
 
   const Decomposition parts;
+  runtime::OwnParts own_parts;
   const Context context;
 
  private:
-  [[nodiscard]] bool is_split(const std::string& name) const {
-    return kernel_.rank() != nullptr && kernel_.rank()->locality.fields.contains(name);
-  }
+  [[nodiscard]] bool is_split(const std::string& name) const { return own_parts.contains(name); }
 
   [[nodiscard]] View array(const std::string& name) const {
     const int field = compiled_.canonical.field_index(name);
@@ -159,8 +163,8 @@ void save_checkpoint(const std::string& folder, const BoundKernel& kernel) {
   BoundKernel::State& state = kernel.state();
   const RunRecord record(state);
   state.checkpoint->lock = runtime::lock_checkpoint(folder, record.parts.communicator(), true);
-  runtime::write_checkpoint(folder, state.next_step, record.written(), record.parts, record.context,
-                            record.describe(state.checkpoint->initial));
+  runtime::write_checkpoint(folder, state.next_step, record.written(), record.parts, record.own_parts,
+                            record.context, record.describe(state.checkpoint->initial));
 }
 
 std::optional<std::int64_t> load_checkpoint(const std::string& folder, BoundKernel& kernel,
@@ -187,8 +191,8 @@ std::optional<std::int64_t> load_checkpoint(const std::string& folder, BoundKern
     }
     initial.merge(before.at("initial").get<std::map<std::string, std::string>>());
   };
-  const std::optional<std::int64_t> step =
-      runtime::read_checkpoint(folder, record.written(), record.parts, record.context, check);
+  const std::optional<std::int64_t> step = runtime::read_checkpoint(folder, record.written(), record.parts,
+                                                                    record.own_parts, record.context, check);
   *state.checkpoint = {std::move(lock), std::move(initial)};
   state.next_step = step.value_or(state.next_step);
   return step;

@@ -1,5 +1,5 @@
 // A pass runs on the rank's own arrays, as it would on a whole grid, while the messages travel. That leaves
-// the shell wrong. Its slabs are computed again in small strips, which do have halos, and are copied in.
+// the shell wrong. Its slabs are computed again in small arrays, which do have halos, and are copied in.
 #include "distributed/part_stepper.hpp"
 
 #include <fmt/format.h>
@@ -41,7 +41,8 @@ class PartStepper final : public Stepper {
         ranks_(rank.parts.communicator().state()),
         device_(Device::of(rank.options.target)),
         side_(device_, rank.options.context),
-        windows_(program, rank.locality, rank.parts.shape(), cut_axes(rank.parts), rank.options) {
+        windows_(program, rank.locality, rank.parts.shape(), {.axes = cut_axes(rank.parts), .gaps = false},
+                 rank.options) {
     for (const ir::Assignment& line : program.canonical.assignments) {
       if (line.block && line.block->finishes) folds_.push_back(line.block->finishes);
     }
@@ -49,7 +50,8 @@ class PartStepper final : public Stepper {
 
   /// A grid with no cells still has reductions, which rank 0 computes.
   void plan_part(std::int64_t steps, OwnedArrays& owned) {
-    const Window window = windows_.over(brick_of(rank_.parts), windows_.halos(1));
+    const Window window = windows_.over(brick_of(rank_.parts), windows_.halos(halo_steps_));
+    part_ = nullptr;
     if (!window.wanted.empty() || (rank_.parts.shape().product() == 0 && ranks_.transport->rank == 0))
       part_ = windows_.runner(window, rank_.arrays, rank_.whole, steps, rank_.launch, owned);
   }
@@ -63,8 +65,18 @@ class PartStepper final : public Stepper {
     while (depth_ > 1 && !asked && !is_shallow(windows_.halos(depth_).window)) --depth_;
   }
 
+  /// Makes the halos deep enough for those passes. Says whether the part must be planned again, since it
+  /// would record cells that it no longer gets right.
+  bool deepen_halos() {
+    halo_steps_ = depth_;
+    return depth_ > 1 && std::ranges::any_of(program_.canonical.assignments, [](const ir::Assignment& line) {
+             return line.snapshot || (line.points && !line.points->injects);
+           });
+  }
+
   void plan_shell() {
-    const Shell shell(rank_.parts, windows_, depth_);
+    depth_ = std::min(depth_, halo_steps_);
+    const Shell shell(rank_.parts, windows_, rank_.whole, halo_steps_);
     halo_ = shell.halos.window;
     if (rank_.parts.shape().product() > 0 && windows_.core_of(brick_of(rank_.parts), shell.halos).empty())
       part_ = nullptr;
@@ -79,11 +91,11 @@ class PartStepper final : public Stepper {
       for (std::size_t pass = 0; part_ && pass < homes.size(); ++pass)
         homes[pass][field] = part_->array(decl->name, static_cast<std::int64_t>(pass));
     }
-    const Windows small(program_, rank_.locality, rank_.parts.shape(), cut_axes(rank_.parts),
-                        strip_options(rank_.options));
+    const Windows small(program_, rank_.locality, rank_.parts.shape(), {cut_axes(rank_.parts), halo_steps_},
+                        slab_options(rank_.options));
     for (const Brick& slab : shell.slabs(ranks_.transport->rank))
-      strips_.emplace_back(rank_, program_, small, small.around(slab, shell.halos), depth_, homes, side_);
-    const Exchange::Setting setting{rank_.parts, shell, strips_, homes, rank_.orders, rank_.options};
+      slabs_.emplace_back(rank_, program_, small, small.around(slab, shell.halos), halo_steps_, homes, side_);
+    const Exchange::Setting setting{rank_, shell, slabs_, homes};
     each_pass_.emplace(setting, changing);
     each_run_.emplace(setting, constant);
     // New arrays are cleared on the default stream.
@@ -102,8 +114,9 @@ class PartStepper final : public Stepper {
     if (part_) attempt([&] { part_->begin(); });
     try {
       // All ranks must hear of a bad index while they still have the values from before its step.
+      // In a pass of several steps, all indices are known to be good.
       const bool may_fail =
-          program_.regions.may_fail() && rank_.options.schedule.check_indices.value_or(true);
+          depth_ == 1 && program_.regions.may_fail() && rank_.options.schedule.check_indices.value_or(true);
       for (bool going = true; going && !batches.empty();) {
         const Passes some = batches.next();
         for (std::int64_t pass = 0; pass < some.count; ++pass)
@@ -137,21 +150,21 @@ class PartStepper final : public Stepper {
   }
   [[nodiscard]] Scalar reduction(const std::string& name) const override { return results_.at(name); }
   [[nodiscard]] const Executable* code() const override {
-    return part_ ? part_->code() : strips_.empty() ? nullptr : strips_[0].runners()[0]->code();
+    return part_ ? part_->code() : slabs_.empty() ? nullptr : slabs_[0].runners()[0]->code();
   }
 
   [[nodiscard]] std::string remarks() const override {
     std::int64_t held = 0;
-    for (const Strip& strip : strips_) held += strip.bytes();
+    for (const Slab& slab : slabs_) held += slab.bytes();
     return fmt::format(
         "rank {} of {}\n  the cells from {} to {} of a split {}\n  a pass of {} step{} needs {} layers below "
         "and {} above\n"
-        "  it sends {} bytes in {} messages; unwritten fields take {} bytes a run\n  {} strips hold {} "
+        "  it sends {} bytes in {} messages; unwritten fields take {} bytes a run\n  {} slabs hold {} "
         "bytes\n",
         ranks_.transport->rank, ranks_.transport->size, to_string(rank_.parts.low()),
         to_string(rank_.parts.high()), to_string(rank_.parts.split()), depth_, depth_ == 1 ? "" : "s",
         to_string(halo_.low), to_string(halo_.high), each_pass_->bytes_sent(), each_pass_->messages(),
-        each_run_->bytes_sent(), strips_.size(), held);
+        each_run_->bytes_sent(), slabs_.size(), held);
   }
 
  private:
@@ -183,8 +196,8 @@ class PartStepper final : public Stepper {
   template <class Work>
   void for_each_runner(Work work) {
     if (part_) attempt([&] { work(*part_); });
-    for (const Strip& strip : strips_) {
-      for (const std::unique_ptr<Runner>& runner : strip.runners()) attempt([&] { work(*runner); });
+    for (const Slab& slab : slabs_) {
+      for (const std::unique_ptr<Runner>& runner : slab.runners()) attempt([&] { work(*runner); });
     }
   }
 
@@ -206,7 +219,7 @@ class PartStepper final : public Stepper {
     if (part_) attempt([&] { part_->take_stretch(pass, 0); });
     if (!host) post(*each_pass_);
     finish(*each_pass_);
-    for (const Strip& strip : strips_) attempt([&] { strip.take_steps(pass.first_step, pass.steps_each); });
+    for (const Slab& slab : slabs_) attempt([&] { slab.take_steps(pass.first_step, pass.steps_each); });
     for (std::size_t fold = 0; fold < folds_.size(); ++fold) {
       combine(*folds_[fold]);
       for_each_runner([&](Runner& runner) {
@@ -215,8 +228,7 @@ class PartStepper final : public Stepper {
     }
     attempt([&] {
       order_streams(device_, side_, stream(), rank_.options.context);
-      for (const Strip& strip : strips_)
-        strip.give_back(pass.before + turns_in(pass), pass.steps_each, stream());
+      for (const Slab& slab : slabs_) slab.give_back(pass.before + turns_in(pass), pass.steps_each, stream());
     });
   }
 
@@ -258,11 +270,12 @@ class PartStepper final : public Stepper {
   std::vector<ir::FieldRef> folds_;
 
   std::int64_t depth_ = 1;
+  std::int64_t halo_steps_ = 1;
   bool cheap_ = true;
   analysis::Margin halo_;
   /// Null if the shell is all of it.
   std::unique_ptr<Runner> part_;
-  std::vector<Strip> strips_;
+  std::vector<Slab> slabs_;
   std::optional<Exchange> each_pass_;
   std::optional<Exchange> each_run_;
 
@@ -280,6 +293,10 @@ std::unique_ptr<Stepper> part_stepper(const Rank& rank, const Compiled& program,
     stepper->plan_part(steps, owned);
   });
   stepper->agree_on_passes();
+  if (stepper->deepen_halos()) {
+    rank.parts.communicator().together([&] { stepper->plan_part(steps, owned); });
+    stepper->agree_on_passes();
+  }
   rank.parts.communicator().together([&] { stepper->plan_shell(); });
   return stepper;
 }

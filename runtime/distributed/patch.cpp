@@ -12,7 +12,8 @@ std::vector<std::string> grid_fields(const Kernel& kernel) {
   const analysis::Locality locality = analysis::find_locality(compiled.canonical, compiled.regions);
   std::vector<std::string> names;
   for (const Field& field : kernel.program().fields()) {
-    if (locality.fields.contains(field.name())) names.push_back(field.name());
+    if (locality.fields.contains(field.name()) || locality.movies.contains(field.name()))
+      names.push_back(field.name());
   }
   return names;
 }
@@ -29,7 +30,7 @@ struct Patch::State {
                                                                     std::int64_t first_step) const {
     if (std::abs(first_step / 2) > runtime::kFarthest)
       throw ArgumentError("the first step's number is too large");
-    auto bound = runtime::bind_part(*compiled, windows.locality, arguments, window.whole, window.shape);
+    auto bound = runtime::bind_part(*compiled, windows.locality, arguments, window);
     runtime::check_series(compiled->series, compiled->canonical, bound.first, first_step, first_step + steps);
     return bound;
   }
@@ -58,9 +59,9 @@ Patch::Patch(const Kernel& kernel, const Dims& shape, const Dims& low, const Dim
   }
   Dims cut = shape;
   for (int axis = 0; axis < cut.size(); ++axis) cut[axis] = wanted.shape()[axis] < shape[axis] ? 1 : 0;
-  const runtime::Windows windows(*compiled, locality, shape, cut, compiled->options);
   std::optional<analysis::Margin> each_step;
-  const bool irregular = std::ranges::any_of(compiled->regions.footprints, &analysis::Footprint::irregular);
+  const bool irregular = compiled->regions.may_fail();
+  const runtime::Windows windows(*compiled, locality, shape, {cut, irregular ? 1 : steps}, compiled->options);
   analysis::Halos halos = windows.halos(irregular ? 1 : steps);
   if (irregular) {
     each_step = halos.window;

@@ -25,7 +25,8 @@ Rank::Rank(const Compiled& compiled, const Arguments& arguments, const LaunchOpt
   ranks.together([&] {
     if (launch.grid) throw ScheduleError("a manual grid cannot cover the several boxes that a rank computes");
     locality = analysis::find_locality(compiled.canonical, compiled.regions);
-    std::tie(binding, arrays) = bind_part(compiled, locality, arguments, parts.shape(), parts.part_shape());
+    std::tie(binding, arrays) =
+        bind_part(compiled, locality, arguments, window_over(locality, parts.shape(), brick_of(parts)));
     for (const PlacedArray& array : whole.arrays)
       shapes += to_string(array.view.shape()) + to_string(array.origin);
   });
@@ -109,13 +110,21 @@ Brick Rank::written(int field) const {
   for (std::size_t i = 0; i < whole.cells.size(); ++i) {
     const analysis::Box& box = whole.cells[i].box;
     if (!compiled_.regions.footprints[i].writes(field) || box.empty()) continue;
-    if (compiled_.canonical.assignments[i].points) return {Dims::filled(locality.rank, 0), parts.shape()};
+    if (compiled_.canonical.assignments[i].points) return cells_of(whole, field);
     for (int axis = 0; axis < locality.rank; ++axis) {
       hull.low[axis] = std::min(hull.low[axis], box.low[axis]);
       hull.high[axis] = std::max(hull.high[axis], box.high[axis]);
     }
   }
   return hull;
+}
+
+std::optional<Decomposition> Rank::parts_of(int field) const {
+  const ir::FieldRef& decl = compiled_.canonical.fields[field].decl;
+  if (locality.movies.contains(decl->name)) return parts.stacked(arrays[field].shape()[0]);
+  if (!locality.has(decl)) return std::nullopt;
+  const auto [low, high] = cells_of(whole, field);
+  return parts.within({low, high});
 }
 
 void Rank::share_series(std::int64_t first, std::int64_t stop) const {
@@ -133,9 +142,7 @@ void Rank::share_series(std::int64_t first, std::int64_t stop) const {
       copy(values, rows, launch.stream, options.context);
       const std::vector<Dims> points = cells_below(program, whole, line);
       for (std::int64_t point = 0; point < std::ssize(points); ++point) {
-        Brick cell{points[point], points[point]};
-        for (std::int64_t& end : cell.high) ++end;
-        for (std::int64_t row = 0; cell.within(own).empty() && row < stop - first; ++row)
+        for (std::int64_t row = 0; !own.holds(points[point]) && row < stop - first; ++row)
           std::memset(static_cast<char*>(values.data()) + (row * std::ssize(points) + point) * bytes, 0,
                       bytes);
       }

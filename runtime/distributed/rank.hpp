@@ -16,6 +16,10 @@ class Rank {
                                         const RunOptions& options) const;
   /// The least box that holds all that is written of a field.
   [[nodiscard]] Brick written(int field) const;
+  /// How a field's array is shared out, unless each rank has all of it.
+  [[nodiscard]] std::optional<Decomposition> parts_of(int field) const;
+  /// The cells of the grid that this rank has of a field on it.
+  [[nodiscard]] Brick held(int field) const { return brick_of(parts).within(cells_of(whole, field)); }
   /// Gives every rank all that was recorded in the steps [first, stop).
   void share_series(std::int64_t first, std::int64_t stop) const;
 

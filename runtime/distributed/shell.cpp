@@ -67,11 +67,11 @@ std::vector<Brick> Shell::beyond(const Brick& slab, const Dims& depth) const {
 }
 
 std::vector<Piece> Shell::pieces(int taker, int giver, const std::vector<int>& fields) const {
-  const Brick given = brick_of(parts_, giver);
   const std::vector<Brick> all = slabs(taker);
   std::vector<Piece> found;
   for (std::size_t slab = 0; slab < all.size(); ++slab) {
     for (const int field : fields) {
+      const Brick given = brick_of(parts_, giver).within(cells_of(whole_, field));
       std::vector<Brick> bricks;
       for (const Dims& depth : halos.fields[field].pieces()) {
         for (const Brick& brick : beyond(all[slab], depth)) {

@@ -15,8 +15,8 @@ struct Piece {
 /// The outer cells of each rank's part, which need other ranks' cells. Every rank works out the same for all.
 class Shell {
  public:
-  Shell(const Decomposition& parts, const Windows& windows, std::int64_t steps)
-      : halos(windows.halos(steps)), parts_(parts), windows_(windows) {}
+  Shell(const Decomposition& parts, const Windows& windows, const Binding& whole, std::int64_t steps)
+      : halos(windows.halos(steps)), parts_(parts), windows_(windows), whole_(whole) {}
 
   /// Boxes that together hold a rank's shell.
   [[nodiscard]] std::vector<Brick> slabs(int rank) const;
@@ -33,6 +33,7 @@ class Shell {
 
   const Decomposition& parts_;
   const Windows& windows_;
+  const Binding& whole_;
 };
 
 }  // namespace stencilc::runtime

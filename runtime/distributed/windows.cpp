@@ -4,7 +4,8 @@
 
 #include <numeric>
 
-#include "passes/localize.hpp"
+#include "bind/staged.hpp"
+#include "distributed/window_points.hpp"
 
 namespace stencilc::runtime {
 namespace {
@@ -23,14 +24,14 @@ std::int64_t period_of(const ir::Program& program, int axis, std::int64_t size) 
 
 }  // namespace
 
-Windows::Windows(const Compiled& program, analysis::Locality given, const Dims& whole, const Dims& cut,
-                 const Options& options)
+Windows::Windows(const Compiled& program, analysis::Locality given, const Dims& whole,
+                 const passes::Cuts& cuts, const Options& options)
     : locality(std::move(given)),
       program_(program),
       whole_(whole),
-      cut_(cut),
+      cut_(cuts.axes),
       local_(std::make_shared<Compiled>(
-          program, passes::localize(program.canonical, program.regions, locality, cut), options)) {}
+          program, passes::localize(program.canonical, program.regions, locality, cuts), options)) {}
 
 analysis::Halos Windows::halos(std::int64_t steps) const {
   return analysis::find_halos(program_.canonical, program_.regions, locality, cut_, steps);
@@ -47,14 +48,10 @@ Brick Windows::core_of(const Brick& part, const analysis::Halos& halos) const {
 }
 
 Window Windows::over(const Brick& part, const analysis::Halos& halos) const {
-  return {whole_,
-          locality.fields,
-          part.shape(),
-          part.low,
-          part.shape(),
-          Dims::filled(whole_.size(), 0),
-          core_of(part, halos),
-          halos.clip};
+  Window window = window_over(locality, whole_, part);
+  window.wanted = core_of(part, halos);
+  window.clip = halos.clip;
+  return window;
 }
 
 Window Windows::around(const Brick& wanted, const analysis::Halos& halos) const {
@@ -86,11 +83,18 @@ Window Windows::around(const Brick& wanted, const analysis::Halos& halos) const 
 std::unique_ptr<Runner> Windows::runner(const Window& window, const std::vector<View>& arrays,
                                         const Binding& whole, std::int64_t steps, const LaunchOptions& launch,
                                         OwnedArrays& owned) const {
-  Binding seen = whole;
+  const ir::Program& program = program_.canonical;
+  const Binding global = rebind(program, program_.regions, program, whole);
+  Binding seen = global;
   seen.window = window;
-  for (std::size_t field = 0; field < arrays.size(); ++field) {
-    if (locality.has(program_.canonical.fields[field].decl)) seen.arrays[field].view = arrays[field];
+  seen.window->misfits = find_misfits(program, program_.regions, global);
+  for (int field = 0; field < std::ssize(arrays); ++field) {
+    const ir::FieldRef& decl = program.fields[field].decl;
+    if (locality.has(decl) || locality.movies.contains(decl->name)) seen.arrays[field].view = arrays[field];
+    if (locality.has(decl) && ir::is_strip(*decl))
+      seen.arrays[field].origin = window.in_arrays(cells_of(whole, field)).low;
   }
+  place_points(program, global, local_->options, seen);
   for (int axis = 0; axis < whole_.size(); ++axis) {
     const std::array<std::int64_t, passes::kPlacings> values = {
         whole_[axis],     window.offset[axis],     window.junction[axis],
@@ -111,8 +115,8 @@ std::unique_ptr<Runner> Windows::runner(const Window& window, const std::vector<
 }
 
 std::pair<Binding, std::vector<View>> bind_part(const Compiled& compiled, const analysis::Locality& locality,
-                                                const Arguments& arguments, const Dims& whole,
-                                                const Dims& part) {
+                                                const Arguments& arguments, const Window& window) {
+  const Dims& whole = window.whole;
   const ir::Program& program = compiled.canonical;
   if (compiled.options.target.backend == Backend::reference)
     throw ScheduleError("the interpreter takes whole grids only; parts need the cpu or the cuda target");
@@ -121,14 +125,14 @@ std::pair<Binding, std::vector<View>> bind_part(const Compiled& compiled, const 
                                     to_string(whole), locality.rank));
   }
   const Device device = Device::of(compiled.options.target);
-  const Share share{locality.fields, whole, part};
   Binding binding =
-      bind_arguments(program, compiled.regions, arguments, device, compiled.options.context, &share);
+      bind_arguments(program, compiled.regions, arguments, device, compiled.options.context, &window);
   std::vector<View> arrays(program.fields.size());
   for (std::size_t field = 0; field < arrays.size(); ++field) {
     const ir::FieldDecl& decl = *program.fields[field].decl;
-    if (!locality.fields.contains(decl.name)) continue;
-    if (!decl.options.shape.empty() && decl.options.shape != whole) {
+    const bool on_grid = locality.fields.contains(decl.name);
+    if (!on_grid && !locality.movies.contains(decl.name)) continue;
+    if (on_grid && !ir::is_strip(decl) && !decl.options.shape.empty() && decl.options.shape != whole) {
       throw ArgumentError(fmt::format("'{}' has the fixed shape {}, but the grid has shape {}", decl.name,
                                       to_string(decl.options.shape), to_string(whole)));
     }
@@ -145,6 +149,25 @@ std::pair<Binding, std::vector<View>> bind_part(const Compiled& compiled, const 
           ir::describe(line.where, "the grid cannot be split into parts, because this block runs beyond it"));
   }
   return {std::move(binding), std::move(arrays)};
+}
+
+Window window_over(const analysis::Locality& locality, const Dims& whole, const Brick& part) {
+  return {whole,
+          locality.fields,
+          locality.movies,
+          part.shape(),
+          part.low,
+          part.shape(),
+          Dims::filled(whole.size(), 0),
+          part,
+          analysis::Margin::none(whole.size())};
+}
+
+Brick cells_of(const Binding& whole, int field) {
+  const PlacedArray& array = whole.arrays[field];
+  Brick cells{array.origin, array.origin};
+  for (int axis = 0; axis < cells.low.size(); ++axis) cells.high[axis] += array.view.shape()[axis];
+  return cells;
 }
 
 }  // namespace stencilc::runtime

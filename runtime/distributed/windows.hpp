@@ -1,6 +1,7 @@
 #pragma once
 
 #include "launch/runner.hpp"
+#include "passes/localize.hpp"
 
 namespace stencilc::runtime {
 
@@ -8,7 +9,7 @@ namespace stencilc::runtime {
 class Windows {
  public:
   /// `program` is a kernel's whole program or that of its earlier steps. `options` replace its own.
-  Windows(const Compiled& program, analysis::Locality locality, const Dims& whole, const Dims& cut,
+  Windows(const Compiled& program, analysis::Locality locality, const Dims& whole, const passes::Cuts& cuts,
           const Options& options);
 
   [[nodiscard]] analysis::Halos halos(std::int64_t steps) const;
@@ -19,8 +20,8 @@ class Windows {
   /// The least window in which the `wanted` cells come out right.
   [[nodiscard]] Window around(const Brick& wanted, const analysis::Halos& halos) const;
 
-  /// For runs of `steps` steps. `arrays` has an entry for each field, of which those on the grid count;
-  /// `whole` is the whole grid's binding, and gives all else.
+  /// For runs of `steps` steps. `arrays` has an entry for each field, of which those on the grid and the
+  /// movies count; `whole` is the whole grid's binding, and gives all else.
   [[nodiscard]] std::unique_ptr<Runner> runner(const Window& window, const std::vector<View>& arrays,
                                                const Binding& whole, std::int64_t steps,
                                                const LaunchOptions& launch, OwnedArrays& owned) const;
@@ -34,10 +35,15 @@ class Windows {
   std::shared_ptr<Compiled> local_;
 };
 
-/// The binding of the whole grid, for arguments whose arrays on it have the shape `part`; and those arrays,
-/// by field.
+/// The binding of the whole grid, for arguments whose arrays on it hold a `window`; and those arrays, by
+/// field.
 std::pair<Binding, std::vector<View>> bind_part(const Compiled& compiled, const analysis::Locality& locality,
-                                                const Arguments& arguments, const Dims& whole,
-                                                const Dims& part);
+                                                const Arguments& arguments, const Window& window);
+
+/// The window that holds just these cells.
+Window window_over(const analysis::Locality& locality, const Dims& whole, const Brick& part);
+
+/// The cells that a field's array covers, in a whole grid's binding.
+Brick cells_of(const Binding& whole, int field);
 
 }  // namespace stencilc::runtime

@@ -53,7 +53,8 @@ SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers,
     const ir::FieldDecl& field = *program.fields[slot.field].decl;
     if (field.view) {
       const int array = program.field_index(field.view->array);
-      views_.push_back(seen_through(field, {views_[array], binding.arrays[array].origin}).view);
+      views_.push_back(
+          seen_through(field, {views_[array], binding.arrays[array].origin}, program, binding.window).view);
       continue;
     }
     if (!slot.owned) {

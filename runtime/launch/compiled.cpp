@@ -183,13 +183,18 @@ passes::Staging Compiled::staging_for(const Binding& binding) const {
   const bool uniform = is_uniform(canonical, regions, binding);
   return {.prices = placements(canonical, options.target, options.schedule).front(),
           .uniform = uniform,
-          .misfits = find_misfits(canonical, regions, binding),
-          .stages_snapshots = uniform && !binding.window};
+          .misfits = binding.window ? binding.window->misfits : find_misfits(canonical, regions, binding),
+          .stages_snapshots = uniform};
 }
 
 std::pair<Executable, Binding> Compiled::describe(const Binding& binding, std::int64_t steps,
                                                   const passes::Staging& staging) {
-  Executable executable{.staged = staged(staging), .schedule = options.schedule};
+  passes::Staging for_steps = staging;
+  for_steps.carries_reductions = is_many(steps) && staging.uniform && staging.prices &&
+                                 std::ranges::any_of(canonical.assignments, [](const ir::Assignment& line) {
+                                   return line.field->fold.has_value();
+                                 });
+  Executable executable{.staged = staged(for_steps), .schedule = options.schedule};
   Binding own = rebind(executable.staged->program, executable.staged->regions, canonical, binding);
   executable.problem =
       problem_of(*executable.staged, own, options.target.backend == Backend::cpu ? options.threads : 1);
@@ -261,7 +266,7 @@ Executable Compiled::choose(const Binding& binding, std::int64_t steps, const Sc
   std::exception_ptr refusal;
   for (const bool lists : {false, true}) {
     staging.lists_points = lists;
-    if (lists && (standalone || !staging.uniform || binding.window || binding.lists.empty() ||
+    if (lists && (standalone || !staging.uniform || binding.lists.empty() ||
                   staged(staging)->program.point_lists.empty()))
       break;
     try {

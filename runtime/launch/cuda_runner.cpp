@@ -66,7 +66,7 @@ class CudaRunner final : public Runner {
     if (graph_.handle || graph_passes_ == 0 || steps < 8 * graph_passes_ * depth()) return;
     graph_ = gpu_->make_graph([&](const cuda::Launcher& add) {
       for (std::int64_t pass = 0; pass < graph_passes_; ++pass)
-        for_each_launch({.steps_each = depth()}, pass, add);
+        for_each_launch({.steps_each = depth(), .first_launch = opening()}, pass, add);
     });
   }
 

@@ -164,11 +164,12 @@ std::string plan_text(const Compiled& compiled, const Binding& binding, const Ex
     }
     const bool each = !launch.each_order.empty();
     const std::vector<std::string> written = written_by(executable, launch);
-    text += fmt::format("  {} over {}, loops along axes {}{}{}\n{}", launch.kind, cells_text(cells),
-                        fmt::join(each ? launch.each_order : launch.order, ", "),
-                        written.empty() ? "" : ", for ", fmt::join(written, ", "),
-                        details_text(executable, launch, machine,
-                                     static_cast<double>(cells.listed.value_or(cells.box.cells()))));
+    text +=
+        fmt::format("  {} over {}, loops along axes {}{}{}{}\n{}", launch.kind, cells_text(cells),
+                    fmt::join(each ? launch.each_order : launch.order, ", "), written.empty() ? "" : ", for ",
+                    fmt::join(written, ", "), launch.opens ? ", in a run's first step only" : "",
+                    details_text(executable, launch, machine,
+                                 static_cast<double>(cells.listed.value_or(cells.box.cells()))));
     if (!gpu || cells.box.empty()) continue;
     plan::Geometry geometry = launch.geometry;
     if (shown < shapes.size()) {

@@ -40,7 +40,7 @@ void Runner::hold_partials(const KernelLaunch& launch, std::int64_t count) {
   for (const int slot : launch.slots) {
     const ir::FieldDecl& field =
         *executable_->staged->program.fields[executable_->source.buffers.slots[slot].field].decl;
-    if (!field.fold || launch.finishes) continue;
+    if (!field.fold || launch.finishes || arrays_.at(slot, 0).size() > 0) continue;
     Dims shape = Dims::filled(field.options.rank, 1);
     const int tables = device_ == Device::host() ? sc_totals::kCpuTables : sc_totals::kGpuTables;
     shape[0] = field.fold == Fold::product ? count : tables * sc_totals::kTableWords + sc_totals::kSumWords;
@@ -50,9 +50,7 @@ void Runner::hold_partials(const KernelLaunch& launch, std::int64_t count) {
   }
 }
 
-void Runner::begin() {
-  arrays_.begin_run(stream_);
-  // The last run may have ended between a sweep and the launch that clears them.
+void Runner::open(const Passes& passes) {
   for (const View& words : tables_) {
     const std::size_t bytes = words.size() * sizeof(std::uint64_t);
     if (device_ == Device::host()) {
@@ -61,6 +59,7 @@ void Runner::begin() {
       context_.state().gpu(device_.index)->zero(words.data(), bytes, stream_);
     }
   }
+  if (opening() > 0) advance({passes.before, 1, passes.first_step, 1, 0, opening()});
 }
 
 sc_totals::Sum Runner::unrounded(const ir::FieldDecl& cells) const {
@@ -129,15 +128,18 @@ void Runner::fill_blocks() {
   }
 }
 
-void Runner::take(const Passes& passes) {
+void Runner::take(Passes passes) {
   for (std::size_t i = 0; i < blocks_.size(); ++i) {
     if (launches_[i % launches_.size()]->whole_pass) blocks_[i].box().high[0] = passes.steps_each;
   }
+  if (!std::exchange(opened_, true)) open(passes);
+  passes.first_launch = std::max(passes.first_launch, opening());
   advance(passes);
 }
 
 void Runner::set_parameters(const std::vector<std::vector<std::uint64_t>>& params) {
   std::ranges::copy(params, binding_.params.begin());
+  opened_ = false;
   fill_blocks();
 }
 

@@ -51,7 +51,10 @@ class Runner : public Stepper {
 
   /// A run by hand: `begin`, each stretch of each pass, and `end`. A stretch ends when a reduction is
   /// finished.
-  void begin();
+  void begin() {
+    arrays_.begin_run(stream_);
+    opened_ = false;
+  }
   void take_stretch(Passes pass, std::size_t stretch);
   void end(std::int64_t turns) { arrays_.end_run(turns, stream_); }
   /// How often the arrays rotate in a pass of so many steps.
@@ -90,6 +93,10 @@ class Runner : public Stepper {
 
   /// The launches that have cells to compute.
   [[nodiscard]] const std::vector<const KernelLaunch*>& launches() const { return launches_; }
+  /// How many of them run only in a run's first step.
+  [[nodiscard]] std::size_t opening() const {
+    return std::ranges::count(launches_, true, &KernelLaunch::opens);
+  }
   ArgumentBlock& block(std::int64_t turn, std::size_t launch) {
     return blocks_[turn % arrays_.period() * launches_.size() + launch];
   }
@@ -102,7 +109,9 @@ class Runner : public Stepper {
             executable_->source.rotates_each_step};
   }
   /// Tells the launches that serve a whole pass how long it is, and advances.
-  void take(const Passes& passes);
+  void take(Passes passes);
+  /// Starts the reductions afresh.
+  void open(const Passes& passes);
   void fill_blocks();
   void clear_fault();
 
@@ -114,6 +123,8 @@ class Runner : public Stepper {
   SlotArrays arrays_;
   /// Of all reductions but products.
   std::vector<View> tables_;
+  /// Whether they hold just what the next step expects.
+  bool opened_ = false;
   /// Only if some kernel checks indices.
   Array fault_;
   std::vector<const KernelLaunch*> launches_;

@@ -24,17 +24,18 @@ Solved solve(Family family, Dice& dice) {
     try {
       Case made = random_case(family, dice);
       // These would need the whole grid.
-      if (family == Family::solvers && made.text.find("each ") != std::string::npos) continue;
+      if (family >= Family::solvers && made.text.find("each ") != std::string::npos) continue;
       // Long enough for parts that have an inside.
-      if (made.shape[0] < 50 && dice.chance(50)) made.shape[0] *= 3;
+      if (family != Family::models && made.shape[0] < 50 && dice.chance(50)) made.shape[0] *= 3;
       Solved solved{made, sc::Program::parse(made.text)};
       const auto layout = dice.pick<sc::Layout>({sc::Layout::c, sc::Layout::soa, sc::Layout::f});
       for (const sc::Field& field : solved.program.fields()) {
         sc::FieldOptions options = field.options();
         options.layout = layout;
         const sc::Array array = solved.before[field.name()] =
-            sc::Array::for_field({field.name(), options}, made.shape);
+            sc::Array::for_field({field.name(), options}, made.shape_of(field));
         scatter_values(array, dice);
+        if (made.lists.contains(field.name())) fill_with(array, made.lists.at(field.name()));
         solved.after[field.name()] = array.to_host();
       }
       sc::compile(solved.program, {.target = sc::Target::reference(), .math = made.math})
@@ -66,21 +67,24 @@ void check_same(const std::string& name, const sc::View& expected, const sc::Vie
 /// Returns whether a pass took several steps.
 bool check_on_ranks(const Machine& machine, const Solved& solved, const sc::Decomposition& parts,
                     bool scheduled) {
-  Arrays own;
-  for (const auto& [name, array] : solved.before) own[name] = machine.upload(parts.part_of(array));
   const sc::Kernel kernel = kernel_for(machine, solved, scheduled);
-  sc::Arguments arguments = arguments_of(own);
   const std::vector<std::string> on_grid = sc::grid_fields(kernel);
-  for (sc::Argument& argument : arguments) {
-    if (std::ranges::count(on_grid, argument.name) == 0)
-      argument.value = own[argument.name] = machine.upload(solved.before.at(argument.name));
-  }
-  sc::BoundKernel bound = kernel.bind(arguments, {.parts = parts});
+  const auto share_of = [&](const sc::Field& field, const Arrays& arrays) -> sc::View {
+    const sc::Array& whole = arrays.at(field.name());
+    if (std::ranges::count(on_grid, field.name()) == 0) return whole;
+    const bool movie = field.options().rank > parts.shape().size();
+    return (movie ? parts.stacked(whole.shape()[0]) : parts.within(box_on(field, parts.shape())))
+        .part_of(whole);
+  };
+  Arrays own;
+  for (const sc::Field& field : solved.program.fields())
+    own[field.name()] = machine.upload(share_of(field, solved.before));
+  sc::BoundKernel bound = kernel.bind(arguments_of(own), {.parts = parts});
   const std::string plan = bound.explain(solved.made.steps);
   INFO(plan);
   bound.run(solved.made.steps, {.first_step = 3});
-  for (const std::string& name : on_grid)
-    check_same(name, parts.part_of(solved.after.at(name)), own[name].to_host());
+  for (const sc::Field& field : solved.program.fields())
+    check_same(field.name(), share_of(field, solved.after), own[field.name()].to_host());
   return plan.find("a pass of 1 step ") == std::string::npos;
 }
 
@@ -116,6 +120,7 @@ TEST_CASE("random programs give the same bits on several ranks", "[.ranks]") {
     Dice dice(seed * 8 + ranks.size());
     const Solved solved = solve(seed % 6 == 5   ? Family::filters
                                 : seed % 6 == 4 ? Family::solvers
+                                : seed % 6 == 3 ? Family::models
                                 : seed % 2 == 0 ? Family::steps
                                                 : Family::sweeps,
                                 dice);

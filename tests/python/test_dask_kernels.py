@@ -39,6 +39,39 @@ def test_chunks_give_the_bits_of_the_whole(chunks, steps):
     assert np.array_equal(arrays["u"], given()["u"])
 
 
+@pytest.mark.parametrize(("chunks", "n"), [((5, 7), 6), ((9, 12), 0)])
+def test_strips_profiles_sources_and_movies(chunks, n):
+    kernel = sc.compile("""
+        param n: i32
+        field u: f64[2D]
+        field top(2): f64[2D] within [:n, :]
+        field side: f64[2D] within [:, -3:]
+        field dz: f64[1D] along 1
+        field movie: f64[3D]
+        field sources(2), wavelet: f64[1D]
+        boundary u: wrap, edge
+        boundary dz: reflect
+        top(1) = top(0) / 2 + u[1,0]
+        side = side / 3 + u[0,-1]
+        record(movie, u + dz, every=2)
+        next u = (u[-1,0] * dz[0,1] + top[1,0](1) + side[0,1]) / 3
+        inject(u, wavelet, at=sources, scale=dz)""")
+    random = np.random.default_rng(1)
+    shapes = {"u": (17, 12), "top": (n, 12, 2), "dz": 12, "movie": (4, 17, 12), "wavelet": 5}
+    arrays = {name: random.random(shape) for name, shape in shapes.items()}
+    arrays |= {"sources": np.array([[4.5, 6.5], [16.5, 0]]), "n": n}
+    lazy = kernel.map({**arrays, "u": da.from_array(arrays["u"], chunks)}, steps=5)
+    computed = {name: result.compute() for name, result in lazy.items()}
+    with pytest.raises(
+        sc.ArgumentError, match=r"'side' has shape \(17, 4\), but its box has shape \(17, 3\)"
+    ):
+        kernel.map({**arrays, "u": lazy["u"], "side": np.zeros((17, 4))})
+    arrays["side"] = np.zeros((17, 3))
+    kernel.run(5, arrays, first_step=0)
+    assert list(computed) == ["u", "top", "side", "movie"]
+    assert all(np.array_equal(result, arrays[name]) for name, result in computed.items())
+
+
 def test_a_chunk_needs_only_its_footprint():
     u = da.zeros((10**6, 10**6), chunks=(10**5, 10**5))
     v = sc.compile("field u, v: f64[2D]; boundary u: edge; v = u[1,0]").map(u=u)["v"]

@@ -92,6 +92,77 @@ CASES = {
         p = r + new / rr * p""",
         {"u": grid(), **dict.fromkeys("rpq", grid())},
     ),
+    "a step size from a maximum": (
+        """field u: f32[2D]
+        reduce top: max = abs(u)
+        next u = u + f32(0.1 / top) * laplacian(u)""",
+        {"u": grid().astype("f4")},
+    ),
+    "strips and profiles": (
+        """field u: f64[2D]
+        param n: i32
+        field top: f64[2D] within [:n, :]
+        field right(2): f64[2D] within [:, -11:]
+        field dz: f64[1D] along 0
+        field dx: f64[1D] along 1
+        boundary u: edge, wrap
+        boundary top: none, wrap
+        boundary dz: symmetric
+        boundary dx: wrap
+        top = top / 2 + (u[1,0] - u) * dz[-2,0]
+        next right(0) = right(0) / 4 + (u[0,1] - u) * dx[0,1] + right[0,-1](1)
+        next right(1) = right(0) + dz[1,0]
+        next u = u + (top[0,1] - top[-1,0] + right[0,1](0) - right[1,0](1)) / 8""",
+        {
+            "u": grid(),
+            "top": grid((4, 18)),
+            "right": grid((23, 11, 2)),
+            "dz": grid(23),
+            "dx": grid(18),
+            "n": 4,
+        },
+    ),
+    "a shot in passes, with a layer and a movie": (
+        """field u, old, m: f64[2D]
+        field psi: f64[2D] within [-13:, :]
+        field damping: f64[1D] along 0
+        field sources(2), receivers(2), taper: f64[1D]
+        field wavelet, traces: f64[2D]
+        field movie: f64[3D]
+        record(traces, u * damping, at=receivers)
+        record(movie, u - u[0,1] + index(0), every=3)
+        psi = damping * psi + (u[1,0] - u) / 4
+        next u = 2 * u - old + m * laplacian(u) / 9 * taper.at(index(1) + 1) + damping[-1,0] * psi[-1,0]
+        next old = u
+        inject(u, wavelet, at=sources, scale=m * damping + index(1))""",
+        {
+            **{name: grid() for name in ("u", "old", "m")},
+            "psi": grid((13, 18)),
+            "damping": grid(23),
+            "taper": grid(20),
+            "sources": points(),
+            "receivers": points([0, 0], [22, 17], [9, 6.5], [13.5, 11]),
+            "wavelet": grid((12, 5)),
+            "traces": grid((12, 9)),
+            "movie": grid((4, *SHAPE)),
+        },
+    ),
+    "a batch of shots": (
+        """field u: f64[2D]
+        field sources, receivers: f64[2D]
+        field wavelet: f64[1D]
+        field traces: f64[3D]
+        record(traces, u, at=receivers)
+        next u = (u[0,1] + u[0,-1]) / 2
+        inject(u, wavelet, at=sources)""",
+        {
+            "u": grid((3, 18)),
+            "sources": 1 + 15 * grid((3, 2)),
+            "receivers": 17 * grid((3, 4)),
+            "wavelet": grid(12),
+            "traces": grid((12, 3, 4)),
+        },
+    ),
     "a shot": (
         """field u, old, m: f64[2D]
         field sources(2), receivers(2): f64[1D]
@@ -176,14 +247,20 @@ def put(array):
     return sc.to_device(array, RANKS.gpu()) if TARGET == "cuda" else array.copy()
 
 
-def check(text, given, split):
+def check(text, given, split, schedule):
     expected = {name: np.copy(value) if np.ndim(value) else value for name, value in given.items()}
     whole = sc.compile(text, "reference").bind(expected)
-    kernel = sc.compile(text, f"cuda:{RANKS.gpu()}" if TARGET == "cuda" else TARGET, threads=1)
+    kernel = sc.compile(
+        text, f"cuda:{RANKS.gpu()}" if TARGET == "cuda" else TARGET, threads=1, schedule=schedule
+    )
     parts = sc.Decomposition(given["u"].shape, split)
 
     def share(name, value):
-        return parts.part_of(value) if name in kernel.grid_fields else value
+        if name not in kernel.grid_fields:
+            return value
+        field = next(field for field in kernel.program.fields if field.name == name)
+        bounds = {name: value for name, value in given.items() if isinstance(value, int)}
+        return (parts.stacked(len(value)) if field.rank > 2 else parts.within(field, **bounds)).part_of(value)
 
     own = {name: put(share(name, value)) if np.ndim(value) else value for name, value in given.items()}
     bound = kernel.bind(own, parts=parts)
@@ -195,6 +272,7 @@ def check(text, given, split):
         for name, value in own.items():
             here = value.to_host() if hasattr(value, "to_host") else value
             assert np.array_equal(here, share(name, expected[name])), f"{name} after {steps} steps"
+    assert not schedule or "a pass of 3 steps" in bound.explain(8)
 
 
 splits = [
@@ -203,7 +281,7 @@ splits = [
 for number, (title, (text, given)) in enumerate(CASES.items()):
     for split in splits if len(sys.argv) > 2 else [splits[number % len(splits)]]:
         try:
-            check(text, given, split)
+            check(text, given, split, "depth=3" if "in passes" in title else "")
         except Exception as error:
             raise AssertionError(f"{title}, on rank {RANKS.rank} of {split}") from error
 print("checked", len(CASES))

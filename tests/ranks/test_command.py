@@ -39,6 +39,28 @@ def shot(run):
     return start
 
 
+def test_strips_profiles_and_movies_have_whole_files(run, mpirun):
+    Path("p.stencil").write_text("""param n: i32
+        field movie: f64[3D]
+        field psi: f64[2D] within [-n:, :]
+        field u: f64[2D]
+        field dz: f64[1D] along 0
+        psi = psi / 2 + u[-1,0] * dz
+        record(movie, u, every=2)
+        next u = u[0,1] + psi[1,0]""")
+    random = np.random.default_rng(0)
+    for name, shape in {"u": (14, 9), "psi": (3, 9), "dz": 14}.items():
+        np.save(name, random.random(shape))
+    flags = (
+        "stencilc run p.stencil --in u=u.npy --in psi=psi.npy --in dz=dz.npy --set n=3 --size movie=3,14,9"
+    )
+    for folder, launcher in {"one": [], "two": mpirun(2)}.items():
+        Path(folder).mkdir()
+        outputs = [f"--out={name}={folder}/{name}.npy" for name in ("u", "psi", "movie")]
+        run(*launcher, *flags.split(), "--steps", "5", *outputs)
+    assert contents("one") == contents("two") and len(contents("one")) == 3
+
+
 def contents(folder):
     return {
         path.name: np.load(path).tobytes() if path.suffix == ".npy" else path.read_bytes()

@@ -120,6 +120,46 @@ def test_an_exception_outside_any_call_ends_all_ranks(on_ranks):
     assert "only the first may go on" in on_ranks(2, code.rstrip(" "), status=1).stderr
 
 
+def test_strips_and_movies_are_held_and_saved_in_parts(on_ranks):
+    on_ranks(
+        3,
+        """
+        model = sc.compile('''
+            param n: i32
+            field u: f64[2D]
+            field psi: f64[2D] within [-n:, :]
+            field movie: f64[3D]
+            psi += u[-1,0]
+            record(movie, u, every=2)
+            next u = (u[0,1] + psi[1,0]) / 2''')
+        parts = sc.Decomposition(whole.shape, (3, 1))
+        layer, film = parts.within(model.program.fields[1], n=13), parts.stacked(3)
+        assert layer.part_shape == ((0, 3, 10)[parts.communicator.rank], 20) and film.part_shape == (3, 10, 20)
+        own = {"u": parts.part_of(whole).copy(), "psi": np.ones(layer.part_shape), "movie": np.zeros((3, 10, 20))}
+        with pytest.raises(sc.ArgumentError, match=r"'psi' has shape .13, 20., but this part of its box .13, 20."):
+            model.bind({**own, "psi": np.ones((13, 20))}, n=13, parts=parts)
+        bound = model.bind(own, n=13, parts=parts)
+        bound.run(3)
+        bound.save_checkpoint("kept")
+
+        wanted = {"u": whole, "psi": np.ones((13, 20)), "movie": np.zeros((3, 30, 20))}
+        model.run(6, wanted, n=13)
+        other = sc.Decomposition(whole.shape, (1, 3))
+        shares = {"u": other, "psi": other.within(model.program.fields[1], n=13), "movie": other.stacked(3)}
+        again = {name: np.zeros(share.part_shape) for name, share in shares.items()}
+        resumed = model.bind(again, n=13, parts=other)
+        assert resumed.load_checkpoint("kept") == 3
+        resumed.run(3)
+        assert all(np.array_equal(again[name], share.part_of(wanted[name])) for name, share in shares.items())
+        bound.run(3)
+        gathered = layer.gather(own["psi"])
+        assert gathered is None or np.array_equal(gathered, wanted["psi"])
+        with pytest.raises(sc.ProgramError, match="needs the ends of the strip 'psi'"):
+            sc.compile(model.program.text + "next u += psi.extent(0)").grid_fields
+        """,
+    )
+
+
 def test_halos_follow_the_footprint(on_ranks):
     on_ranks(
         4,

@@ -93,6 +93,67 @@ def test_a_later_statement_reads_it_and_the_last_step_is_reported(any_machine):
     )
 
 
+CARRIED = {
+    "a step size": "reduce top: max = abs(u)\nnext u = u + f32(k / top) * laplacian(u)",
+    "two fields and a profile": """
+        reduce top: sum = k * u * v * dz + index(1)
+        v = v + f32(1 / top) * u[0,1]
+        next u = (u[1,0] + v) / 2""",
+    "an older level": "reduce top: min = v - u\nnext u = laplacian(u) / 8 + f32(top)\nnext v = u",
+}
+NOT_CARRIED = {
+    "neighbours": "reduce top: max = u[0,1]\nu = u / f32(top + 1)",
+    "the step": "reduce top: max = u + step\nu = u / f32(top + 1)",
+    "another region": "reduce top: sum = u\nover [1:, :] { u = u / f32(top + 1) }",
+    "a second next": "reduce top: sum = u\nnext u = u / f32(top + 1)\nover [:2, :] { next u = 1 }",
+    "a block": "reduce top: sum = u\nu = u / f32(top + 1)\neach i in 0..1 { u.at(1, 1) = 3 }",
+}
+
+
+@pytest.mark.parametrize("title", [*CARRIED, *NOT_CARRIED])
+def test_a_step_reduces_its_results_for_the_next(machine, interpreter, title):
+    """Arrays and parameters change in the callback, and between runs."""
+    head = "field u, v: f32[2D]\nfield dz: f32[1D] along 0\nparam k: f32 = 0.1\n"
+    start = {"u": rng.random((9, 20), "f4"), "v": rng.random((9, 20), "f4"), "dz": rng.random(9, "f4")}
+
+    def run(where):
+        arrays = {name: where.put(value) for name, value in start.items()}
+        bound = sc.compile(head + (CARRIED | NOT_CARRIED)[title], **where.options).bind(arrays)
+        doubling = sc.compile("field u: f32[2D]; u *= 2", **where.options)
+
+        def change(done):
+            doubling(u=arrays["u"])
+            bound.set(k=done / 64)
+
+        tops = [bound.run(5)["top"]]
+        change(3)
+        tops.append(bound.run(14, every=6, callback=change)["top"])
+        return bound, [tops, *map(where.get, arrays.values())]
+
+    bound, got = run(machine)
+    assert all(map(np.array_equal, got, run(interpreter)[1]))
+    assert bound.explain(5).count("first step only") == (title in CARRIED)
+    assert title != "a step size" or bound.explain(5).count("sweep over") == 2
+
+
+def test_conjugate_gradients_take_three_sweeps(machine):
+    kernel = sc.compile(
+        """
+        field x, r, p: f64[2D]
+        let q = -laplacian(p)
+        reduce before: sum = r^2
+        reduce curvature: sum = p * q
+        x += before / curvature * p
+        r -= before / curvature * q
+        reduce after: sum = r^2
+        reduce share: max = r^2 / before
+        p = r + min(after / before, share) * p""",
+        **machine.options,
+    )
+    plan = kernel.explain(steps=9)
+    assert (len(re.findall(" over \\[", plan)), plan.count("first step only")) == (4, 1)
+
+
 def test_running_until(any_machine):
     (u,) = sc.fields("u: [1D]")
     kernel = sc.compile([sc.assign(u, u / 2), sc.Reduction("size", "max", u)], **any_machine.options)

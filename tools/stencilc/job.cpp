@@ -176,26 +176,42 @@ bool Job::has_fortran_input() const {
   });
 }
 
+Dims Job::given_shape(const Field& field) const {
+  const auto input = inputs_.find(field.name());
+  const int rank = field.options().rank;
+  return input != inputs_.end() && input->second.form.rank() >= rank ? input->second.form.shape().sub(0, rank)
+         : sizes_.contains(field.name())                             ? sizes_.at(field.name())
+                                                                     : field.options().shape;
+}
+
 void Job::split(const Kernel& kernel, const Communicator& ranks) {
-  grid_fields_ = grid_fields(kernel);
+  const std::vector<std::string> names = grid_fields(kernel);
+  std::vector<Field> fields = program_.fields();
+  std::erase_if(fields, [&](const Field& field) { return std::ranges::count(names, field.name()) == 0; });
+  // Movies have an axis more.
+  int rank = kMaxRank;
+  for (const Field& field : fields) rank = std::min(rank, field.options().rank);
   Dims grid;
-  for (const Field& field : program_.fields()) {
-    if (std::ranges::count(grid_fields_, field.name()) == 0 || !grid.empty()) continue;
-    const auto input = inputs_.find(field.name());
-    const int rank = field.options().rank;
-    grid = input != inputs_.end() && input->second.form.rank() >= rank
-               ? input->second.form.shape().sub(0, rank)
-           : sizes_.contains(field.name()) ? sizes_.at(field.name())
-                                           : field.options().shape;
+  for (const Field& field : fields) {
+    if (grid.empty() && covers_grid(field) && field.options().rank == rank) grid = given_shape(field);
   }
   if (grid.empty()) grid = shape();
   if (grid.empty()) throw ArgumentError("the grid's shape is not known; give --shape or an --in");
   parts_.emplace(grid, DecompositionOptions{parse_dims("--split", settings_.split),
                                             has_fortran_input() ? Layout::f : Layout::c, ranks});
+  for (const Field& field : fields) {
+    if (field.options().rank == rank) {
+      field_parts_.emplace(field.name(),
+                           covers_grid(field) ? *parts_ : parts_->within(box_on(field, grid, arguments({}))));
+    } else if (const Dims own = given_shape(field); !own.empty()) {
+      field_parts_.emplace(field.name(), parts_->stacked(own[0]));
+    }
+  }
 }
 
 const Decomposition* Job::parts_of(const std::string& field) const {
-  return parts_ && std::ranges::count(grid_fields_, field) > 0 ? &*parts_ : nullptr;
+  const auto found = field_parts_.find(field);
+  return found != field_parts_.end() ? &found->second : nullptr;
 }
 
 Array Job::values_of(const std::string& name, const Input& input) const {

@@ -47,6 +47,8 @@ class Job {
  private:
   Program make_program();
   [[nodiscard]] bool has_fortran_input() const;
+  /// What the options or the declaration give as a field's spatial shape; empty if nothing does.
+  [[nodiscard]] Dims given_shape(const Field& field) const;
   /// The shape of the grid that a strip or a profile lies on; empty if nothing says.
   [[nodiscard]] Dims grid_for(const Field& part, const std::function<Dims(int rank)>& usual_shape) const;
   [[nodiscard]] Array values_of(const std::string& name, const Input& input) const;
@@ -60,7 +62,7 @@ class Job {
   std::optional<Stencil> stencil_;
   Program program_;
   std::optional<Decomposition> parts_;
-  std::vector<std::string> grid_fields_;
+  std::map<std::string, Decomposition> field_parts_;
 };
 
 }  // namespace stencilc::tools

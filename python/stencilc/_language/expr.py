@@ -341,10 +341,19 @@ class Field(Expr):
         """Empty unless it is a profile."""
         return tuple(self._core.along)
 
+    @property
+    def is_strip(self) -> bool:
+        return self._core.is_strip
+
     def shape_on(self, grid: Dims, /, **parameters: int) -> tuple[int, ...]:
         """The shape of its array on a grid, components included. A strip's box may need `parameters`."""
         values = [(name, dims([value], f"'{name}'")[0]) for name, value in parameters.items()]
         return (*self._core.shape_on(dims(grid, "the grid"), values), *self.components)
+
+    def box_on(self, grid: Dims, /, **parameters: int) -> tuple[slice, ...]:
+        """The cells of a grid that it covers, which are all unless it is a strip."""
+        values = [(name, dims([value], f"'{name}'")[0]) for name, value in parameters.items()]
+        return tuple(map(slice, *self._core.box_on(dims(grid, "the grid"), values)))
 
     def extent(self, axis: int) -> Expr:
         """The size of its array along an axis."""

@@ -22,7 +22,7 @@ Spans: TypeAlias = Callable[[Corner, Corner], list[Ranges]]
 Compute: TypeAlias = Callable[[Corner, Corner, list[Any]], tuple[Any, ...]]
 
 
-def _place_in(ranges: Ranges, index: int) -> int:
+def place_in(ranges: Ranges, index: int) -> int:
     """Where a cell of the axis lies in the window."""
     return sum(min(stop, index) - start for start, stop in ranges if start < index)
 
@@ -109,7 +109,7 @@ def map_windows(
         plans, keys = [], []
         if all(map(operator.lt, low, high)):
             ranges = spans(low, high)
-            starts = tuple(map(_place_in, ranges, low))
+            starts = tuple(map(place_in, ranges, low))
             for array, own in zip(arrays, edges, strict=True):
                 plan = list(map(_pieces, own, [*ranges, *([(0, size)] for size in array.shape[rank:])]))
                 plans.append(plan)

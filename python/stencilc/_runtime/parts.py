@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from .. import _core, _errors
 from .._errors import ArgumentError
+from .._language.expr import Field
 from .._memory.array import as_numpy
 from .._memory.context import Context, default_context
 from .._memory.lending import Loans
@@ -93,12 +95,37 @@ class Decomposition:
         self.communicator = (
             communicator if isinstance(communicator, Communicator) else Communicator(communicator)
         )
-        self.shape = dims(shape, "'shape'")
         self._core = _core.Decomposition(
-            self.shape, dims(split, "'split'"), layout == "f", self.communicator._core
+            dims(shape, "'shape'"), dims(split, "'split'"), layout == "f", self.communicator._core
         )
-        self.split = tuple(self._core.split)
-        self.part_shape = tuple(b - a for a, b in zip(self.low(), self.high(), strict=True))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._core.shape)
+
+    @property
+    def split(self) -> tuple[int, ...]:
+        return tuple(self._core.split)
+
+    @property
+    def part_shape(self) -> tuple[int, ...]:
+        return tuple(b - a for a, b in zip(self.low(), self.high(), strict=True))
+
+    def _with(self, core: _core.Decomposition) -> Decomposition:
+        other = copy.copy(self)
+        other._core = core
+        return other
+
+    def within(self, strip: Field, /, **parameters: int) -> Decomposition:
+        """The parts of a strip's array, of which many may be empty. Its box may need `parameters`."""
+        if not isinstance(strip, Field):
+            raise ArgumentError(f"'within' takes a Field, not a {type(strip).__name__}")
+        box = strip.box_on(self.shape, **parameters)
+        return self._with(self._core.within([cut.start for cut in box], [cut.stop for cut in box]))
+
+    def stacked(self, rows: int) -> Decomposition:
+        """The parts of a movie: an array that has this grid's cells in each of its rows."""
+        return self._with(self._core.stacked(dims([rows], "'rows'")[0]))
 
     def low(self, rank: int | None = None) -> tuple[int, ...]:
         """A rank's cells are [low, high), and may be none. By default this rank's."""

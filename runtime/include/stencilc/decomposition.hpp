@@ -7,6 +7,7 @@
 #include <string>
 
 #include "stencilc/array.hpp"
+#include "stencilc/region.hpp"
 
 namespace stencilc {
 
@@ -68,10 +69,19 @@ class Decomposition {
   [[nodiscard]] std::optional<Array> gather(const View& part,
                                             const Context& context = Context::shared()) const;
 
+  /// The parts of an array that covers only the cells [low, high), as a strip does: see `box_on`. The cuts
+  /// stay where they are, so many parts may be empty.
+  [[nodiscard]] Decomposition within(const Sides<Dims>& box) const;
+  /// The parts of a movie: an array that has this grid's cells in each of its rows.
+  [[nodiscard]] Decomposition stacked(std::int64_t rows) const;
+
  private:
   [[nodiscard]] Dims end(std::optional<int> rank, int side) const;
 
   Dims shape_;
+  /// The grid that is cut evenly, and where the array starts in it.
+  Dims grid_;
+  Dims first_;
   DecompositionOptions options_;
 };
 

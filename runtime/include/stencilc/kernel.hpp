@@ -66,6 +66,8 @@ using Arguments = std::vector<Argument>;
 /// The spatial shape of a field's array on a grid: a strip's box, a profile's axes, or else the grid's own
 /// shape. `parameters` has those that bound a strip, unless their defaults hold.
 Dims shape_on(const Field& field, const Dims& grid, const Arguments& parameters = {});
+/// The cells [low, high) that a strip covers on a grid. Any other field of the grid covers all.
+Sides<Dims> box_on(const Field& field, const Dims& grid, const Arguments& parameters = {});
 
 struct LaunchOptions {
   /// GPU work is queued here, and calls return without waiting for it.

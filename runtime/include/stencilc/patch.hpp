@@ -4,8 +4,8 @@
 
 namespace stencilc {
 
-/// The fields that lie on a program's grid. On a part of the grid they take that part's cells, and all other
-/// arguments are given whole. Throws ProgramError if the grid cannot be split.
+/// The fields that lie on a program's grid, strips and movies included. On a part of the grid they take that
+/// part's cells, and all other arguments are given whole. Throws ProgramError if the grid cannot be split.
 std::vector<std::string> grid_fields(const Kernel& kernel);
 
 /// One box of a grid, computed from a copy of the cells around it, with the bits that the whole grid would
@@ -15,7 +15,8 @@ class Patch {
   /// For the cells [low, high) after `steps` steps. The program may have no reduction and record no series.
   Patch(const Kernel& kernel, const Dims& shape, const Dims& low, const Dims& high, std::int64_t steps = 1);
 
-  /// The cells that the arrays must hold along an axis: one half-open range, or two to be put side by side.
+  /// The cells that the arrays must hold along an axis: one half-open range, or two to be put side by side. A
+  /// strip's array has those that lie in its box, and a movie has them in each row.
   [[nodiscard]] std::vector<Sides<std::int64_t>> ranges(int axis) const;
   /// Where the box starts in those arrays.
   [[nodiscard]] Dims start() const;

@@ -9,11 +9,11 @@ using Homes = std::vector<std::vector<View>>;
 
 /// Small arrays in which one slab of a rank's shell is computed. Each pass fills them anew, so their runs
 /// have a `begin` and need no `end`.
-class Strip {
+class Slab {
  public:
   /// For passes of up to `depth` steps, on `stream`.
-  Strip(const Rank& rank, const Compiled& program, const Windows& windows, const Window& window,
-        std::int64_t depth, const Homes& homes, Stream stream);
+  Slab(const Rank& rank, const Compiled& program, const Windows& windows, const Window& window,
+       std::int64_t depth, const Homes& homes, Stream stream);
 
   /// Where these cells of the grid go before a pass.
   [[nodiscard]] View place_of(int field, const Brick& cells) const;
@@ -29,6 +29,8 @@ class Strip {
 
   Window window_;
   std::vector<View> arrays_;
+  /// Where each of those starts in the window.
+  std::vector<Dims> origins_;
   OwnedArrays held_;
   OwnedArrays spares_;
   /// One, or one for each step, since each needs fewer layers than the one before.
@@ -37,7 +39,7 @@ class Strip {
   std::vector<std::vector<std::vector<Transfer>>> returns_;
 };
 
-/// The strips are too small for what a schedule may ask of the part.
-Options strip_options(Options options);
+/// The slabs are too small for what a schedule may ask of the part.
+Options slab_options(Options options);
 
 }  // namespace stencilc::runtime
