@@ -35,6 +35,8 @@ struct Wavefront {
     /// It tests its loads of strips against their ends. Otherwise they go through buffers, as any border
     /// does.
     bool bounds_strips = false;
+    /// It takes a few cells from each long row of some array, as a wall or a strip across x does.
+    bool thin = false;
     /// It takes the cells of its list one at a time.
     bool by_cells = false;
   };

@@ -133,7 +133,7 @@ void choose_alignment(const plan::Request& request, const plan::Machine& machine
                     !is_rolled(values);
     loop.shuffles = split_loads(request, buffers, wavefront, number) *
                         (stage.rank < 3 ? kInstructionsPerSplit : kInstructionsPerFarSplit) >
-                    analysis::work_of(values).instructions * loop.rows;
+                    analysis::work_of(values).instructions * loop.rows / (loop.bounds_strips ? 2 : 1);
     loop.masked = loop.shuffles || width < wavefront.lanes;
   }
 }

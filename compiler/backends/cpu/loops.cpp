@@ -115,8 +115,25 @@ Wavefront::Loop make_loop(const plan::Request& request, const plan::Buffers& buf
              return form->strides[static_cast<int>(order.back())] != 1;
            });
   };
-  loop.bounds_strips = std::ranges::any_of(own.reads, reads_strip) &&
+  // Their masks count cells in 32 bits.
+  const auto is_near = [&](const analysis::Read& read) {
+    const int x = static_cast<int>(order.back());
+    const plan::ArrayForm& form = request.problem.arrays[read.field];
+    const analysis::Box& box = request.problem.cells[own.assignment].box;
+    return std::max({form.origin[x] + form.shape[x], -box.low[x], box.high[x], -read.low[x], read.high[x]}) <
+           1 << 28;
+  };
+  loop.bounds_strips = std::ranges::all_of(own.reads, is_near) &&
+                       std::ranges::any_of(own.reads, reads_strip) &&
                        std::ranges::none_of(own.reads, has_gaps) && !is_rolled(own.values());
+  const plan::CellsForm& cells = request.problem.cells[own.assignment];
+  loop.thin = own.rank > 1 && !cells.listed && !request.problem.any_size &&
+              std::ranges::any_of(own.reads, [&](const analysis::Read& read) {
+                const int x = static_cast<int>(order.back());
+                const std::int64_t width = cells.box.high[x] - cells.box.low[x];
+                return width * size_of(request.options(read.field).type) <= 2 * kLineBytes &&
+                       4 * width < request.problem.arrays[read.field].shape[x];
+              });
   // The region itself, not its cells: an empty one has lost its steps, and emitted code serves other sizes.
   if (const Region* region = request.staged.regions.footprints[own.assignment].domain.region.get();
       region != nullptr && !region->cells) {

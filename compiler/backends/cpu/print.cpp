@@ -100,10 +100,10 @@ class WavefrontPrinter {
       anchor_of_sheet_ += anchor(loop, first_sheet, sheet, sheets_[sheet].offset);
     loop_starts_.push_back(first_sheet);
     most_sheets_ = std::max(most_sheets_, sheets_.size() - first_sheet);
-    loops_ += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}, {{{}}}}},\n",
+    loops_ += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}, {{{}}}}},\n",
                           first_sheet, first_written, sheets_.size(), first_line, first_output, loop.rows,
                           loop.step, loop.period, loop.in_place, loop.fixed_strides, loop.masked,
-                          loop.bounds_strips, listed(loop.need.low), listed(loop.need.high));
+                          loop.bounds_strips, loop.thin, listed(loop.need.low), listed(loop.need.high));
   }
 
   /// Where the row at `offset` of a sheet's source lies, from the loop's first sheet in the same array. Each
@@ -207,6 +207,25 @@ class WavefrontPrinter {
     return listed(entries);
   }
 
+  /// For each source: the axes that it spans, if it is a strip. All that span the rows have the same cells
+  /// there.
+  [[nodiscard]] std::string spans() const {
+    std::vector<std::int64_t> all;
+    std::optional<std::pair<std::int64_t, std::int64_t>> first_row;
+    const int x = static_cast<int>(wavefront_.order.back());
+    for (const codegen::Source& source : sources_.all()) {
+      std::int64_t& axes = all.emplace_back();
+      if (!request_.is_strip(source.program_field)) continue;
+      const std::vector<Slice>& within = request_.options(source.program_field).within;
+      const plan::ArrayForm& form = request_.problem.arrays[source.program_field];
+      const std::pair row(form.origin[x], form.shape[x]);
+      if (within[x] == Slice() && !first_row) first_row = row;
+      for (int i = 0; i < wavefront_.x(); ++i) axes |= within[wavefront_.order[i]] == Slice() ? 1 << i : 0;
+      axes |= within[x] == Slice() && row == first_row ? 1 << wavefront_.x() : 0;
+    }
+    return listed(all);
+  }
+
   [[nodiscard]] std::span<const Sheet> sheets_of(std::size_t loop) const {
     const std::size_t stop = loop + 1 < loop_starts_.size() ? loop_starts_[loop + 1] : sheets_.size();
     return std::span(sheets_).first(stop).subspan(loop_starts_[loop]);
@@ -245,10 +264,7 @@ class WavefrontPrinter {
       heirs.push_back(
           sources_.argument(wavefront_.depth > 1 ? buffers_.holder(launch.slots[i], 1) : launch.slots[i]));
     std::vector<std::string> rings;
-    std::vector<std::string> spans_rows;
     for (const codegen::Source& source : sources_.all()) {
-      const std::vector<Slice>& within = request_.options(source.program_field).within;
-      spans_rows.push_back(fmt::format("{}", within.empty() || within[wavefront_.order.back()] == Slice()));
       const auto ring = wavefront_.rings.find({source.program_field, source.component});
       const int planes = ring == wavefront_.rings.end() ? 0 : ring->second;
       rings.push_back(fmt::format("{{{}, {}}}", planes, ring_bytes_));
@@ -281,7 +297,7 @@ class WavefrontPrinter {
                    {"most_sheets", std::to_string(most_sheets_)},
                    {"nests", nests},
                    {"rings", listed(rings)},
-                   {"spans_rows", listed(spans_rows)},
+                   {"spans", spans()},
                    {"ring_bytes", std::to_string(ring_bytes_)},
                    {"ring_margin", listed(wavefront_.ring_margin)},
                    {"first_ring", std::to_string(first_ring)},

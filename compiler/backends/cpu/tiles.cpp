@@ -22,6 +22,8 @@ constexpr double kRowCycles = 24;
 constexpr double kListedCycles = 8;
 /// Bytes that a run of memory takes to get the prefetchers up to speed.
 constexpr double kRunUpBytes = 4096;
+/// Shorter runs are no slower, since the loads of several are under way at once.
+constexpr double kShortestRun = 1024;
 /// The share that the longest time does not hide: of the arithmetic, and of each level from the second on.
 /// The nearer a level, the better the prefetchers keep ahead.
 constexpr std::array kExposed = {0.4, 0.2, 0.4, 0.6};
@@ -161,8 +163,9 @@ class TileModel {
       cycles[0] += vectors_ * (1 + kRowCycles * wavefront_.lanes / tile.x);
     }
     std::array<double, 4> exposed = kExposed;
+    const bool thin = std::ranges::all_of(wavefront_.loops, &Wavefront::Loop::thin);
     for (std::size_t level = 1; level < cycles.size(); ++level) {
-      const double run = (tile.x < size_.x ? tile.x : tile.x * tile.y) * element_;
+      const double run = thin ? kShortestRun : (tile.x < size_.x ? tile.x : tile.x * tile.y) * element_;
       const double ahead = level < 2 ? 0 : fetched_well;
       const double share = 1 - kHiddenByFetches * ahead;
       exposed.at(level) *= share;
