@@ -54,10 +54,12 @@ struct KernelLaunch {
   std::vector<FaultSite> sites;
   /// Its box's first axis counts the steps of the pass.
   bool whole_pass = false;
-  /// A pipeline's tiles cover these boxes, which follow those of `assignments` in the argument block.
-  std::vector<analysis::Box> parts;
   /// It runs only in a run's first step. Such launches come first.
   bool opens = false;
+  /// On a GPU: it may start before the launch before it has ended.
+  bool overlaps = false;
+  /// The bytes of a GPU thread's stack that are no spills.
+  int stack_bytes = 0;
   /// It combines a reduction's partial results.
   bool finishes = false;
   /// The plan, in words: the traversal's name, its numbers, and where fields are held other than in memory.

@@ -17,21 +17,16 @@ namespace {
 using ir::NodeRef;
 using ir::Op;
 
+/// From so many reads on, a part of a term is worth a test of its own.
+constexpr int kStencilReads = 3;
+
 class PointPrinter {
  public:
   PointPrinter(const PointRequest& request, Needs& needs) : request_(request), needs_(needs) {}
 
   Point print() {
     find_strip_terms();
-    std::vector<NodeRef> order;
-    ir::Rewriter collect(
-        [&](const NodeRef& node, const std::vector<NodeRef>&) { return order.emplace_back(node); },
-        // These load their own terms.
-        [&](const NodeRef& node) {
-          return plan::roll(*node) || strip_terms_.contains(node.get()) ? order.emplace_back(node) : nullptr;
-        });
-    for (const NodeRef& value : request_.values) collect(value);
-    for (const NodeRef& node : order) strip_terms_.contains(node.get()) ? strip_term(node) : add(node);
+    add_all(request_.values, strip_terms_);
     while (!divisions_.empty()) divide();
     std::string stores;
     for (std::size_t output = 0; output < request_.values.size(); ++output) {
@@ -55,66 +50,93 @@ class PointPrinter {
     return node.field || (node.op == Op::cast && node.args[0]->field);
   }
 
-  /// Finds the expressions that read strips more than once, and no other field of the grid.
+  using Nodes = std::set<const ir::Node*>;
+
+  /// Prints the values' operations. Those of the nodes in `guarded` go behind tests for their strips.
+  void add_all(std::span<const NodeRef> values, const Nodes& guarded) {
+    std::vector<NodeRef> order;
+    ir::Rewriter collect(
+        [&](const NodeRef& node, const std::vector<NodeRef>&) { return order.emplace_back(node); },
+        // These load their own terms.
+        [&](const NodeRef& node) {
+          return plan::roll(*node) || guarded.contains(node.get()) ? order.emplace_back(node) : nullptr;
+        });
+    for (const NodeRef& value : values) collect(value);
+    // These go first, so that no branch stands between the other loads.
+    for (const NodeRef& node : order) {
+      if (guarded.contains(node.get())) add_guarded(node);
+    }
+    for (const NodeRef& node : order) {
+      if (!guarded.contains(node.get())) add(node);
+    }
+  }
+
+  /// Finds the expressions that read strips more than once, and no other field of the grid; and among them
+  /// the stencils, whose operands all read the same strips.
   void find_strip_terms() {
-    std::unordered_map<const ir::Node*, int> reads;
+    struct Reads {
+      /// Or -1, if it cannot be such an expression.
+      int count = 0;
+      std::set<std::string> strips;
+      bool alike = true;
+    };
+    std::unordered_map<const ir::Node*, Reads> all;
     for (const NodeRef& node : ir::post_order(request_.values)) {
-      int count = !node->field || node->field->view ? 0 : request_.is_strip(*node->field) ? 1 : -1;
-      for (const NodeRef& arg : node->args)
-        count = count < 0 || reads[arg.get()] < 0 ? -1 : std::min(count + reads[arg.get()], 2);
-      if (count > 0 && (plan::roll(*node) || node->op == Op::div)) count = -1;
-      reads[node.get()] = count;
-      if (count > 1) strip_terms_.insert(node.get());
+      Reads own;
+      if (node->field && !node->field->view)
+        own = request_.is_strip(*node->field) ? Reads{1, {node->field->name}} : Reads{-1};
+      for (const NodeRef& arg : node->args) {
+        const Reads& other = all.at(arg.get());
+        own.count = own.count < 0 || other.count < 0 ? -1 : std::min(own.count + other.count, kStencilReads);
+        if (own.count <= 0 || other.count == 0) continue;
+        own.alike =
+            own.alike && other.alike && (own.strips.empty() || own.strips == other.strips || own.count == 2);
+        own.strips.insert(other.strips.begin(), other.strips.end());
+      }
+      if (own.count > 0 && (plan::roll(*node) || node->op == Op::div)) own.count = -1;
+      if (own.count > 1) strip_terms_.insert(node.get());
+      if (own.count == kStencilReads && own.alike) strip_stencils_.insert(node.get());
+      all.emplace(node.get(), std::move(own));
     }
   }
 
   /// Cells that are far from the strips load nothing, and the compiler folds what it can of the zeros.
-  void strip_term(const NodeRef& node) {
-    for (int row = 0; row < request_.rows; ++row) {
-      const NodeRef own = at_row(node, row);
-      if (names_.contains(own.get())) continue;
-      std::map<int, std::pair<Dims, Dims>> reaches;
-      const NodeRef far = ir::Rewriter([&](const NodeRef& each, std::vector<NodeRef> args) {
-        if (!each->field || each->field->view) return intern_.rebuild(each, std::move(args));
-        const Dims offset = plan::in_order(each->offset, request_.order);
-        auto& [low, high] = reaches.try_emplace(request_.source_of(*each), offset, offset).first->second;
-        for (int axis = 0; axis < offset.size(); ++axis)
-          std::tie(low[axis], high[axis]) =
-              std::pair(std::min(low[axis], offset[axis]), std::max(high[axis], offset[axis]));
-        return intern_.number({}, each->typed());
-      })(own);
-      std::vector<std::string> tests;
-      for (const auto& [source, reach] : reaches) {
-        tests.push_back(fmt::format("at.template meets<{}>({{{{{}}}, {{{}}}}})", source, listed(reach.first),
-                                    listed(reach.second)));
+  void add_guarded(const NodeRef& node) {
+    std::map<int, std::pair<Dims, Dims>> reaches;
+    const NodeRef far = ir::Rewriter([&](const NodeRef& each, std::vector<NodeRef> args) {
+      if (!each->field || each->field->view) return intern_.rebuild(each, std::move(args));
+      const Dims offset = plan::in_order(each->offset, request_.order);
+      auto& [low, high] = reaches.try_emplace(request_.source_of(*each), offset, offset).first->second;
+      for (int axis = 0; axis < offset.size(); ++axis) {
+        low[axis] = std::min(low[axis], offset[axis]);
+        high[axis] = std::max(high[axis], offset[axis] + (axis == request_.row_axis ? request_.rows - 1 : 0));
       }
-      const std::string result = fmt::format("t{}", variables_++);
-      code_ += fmt::format("    {} {};\n    if ({}) {{\n", type_name(own->typed(), Width::vector), result,
-                           fmt::join(tests, " | "));
-      assign_apart(result, own);
-      code_ += "    } else {\n";
-      assign_apart(result, far);
-      code_ += "    }\n";
-      names_[own.get()] = result;
-    }
-  }
-
-  /// Computes a value within a branch, whose names end with it.
-  void assign_apart(const std::string& variable, const NodeRef& value) {
-    const auto names = names_;
-    for (const NodeRef& node : ir::post_order(value)) {
-      if (node->op != Op::sum) {
-        name(node);
-        continue;
+      return intern_.number({}, each->typed());
+    })(node);
+    std::vector<std::string> tests;
+    tests.reserve(reaches.size());
+    for (const auto& [source, reach] : reaches)
+      tests.push_back(fmt::format("at.template meets<{}>({{{{{}}}, {{{}}}}})", source, listed(reach.first),
+                                  listed(reach.second)));
+    std::vector<std::string> results;
+    results.reserve(request_.rows);
+    for (int row = 0; row < request_.rows; ++row) results.push_back(fmt::format("t{}", variables_++));
+    const auto branch = [&](const NodeRef& value) {
+      const auto names = names_;
+      add_all(std::span(&value, 1), strip_stencils_.contains(value.get()) ? Nodes() : strip_stencils_);
+      for (int row = 0; row < request_.rows; ++row) {
+        const std::string result = name(at_row(value, row));
+        code_ += fmt::format("    {} = {};\n", results[row], result);
       }
-      std::string total;
-      for (std::size_t tap = 0; tap < node->taps.size(); ++tap)
-        total = define(
-            add_tap(node->weight(tap), name(node->weight(tap)), name(node->term(tap)), total, request_.math));
-      names_[node.get()] = total;
-    }
-    code_ += fmt::format("    {} = {};\n", variable, name(value));
-    names_ = names;
+      names_ = names;
+    };
+    code_ += fmt::format("    {} {};\n    if ({}) {{\n", type_name(node->typed(), Width::vector),
+                         listed(results), fmt::join(tests, " | "));
+    branch(node);
+    code_ += "    } else {\n";
+    branch(far);
+    code_ += "    }\n";
+    for (int row = 0; row < request_.rows; ++row) names_[at_row(node, row).get()] = results[row];
   }
 
   void add(const NodeRef& node) {
@@ -351,7 +373,8 @@ class PointPrinter {
   std::vector<NodeRef> divisions_;
   std::vector<NodeRef> waiting_;
   std::set<const ir::Node*> unready_;
-  std::set<const ir::Node*> strip_terms_;
+  Nodes strip_terms_;
+  Nodes strip_stencils_;
   std::string code_;
   std::string tables_;
   int variables_ = 0;

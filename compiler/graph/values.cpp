@@ -41,6 +41,8 @@ Use ValueGraph::intern(const ir::Node& node, std::vector<Use> operands) {
     for (int axis = 0; axis < node.offset.size(); ++axis)
       value.varies |= node.field->varies_along(axis) ? 1U << axis : 0;
     form.offset = Dims::filled(node.offset.size(), 0);
+    value.reads_strip = ir::is_strip(*node.field);
+    value.reads_grid = !value.reads_strip && !node.field->view;
   } else if (node.op == ir::Op::index) {
     value.varies = 1U << node.axis;
     centre[node.axis] = static_cast<int>(std::exchange(form.distance, 0));
@@ -64,6 +66,8 @@ Use ValueGraph::intern(const ir::Node& node, std::vector<Use> operands) {
   for (Use& use : operands) {
     use = moved(use, back);
     value.uses_extent = value.uses_extent || values_[use.value].uses_extent;
+    value.reads_strip = value.reads_strip || values_[use.value].reads_strip;
+    value.reads_grid = value.reads_grid || values_[use.value].reads_grid;
   }
   value.form = forms_(std::move(form));
   const auto [known, fresh] = numbers_.try_emplace({value.form.get(), operands}, size());

@@ -36,6 +36,9 @@ struct Value {
   Shift high{};
   /// Whether it depends on `extent`, which belongs to the statement that it stands in.
   bool uses_extent = false;
+  /// Whether it reads a strip, and whether a field that covers the grid.
+  bool reads_strip = false;
+  bool reads_grid = false;
 };
 
 /// Canonical expressions as a graph with shifts on its edges. Operands have lower numbers than their users.

@@ -177,6 +177,9 @@ class Placer {
     const bool plain_extents = staged_.uniform && (!own.domain.derived || first.field->options.shape.empty());
     const std::set<int> kept =
         graph::choose_kept(graph_, roots, dense ? prices_.keep : prices_.store, [&](int value) {
+          // Most cells skip a term of strips, and would not skip its ring.
+          if (graph_[value].reads_strip && !graph_[value].reads_grid && own.domain.within.empty())
+            return false;
           return names_.contains(value) ? plain_extents || !graph_[value].uses_extent
                                         : dense && (plain_extents || !graph_[value].uses_extent);
         });

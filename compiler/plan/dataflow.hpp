@@ -30,14 +30,10 @@ struct Dataflow {
     int previous = -1;
     /// The slot that it goes to after the last stage, or -1.
     int destination = -1;
-    /// For an input that is overwritten in place: the slot with a copy of the cells that tiles share, or -1.
-    int seams = -1;
     /// Of a strip that has a queue.
     bool strip = false;
     /// It is read or written straight in its array, and not through a queue.
     bool direct = false;
-    /// Of a strip that is too far from the parts to matter, and so counts as 0.
-    bool absent = false;
 
     [[nodiscard]] bool result() const { return destination >= 0; }
   };
@@ -63,30 +59,19 @@ struct Dataflow {
     bool listed = false;
   };
 
-  /// The cells [low, high) along z, y and x.
-  struct Part {
-    std::array<std::int64_t, 3> low{};
-    std::array<std::int64_t, 3> high{};
-
-    [[nodiscard]] std::int64_t size(int which) const {
-      return std::max<std::int64_t>(high.at(which) - low.at(which), 0);
-    }
-    [[nodiscard]] std::int64_t cells() const { return size(kZ) * size(kY) * size(kX); }
-  };
-
   Dims order;
-  /// Of the fields, in the program's order.
-  Dims shape;
+
   /// The loop axis of z, y and x, or -1. Axes before them all have no offsets.
   Triple axes{};
   std::array<std::int64_t, 3> extent{};
   std::int64_t batch = 1;
-  /// The cells that it is responsible for.
-  std::vector<Part> parts;
+
   /// The tiles along these axes run on past the array's ends, and only loads wrap.
   std::array<bool, 3> periodic{};
-  /// Whether its results could go straight to the fields' own arrays, but for what other tiles read.
-  bool may_overwrite = false;
+  /// Whether the strips are read at no offset. Then they take no registers: the few threads that meet one
+  /// read it
+  /// where it lies, and stash its values between steps on their stacks.
+  bool stashes = false;
   std::vector<Value> values;
   std::vector<Stage> stages;
   /// By field, component and version.
@@ -96,11 +81,8 @@ struct Dataflow {
   [[nodiscard]] int axis(int which) const { return static_cast<int>(order[axes.at(which)]); }
   /// Whether a plane has several rows. If not, warps work alone.
   [[nodiscard]] bool has_y() const { return axes[kY] >= 0; }
-  [[nodiscard]] std::int64_t cells() const {
-    std::int64_t count = 0;
-    for (const Part& part : parts) count += batch * part.cells();
-    return count;
-  }
+  [[nodiscard]] std::int64_t cells() const { return batch * extent[kZ] * extent[kY] * extent[kX]; }
+  [[nodiscard]] bool is_stashed(int value) const { return stashes && values[value].strip; }
 };
 
 }  // namespace stencilc::plan

@@ -53,8 +53,7 @@ struct Pipeline {
   /// An array whose components lie side by side, and which goes through shared memory in whole cells.
   struct Interleaved {
     std::vector<int> values;
-    /// The one of them that speaks for the array.
-    int leader = 0;
+
     int components = 0;
     /// The least of their lags.
     int lag = 0;
@@ -107,6 +106,8 @@ struct Pipeline {
   /// Of shared memory: for the queues, and in all.
   std::int64_t exchange_bytes = 0;
   std::int64_t shared_bytes = 0;
+  /// Of each thread's stack.
+  int stash_bytes = 0;
 
   /// The value's place in `interleaved`, or -1.
   [[nodiscard]] int interleaved_with(int value) const {
@@ -117,26 +118,10 @@ struct Pipeline {
   }
 
   [[nodiscard]] std::int64_t tiles() const {
-    std::int64_t count = 0;
-    for (const Dataflow::Part& part : flow.parts)
-      count += flow.batch * ceil_div(part.size(kZ), tile[kZ]) * ceil_div(part.size(kY), tile[kY]) *
-               ceil_div(part.size(kX), tile[kX]);
+    std::int64_t count = flow.batch;
+    for (int which = kZ; which <= kX; ++which) count *= ceil_div(flow.extent.at(which), tile.at(which));
     return count;
   }
-};
-
-/// Copies the cells around the ends of a pipeline's tiles to spare arrays, so that it can work in place.
-struct Seams {
-  /// As in the pipeline.
-  Dims order;
-  Dims shape;
-  Triple axes{};
-  std::array<std::int64_t, 3> tile{};
-  int assignment = 0;
-  bool wide_offsets = false;
-  /// The cells on each side of an end.
-  Triple width{};
-  std::vector<Dataflow::Value> values;
 };
 
 }  // namespace stencilc::plan

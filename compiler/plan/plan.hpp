@@ -8,6 +8,7 @@
 #include "plan/each.hpp"
 #include "plan/machine.hpp"
 #include "plan/pipeline.hpp"
+#include "plan/sweep.hpp"
 #include "plan/wavefront.hpp"
 
 namespace stencilc::plan {
@@ -18,6 +19,12 @@ inline constexpr double kTempCharge = 0.03;
 /// Combines the partial results of a reduction.
 struct Finish {};
 
+/// On a GPU: whether a kernel may start before the one before it has ended, and lets the next one do so.
+struct Overlap {
+  bool follows = false;
+  bool leads = false;
+};
+
 /// The stages from `first` to `last`, as one kernel.
 struct Group {
   int first = 0;
@@ -26,6 +33,7 @@ struct Group {
   Estimate estimate;
   /// The slots whose values an earlier group of the step has left in another slot.
   std::map<int, int> moved;
+  Overlap overlap;
 };
 
 /// How a staged program is run: its groups in order, and then the rotation of the arrays.

@@ -1,11 +1,26 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "plan/buffers.hpp"
 
 namespace stencilc::plan {
+
+/// A sweep can store `next` values in place, if it leaves the cells that other blocks read in the spare
+/// arrays. A second kernel then copies just those home. Axes are in loop order.
+struct Seams {
+  int assignment = 0;
+  Dims order;
+  /// The fields and components that go in place.
+  std::vector<std::pair<int, int>> components;
+  /// The cells of a block along each axis, and those on each side of its ends that lie in a seam.
+  Dims tile;
+  Dims width;
+  int lanes = 1;
+  bool wide_offsets = false;
+};
 
 /// How a GPU takes one stage in one pass over memory. Axes are in loop order.
 struct Sweep {
@@ -44,6 +59,8 @@ struct Sweep {
   bool fetch_first = false;
   /// For each of `slots`, the first that has the same shape, strides and origin.
   std::vector<int> like;
+  /// If it works in place. A block then goes through its rows in turns.
+  std::optional<Seams> seams;
 };
 
 }  // namespace stencilc::plan

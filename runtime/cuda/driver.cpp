@@ -57,7 +57,7 @@ Driver::Driver(const std::string& path) : library_(driver_places(path)) {
   find(module_function, "cuModuleGetFunction", 2000);
   find(function_attribute, "cuFuncGetAttribute", 2020);
   find(function_set_attribute, "cuFuncSetAttribute", 9000);
-  find(launch, "cuLaunchKernel", 4000);
+  find(launch, "cuLaunchKernelEx", 11060);
   find(allocate, "cuMemAlloc", 3020);
   find(free, "cuMemFree", 3020);
   find(allocate_pinned, "cuMemHostAlloc", 2020);

@@ -14,6 +14,22 @@ class Driver {
   using Result = int;
   using Handle = void*;
 
+  /// CUlaunchAttribute.
+  struct LaunchAttribute {
+    /// Lets a kernel start when the one before it says so.
+    static constexpr int kProgrammaticSerialization = 6;
+    int id = 0;
+    alignas(8) std::array<int, 16> value{};
+  };
+  /// CUlaunchConfig.
+  struct LaunchConfig {
+    std::array<unsigned, 3> grid;
+    std::array<unsigned, 3> block;
+    unsigned shared_bytes = 0;
+    Handle stream = nullptr;
+    const LaunchAttribute* attributes = nullptr;
+    unsigned attribute_count = 0;
+  };
   /// CUDA_KERNEL_NODE_PARAMS_v2.
   struct KernelNode {
     Handle function;
@@ -53,8 +69,7 @@ class Driver {
   Result (*module_function)(Handle*, Handle, const char*);
   Result (*function_attribute)(int*, int, Handle);
   Result (*function_set_attribute)(Handle, int, int);
-  Result (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle,
-                   void**, void**);
+  Result (*launch)(const LaunchConfig*, Handle, void**, void**);
   Result (*allocate)(void**, std::size_t);
   Result (*free)(void*);
   Result (*allocate_pinned)(void**, std::size_t, unsigned);

@@ -147,13 +147,17 @@ bool Gpu::owns(const void* data, std::size_t bytes) {
 
 void Gpu::launch(const Launch& launch, Stream stream) {
   const Current current(*this);
-  if (const auto capture = capture_in_context(stream))
-    replays_.keep(*driver_, *capture, launch.function.module.lock(), launch.argument);
-  const auto& [function, grid, block, shared_bytes, argument] = launch;
-  void* parameter = const_cast<std::byte*>(argument.data());
-  driver_->check(driver_->launch(function.handle, grid.x, grid.y, grid.z, block.x, block.y, block.z,
-                                 shared_bytes, stream.handle, &parameter, nullptr),
-                 "launching a kernel");
+  const auto capture = capture_in_context(stream);
+  if (capture) replays_.keep(*driver_, *capture, launch.function.module.lock(), launch.argument);
+  const Driver::LaunchAttribute early{Driver::LaunchAttribute::kProgrammaticSerialization, {1}};
+  const Driver::LaunchConfig config{sizes_of(launch.grid),
+                                    sizes_of(launch.block),
+                                    static_cast<unsigned>(launch.shared_bytes),
+                                    stream.handle,
+                                    &early,
+                                    launch.overlaps && !capture ? 1U : 0U};
+  void* parameter = const_cast<std::byte*>(launch.argument.data());
+  driver_->check(driver_->launch(&config, launch.function.handle, &parameter, nullptr), "launching a kernel");
 }
 
 void Gpu::synchronize(Stream stream) {

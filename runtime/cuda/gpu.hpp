@@ -43,6 +43,8 @@ struct Launch {
   std::int64_t shared_bytes;
   /// The kernel's one argument, which it takes by value.
   std::span<const std::byte> argument;
+  /// It may start once the kernel before it says so.
+  bool overlaps = false;
 };
 
 using Launcher = std::function<void(const Launch&)>;

@@ -77,10 +77,6 @@ ArgumentBlock::ArgumentBlock(const Executable& executable, const KernelLaunch& l
     entry.cells = static_cast<const sc_abi::Listed*>(lists[i].cells.data());
     append(&entry, sizeof entry);
   }
-  for (const analysis::Box& part : launch.parts) {
-    const sc_abi::Box entry = box_entry(part, launch.order);
-    append(&entry, sizeof entry);
-  }
   for (const codegen::ParamUse& use : launch.params) {
     const Dims& shape = use.param->options.shape;
     std::string bytes;

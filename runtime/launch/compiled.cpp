@@ -104,11 +104,11 @@ int spilled_bytes(const Executable& executable) {
   for (const KernelLaunch& launch : executable.source.launches) {
     const auto used = executable.binary->resources.find(launch.entry);
     if (used == executable.binary->resources.end() ||
-        used->second.local_bytes <= plan::harmless_spill(used->second.registers))
+        used->second.local_bytes - launch.stack_bytes <= plan::harmless_spill(used->second.registers))
       continue;
     // A sweep with registers to spare has only the stack of some math function.
     if (launch.pipelined || (launch.sweep && used->second.registers >= kAllRegisters))
-      most = std::max(most, used->second.local_bytes);
+      most = std::max(most, used->second.local_bytes - launch.stack_bytes);
   }
   return most;
 }

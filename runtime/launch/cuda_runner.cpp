@@ -108,7 +108,8 @@ class CudaRunner final : public Runner {
                   part,
                   call.geometry.block,
                   call.shared_bytes,
-                  {static_cast<const std::byte*>(arguments.data()), arguments.bytes()}});
+                  {static_cast<const std::byte*>(arguments.data()), arguments.bytes()},
+                  launches()[i]->overlaps});
           }
         }
       }

@@ -51,7 +51,7 @@ TEST_CASE("each failing driver call gives a DeviceError, and leaves no memory an
   for (const char* name :
        {"cuInit", "cuDeviceGetCount", "cuDeviceGet", "cuDeviceGetAttribute", "cuDevicePrimaryCtxRetain",
         "cuMemAlloc", "cuMemcpyAsync", "cuModuleLoadData", "cuModuleGetFunction", "cuFuncGetAttribute",
-        "cuLaunchKernel", "cuStreamCreate", "cuGraphCreate", "cuGraphAddKernelNode",
+        "cuLaunchKernelEx", "cuStreamCreate", "cuGraphCreate", "cuGraphAddKernelNode",
         "cuGraphInstantiateWithFlags", "cuGraphLaunch", "cuStreamSynchronize"}) {
     INFO(name);
     const long before = shim.calls(name);
@@ -102,8 +102,8 @@ TEST_CASE("a missing call, a full GPU and a ruined context are said plainly") {
   CHECK_THROWS_WITH(error_after("missing cuGraphLaunch", 1), says("has no cuGraphLaunch"));
   CHECK_THROWS_WITH(error_after("cuMemAlloc", 2), says("32 bytes") && says("out of memory"));
   for (const int result : {700, 702, 710, 714, 715, 716, 717, 718, 719})
-    CHECK_THROWS_WITH(error_after("cuLaunchKernel", result), says("ruined the CUDA context"));
-  CHECK_THROWS_WITH(error_after("cuLaunchKernel", 701), !says("ruined"));
+    CHECK_THROWS_WITH(error_after("cuLaunchKernelEx", result), says("ruined the CUDA context"));
+  CHECK_THROWS_WITH(error_after("cuLaunchKernelEx", 701), !says("ruined"));
 }
 
 TEST_CASE("the tuner does not go on past a ruined context") {
@@ -111,7 +111,7 @@ TEST_CASE("the tuner does not go on past a ruined context") {
   const TemporaryFolder folder;
   const Machine machine = fresh_machine(folder);
   const auto ruin = [&](const sc::Trial&, double) {
-    shim.fail("cuLaunchKernel", 700);
+    shim.fail("cuLaunchKernelEx", 700);
     return true;
   };
   CHECK_THROWS_WITH(sc::tune(sc::compile(kCount, machine.options()), {{"u", machine.upload(counting({64}))}},

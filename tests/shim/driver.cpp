@@ -143,8 +143,13 @@ shim::Work work_of(const KernelNode& node) {
   };
 }
 
-int launch(void* handle, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
-           unsigned shared, void* stream, void** parameters, void**) {
+struct LaunchConfig {
+  unsigned gx, gy, gz, bx, by, bz, shared;
+  void* stream;
+};
+
+int launch(const LaunchConfig* config, void* handle, void** parameters, void**) {
+  const auto [gx, gy, gz, bx, by, bz, shared, stream] = *config;
   const shim::Work work = work_of({handle, gx, gy, gz, bx, by, bz, shared, parameters});
   return work ? shim::queue(stream, work) : kInvalidValue;
 }
@@ -205,7 +210,7 @@ Calls all_calls() {
   CALL(cuFuncSetAttribute, 9000, true, [](void* function, int, int bytes) {
     return give(&static_cast<Function*>(function)->shared_limit, bytes);
   })
-  CALL(cuLaunchKernel, 4000, true, launch)
+  CALL(cuLaunchKernelEx, 11060, true, launch)
   CALL(cuMemAlloc, 3020, true, allocate)
   CALL(cuMemFree, 3020, true, release)
   CALL(cuMemHostAlloc, 2020, true,

@@ -39,36 +39,6 @@ void widen_temps(const plan::Request& request, plan::Buffers& buffers) {
   }
 }
 
-std::vector<int> like_arguments(const plan::Buffers& buffers, const std::vector<int>& slots,
-                                const std::vector<codegen::Source>& sources) {
-  std::vector<int> like;
-  for (const codegen::Source& source : sources) {
-    const int own = slots[source.field];
-    const auto is_same = [&](const plan::ArrayForm* form) {
-      return same_geometry(*form, buffers.slots[own].form);
-    };
-    const auto first = std::ranges::find_if(slots, [&](int slot) {
-      return slot == own || (std::ranges::all_of(buffers.forms_of(slot), is_same) &&
-                             std::ranges::all_of(buffers.forms_of(own), is_same));
-    });
-    like.push_back(static_cast<int>(first - slots.begin()));
-  }
-  return like;
-}
-
-int direct_width(const plan::Request& request, const plan::Buffers& buffers, int field, int x, int lanes) {
-  const ir::ProgramField& own = request.field(field);
-  if (!own.decl->varies_along(x) || (own.decl->view && analysis::has_border(own.borders[x]))) return 1;
-  const int size = size_of(own.decl->options.type);
-  std::int64_t bits = lanes | 16 / size;
-  for (const plan::ArrayForm* form : buffers.forms_of(field))
-    bits |= pack_of(*form, size, x) | form->origin[x];
-  if (const auto& view = own.decl->view; view && view->time_axis() >= 0)
-    bits |=
-        request.problem.arrays[request.staged.program.field_index(view->array)].strides[view->time_axis()];
-  return static_cast<int>(bits & -bits);
-}
-
 double array_share(const plan::Request& request, int field, double cells) {
   if (!request.is_off_grid(field)) return 1;
   const Dims shape = request.problem.arrays[field].shape.sub(0, request.options(field).rank);
@@ -94,23 +64,6 @@ void add_spares(const plan::Request& request, Dataflow& flow, plan::Buffers& buf
     }
     // The step's other groups write in place.
     buffers.destination[field] = field;
-  }
-}
-
-void add_seam_arrays(Dataflow& flow, plan::Buffers& buffers) {
-  // Where a tile reads only its own cells of a field, nothing needs saving.
-  const plan::Pipeline needs = unroll_steps(flow, 1, 0, false);
-  std::map<int, int> spares;
-  for (const plan::Pipeline::Queue& queue : needs.queues) {
-    Dataflow::Value& value = flow.values[queue.value];
-    if (value.successor < 0 || (queue.need_low == plan::Triple() && queue.need_high == plan::Triple()))
-      continue;
-    if (!spares.contains(value.field)) {
-      buffers.add_spare(value.field, {});
-      buffers.rotations.pop_back();
-      spares[value.field] = std::exchange(buffers.destination[value.field], value.field);
-    }
-    value.seams = spares[value.field];
   }
 }
 

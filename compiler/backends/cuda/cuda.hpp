@@ -51,27 +51,29 @@ std::optional<plan::Dataflow> nest_dataflow(const plan::Request& request, const 
 void widen_temps(const plan::Request& request, plan::Buffers& buffers);
 /// Neighbouring tiles still read a changing field's old values, so the new ones go to a spare array.
 void add_spares(const plan::Request& request, plan::Dataflow& flow, plan::Buffers& buffers);
-/// Or the new values stay in place, and the spares hold only the seams between tiles.
-void add_seam_arrays(plan::Dataflow& flow, plan::Buffers& buffers);
 /// Takes the memory from the temps that never leave the chip.
 void free_temps(const plan::Request& request, const plan::Dataflow& flow, plan::Buffers& buffers);
 
 /// For each source, the first of the kernel's arguments that has its shape, strides and origin.
 std::vector<int> like_arguments(const plan::Buffers& buffers, const std::vector<int>& slots,
                                 const std::vector<codegen::Source>& sources);
-/// The cells of a view or a strip that a thread with so many lanes along axis `x` can load as one word.
-int direct_width(const plan::Request& request, const plan::Buffers& buffers, int field, int x, int lanes);
+/// The code for views and strips, in a kernel whose threads load up to `lanes` cells along axis `x` at once.
+std::string direct_text(const plan::Request& request, const plan::Buffers& buffers,
+                        const KernelLaunch& launch, const std::vector<codegen::Source>& sources, int lanes);
 /// The share of a box of cells that a field's array has cells for, from 0 to 1.
 double array_share(const plan::Request& request, int field, double cells);
 
-/// The same flow for the faces of the grid and for its interior, each with the strips that matter there over
-/// `depth` steps. Empty if no interior is left.
-std::vector<plan::Dataflow> split_at_strips(const plan::Buffers& buffers, const plan::Dataflow& flow,
-                                            int depth);
-
-plan::Seams seams_of(const plan::Pipeline& pipeline);
-/// The share of the cells that lie in a seam.
-double seam_share(const plan::Seams& seams);
+/// Lets the sweeps of a single step store their `next` values in place, where that is faster than the copy
+/// home.
+void avoid_copies(const plan::Request& request, const plan::Machine& machine, plan::Plan& plan);
+/// The code that tells which cells lie in a seam.
+std::string tiles_text(const plan::Seams& seams);
+/// Gives the launch of a sweep that works in place its tiles, block and grid.
+void place_tiles(const plan::Sweep& sweep, KernelLaunch& launch);
+/// What it takes to copy a slot's array.
+double copy_cycles(const plan::Request& request, const plan::Machine& machine, const plan::Slot& slot);
+/// Marks the small kernels that need not wait for the ones before them.
+void find_overlaps(const plan::Request& request, const plan::Machine& machine, plan::Plan& plan);
 
 /// Whether a slot's arrays have the components of each cell side by side, and the cells along axis `x`.
 bool is_interleaved(const plan::Request& request, const plan::Buffers& buffers, int slot, int x);
@@ -90,7 +92,7 @@ std::optional<std::pair<plan::Pipeline, plan::Estimate>> best_pipeline(
 plan::Plan choose_plan(const plan::Request& request, const plan::Machine& machine);
 
 codegen::Kernel print_sweep(const plan::Request& request, const plan::Buffers& buffers,
-                            const plan::Sweep& sweep, int number);
+                            const plan::Sweep& sweep, plan::Overlap overlap, int number);
 codegen::Kernel print_seams(const plan::Request& request, const plan::Buffers& buffers,
                             const plan::Seams& seams, int number);
 codegen::Kernel print_pipeline(const plan::Request& request, const plan::Buffers& buffers,

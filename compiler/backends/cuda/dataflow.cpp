@@ -54,11 +54,13 @@ class Finder {
       if (spares_ && input != flow.versions.end()) flow.values[input->second].successor = value;
     }
     if (std::string why = check_arrays(); !why.empty()) return why;
-    flow.may_overwrite = std::ranges::none_of(stages_, [&](const Stage& stage) {
-      return std::ranges::any_of(stage.stores, [&](const passes::Store& store) {
-        return request_.is_strip(store.field) || (store.next && keeps_old_values(store.field));
+    flow.stashes = std::ranges::all_of(flow.stages, [&](const Dataflow::Stage& stage) {
+      return std::ranges::all_of(stage.uses, [&](const Dataflow::Use& use) {
+        return !flow.values[use.value].strip || use.offset == Triple();
       });
     });
+    for (Dataflow::Stage& stage : flow.stages)
+      stage.rare = stage.rare || (stage.patch && flow.is_stashed(stage.outputs[0]));
     for (int which = kZ; which <= kX; ++which) {
       if (std::string why = flow.axes.at(which) < 0 ? "" : check_borders(which); !why.empty()) return why;
     }
@@ -178,8 +180,7 @@ class Finder {
     for (int which = kZ; which <= kX; ++which)
       flow.extent.at(which) = flow.axes.at(which) < 0 ? 1 : shape_[flow.axis(which)];
     flow.batch = shape_.product() / (flow.extent[kZ] * flow.extent[kY] * flow.extent[kX]);
-    flow.shape = shape_;
-    flow.parts = {{{}, flow.extent}};
+
     return "";
   }
 

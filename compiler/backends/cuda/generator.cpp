@@ -43,13 +43,15 @@ class CudaGenerator final : public CodeGenerator {
   }
 
   [[nodiscard]] plan::Plan plan(const plan::Request& request) const override {
-    return cuda::choose_plan(request, machine(request.target, 1));
+    plan::Plan best = cuda::choose_plan(request, machine(request.target, 1));
+    cuda::find_overlaps(request, machine(request.target, 1), best);
+    return best;
   }
 
   [[nodiscard]] codegen::Kernel print(const plan::Request& request, const plan::Buffers& buffers,
                                       const plan::Group& group, int number) const override {
     if (const auto* sweep = std::get_if<plan::Sweep>(&group.traversal))
-      return cuda::print_sweep(request, buffers, *sweep, number);
+      return cuda::print_sweep(request, buffers, *sweep, group.overlap, number);
     if (const auto* pipeline = std::get_if<plan::Pipeline>(&group.traversal))
       return cuda::print_pipeline(request, buffers, *pipeline, number);
     if (const auto* seams = std::get_if<plan::Seams>(&group.traversal))

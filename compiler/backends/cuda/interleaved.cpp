@@ -23,8 +23,7 @@ void find_interleaved(const plan::Request& request, const plan::Buffers& buffers
   for (int value = 0; value < std::ssize(flow.values) && pipeline.staged > 0; ++value) {
     const plan::Dataflow::Value& own = flow.values[value];
     const int slot = own.result() ? own.destination : own.field;
-    if ((own.input || own.result()) && is_interleaved(request, buffers, slot, x) &&
-        (own.seams < 0 || is_interleaved(request, buffers, own.seams, x)))
+    if ((own.input || own.result()) && is_interleaved(request, buffers, slot, x))
       arrays[{slot, own.result()}].push_back(value);
   }
   for (const auto& [key, values] : arrays) {
@@ -43,11 +42,10 @@ void find_interleaved(const plan::Request& request, const plan::Buffers& buffers
                   : flow.values[newest].previous < 0 && queue(value).task == queue(newest).task);
     };
     if (written && (std::ssize(values) < components || !std::ranges::all_of(values, is_like_first))) continue;
-    const int saved =
-        *std::ranges::max_element(values, {}, [&](int value) { return flow.values[value].seams; });
+
     pipeline.interleaved.push_back(
         {.values = values,
-         .leader = saved,
+
          .components = components,
          .lag = queue(newest).lag,
          .slots = written ? 0 : pipeline.staged + 1 + queue(oldest).lag - queue(newest).lag});

@@ -1,6 +1,7 @@
 // The cost model of a pipeline, and the search for its shape.
 #include <fmt/format.h>
 
+#include <bit>
 #include <cmath>
 #include <set>
 
@@ -45,6 +46,9 @@ constexpr double kNarrowBytes = 1.3;
 /// A thread that takes two packs of a row uses half of each sector in a load.
 constexpr double kSplitRowCost = 1.2;
 
+/// What a turn near a rare patch takes beyond one that is not.
+constexpr double kPatchCost = 1;
+
 struct Shape {
   int lanes;
   int rows;
@@ -59,7 +63,7 @@ class PipelineModel {
       : request_(request), machine_(machine), buffers_(buffers), flow_(flow) {
     std::set<int> arguments;
     for (const Dataflow::Value& value : flow.values) {
-      if (!value.absent && (value.input || value.direct)) arguments.insert(value.field);
+      if (value.input || value.direct) arguments.insert(value.field);
       if (value.result()) arguments.insert(value.destination);
       if (value.direct) continue;
       const int size = size_of(request.options(value.field).type);
@@ -67,7 +71,7 @@ class PipelineModel {
       pass_bytes_ += value.input || value.result()
                          ? size * array_share(request, value.field, static_cast<double>(flow.cells()))
                          : 0;
-      strip_arrays_ += value.strip && (value.input || value.result()) ? 1 : 0;
+      strip_arrays_ += value.strip && !flow.stashes && (value.input || value.result()) ? 1 : 0;
       if (value.strip) continue;
       const auto number = static_cast<int>(&value - flow.values.data());
       if (value.input) slots_.emplace_back(value.field, number);
@@ -166,9 +170,6 @@ class PipelineModel {
       if (pipeline.interleaved_with(value) < 0)
         bytes += size * gap_cost(buffers_.slots[slot].form.strides[flow_.axis(kX)], size) / pipeline.depth;
     }
-    // Seams are read, written and read again.
-    const plan::Seams seams = seams_of(pipeline);
-    bytes += 3.0 * element_ * static_cast<double>(seams.values.size()) * seam_share(seams);
     const double memory = bytes / machine_.memory().bytes_per_cycle *
                           (pipeline.lanes * element_ > 16 && flow_.axes[kZ] >= 0 ? kSplitRowCost : 1);
     // A thread's cells hide each other's latency, as warps do, unless each has divisions that branch.
@@ -179,7 +180,8 @@ class PipelineModel {
     const double narrow = flow_.has_y() ? kNarrowBytes / (pipeline.lanes * element_) : 0;
     const double share = (flow_.has_y() ? 0.7 : 0.8) + waiting + narrow;
     return {
-        overlapped(work, memory) * share * cells / machine_.cores + machine_.launch_cycles / pipeline.depth,
+        overlapped(work, memory) * share * (1 + kPatchCost * patch_share(pipeline)) * cells / machine_.cores +
+            machine_.launch_cycles / pipeline.depth,
         bytes, instructions, work > memory ? "arithmetic" : machine_.memory().name};
   }
 
@@ -187,7 +189,7 @@ class PipelineModel {
   [[nodiscard]] double turn_instructions(const Pipeline& pipeline) const {
     constexpr double kLoop = 14;
     constexpr double kExchange = 3;
-    constexpr double kPatchTest = 6;
+    constexpr double kPatchTest = 12;
     const double own = pipeline.lanes * pipeline.rows;
     // An address and a load or a store, and more for the way through shared memory.
     double count =
@@ -204,6 +206,7 @@ class PipelineModel {
       // In 3D every cell is tested for its region.
       const Dataflow::Stage& stage = flow_.stages[task.stage];
       const double cell = issue_slots(stage.work) + (flow_.has_y() ? 2 : 0);
+      if (stage.rare && strip_arrays_ == 0) continue;
       if (stage.patch) {
         const plan::CellsForm& cells = request_.problem.cells[stage.assignment];
         const auto share = static_cast<double>(cells.listed.value_or(cells.box.cells())) /
@@ -221,6 +224,7 @@ class PipelineModel {
     int most_passing = 0;
     int kept = 0;
     for (const Queue& queue : pipeline.queues) {
+      if (flow_.is_stashed(queue.value)) continue;
       const int sides =
           queue.ring > 0 && queue.age_x >= queue.age_y ? 0 : queue.reach_low[kX] + queue.reach_high[kX];
       const int ends = queue.ring > 0 ? 0 : queue.reach_low[kY] + queue.reach_high[kY];
@@ -237,7 +241,12 @@ class PipelineModel {
       most_passing =
           std::max(most_passing, words(queue) * (own + sides * pipeline.rows + ends * pipeline.lanes));
     }
-    return kept + most_passing / 2 + kOtherRegisters + static_cast<int>(flow_.values.size()) / 2 +
+    return kept + most_passing / 2 + kOtherRegisters +
+           static_cast<int>(std::ranges::count_if(flow_.values,
+                                                  [&](const Dataflow::Value& value) {
+                                                    return !value.direct && !(value.strip && flow_.stashes);
+                                                  })) /
+               2 +
            (divides_ ? kDivisionRegisters : 0) + (has_mirror() ? kMirrorRegisters : 0) +
            (pipeline.packed || flow_.has_y() ? 0 : 12);
   }
@@ -260,8 +269,16 @@ class PipelineModel {
 
   /// A warp can trade only the rows that it has, so a longer reach always takes a ring.
   void place_in_shared(Pipeline& pipeline, bool rings) const {
-    pipeline.exchange_bytes = 0;
+    pipeline.exchange_bytes = pipeline.stash_bytes = 0;
     for (Queue& queue : pipeline.queues) {
+      if (flow_.is_stashed(queue.value)) {
+        queue.planes = static_cast<int>(std::bit_ceil<unsigned>(queue.planes));
+        queue.shared_place = plan::round_up(pipeline.stash_bytes, bytes_of(queue) * pipeline.lanes);
+        if (queue.task >= 0)
+          pipeline.stash_bytes = static_cast<int>(queue.shared_place) +
+                                 queue.planes * pipeline.rows * pipeline.lanes * bytes_of(queue);
+        continue;
+      }
       const int reach = std::max(queue.reach_low[kY], queue.reach_high[kY]);
       queue.ring = reach > 0 && (rings || reach > pipeline.rows)
                        ? std::max(queue.oldest_y, queue.oldest_x) - queue.age_y + 2
@@ -279,7 +296,7 @@ class PipelineModel {
       array.shared_place = pipeline.shared_bytes;
       pipeline.shared_bytes += std::int64_t{std::max(array.slots * pipeline.rows, 1)} * pipeline.warps *
                                kWarp * pipeline.lanes * array.components *
-                               size_of(request_.options(flow_.values[array.leader].field).type);
+                               size_of(request_.options(flow_.values[array.values[0]].field).type);
     }
     for (Queue& queue : pipeline.queues) {
       if (pipeline.staged == 0 || !is_staged(queue) || pipeline.interleaved_with(queue.value) >= 0) continue;
@@ -342,20 +359,13 @@ class PipelineModel {
     for (const Dataflow::Value& value : flow_.values)
       pipeline.wide_offsets = pipeline.wide_offsets || (request_.is_off_grid(value.field) &&
                                                         needs_wide_offsets(buffers_.slots[value.field].form));
-    for (const Dataflow::Value& value : flow_.values) {
-      // A spare is dense, so its rows are packs if the field's are, but its strides may differ.
-      if (value.seams >= 0)
-        pipeline.same_strides = pipeline.same_strides && buffers_.slots[value.seams].form.strides ==
-                                                             buffers_.slots[value.field].form.strides;
-    }
     pipeline.packed = pipeline.packed && pipeline.unit_stride;
     pipeline.pack = pipeline.packed ? pack : 1;
   }
 
   /// Long chunks waste less on warming up, but the last wave of blocks should be full.
   void choose_chunk(Pipeline& pipeline) const {
-    std::int64_t n = 1;
-    for (const Dataflow::Part& part : flow_.parts) n = std::max(n, part.size(kZ));
+    const std::int64_t n = flow_.extent[kZ];
     if (request_.schedule.chunk != 0) {
       pipeline.tile[kZ] = std::min(request_.schedule.chunk, n);
       return;
@@ -370,6 +380,29 @@ class PipelineModel {
     pipeline.tile[kZ] = chosen;
   }
 
+  /// The share of the turns that meet a rare patch. With `whole`, that of the turns of the tile with the
+  /// most.
+  [[nodiscard]] double patch_share(const Pipeline& pipeline, bool whole = false) const {
+    std::vector<analysis::Box> boxes;
+    double total = 0;
+    for (const Dataflow::Stage& stage : flow_.stages) {
+      const analysis::Box& box = request_.problem.cells[stage.assignment].box;
+      if (!stage.rare || box.empty() || std::ranges::count(boxes, box) > 0) continue;
+      boxes.push_back(box);
+      double share = 1;
+      for (int which = kZ; which <= (whole ? kZ : kX); ++which) {
+        if (flow_.axes.at(which) < 0) continue;
+        const std::int64_t cells =
+            box.count(flow_.axis(which)) + (which == kZ ? -pipeline.first_lag : pipeline.tile.at(which));
+        share *= std::min(static_cast<double>(cells) /
+                              static_cast<double>(whole ? pipeline.tile[kZ] : flow_.extent.at(which)),
+                          1.0);
+      }
+      total += share;
+    }
+    return std::min(total, 1.0);
+  }
+
   /// How many turns the pass takes, one after another.
   [[nodiscard]] double turns(const Pipeline& pipeline) const {
     const std::int64_t at_once =
@@ -379,7 +412,9 @@ class PipelineModel {
         flow_.has_y()
             ? static_cast<double>(ceil_div(pipeline.tiles(), at_once))
             : std::max(static_cast<double>(pipeline.tiles()) / static_cast<double>(at_once), 0.5) + 0.5;
-    return waves * static_cast<double>(pipeline.tile[kZ] + (flow_.axes[kZ] < 0 ? 0 : pipeline.lead_in + 3));
+    // Tiles with patches take longer, and one of them may be among the last.
+    return (waves + kPatchCost * patch_share(pipeline, true) / 2) *
+           static_cast<double>(pipeline.tile[kZ] + (flow_.axes[kZ] < 0 ? 0 : pipeline.lead_in + 3));
   }
 
   const plan::Request& request_;
@@ -412,13 +447,10 @@ std::optional<std::pair<Pipeline, plan::Estimate>> best_pipeline(
     return std::ranges::any_of(stage.uses,
                                [](const Dataflow::Use& use) { return std::abs(use.offset[kY]) > 1; });
   });
-  // Wider tiles have fewer seams.
-  const bool in_place =
-      std::ranges::any_of(flow.values, [](const Dataflow::Value& value) { return value.seams >= 0; });
   std::vector<Shape> shapes;
-  for (int lanes = schedule.lanes != 0                                ? schedule.lanes
-                   : flow.axes[kZ] < 0 || (in_place && !flow.has_y()) ? 2 * pack
-                                                                      : pack;
+  for (int lanes = schedule.lanes != 0 ? schedule.lanes
+                   : flow.axes[kZ] < 0 ? 2 * pack
+                                       : pack;
        lanes >= std::max(schedule.lanes, 1); lanes /= 2) {
     for (const int rows : flow.has_y() ? choices(schedule.rows, {4, 3, 2, 1}) : std::vector{1}) {
       for (const int warps : choices(schedule.block ? ceil_div(schedule.block->product(), kWarp) : 0,

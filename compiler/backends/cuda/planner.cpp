@@ -64,13 +64,14 @@ class GroupPlanner {
     Plan plan{in_place_buffers(request_, nests_)};
     widen_temps(request_, plan.buffers);
     for (const Nest& nest : nests_) add_nest(nest, plan);
+    if (!request_.problem.many_steps && !request_.problem.standalone && obstacle(request_).empty())
+      avoid_copies(request_, machine_, plan);
     charge_copies(plan);
     return plan;
   }
 
-  /// One pipeline takes the span, and leaves its results in spare arrays, or with `seams` in place.
-  std::optional<Plan> with_spares(Span span, const std::vector<int>& depths, bool seams,
-                                  std::string& why) const {
+  /// One pipeline takes the span, and leaves its results in spare arrays.
+  std::optional<Plan> with_spares(Span span, const std::vector<int>& depths, std::string& why) const {
     why = obstacle(request_);
     if (why.empty()) why = conflict(span);
     Plan plan{plain_buffers(request_)};
@@ -78,27 +79,21 @@ class GroupPlanner {
     auto flow =
         why.empty() ? spare_dataflow(request_, plan.buffers, span, depths.back() > 1, why) : std::nullopt;
     if (!flow) return std::nullopt;
-    if (seams && !flow->may_overwrite) {
-      why = "the old values are still needed";
-      return std::nullopt;
-    }
-    seams ? add_seam_arrays(*flow, plan.buffers) : add_spares(request_, *flow, plan.buffers);
-    std::vector<Group> pipelines = best_pipelines(span, plan.buffers, *flow, depths, why);
-    if (pipelines.empty()) return std::nullopt;
+    add_spares(request_, *flow, plan.buffers);
+    auto best = best_pipeline(request_, machine_, plan.buffers, *flow, depths, why);
+    if (!best) return std::nullopt;
     free_temps(request_, *flow, plan.buffers);
     std::map<int, int> moved;
     for (const plan::Rotation& rotation : plan.buffers.rotations) {
       const plan::Slot& slot = plan.buffers.slots[rotation.slots[0]];
       if (!stores(span, slot.field, true)) moved[rotation.slots[0]] = rotation.slots[1];
     }
-    plan.depth = std::get<plan::Pipeline>(pipelines[0].traversal).depth;
+    plan.depth = best->first.depth;
     plan.rotates_each_step = false;
     for (const Nest& nest : nests_) {
       if (nest.last < span.first) add_nest(nest, plan);
     }
-    if (plan::Seams saved = seams_of(std::get<plan::Pipeline>(pipelines[0].traversal)); !saved.values.empty())
-      plan.groups.push_back({span.first, span.first, std::move(saved), {.cycles = machine_.launch_cycles}});
-    plan.groups.insert(plan.groups.end(), pipelines.begin(), pipelines.end());
+    plan.groups.push_back({span.first, span.last, std::move(best->first), best->second});
     const std::size_t later = plan.groups.size();
     for (const Nest& nest : nests_) {
       if (nest.first > span.last) add_nest(nest, plan);
@@ -108,14 +103,14 @@ class GroupPlanner {
     return plan;
   }
 
-  /// The longest spans of at least so many nests that no reduction, source or `each` interrupts.
-  [[nodiscard]] std::vector<Span> regular_spans(int least) const {
+  /// The longest spans of several nests that no reduction, source or `each` interrupts.
+  [[nodiscard]] std::vector<Span> regular_spans() const {
     std::vector<Span> spans;
     for (auto first = nests_.begin(); first != nests_.end();) {
       const auto stop = std::find_if(first, nests_.end(), [&](const Nest& nest) {
         return !is_regular(request_, nest.whole) || nest.whole.rank != first->whole.rank;
       });
-      if (stop - first >= least) spans.push_back({first->first, (stop - 1)->last});
+      if (stop - first > 1) spans.push_back({first->first, (stop - 1)->last});
       first = std::max(stop, first + 1);
     }
     return spans;
@@ -140,10 +135,7 @@ class GroupPlanner {
     for (const plan::Rotation& rotation : plan.buffers.rotations) {
       if (request_.problem.many_steps || plan.groups.empty()) return;
       const plan::Slot& slot = plan.buffers.slots[rotation.slots[0]];
-      plan.groups.back().estimate.cycles +=
-          machine_.launch_cycles + 2.0 * static_cast<double>(slot.form.shape.product()) *
-                                       size_of(request_.options(slot.field).type) /
-                                       (machine_.memory().bytes_per_cycle * machine_.cores);
+      plan.groups.back().estimate.cycles += copy_cycles(request_, machine_, slot);
     }
   }
 
@@ -156,28 +148,6 @@ class GroupPlanner {
             std::ranges::any_of(stage.stores, [&](const passes::Store& store) {
               return is_one(buffers.destination[store.field]);
             }));
-  }
-
-  /// One pipeline for the whole grid, or one for its interior and some for the faces with strips.
-  std::vector<Group> best_pipelines(Span span, const Buffers& buffers, const plan::Dataflow& flow,
-                                    const std::vector<int>& depths, std::string& why) const {
-    const auto pipelines = [&](const std::vector<plan::Dataflow>& flows, const std::vector<int>& own) {
-      Plan plan;
-      for (const plan::Dataflow& each : flows) {
-        auto best = best_pipeline(request_, machine_, buffers, each, own, why);
-        if (!best) return Plan();
-        plan.groups.push_back({span.first, span.last, std::move(best->first), best->second});
-      }
-      return plan;
-    };
-    Plan best = pipelines({flow}, depths);
-    if (std::ranges::none_of(flow.values, &plan::Dataflow::Value::strip)) return best.groups;
-    for (const int depth : depths) {
-      Plan other = pipelines(split_at_strips(buffers, flow, depth), {depth});
-      if (other.groups.empty()) break;
-      if (best.groups.empty() || other.cycles() < best.cycles()) best = std::move(other);
-    }
-    return best.groups;
   }
 
   [[nodiscard]] bool stores(Span span, int field, bool next) const {
@@ -262,28 +232,24 @@ Plan choose_plan(const plan::Request& request, const plan::Machine& machine) {
   const bool many = request.problem.many_steps;
   std::string why;
   if (many && asked > 1) {
-    std::optional<Plan> plan = planner.with_spares(step, {asked}, false, why);
+    std::optional<Plan> plan = planner.with_spares(step, {asked}, why);
     if (!plan) throw ScheduleError(fmt::format("a depth of {} cannot be had: {}", asked, why));
     return std::move(*plan);
   }
   Plan best = planner.in_place();
-  const auto weigh = [&](Span span, const std::vector<int>& depths, const std::string& name,
-                         bool seams = false) {
-    std::optional<Plan> other = planner.with_spares(span, depths, seams, why);
+  const auto weigh = [&](Span span, const std::vector<int>& depths, const std::string& name) {
+    std::optional<Plan> other = planner.with_spares(span, depths, why);
     if (!other) return best.rejected.push_back(name + ": " + why);
     const bool wins = other->cycles() < kWorthwhile * best.cycles();
     if (wins) std::swap(best, *other);
-    best.rejected.push_back(plan::slower(!wins                      ? name
-                                         : seams                    ? "through a spare array"
+    best.rejected.push_back(plan::slower(!wins ? name
+
                                          : other->groups.size() > 1 ? "a kernel for each stage"
                                                                     : "one step in a pass",
                                          other->cycles(), best.cycles()));
   };
   if (asked != 1 && request.schedule.fuse != false && !request.problem.standalone) {
-    for (const Span span : planner.regular_spans(2)) weigh(span, {1}, "neighbouring stages in one kernel");
-    for (const Span span :
-         many ? std::vector<Span>() : planner.regular_spans(best.buffers.rotations.empty() ? 2 : 1))
-      weigh(span, {1}, "in place, with the seams between tiles saved", true);
+    for (const Span span : planner.regular_spans()) weigh(span, {1}, "neighbouring stages in one kernel");
   }
   if (many && asked == 0) weigh(step, {2, 3, 4, 5, 6, 8, 10, 12, 16}, "several steps in a pass");
   return best;

@@ -26,12 +26,19 @@ std::string value_table(const plan::Request& request, const plan::Buffers& buffe
       if (moves && sides.high.mode == BorderMode::constant) fill = {axis, 1};
     }
     const int result = value.result() ? arrays.argument(value.destination) : -1;
-    const int seams = value.seams >= 0 ? arrays.argument(value.seams) : -1;
+    const auto has_same_box = [&](const plan::Dataflow::Value& other) {
+      const plan::ArrayForm& own = buffers.slots[value.field].form;
+      const plan::ArrayForm& form = buffers.slots[other.field].form;
+      return other.strip && form.origin == own.origin &&
+             form.shape.sub(0, form.origin.size()) == own.shape.sub(0, own.origin.size());
+    };
+    const auto stash =
+        flow.is_stashed(number) ? std::ranges::find_if(flow.values, has_same_box) - flow.values.begin() : -1;
     const int queue = pipeline.queue_of[0][number];
     const int task = queue < 0 ? -1 : pipeline.queues[queue].task;
     table += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", value.input, value.direct,
                          value.previous, result, fill.first, fill.second,
-                         result < 0 ? -1 : like_arguments(buffers, slots, {{result}})[0], seams,
+                         result < 0 ? -1 : like_arguments(buffers, slots, {{result}})[0], stash,
                          pipeline.interleaved_with(number), value.component, task);
   }
   return table;
@@ -55,7 +62,7 @@ std::string queue_table(const plan::Request& request, const Pipeline& pipeline) 
 std::string interleaved_table(const Pipeline& pipeline) {
   std::string table;
   for (const Pipeline::Interleaved& array : pipeline.interleaved)
-    table += fmt::format("    {{{}, {}, {}, {}, {}}},\n", array.leader, array.components, array.lag,
+    table += fmt::format("    {{{}, {}, {}, {}, {}}},\n", array.values[0], array.components, array.lag,
                          array.slots, array.shared_place);
   return table;
 }
@@ -117,6 +124,7 @@ std::string tables(const plan::Request& request, const Pipeline& pipeline, const
                           {"margin", std::to_string(pipeline.margin)},
                           {"staged", std::to_string(pipeline.staged)},
                           {"unroll", std::to_string(pipeline.unroll)},
+                          {"stash_bytes", std::to_string(pipeline.stash_bytes)},
                           {"exchange_bytes", std::to_string(pipeline.exchange_bytes)},
                           {"packed", fmt::format("{}", pipeline.packed)},
                           {"unit_stride", fmt::format("{}", pipeline.unit_stride)},
@@ -147,15 +155,11 @@ void describe(const Pipeline& pipeline, KernelLaunch& launch) {
       fmt::format("{} lane{} by {} row{} for each thread, {} bytes of shared memory\ntiles of {} cells",
                   pipeline.lanes, pipeline.lanes == 1 ? "" : "s", pipeline.rows,
                   pipeline.rows == 1 ? "" : "s", pipeline.shared_bytes, fmt::join(tile, " by "));
-  if (!launch.parts.empty())
-    launch.description +=
-        flow.parts.size() == 1 && std::ranges::none_of(flow.values, &plan::Dataflow::Value::strip)
-            ? ", in the interior"
-            : ", at the faces";
   if (!pipeline.interleaved.empty()) launch.description += "\nwhole cells go through shared memory";
+  if (pipeline.stash_bytes > 0) launch.description += "\nthreads that meet a strip keep it on their stacks";
   std::map<int, std::pair<int, int>> planes;
   for (const Pipeline::Queue& queue : pipeline.queues) {
-    if (flow.values[queue.value].direct) continue;
+    if (flow.values[queue.value].direct || flow.is_stashed(queue.value)) continue;
     auto& [registers, ring] = planes[flow.values[queue.value].field];
     registers = std::max(registers, queue.planes);
     ring = std::max(ring, queue.ring);
@@ -187,24 +191,9 @@ codegen::Kernel print_pipeline(const plan::Request& request, const plan::Buffers
   KernelLaunch& launch = kernel.launch;
   codegen::Sources arrays(buffers, launch.slots);
   std::vector<codegen::Source> sources;
-  std::vector<int> widths;
-  for (const plan::Dataflow::Value& value : flow.values) {
-    sources.push_back({value.absent ? 0 : arrays.argument(value.field), value.field, value.component});
-    widths.push_back(
-        value.absent ? 0 : direct_width(request, buffers, value.field, flow.axis(kX), pipeline.pack));
-  }
-  for (const plan::Dataflow::Part& part : flow.parts) {
-    const Dims zeros = Dims::filled(flow.order.size(), 0);
-    analysis::Box& box =
-        launch.parts.emplace_back(analysis::Box{zeros, zeros, Dims::filled(zeros.size(), 1)});
-    for (int axis = 0; axis < zeros.size(); ++axis) box.high[axis] = flow.shape[axis];
-    for (int which = kZ; which <= kX; ++which) {
-      if (flow.axes.at(which) >= 0)
-        std::tie(box.low[flow.axis(which)], box.high[flow.axis(which)]) =
-            std::pair(part.low.at(which), part.high.at(which));
-    }
-  }
-  if (launch.parts.size() == 1 && launch.parts[0].cells() == flow.shape.product()) launch.parts.clear();
+  sources.reserve(flow.values.size());
+  for (const plan::Dataflow::Value& value : flow.values)
+    sources.push_back({arrays.argument(value.field), value.field, value.component});
 
   std::string points;
   for (const plan::Dataflow::Stage& stage : flow.stages) {
@@ -221,19 +210,18 @@ codegen::Kernel print_pipeline(const plan::Request& request, const plan::Buffers
   }
   launch.params = kernel.needs.params;
   launch.uses_step = kernel.needs.step;
+  launch.stack_bytes = pipeline.stash_bytes;
   describe(pipeline, launch);
   std::string body = tables(request, pipeline, launch.slots, arrays);
-  body +=
-      codegen::render("cuda/direct.in", {{"widths", listed(widths)},
-                                         {"like", listed(like_arguments(buffers, launch.slots, sources))}}) +
-      codegen::render("cuda/patches.in") + codegen::render("cuda/queues.in") +
-      codegen::render("cuda/interleaved.in", {{"arrays", interleaved_table(pipeline)}}) +
-      codegen::render("cuda/pipeline.in", {{"resident", std::to_string(pipeline.resident)},
-                                           {"parts", std::to_string(launch.parts.size())},
-                                           {"element", std::to_string(pipeline.element)},
-                                           {"may_halt", request.staged.regions.may_fail()},
-                                           {"linkage", codegen::linkage(request)},
-                                           {"entry", launch.entry}});
+  body += direct_text(request, buffers, launch, sources, pipeline.pack) + codegen::render("cuda/patches.in") +
+          codegen::render("cuda/queues.in") +
+          codegen::render("cuda/interleaved.in", {{"arrays", interleaved_table(pipeline)}}) +
+          codegen::render("cuda/pipeline.in", {{"resident", std::to_string(pipeline.resident)},
+
+                                               {"element", std::to_string(pipeline.element)},
+                                               {"may_halt", request.staged.regions.may_fail()},
+                                               {"linkage", codegen::linkage(request)},
+                                               {"entry", launch.entry}});
   kernel.text = kernel_head(request, launch, sources, points) + body;
   return kernel;
 }

@@ -14,36 +14,34 @@ using codegen::Source;
 
 std::string sweep_text(const plan::Request& request, const plan::Buffers& buffers, const plan::Sweep& sweep,
                        const std::vector<Source>& sources, const std::vector<int>& outputs,
-                       KernelLaunch& launch) {
+                       const std::vector<int>& homes, plan::Overlap overlap, KernelLaunch& launch) {
   std::vector<int> written;
   written.reserve(sources.size());
-  for (const Source& source : sources)
-    written.push_back(
-        std::ranges::any_of(outputs, [&](int output) { return sources[output].field == source.field; }) ? 1
-                                                                                                        : 0);
-  std::vector<int> widths;
-  widths.reserve(sources.size());
-  for (const Source& source : sources)
-    widths.push_back(direct_width(request, buffers, source.program_field,
-                                  static_cast<int>(sweep.order.back()), sweep.lanes));
+  for (const Source& source : sources) {
+    const auto is_it = [&](int output) { return output >= 0 && sources[output].field == source.field; };
+    written.push_back(std::ranges::any_of(outputs, is_it) || std::ranges::any_of(homes, is_it) ? 1 : 0);
+  }
+  const bool wide = std::ranges::any_of(sweep.stores, [&](const passes::Store& store) {
+    return size_of(request.options(store.field).type) > 4;
+  });
   const std::string memory =
       codegen::totals_text(request, sweep.stores, outputs) +
-      render("cuda/memory.in",
-             {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
-              {"direct",
-               render("cuda/direct.in", {{"widths", listed(widths)},
-                                         {"like", listed(like_arguments(buffers, launch.slots, sources))}})},
-              {"rows", std::to_string(sweep.rows)},
-              {"row_axis", std::to_string(sweep.row_axis)},
-              {"outputs", listed(outputs)},
-              {"fetch_first", fmt::format("{}", sweep.fetch_first)},
-              {"written", listed(written)},
-              {"like", listed(sweep.like)},
-              {"dense", fmt::format("{}", sweep.cells.dense())},
-              {"unit_stride", fmt::format("{}", sweep.unit_stride)},
-              {"placed", fmt::format("{}", sweep.placed)},
-              {"far_borders", fmt::format("{}", sweep.far_borders)},
-              {"outside_reads", fmt::format("{}", sweep.outside_reads)}});
+      render("cuda/memory.in", {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
+                                {"direct", direct_text(request, buffers, launch, sources, sweep.lanes)},
+                                {"homes", listed(homes)},
+                                {"word", std::string(wide ? "u64" : "u32")},
+                                {"in_place", sweep.seams.has_value()},
+                                {"rows", std::to_string(sweep.rows)},
+                                {"row_axis", std::to_string(sweep.row_axis)},
+                                {"outputs", listed(outputs)},
+                                {"fetch_first", fmt::format("{}", sweep.fetch_first)},
+                                {"written", listed(written)},
+                                {"like", listed(sweep.like)},
+                                {"dense", fmt::format("{}", sweep.cells.dense())},
+                                {"unit_stride", fmt::format("{}", sweep.unit_stride)},
+                                {"placed", fmt::format("{}", sweep.placed)},
+                                {"far_borders", fmt::format("{}", sweep.far_borders)},
+                                {"outside_reads", fmt::format("{}", sweep.outside_reads)}});
   if (sweep.folds) launch.scratch_bytes = 32 * sizeof(double);
   const auto entry = [&](const std::string& visit) {
     return memory + render("cuda/entry.in",
@@ -51,12 +49,19 @@ std::string sweep_text(const plan::Request& request, const plan::Buffers& buffer
                             {"entry", launch.entry},
                             {"may_halt", request.staged.regions.may_fail()},
                             {"periodic", request.staged.program.assignments[sweep.assignment].period > 1},
+                            {"leads", overlap.leads},
+                            {"follows", overlap.follows},
                             {"visit", visit}});
   };
   if (sweep.indexing == Indexing::automatic) {
     launch.description = fmt::format("{} lane{} by {} row{} for each thread, {}-bit offsets", sweep.lanes,
                                      sweep.lanes == 1 ? "" : "s", sweep.rows, sweep.rows == 1 ? "" : "s",
                                      sweep.wide_offsets ? 64 : 32);
+    if (sweep.seams) {
+      launch.description +=
+          fmt::format("\nin place, in tiles of {} cells", fmt::join(sweep.seams->tile, " by "));
+      return entry(tiles_text(*sweep.seams) + render("cuda/in_place.in"));
+    }
     return entry(render("cuda/sweep.in", {{"aligned_warps", sweep.aligned_warps}}));
   }
   const std::string scheme(sweep.cells.listed ? "list" : name_of(sweep.indexing));
@@ -74,8 +79,12 @@ std::string sweep_text(const plan::Request& request, const plan::Buffers& buffer
 }  // namespace
 
 codegen::Kernel print_sweep(const plan::Request& request, const plan::Buffers& buffers,
-                            const plan::Sweep& sweep, int number) {
-  codegen::Kernel kernel{{.entry = fmt::format("sc_{}{}", sweep.folds ? "fold" : "sweep", number),
+                            const plan::Sweep& sweep, plan::Overlap overlap, int number) {
+  codegen::Kernel kernel{{.entry = fmt::format("sc_{}{}",
+                                               sweep.folds   ? "fold"
+                                               : sweep.seams ? "in_place"
+                                                             : "sweep",
+                                               number),
                           .order = sweep.order,
                           .slots = sweep.slots,
                           .assignments = {sweep.assignment},
@@ -94,11 +103,18 @@ codegen::Kernel print_sweep(const plan::Request& request, const plan::Buffers& b
   outputs.reserve(sweep.stores.size());
   for (const passes::Store& store : sweep.stores)
     outputs.push_back(sources.find(buffers.destination[store.field], store.component));
+  std::vector<int> homes(outputs.size(), -1);
+  for (std::size_t i = 0; sweep.seams && i < homes.size(); ++i) {
+    const std::pair own(sweep.stores[i].field, sweep.stores[i].component);
+    if (std::ranges::count(sweep.seams->components, own) > 0) homes[i] = sources.find(own.first, own.second);
+  }
+  if (sweep.seams) place_tiles(sweep, kernel.launch);
+  kernel.launch.overlaps = overlap.follows;
   kernel.needs.folds = sweep.folds;
   kernel.launch.params = kernel.needs.params;
   kernel.launch.uses_step = kernel.needs.step;
   kernel.text = kernel_head(request, kernel.launch, sources.all(), point.text);
-  kernel.text += sweep_text(request, buffers, sweep, sources.all(), outputs, kernel.launch);
+  kernel.text += sweep_text(request, buffers, sweep, sources.all(), outputs, homes, overlap, kernel.launch);
   return kernel;
 }
 

@@ -37,8 +37,8 @@ void add_queues(Pipeline& pipeline) {
 }
 
 /// The turns until a new plane can be read. Other warps' rows arrive after the barrier that ends the turn.
-int wait_for(const Queue& queue, const plan::Triple& offset, int prefetch) {
-  return (queue.task < 0 ? prefetch : 0) + (offset[kY] != 0 ? 1 : 0);
+int wait_for(const Dataflow& flow, const Queue& queue, const plan::Triple& offset, int prefetch) {
+  return (queue.task < 0 && !flow.is_stashed(queue.value) ? prefetch : 0) + (offset[kY] != 0 ? 1 : 0);
 }
 
 /// Backwards: a task runs as late, and as far out, as its readers need.
@@ -60,7 +60,7 @@ void place_task(Pipeline& pipeline, int task, int prefetch) {
   }
   for (const auto& [value, offset] : stage.uses) {
     Queue& read = pipeline.queues[queue_of[value]];
-    read.lag = std::min(read.lag, own.lag - offset[kZ] - wait_for(read, offset, prefetch));
+    read.lag = std::min(read.lag, own.lag - offset[kZ] - wait_for(pipeline.flow, read, offset, prefetch));
     read.first_reader = task;
     for (int which = kZ; which <= kX; ++which) {
       read.reach_low.at(which) = std::max(read.reach_low.at(which), -offset.at(which));
@@ -80,7 +80,7 @@ void hasten(Pipeline& pipeline, const Pipeline::Task& task, int prefetch) {
   int lag = INT_MIN;
   for (const auto& [value, offset] : stage.uses) {
     const Queue& read = pipeline.queues[queue_of[value]];
-    lag = std::max(lag, read.lag + offset[kZ] + wait_for(read, offset, prefetch));
+    lag = std::max(lag, read.lag + offset[kZ] + wait_for(pipeline.flow, read, offset, prefetch));
   }
   for (const int output : stage.outputs) pipeline.queues[queue_of[output]].lag = lag;
 }

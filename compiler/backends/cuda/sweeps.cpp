@@ -38,6 +38,8 @@ struct SweepFacts {
   /// A loop of kernels that cannot fill the GPU. Each takes as long as one of its threads.
   bool small = false;
   bool rolled = false;
+  /// It reads strips that it lies mostly outside of.
+  bool strips = false;
   /// A rolled sum moves along the fastest axis from turn to turn.
   bool rolls_along_x = false;
 };
@@ -78,6 +80,7 @@ SweepFacts start_sweep(const Request& request, const Buffers& buffers, const pas
       add_bytes(read.field, share);
       facts.streams += share > kSmallShare ? 1 : 0;
     }
+    facts.strips = facts.strips || (share <= kSmallShare && request.is_strip(read.field));
     if (share <= kSmallShare) continue;
     reach.include(read.low);
     reach.include(read.high);
@@ -195,8 +198,11 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
   while (along_z && sweep.rows > std::max<std::int64_t>(facts.spread[sweep.row_axis] / 2, 1) &&
          facts.work.live * sweep.lanes * words * sweep.rows > 96)
     sweep.rows /= 2;
-  // Sums over boxes have so much to compute for each load that their loads would start late.
-  sweep.fetch_first = !facts.rolled && facts.work.loads > std::int64_t{25} * facts.streams;
+  // The terms of strips stay live through the rest, and their branches want more warps to hide behind.
+  while (facts.strips && sweep.rows > 1 && sweep.lanes * sweep.rows * words > 8) sweep.rows /= 2;
+  // Sums over boxes have so much to compute for each load that their loads would start late, as would those
+  // behind the branches of strips.
+  sweep.fetch_first = facts.strips || (!facts.rolled && facts.work.loads > std::int64_t{25} * facts.streams);
   // After a spill, the registers go to fewer cells.
   if (request.problem.missed_registers > 0 && request.schedule.lanes == 0) sweep.lanes = sweep.rows = 1;
   if (facts.small) sweep.rows = 1;
