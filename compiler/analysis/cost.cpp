@@ -30,6 +30,29 @@ int most_live(const std::vector<ir::NodeRef>& order) {
   return static_cast<int>(most) + kInHand;
 }
 
+/// What is computed from single elements, such as the results of reductions. All cells share it.
+std::unordered_set<const ir::Node*> scalar_values(const std::vector<ir::NodeRef>& order) {
+  std::unordered_set<const ir::Node*> varying;
+  std::unordered_set<const ir::Node*> scalars;
+  for (const ir::NodeRef& node : order) {
+    const auto any_in = [&](const auto& nodes) {
+      return std::ranges::any_of(node->args,
+                                 [&](const ir::NodeRef& arg) { return nodes.contains(arg.get()); });
+    };
+    const bool single = node->field && node->field->view &&
+                        std::ranges::all_of(node->field->view->axes, [](const ir::ArrayView::Axis& axis) {
+                          return axis.kind == ir::ArrayView::Axis::Kind::fixed;
+                        });
+    if ((node->field && !single) || node->array || node->local || node->op == ir::Op::index ||
+        any_in(varying)) {
+      varying.insert(node.get());
+    } else if (single || any_in(scalars)) {
+      scalars.insert(node.get());
+    }
+  }
+  return scalars;
+}
+
 }  // namespace
 
 std::int64_t instructions_of(const ir::Node& node) {
@@ -44,8 +67,12 @@ Work work_of(std::span<const ir::NodeRef> values) {
   using ir::Op;
   const std::vector<ir::NodeRef> order = ir::post_order(values);
   Work work{.live = most_live(order)};
+  const std::unordered_set<const ir::Node*> scalars = scalar_values(order);
   for (const ir::NodeRef& node : order) {
-    work.widest = std::max(work.widest, size_of(node->typed()));
+    if (scalars.contains(node.get())) continue;
+    // A constant counts through what is made of it.
+    if (scalars.empty() || !(node->number || node->param))
+      work.widest = std::max(work.widest, size_of(node->typed()));
     if (node->field) ++work.loads;
     if (node->op == Op::div || node->op == Op::sqrt) ++work.divisions;
     if (node->args.empty() || node->op == Op::neg) continue;

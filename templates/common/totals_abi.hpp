@@ -22,14 +22,14 @@ constexpr int exponent_above(int top) { return kBinBits * top - 2; }
 
 enum Special { kNan, kPlusInfinity, kMinusInfinity, kSpecials };
 
-// Threads add their results to tables of words, which start at 0. A float sum's has the limbs of each bin, then
-// a word for each top bin and each special value, which is not 0 if that was met. Other folds use one word.
-constexpr int kFirstTop = 2 * kBinCount - 2;
-constexpr int kFirstSpecial = kFirstTop + kBinCount;
-constexpr int kTableWords = 128;
+// Threads add their results to tables of words, which start at 0. A float sum's has the limbs of each bin, and then
+// a word for each special value, which is not 0 if that was met. What is added to a low limb is at least 1, so the
+// last that is not 0 is the top bin's. Other folds use one word.
+constexpr int kFirstSpecial = 2 * kBinCount;
+constexpr int kTableWords = 96;
 // A reduction has several tables, so that few threads meet in one. Behind them is room for its `Sum`.
 constexpr int kCpuTables = 8;
-constexpr int kGpuTables = 32;
+constexpr int kGpuTables = 64;
 constexpr int kSumWords = 2 + 2 * kMostBins;
 
 struct Sum {

@@ -94,7 +94,8 @@ SweepFacts start_sweep(const Request& request, const Buffers& buffers, const pas
   for (const int slot : slots) {
     if (request.field(buffers.slots[slot].field).decl->fold) continue;
     if (!request.is_off_grid(buffers.slots[slot].field)) sweep.array_slots.push_back(slot);
-    facts.element = std::max(facts.element, size_of(request.options(buffers.slots[slot].field).type));
+    if (request.field(buffers.slots[slot].field).decl->varies_along(static_cast<int>(sweep.order.back())))
+      facts.element = std::max(facts.element, size_of(request.options(buffers.slots[slot].field).type));
   }
   for (const ir::NodeRef& node : ir::post_order(values)) {
     const std::optional<RolledSum> rolled = plan::roll(*node);
@@ -189,6 +190,8 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
   const bool dense = rank == 2 && facts.work.loads > std::int64_t{32} * facts.streams && !facts.rolled;
   const bool along_z = rank > 2 && sweep.row_axis == rank - 3;
   sweep.rows = dense || (narrow && (heavy || !along_z)) ? 8 : heavy || along_z ? 4 : 2;
+  // A thread ends a reduction with no loads in flight, so it should take more cells first.
+  if (sweep.folds && facts.streams <= 2) sweep.rows = std::max(sweep.rows, 4);
   const std::int64_t instructions = facts.rolled ? 32 : facts.work.instructions + 12 * facts.work.divisions;
   while (sweep.rows > 1 &&
          (live * sweep.lanes * words * sweep.rows > 48 || instructions * sweep.lanes * sweep.rows > 1600)) {
