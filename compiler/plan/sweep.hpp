@@ -57,6 +57,8 @@ struct Sweep {
   bool aligned_warps = false;
   /// Whether a thread prefetches its new cells before it computes.
   bool fetch_first = false;
+  /// It is held to the registers with which a multiprocessor takes 1024 threads.
+  bool lean = false;
   /// For each of `slots`, the first that has the same shape, strides and origin.
   std::vector<int> like;
   /// If it works in place. A block then goes through its rows in turns.

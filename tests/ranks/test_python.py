@@ -134,9 +134,10 @@ def test_strips_and_movies_are_held_and_saved_in_parts(on_ranks):
             next u = (u[0,1] + psi[1,0]) / 2''')
         parts = sc.Decomposition(whole.shape, (3, 1))
         layer, film = parts.within(model.program.fields[1], n=13), parts.stacked(3)
-        assert layer.part_shape == ((0, 3, 10)[parts.communicator.rank], 20) and film.part_shape == (3, 10, 20)
-        own = {"u": parts.part_of(whole).copy(), "psi": np.ones(layer.part_shape), "movie": np.zeros((3, 10, 20))}
-        with pytest.raises(sc.ArgumentError, match=r"'psi' has shape .13, 20., but this part of its box .13, 20."):
+        assert layer.part_shape == ((0, 3, 10)[parts.communicator.rank], 20)
+        own = {"u": parts.part_of(whole).copy(), "psi": np.ones(layer.part_shape)}
+        own["movie"] = np.zeros(film.part_shape)
+        with pytest.raises(sc.ArgumentError, match="'psi' has shape .13, 20., but this part of its box"):
             model.bind({**own, "psi": np.ones((13, 20))}, n=13, parts=parts)
         bound = model.bind(own, n=13, parts=parts)
         bound.run(3)

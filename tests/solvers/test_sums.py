@@ -125,3 +125,15 @@ def test_conjugate_gradients_have_the_same_bits_everywhere(machine, interpreter,
     )
     assert wanted.new < 1e-9
     assert all(np.array_equal(value, vars(got)[name]) for name, value in vars(wanted).items())
+
+
+def test_conjugate_gradients_have_the_same_bits_on_any_threads():
+    b = rng.standard_normal((500, 500))
+    solutions = set()
+    for threads in (1, 3):
+        arrays = {"x": 0 * b, "r": b.copy(), "p": b.copy(), "q": 0 * b}
+        bound = sc.compile(CONJUGATE_GRADIENTS.format("f64"), threads=threads).bind(arrays)
+        bound.run(40)
+        assert f"threads: {threads}" in bound.explain(40)
+        solutions.add(arrays["x"].tobytes())
+    assert len(solutions) == 1

@@ -49,6 +49,7 @@ std::string sweep_text(const plan::Request& request, const plan::Buffers& buffer
                             {"entry", launch.entry},
                             {"may_halt", request.staged.regions.may_fail()},
                             {"periodic", request.staged.program.assignments[sweep.assignment].period > 1},
+                            {"lean", sweep.lean},
                             {"leads", overlap.leads},
                             {"follows", overlap.follows},
                             {"visit", visit}});

@@ -212,6 +212,10 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
   if (request.schedule.rows != 0) sweep.rows = request.schedule.rows;
   while (sweep.rows > 1 && sweep.rows > facts.counts[sweep.row_axis]) sweep.rows /= 2;
   if (rank == 1 || request.problem.any_size) sweep.rows = 1;
+  // A reduction takes a light 3D sweep just past 64 registers, which would cost a quarter of its warps.
+  sweep.lean = sweep.folds && along_z && !heavy && facts.streams == 1 && sweep.stores.size() <= 2 &&
+               instructions <= 16 && sweep.lanes * sweep.rows * words <= 16 &&
+               request.schedule.max_registers == 0;
 }
 
 Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
