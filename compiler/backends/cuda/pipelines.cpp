@@ -46,8 +46,12 @@ constexpr double kNarrowBytes = 1.3;
 /// A thread that takes two packs of a row uses half of each sector in a load.
 constexpr double kSplitRowCost = 1.2;
 
-/// What a turn near a rare patch takes beyond one that is not.
+/// What a turn near a rare patch takes beyond one that is not, and what one near a stashed strip does: its
+/// branches leave a warp no independent work.
 constexpr double kPatchCost = 1;
+constexpr double kStashCost = 2.5;
+
+constexpr int kMostStashBytes = 1024;
 
 struct Shape {
   int lanes;
@@ -120,6 +124,9 @@ class PipelineModel {
       return fmt::format("a block would need {} bytes of shared memory, and the GPU has {}",
                          pipeline.shared_bytes, machine_.shared_bytes);
     }
+    // A stash must stay in the first cache.
+    if (pipeline.stash_bytes > kMostStashBytes && request_.schedule.depth <= 1)
+      return "a thread would stash too many values of strips";
     const int needed = registers(pipeline) + request_.problem.missed_registers;
     const int asked = request_.schedule.max_registers;
     const int threads = shape.warps * kWarp;
@@ -179,10 +186,11 @@ class PipelineModel {
     // Loads from rings and from memory cost the same for 4 bytes as for 16.
     const double narrow = flow_.has_y() ? kNarrowBytes / (pipeline.lanes * element_) : 0;
     const double share = (flow_.has_y() ? 0.7 : 0.8) + waiting + narrow;
-    return {
-        overlapped(work, memory) * share * (1 + kPatchCost * patch_share(pipeline)) * cells / machine_.cores +
-            machine_.launch_cycles / pipeline.depth,
-        bytes, instructions, work > memory ? "arithmetic" : machine_.memory().name};
+    return {overlapped(work, memory) * share *
+                    (1 + (pipeline.stash_bytes > 0 ? kStashCost : kPatchCost) * patch_share(pipeline)) *
+                    cells / machine_.cores +
+                machine_.launch_cycles / pipeline.depth,
+            bytes, instructions, work > memory ? "arithmetic" : machine_.memory().name};
   }
 
   /// What a warp takes for one turn, on average.
@@ -380,9 +388,8 @@ class PipelineModel {
     pipeline.tile[kZ] = chosen;
   }
 
-  /// The share of the turns that meet a rare patch. With `whole`, that of the turns of the tile with the
-  /// most.
-  [[nodiscard]] double patch_share(const Pipeline& pipeline, bool whole = false) const {
+  /// The share of the turns that meet a rare patch.
+  [[nodiscard]] double patch_share(const Pipeline& pipeline) const {
     std::vector<analysis::Box> boxes;
     double total = 0;
     for (const Dataflow::Stage& stage : flow_.stages) {
@@ -390,13 +397,11 @@ class PipelineModel {
       if (!stage.rare || box.empty() || std::ranges::count(boxes, box) > 0) continue;
       boxes.push_back(box);
       double share = 1;
-      for (int which = kZ; which <= (whole ? kZ : kX); ++which) {
+      for (int which = kZ; which <= kX; ++which) {
         if (flow_.axes.at(which) < 0) continue;
         const std::int64_t cells =
             box.count(flow_.axis(which)) + (which == kZ ? -pipeline.first_lag : pipeline.tile.at(which));
-        share *= std::min(static_cast<double>(cells) /
-                              static_cast<double>(whole ? pipeline.tile[kZ] : flow_.extent.at(which)),
-                          1.0);
+        share *= std::min(static_cast<double>(cells) / static_cast<double>(flow_.extent.at(which)), 1.0);
       }
       total += share;
     }
@@ -412,8 +417,8 @@ class PipelineModel {
         flow_.has_y()
             ? static_cast<double>(ceil_div(pipeline.tiles(), at_once))
             : std::max(static_cast<double>(pipeline.tiles()) / static_cast<double>(at_once), 0.5) + 0.5;
-    // Tiles with patches take longer, and one of them may be among the last.
-    return (waves + kPatchCost * patch_share(pipeline, true) / 2) *
+    // Tiles with stashes take longer, and one of them may be among the last.
+    return (waves + (pipeline.stash_bytes > 0 ? kStashCost / 2 : 0)) *
            static_cast<double>(pipeline.tile[kZ] + (flow_.axes[kZ] < 0 ? 0 : pipeline.lead_in + 3));
   }
 

@@ -46,6 +46,11 @@ bool fit_seams(const plan::Request& request, const plan::Machine& machine, const
         seams.width[seams.width.size() - 1] = std::max(reach.low[axis], reach.high[axis]) + 1;
     }
   }
+  // A turn's rows are stored once the next has loaded, so no read may go back further.
+  constexpr std::int64_t kMostRows = 4;
+  if (request.schedule.rows == 0)
+    sweep.rows = static_cast<int>(std::min(
+        {std::max<std::int64_t>(seams.width[sweep.row_axis], 2), kMostRows, counts[sweep.row_axis]}));
   if (seams.width[sweep.row_axis] > sweep.rows) return false;
   seams.width[x] = plan::round_up(seams.width[x], std::max(kSector / 4, sweep.lanes));
   const bool has_y = sweep.row_axis < x - 1 && seams.width[x - 1] > 0;
@@ -112,11 +117,6 @@ void avoid_copies(const plan::Request& request, const plan::Machine& machine, pl
           cover(reach, reach_of(read, analysis::Margin::none(sweep.order.size())));
       }
     }
-    sweep.rows =
-        std::max(sweep.rows, request.schedule.rows == 0 && sweep.stores.size() == 1 &&
-                                     sweep.cells.box.count(static_cast<int>(sweep.order[sweep.row_axis])) >= 4
-                                 ? 4
-                                 : 1);
     if (fields.empty() || !fit_seams(request, machine, reach, sweep, seams)) continue;
     double copies = 0;
     for (const int field : fields) copies += copy_cycles(request, machine, plan.buffers.slots[field]);
@@ -132,9 +132,8 @@ void avoid_copies(const plan::Request& request, const plan::Machine& machine, pl
 }
 
 std::string tiles_text(const plan::Seams& seams) {
-  return codegen::render("cuda/tiles.in", {{"tile", codegen::listed(seams.tile)},
-                                           {"width", codegen::listed(seams.width)},
-                                           {"lanes", std::to_string(seams.lanes)}});
+  return codegen::render("cuda/tiles.in",
+                         {{"tile", codegen::listed(seams.tile)}, {"width", codegen::listed(seams.width)}});
 }
 
 void place_tiles(const plan::Sweep& sweep, KernelLaunch& launch) {
@@ -159,6 +158,7 @@ codegen::Kernel print_seams(const plan::Request& request, const plan::Buffers& b
       {.entry = fmt::format("sc_seams{}", number),
        .order = seams.order,
        .assignments = {seams.assignment},
+       .lanes = seams.lanes,
        .geometry = {{across, kThreads / across}, {plan::ceil_div(box.cells() / row, kThreads / across)}},
        .kind = "seams",
        .description = "the cells that tiles share are copied home"}};

@@ -202,7 +202,7 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
          facts.work.live * sweep.lanes * words * sweep.rows > 96)
     sweep.rows /= 2;
   // The terms of strips stay live through the rest, and their branches want more warps to hide behind.
-  while (facts.strips && sweep.rows > 1 && sweep.lanes * sweep.rows * words > 8) sweep.rows /= 2;
+  while (facts.strips && sweep.rows > 1 && (sweep.lanes + 1) * sweep.rows * words > 10) sweep.rows /= 2;
   // Sums over boxes have so much to compute for each load that their loads would start late, as would those
   // behind the branches of strips.
   sweep.fetch_first = facts.strips || (!facts.rolled && facts.work.loads > std::int64_t{25} * facts.streams);
@@ -232,6 +232,11 @@ Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
                            : shares_rows && (facts.small || facts.spread[rank - 2] > 2) ? 32
                            : shares_rows                                                ? 64
                                                                                         : 128);
+  // A warp pays for a strip if any of its threads meets one, so it should span few cells of a short row.
+  constexpr std::int64_t kShortRow = 8 * kWarp;
+  const std::int64_t line = std::clamp(128 / (sweep.lanes * facts.element), 1, kWarp);
+  if (facts.strips && !sweep.folds && shares_rows && threads.x < kShortRow)
+    return {line, fit(threads.y, kThreads / 2 / line)};
   // A short row is taken whole, if blocks of that width would leave many threads idle.
   if (!sweep.folds && threads.x > kWarp && threads.x <= kThreads / 2 &&
       4 * plan::round_up(threads.x, block.x) > 5 * threads.x)
