@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "plan/problem.hpp"
@@ -53,8 +54,11 @@ struct Wavefront {
   Dims order;
   std::vector<Loop> loops;
   std::vector<Nest> nests;
-  /// The planes in the ring of each field and component that has one.
+  /// The planes in the ring of each slot and component that has one.
   std::map<std::pair<int, int>, int> rings;
+  /// The fields whose next values go through rings back to their own arrays. Their spares hold only the rims
+  /// of the tiles.
+  std::set<int> written_back;
   int lanes = 1;
   /// It is a sweep over a list, and has no tiles.
   bool listed = false;

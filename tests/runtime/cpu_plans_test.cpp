@@ -99,3 +99,15 @@ TEST_CASE("a region that skips rows keeps its last row between the borders") {
   checked_plan(cpu_machine(), "field u, v: f32[2D]\nboundary u: edge\nover [::3, :] { v = u[0,1] + u[0,-1] }",
                {{"u", random_array(shape, 1)}, {"v", random_array(shape, 2)}}, 1);
 }
+
+TEST_CASE("a single step is written back in place") {
+  Machine machine = with_small_caches();
+  const auto [text, shape] = GENERATE(table<std::string, sc::Dims>({
+      {"field u: f32[2D]\nnext u = u + 0.1 * laplacian(u, order=4)", {30, 2500}},
+      {"field u: f32[2D]\nboundary u: wrap\nnext u = u[2,-1] + u[-1,3] / u[0,1]", {30, 2500}},
+      {"field u: f32[3D]\nboundary u: reflect, wrap, edge\nnext u = u[2,-1,0] + u[0,1,1]", {11, 24, 300}},
+  }));
+  CHECK_THAT(
+      checked_plan(machine, text, {{"u", random_array(shape, 1)}}, 3, GENERATE("", "chunk=5,tile_x=1000")),
+      says("only the tiles' rims pass through a spare array"));
+}

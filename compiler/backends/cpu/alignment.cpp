@@ -100,7 +100,7 @@ std::optional<int> phase_of(const plan::Request& request, const plan::Buffers& b
     return std::nullopt;
   // A ring's rows are aligned as those of the array that its nest writes.
   const plan::Slot& written = buffers.slots[buffers.destination[leader->field]];
-  const bool in_ring = wavefront.rings.contains({slot.field, row.component});
+  const bool in_ring = wavefront.rings.contains({row.slot, row.component});
   const std::int64_t cells = kLineBytes / bytes;
   std::int64_t phase = in_ring ? 0
                                : component_offset(request, slot, row.component) -

@@ -15,7 +15,8 @@ inline bool has_products(const ir::Program& program) {
 
 /// The loops and rings of some nests, with their vectors, but no tiles yet.
 plan::Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
-                           const plan::Buffers& buffers, std::span<const plan::Nest> nests, bool skewed);
+                           const plan::Buffers& buffers, std::span<const plan::Nest> nests, bool skewed,
+                           const std::set<int>& written_back = {});
 
 /// The cells that a stage computes in a step, on average.
 double cells_of(const plan::Request& request, const passes::Stage& stage);

@@ -222,7 +222,7 @@ double cells_of(const plan::Request& request, const passes::Stage& stage) {
 }
 
 Wavefront make_loops(const plan::Request& request, const plan::Machine& machine, const plan::Buffers& buffers,
-                     std::span<const plan::Nest> nests, bool skewed) {
+                     std::span<const plan::Nest> nests, bool skewed, const std::set<int>& written_back) {
   const int rank = nests[0].whole.rank;
   const Dims zeros = Dims::filled(rank, 0);
   Wavefront wavefront{.order = loop_order(request, rank),
@@ -249,6 +249,11 @@ Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
       wavefront.folds = wavefront.folds || fold;
       wavefront.products = wavefront.products || fold == Fold::product;
     }
+  }
+  wavefront.written_back = written_back;
+  for (const passes::Store& store : wavefront.loops.back().stores) {
+    if (written_back.contains(store.field))
+      wavefront.rings[{buffers.destination[store.field], store.component}] = 1;
   }
   wavefront.lanes = INT32_MAX;
   for (Wavefront::Loop& loop : wavefront.loops) {

@@ -72,6 +72,7 @@ class GroupPlanner {
       }
       first = stop;
     }
+    for (Group& group : plan_.groups) try_writing_back(group);
     if (request_.problem.many_steps && request_.schedule.depth != 1 && !nests_.empty()) try_several_steps();
     return std::move(plan_);
   }
@@ -122,6 +123,58 @@ class GroupPlanner {
     if (request_.schedule.depth == 1) return apart;
     Group fused = tiled(nests, loops_of(nests, true), 1);
     return fused.estimate.cycles < kWorthwhile * cycles_of(apart) ? std::vector{std::move(fused)} : apart;
+  }
+
+  /// The fields that a sweep leaves in their spares, although nothing after it wants their old values.
+  [[nodiscard]] std::set<int> dying_in(const Nest& nest) const {
+    std::set<int> fields;
+    for (const passes::Store& store : nest.whole.stores) {
+      const int spare = plan_.buffers.destination[store.field];
+      const auto stands_in_way = [&](const Nest& other) {
+        const passes::Stage& stage = other.whole;
+        const auto misses = [&](const analysis::Read& read) {
+          return read.field == store.field && (other.last > nest.last || read.pending());
+        };
+        const auto writes_next = [&](const passes::Store& own) {
+          return own.field == store.field && (own.next || other.last > nest.last);
+        };
+        return std::ranges::any_of(stage.reads, misses) ||
+               std::ranges::count(stage.touches, store.field, &analysis::Touch::field) > 0 ||
+               (other.last != nest.last && std::ranges::any_of(stage.stores, writes_next));
+      };
+      if (spare != store.field && !request_.is_off_grid(store.field) &&
+          std::ranges::none_of(nests_, stands_in_way))
+        fields.insert(store.field);
+    }
+    return fields;
+  }
+
+  /// After a single step, a spare's values must be copied home. A sweep may do that as it goes.
+  void try_writing_back(Group& group) {
+    const auto nest = std::ranges::find(nests_, group.last, &Nest::last);
+    if (request_.problem.many_steps || nest->first != group.first || nest->whole.rank == 1 ||
+        !obstacle(*nest).empty() || !request_.problem.cells[nest->whole.assignment].dense() ||
+        request_.staged.regions.may_fail())
+      return;
+    const std::set<int> fields = dying_in(*nest);
+    if (fields.empty()) return;
+    const Nests own(nest, 1);
+    Wavefront wavefront = make_loops(request_, machine_, plan_.buffers, own, false, fields);
+    skew(request_, plan_.buffers, own, wavefront);
+    double bytes = 0;
+    for (auto& [ring, planes] : wavefront.rings) {
+      const int field = plan_.buffers.slots[ring.first].field;
+      if (!fields.contains(field)) continue;
+      planes = static_cast<int>(wavefront.step_lag[wavefront.z()]) + 1;
+      bytes += 2 * cells_of(request_, nest->whole) * size_of(request_.options(field).type) / machine_.cores;
+    }
+    const auto level = std::find_if(machine_.levels.begin() + 1, machine_.levels.end() - 1,
+                                    [&](const plan::Machine::Level& each) { return bytes <= each.bytes; });
+    Group other = tiled(own, std::move(wavefront), 1);
+    if (other.estimate.cycles >= group.estimate.cycles + bytes / level->bytes_per_cycle) return;
+    group = std::move(other);
+    std::erase_if(plan_.buffers.rotations,
+                  [&](const plan::Rotation& rotation) { return fields.contains(rotation.slots[0]); });
   }
 
   /// Whether a stage runs before or after a pass, for all its steps.

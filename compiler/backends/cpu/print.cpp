@@ -50,6 +50,11 @@ class WavefrontPrinter {
 
   codegen::Kernel print() {
     for (const Wavefront::Loop& loop : wavefront_.loops) add_loop(loop);
+    for (const codegen::Source& source : sources_.all()) {
+      const bool goes_home =
+          wavefront_.written_back.contains(source.program_field) && ring_planes(source) > 0;
+      homes_.push_back(goes_home ? sources_.argument(source.program_field) : -1);
+    }
     KernelLaunch& launch = kernel_.launch;
     kernel_.needs.folds = wavefront_.folds;
     launch.params = kernel_.needs.params;
@@ -118,10 +123,9 @@ class WavefrontPrinter {
     const FieldOptions& options = request_.options(source.program_field);
     const int y = wavefront_.y();
     std::int64_t distance = (offset[y] - sheets_[sheet].offset[y]) * wavefront_.pitch;
-    if (!wavefront_.rings.contains({source.program_field, source.component})) {
+    if (ring_planes(source) == 0) {
       for (sheet = static_cast<std::int64_t>(first_sheet);
-           source_of(sheet).field != source.field ||
-           wavefront_.rings.contains({source.program_field, source_of(sheet).component});)
+           source_of(sheet).field != source.field || ring_planes(source_of(sheet)) > 0;)
         ++sheet;
       const Dims& strides = buffers_.slots[kernel_.launch.slots[source.field]].form.strides;
       const Dims own = unravel(source.component, options.components);
@@ -166,6 +170,11 @@ class WavefrontPrinter {
     }
   }
 
+  [[nodiscard]] int ring_planes(const codegen::Source& source) const {
+    const auto ring = wavefront_.rings.find({kernel_.launch.slots[source.field], source.component});
+    return ring == wavefront_.rings.end() ? 0 : ring->second;
+  }
+
   [[nodiscard]] bool has_many_sheets() const { return most_sheets_ > 32; }
   [[nodiscard]] std::int64_t chunk() const {
     return std::max(2 * wavefront_.lanes, has_many_sheets() ? 64 : 256);
@@ -200,8 +209,8 @@ class WavefrontPrinter {
     std::vector<std::string> entries;
     for (std::size_t i = 0; i < leads.size(); ++i) {
       const codegen::Source& source = sources_.all()[i];
-      const bool fetched = leads[i] && !request_.is_off_grid(source.program_field) &&
-                           !wavefront_.rings.contains({source.program_field, source.component});
+      const bool fetched =
+          leads[i] && !request_.is_off_grid(source.program_field) && ring_planes(source) == 0;
       entries.push_back(fetched ? std::to_string(*leads[i]) : "kNever");
     }
     return listed(entries);
@@ -265,8 +274,7 @@ class WavefrontPrinter {
           sources_.argument(wavefront_.depth > 1 ? buffers_.holder(launch.slots[i], 1) : launch.slots[i]));
     std::vector<std::string> rings;
     for (const codegen::Source& source : sources_.all()) {
-      const auto ring = wavefront_.rings.find({source.program_field, source.component});
-      const int planes = ring == wavefront_.rings.end() ? 0 : ring->second;
+      const int planes = ring_planes(source);
       rings.push_back(fmt::format("{{{}, {}}}", planes, ring_bytes_));
       ring_bytes_ += std::int64_t{planes} * size_of(request_.options(source.program_field).type);
     }
@@ -343,17 +351,22 @@ class WavefrontPrinter {
   }
 
   [[nodiscard]] std::string traversal() const {
-    return render("cpu/tiles.in", {{"skewed", wavefront_.skewed()},
-                                   {"listed", wavefront_.listed},
-                                   {"cells", takes_cells()},
-                                   {"step_lag", listed(wavefront_.step_lag)},
-                                   {"step_rise", listed(wavefront_.step_rise)},
-                                   {"wraps", listed(wavefront_.wraps)},
-                                   {"seam_margin", listed(wavefront_.seam_margin)},
-                                   {"prefetches", wavefront_.prefetches},
-                                   {"fetches", wavefront_.fetches_fronts},
-                                   {"linkage", codegen::linkage(request_)},
-                                   {"entry", kernel_.launch.entry}});
+    const bool writes_back = !wavefront_.written_back.empty();
+    return render(
+        "cpu/tiles.in",
+        {{"skewed", wavefront_.skewed()},
+         {"listed", wavefront_.listed},
+         {"writes_back", writes_back},
+         {"write_back", writes_back ? render("cpu/write_back.in", {{"homes", listed(homes_)}}) : ""},
+         {"cells", takes_cells()},
+         {"step_lag", listed(wavefront_.step_lag)},
+         {"step_rise", listed(wavefront_.step_rise)},
+         {"wraps", listed(wavefront_.wraps)},
+         {"seam_margin", listed(wavefront_.seam_margin)},
+         {"prefetches", wavefront_.prefetches},
+         {"fetches", wavefront_.fetches_fronts},
+         {"linkage", codegen::linkage(request_)},
+         {"entry", kernel_.launch.entry}});
   }
 
   void describe() {
@@ -373,10 +386,14 @@ class WavefrontPrinter {
       launch.description += fmt::format(", in fronts of {}", wavefront_.tile[0]);
     if (wavefront_.depth > 1)
       launch.description += fmt::format("; a step trails the last by {}", to_string(wavefront_.step_lag));
+    if (!wavefront_.written_back.empty())
+      launch.description += "\nin place: only the tiles' rims pass through a spare array";
     if (wavefront_.fetches_fronts) launch.description += "\neach front fetches the next one's planes";
     std::map<int, int> planes;
-    for (const auto& [source, count] : wavefront_.rings)
-      planes[source.first] = std::max(planes[source.first], count);
+    for (const auto& [source, count] : wavefront_.rings) {
+      int& most = planes[buffers_.slots[source.first].field];
+      most = std::max(most, count);
+    }
     for (const auto& [field, count] : planes)
       launch.kept.emplace_back(
           field, fmt::format("a ring of {} {}{}", count, rank > 2 ? "plane" : "row", count == 1 ? "" : "s"));
@@ -402,6 +419,7 @@ class WavefrontPrinter {
   /// What all the loops write, and to which sources.
   std::vector<passes::Store> stores_;
   std::vector<int> outputs_;
+  std::vector<std::int64_t> homes_;
   std::size_t most_sheets_ = 1;
   std::int64_t ring_bytes_ = 0;
 };

@@ -238,8 +238,12 @@ class TileModel {
     for (const passes::Store& store : loop.stores) {
       if (!is_stored(store)) continue;
       nest.plane_bytes += bytes_of(store.field) * (loop.in_place ? 1 : 2);
+      if (wavefront_.written_back.contains(store.field)) {
+        cost.cycles += 2 * bytes_of(store.field) / machine_.levels[1].bytes_per_cycle;
+        cost.sheets += kCallCycles / kCallCyclesPerSheet;
+      }
       element_ = std::max(element_, bytes_of(store.field));
-      if (const auto ring = wavefront_.rings.find({store.field, store.component});
+      if (const auto ring = wavefront_.rings.find({buffers_.destination[store.field], store.component});
           ring != wavefront_.rings.end())
         nest.ring_bytes += bytes_of(store.field) * ring->second;
     }
@@ -277,7 +281,9 @@ class TileModel {
       if (!is_stored(store)) continue;
       const bool read = reads.contains({buffers_.destination[store.field], store.component});
       cost.touched_bytes += read ? 0 : bytes_of(store.field);
-      cost.array_bytes += bytes_of(store.field) * (read || wavefront_.streaming ? 1 : 2);
+      cost.array_bytes +=
+          bytes_of(store.field) *
+          (read || wavefront_.streaming || wavefront_.written_back.contains(store.field) ? 1 : 2);
     }
     cost.held_bytes = cost.touched_bytes + cost.halo_bytes + cost.ring_bytes;
     return cost;
@@ -293,7 +299,9 @@ class TileModel {
               {buffers_.holder(buffers_.slot_of(read.field, read.version), level), read.component}, false);
         for (const passes::Store& store : nest.whole.stores) {
           if (const int slot = buffers_.destination[store.field]; slot >= 0 && is_stored(store))
-            written[{buffers_.holder(slot, level), store.component}] = true;
+            written[{
+                wavefront_.written_back.contains(store.field) ? store.field : buffers_.holder(slot, level),
+                store.component}] = true;
         }
       }
     }
@@ -441,7 +449,8 @@ std::vector<std::int64_t> even_sizes(std::int64_t length, std::int64_t least, st
 }
 
 /// Sets the rings' planes for the tile, and returns their bytes for one thread.
-std::int64_t fit_rings(const plan::Request& request, const Dims& most_lag, Wavefront& wavefront) {
+std::int64_t fit_rings(const plan::Request& request, const plan::Buffers& buffers, const Dims& most_lag,
+                       Wavefront& wavefront) {
   if (wavefront.rings.empty()) return 0;
   analysis::Margin need = analysis::Margin::none(wavefront.order.size());
   std::int64_t rows = 1;
@@ -465,14 +474,15 @@ std::int64_t fit_rings(const plan::Request& request, const Dims& most_lag, Wavef
   wavefront.plane = (ceil_div(wavefront.pitch * height + 16 + wavefront.lanes, 64) | 1) * 64;
   std::int64_t bytes = 0;
   for (const auto& [source, planes] : wavefront.rings)
-    bytes += std::int64_t{planes} * size_of(request.options(source.first).type);
+    bytes += std::int64_t{planes} * size_of(request.options(buffers.slots[source.first].field).type);
   return bytes * wavefront.plane * wavefront.depth;
 }
 
 /// A store to a line that was just read costs no further read, so only fresh outputs stream.
 void choose_streaming(const plan::Request& request, const TileModel& model, Wavefront& wavefront) {
   const Wavefront::Loop& loop = wavefront.loops.back();
-  wavefront.may_stream = !wavefront.skewed() && !wavefront.listed && !loop.in_place;
+  wavefront.may_stream =
+      !wavefront.skewed() && !wavefront.listed && !loop.in_place && wavefront.written_back.empty();
   const bool whole_lines = wavefront.lanes * model.element() >= kLineBytes || loop.stores.size() <= 2;
   wavefront.streaming =
       wavefront.may_stream &&
@@ -528,7 +538,7 @@ plan::Estimate choose_tiles(const plan::Request& request, const plan::Machine& m
   for (const std::int64_t x : widths) {
     for (const std::int64_t y : heights) {
       wavefront.tile = {1, y, x};
-      if (fit_rings(request, model.most_lag, wavefront) > kMostRingBytes) continue;
+      if (fit_rings(request, buffers, model.most_lag, wavefront) > kMostRingBytes) continue;
       for (const std::int64_t front : fronts) {
         for (const std::int64_t slabs : slab_counts) {
           for (const bool fetches : {false, true}) {
@@ -545,7 +555,7 @@ plan::Estimate choose_tiles(const plan::Request& request, const plan::Machine& m
     best.cycles *=
         static_cast<double>(threads) / static_cast<double>(std::min<std::int64_t>(threads, machine.cores));
   wavefront.tile = {chosen.front, chosen.y, chosen.x};
-  fit_rings(request, model.most_lag, wavefront);
+  fit_rings(request, buffers, model.most_lag, wavefront);
   // Only a sweep that waits for memory gains by it. Elsewhere the prefetches take the place of loads.
   wavefront.prefetches = !wavefront.skewed() && best.limit == machine.memory().name;
   wavefront.fetches_fronts = chosen.fetches;
