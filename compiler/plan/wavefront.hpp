@@ -36,6 +36,8 @@ struct Wavefront {
     /// It tests its loads of strips against their ends. Otherwise they go through buffers, as any border
     /// does.
     bool bounds_strips = false;
+    /// It touches some interleaved slot.
+    bool interleaves = false;
     /// It takes a few cells from each long row of some array, as a wall or a strip across x does.
     bool thin = false;
     /// It takes the cells of its list one at a time.
@@ -59,6 +61,8 @@ struct Wavefront {
   /// The fields whose next values go through rings back to their own arrays. Their spares hold only the rims
   /// of the tiles.
   std::set<int> written_back;
+  /// The slots whose components lie side by side, and are sorted in registers.
+  std::set<int> interleaved;
   int lanes = 1;
   /// It is a sweep over a list, and has no tiles.
   bool listed = false;

@@ -103,11 +103,25 @@ TEST_CASE("a region that skips rows keeps its last row between the borders") {
 TEST_CASE("a single step is written back in place") {
   Machine machine = with_small_caches();
   const auto [text, shape] = GENERATE(table<std::string, sc::Dims>({
-      {"field u: f32[2D]\nnext u = u + 0.1 * laplacian(u, order=4)", {30, 2500}},
-      {"field u: f32[2D]\nboundary u: wrap\nnext u = u[2,-1] + u[-1,3] / u[0,1]", {30, 2500}},
+      {"field u: f32[2D]\nnext u = u + 0.1 * laplacian(u, order=4)", {64, 2100}},
+      {"field u: f32[2D]\nboundary u: wrap\nnext u = u[2,-1] + u[-1,3] / u[0,1]", {64, 2100}},
       {"field u: f32[3D]\nboundary u: reflect, wrap, edge\nnext u = u[2,-1,0] + u[0,1,1]", {11, 24, 300}},
   }));
   CHECK_THAT(
-      checked_plan(machine, text, {{"u", random_array(shape, 1)}}, 3, GENERATE("", "chunk=5,tile_x=1000")),
+      checked_plan(machine, text, {{"u", random_array(shape, 1)}}, 3, GENERATE("", "chunk=32,tile_x=1000")),
       says("only the tiles' rims pass through a spare array"));
+}
+
+TEST_CASE("components that lie side by side are sorted in registers") {
+  const auto [count, border, statement] = GENERATE(table<int, const char*, const char*>({
+      {3, "constant(2)", "v(c) = u[1,2](c) + u[-1,-1]((c + 1) % 3)"},
+      {4, "reflect", "v(c) += u[0,1](3 - c)"},
+      {9, "wrap", "next u(c) = u[c % 3 - 1, c // 3 - 1](c) / 2 + v(0)"},
+  }));
+  const std::string text = fmt::format(
+      "field u({0}), v({0}): f32[2D]\nboundary u: {1}\nfor c in 0..{0} {{ {2} }}", count, border, statement);
+  const sc::Dims shape{7, 133, count};
+  CHECK_THAT(checked_plan(cpu_machine(), text, {{"u", random_array(shape, 1)}, {"v", random_array(shape, 2)}},
+                          3, GENERATE("streaming=on", "depth=2")),
+             says("components sorted in registers"));
 }

@@ -125,7 +125,7 @@ void choose_alignment(const plan::Request& request, const plan::Machine& machine
     Wavefront::Loop& loop = wavefront.loops[number];
     const passes::Stage& stage = request.staged.stages[loop.stage];
     const plan::CellsForm& cells = request.problem.cells[stage.assignment];
-    if (cells.listed || !may_overread(request, buffers, wavefront, loop)) continue;
+    if (cells.listed || loop.interleaves || !may_overread(request, buffers, wavefront, loop)) continue;
     const std::int64_t width = cells.box.count(static_cast<int>(wavefront.order.back())) * loop.step;
     const std::vector<ir::NodeRef> values = stage.values();
     // Zen takes such a load in halves, of which only one straddles.

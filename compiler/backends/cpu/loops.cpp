@@ -15,6 +15,8 @@ using plan::Wavefront;
 constexpr std::int64_t kLongestMaskedStep = 8;
 
 constexpr double kMinorShare = 0.2;
+/// Sorting a cell's components takes the square of their number.
+constexpr std::int64_t kMostInterleaved = 32;
 
 constexpr std::size_t kPointerRegisters = 11;
 constexpr std::int64_t kCellsWorthOwnCode = 1 << 20;
@@ -89,10 +91,11 @@ Shape choose_shape(const plan::Request& request, const plan::Machine& machine, c
     shape.lanes = native / element;
 
   if (loop.bounds_strips) shape.rows = 1;
+  if (loop.interleaves) shape.lanes = std::min(shape.lanes, std::max(native / element, 1));
 
   if (request.schedule.lanes != 0) shape.lanes = request.schedule.lanes;
   if (request.schedule.rows != 0) shape.rows = request.schedule.rows;
-  if (wavefront.y() < 0 || !cells.dense() || wavefront.products) shape.rows = 1;
+  if (wavefront.y() < 0 || !cells.dense() || wavefront.products || loop.interleaves) shape.rows = 1;
   return shape;
 }
 
@@ -185,6 +188,33 @@ bool gains_by_fixed_strides(const plan::Request& request, const plan::Buffers& b
          !is_rolled(stage.values());
 }
 
+/// The slots with their components last that all the loops can take as whole cells.
+std::set<int> find_interleaved(const plan::Request& request, const plan::Buffers& buffers,
+                               const Wavefront& wavefront) {
+  std::set<int> slots;
+  for (int slot = 0; slot < std::ssize(buffers.slots) && !request.problem.standalone; ++slot) {
+    const int field = buffers.slots[slot].field;
+    const FieldOptions& options = request.options(field);
+    const std::int64_t count = options.components.product();
+    const auto is_last = [&](const plan::ArrayForm* form) {
+      return form->strides[static_cast<int>(wavefront.order.back())] == count &&
+             form->strides.sub(options.rank, form->strides.size()) == dense_strides(options.components);
+    };
+    const auto allows = [&](const Wavefront::Loop& loop) {
+      const passes::Stage& stage = request.staged.stages[loop.stage];
+      const auto stored = std::ranges::count_if(
+          loop.stores, [&](const passes::Store& store) { return buffers.destination[store.field] == slot; });
+      return loop.by_cells ||
+             ((stored == 0 || (stored == count && loop.period == 1)) && !is_rolled(stage.values()));
+    };
+    if (count > 1 && count <= kMostInterleaved && options.rank == wavefront.order.size() && !options.temp &&
+        !request.is_off_grid(field) && std::ranges::all_of(buffers.forms_of(slot), is_last) &&
+        std::ranges::all_of(wavefront.loops, allows))
+      slots.insert(slot);
+  }
+  return slots;
+}
+
 /// A ring holds the planes from the one that is being filled back to the oldest that is still read.
 void size_rings(const plan::Request& request, const Wavefront::Nest& nest, Wavefront& wavefront) {
   const int z = wavefront.z();
@@ -255,8 +285,21 @@ Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
     if (written_back.contains(store.field))
       wavefront.rings[{buffers.destination[store.field], store.component}] = 1;
   }
+  wavefront.interleaved = find_interleaved(request, buffers, wavefront);
   wavefront.lanes = INT32_MAX;
   for (Wavefront::Loop& loop : wavefront.loops) {
+    const auto is_interleaved = [&](int slot) { return wavefront.interleaved.contains(slot); };
+    loop.interleaves = !loop.by_cells && (std::ranges::any_of(request.staged.stages[loop.stage].reads,
+                                                              [&](const analysis::Read& read) {
+                                                                return is_interleaved(buffers.slot_of(
+                                                                    read.field, read.version));
+                                                              }) ||
+                                          std::ranges::any_of(loop.stores, [&](const passes::Store& store) {
+                                            return is_interleaved(buffers.destination[store.field]);
+                                          }));
+    if (loop.interleaves)
+      std::ranges::sort(loop.stores, {},
+                        [](const passes::Store& store) { return std::pair(store.field, store.component); });
     const Shape shape = choose_shape(request, machine, wavefront, loop);
     // Walls, strips and lists take the vectors of the rest.
     if (cells_of(request, request.staged.stages[loop.stage]) >= kMinorShare * most_cells)

@@ -165,6 +165,9 @@ class GroupPlanner {
     for (auto& [ring, planes] : wavefront.rings) {
       const int field = plan_.buffers.slots[ring.first].field;
       if (!fields.contains(field)) continue;
+      if (request_.problem.arrays[field].strides[static_cast<int>(wavefront.order.back())] != 1 &&
+          !wavefront.interleaved.contains(ring.first))
+        return;
       planes = static_cast<int>(wavefront.step_lag[wavefront.z()]) + 1;
       bytes += 2 * cells_of(request_, nest->whole) * size_of(request_.options(field).type) / machine_.cores;
     }

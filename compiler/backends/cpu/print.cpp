@@ -81,14 +81,17 @@ class WavefrontPrinter {
     const std::size_t first_sheet = sheets_.size();
     const std::size_t first_line = sheet_of_line_.size();
     const std::size_t first_output = sheet_of_output_.size();
-    add_read_sheets(point.lines);
+    std::vector<codegen::Line> lines = point.lines;
+    for (codegen::Line& line : lines) line.source = sheet_source(loop, line.source);
+    add_read_sheets(lines);
     const std::size_t first_written = sheets_.size();
     for (const passes::Store& store : loop.stores) {
       const bool folds = request_.field(store.field).decl->fold.has_value();
       stores_.push_back(store);
       outputs_.push_back(sources_.find(buffers_.destination[store.field], store.component));
-      sheet_of_output_.push_back(folds ? -1 : std::ssize(sheets_));
-      for (int row = 0; row < loop.rows && !folds; ++row)
+      const bool shares = sheet_source(loop, outputs_.back()) != outputs_.back();
+      sheet_of_output_.push_back(folds ? -1 : std::ssize(sheets_) - (shares ? 1 : 0));
+      for (int row = 0; row < loop.rows && !folds && !shares; ++row)
         sheets_.emplace_back(Sheet{outputs_.back(), Dims::filled(wavefront_.order.size(), 0)})
             .offset[row_axis] = row;
     }
@@ -170,6 +173,20 @@ class WavefrontPrinter {
     }
   }
 
+  /// The components that lie side by side in a source's cells, or 1.
+  [[nodiscard]] std::int64_t pack_of(const codegen::Source& source) const {
+    return wavefront_.interleaved.contains(kernel_.launch.slots[source.field])
+               ? request_.options(source.program_field).components.product()
+               : 1;
+  }
+
+  /// The source whose sheets have the cells of this one.
+  int sheet_source(const Wavefront::Loop& loop, int index) {
+    const codegen::Source source = sources_.all()[index];
+    return loop.interleaves && pack_of(source) > 1 ? sources_.find(kernel_.launch.slots[source.field], 0)
+                                                   : index;
+  }
+
   [[nodiscard]] int ring_planes(const codegen::Source& source) const {
     const auto ring = wavefront_.rings.find({kernel_.launch.slots[source.field], source.component});
     return ring == wavefront_.rings.end() ? 0 : ring->second;
@@ -186,6 +203,9 @@ class WavefrontPrinter {
   }
   [[nodiscard]] bool takes_cells() const {
     return std::ranges::any_of(wavefront_.loops, &Wavefront::Loop::by_cells);
+  }
+  [[nodiscard]] bool interleaves() const {
+    return std::ranges::any_of(wavefront_.loops, &Wavefront::Loop::interleaves);
   }
   /// The cells that a masked loop may read beyond a row's ends, and the bytes that the scratch keeps for
   /// them.
@@ -255,8 +275,9 @@ class WavefrontPrinter {
                                    sheet.rows * (chunk() + sheet.cells);
         // An odd number of cache lines keeps the buffers out of each other's sets.
         place +=
-            (plan::ceil_div(
-                 cells * size_of(request_.options(sources_.all()[sheet.source].program_field).type), 64) |
+            (plan::ceil_div(cells * pack_of(sources_.all()[sheet.source]) *
+                                size_of(request_.options(sources_.all()[sheet.source].program_field).type),
+                            64) |
              1) *
             64;
       }
@@ -273,7 +294,9 @@ class WavefrontPrinter {
       heirs.push_back(
           sources_.argument(wavefront_.depth > 1 ? buffers_.holder(launch.slots[i], 1) : launch.slots[i]));
     std::vector<std::string> rings;
+    std::vector<std::string> packs;
     for (const codegen::Source& source : sources_.all()) {
+      packs.push_back(fmt::format("{{{}, {}}}", pack_of(source), source.component));
       const int planes = ring_planes(source);
       rings.push_back(fmt::format("{{{}, {}}}", planes, ring_bytes_));
       ring_bytes_ += std::int64_t{planes} * size_of(request_.options(source.program_field).type);
@@ -305,6 +328,7 @@ class WavefrontPrinter {
                    {"most_sheets", std::to_string(most_sheets_)},
                    {"nests", nests},
                    {"rings", listed(rings)},
+                   {"packs", listed(packs)},
                    {"spans", spans()},
                    {"ring_bytes", std::to_string(ring_bytes_)},
                    {"ring_margin", listed(wavefront_.ring_margin)},
@@ -334,6 +358,8 @@ class WavefrontPrinter {
                {{"may_stream", fmt::format("{}", wavefront_.may_stream)},
                 {"masks", has_masks()},
                 {"bounds", bounds},
+                {"interleaves", interleaves()},
+                {"interleaved", interleaves() ? render("cpu/interleaved.in") : ""},
                 {"strips", bounds ? render("cpu/strips.in") : ""},
                 {"aligned", has_masks() ? render("cpu/aligned.in") : ""},
                 {"fetches", wavefront_.fetches_fronts},
@@ -378,6 +404,7 @@ class WavefrontPrinter {
                     launch.rows == 1 ? "" : "s", wavefront_.streaming ? "streaming" : "cached");
     if (std::ranges::any_of(wavefront_.loops, &Wavefront::Loop::shuffles))
       launch.description += ", loads of whole cache lines";
+    if (interleaves()) launch.description += ", components sorted in registers";
     if (wavefront_.listed) return;
     launch.description += fmt::format("\ntiles of {} cells in {} slab{}",
                                       fmt::join(std::span(wavefront_.tile).last(rank > 2 ? 2 : 1), " by "),

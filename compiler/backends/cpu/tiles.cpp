@@ -224,6 +224,14 @@ class TileModel {
                   static_cast<double>(work.instructions),
                   stores,
                   {low.z + high.z, low.y + high.y, low.x + high.x}};
+    const auto sort = [&](int slot, std::size_t times) {
+      if (!loop.interleaves || !wavefront_.interleaved.contains(slot)) return;
+      const auto shuffles =
+          static_cast<double>(times * request_.options(buffers_.slots[slot].field).components.product());
+      cost.cycles += vectors * shuffles / machine_.instructions_per_cycle;
+    };
+    for (const analysis::Read& read : stage.reads) sort(read.field, read.offsets.size());
+    for (const passes::Store& store : loop.stores) sort(buffers_.destination[store.field], 1);
     if (loop.by_cells) cost.cycles = kListedCycles + cost.instructions + static_cast<double>(work.loads);
     for (const analysis::Read& read : stage.reads) {
       std::set<std::int64_t> planes;
