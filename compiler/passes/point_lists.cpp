@@ -1,5 +1,5 @@
-// Before:  inject(u, wavelet, at=sources) and record(traces, u, at=receivers) are blocks, which need whole
-// arrays. After:   amounts[level, entry] = ...                   once, before a pass
+// Before:  inject(u, wavelet, at=sources) and record(traces, u, at=receivers) are blocks over whole arrays.
+// After:   amounts[level, entry] = ...                   once, before a pass
 //          over cells { u += amounts * scale }           in each step
 //          over corners { samples = u }                  in each step
 //          traces[step + level, point] = ... samples     once, after the pass

@@ -179,6 +179,7 @@ TEST_CASE("models with layers, sources and receivers give the interpreter's bits
   const Plans plans(machine, Family::models, 20);
   for (const char* part : {"strip", "profile", "wall", "cells", "wavelet", "traces", "movie"})
     plans.expect(fmt::format("\n  {}[0-9]+: ", part), 2);
+  plans.expect(kSeveralSteps, 3);
 }
 
 TEST_CASE("large and separable filters give the interpreter's bits", "[filters]") {

@@ -1,6 +1,5 @@
 // Before:  each component of f(9) is loaded with a stride of 9, so a warp's load touches nine lines.
-// After:   a warp copies whole rows of cells to shared memory, and its threads take the components from
-// there.
+// After:   a warp copies whole rows of cells to shared memory, where its threads find the components.
 #include "backends/cuda/cuda.hpp"
 
 namespace stencilc::backends::cuda {

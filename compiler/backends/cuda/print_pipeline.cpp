@@ -216,9 +216,9 @@ codegen::Kernel print_pipeline(const plan::Request& request, const plan::Buffers
   body += direct_text(request, buffers, launch, sources, pipeline.pack) + codegen::render("cuda/patches.in") +
           codegen::render("cuda/queues.in") +
           codegen::render("cuda/interleaved.in", {{"arrays", interleaved_table(pipeline)}}) +
+          codegen::render("cuda/tile.in") + codegen::render("cuda/task.in") +
+          codegen::render("cuda/turn.in", {{"element", std::to_string(pipeline.element)}}) +
           codegen::render("cuda/pipeline.in", {{"resident", std::to_string(pipeline.resident)},
-
-                                               {"element", std::to_string(pipeline.element)},
                                                {"may_halt", request.staged.regions.may_fail()},
                                                {"linkage", codegen::linkage(request)},
                                                {"entry", launch.entry}});

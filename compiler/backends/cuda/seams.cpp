@@ -132,7 +132,7 @@ void avoid_copies(const plan::Request& request, const plan::Machine& machine, pl
 }
 
 std::string tiles_text(const plan::Seams& seams) {
-  return codegen::render("cuda/tiles.in",
+  return codegen::render("cuda/seam_tiles.in",
                          {{"tile", codegen::listed(seams.tile)}, {"width", codegen::listed(seams.width)}});
 }
 
