@@ -13,8 +13,10 @@ std::vector<std::optional<passes::Prices>> placements(const ir::Program& canonic
   std::vector<std::optional<passes::Prices>> all;
   // Past this, computing a value again would take too long to compile, let alone run.
   constexpr std::int64_t kDearest = 4000;
-  for (passes::Prices prices : backends::CodeGenerator::of(target).placements(canonical, target)) {
-    if (schedule.fuse == true) prices = {prices.keep < prices.store ? prices.keep : kDearest, kDearest};
+  for (std::optional<passes::Prices> prices :
+       backends::CodeGenerator::of(target).placements(canonical, target)) {
+    if (schedule.fuse == true && !prices) continue;
+    if (schedule.fuse == true) prices = {prices->keep < prices->store ? prices->keep : kDearest, kDearest};
     all.emplace_back(prices);
   }
   return all;

@@ -22,8 +22,9 @@ class CodeGenerator {
   /// Throws ScheduleError for keys and values that it cannot serve, whatever the program.
   virtual void check(const Schedule& schedule) const = 0;
   /// The prices at which to place a program's values, from the lowest. Each gives a program to plan.
-  [[nodiscard]] virtual std::vector<passes::Prices> placements(const ir::Program& program,
-                                                               const Target& target) const = 0;
+  /// With none, the temps stay as they are written.
+  [[nodiscard]] virtual std::vector<std::optional<passes::Prices>> placements(const ir::Program& program,
+                                                                              const Target& target) const = 0;
   /// The plan that the cost model likes best. Throws ScheduleError if none meets the schedule.
   [[nodiscard]] virtual plan::Plan plan(const plan::Request& request) const = 0;
   /// The code of one of the groups that `plan` made. `number` tells the kernels of one file apart.

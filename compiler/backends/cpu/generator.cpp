@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "analysis/cost.hpp"
 #include "backends/cpu/cpu.hpp"
 #include "codegen/render.hpp"
 
@@ -21,6 +22,19 @@ InstructionSet instruction_set(Simd simd) {
   if (simd == Simd::avx512) return {64, 32, "__AVX512F__", 'e'};
   return simd == Simd::avx2 ? InstructionSet{32, 16, "__AVX2__", 'd'}
                             : InstructionSet{16, 16, "__SSE2__", 'b'};
+}
+
+/// Whether a program declares temps, and is short enough to run as it is written.
+bool has_own_placement(const ir::Program& program) {
+  constexpr std::int64_t kMostInstructions = 4000;
+  std::vector<ir::NodeRef> values;
+  bool temps = false;
+  for (const ir::Assignment& line : program.assignments) {
+    if (line.block) continue;
+    values.push_back(line.value);
+    temps = temps || (line.field->options.temp && !ir::is_hidden(*line.field) && !line.field->fold);
+  }
+  return temps && analysis::work_of(values).instructions <= kMostInstructions;
 }
 
 class CpuGenerator final : public CodeGenerator {
@@ -55,11 +69,14 @@ class CpuGenerator final : public CodeGenerator {
           "indexing, block, range_check and max_registers are for the cuda target, not for cpu");
   }
 
-  [[nodiscard]] std::vector<passes::Prices> placements(const ir::Program& program,
-                                                       const Target& target) const override {
+  [[nodiscard]] std::vector<std::optional<passes::Prices>> placements(const ir::Program& program,
+                                                                      const Target& target) const override {
     const passes::Prices prices = machine(target, 1).prices;
     if (cpu::has_products(program)) return {prices};
-    return {prices, {prices.store, prices.store}};
+    std::vector<std::optional<passes::Prices>> all{prices, passes::Prices{prices.store, prices.store}};
+    // Prices count instructions, while an author's temps may be the ones that take the fewest bytes.
+    if (has_own_placement(program)) all.emplace_back();
+    return all;
   }
 
   [[nodiscard]] plan::Plan plan(const plan::Request& request) const override {

@@ -240,7 +240,12 @@ Plan choose_plan(const plan::Request& request, const plan::Machine& machine) {
                      std::isfinite(best.cycles())))
     return best;
   Plan other = GroupPlanner(request, machine, false).plan();
-  const bool stored = other.cycles() < kWorthAnArray * best.cycles();
+  // The arrays of a time loop's own temps come as no surprise.
+  const bool declared = request.problem.many_steps && std::ranges::none_of(request.staged.program.fields,
+                                                                           [](const ir::ProgramField& field) {
+                                                                             return field.decl->is_layer;
+                                                                           });
+  const bool stored = other.cycles() < (declared ? kWorthwhile : kWorthAnArray) * best.cycles();
   if (stored) std::swap(best, other);
   best.rejected.push_back(
       plan::slower(stored ? "temps in rings" : "temps in arrays", other.cycles(), best.cycles()));

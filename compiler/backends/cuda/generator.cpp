@@ -36,10 +36,11 @@ class CudaGenerator final : public CodeGenerator {
     plan::check_indexing(schedule);
   }
 
-  [[nodiscard]] std::vector<passes::Prices> placements(const ir::Program& /*program*/,
-                                                       const Target& target) const override {
+  [[nodiscard]] std::vector<std::optional<passes::Prices>> placements(const ir::Program& /*program*/,
+                                                                      const Target& target) const override {
     const passes::Prices prices = machine(target, 1).prices;
-    return {prices, {3 * prices.keep, prices.store}, {prices.store, prices.store}};
+    return {prices, passes::Prices{3 * prices.keep, prices.store},
+            passes::Prices{prices.store, prices.store}};
   }
 
   [[nodiscard]] plan::Plan plan(const plan::Request& request) const override {
