@@ -45,6 +45,18 @@ void expand_lines(ir::Program& program,
   program.assignments = std::move(out);
 }
 
+void keep_extents(ir::Assignment& line, const ir::FieldRef& grid) {
+  ir::Rewriter with_sizes([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
+    if (node->op == ir::Op::extent && node->axis < grid->options.rank)
+      return ir::share({.op = ir::Op::size, .type = node->type, .array = grid, .axis = node->axis});
+    if (args == node->args) return node;
+    ir::Node copy = *node;
+    copy.args = std::move(args);
+    return ir::share(std::move(copy));
+  });
+  line.rewrite(std::ref(with_sizes));
+}
+
 void check(const ir::Program& program) { analysis::infer_regions(canonical(program, Math::exact)); }
 
 bool writes(const ir::Assignment& line, std::string_view field) {

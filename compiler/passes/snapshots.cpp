@@ -57,14 +57,7 @@ void rims(ir::Program& program, Math /*math*/) {
       }
     }
     line.region = program.make_block({}, inside_rim(snapshot), line.where).region;
-    // In a block, `extent` would give the ranges' counts.
-    ir::Interner intern;
-    ir::Rewriter with_sizes([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
-      if (node->op != ir::Op::extent || node->axis >= snapshot.grid->options.rank)
-        return intern.rebuild(node, std::move(args));
-      return intern({.op = ir::Op::size, .type = node->type, .array = snapshot.grid, .axis = node->axis});
-    });
-    line.rewrite(std::ref(with_sizes));
+    keep_extents(line, snapshot.grid);
   }
 }
 

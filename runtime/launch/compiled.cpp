@@ -316,21 +316,36 @@ std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Bi
   Binding own;
   std::tie(first, own) = describe(binding, steps, staging_for(binding));
   first.problem.own_launch = launch.block || launch.grid;
-  const auto with_binding = [&](const std::shared_ptr<const Executable>& executable) {
-    const passes::Staged& staged = *executable->staged;
-    return std::pair(executable, &staged == first.staged.get()
-                                     ? std::move(own)
-                                     : rebind(staged.program, staged.regions, canonical, binding));
+  std::map<std::shared_ptr<const passes::Staged>, Binding> bindings;
+  bindings.emplace(first.staged, std::move(own));
+  const auto binding_for = [&](const Executable& executable) -> Binding& {
+    const auto [place, fresh] = bindings.try_emplace(executable.staged);
+    if (fresh)
+      place->second = rebind(executable.staged->program, executable.staged->regions, canonical, binding);
+    return place->second;
   };
+  // A plan with lists of cells also depends on where the points are.
+  const auto suits = [&](const Executable& executable) {
+    if (executable.staged->program.point_lists.empty()) return true;
+    const plan::Problem problem = problem_of(*executable.staged, binding_for(executable), 1);
+    return problem.arrays == executable.problem.arrays && problem.cells == executable.problem.cells;
+  };
+  std::vector<std::shared_ptr<const Executable>> candidates;
   {
     const std::scoped_lock lock(mutex_);
-    const auto known = std::ranges::find_if(variants_, [&](const Variant& entry) {
-      return entry.staged == first.staged && entry.problem == first.problem;
-    });
-    if (known != variants_.end()) {
-      variants_.splice(variants_.begin(), variants_, known);
-      return with_binding(known->executable);
+    for (const Variant& entry : variants_) {
+      if (entry.staged == first.staged && entry.problem == first.problem)
+        candidates.push_back(entry.executable);
     }
+  }
+  for (const std::shared_ptr<const Executable>& known : candidates) {
+    if (!suits(*known)) continue;
+    Binding& rebound = binding_for(*known);
+    const std::scoped_lock lock(mutex_);
+    if (const auto entry = std::ranges::find(variants_, known, &Variant::executable);
+        entry != variants_.end())
+      variants_.splice(variants_.begin(), variants_, entry);
+    return {known, std::move(rebound)};
   }
   std::optional<Executable> executable;
   if (const std::optional<Schedule> stored = tuning::find_record(*this, first)) {
@@ -345,10 +360,11 @@ std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Bi
   const auto shared = std::make_shared<const Executable>(
       executable ? std::move(*executable)
                  : build(binding, steps, options.schedule, first.problem.own_launch));
+  Binding& rebound = binding_for(*shared);
   const std::scoped_lock lock(mutex_);
   variants_.push_front({first.staged, first.problem, shared});
   if (variants_.size() > kRememberedVariants) variants_.pop_back();
-  return with_binding(shared);
+  return {shared, std::move(rebound)};
 }
 
 void Compiled::forget() {

@@ -117,9 +117,11 @@ class CudaRunner final : public Runner {
   }
 
   void advance(const Passes& passes) override {
+    const bool whole = passes.steps_each == depth() && passes.first_launch == opening() &&
+                       passes.stop_launch >= calls_.size();
     // One graph cannot be launched while another is captured.
-    const bool in_rounds = graph_passes_ > 0 && passes.count >= graph_passes_ &&
-                           passes.steps_each == depth() && !gpu_->capture_on(stream());
+    const bool in_rounds =
+        graph_passes_ > 0 && passes.count >= graph_passes_ && whole && !gpu_->capture_on(stream());
     if (in_rounds) prepare(passes.count * depth());
     for (std::int64_t pass = 0; pass < passes.count;) {
       if (in_rounds && graph_.handle && (passes.before + pass) % period() == 0 &&

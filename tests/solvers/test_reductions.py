@@ -194,3 +194,13 @@ def test_a_nan_stops_the_run_and_gives_its_step(any_machine):
 def test_mistakes(text, message):
     with pytest.raises(sc.ProgramError, match=message):
         sc.Program(f"field u: [1D]\n{text}")
+
+
+def test_a_second_run_of_a_step_with_many_kernels_takes_no_extra_step(machine):
+    program = "field u, count: f32[1D]\ncount += 1\n"
+    program += "".join(f"reduce top{i}: max = u\nu = u / f32(top{i}) + {i + 1}\n" for i in range(17))
+    count = machine.put(np.zeros(64, "f4"))
+    bound = sc.compile(program, **machine.options).bind(u=machine.put(np.ones(64, "f4")), count=count)
+    bound.run(40)
+    bound.run(10)
+    assert (machine.get(count) == 50).all()

@@ -173,3 +173,31 @@ def test_set_keeps_parameters_and_origins_and_lets_old_arrays_go():
         bound.run(2, every=1, callback=lambda _: bound.set(u=np.ones(3)))
     bound()
     assert v.tolist() == [29, 30, 31]
+
+
+POINTS = """
+    field u: f32[2D]; boundary u: wrap
+    field sources(2), receivers(2): f64[1D]; field wavelet: f32[1D]; field traces: f32[2D]
+    record(traces, u + extent(1), at=receivers)
+    next u = (u[0,1] + u[1,0]) / 2
+    inject(u, wavelet, at=sources, scale=extent(0))"""
+
+
+def test_extents_at_points_are_those_of_the_grid(any_machine):
+    point = np.array([[3.0, 4.0]])
+    arrays = {"u": np.zeros((20, 70), "f4"), "wavelet": np.ones(2, "f4"), "traces": np.zeros((2, 1), "f4")}
+    schedule = "" if any_machine.target == "reference" else "depth=2"
+    got = any_machine.run(POINTS, 2, schedule, sources=point, receivers=point, **arrays)
+    assert got.traces.tolist() == [[70], [90]]
+
+
+def test_a_pass_of_several_steps_follows_points_that_spread_over_more_cells(machine, interpreter):
+    kernel = sc.compile(POINTS, schedule="depth=2", **machine.options)
+    for points in (np.full((20, 2), 5.0), rng.random((20, 2)) * [19, 69]):
+        arrays = {"u": rng.random((20, 70), "f4"), "wavelet": rng.random(5, "f4")}
+        arrays |= {"traces": np.zeros((5, 20), "f4"), "sources": points, "receivers": points}
+        placed = {name: machine.put(array) for name, array in arrays.items()}
+        kernel.run(5, **placed)
+        expected = interpreter.run(POINTS, 5, **arrays)
+        assert np.array_equal(machine.get(placed["u"]), expected.u)
+        assert np.array_equal(machine.get(placed["traces"]), expected.traces)

@@ -49,7 +49,7 @@ constexpr double kSplitRowCost = 1.2;
 /// What a turn near a rare patch takes beyond one that is not, and what one near a stashed strip does: its
 /// branches leave a warp no independent work.
 constexpr double kPatchCost = 1;
-constexpr double kStashCost = 2.5;
+constexpr double kStashCost = 4;
 
 constexpr int kMostStashBytes = 1024;
 
@@ -168,8 +168,9 @@ class PipelineModel {
     const double turn = turn_instructions(pipeline);
     const double overflow = std::max(turn * std::max(pipeline.unroll, 1) / kCachedInstructions - 1, 0.0);
     const double instructions = turn / own / pipeline.depth * redundancy;
-    const double work =
-        instructions * (1 + kFetchCost * overflow) / (machine_.instructions_per_cycle * kWarp);
+    const double work = instructions * (1 + kFetchCost * overflow) *
+                        (1 + patch_cost(pipeline) * patch_share(pipeline)) /
+                        (machine_.instructions_per_cycle * kWarp);
     // The cache catches most of what neighbouring tiles both read.
     double bytes = pass_bytes_ * (0.85 + 0.15 * redundancy) / pipeline.depth;
     for (const auto [slot, value] : slots_) {
@@ -186,11 +187,9 @@ class PipelineModel {
     // Loads from rings and from memory cost the same for 4 bytes as for 16.
     const double narrow = flow_.has_y() ? kNarrowBytes / (pipeline.lanes * element_) : 0;
     const double share = (flow_.has_y() ? 0.7 : 0.8) + waiting + narrow;
-    return {overlapped(work, memory) * share *
-                    (1 + (pipeline.stash_bytes > 0 ? kStashCost : kPatchCost) * patch_share(pipeline)) *
-                    cells / machine_.cores +
-                machine_.launch_cycles / pipeline.depth,
-            bytes, instructions, work > memory ? "arithmetic" : machine_.memory().name};
+    return {
+        overlapped(work, memory) * share * cells / machine_.cores + machine_.launch_cycles / pipeline.depth,
+        bytes, instructions, work > memory ? "arithmetic" : machine_.memory().name};
   }
 
   /// What a warp takes for one turn, on average.
@@ -388,6 +387,20 @@ class PipelineModel {
     pipeline.tile[kZ] = chosen;
   }
 
+  static double patch_cost(const Pipeline& pipeline) {
+    return pipeline.stash_bytes > 0 ? kStashCost : kPatchCost;
+  }
+
+  /// The share of its turns in which the slowest tile meets a rare patch.
+  [[nodiscard]] double longest_patch(const Pipeline& pipeline) const {
+    std::int64_t planes = 0;
+    for (const Dataflow::Stage& stage : flow_.stages) {
+      if (stage.rare && flow_.axes[kZ] >= 0)
+        planes = std::max(planes, request_.problem.cells[stage.assignment].box.count(flow_.axis(kZ)));
+    }
+    return std::min(static_cast<double>(planes) / static_cast<double>(pipeline.tile[kZ]), 1.0);
+  }
+
   /// The share of the turns that meet a rare patch.
   [[nodiscard]] double patch_share(const Pipeline& pipeline) const {
     std::vector<analysis::Box> boxes;
@@ -417,8 +430,8 @@ class PipelineModel {
         flow_.has_y()
             ? static_cast<double>(ceil_div(pipeline.tiles(), at_once))
             : std::max(static_cast<double>(pipeline.tiles()) / static_cast<double>(at_once), 0.5) + 0.5;
-    // Tiles with stashes take longer, and one of them may be among the last.
-    return (waves + (pipeline.stash_bytes > 0 ? kStashCost / 2 : 0)) *
+    // Tiles with patches take longer, and one of them may be among the last.
+    return (waves + kPatchCost * longest_patch(pipeline)) *
            static_cast<double>(pipeline.tile[kZ] + (flow_.axes[kZ] < 0 ? 0 : pipeline.lead_in + 3));
   }
 
