@@ -7,7 +7,7 @@
 namespace stencilc::passes {
 
 std::span<const Pass> canonical_passes() {
-  static constexpr std::array<Pass, 16> kPasses = {{
+  static constexpr std::array<Pass, 17> kPasses = {{
       {"strips", strips},  // These eight come first, since they write forms out as a user would.
       {"profiles", profiles},
       {"transfers", transfers},
@@ -21,6 +21,7 @@ std::span<const Pass> canonical_passes() {
       {"shifts", shifts},      // Before types, so that each term of a sum is typed as it is read.
       {"conditions", conditions},  // After shifts, which tell on what side a read may leave its array.
       {"types", types},            // Zero terms go here, after they have had their say in the types.
+      {"extents", extents},        // After versions, which has written the lets out.
       {"rims", rims},              // After types, since a zero term reads nothing.
       {"guards", guards},          // After types, which has made the conditions bools.
       {"contract", contract},      // Last, and before temps are fused, so that no schedule moves a rounding.
@@ -45,16 +46,19 @@ void expand_lines(ir::Program& program,
   program.assignments = std::move(out);
 }
 
-void keep_extents(ir::Assignment& line, const ir::FieldRef& grid) {
-  ir::Rewriter with_sizes([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
-    if (node->op == ir::Op::extent && node->axis < grid->options.rank)
-      return ir::share({.op = ir::Op::size, .type = node->type, .array = grid, .axis = node->axis});
-    if (args == node->args) return node;
-    ir::Node copy = *node;
-    copy.args = std::move(args);
-    return ir::share(std::move(copy));
-  });
-  line.rewrite(std::ref(with_sizes));
+void extents(ir::Program& program, Math /*math*/) {
+  for (ir::Assignment& line : program.assignments) {
+    if (!line.snapshot && !line.points) continue;
+    ir::FieldRef grid = line.snapshot ? line.snapshot->grid : line.points->grid;
+    if (ir::is_strip(*grid)) grid = program.field(program.field(grid->name).grid).decl;
+    ir::Interner intern;
+    ir::Rewriter with_sizes([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
+      if (node->op != ir::Op::extent || node->axis >= grid->options.rank)
+        return intern.rebuild(node, std::move(args));
+      return intern({.op = ir::Op::size, .type = node->type, .array = grid, .axis = node->axis});
+    });
+    line.rewrite(std::ref(with_sizes));
+  }
 }
 
 void check(const ir::Program& program) { analysis::infer_regions(canonical(program, Math::exact)); }

@@ -62,12 +62,12 @@ void rims(ir::Program& program, Math math);
 void guards(ir::Program& program, Math math);
 void contract(ir::Program& program, Math math);
 
+/// In snapshots and at points, makes `extent` the grid's. In a block it would count the ranges.
+void extents(ir::Program& program, Math math);
+
 /// Replaces each assignment of a program as written by those that `expand` appends. Lets keep their places.
 void expand_lines(ir::Program& program,
                   const std::function<void(const ir::Assignment&, std::vector<ir::Assignment>&)>& expand);
-
-/// Makes `extent` give the sizes of `grid`. In a block it would give the counts of the ranges.
-void keep_extents(ir::Assignment& line, const ir::FieldRef& grid);
 
 /// A canonical program without the reductions that no statement reads, if it has any.
 std::optional<ir::Program> without_unread_reductions(const ir::Program& canonical);

@@ -172,8 +172,6 @@ void points(ir::Program& program, Math /*math*/) {
     ir::Assignment block =
         points.injects ? injection(program, line, points) : recording(program, line, points);
     block.points = points;
-    const std::string& whole = program.field(points.grid->name).grid;
-    keep_extents(block, whole.empty() ? points.grid : program.field(whole).decl);
     (block.block->late ? late : out).push_back(std::move(block));
   });
   program.assignments.insert(program.assignments.end(), late.begin(), late.end());

@@ -57,7 +57,6 @@ void rims(ir::Program& program, Math /*math*/) {
       }
     }
     line.region = program.make_block({}, inside_rim(snapshot), line.where).region;
-    keep_extents(line, snapshot.grid);
   }
 }
 

@@ -137,6 +137,19 @@ bool is_uniform(const ir::Program& canonical, const analysis::Regions& regions, 
     }
     return false;
   };
+  // Snapshots and points become stages on their grids, and their gathers become reads.
+  for (std::size_t i = 0; i < canonical.assignments.size(); ++i) {
+    const ir::Assignment& line = canonical.assignments[i];
+    if (!line.snapshot && !line.points) continue;
+    const int grid = canonical.field_index((line.snapshot ? line.snapshot->grid : line.points->grid)->name);
+    const auto fits = [&](int field) {
+      return regions.group[field] != regions.group[grid] || conforms(field);
+    };
+    if (!conforms(grid) ||
+        !std::ranges::all_of(regions.footprints[i].touches, fits, &analysis::Touch::field) ||
+        std::ranges::any_of(regions.footprints[i].checked, meets_border))
+      return false;
+  }
   return std::ranges::all_of(regions.footprints, [&](const analysis::Footprint& footprint) {
     return conforms(footprint.field) && std::ranges::none_of(footprint.reads, meets_border) &&
            std::ranges::all_of(footprint.reads, conforms, &analysis::Read::field);

@@ -178,7 +178,8 @@ def test_set_keeps_parameters_and_origins_and_lets_old_arrays_go():
 POINTS = """
     field u: f32[2D]; boundary u: wrap
     field sources(2), receivers(2): f64[1D]; field wavelet: f32[1D]; field traces: f32[2D]
-    record(traces, u + extent(1), at=receivers)
+    let width = extent(1)
+    record(traces, u + width, at=receivers)
     next u = (u[0,1] + u[1,0]) / 2
     inject(u, wavelet, at=sources, scale=extent(0))"""
 
@@ -201,3 +202,30 @@ def test_a_pass_of_several_steps_follows_points_that_spread_over_more_cells(mach
         expected = interpreter.run(POINTS, 5, **arrays)
         assert np.array_equal(machine.get(placed["u"]), expected.u)
         assert np.array_equal(machine.get(placed["traces"]), expected.traces)
+
+
+@pytest.mark.parametrize(
+    ("lines", "shape", "origin"),
+    [
+        ("field v: f32[2D]; record(movie, u + v, every=2)", (45, 77), (-2, -3)),
+        (
+            "field v: f32[2D] within [:5, :]; boundary v: constant(0), wrap; record(movie, u + v[0,1], every=2)",
+            (5, 70),
+            None,
+        ),
+        ("field v: f32[2D]; record(movie, u, every=2); inject(v, wavelet, at=sources)", (60, 100), None),
+    ],
+)
+def test_snapshots_and_sources_may_use_arrays_of_other_shapes(machine, interpreter, lines, shape, origin):
+    program = f"""
+        field u: f32[2D]; boundary u: wrap
+        field movie: f32[3D]; field sources(2): f64[1D]; field wavelet: f32[1D]
+        {lines}
+        next u = (u[0,1] + u[1,0]) / 2
+        inject(u, wavelet, at=sources)"""
+    arrays = {"u": rng.random((40, 70), "f4"), "v": rng.random(shape, "f4"), "wavelet": rng.random(7, "f4")}
+    arrays |= {"movie": np.zeros((4, 40, 70), "f4"), "sources": np.array([[30.5, 60.5]])}
+    origins = {"v": origin} if origin else {}
+    got, expected = (each.run(program, 7, origins=origins, **arrays) for each in (machine, interpreter))
+    for name in arrays:
+        assert np.array_equal(getattr(got, name), getattr(expected, name)), name
