@@ -152,7 +152,7 @@ int grid_field(const ir::Program& program, const Regions& regions, int field) {
   if (!own.grid.empty()) return program.field_index(own.grid);
   if (!own.decl->options.temp || !own.decl->options.shape.empty()) return field;
   int found = field;
-  for (int like = 0; like < std::ssize(program.fields); ++like) {
+  for (int like = 0; like < std::ssize(regions.group); ++like) {
     if (regions.group[like] != regions.group[field]) continue;
     const FieldOptions& other = program.fields[like].decl->options;
     if (!other.temp) return grid_field(program, regions, like);

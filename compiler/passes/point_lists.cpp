@@ -14,7 +14,8 @@ namespace {
 
 class PointLister {
  public:
-  explicit PointLister(Staged& staged) : program_(staged.program), regions_(staged.regions) {}
+  explicit PointLister(Staged& staged)
+      : staged_(staged), program_(staged.program), regions_(staged.regions) {}
 
   void run() {
     std::vector<ir::Assignment> lines = program_.assignments;
@@ -106,7 +107,7 @@ class PointLister {
     const ir::FieldRef table = add_hidden("values", {.type = type, .rank = 2, .temp = true});
     program_.point_lists.back().tables.push_back(table->name);
     return {table, view_field(program_, {table->name, {{Kind::level}, {Kind::entry}}}, grid.options.rank,
-                              grid.name)};
+                              grid_name(staged_, grid))};
   }
 
   /// The block, for all steps of a pass at once: its first axis counts them. `special` comes first for each
@@ -244,6 +245,7 @@ class PointLister {
     return true;
   }
 
+  const Staged& staged_;
   ir::Program& program_;
   analysis::Regions& regions_;
   ir::Interner intern_;

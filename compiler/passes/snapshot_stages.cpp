@@ -62,7 +62,7 @@ void snapshot_stages(Staged& staged) {
       view.axes.push_back({By::cell, std::ssize(region.slices)});
       region.slices.push_back({Expr(low), high == 0 ? std::nullopt : std::optional(Expr(-high))});
     }
-    line = {.field = view_field(program, view, line.field->options.rank, snapshot.grid->name),
+    line = {.field = view_field(program, view, line.field->options.rank, grid_name(staged, *snapshot.grid)),
             .component = line.block->actions[0].body[0].target->component,
             .value = value,
             .region = std::make_shared<const Region>(std::move(region)),

@@ -91,6 +91,12 @@ ir::FieldRef view_field(ir::Program& program, const ir::ArrayView& view, int ran
   return program.fields.emplace_back(std::move(field)).decl;
 }
 
+std::string grid_name(const Staged& staged, const ir::FieldDecl& field) {
+  const ir::Program& program = staged.program;
+  return program.fields[analysis::grid_field(program, staged.regions, program.field_index(field.name))]
+      .decl->name;
+}
+
 ir::NodeRef gather_of(const ir::Program& program, const ir::Node& access, ir::Interner& intern) {
   ir::Node gather{.op = ir::Op::gather,
                   .type = access.type,
@@ -127,8 +133,7 @@ void make_views(Staged& staged, const std::set<std::string>& misfits) {
     })(line.value);
     changed = true;
   }
-  if (changed)
-    staged.regions = analysis::find_footprints(program, staged.regions.ghosts);
+  if (changed) staged.regions = analysis::find_footprints(program, staged.regions.ghosts);
 }
 
 }  // namespace stencilc::passes

@@ -24,6 +24,10 @@ bool can_be_viewed(const Staged& staged, const ir::Node& gather, int rank);
 ir::FieldRef view_field(ir::Program& program, const ir::ArrayView& view, int rank,
                         const std::string& grid = "");
 
+/// The field whose array has the cells of `field`. A temp would not do for a view's grid, since it may be
+/// inlined.
+std::string grid_name(const Staged& staged, const ir::FieldDecl& field);
+
 /// The access that takes the place of a gather.
 ir::NodeRef read_through(ir::Program& program, const ViewRead& read, const ir::Node& gather,
                          ir::Interner& intern);

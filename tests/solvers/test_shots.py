@@ -229,3 +229,20 @@ def test_snapshots_and_sources_may_use_arrays_of_other_shapes(machine, interpret
     got, expected = (each.run(program, 7, origins=origins, **arrays) for each in (machine, interpreter))
     for name in arrays:
         assert np.array_equal(getattr(got, name), getattr(expected, name)), name
+
+
+@pytest.mark.parametrize("schedule", ["", "depth=2"])
+def test_a_temp_can_be_recorded(machine, schedule):
+    program = """
+        field u: f32[2D]; boundary u: wrap; temp t: f32[2D]
+        field movie: f32[3D]; field receivers(2): f64[1D]; field traces: f32[2D]
+        t = 2 * u[0,1]
+        record(movie, t, every=2)
+        record(traces, t, at=receivers)
+        next u = u + 1"""
+    u = rng.integers(0, 99, (20, 70)).astype("f4")
+    kept = {"movie": np.zeros((3, 20, 70), "f4"), "traces": np.zeros((5, 1), "f4")}
+    got = machine.run(program, 5, schedule, u=u, receivers=np.array([[3.0, 4.0]]), **kept)
+    history = 2 * (np.roll(u, -1, 1) + np.arange(5)[:, None, None])
+    assert np.array_equal(got.movie, history[::2])
+    assert np.array_equal(got.traces[:, 0], history[:, 3, 4])
