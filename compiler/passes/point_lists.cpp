@@ -178,6 +178,7 @@ class PointLister {
           }
           if (!node->array || !is_on_grid(node->array, *line.points))
             return intern_.rebuild(node, std::move(args));
+          if (node->op != ir::Op::gather && ir::is_strip(*node->array)) return node;
           if (node->op == ir::Op::origin) return whole(0);
           if (node->op == ir::Op::size)
             return intern_({.op = ir::Op::extent, .type = Type::i64, .axis = node->axis});
@@ -216,7 +217,8 @@ class PointLister {
     program_.point_lists.back().corners = corners->name;
     std::map<std::pair<std::string, Dims>, ir::FieldRef> tables;
     after_.push_back(for_whole_pass(line, [&](const ir::NodeRef& node, const std::vector<ir::NodeRef>& args) {
-      if (node->array && node->op != ir::Op::gather && is_on_grid(node->array, *line.points)) {
+      if (node->array && node->op != ir::Op::gather && !ir::is_strip(*node->array) &&
+          is_on_grid(node->array, *line.points)) {
         ir::Node shape = *node;
         shape.array = grid_view(*line.points);
         return intern_(std::move(shape));

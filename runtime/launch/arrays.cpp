@@ -73,7 +73,7 @@ SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers,
     std::int64_t size = model < 0 ? 1 : kLineBytes / bytes;
     for (int axis = 0; axis < slot.form.shape.size(); ++axis)
       size += (slot.form.shape[axis] - 1) * slot.form.strides[axis];
-    if (memory.data() == nullptr || memory.size() < size)
+    if (memory.data() == nullptr || memory.type() != field.options.type || memory.size() < size)
       memory = Array::for_stream(field.options.type, {size}, device, stream, options.context);
     held_.push_back(memory);
     const std::int64_t phase =

@@ -246,3 +246,15 @@ def test_a_temp_can_be_recorded(machine, schedule):
     history = 2 * (np.roll(u, -1, 1) + np.arange(5)[:, None, None])
     assert np.array_equal(got.movie, history[::2])
     assert np.array_equal(got.traces[:, 0], history[:, 3, 4])
+
+
+def test_a_strip_has_its_own_extent_and_origin_at_points(machine):
+    program = """
+        field u: f32[2D]; field s: f32[2D] within [3:8, :]
+        field points(2): f64[1D]; field wavelet: f32[1D]; field traces: f32[2D]
+        s = u
+        record(traces, u + s.extent(0), at=points)
+        inject(u, wavelet, at=points, scale=s.origin(0))"""
+    u, point = np.zeros((20, 70), "f4"), np.array([[3.0, 4.0]])
+    series = {"wavelet": np.ones(2, "f4"), "traces": np.zeros((2, 1), "f4")}
+    assert machine.run(program, 2, u=u, s=u[:5], points=point, **series).traces.tolist() == [[5], [8]]
