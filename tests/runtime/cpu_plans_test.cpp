@@ -45,7 +45,7 @@ TEST_CASE("loads of whole cache lines give the same bits, wherever the rows star
       {{"field u: f32[2D]\nnext u = u + 0.1 * laplacian(u, order=4)", {9, 131}, sc::Type::f32},
        {"field u: f64[3D]\nboundary u: wrap\nnext u = u + 0.1 * laplacian(u)", {5, 6, 53}, sc::Type::f64},
        {"field u: f64[2D]\nover [1:-1, 1:-1] parity 1 { u = (u[0,1] + u[0,-1] + u[1,0]) * 0.25 }",
-        {8, 45},
+        {8, 109},
         sc::Type::f64}}));
   const std::string plan =
       checked_plan(machine, text, {{"u", random_array(shape, 1, type)}}, 5, GENERATE("depth=1", "depth=3"));

@@ -16,6 +16,10 @@ constexpr std::int64_t kPeriod = 16;
 /// rows come from the second cache, where it waits for both its lines.
 constexpr std::int64_t kInstructionsPerSplit = 4;
 constexpr std::int64_t kInstructionsPerFarSplit = 12;
+/// There, several rows leave few registers for the lines.
+constexpr std::int64_t kInstructionsPerCrowdedSplit = 3;
+/// Masked ends take as long as so many instructions, and again for each row that is written.
+constexpr std::int64_t kInstructionsPerMaskedRow = 40;
 /// With this many loads from one row, shuffles pay even if the row is not where it was expected.
 constexpr std::int64_t kWideLine = 4;
 /// A gap that is shorter than a page shares its pages with cells.
@@ -63,22 +67,22 @@ bool may_overread(const plan::Request& request, const plan::Buffers& buffers, co
 std::int64_t split_loads(const plan::Request& request, const plan::Buffers& buffers,
                          const Wavefront& wavefront, int number) {
   const Wavefront::Loop& loop = wavefront.loops[number];
-  std::int64_t count = 0;
+  std::map<std::tuple<int, int, Dims>, std::set<std::int64_t>> lines;
   for (const analysis::Read& read : request.staged.stages[loop.stage].reads) {
-    std::map<Dims, std::set<std::int64_t>> lines;
     for (const Dims& logical : read.offsets) {
       Dims offset = plan::in_order(logical, wavefront.order);
       const std::int64_t x = std::exchange(offset[wavefront.x()], 0);
-      for (int row = 0; row < loop.rows; ++row, ++offset[std::max(wavefront.y(), 0)]) lines[offset].insert(x);
+      for (int row = 0; row < loop.rows; ++row, ++offset[std::max(wavefront.y(), 0)])
+        lines[{buffers.slot_of(read.field, read.version), read.component, offset}].insert(x);
     }
-    const int cells = kLineBytes / size_of(request.options(read.field).type);
-    for (const auto& [offset, taps] : lines) {
-      const std::optional<int> phase = phase_of(request, buffers, wavefront, number,
-                                                {buffers.slot_of(read.field, read.version), read.component,
-                                                 offset, *taps.rbegin() - *taps.begin() + 1});
-      if (!phase) continue;
-      count += std::ranges::count_if(taps, [&](auto x) { return (*phase + x) % cells != 0; });
-    }
+  }
+  std::int64_t count = 0;
+  for (const auto& [line, taps] : lines) {
+    const auto& [slot, component, offset] = line;
+    const std::optional<int> phase = phase_of(request, buffers, wavefront, number,
+                                              {slot, component, offset, *taps.rbegin() - *taps.begin() + 1});
+    const int cells = kLineBytes / size_of(request.options(buffers.slots[slot].field).type);
+    for (const std::int64_t x : taps) count += phase && (*phase + x) % cells != 0 ? 1 : 0;
   }
   return count;
 }
@@ -131,9 +135,15 @@ void choose_alignment(const plan::Request& request, const plan::Machine& machine
     // Zen takes such a load in halves, of which only one straddles.
     loop.shuffles = request.target.slow_l3 && request.staged.uniform && width >= 2 * wavefront.lanes &&
                     !is_rolled(values);
-    loop.shuffles = split_loads(request, buffers, wavefront, number) *
-                        (stage.rank < 3 ? kInstructionsPerSplit : kInstructionsPerFarSplit) >
-                    analysis::work_of(values).instructions * loop.rows / (loop.bounds_strips ? 2 : 1);
+    const std::int64_t splits = split_loads(request, buffers, wavefront, number);
+    const std::int64_t worth = stage.rank < 3   ? kInstructionsPerSplit
+                               : loop.rows == 1 ? kInstructionsPerFarSplit
+                                                : kInstructionsPerCrowdedSplit;
+    // Most cells skip the terms of strips.
+    const std::int64_t instructions = analysis::work_of(values).instructions / (loop.bounds_strips ? 2 : 1);
+    loop.shuffles = splits * worth > instructions * loop.rows &&
+                    splits * worth * width >=
+                        kInstructionsPerMaskedRow * (1 + std::ssize(values) * loop.rows) * wavefront.lanes;
     loop.masked = loop.shuffles || width < wavefront.lanes;
   }
 }
