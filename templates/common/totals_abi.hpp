@@ -2,10 +2,10 @@
 
 // How the partial results of reductions are kept, for generated code and for ranks.
 //
-// A sum of floats is binned, after Demmel and Nguyen. Bin b counts in units of 2^(50b - 1074). A value's digit
-// there is what rounding it to those units adds to rounding it to the next bin's. Digits are added as integers,
-// and in the end only the top bin, which the largest value decides, and one or two below it count. So the
-// result depends on the values alone, and not on their order.
+// A sum of floats is binned, after Demmel and Nguyen. Bin b counts in units of 2^(50b - 1074). A value's
+// digit there is what rounding it to those units adds to rounding it to the next bin's. Digits are added as
+// integers, and in the end only the top bin, which the largest value decides, and one or two below it count.
+// So the result depends on the values alone, and not on their order.
 namespace sc_totals {
 
 constexpr int kBinBits = 50;
@@ -22,9 +22,9 @@ constexpr int exponent_above(int top) { return kBinBits * top - 2; }
 
 enum Special { kNan, kPlusInfinity, kMinusInfinity, kSpecials };
 
-// Threads add their results to tables of words, which start at 0. A float sum's has the limbs of each bin, and then
-// a word for each special value, which is not 0 if that was met. What is added to a low limb is at least 1, so the
-// last that is not 0 is the top bin's. Other folds use one word.
+// Threads add their results to tables of words, which start at 0. A float sum's has the limbs of each bin,
+// and then a word for each special value, which is not 0 if that was met. What is added to a low limb is at
+// least 1, so the last that is not 0 is the top bin's. Other folds use one word.
 constexpr int kFirstSpecial = 2 * kBinCount;
 constexpr int kTableWords = 96;
 // A reduction has several tables, so that few threads meet in one. Behind them is room for its `Sum`.
@@ -38,7 +38,8 @@ struct Sum {
   long long limbs[2 * kMostBins];  // From the most significant.
 
   constexpr void raise(long long to) {
-    for (int i = 2 * kMostBins - 1; i >= 0 && to > top; --i) limbs[i] = i < 2 * (to - top) ? 0 : limbs[i - 2 * (to - top)];
+    for (int i = 2 * kMostBins - 1; i >= 0 && to > top; --i)
+      limbs[i] = i < 2 * (to - top) ? 0 : limbs[i - 2 * (to - top)];
     top = to > top ? to : top;
   }
 
@@ -76,7 +77,8 @@ struct Sum {
     bool rest = false;
     for (const long long limb : tail) {
       int taken = 0;
-      for (int more = 16; more > 0; more /= 2) taken += taken + more <= kLimbBits && bits >> (54 - taken - more) == 0 ? more : 0;
+      for (int more = 16; more > 0; more /= 2)
+        taken += taken + more <= kLimbBits && bits >> (54 - taken - more) == 0 ? more : 0;
       bits = bits << taken | static_cast<unsigned long long>(limb >> (kLimbBits - taken));
       rest = rest || (limb & ((1 << (kLimbBits - taken)) - 1)) != 0;
       place -= taken;

@@ -153,10 +153,11 @@ def test_an_index_error_says_how_far_the_arrays_got(any_machine, size):
         assert set(any_machine.get(arrays["later"])) <= {11, 12}
 
 
-def test_tuning_leaves_a_sum_alone(tmp_path):
-    text = "field u: [2D]; reduce total: sum = u"
-    u = np.random.default_rng(0).normal(size=(300, 300))
+@pytest.mark.parametrize("fold", ["sum", "product"])
+def test_tuning_keeps_the_bits_of_a_reduction(tmp_path, fold):
+    text = f"field u: [2D]; reduce total: {fold} = u"
+    u = np.random.default_rng(0).normal(1, 0.001, (300, 300))
     kernel = sc.compile(text, context=sc.Context(cache_dir=tmp_path))
     before = kernel(u=u)
-    assert len(kernel.tune(u=u, seconds=5).trials) == 1
+    assert (len(kernel.tune(u=u, seconds=2).trials) == 1) == (fold == "product")
     assert kernel(u=u) == before

@@ -209,7 +209,8 @@ def test_a_pass_of_several_steps_follows_points_that_spread_over_more_cells(mach
     [
         ("field v: f32[2D]; record(movie, u + v, every=2)", (45, 77), (-2, -3)),
         (
-            "field v: f32[2D] within [:5, :]; boundary v: constant(0), wrap; record(movie, u + v[0,1], every=2)",
+            "field v: f32[2D] within [:5, :]; boundary v: constant(0), wrap\n"
+            "record(movie, u + v[0,1], every=2)",
             (5, 70),
             None,
         ),
