@@ -173,7 +173,7 @@ class PipelineModel {
                         (machine_.instructions_per_cycle * kWarp);
     // The cache catches most of what neighbouring tiles both read.
     double bytes = pass_bytes_ * (0.85 + 0.15 * redundancy) / pipeline.depth;
-    for (const auto [slot, value] : slots_) {
+    for (const auto& [slot, value] : slots_) {
       const int size = size_of(request_.options(flow_.values[value].field).type);
       if (pipeline.interleaved_with(value) < 0)
         bytes += size * gap_cost(buffers_.slots[slot].form.strides[flow_.axis(kX)], size) / pipeline.depth;
@@ -344,7 +344,7 @@ class PipelineModel {
     pipeline.packed = pipeline.unit_stride = pipeline.same_strides = true;
     const int pack = std::min(pipeline.lanes, 16 / element_);
     std::optional<Dims> strides;
-    for (const auto [slot, value] : slots_) {
+    for (const auto& [slot, value] : slots_) {
       const FieldOptions& options = request_.options(buffers_.slots[slot].field);
       for (const plan::ArrayForm* form : buffers_.forms_of(slot)) {
         pipeline.wide_offsets = pipeline.wide_offsets || needs_wide_offsets(*form);

@@ -50,7 +50,7 @@ bool fit_seams(const plan::Request& request, const plan::Machine& machine, const
   constexpr std::int64_t kMostRows = 4;
   if (request.schedule.rows == 0)
     sweep.rows = static_cast<int>(std::min(
-        {std::max<std::int64_t>(seams.width[sweep.row_axis], 2), kMostRows, counts[sweep.row_axis]}));
+        {std::max<std::int64_t>(seams.width[sweep.row_axis], 1), kMostRows, counts[sweep.row_axis]}));
   if (seams.width[sweep.row_axis] > sweep.rows) return false;
   seams.width[x] = plan::round_up(seams.width[x], std::max(kSector / 4, sweep.lanes));
   const bool has_y = sweep.row_axis < x - 1 && seams.width[x - 1] > 0;
