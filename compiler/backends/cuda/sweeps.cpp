@@ -201,6 +201,10 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
   while (along_z && sweep.rows > std::max<std::int64_t>(facts.spread[sweep.row_axis] / 2, 1) &&
          facts.work.live * sweep.lanes * words * sweep.rows > 96)
     sweep.rows /= 2;
+  // A light sweep has the registers for more still.
+  const bool light = !heavy && facts.streams == 1 && sweep.stores.size() <= 2;
+  if (sweep.folds && light && rank == 2 && facts.work.instructions <= 24 && facts.work.divisions <= 1)
+    sweep.rows = 8;
   // The terms of strips stay live through the rest, and their branches want more warps to hide behind.
   while (facts.strips && sweep.rows > 1 && (sweep.lanes + 1) * sweep.rows * words > 10) sweep.rows /= 2;
   // Sums over boxes have so much to compute for each load that their loads would start late, as would those
@@ -213,9 +217,8 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
   while (sweep.rows > 1 && sweep.rows > facts.counts[sweep.row_axis]) sweep.rows /= 2;
   if (rank == 1 || request.problem.any_size) sweep.rows = 1;
   // A reduction takes a light 3D sweep just past 64 registers, which would cost a quarter of its warps.
-  sweep.lean = sweep.folds && along_z && !heavy && facts.streams == 1 && sweep.stores.size() <= 2 &&
-               instructions <= 16 && sweep.lanes * sweep.rows * words <= 16 &&
-               request.schedule.max_registers == 0;
+  sweep.lean = sweep.folds && along_z && light && instructions <= 16 &&
+               sweep.lanes * sweep.rows * words <= 16 && request.schedule.max_registers == 0;
 }
 
 Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
@@ -241,7 +244,9 @@ Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
   if (!sweep.folds && threads.x > kWarp && threads.x <= kThreads / 2 &&
       4 * plan::round_up(threads.x, block.x) > 5 * threads.x)
     block.x = threads.x;
-  block.y = fit(threads.y, kThreads / block.x / (shares_rows && facts.small ? 2 : 1));
+  // Threads with many rows take many registers, and smaller blocks leave fewer of them idle.
+  const bool halved = (shares_rows && facts.small) || (sweep.folds && sweep.rows >= 8);
+  block.y = fit(threads.y, kThreads / block.x / (halved ? 2 : 1));
   block.z = fit(threads.z, std::min<std::int64_t>(64, kThreads / block.x / block.y));
   while (sweep.folds && block.product() < 32) block.x *= 2;
   return block;
