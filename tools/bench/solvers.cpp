@@ -43,8 +43,10 @@ void start_solver(const Program& program, const std::vector<Array>& arrays, cons
   }
   const std::string text = program.text();
   const std::regex earlier_level(R"(next (\w+) = (\w+)\n)");
-  for (std::sregex_iterator found(text.begin(), text.end(), earlier_level), end; found != end; ++found)
-    copy(named.at((*found)[1]), named.at((*found)[2]));
+  for (std::sregex_iterator found(text.begin(), text.end(), earlier_level), end; found != end; ++found) {
+    // The name may be a let's.
+    if (named.contains((*found)[2])) copy(named.at((*found)[1]), named.at((*found)[2]));
+  }
 }
 
 }  // namespace stencilc::bench
