@@ -1,7 +1,6 @@
-// Before:  reduce top: max = abs(u);  next u = e                                   two sweeps in each step
-// After:   reduce top: max = abs(u)                                                in a run's first step only
-//          next u = e;  reduce top: max = abs(e)                                   one sweep, for the next
-//          step
+// Before:  reduce top: max = abs(u);  next u = e    two sweeps in each step
+// After:   reduce top: max = abs(u)                 in a run's first step only
+//          next u = e;  reduce top: max = abs(e)    one sweep, for the next step
 #include <map>
 
 #include "passes/stages.hpp"
