@@ -247,6 +247,8 @@ Regions find_footprints(const ir::Program& program, const Ghosts& ghosts) {
     int& count = writes[{footprint.field, footprint.component}];
     footprint.version = line.update == ir::Update::plain ? count++ : 0;
     footprint.reads = find_reads(program, line, budget);
+    if (const Dims& to = line.offset; !to.empty())
+      footprint.push = {footprint.field, footprint.component, footprint.version, {to}, to, to, line.where};
     const FieldOptions& options = line.field->options;
     const bool like_field = line.field->fold || (!line.field->next_of.empty() && footprint.version > 0);
     const bool temp = options.temp && !like_field;

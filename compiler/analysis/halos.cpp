@@ -1,5 +1,7 @@
 #include "analysis/halos.hpp"
 
+#include <array>
+
 #include "analysis/bounds.hpp"
 
 namespace stencilc::analysis {
@@ -20,26 +22,30 @@ void include_corners(Halo& halo, const Dims& low, const Dims& high) {
   }
 }
 
+/// A field, a component and a version. Reads at computed indices, and those of later steps, stand for any.
+using Value = std::array<int, 3>;
+constexpr int kAny = INT32_MAX;
+
 /// What one statement reads of each field of the grid.
-std::map<int, Halo> reads_of(const ir::Program& program, const ir::Assignment& line, const Footprint& own,
-                             const Locality& locality, const Dims& cut) {
-  std::map<int, Halo> reads;
-  const auto add = [&](int field, Dims offset) {
+std::map<Value, Halo> reads_of(const ir::Program& program, const ir::Assignment& line, const Footprint& own,
+                               const Locality& locality, const Dims& cut) {
+  std::map<Value, Halo> reads;
+  const auto add = [&](const Value& value, Dims offset) {
     Dims mirrored = offset;
     for (int axis = 0; axis < offset.size(); ++axis) {
       offset[axis] *= cut[axis];
       mirrored[axis] = locality.mirrors[axis] != 0 ? -offset[axis] : offset[axis];
     }
-    if (mirrored == offset) return reads[field].include(offset);
-    include_corners(reads[field], offset, mirrored);
+    if (mirrored == offset) return reads[value].include(offset);
+    include_corners(reads[value], offset, mirrored);
   };
   for (const Read& read : own.reads) {
-    for (const Dims& offset : read.offsets) add(read.field, offset);
+    for (const Dims& offset : read.offsets) add({read.field, read.component, read.version}, offset);
   }
   const Anchor anchor = anchor_of(line, locality);
   for (const ir::NodeRef& gather : gathers_of(line)) {
     if (const auto offset = locality.has(gather->array) ? offset_from(anchor, *gather) : std::nullopt)
-      add(program.field_index(gather->array->name), *offset);
+      add({program.field_index(gather->array->name), kAny, kAny}, *offset);
   }
   return reads;
 }
@@ -51,7 +57,9 @@ Margin find_clip(const ir::Program& program, const Regions& regions, const Dims&
   std::vector<Margin> beyond(program.fields.size(), clip);
   for (auto own = regions.footprints.rbegin(); own != regions.footprints.rend(); ++own) {
     const Margin base = own->domain.derived ? beyond[own->field] : Margin::none(rank);
-    for (const Read& read : own->reads) {
+    std::vector<Read> uses = own->reads;
+    if (own->push) uses.push_back(*own->push);
+    for (const Read& read : uses) {
       const ir::ProgramField& field = program.fields[read.field];
       const Margin reach = reach_of(read, base);
       for (int axis = 0; axis < rank; ++axis) {
@@ -65,6 +73,21 @@ Margin find_clip(const ir::Program& program, const Regions& regions, const Dims&
     }
   }
   return clip;
+}
+
+/// The cells around the box at which a statement must run, for what is `wanted` of a field that it writes.
+void include_writers(Halo& cells, const std::map<Value, Halo>& wanted, int field, const ir::Assignment& line,
+                     const Footprint& own, const Dims& cut) {
+  for (auto each = wanted.lower_bound({field, 0, 0}); each != wanted.end() && each->first[0] == field;
+       ++each) {
+    const int component = each->first[1];
+    if (component != kAny && !own.block && (component != own.component || each->first[2] <= own.version))
+      continue;
+    for (Dims piece : each->second.pieces()) {
+      for (int axis = 0; axis < line.offset.size(); ++axis) piece[axis] -= cut[axis] * line.offset[axis];
+      cells.include(piece);
+    }
+  }
 }
 
 }  // namespace
@@ -105,7 +128,7 @@ Halos find_halos(const ir::Program& canonical, const Regions& regions, const Loc
   const std::size_t lines = canonical.assignments.size();
   Halos halos{std::vector<Halo>(canonical.fields.size()), std::vector(lines, Margin::none(rank)),
               find_clip(canonical, regions, cut), Margin::none(rank)};
-  std::vector<std::map<int, Halo>> reads;
+  std::vector<std::map<Value, Halo>> reads;
   std::vector<std::vector<int>> writes(lines);
   // Views of profiles are cut to the window.
   std::vector<Dims> profiles;
@@ -124,16 +147,17 @@ Halos find_halos(const ir::Program& canonical, const Regions& regions, const Loc
     for (std::size_t field = 0; step > 0 && field < canonical.fields.size(); ++field) {
       if (canonical.fields[field].decl->options.temp) halos.fields[field] = {};
     }
-    const std::vector<Halo> at_end = halos.fields;
+    std::map<Value, Halo> at_end;
+    for (int field = 0; field < std::ssize(canonical.fields); ++field)
+      at_end[{field, kAny, kAny}] = halos.fields[field];
+    std::map<Value, Halo> wanted = at_end;
     for (std::size_t i = lines; i-- > 0;) {
       const Footprint& own = regions.footprints[i];
       Halo cells;
       cells.include(zero);
-      for (const int field : writes[i]) {
-        for (const Dims& piece :
-             (canonical.assignments[i].update == ir::Update::next ? at_end : halos.fields)[field].pieces())
-          cells.include(piece);
-      }
+      const ir::Assignment& line = canonical.assignments[i];
+      for (const int field : writes[i])
+        include_writers(cells, line.update == ir::Update::next ? at_end : wanted, field, line, own, cut);
       const Margin hull = halos.statements[i] = cells.hull(rank);
       // Computed indices are kept from wrong values by a box, which has corners.
       if (own.irregular()) include_corners(cells, sum_of(zero, hull.low, -1), hull.high);
@@ -142,11 +166,14 @@ Halos find_halos(const ir::Program& canonical, const Regions& regions, const Loc
             clipped ? Margin{sum_of(hull.low, halos.clip.low), sum_of(hull.high, halos.clip.high)} : hull);
       cover(halos.window, {sum_of(hull.low, profiles[i]), sum_of(hull.high, profiles[i])});
       const std::vector<Dims> pieces = cells.pieces();
-      for (const auto& [field, read] : reads[i]) {
+      for (const auto& [value, read] : reads[i]) {
         for (const Dims& offset : read.pieces()) {
-          for (const Dims& piece : pieces) halos.fields[field].include(sum_of(piece, offset));
+          for (const Dims& piece : pieces) {
+            halos.fields[value[0]].include(sum_of(piece, offset));
+            wanted[value].include(sum_of(piece, offset));
+          }
         }
-        cover(halos.window, halos.fields[field].hull(rank));
+        cover(halos.window, halos.fields[value[0]].hull(rank));
       }
     }
   }

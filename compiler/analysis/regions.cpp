@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "analysis/pushes.hpp"
+
 namespace stencilc::analysis {
 namespace {
 
@@ -16,6 +18,8 @@ struct Reach {
   Dims high;
   /// That of the statement.
   int group;
+  /// It stands for a write at an offset.
+  bool writes = false;
 };
 
 /// The borders that a read meets along an axis of its statement. Null if it is a profile's, and constant
@@ -42,12 +46,16 @@ void check_races(const ir::Program& program, const Regions& regions) {
     if (line.region) continue;
     for (const Read& read : own.reads) {
       if (read.field != own.field || read.component != own.component || read.version != own.version) continue;
-      if (!read.moved()) continue;
+      if (follows_write(read, own)) continue;
       const std::string& name = line.field->name;
-      fail(line.where, fmt::format("'{}' is written while its neighbours are read, which is a race", name),
+      fail(line.where,
+           fmt::format(
+               "'{}' is written {}, which is a race", name,
+               own.push ? "at one offset while it is read at another" : "while its neighbours are read"),
            line.field->options.temp
                ? "write to a second temp"
-               : fmt::format("write 'next {} = ...' to store at the end of the step", name));
+               : fmt::format("write 'next {}{} = ...' to store at the end of the step", name,
+                             own.push ? fmt::format("[{}]", fmt::join(line.offset, ",")) : ""));
     }
   }
 }
@@ -107,6 +115,8 @@ std::vector<Reach> find_reaches(const ir::Program& program, const Regions& regio
     };
     std::ranges::for_each(own->reads, note);
     std::ranges::for_each(own->checked, note);
+    if (const std::optional<Read>& push = own->push)
+      reaches.push_back({&*push, push->low, push->high, regions.group[own->field], true});
   }
   return reaches;
 }
@@ -120,7 +130,7 @@ Margin infer_layers(const ir::Program& program, const std::vector<Reach>& reache
     const int axis = side / 2;
     const bool high = side % 2 != 0;
     const Read* bordered = nullptr;
-    const Read* unbordered = nullptr;
+    const Reach* unbordered = nullptr;
     bool moved = false;
     for (const Reach& reach : reaches) {
       const ir::ProgramField& field = program.fields[reach.read->field];
@@ -131,16 +141,16 @@ Margin infer_layers(const ir::Program& program, const std::vector<Reach>& reache
       if ((high ? sides->high : sides->low).mode != BorderMode::none) {
         if (reach.low != reach.high || reach.low != Dims::filled(reach.low.size(), 0)) bordered = reach.read;
       } else if (depth > 0 && (!field.decl->options.temp || has_border(*sides))) {
-        unbordered = reach.read;
+        unbordered = &reach;
         layers = std::max(layers, depth);
       }
     }
     if (bordered != nullptr && unbordered != nullptr) {
-      const std::string& name = program.fields[unbordered->field].decl->name;
-      fail(unbordered->where,
+      const std::string& name = program.fields[unbordered->read->field].decl->name;
+      fail(unbordered->read->where,
            fmt::format(
-               "'{}' is read at an offset with no boundary, while '{}' has one, so the region is unclear",
-               name, program.fields[bordered->field].decl->name),
+               "'{}' is {} at an offset with no boundary, while '{}' has one, so the region is unclear", name,
+               unbordered->writes ? "written" : "read", program.fields[bordered->field].decl->name),
            fmt::format("give '{}' a boundary too, or give the region with 'ghost' or 'over'", name));
     }
     (high ? ghosts.high : ghosts.low)[axis] = moved && bordered == nullptr ? 1 : 0;
@@ -164,20 +174,23 @@ Ghosts infer_ghosts(const ir::Program& program, const Regions& regions, const st
 
 void check_rims(const ir::Program& program, const Regions& regions, const std::vector<Reach>& reaches,
                 const Ghosts& inferred) {
-  std::map<std::pair<int, int>, int> first_with_rim;
+  std::map<std::pair<int, int>, const Footprint*> first_with_rim;
   for (std::size_t i = 0; i < regions.footprints.size(); ++i) {
     const Footprint& own = regions.footprints[i];
     if (own.domain.region || own.domain.derived || program.assignments[i].update == ir::Update::next)
       continue;
-    first_with_rim.try_emplace({own.field, own.component}, own.version + 1);
+    first_with_rim.try_emplace({own.field, own.component}, &own);
   }
   for (const Reach& reach : reaches) {
     const auto written = first_with_rim.find({reach.read->field, reach.read->component});
-    if (written == first_with_rim.end() || reach.read->version < written->second) continue;
+    if (reach.writes || written == first_with_rim.end() || reach.read->version <= written->second->version)
+      continue;
+    const std::optional<Read>& push = written->second->push;
     const Margin ghosts = inferred.of(program, reach.read->field);
     for (int axis = 0; axis < reach.low.size(); ++axis) {
-      if ((reach.low[axis] >= 0 || ghosts.low[axis] == 0) &&
-          (reach.high[axis] <= 0 || ghosts.high[axis] == 0))
+      const std::int64_t offset = push ? push->low[axis] : 0;
+      if ((reach.low[axis] >= offset || ghosts.low[axis] == 0) &&
+          (reach.high[axis] <= offset || ghosts.high[axis] == 0))
         continue;
       const std::string& name = program.fields[reach.read->field].decl->name;
       fail(reach.read->where,

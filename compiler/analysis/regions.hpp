@@ -77,6 +77,8 @@ struct Footprint {
   bool may_fail = false;
   /// Those of its gathers that binding checks like reads. They are among the touches too.
   std::vector<Read> checked;
+  /// If it writes at an offset: that element, as a read would describe it.
+  std::optional<Read> push;
 
   /// What such a statement reads and writes is known only as it runs, so it needs whole arrays in memory.
   [[nodiscard]] bool irregular() const { return block || !touches.empty(); }

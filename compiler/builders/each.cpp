@@ -125,7 +125,7 @@ Statement atomic(Atomic operation, const Expr& target, const std::vector<Expr>& 
 Statement scan(const Expr& target, const Expr& value, const ScanOptions& options) {
   const Statement plain = assign(target, value);
   const auto* line = std::get_if<ir::Assignment>(&plain.clause().what);
-  if (line == nullptr) fail({}, "a scan writes a whole field");
+  if (line == nullptr || !line->offset.empty()) fail({}, "a scan writes a whole field, at no offset");
   const ir::FieldDecl& field = *line->field;
   if (options.axis < 0 || options.axis >= field.options.rank)
     fail({}, fmt::format("'{}' is {}D, so it has no axis {}", field.name, field.options.rank, options.axis));

@@ -104,6 +104,10 @@ class Assembler {
       use(result);
     }
     if (assignment.update == ir::Update::next) refuse_in_block("'next'");
+    if (actions_ != nullptr && !assignment.offset.empty()) {
+      fail(where_, fmt::format("'{}' is written at an offset in an 'each' block", assignment.field->name),
+           fmt::format("give the coordinates, with {}.at(...)", assignment.field->name));
+    }
     if (actions_ != nullptr) {
       const ir::NodeRef cell = ir::share({.op = ir::Op::access,
                                           .field = assignment.field,

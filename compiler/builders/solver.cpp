@@ -118,6 +118,7 @@ Statement inject(const Expr& target, const Field& series, const Field& points, c
   const auto* line = std::get_if<ir::Assignment>(&plain.clause().what);
   if (line == nullptr || line->field->options.temp || !is_float(line->field->options.type))
     fail({}, "inject adds to a field of floats, or to one of its components");
+  if (!line->offset.empty()) fail({}, "inject adds at its points, so its field takes no offset");
   ir::Assignment injection = *line;
   injection.points = checked_points(points, line->field, series, true);
   return ir::make_statement(std::move(injection));

@@ -30,8 +30,11 @@ Statement store(ir::Update update, const Expr& target, const Expr& value) {
          node.let ? "inside 'each', declare it with var" : "");
   }
   const ir::FieldDecl& field = *node.field;
-  if (node.offset != Dims::filled(field.options.rank, 0)) {
-    fail({}, fmt::format("'{}' is written at an offset", field.name),
+  const bool pushes = node.offset != Dims::filled(field.options.rank, 0);
+  if (pushes && (field.options.temp || ir::is_strip(field))) {
+    fail({},
+         fmt::format("the {} '{}' cannot be written at an offset", field.options.temp ? "temp" : "strip",
+                     field.name),
          "write the cell itself, and move the reads the other way");
   }
   if (node.component.size() != field.options.components.size()) {
@@ -41,7 +44,9 @@ Statement store(ir::Update update, const Expr& target, const Expr& value) {
     fail({}, fmt::format("the temp '{}' lives for one step, so it has no next value", field.name),
          "declare it as a field");
   }
-  return ir::make_statement(ir::Assignment{update, node.field, node.component, value.node()});
+  ir::Assignment line{update, node.field, node.component, value.node()};
+  if (pushes) line.offset = node.offset;
+  return ir::make_statement(std::move(line));
 }
 
 void check_strip_borders(const Field& strip, const std::vector<Sides<Border>>& borders) {

@@ -1,5 +1,6 @@
 #include "codegen/standalone.hpp"
 
+#include "analysis/pushes.hpp"
 #include "codegen/render.hpp"
 #include "ir/walk.hpp"
 
@@ -320,7 +321,9 @@ class Writer {
 
   void check_reads(std::size_t i) {
     const analysis::Footprint& own = request_.staged.regions.footprints[i];
-    for (const analysis::Read& read : own.reads) {
+    std::vector<analysis::Read> uses = own.reads;
+    if (own.push) uses.push_back(*own.push);
+    for (const analysis::Read& read : uses) {
       unsigned bordered = 0;
       const std::vector<Sides<Border>>& borders = request_.field(read.field).borders;
       for (std::size_t axis = 0; axis < borders.size(); ++axis) {
@@ -336,7 +339,7 @@ class Writer {
                             read.version == own.version &&
                             program_.assignments[i].update == ir::Update::plain;
       // Whether such an update races depends on the sizes.
-      if (in_place && read.moved() && request_.problem.any_size) {
+      if (in_place && !analysis::follows_write(read, own) && request_.problem.any_size) {
         throw ArgumentError(
             fmt::format("'{}' is updated in place, which must be checked for races; give emit a shape, and "
                         "regions with fixed bounds",

@@ -95,6 +95,8 @@ struct Assignment {
   std::int64_t period = 1;
   /// In canonical form, the block is one branch on the step's number around one store to the movie.
   std::optional<Snapshot> snapshot;
+  /// Where it writes, from the cell. Empty if that is the cell itself. See analysis/pushes.hpp.
+  Dims offset;
 
   /// A field that has the cells at which its expressions are taken. Null for a block over ranges.
   [[nodiscard]] FieldRef grid() const;

@@ -107,7 +107,9 @@ class Printer {
                           line.scan->axis, line.scan->exclusive);
     }
     enter(line.region.get());
-    const std::string target = line.field->name + components(line.component);
+    const std::string target = line.field->name +
+                               (line.offset.empty() ? "" : fmt::format("[{}]", fmt::join(line.offset, ","))) +
+                               components(line.component);
     out_ += region_ != nullptr ? "  " : "";
     if (const std::optional<Points>& points = line.points) {
       out_ += points->injects

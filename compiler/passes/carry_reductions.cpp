@@ -67,7 +67,7 @@ class Carrier {
     ir::NodeRef next;
     for (std::size_t i = 0; i < lines_.size(); ++i) {
       if (!footprints_[i].writes(index)) continue;
-      if (lines_[i].block) return nullptr;
+      if (lines_[i].block || footprints_[i].push) return nullptr;
       if (lines_[i].component != read->component) continue;
       last_ = std::max(last_, i);
       if (lines_[i].update == ir::Update::plain) {

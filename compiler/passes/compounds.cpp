@@ -11,12 +11,30 @@
 namespace stencilc::passes {
 namespace {
 
-ir::NodeRef cell_of(const ir::FieldRef& field, const Dims& component, const ir::Location& where) {
+ir::NodeRef cell_of(const ir::FieldRef& field, const Dims& component, const ir::Location& where,
+                    const Dims& offset = {}) {
   return ir::share({.op = ir::Op::access,
                     .field = field,
-                    .offset = Dims::filled(field->options.rank, 0),
+                    .offset = offset.empty() ? Dims::filled(field->options.rank, 0) : offset,
                     .component = component,
                     .where = where});
+}
+
+/// Writes at an offset must land in the temp as they do in the field.
+std::vector<Sides<Border>> borders_for(const ir::Program& program, const ir::FieldDecl& field) {
+  std::vector<Sides<Border>> borders(field.options.rank);
+  const auto pushes = [&](const ir::Assignment& line) {
+    return line.field->name == field.name && !line.offset.empty();
+  };
+  if (std::ranges::none_of(program.assignments, pushes)) return borders;
+  const auto plain = [](const Border& side) {
+    return side.mode == BorderMode::none || side.mode == BorderMode::wrap ? side.mode : BorderMode::constant;
+  };
+  for (int axis = 0; axis < field.options.rank; ++axis) {
+    const Sides<Border>& sides = program.field(field.name).borders[axis];
+    borders[axis] = {plain(sides.low), plain(sides.high)};
+  }
+  return borders;
 }
 
 ir::FieldRef add_temp(ir::Program& program, const ir::Assignment& line) {
@@ -25,7 +43,7 @@ ir::FieldRef add_temp(ir::Program& program, const ir::Assignment& line) {
       ir::FieldDecl{.name = fmt::format("{}'{}", line.field->name, program.fields.size()),
                     .options = {.type = options.type, .rank = options.rank, .temp = true},
                     .next_of = line.field->name});
-  program.fields.push_back({temp, std::vector<Sides<Border>>(options.rank), line.where});
+  program.fields.push_back({temp, borders_for(program, *line.field), line.where});
   return temp;
 }
 
@@ -49,13 +67,14 @@ void compounds(ir::Program& program, Math /*math*/) {
                      .value = cell_of(line.field, line.component, line.where),
                      .where = line.where});
     }
-    const ir::NodeRef so_far = cell_of(chain.temp, {}, line.where);
+    const ir::NodeRef so_far = cell_of(chain.temp, {}, line.where, line.offset);
     if (std::exchange(line.compound, false)) {
       line.value = ir::make_op(line.value->op, {so_far, line.value->args[1]}, std::nullopt, line.where);
       --chain.compounds_left;
     }
     if (chain.compounds_left > 0) {
       out.push_back({.field = chain.temp, .value = line.value, .region = line.region, .where = line.where});
+      out.back().offset = line.offset;
       line.value = so_far;
     }
     out.push_back(line);

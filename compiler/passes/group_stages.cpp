@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "analysis/pushes.hpp"
 #include "ir/walk.hpp"
 #include "passes/stages.hpp"
 
@@ -19,9 +20,10 @@ bool is_plain(const Staged& staged, std::size_t i) {
   return staged.program.assignments[i].update == ir::Update::plain;
 }
 
-bool reads_neighbours(const Footprint& reader, const Footprint& writer) {
+bool reads_neighbours(const Staged& staged, const Footprint& reader, const Footprint& writer) {
   return std::ranges::any_of(reader.reads, [&](const Read& read) {
-    return read.field == writer.field && read.component == writer.component && read.moved();
+    return read.field == writer.field && read.component == writer.component &&
+           !analysis::is_own_element(read, writer, staged.program.fields[writer.field]);
   });
 }
 
@@ -44,8 +46,11 @@ bool joins(const Staged& staged, std::size_t first, std::size_t candidate) {
   for (std::size_t i = first; i < candidate; ++i) {
     if (own.touches_field(footprints[i].field) && is_plain(staged, i)) return false;
     if (footprints[i].touches_field(own.field) && is_plain(staged, candidate)) return false;
-    if (is_plain(staged, i) && reads_neighbours(own, footprints[i])) return false;
-    if (is_plain(staged, candidate) && reads_neighbours(footprints[i], own)) return false;
+    if (is_plain(staged, i) && reads_neighbours(staged, own, footprints[i])) return false;
+    if (is_plain(staged, candidate) && reads_neighbours(staged, footprints[i], own)) return false;
+    if (own.field == footprints[i].field && own.component == footprints[i].component &&
+        staged.program.assignments[candidate].offset != staged.program.assignments[i].offset)
+      return false;
   }
   return true;
 }
@@ -139,7 +144,8 @@ Stage make_stage(const Staged& staged, std::size_t first, std::size_t stop) {
     stage.irregular = own.irregular();
     if (own.block) break;
     const bool plain = is_plain(staged, i);
-    const Store store{own.field, own.component, !plain, plain ? own.version + 1 : 0, forward(line.value)};
+    const Store store{own.field,           own.component, !plain, plain ? own.version + 1 : 0,
+                      forward(line.value), line.offset};
     if (plain) computed[{line.field->name, line.component, store.version}] = store.value;
     std::erase_if(stage.stores,
                   [&](const Store& old) { return old.field == own.field && old.component == own.component; });
@@ -155,6 +161,10 @@ std::vector<ir::NodeRef> Stage::values() const {
   result.reserve(stores.size());
   for (const Store& store : stores) result.push_back(store.value);
   return result;
+}
+
+bool Stage::pushes() const {
+  return std::ranges::any_of(stores, [](const Store& store) { return !store.offset.empty(); });
 }
 
 void group_stages(Staged& staged) {

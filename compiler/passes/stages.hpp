@@ -17,6 +17,8 @@ struct Store {
   /// The plain writes to the component that have happened once this stage is done.
   int version = 0;
   ir::NodeRef value;
+  /// Empty unless it is a push.
+  Dims offset;
 };
 
 /// Assignments that run in one loop. For each cell, all loads come before all stores, and they see
@@ -34,6 +36,8 @@ struct Stage {
   std::vector<analysis::Touch> touches;
 
   [[nodiscard]] std::vector<ir::NodeRef> values() const;
+  /// Whether it writes at an offset.
+  [[nodiscard]] bool pushes() const;
 };
 
 /// A canonical program, rearranged for code generation. It computes the same bits.

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "analysis/pushes.hpp"
+
 namespace stencilc::plan {
 namespace {
 
@@ -21,7 +23,7 @@ class BufferPlanner {
       const std::vector<int> stages = next_stages(field);
       if (stages.empty() || copied_field(field) >= 0 || dies_in(field, stages.front())) continue;
       std::vector<int> rotation{field};
-      for (bool grew = main_stage(field) >= 0; grew;) {
+      for (bool grew = main_stage(field) >= 0 && !is_pushed(field); grew;) {
         grew = false;
         for (int older = 0; older < fields && !grew; ++older) {
           grew = copied_field(older) == rotation.back() && can_follow(older, main_stage(field));
@@ -42,8 +44,9 @@ class BufferPlanner {
  private:
   void close(const std::vector<int>& rotation, int stage) {
     const int head = rotation.front();
-    const CellsForm& cells = request_.problem.cells[stages_[std::max(main_stage(head), stage)].assignment];
-    analysis::Box written = cells.box;
+    const Stage& main = stages_[std::max(main_stage(head), stage)];
+    const CellsForm& cells = request_.problem.cells[main.assignment];
+    analysis::Box written = filled(head, main);
     if (!cells.dense() || main_stage(head) < 0) written.high = written.low;
     if (rotation.size() > 1 && dies_in(rotation.back(), stage)) {
       buffers_.rotations.push_back({rotation, written});
@@ -54,6 +57,30 @@ class BufferPlanner {
       slots.insert(slots.begin() + 1, rotation.begin() + 1, rotation.end());
     }
     for (std::size_t i = 1; i < rotation.size(); ++i) buffers_.destination[rotation[i]] = -1;
+  }
+
+  /// The cells of a stage at which it writes all the components of a field that it writes at all.
+  [[nodiscard]] analysis::Box filled(int field, const Stage& stage) const {
+    const analysis::Box& cells = request_.problem.cells[stage.assignment].box;
+    const ArrayForm& form = request_.problem.arrays[field];
+    analysis::Box array{form.origin, form.origin};
+    for (int axis = 0; axis < stage.rank; ++axis) array.high[axis] += form.shape[axis];
+    analysis::Box common = cells;
+    for (const Store& store : stage.stores) {
+      if (store.field != field) continue;
+      const analysis::Box own = analysis::filled_by(cells, store.offset, array, request_.field(field));
+      for (int axis = 0; axis < stage.rank; ++axis) {
+        common.low[axis] = std::max(common.low[axis], own.low[axis]);
+        common.high[axis] = std::min(common.high[axis], own.high[axis]);
+      }
+    }
+    return common;
+  }
+
+  [[nodiscard]] bool is_pushed(int field) const {
+    return std::ranges::any_of(request_.staged.regions.footprints, [&](const analysis::Footprint& own) {
+      return own.field == field && own.push;
+    });
   }
 
   [[nodiscard]] std::vector<int> next_stages(int field) const {
@@ -86,7 +113,8 @@ class BufferPlanner {
     for (int later = stage; later < std::ssize(stages_); ++later) {
       if (std::ranges::count(stages_[later].touches, field, &analysis::Touch::field) > 0) return false;
       for (const analysis::Read& read : stages_[later].reads) {
-        if (read.field == field && !read.pending() && (later > stage || read.moved())) return false;
+        if (read.field == field && !read.pending() && (later > stage || read.moved() || is_pushed(field)))
+          return false;
       }
     }
     return true;
@@ -95,7 +123,7 @@ class BufferPlanner {
   /// The field that this one's next value is a plain copy of, or -1.
   [[nodiscard]] int copied_field(int field) const {
     if (!request_.staged.uniform || !request_.problem.many_steps || next_stages(field).size() != 1 ||
-        main_stage(field) < 0)
+        main_stage(field) < 0 || is_pushed(field))
       return -1;
     int source = -1;
     for (const Store& store : stages_[next_stages(field)[0]].stores) {

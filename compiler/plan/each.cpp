@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/pushes.hpp"
 #include "passes/views.hpp"
 
 namespace stencilc::plan {
@@ -16,6 +17,36 @@ using ir::NodeRef;
 
 /// Shorter rows would leave most lanes idle.
 constexpr std::int64_t kShortestRow = 8;
+
+/// A store at an offset, with what its field's borders do to it written out.
+Action landed(Action store, const Dims& offset, const ir::ProgramField& field, ir::Interner& intern) {
+  std::vector<NodeRef> place = store.target->args;
+  NodeRef inside;
+  for (int axis = 0; axis < offset.size(); ++axis) {
+    const BorderMode mode = analysis::border_ahead(field.borders[axis], offset[axis]);
+    if (mode == BorderMode::none) continue;
+    const auto ask = [&](ir::Op op) {
+      return intern({.op = op, .type = Type::i64, .array = field.decl, .axis = axis});
+    };
+    const auto whole = [&](ir::Op op, const NodeRef& a, const NodeRef& b) {
+      return intern.op(op, {a, b}, Type::i64);
+    };
+    const NodeRef first = ask(ir::Op::origin);
+    const NodeRef size = ask(ir::Op::size);
+    if (mode == BorderMode::wrap) {
+      place[axis] =
+          whole(ir::Op::add, first, whole(ir::Op::mod, whole(ir::Op::sub, place[axis], first), size));
+      continue;
+    }
+    const NodeRef test =
+        offset[axis] < 0
+            ? intern.op(ir::Op::ge, {place[axis], first}, Type::boolean)
+            : intern.op(ir::Op::lt, {place[axis], whole(ir::Op::add, first, size)}, Type::boolean);
+    inside = inside ? intern.op(ir::Op::logical_and, {inside, test}, Type::boolean) : test;
+  }
+  store.target = intern.rebuild(store.target, std::move(place));
+  return inside ? Action{.kind = Action::Kind::branch, .values = {inside}, .body = {store}} : store;
+}
 
 /// All loads come before all stores.
 std::vector<Action> actions_of(const Request& request, const Buffers& buffers, const passes::Stage& stage) {
@@ -39,12 +70,13 @@ std::vector<Action> actions_of(const Request& request, const Buffers& buffers, c
                                   .type = field->options.type,
                                   .local = std::make_shared<const ir::LocalDecl>(ir::LocalDecl{"result"})});
     actions.push_back({Action::Kind::define, value, {rewrite(store.value)}});
-    stores.push_back({Action::Kind::store,
-                      gather({.type = field->options.type,
-                              .field = field,
-                              .offset = Dims::filled(stage.rank, 0),
-                              .component = unravel(store.component, field->options.components)}),
-                      {value}});
+    const NodeRef element =
+        gather({.type = field->options.type,
+                .field = field,
+                .offset = store.offset.empty() ? Dims::filled(stage.rank, 0) : store.offset,
+                .component = unravel(store.component, field->options.components)});
+    stores.push_back(
+        landed({Action::Kind::store, element, {value}}, store.offset, request.field(store.field), intern));
   }
   actions.insert(actions.end(), stores.begin(), stores.end());
   return actions;

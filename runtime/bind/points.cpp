@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "analysis/pushes.hpp"
 #include "bind/binding.hpp"
 
 namespace stencilc::runtime {
@@ -13,13 +14,14 @@ using Position = std::vector<double>;
 
 /// An injection into `next` values must stay among those.
 std::vector<analysis::Box> next_boxes(const ir::Program& program, const Binding& binding,
-                                      const ir::Assignment& line) {
+                                      const ir::Assignment& line, const analysis::Box& grid) {
   std::vector<analysis::Box> boxes;
   for (std::size_t i = 0; i < program.assignments.size(); ++i) {
     const ir::Assignment& other = program.assignments[i];
     if (other.field->name == line.points->grid->name &&
         other.component == line.block->actions.back().target->component && binding.cells[i].form().dense())
-      boxes.push_back(binding.cells[i].box);
+      boxes.push_back(
+          analysis::filled_by(binding.cells[i].box, other.offset, grid, program.field(other.field->name)));
   }
   return boxes;
 }
@@ -63,7 +65,7 @@ std::vector<Position> positions_of(const ir::Program& program, const Binding& bi
   const Array& values = binding.lists.at({program.field_index(points.positions->name), points.writes_seen});
   const analysis::Box grid = grid_of(program, binding, points);
   const std::vector<analysis::Box> room =
-      line.block->late ? next_boxes(program, binding, line) : std::vector{grid};
+      line.block->late ? next_boxes(program, binding, line, grid) : std::vector{grid};
   std::vector<Position> positions;
   const int own_rank = points.positions->options.rank;
   const std::int64_t count = values.size() == 0 ? 0 : values.shape()[own_rank - 1];

@@ -1,8 +1,9 @@
-// Checks that no read leaves its array, and that no update in place races.
+// Checks that no read or write leaves its array, and that no update in place races.
 #include <fmt/format.h>
 
 #include <bitset>
 
+#include "analysis/pushes.hpp"
 #include "bind/binding.hpp"
 #include "stencilc/border.hpp"
 
@@ -11,22 +12,49 @@ namespace {
 
 using analysis::Box;
 
-/// Whether some cell of the box reads another cell of the box at `offset`.
-bool box_races(const Box& box, const Dims& offset, const PlacedArray& array, const ir::ProgramField& field) {
+/// A read of the component that its statement writes in place.
+struct OwnRead {
+  const PlacedArray& array;
+  const ir::ProgramField& field;
+  Dims offset;
+  /// That of the write.
+  Dims push;
+
+  /// Along an axis, the cell that would write what `reader` reads. Nothing if there is none, or if the
+  /// reader's own write is dropped.
+  [[nodiscard]] std::optional<std::int64_t> writer(int axis, std::int64_t reader) const {
+    const std::int64_t first = array.origin[axis];
+    const std::int64_t size = array.view.shape()[axis];
+    const bool wraps = analysis::border_ahead(field.borders[axis], push[axis]) == BorderMode::wrap;
+    const auto place = [&](std::int64_t i) {
+      return border_position(wraps ? BorderMode::wrap : BorderMode::none, i - first, size);
+    };
+    const std::optional<std::int64_t> read = landing(array, field, axis, reader + offset[axis]);
+    const std::optional<std::int64_t> source = read ? place(*read - push[axis]) : std::nullopt;
+    return source && place(reader + push[axis]) ? std::optional(first + *source) : std::nullopt;
+  }
+};
+
+/// Whether some cell of the box reads what another cell of the box writes.
+bool box_races(const Box& box, const OwnRead& own) {
+  const Dims& offset = own.offset;
   // Which of these can happen on the axes so far. Bit 0: the parity of the reader, bit 1: that of the
-  // cell that it reads, bit 2: they differ.
+  // writer, bit 2: they differ.
   std::bitset<8> possible = 1;
   for (int axis = 0; axis < offset.size(); ++axis) {
     std::bitset<8> next;
     const std::int64_t count = box.count(axis);
-    const std::int64_t near = std::abs(offset[axis]) + 2;  // Further in, the cases repeat.
+    const std::int64_t near =
+        std::abs(offset[axis]) + std::abs(own.push[axis]) + 2;  // Further in, the cases repeat.
     for (std::int64_t k = 0; k < count; k = k == near ? std::max(k + 1, count - near) : k + 1) {
       const std::int64_t reader = box.low[axis] + k * box.step[axis];
-      const std::optional<std::int64_t> read = landing(array, field, axis, reader + offset[axis]);
-      if (!read || *read < box.low[axis] || *read >= box.high[axis] || (*read - reader) % box.step[axis] != 0)
+      const std::optional<std::int64_t> other = own.writer(axis, reader);
+      if (!other || *other < box.low[axis] || *other >= box.high[axis] ||
+          (*other - reader) % box.step[axis] != 0)
         continue;
       for (std::size_t state = 0; state < possible.size(); ++state) {
-        if (possible[state]) next.set((state ^ (reader & 1) ^ (*read & 1) << 1) | (*read != reader ? 4 : 0));
+        if (possible[state])
+          next.set((state ^ (reader & 1) ^ (*other & 1) << 1) | (*other != reader ? 4 : 0));
       }
     }
     possible = next;
@@ -34,17 +62,16 @@ bool box_races(const Box& box, const Dims& offset, const PlacedArray& array, con
   return box.parity ? possible[4 + 3 * *box.parity] : (possible >> 4).any();
 }
 
-bool list_races(const std::vector<std::int64_t>& list, const Dims& offset, const PlacedArray& array,
-                const ir::ProgramField& field) {
+bool list_races(const std::vector<std::int64_t>& list, const OwnRead& own) {
+  const Dims& offset = own.offset;
   std::vector<Dims> cells;
   for (std::size_t at = 0; at < list.size(); at += offset.size())
     cells.emplace_back(std::span(&list[at], offset.size()));
   return std::ranges::any_of(cells, [&](const Dims& cell) {
-    Dims read;
-    for (int axis = 0; axis < offset.size(); ++axis) {
-      read.push_back(landing(array, field, axis, cell[axis] + offset[axis]).value_or(INT64_MIN));
-    }
-    return read != cell && std::ranges::binary_search(cells, read);
+    Dims writer;
+    for (int axis = 0; axis < offset.size(); ++axis)
+      writer.push_back(own.writer(axis, cell[axis]).value_or(INT64_MIN));
+    return writer != cell && std::ranges::binary_search(cells, writer);
   });
 }
 
@@ -65,7 +92,7 @@ void check_conditions(const ir::ProgramField& field, const PlacedArray& array, c
 }
 
 void check_room(const ir::ProgramField& field, const PlacedArray& array, const analysis::Read& read,
-                const Box& box, const ir::FieldDecl& target) {
+                const Box& box, const ir::FieldDecl& target, std::string_view verb = "reading") {
   const std::string& name = field.decl->name;
   if (ir::is_strip(*field.decl)) return;
   if (array.view.size() == 0) throw ArgumentError(fmt::format("'{}' is read, but its array is empty", name));
@@ -81,9 +108,9 @@ void check_room(const ir::ProgramField& field, const PlacedArray& array, const a
     const auto deepest = std::ranges::find(read.offsets, high ? depth : -depth,
                                            [&](const Dims& offset) { return offset[axis]; });
     throw ArgumentError(fmt::format(
-        "reading '{}' at offset {} leaves its array of shape {}: the {} side of axis {} needs {} ghost "
+        "{} '{}' at offset {} leaves its array of shape {}: the {} side of axis {} needs {} ghost "
         "layer{}, but the region of '{}' leaves {}; shrink the region or give '{}' a boundary",
-        name, to_string(*deepest), to_string(array.view.shape()), high ? "high" : "low", axis, depth,
+        verb, name, to_string(*deepest), to_string(array.view.shape()), high ? "high" : "low", axis, depth,
         depth == 1 ? "" : "s", shown_name(target), room, name));
   }
 }
@@ -119,6 +146,9 @@ void check_bounds(const ir::Program& canonical, const analysis::Regions& regions
     }
     for (const analysis::Read& read : regions.footprints[i].checked)
       check_room(canonical.fields[read.field], binding.arrays[read.field], read, cells.box, target);
+    if (const std::optional<analysis::Read>& push = regions.footprints[i].push)
+      check_room(canonical.fields[push->field], binding.arrays[push->field], *push, cells.box, target,
+                 "writing");
   }
 }
 
@@ -132,8 +162,8 @@ void check_races(const ir::Program& canonical, const analysis::Regions& regions,
     for (const analysis::Read& read : own.reads) {
       if (read.field != own.field || read.component != own.component || read.version != own.version) continue;
       for (const Dims& offset : read.offsets) {
-        if (cells.list ? list_races(*cells.list, offset, array, field)
-                       : box_races(cells.box, offset, array, field)) {
+        const OwnRead each{array, field, offset, own.push ? own.push->low : Dims::filled(offset.size(), 0)};
+        if (cells.list ? list_races(*cells.list, each) : box_races(cells.box, each)) {
           throw ArgumentError(
               fmt::format("updating '{}' of shape {} in place is a race: at offset {} it reads cells that it "
                           "also writes; "

@@ -110,7 +110,8 @@ Brick Rank::written(int field) const {
   for (std::size_t i = 0; i < whole.cells.size(); ++i) {
     const analysis::Box& box = whole.cells[i].box;
     if (!compiled_.regions.footprints[i].writes(field) || box.empty()) continue;
-    if (compiled_.canonical.assignments[i].points) return cells_of(whole, field);
+    if (compiled_.canonical.assignments[i].points || compiled_.regions.footprints[i].push)
+      return cells_of(whole, field);
     for (int axis = 0; axis < locality.rank; ++axis) {
       hull.low[axis] = std::min(hull.low[axis], box.low[axis]);
       hull.high[axis] = std::max(hull.high[axis], box.high[axis]);

@@ -33,8 +33,10 @@ std::string footprint_text(const Compiled& compiled, const Binding& binding) {
     analysis::Margin reach = analysis::Margin::none(decl.options.rank);
     std::set<std::pair<int, Dims>> points;
     bool written = false;
+    bool pushed = false;
     for (const analysis::Footprint& footprint : compiled.regions.footprints) {
       written = written || footprint.field == field;
+      pushed = pushed || (footprint.field == field && footprint.push);
       for (const analysis::Touch& touch : footprint.touches) {
         if (touch.field == field)
           indexed = {field, indexed.read || touch.read, indexed.stored || touch.stored,
@@ -56,7 +58,7 @@ std::string footprint_text(const Compiled& compiled, const Binding& binding) {
       uses.push_back(fmt::format("read at {} point{} within [{}]", points.size(),
                                  points.size() == 1 ? "" : "s", fmt::join(ranges, ", ")));
     }
-    if (written) uses.emplace_back("written");
+    if (written) uses.emplace_back(pushed ? "written at offsets" : "written");
     if (indexed.read) uses.emplace_back("read at computed indices");
     if (indexed.stored) uses.emplace_back("written at computed indices");
     if (indexed.updated) uses.emplace_back("updated by atomics");
@@ -224,7 +226,7 @@ Cost cost_of(const Compiled& compiled, const Binding& binding) {
       if (touch.written()) streams.emplace(touch.field, 0, true);
     }
     const bool rotates = line.update == ir::Update::next && footprint.reads.size() == 1 &&
-                         line.value->field && !footprint.reads[0].moved();
+                         line.value->field && !footprint.reads[0].moved() && !footprint.push;
     if (!rotates) streams.emplace(footprint.field, footprint.component, true);
     for (const analysis::Read& read : footprint.reads) {
       if (read.version == 0) streams.emplace(read.field, read.component, false);

@@ -95,9 +95,27 @@ class Interpreter {
     const ir::Assignment& line = program_.assignments[assignment];
     const std::uint64_t* value = values.data();
     each_cell(binding_.cells[assignment], [&](const Dims& cell) {
-      std::memcpy(memory_.element(line.field->name, cell, line.component, line.where), value++,
-                  size_of(line.field->options.type));
+      if (const std::optional<Dims> place = destination(line, cell)) {
+        std::memcpy(memory_.element(line.field->name, *place, line.component, line.where), value,
+                    size_of(line.field->options.type));
+      }
+      ++value;
     });
+  }
+
+  /// Nothing if the write passes a border that does not wrap.
+  [[nodiscard]] std::optional<Dims> destination(const ir::Assignment& line, Dims cell) const {
+    for (int axis = 0; axis < line.offset.size(); ++axis) {
+      const int field = program_.field_index(line.field->name);
+      const std::int64_t first = binding_.arrays[field].origin[axis];
+      const std::int64_t size = binding_.arrays[field].view.shape()[axis];
+      const std::int64_t wanted = cell[axis] + line.offset[axis] - first;
+      const Sides<Border>& sides = program_.fields[field].borders[axis];
+      if ((wanted < 0 || wanted >= size) && (wanted < 0 ? sides.low : sides.high).mode != BorderMode::wrap)
+        return std::nullopt;
+      cell[axis] = first + (wanted % size + size) % size;
+    }
+    return cell;
   }
 
   void load(const ir::Node& node, const std::vector<Dims>& cells, Column& result) const {

@@ -41,7 +41,7 @@ TEST_CASE("bad programs are refused with their cause") {
       {"v = 1.5f * u", "numbers take no suffix"},
       {"v = u[1]", "'u' is 2D, so it takes 2 offsets, not 1"},
       {"v = u(1)", "'u' has no components"},
-      {"v[1,0] = u", "written at an offset"},
+      {"u[1,0] = u", "'u' is written at one offset while it is read at another, which is a race"},
       {"u = u[1,0]", "write 'next u = ...'"},
       {"v = u\nnext v = u", "both plain and next writes"},
       {"field k: u8[2D]\nk = u", "3:1: error: 'k' is u8, but the value is a float"},

@@ -187,6 +187,13 @@ TEST_CASE("large and separable filters give the interpreter's bits", "[filters]"
   Plans(machine, Family::filters, 12).expect(": a (ring|queue) of", 1);
 }
 
+TEST_CASE("writes at offsets give the interpreter's bits", "[pushes]") {
+  EACH_OF(compiled_machines());
+  const Plans plans(machine, Family::pushes, 14);
+  plans.expect("written at offsets", 10);
+  if (!machine.gpu()) plans.expect(kSeveralSteps, 2);
+}
+
 TEST_CASE("narrower vectors give the same bits", "[simd][generated]") {
   Machine machine = cpu_machine();
   machine.target.simd = GENERATE(sc::Simd::portable, sc::Simd::avx2);

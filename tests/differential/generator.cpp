@@ -298,6 +298,7 @@ class Generator {
 }  // namespace
 
 Case random_case(Family family, Dice& dice) {
+  if (family == Family::pushes) return random_pushes(dice);
   return family >= Family::solvers ? random_solver(dice, family == Family::models)
                                    : Generator(family, dice).generate();
 }

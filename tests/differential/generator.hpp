@@ -33,6 +33,7 @@ enum class Family : std::uint8_t {
   filters,  ///< Large sums and chains of temps.
   solvers,  ///< Time loops with many fields, stages and shared values.
   models,   ///< Solvers with profiles, strips, walls from arrays, lists, points and snapshots.
+  pushes,   ///< Writes at offsets.
 };
 
 /// The standard distributions differ between libraries, and seeds must mean the same everywhere.
@@ -56,3 +57,4 @@ class Dice {
 /// Some are refused, by the checks on races and ghost layers.
 Case random_case(Family family, Dice& dice);
 Case random_solver(Dice& dice, bool model);
+Case random_pushes(Dice& dice);

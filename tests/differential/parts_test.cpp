@@ -19,12 +19,15 @@ sc::Arguments arguments_of(const Arrays& arrays) {
   return arguments;
 }
 
-Solved solve(Family family, Dice& dice) {
+Solved solve(Family family, Dice& dice, bool patch = false) {
   for (;;) {
     try {
       Case made = random_case(family, dice);
       // These would need the whole grid.
       if (family >= Family::solvers && made.text.find("each ") != std::string::npos) continue;
+      if (patch && (made.text.find("reduce ") != std::string::npos ||
+                    made.text.find("over cells") != std::string::npos))
+        continue;
       // Long enough for parts that have an inside.
       if (family != Family::models && made.shape[0] < 50 && dice.chance(50)) made.shape[0] *= 3;
       Solved solved{made, sc::Program::parse(made.text)};
@@ -118,7 +121,8 @@ TEST_CASE("random programs give the same bits on several ranks", "[.ranks]") {
   int deep = 0;
   for (int seed = first; seed < first + count; ++seed) {
     Dice dice(seed * 8 + ranks.size());
-    const Solved solved = solve(seed % 6 == 5   ? Family::filters
+    const Solved solved = solve(seed % 9 == 6   ? Family::pushes
+                                : seed % 6 == 5 ? Family::filters
                                 : seed % 6 == 4 ? Family::solvers
                                 : seed % 6 == 3 ? Family::models
                                 : seed % 2 == 0 ? Family::steps
@@ -141,10 +145,13 @@ TEST_CASE("random programs give the same bits on several ranks", "[.ranks]") {
 }
 
 TEST_CASE("a patch gives the bits of the whole grid", "[patches]") {
-  const auto [first, count] = seeds(20);
+  const auto [first, count] = seeds(24);
   for (int seed = first; seed < first + count; ++seed) {
     Dice dice(seed);
-    const Solved solved = solve(seed % 2 == 0 ? Family::steps : Family::sweeps, dice);
+    const Solved solved = solve(seed % 6 == 5   ? Family::pushes
+                                : seed % 2 == 0 ? Family::steps
+                                                : Family::sweeps,
+                                dice, true);
     const sc::Dims& shape = solved.made.shape;
     sc::Dims low;
     sc::Dims high;
@@ -157,8 +164,10 @@ TEST_CASE("a patch gives the bits of the whole grid", "[patches]") {
     const sc::Kernel kernel = kernel_for(cpu_machine(), solved, false);
     const sc::Patch patch(kernel, shape, low, high, solved.made.steps);
     Arrays windows;
-    for (const auto& [name, array] : solved.before) windows[name] = window_of(patch, array, shape.size());
-    patch.run(arguments_of(windows), 3);
+    Arrays all = solved.before;
+    for (const std::string& name : sc::grid_fields(kernel))
+      all[name] = windows[name] = window_of(patch, solved.before.at(name), shape.size());
+    patch.run(arguments_of(all), 3);
     sc::Dims stop = patch.start();
     for (int axis = 0; axis < shape.size(); ++axis) stop[axis] += high[axis] - low[axis];
     for (const auto& [name, array] : windows)

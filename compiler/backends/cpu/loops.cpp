@@ -204,8 +204,8 @@ std::set<int> find_interleaved(const plan::Request& request, const plan::Buffers
       const passes::Stage& stage = request.staged.stages[loop.stage];
       const auto stored = std::ranges::count_if(
           loop.stores, [&](const passes::Store& store) { return buffers.destination[store.field] == slot; });
-      return loop.by_cells ||
-             ((stored == 0 || (stored == count && loop.period == 1)) && !is_rolled(stage.values()));
+      return loop.by_cells || ((stored == 0 || (stored == count && loop.period == 1 && !stage.pushes())) &&
+                               !is_rolled(stage.values()));
     };
     if (count > 1 && count <= kMostInterleaved && options.rank == wavefront.order.size() && !options.temp &&
         !request.is_off_grid(field) && std::ranges::all_of(buffers.forms_of(slot), is_last) &&

@@ -94,11 +94,15 @@ class GroupPlanner {
         return fmt::format("the temp '{}' has a shape of its own", field.name);
     }
     const Dims order = loop_order(request_, stage.rank);
+    analysis::Margin reach = analysis::Margin::none(stage.rank);
     for (const analysis::Read& read : stage.reads) {
-      for (int i = 0; i < stage.rank - 3; ++i) {
-        if (read.low[static_cast<int>(order[i])] != 0 || read.high[static_cast<int>(order[i])] != 0)
-          return "more than three axes have offsets";
-      }
+      reach.include(read.low);
+      reach.include(read.high);
+    }
+    for (const passes::Store& store : stage.stores) reach.include(store.offset);
+    for (int i = 0; i < stage.rank - 3; ++i) {
+      if (reach.low[static_cast<int>(order[i])] != 0 || reach.high[static_cast<int>(order[i])] != 0)
+        return "more than three axes have offsets";
     }
     return "";
   }
@@ -153,8 +157,8 @@ class GroupPlanner {
   void try_writing_back(Group& group) {
     const auto nest = std::ranges::find(nests_, group.last, &Nest::last);
     if (request_.problem.many_steps || nest->first != group.first || nest->whole.rank == 1 ||
-        !obstacle(*nest).empty() || !request_.problem.cells[nest->whole.assignment].dense() ||
-        request_.staged.regions.may_fail())
+        nest->whole.pushes() || !obstacle(*nest).empty() ||
+        !request_.problem.cells[nest->whole.assignment].dense() || request_.staged.regions.may_fail())
       return;
     const std::set<int> fields = dying_in(*nest);
     if (fields.empty()) return;

@@ -22,6 +22,8 @@ struct Sheet {
   Dims offset;
   std::int64_t rows = 0;
   std::int64_t cells = 0;
+  /// It is written at an offset.
+  bool pushed = false;
 };
 
 class WavefrontPrinter {
@@ -91,9 +93,11 @@ class WavefrontPrinter {
       outputs_.push_back(sources_.find(buffers_.destination[store.field], store.component));
       const bool shares = sheet_source(loop, outputs_.back()) != outputs_.back();
       sheet_of_output_.push_back(folds ? -1 : std::ssize(sheets_) - (shares ? 1 : 0));
-      for (int row = 0; row < loop.rows && !folds && !shares; ++row)
-        sheets_.emplace_back(Sheet{outputs_.back(), Dims::filled(wavefront_.order.size(), 0)})
-            .offset[row_axis] = row;
+      Sheet sheet{.source = outputs_.back(), .pushed = !store.offset.empty()};
+      sheet.offset = sheet.pushed ? plan::in_order(store.offset, wavefront_.order)
+                                  : Dims::filled(wavefront_.order.size(), 0);
+      for (int row = 0; row < loop.rows && !folds && !shares; ++row, ++sheet.offset[row_axis])
+        sheets_.push_back(sheet);
     }
     for (std::size_t i = 0; i < point.lines.size(); ++i) {
       const codegen::Line& line = point.lines[i];
@@ -267,8 +271,8 @@ class WavefrontPrinter {
     for (std::size_t n = 0; n < loop_starts_.size(); ++n) {
       std::int64_t place = padding();
       for (const Sheet& sheet : sheets_of(n)) {
-        table += fmt::format("    {{{}, {}, {}, {}, {{{}}}}},\n", sheet.source, sheet.rows, sheet.cells,
-                             place, listed(sheet.offset));
+        table += fmt::format("    {{{}, {}, {}, {}, {{{}}}, {}}},\n", sheet.source, sheet.rows, sheet.cells,
+                             place, listed(sheet.offset), sheet.pushed);
         const std::int64_t block_rows = wavefront_.y() < 0 ? 1 : kBlockRows;
         const std::int64_t cells = std::max(buffer_cells(), wavefront_.loops[n].rows * chunk()) +
                                    block_rows * (wavefront_.lanes + sheet.cells) +
@@ -371,6 +375,7 @@ class WavefrontPrinter {
                                    {"block_rows", std::to_string(kBlockRows)},
                                    {"in_place_functions", listed(in_place)},
                                    {"row_functions", listed(rows)},
+                                   {"pushes", std::ranges::any_of(sheets_, &Sheet::pushed)},
                                    {"cells", takes_cells()},
                                    {"cell_functions", listed(cells)}}) +
            (takes_cells() ? render("cpu/cells.in") : "");

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/bounds.hpp"
+#include "analysis/pushes.hpp"
 #include "backends/cpu/cpu.hpp"
 
 namespace stencilc::backends::cpu {
@@ -31,10 +32,11 @@ class Trail {
     std::int64_t lag = 0;
     for (const Access& access : accesses) {
       const Stream stream{buffers_.holder(access.stream.first, steps), access.stream.second};
+      const std::int64_t ahead = (reversed_ ? access.reach.low : access.reach.high)[axis_];
       if (const auto written = written_.find(stream); written != written_.end())
-        lag = std::max(lag, written->second + (reversed_ ? access.reach.low : access.reach.high)[axis_]);
+        lag = std::max(lag, written->second + ahead);
       if (const auto read = read_.find(stream); access.writes && read != read_.end())
-        lag = std::max(lag, read->second);
+        lag = std::max(lag, read->second + ahead);
     }
     return lag;
   }
@@ -92,8 +94,16 @@ std::vector<Access> accesses_of(const plan::Request& request, const plan::Buffer
     }
   }
   for (const passes::Store& store : nest.whole.stores) {
-    if (const int slot = buffers.destination[store.field]; slot >= 0)
-      accesses.push_back({{slot, store.component}, true, none});
+    const int slot = buffers.destination[store.field];
+    if (slot < 0) continue;
+    Access& access = accesses.emplace_back(Access{{slot, store.component}, true, none});
+    if (store.offset.empty()) continue;
+    const Dims offset = plan::in_order(store.offset, order);
+    access.reach.include(offset);
+    for (int i = 0; i < order.size(); ++i) {
+      if (analysis::border_ahead(request.field(store.field).borders[order[i]], offset[i]) == BorderMode::wrap)
+        wavefront.wraps[i] = 1;
+    }
   }
   return accesses;
 }

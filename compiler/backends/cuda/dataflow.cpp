@@ -127,6 +127,7 @@ class Finder {
     }
     if (std::ranges::any_of(stages_, &Stage::irregular))
       return "a statement has computed indices, so it may touch any cell of an array";
+    if (std::ranges::any_of(stages_, &Stage::pushes)) return "a statement writes at an offset";
     if (!request_.staged.uniform) return "the arrays differ in shape or origin";
     const auto is_empty = [&](const Stage& stage) { return box(stage).empty(); };
     for (const Stage& stage : stages_) {

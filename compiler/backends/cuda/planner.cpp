@@ -29,7 +29,7 @@ std::string obstacle(const plan::Request& request) {
 /// Whether a stage computes a box of cells from fixed offsets.
 bool is_regular(const plan::Request& request, const Stage& stage) {
   const plan::CellsForm& cells = request.problem.cells[stage.assignment];
-  return !stage.irregular && (!cells.listed || cells.has_row_table()) &&
+  return !stage.irregular && !stage.pushes() && (!cells.listed || cells.has_row_table()) &&
          cells.box.step == Dims::filled(stage.rank, 1) &&
          std::ranges::none_of(stage.stores, [&](const passes::Store& store) {
            return request.field(store.field).decl->fold.has_value();

@@ -24,6 +24,11 @@ std::string sweep_text(const plan::Request& request, const plan::Buffers& buffer
   const bool wide = std::ranges::any_of(sweep.stores, [&](const passes::Store& store) {
     return size_of(request.options(store.field).type) > 4;
   });
+  std::vector<std::string> offsets;
+  offsets.reserve(sweep.stores.size());
+  for (const passes::Store& store : sweep.stores)
+    offsets.push_back(
+        fmt::format("{{{}}}", store.offset.empty() ? "" : listed(plan::in_order(store.offset, sweep.order))));
   const std::string memory =
       codegen::totals_text(request, sweep.stores, outputs) +
       render("cuda/memory.in", {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
@@ -34,6 +39,7 @@ std::string sweep_text(const plan::Request& request, const plan::Buffers& buffer
                                 {"rows", std::to_string(sweep.rows)},
                                 {"row_axis", std::to_string(sweep.row_axis)},
                                 {"outputs", listed(outputs)},
+                                {"offsets", listed(offsets)},
                                 {"fetch_first", fmt::format("{}", sweep.fetch_first)},
                                 {"written", listed(written)},
                                 {"like", listed(sweep.like)},

@@ -98,7 +98,8 @@ void avoid_copies(const plan::Request& request, const plan::Machine& machine, pl
   for (auto group = plan.groups.begin(); group != plan.groups.end(); ++group) {
     const auto* plain = std::get_if<plan::Sweep>(&group->traversal);
     if (plain == nullptr || !plain->cells.dense() || plain->cells.box.empty() || plain->order.size() < 2 ||
-        plain->folds || !request.staged.uniform || request.schedule.block)
+        plain->folds || request.staged.stages[group->first].pushes() || !request.staged.uniform ||
+        request.schedule.block)
       continue;
     plan::Sweep sweep = *plain;
     plan::Seams seams{sweep.assignment, sweep.order, {}, {}, {}, sweep.lanes, sweep.wide_offsets};

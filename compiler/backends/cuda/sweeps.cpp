@@ -139,6 +139,11 @@ void find_assumptions(const Request& request, const Buffers& buffers, const pass
   for (int axis = 0; axis < rank; ++axis) {
     sweep.wide_offsets =
         sweep.wide_offsets || box.step[axis] > 1024 || box.high[axis] > 1 << 30 || box.low[axis] < -(1 << 30);
+    for (const passes::Store& store : sweep.stores) {
+      sweep.far_borders =
+          sweep.far_borders || (!store.offset.empty() &&
+                                std::abs(store.offset[axis]) > buffers.slots[store.field].form.shape[axis]);
+    }
     for (const analysis::Read& read : stage.reads) {
       if (request.is_off_grid(read.field) || !analysis::has_border(request.field(read.field).borders[axis]))
         continue;
@@ -157,6 +162,11 @@ void find_assumptions(const Request& request, const Buffers& buffers, const pass
 int widest_pack(const Request& request, const Buffers& buffers, const SweepFacts& facts, const Sweep& sweep) {
   const int x = static_cast<int>(sweep.order.back());
   if (request.problem.any_size || !sweep.unit_stride || sweep.placed || facts.rolls_along_x) return 1;
+  // A pack that is stored at an offset would go cell by cell, and each store would touch all the warp's
+  // sectors.
+  for (const passes::Store& store : sweep.stores) {
+    if (!store.offset.empty() && store.offset[x] != 0) return 1;
+  }
   int lanes = sweep.cells.box.low[x] < 0 ? 1 : 16 / facts.element;
   for (const int slot : sweep.array_slots) {
     const int size = size_of(request.options(buffers.slots[slot].field).type);
