@@ -24,7 +24,7 @@ struct stencilc_call {
 
 namespace {
 
-static_assert(STENCILC_BOOL == static_cast<int>(sc::Type::boolean) &&
+static_assert(STENCILC_C128 == static_cast<int>(sc::Type::c128) &&
               STENCILC_F32 == static_cast<int>(sc::Type::f32));
 static_assert(STENCILC_INTERNAL_ERROR == 1 + static_cast<int>(sc::ErrorKind::internal));
 
@@ -84,7 +84,7 @@ stencilc_status set_array(stencilc_call* call, const char* name, void* data, int
                           const std::int64_t* shape, const std::int64_t* strides, bool writable) {
   return guarded([&] {
     const bool param = is_param(*given(call, "call"), given(name, "name"));
-    if (type < 0 || type > STENCILC_BOOL || rank < 1 || rank > sc::Dims::kCapacity) {
+    if (type < 0 || type > STENCILC_C128 || rank < 1 || rank > sc::Dims::kCapacity) {
       throw sc::ArgumentError(std::string("'") + name + "' cannot have the type " + std::to_string(type) +
                               " and the rank " + std::to_string(rank));
     }
@@ -153,6 +153,10 @@ stencilc_status stencilc_set_integer(stencilc_call* call, const char* name, int6
   return guarded([&] { set(*given(call, "call"), {given(name, "name"), value}); });
 }
 
+stencilc_status stencilc_set_complex(stencilc_call* call, const char* name, double real, double imag) {
+  return guarded([&] { set(*given(call, "call"), {given(name, "name"), std::complex(real, imag)}); });
+}
+
 stencilc_status stencilc_set_stream(stencilc_call* call, void* stream) {
   return guarded([&] {
     given(call, "call")->launch.stream = {stream};
@@ -184,6 +188,15 @@ stencilc_status stencilc_run(stencilc_call* call, int64_t steps) {
 
 stencilc_status stencilc_reduction(const stencilc_call* call, const char* name, double* value) {
   return guarded([&] { *given(value, "value") = given(call, "call")->result[given(name, "name")]; });
+}
+
+stencilc_status stencilc_complex_reduction(const stencilc_call* call, const char* name, double* real,
+                                           double* imag) {
+  return guarded([&] {
+    const std::complex<double> value = given(call, "call")->result.complex(given(name, "name"));
+    *given(real, "real") = value.real();
+    *given(imag, "imag") = value.imag();
+  });
 }
 
 stencilc_status stencilc_synchronize(stencilc_call* call) {

@@ -19,6 +19,12 @@ Weights flipped(const Weights& weights) {
   return Weights::from(weights.shape(), {weights.values().rbegin(), weights.values().rend()});
 }
 
+Weights conjugated(const Weights& weights) {
+  std::vector<Expr> values = weights.values();
+  for (Expr& value : values) value = conj(value);
+  return Weights::from(weights.shape(), std::move(values));
+}
+
 bool folds(StencilMode mode) {
   return mode == StencilMode::reflect || mode == StencilMode::symmetric || mode == StencilMode::edge;
 }
@@ -75,8 +81,8 @@ class Stencil::State {
 
   /// The adjoint's core is the flipped table, with zeros outside wherever the mode does not wrap.
   [[nodiscard]] Program program(Type type, int rank, bool adjoint) const {
-    if (!is_float(type))
-      throw ArgumentError(fmt::format("a Stencil takes f32 or f64 arrays, not {}", name_of(type)));
+    if (!is_float(part_type(type)))
+      throw ArgumentError(fmt::format("a Stencil takes f32, f64, c64 or c128 arrays, not {}", name_of(type)));
     const int batch = rank - shape_.size();
     if (batch < 0 || rank > kMaxRank) {
       throw ArgumentError(fmt::format("weights of shape {} take arrays of {} to {} axes, not {}",
@@ -108,8 +114,10 @@ class Stencil::State {
       }
       const Weights table =
           options_.runtime_weights
-              ? Param(fmt::format("w{}", i), {.type = type, .shape = factors_[i].shape()}).weights()
-              : factors_[i];
+              ? Param(fmt::format("w{}", i), {.type = part_type(type), .shape = factors_[i].shape()})
+                    .weights()
+          : adjoint && is_complex(type) ? conjugated(factors_[i])
+                                        : factors_[i];
       value = correlate(value, adjoint != options_.convolve ? flipped(table) : table, placed);
       first = stop;
       if (i + 1 == factors_.size()) break;
@@ -179,7 +187,8 @@ class Stencil::State {
       for (const Expr& weight : factor.values()) {
         const std::optional<double> number = weight.number();
         if (!number)
-          throw ArgumentError(fmt::format("a run-time weight must be a number, not {}", to_string(weight)));
+          throw ArgumentError(
+              fmt::format("a run-time weight must be a real number, not {}", to_string(weight)));
         *value++ = *number;
       }
     }

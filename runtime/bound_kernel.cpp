@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "bind/complex.hpp"
 #include "distributed/part_stepper.hpp"
 #include "kernel_state.hpp"
 #include "launch/explain.hpp"
@@ -132,7 +133,10 @@ std::int64_t BoundKernel::State::run_singly(std::int64_t steps,
       single->run(step, 1, nullptr);
       read_reductions(*single, result);
     } else {
-      result.reductions = reference::interpret(compiled->canonical, compiled->options, binding, step);
+      const auto parts = reference::interpret(compiled->canonical, compiled->options, binding, step);
+      result.reductions = runtime::results_of(compiled->program.ir(), [&](const std::string& name) {
+        return std::ranges::find(parts, name, &std::pair<std::string, Scalar>::first)->second;
+      });
     }
     if (progress && !progress(done)) return done;
   }
@@ -140,9 +144,9 @@ std::int64_t BoundKernel::State::run_singly(std::int64_t steps,
 }
 
 void BoundKernel::State::read_reductions(const runtime::Stepper& last, RunResult& result) const {
-  result.reductions.clear();
-  for (const std::string& name : compiled->reductions)
-    result.reductions.emplace_back(name, last.reduction(name));
+  if (compiled->reductions.empty()) return;
+  result.reductions = runtime::results_of(compiled->program.ir(),
+                                          [&](const std::string& name) { return last.reduction(name); });
 }
 
 std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longest,
@@ -182,6 +186,9 @@ void BoundKernel::State::check_run(std::int64_t steps, const RunOptions& options
         "cannot run until '{}', since the program's reductions are: {}", options.until->reduction,
         compiled->reductions.empty() ? "none" : fmt::to_string(fmt::join(compiled->reductions, ", "))));
   }
+  if (options.until && is_complex(compiled->program.ir().field(options.until->reduction).decl->options.type))
+    throw ArgumentError(
+        fmt::format("cannot run until '{}', since complex numbers have no order", options.until->reduction));
   const std::int64_t first = options.first_step.value_or(next_step);
   runtime::check_series(compiled->series, compiled->canonical, binding, first, first + steps);
 }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "bind/complex.hpp"
 #include "codegen/standalone.hpp"
 #include "launch/compiled.hpp"
 #include "passes/canonical.hpp"
@@ -48,12 +49,11 @@ std::string entry_name(const Program& program, const std::string& asked) {
 
 /// A strip that shares no size or origin with another array and that every read may miss, so that a plan can
 /// assume nothing of it.
-plan::ArrayForm any_strip(const FieldOptions& options, int field) {
+plan::ArrayForm any_strip(const ir::FieldDecl& decl, int field) {
+  const FieldOptions& options = decl.options;
   const Dims shape =
       (options.strides.empty() ? Dims::filled(options.rank, 2) : options.shape).concat(options.components);
-  return {shape,
-          options.strides.empty() ? dense_strides(shape, options.layout, options.components.size())
-                                  : options.strides,
+  return {shape, options.strides.empty() ? runtime::declared_strides(decl, shape) : options.strides,
           Dims::filled(options.rank, (std::int64_t{1} << 28) + field)};
 }
 
@@ -127,7 +127,7 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
           problem.arrays[i].shape = binding.arrays[i].view.shape();
           problem.arrays[i].strides = binding.arrays[i].view.strides();
           if (any_size && ir::is_strip(*compiled.canonical.fields[i].decl))
-            problem.arrays[i] = any_strip(compiled.canonical.fields[i].decl->options, static_cast<int>(i));
+            problem.arrays[i] = any_strip(*compiled.canonical.fields[i].decl, static_cast<int>(i));
         }
         problem.own_launch = launch.block || launch.grid || own.schedule.block;
         problem.standalone = true;

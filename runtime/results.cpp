@@ -7,12 +7,38 @@
 #include "stencilc/kernel.hpp"
 
 namespace stencilc {
+namespace {
 
-double RunResult::operator[](std::string_view name) const {
-  for (const auto& [own, value] : reductions) {
-    if (own == name) return std::visit([](auto number) { return static_cast<double>(number); }, value);
+const Scalar& reduction_named(const RunResult& result, std::string_view name) {
+  for (const auto& [own, value] : result.reductions) {
+    if (own == name) return value;
   }
   throw ArgumentError(fmt::format("the run has given no reduction '{}'", name));
+}
+
+}  // namespace
+
+std::string to_string(const Scalar& value) {
+  return std::visit(
+      []<class T>(T number) {
+        if constexpr (Complex<T>) {
+          return fmt::format("{}{:+}j", number.real(), number.imag());
+        } else {
+          return fmt::to_string(number);
+        }
+      },
+      value);
+}
+
+double RunResult::operator[](std::string_view name) const {
+  if (std::holds_alternative<std::complex<double>>(reduction_named(*this, name)))
+    throw ArgumentError(fmt::format("the reduction '{}' is complex, so it is no single double", name));
+  return complex(name).real();
+}
+
+std::complex<double> RunResult::complex(std::string_view name) const {
+  return std::visit([](auto number) { return std::complex<double>(std::real(number), std::imag(number)); },
+                    reduction_named(*this, name));
 }
 
 Until Until::parse(std::string_view text) {

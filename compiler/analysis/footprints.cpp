@@ -200,10 +200,10 @@ bool Regions::written(int field) const {
   return std::ranges::any_of(footprints, [&](const Footprint& own) { return own.writes(field); });
 }
 
-bool Regions::is_used_only_by(std::size_t assignment, int field) const {
-  return std::ranges::all_of(footprints, [&](const Footprint& own) {
-    return &own == &footprints[assignment] || (own.field != field && !own.touches_field(field) &&
-                                               std::ranges::count(own.reads, field, &Read::field) == 0);
+std::int64_t Regions::users(int field) const {
+  return std::ranges::count_if(footprints, [&](const Footprint& own) {
+    return own.field == field || own.touches_field(field) ||
+           std::ranges::count(own.reads, field, &Read::field) > 0;
   });
 }
 

@@ -151,8 +151,9 @@ class Finder {
     if (line.points && !line.points->injects) {
       const std::string& name = line.points->series->name;
       const int series = program_.field_index(name);
-      if (std::ranges::count_if(regions_.footprints,
-                                [&](const Footprint& own) { return own.writes(series); }) > 1)
+      if (std::ranges::count_if(regions_.footprints, [&](const Footprint& own) {
+            return own.writes(series);
+          }) > line.points->series->options.components.product())
         refuse(line.where, fmt::format("another statement writes '{}' too", name));
     }
   }

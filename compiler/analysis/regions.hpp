@@ -106,7 +106,8 @@ struct Regions {
 
   [[nodiscard]] bool touched(int field) const;
   [[nodiscard]] bool written(int field) const;
-  [[nodiscard]] bool is_used_only_by(std::size_t assignment, int field) const;
+  /// The number of assignments that read or write it.
+  [[nodiscard]] std::int64_t users(int field) const;
   [[nodiscard]] bool may_fail() const { return std::ranges::any_of(footprints, &Footprint::may_fail); }
 };
 

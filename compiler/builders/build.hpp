@@ -8,6 +8,8 @@
 
 namespace stencilc::ir {
 
+struct Program;
+
 /// An operation as written. One on plain numbers is done at once, exactly.
 Expr apply(Op op, const std::vector<Expr>& arguments);
 
@@ -20,6 +22,26 @@ int rank_of(const NodeRef& node);
 /// The same, for the operand of a function that needs some field. Profiles alone suit any rank that has their
 /// axes, and get the first such from `least` on.
 int rank_for(std::string_view function, const Expr& x, int least = 0);
+
+/// An axis that may count from the end, counted from the front. One that is out of range stays as it is.
+inline int from_front(std::int64_t axis, int rank) {
+  return static_cast<int>(axis < 0 && axis >= -rank ? axis + rank
+                                                    : std::clamp<std::int64_t>(axis, INT32_MIN, INT32_MAX));
+}
+inline Dims from_front(Dims axes, int rank) {
+  for (std::int64_t& axis : axes) axis = from_front(axis, rank);
+  return axes;
+}
+/// The same for `index`, `extent` and profiles: in each statement, or in a value that is taken in `rank`
+/// axes.
+void resolve_axes(Program& program);
+Expr resolve_axes(const Expr& value, int rank);
+
+/// A new let, whose name is not checked.
+NodeRef make_let(std::string name, NodeRef value);
+
+/// Whether a program can give no function, and nothing with components, this name. It may hide a shorthand.
+bool is_reserved_function(std::string_view name);
 
 /// Throws unless it is well made, whatever it is cut from.
 void check_slice(const Slice& slice);

@@ -72,7 +72,12 @@ Statement each(const Field& field, std::vector<Statement> body) {
 }
 
 Var::Var(std::string name, Expr initial, const VarOptions& options)
-    : Expr(local_node({std::move(name), options.type, options.size})), initial_(std::move(initial)) {}
+    : Expr(
+          local_node({.name = std::move(name),
+                      .type = options.type,
+                      .size = options.size,
+                      .complex = options.type ? stencilc::is_complex(*options.type) : initial.is_complex()})),
+      initial_(std::move(initial)) {}
 
 Var::operator Statement() const {
   return ir::make_statement(Clause::Control{{Kind::define, node(), {initial_.node()}}});
@@ -127,12 +132,12 @@ Statement scan(const Expr& target, const Expr& value, const ScanOptions& options
   const auto* line = std::get_if<ir::Assignment>(&plain.clause().what);
   if (line == nullptr || !line->offset.empty()) fail({}, "a scan writes a whole field, at no offset");
   const ir::FieldDecl& field = *line->field;
-  if (options.axis < 0 || options.axis >= field.options.rank)
+  if (options.axis < -field.options.rank || options.axis >= field.options.rank)
     fail({}, fmt::format("'{}' is {}D, so it has no axis {}", field.name, field.options.rank, options.axis));
   if (field.options.type == Type::boolean)
     fail({}, fmt::format("a scan needs numbers, but '{}' is bool", field.name));
   ir::Assignment scanned = *line;
-  scanned.scan = options;
+  scanned.scan.emplace(options).axis = ir::from_front(options.axis, field.options.rank);
   return ir::make_statement(std::move(scanned));
 }
 

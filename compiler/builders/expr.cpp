@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "builders/build.hpp"
+#include "builders/complex.hpp"
 #include "ir/limits.hpp"
 #include "ir/program.hpp"
 
@@ -61,7 +62,9 @@ Expr apply(Op op, const std::vector<Expr>& arguments) {
   const std::optional<Number>& a = args.front()->number;
   const std::optional<Number>& b = args.back()->number;
   if (op == Op::select && a && a->integral()) return arguments[a->sign() != 0 ? 1 : 2];
-  if (a && b && args.size() <= 2) {
+  if ((is_shorthand(op) || std::ranges::any_of(args, is_pair)) && std::ranges::all_of(args, is_literal)) {
+    if (NodeRef folded = in_real_terms({.op = op}, args); is_literal(folded)) return Expr(std::move(folded));
+  } else if (a && b && args.size() <= 2) {
     if (const std::optional<Number> number = fold_arithmetic(op, *a, *b)) return Expr(make_number(*number));
     if (const std::optional<bool> truth = fold_comparison(op, *a, *b)) {
       return Expr(make_number(Number::from_int(*truth ? 1 : 0), Type::boolean));
@@ -106,6 +109,7 @@ using ir::Op;
 Expr::Expr(double value) : node_(ir::make_number(ir::Number::from_double(value))) {}
 Expr Expr::integer(std::int64_t value) { return Expr(ir::make_number(ir::Number::from_int(value))); }
 Expr Expr::natural(std::uint64_t value) { return Expr(ir::make_number(ir::Number::from_uint(value))); }
+Expr Expr::complex_number(double re, double im) { return make_complex(re, im); }
 
 Expr Expr::operator[](const Dims& offset) const {
   if (const int rank = ir::rank_of(node_); rank != 0 && rank != offset.size()) {
@@ -231,7 +235,10 @@ Expr normal(const Expr& seed) { return ir::apply(Op::normal, {seed}); }
 Expr call(std::string_view function, const std::vector<Expr>& arguments) {
   const std::optional<Type> type = parse_type(function);
   const std::optional<Op> op = type ? Op::cast : ir::find_function(function);
-  if (!op) ir::fail({}, fmt::format("there is no function '{}'", function));
+  if (!op) {
+    ir::fail({}, fmt::format("there is no function '{}'", function),
+             function == "where" ? "choose with select(condition, a, b)" : "");
+  }
   if ((op == Op::min || op == Op::max) && arguments.size() > 2) {
     Expr result = arguments[0];
     for (std::size_t i = 1; i < arguments.size(); ++i) result = ir::apply(*op, {result, arguments[i]});
@@ -247,8 +254,8 @@ Expr call(std::string_view function, const std::vector<Expr>& arguments) {
 namespace {
 
 Expr along(Op op, int axis) {
-  if (axis < 0 || axis >= kMaxRank) {
-    ir::fail({}, fmt::format("there is no axis {}; axes run from 0 to {}", axis, kMaxRank - 1));
+  if (axis < -kMaxRank || axis >= kMaxRank) {
+    ir::fail({}, fmt::format("there is no axis {}; axes run from {} to {}", axis, -kMaxRank, kMaxRank - 1));
   }
   return Expr(ir::share({.op = op, .axis = axis}));
 }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "builders/build.hpp"
+#include "builders/complex.hpp"
 #include "ir/limits.hpp"
 #include "language/lexer.hpp"
 
@@ -16,8 +17,7 @@ void check_table(const std::string& name, const Dims& shape, std::int64_t most) 
       ir::fail({}, fmt::format("'{}' has more components than the limit of {}", name, most));
     }
   }
-  if (!shape.empty() &&
-      (ir::find_function(name) || parse_type(name) || language::is_special_function(name))) {
+  if (!shape.empty() && ir::is_reserved_function(name)) {
     ir::fail({}, fmt::format("'{}' is a function, so {}(0) could not be a component", name, name),
              "choose another name");
   }
@@ -30,9 +30,9 @@ void check_profile(const std::string& name, const FieldOptions& options) {
                              options.rank == 1 ? "axis" : "axes", along.size()));
   }
   for (const std::int64_t axis : along) {
-    if (axis < 0 || axis >= kMaxRank || std::ranges::count(along, axis) > 1) {
-      ir::fail({}, fmt::format("'{}' cannot run along {}; name different axes from 0 to {}", name,
-                               fmt::join(along, ", "), kMaxRank - 1));
+    if (axis < -kMaxRank || axis >= kMaxRank || std::ranges::count(along, axis) > 1) {
+      ir::fail({}, fmt::format("'{}' cannot run along {}; name different axes from {} to {}", name,
+                               fmt::join(along, ", "), -kMaxRank, kMaxRank - 1));
     }
   }
   if (!options.within.empty()) ir::fail({}, fmt::format("'{}' takes 'along' or 'within', not both", name));
@@ -66,10 +66,12 @@ ir::NodeRef field_node(std::string name, FieldOptions options) {
       ir::fail({}, fmt::format("'{}' cannot have the shape {}", name, to_string(options.shape)));
     }
   }
-  if (options.components.size() > kMaxComponentAxes) {
-    ir::fail({}, fmt::format("'{}' has more than {} component axes", name, kMaxComponentAxes));
+  // The two parts of a complex number will take an axis.
+  const int parts = is_complex(options.type) ? 2 : 1;
+  if (const int most = kMaxComponentAxes + 1 - parts; options.components.size() > most) {
+    ir::fail({}, fmt::format("'{}' has more than {} component axes", name, most));
   }
-  check_table(name, options.components, limits::kComponents);
+  check_table(name, options.components, limits::kComponents / parts);
   if (const int axes = options.rank + options.components.size();
       !options.strides.empty() && (options.shape.empty() || options.strides.size() != axes)) {
     ir::fail({}, fmt::format("to fix its strides, '{}' needs a fixed shape and {} strides", name, axes));
@@ -94,8 +96,12 @@ ir::NodeRef param_node(std::string name, ParamOptions options) {
   if (options.value) {
     const std::optional<ir::Number>& number = options.value->node()->number;
     if (!options.shape.empty()) ir::fail({}, fmt::format("the table '{}' cannot have a default", name));
-    if (!number) ir::fail({}, fmt::format("the default of '{}' must be a number", name));
-    if (options.type && !is_float(*options.type) && !number->fits(*options.type)) {
+    if (!ir::is_literal(options.value->node()))
+      ir::fail({}, fmt::format("the default of '{}' must be a number", name));
+    if (!number && !is_complex(options.type.value_or(Type::f64)))
+      ir::fail({}, fmt::format("'{}' is real, but its default is complex", name),
+               "give it the type c64 or c128");
+    if (options.type && !is_float(part_type(*options.type)) && !number->fits(*options.type)) {
       ir::fail({},
                fmt::format("'{}' is {}, which cannot hold {}", name, name_of(*options.type), number->text()));
     }
@@ -106,12 +112,20 @@ ir::NodeRef param_node(std::string name, ParamOptions options) {
 }
 
 Expr along(ir::Op op, const ir::FieldRef& field, int axis) {
+  axis = ir::from_front(axis, field->options.rank);
   if (axis < 0 || axis >= field->options.rank)
     ir::fail({}, fmt::format("'{}' is {}D, so it has no axis {}", field->name, field->options.rank, axis));
   return Expr(ir::share({.op = op, .array = field, .axis = axis}));
 }
 
 }  // namespace
+
+bool ir::is_reserved_function(std::string_view name) {
+  const std::optional<Op> op = find_function(name);
+  const std::optional<Type> type = parse_type(name);
+  return (op && !is_shorthand(*op)) || (type && !stencilc::is_complex(*type)) ||
+         language::is_special_function(name);
+}
 
 void ir::check_name(std::string_view name) {
   if (language::is_keyword(name)) {
@@ -126,6 +140,8 @@ void ir::check_name(std::string_view name) {
 
 Field::Field(std::string name, FieldOptions options)
     : Expr(field_node(std::move(name), std::move(options))) {}
+Field::Field(const ir::FieldRef& decl)
+    : Expr(ir::share({.op = ir::Op::access, .field = decl, .offset = Dims::filled(decl->options.rank, 0)})) {}
 const std::string& Field::name() const { return node()->field->name; }
 const FieldOptions& Field::options() const { return node()->field->options; }
 Expr Field::extent(int axis) const { return along(ir::Op::size, node()->field, axis); }

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "builders/build.hpp"
 #include "ir/walk.hpp"
 
 namespace stencilc {
@@ -83,9 +84,10 @@ std::size_t append_operations(std::vector<Operation>& all, const Occurrence& own
   const ir::Node& node = *own.node;
   if (node.op == ir::Op::let || node.op == ir::Op::shift) return operands[0];
   if (node.number) return add({.name = own.weight ? "weight" : "number", .value = Expr(own.node)});
-  if (node.op == ir::Op::index && node.axis < own.offset.size()) {
+  if (const int axis = ir::from_front(node.axis, own.offset.size());
+      node.op == ir::Op::index && axis >= 0 && axis < own.offset.size()) {
     const std::size_t here = add(leaf_of({own.node}));
-    return add({"+", {here, add({.name = "number", .value = Expr(own.offset[node.axis])})}});
+    return add({"+", {here, add({.name = "number", .value = Expr(own.offset[axis])})}});
   }
   if (!has_operands(node)) return add(leaf_of(own));
   if (node.op == ir::Op::cast) return add({std::string(name_of(node.typed())), operands});

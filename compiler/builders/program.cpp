@@ -251,6 +251,7 @@ Program::Program(const std::vector<Statement>& statements, std::string name) {
   auto program = std::make_shared<ir::Program>();
   program->name = std::move(name);
   Assembler(*program).add(statements);
+  ir::resolve_axes(*program);
   passes::check(*program);
   ir_ = std::move(program);
 }

@@ -15,7 +15,7 @@ using ir::Op;
 /// f64, i64 or u64, by the rules of the types pass.
 Type accumulator(const ir::NodeRef& root) {
   const auto widest = [](Type type) {
-    return is_float(type) ? Type::f64 : type == Type::u64 ? type : Type::i64;
+    return is_float(part_type(type)) ? Type::f64 : type == Type::u64 ? type : Type::i64;
   };
   std::unordered_map<const ir::Node*, Type> types;
   for (const ir::NodeRef& node : ir::post_order(root)) {
@@ -44,7 +44,10 @@ Type accumulator(const ir::NodeRef& root) {
 
 ir::NodeRef result_of(std::string name, const Expr& value) {
   ir::check_name(name);
-  const FieldOptions one{.type = accumulator(value.node()), .rank = 1, .shape = {1}, .temp = true};
+  const FieldOptions one{.type = value.is_complex() ? Type::c128 : accumulator(value.node()),
+                         .rank = 1,
+                         .shape = {1},
+                         .temp = true};
   return ir::share({.op = Op::gather,
                     .args = {Expr(0).node()},
                     .array = std::make_shared<const ir::FieldDecl>(
@@ -116,7 +119,7 @@ Reduction::Reduction(std::string name, Fold op, const Expr& value)
 Statement inject(const Expr& target, const Field& series, const Field& points, const Expr& scale) {
   const Statement plain = assign(target, scale);
   const auto* line = std::get_if<ir::Assignment>(&plain.clause().what);
-  if (line == nullptr || line->field->options.temp || !is_float(line->field->options.type))
+  if (line == nullptr || line->field->options.temp || !is_float(part_type(line->field->options.type)))
     fail({}, "inject adds to a field of floats, or to one of its components");
   if (!line->offset.empty()) fail({}, "inject adds at its points, so its field takes no offset");
   ir::Assignment injection = *line;

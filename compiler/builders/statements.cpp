@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "builders/build.hpp"
+#include "builders/complex.hpp"
 #include "ir/limits.hpp"
 #include "ir/program.hpp"
 
@@ -137,15 +138,16 @@ Statement boundary(const Field& field, std::vector<Sides<Border>> borders) {
   for (const Sides<Border>& sides : borders) {
     for (const Border& border : {sides.low, sides.high}) {
       const ir::Node& value = *border.value.node();
-      if (!value.number && !(value.param && value.param->options.shape.empty())) {
+      if (!ir::is_literal(border.value.node()) && !(value.param && value.param->options.shape.empty())) {
         fail({}, "a border's value is a number or a scalar parameter");
       }
+      if (is_complex(options.type)) continue;
       if (border.mode >= BorderMode::dirichlet && !is_float(options.type))
         fail({}, fmt::format("{} is for floats, but '{}' is {}", name_of(border.mode), field.name(),
                              name_of(options.type)));
-      const bool fits =
-          value.number ? value.number->fits(options.type) : value.param->options.type == options.type;
-      if (!is_float(options.type) && !fits) {
+      const bool fits = value.number ? value.number->fits(options.type)
+                                     : value.param && value.param->options.type == options.type;
+      if (is_float(options.type) ? border.value.is_complex() : !fits) {
         fail({}, fmt::format("'{}' is {}, so its border cannot be {}", field.name(), name_of(options.type),
                              to_string(border.value)));
       }
@@ -161,10 +163,13 @@ Statement boundary(const Field& field, const Border& border) {
 Statement declare(const Field& field) { return ir::make_statement(Clause::Declare{field.node()}); }
 Statement declare(const Param& param) { return ir::make_statement(Clause::Declare{param.node()}); }
 
-Let::Let(std::string name, const Expr& value)
-    : Expr(ir::share({.op = ir::Op::let,
-                      .args = {value.node()},
-                      .let = std::make_shared<ir::LetDecl>(ir::LetDecl{std::move(name)})})) {
+ir::NodeRef ir::make_let(std::string name, NodeRef value) {
+  return share({.op = Op::let,
+                .args = {std::move(value)},
+                .let = std::make_shared<LetDecl>(LetDecl{std::move(name)})});
+}
+
+Let::Let(std::string name, const Expr& value) : Expr(ir::make_let(std::move(name), value.node())) {
   ir::check_name(node()->let->name);
 }
 

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "builders/build.hpp"
+#include "builders/complex.hpp"
 #include "ir/limits.hpp"
 #include "ir/weight.hpp"
 
@@ -59,7 +60,8 @@ std::map<int, Number> difference_weights(const DiffOptions& options) {
 }
 
 void add_difference(std::map<Dims, Expr>& taps, int rank, const DiffOptions& options) {
-  if (options.axis < 0 || options.axis >= rank) {
+  const int axis = ir::from_front(options.axis, rank);
+  if (axis < 0 || axis >= rank) {
     ir::fail({}, fmt::format("a {}D expression has no axis {}", rank, options.axis));
   }
   const std::optional<Number>& spacing = options.spacing.node()->number;
@@ -70,7 +72,7 @@ void add_difference(std::map<Dims, Expr>& taps, int rank, const DiffOptions& opt
   for (const auto& [point, number] : difference_weights(options)) {
     if (number.sign() == 0) continue;
     Dims offset = Dims::filled(rank, 0);
-    offset[options.axis] = point;
+    offset[axis] = point;
     Expr weight(ir::make_number(number));
     if (!unit) weight = weight / pow(options.spacing, options.derivative);
     if (const auto [entry, fresh] = taps.emplace(offset, weight); !fresh)
@@ -84,9 +86,20 @@ int rank_with(const Dims& axes) {
                       : static_cast<int>(std::clamp<std::int64_t>(std::ranges::max(axes), 0, kMaxRank)) + 1;
 }
 
+/// The rank of the operand of a function that is given these axes.
+int rank_along(std::string_view function, const Expr& x, const Dims& axes, int least = 0) {
+  const int rank = ir::rank_for(function, x, std::max(least, rank_with(axes)));
+  if (!axes.empty() && std::ranges::min(axes) < 0 && ir::rank_of(x.node()) == 0) {
+    ir::fail({}, fmt::format("{} cannot count axes from the end of profiles, which suit any rank", function),
+             "count them from 0");
+  }
+  return rank;
+}
+
 void check_axes(const Dims& axes, int rank) {
-  for (const std::int64_t axis : axes) {
-    if (axis < 0 || axis >= rank || std::ranges::count(axes, axis) > 1)
+  const Dims own = ir::from_front(axes, rank);
+  for (const std::int64_t axis : own) {
+    if (axis < 0 || axis >= rank || std::ranges::count(own, axis) > 1)
       ir::fail({},
                fmt::format("the axes {} must be different axes of a {}D expression", to_string(axes), rank));
   }
@@ -109,8 +122,7 @@ std::vector<DiffOptions> along_each(int rank, int derivative, const VectorOption
 }
 
 int rank_for_all(std::string_view function, const Expr& x, const VectorOptions& options) {
-  return ir::rank_for(function, x,
-                      std::max(rank_with(options.axes), static_cast<int>(options.spacing.size())));
+  return rank_along(function, x, options.axes, static_cast<int>(options.spacing.size()));
 }
 
 }  // namespace
@@ -162,8 +174,8 @@ Weights Weights::from(const Dims& shape, std::vector<Expr> values) {
 
 Expr correlate(const Expr& x, const Weights& weights, const CorrelateOptions& options) {
   const Dims& shape = weights.shape();
-  const int rank = ir::rank_for("correlate", x, std::max(shape.size(), rank_with(options.axes)));
-  Dims axes = options.axes;
+  const int rank = rank_along("correlate", x, options.axes, shape.size());
+  Dims axes = ir::from_front(options.axes, rank);
   if (axes.empty()) {
     if (shape.size() != rank) {
       ir::fail({}, fmt::format("the weights are {}D, but the expression is {}D", shape.size(), rank),
@@ -175,8 +187,8 @@ Expr correlate(const Expr& x, const Weights& weights, const CorrelateOptions& op
     return axis >= 0 && axis < rank && std::ranges::count(axes, axis) == 1;
   });
   if (!valid || axes.size() != shape.size()) {
-    ir::fail({}, fmt::format("the axes {} must be {} different axes of a {}D expression", to_string(axes),
-                             shape.size(), rank));
+    ir::fail({}, fmt::format("the axes {} must be {} different axes of a {}D expression",
+                             to_string(options.axes), shape.size(), rank));
   }
   Dims center = options.center;
   if (center.empty()) {
@@ -204,17 +216,18 @@ Expr correlate(const Expr& x, const Weights& weights, const CorrelateOptions& op
 
 Expr diff(const Expr& x, const DiffOptions& options) {
   std::map<Dims, Expr> taps;
-  add_difference(taps, ir::rank_for("diff", x, rank_with({options.axis})), options);
+  add_difference(taps, rank_along("diff", x, {options.axis}), options);
   return ir::weighted_sum(x, taps);
 }
 
 Expr diff(const Expr& x, const std::vector<DiffOptions>& parts) {
-  int least = 0;
-  for (const DiffOptions& part : parts) least = std::max(least, rank_with({part.axis}));
-  const int rank = ir::rank_for("diff", x, least);
+  Dims axes;
+  for (const DiffOptions& part : parts) axes.push_back(part.axis);
+  const int rank = rank_along("diff", x, axes);
   std::map<Dims, Expr> taps{{Dims::filled(rank, 0), 1}};
   for (const DiffOptions& part : parts) {
-    if (std::ranges::count(parts, part.axis, &DiffOptions::axis) > 1)
+    const int axis = ir::from_front(part.axis, rank);
+    if (std::ranges::count(ir::from_front(axes, rank), axis) > 1)
       ir::fail({}, fmt::format("the axis {} is given twice", part.axis), "raise its derivative instead");
     std::map<Dims, Expr> along;
     add_difference(along, rank, part);
@@ -223,7 +236,7 @@ Expr diff(const Expr& x, const std::vector<DiffOptions>& parts) {
     for (const auto& [offset, weight] : std::exchange(taps, {})) {
       for (const auto& [step, factor] : along) {
         Dims both = offset;
-        both[part.axis] = step[part.axis];
+        both[axis] = step[axis];
         taps.emplace(both, weight * factor);
       }
     }
@@ -253,8 +266,8 @@ Expr divergence(const std::vector<Expr>& vector, const VectorOptions& options) {
   }
   Expr total = 0;
   for (int i = 0; i < count; ++i) {
-    if (parts[i].number()) continue;
-    const int rank = ir::rank_for("divergence", parts[i], std::max(count, rank_with(options.axes)));
+    if (ir::is_literal(parts[i].node())) continue;
+    const int rank = rank_along("divergence", parts[i], options.axes, count);
     if (options.axes.empty() && rank != count)
       ir::fail({}, fmt::format("a divergence in {}D takes {} entries, not {}", rank, rank, count));
     total = total + diff(parts[i], along_each(rank, 1, options)[i]);

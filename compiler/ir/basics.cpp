@@ -15,7 +15,7 @@ struct TypeName {
   std::string_view long_name;
 };
 
-constexpr std::array<TypeName, 11> kTypeNames = {{{"i8", "int8"},
+constexpr std::array<TypeName, 13> kTypeNames = {{{"i8", "int8"},
                                                   {"i16", "int16"},
                                                   {"i32", "int32"},
                                                   {"i64", "int64"},
@@ -25,7 +25,9 @@ constexpr std::array<TypeName, 11> kTypeNames = {{{"i8", "int8"},
                                                   {"u64", "uint64"},
                                                   {"f32", "float32"},
                                                   {"f64", "float64"},
-                                                  {"bool", "bool"}}};
+                                                  {"bool", "bool"},
+                                                  {"c64", "complex64"},
+                                                  {"c128", "complex128"}}};
 
 constexpr std::array<std::string_view, 8> kBorderNames = {"none",      "constant", "wrap",      "reflect",
                                                           "symmetric", "edge",     "dirichlet", "neumann"};

@@ -25,6 +25,8 @@ inline constexpr std::int64_t kComponents = 1024;
 inline constexpr std::int64_t kTableEntries = 1 << 16;
 inline constexpr std::size_t kNameBytes = 255;
 inline constexpr std::int64_t kOffset = 1 << 16;
+/// Whole powers up to this one become products.
+inline constexpr std::int64_t kLargestProduct = 64;
 /// Steps in a pass.
 inline constexpr int kDepth = 64;
 /// Bits in the numerator or denominator of an exact constant.

@@ -29,6 +29,8 @@ struct FieldDecl {
   bool is_layer = false;
   /// It has no memory of its own, and shows another field's.
   std::optional<ArrayView> view;
+  /// It was declared complex. Its last component axis now has the real and the imaginary part.
+  bool holds_pairs = false;
 
   /// Whether its value depends on a statement's coordinate along this axis.
   [[nodiscard]] bool varies_along(int axis) const {
@@ -47,6 +49,8 @@ inline int grid_axis(const FieldDecl& field, int axis) {
 struct ParamDecl {
   std::string name;
   ParamOptions options;
+  /// As for a field. Its default stays a complex number.
+  bool holds_pairs = false;
 };
 
 /// A let is known by the address of its declaration, since loops reuse names.
@@ -62,6 +66,8 @@ struct LocalDecl {
   std::int64_t size = 0;
   /// False for a let and for a loop's counter.
   bool variable = true;
+  /// As written: its type is complex, or else its first value is.
+  bool complex = false;
 };
 
 using LocalRef = std::shared_ptr<const LocalDecl>;

@@ -98,13 +98,25 @@ constexpr std::array kOps = {
     function(Op::asinh, "asinh", 1),
     function(Op::acosh, "acosh", 1),
     function(Op::atanh, "atanh", 1),
+    function(Op::complex, "complex", 2, floating),
+    function(Op::real, "real", 1, arithmetic),
+    function(Op::imag, "imag", 1, arithmetic),
+    function(Op::conj, "conj", 1, arithmetic),
+    function(Op::angle, "angle", 1),
+    function(Op::sign, "sign", 1, arithmetic),
+    function(Op::clamp, "clamp", 3, arithmetic),
+    function(Op::isnan, "isnan", 1, comparison),
+    function(Op::isinf, "isinf", 1, comparison),
+    function(Op::isfinite, "isfinite", 1, comparison),
+    function(Op::fmin, "fmin", 2, arithmetic),
+    function(Op::fmax, "fmax", 2, arithmetic),
 };
 
 constexpr bool in_enum_order() {
   for (std::size_t i = 0; i < kOps.size(); ++i) {
     if (static_cast<std::size_t>(kOps[i].op) != i) return false;
   }
-  return kOps.back().op == Op::atanh;
+  return kOps.back().op == Op::fmax;
 }
 static_assert(in_enum_order());
 

@@ -18,8 +18,12 @@ enum class Op : std::uint8_t {
   bit_and, bit_or, bit_xor, bit_not, shift_left, shift_right, popcount, leading_zeros, trailing_zeros,
   exp, exp2, expm1, log, log2, log10, log1p, cbrt, hypot, erf, erfc,
   sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, asinh, acosh, atanh,
+  complex, real, imag, conj, angle, sign, clamp, isnan, isinf, isfinite, fmin, fmax,
 };
 // clang-format on
+
+/// Whether it is only written. The pairs pass puts other operations in its place.
+constexpr bool is_shorthand(Op op) { return op >= Op::complex; }
 
 /// What an operation does with the types of its operands.
 enum class OpClass : std::uint8_t {

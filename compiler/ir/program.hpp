@@ -36,6 +36,8 @@ struct Points {
   /// In canonical form: the positions are checked before each step that uses them, and no other index is
   /// computed.
   bool checked = false;
+  /// The part of a complex series that it reads or writes, once that holds pairs.
+  Dims component;
 
   /// A position may lie beyond an end by this share of the grid's largest coordinate, as rounding leaves it,
   /// but by no more than `kMostSlack` cells.

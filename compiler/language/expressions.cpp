@@ -28,6 +28,14 @@ std::optional<Op> binary_operator(const Token& token) {
   return std::nullopt;
 }
 
+bool takes_component(const Value* value) {
+  const Expr* expr = std::get_if<Expr>(value);
+  if (expr == nullptr) return false;
+  const ir::Node& node = *expr->node();
+  const ir::FieldRef& field = node.field ? node.field : node.array;
+  return field ? !field->options.components.empty() : node.param && !node.param->options.shape.empty();
+}
+
 Value entry(const Weights& table, const Dims& index) {
   const Dims& shape = table.shape();
   bool inside = !index.empty() && index.size() <= shape.size();
@@ -257,12 +265,15 @@ Value ExpressionParser::primary() {
 Expr ExpressionParser::number() {
   const ir::Location where = in_.where();
   const std::string_view text = in_.take().text;
-  const std::optional<ir::Number> parsed = build_at(where, [&] { return ir::Number::parse(text); });
+  const bool imaginary = (text.back() | 0x20) == 'j';
+  const std::optional<ir::Number> parsed =
+      build_at(where, [&] { return ir::Number::parse(text.substr(0, text.size() - (imaginary ? 1 : 0))); });
   if (!parsed) {
     fail(where, fmt::format("'{}' is not a number", text.substr(0, limits::kNameBytes)),
-         "numbers take no suffix, and a product needs *");
+         "numbers take no suffix but the j of an imaginary one, and a product needs *");
   }
-  return Expr(ir::make_number(*parsed));
+  const Expr magnitude(ir::make_number(*parsed));
+  return imaginary ? make_complex(0, magnitude) : magnitude;
 }
 
 Value ExpressionParser::named() {
@@ -278,7 +289,9 @@ Value ExpressionParser::named() {
 
   const std::string name(in_.take().text);
   const bool callable = ir::find_function(name) || parse_type(name) || is_special_function(name);
-  if (callable && in_.accept("(")) return function(name, where);
+  const bool hidden = callable && !ir::is_reserved_function(name) &&
+                      (scope_.function(name) != nullptr || takes_component(scope_.find(name)));
+  if (callable && !hidden && in_.accept("(")) return function(name, where);
   if (Function* own = scope_.function(name)) return invoke(*own, name, where);
   if (const Value* known = scope_.find(name)) {
     const Expr* expr = std::get_if<Expr>(known);
@@ -288,6 +301,9 @@ Value ExpressionParser::named() {
   }
   if (name == "pi") return Expr(std::numbers::pi);
   if (callable) fail(where, fmt::format("'{}' is a function, and needs its arguments in brackets", name));
+
+  if (name == "where" && in_.at("("))
+    fail(where, "there is no function 'where'", "choose with select(condition, a, b)");
 
   std::vector<std::string> candidates = scope_.names();
   candidates.insert(candidates.end(), {"correlate", "laplacian", "diff", "index", "extent", "sum", "field",

@@ -45,7 +45,7 @@ void Scope::keep(std::size_t count) {
 }
 
 void Scope::define(const std::string& name, std::shared_ptr<Function> function, const ir::Location& where) {
-  if (ir::find_function(name) || parse_type(name) || is_special_function(name) || parse_atomic(name))
+  if (ir::is_reserved_function(name) || parse_atomic(name))
     fail(where, fmt::format("'{}' is a function already", name), "choose another name");
   if (functions_.size() == limits::kFunctions)
     fail(where, fmt::format("the program has more than {} functions", limits::kFunctions));

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "analysis/regions.hpp"
+#include "builders/complex.hpp"
 #include "ir/limits.hpp"
 #include "ir/program.hpp"
 #include "ir/walk.hpp"
@@ -64,7 +65,7 @@ class Parser final : StatementParser {
   }
 
   Expr let(const std::string& name, const Expr& value, const ir::Location& where) {
-    if (value.number()) return value;
+    if (ir::is_literal(value.node())) return value;
     const Let named = build_at(where, [&] { return Let(name, value); });
     add(where, [&] { return Statement(named); });
     return named;

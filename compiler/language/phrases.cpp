@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "builders/complex.hpp"
 #include "ir/program.hpp"
 #include "language/precedence.hpp"
 
@@ -30,6 +31,18 @@ Text number_text(const Node& node, const Number& number) {
   const std::string text = number.text();
   if (text.find('/') != std::string::npos) return {text, precedence(Op::div)};
   return {text, text.starts_with('-') ? precedence(Op::neg) : kTightest};
+}
+
+/// "2.0j" or "1.0 - 2.0j", for a complex number that reads back from those.
+std::optional<Text> literal_text(const Node& node, const std::vector<Text>& args) {
+  const std::optional<Number>& re = node.args[0]->number;
+  const std::optional<Number>& im = node.args[1]->number;
+  if (!re || !im || !im->finite() || im->sign() == 0 || args[1].precedence == precedence(Op::div))
+    return std::nullopt;
+  if (re->equals(0)) return Text{args[1].text + "j", args[1].precedence};
+  return Text{fmt::format("{} {} {}j", args[0].text, im->sign() < 0 ? '-' : '+',
+                          (im->sign() < 0 ? -*im : *im).text()),
+              precedence(Op::add)};
 }
 
 std::string sum_text(const Node& node, const std::vector<Text>& args) {
@@ -87,6 +100,9 @@ Text node_text(const Node& node, std::vector<Text> args, const std::optional<std
       // A parameter is the same everywhere, and the language gives it no offsets.
       if (node.args[0]->param) return std::move(args[0]);
       return {fmt::format("{}[{}]", bracketed(args[0], kTightest), fmt::join(node.offset, ","))};
+    case Op::complex:
+      return literal_text(node, args)
+          .value_or(Text{fmt::format("complex({}, {})", args[0].text, args[1].text)});
     case Op::sum: return {sum_text(node, args)};
     case Op::cast: return {fmt::format("{}({})", name_of(node.type.value_or(Type::f64)), args[0].text)};
     default: break;
@@ -139,8 +155,8 @@ std::string phrase(const NodeRef& root, const Naming& naming) {
     Text text = node_text(*node, std::move(args), node->local ? naming.known(*node) : std::nullopt);
     text.depth = depth;
     if (node->version && naming.is_old(*node)) text.text += fmt::format("@{}", *node->version);
-    if (!node->args.empty() && node != root && !(node->array && node->array->is_result) &&
-        (uses[node.get()] > 1 || depth > kDeepest))
+    if (!node->args.empty() && !is_literal(node) && node != root &&
+        !(node->array && node->array->is_result) && (uses[node.get()] > 1 || depth > kDeepest))
       text = {naming.define(text.text)};
     texts[node.get()] = std::move(text);
   }

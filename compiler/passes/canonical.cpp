@@ -7,8 +7,9 @@
 namespace stencilc::passes {
 
 std::span<const Pass> canonical_passes() {
-  static constexpr std::array<Pass, 17> kPasses = {{
-      {"strips", strips},  // These eight come first, since they write forms out as a user would.
+  static constexpr std::array<Pass, 18> kPasses = {{
+      {"pairs", pairs},  // These nine come first, since they write forms out as a user would.
+      {"strips", strips},
       {"profiles", profiles},
       {"transfers", transfers},
       {"compounds", compounds},

@@ -45,6 +45,13 @@ struct Pass {
 /// The passes that make the canonical form, in order.
 std::span<const Pass> canonical_passes();
 
+/// A program as written, with no complex numbers and no shorthands. Complex fields and parameters hold pairs,
+/// and a complex reduction is two, whose names end in `kPartSuffixes`. Only the value of a border of pairs
+/// may still be a `complex` node. It is the first pass, and changes nothing a second time.
+ir::Program real_program(ir::Program program);
+inline constexpr std::array<const char*, 2> kPartSuffixes = {".real", ".imag"};
+
+void pairs(ir::Program& program, Math math);
 void strips(ir::Program& program, Math math);
 void profiles(ir::Program& program, Math math);
 void transfers(ir::Program& program, Math math);

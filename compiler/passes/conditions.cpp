@@ -1,4 +1,6 @@
-// Turns Dirichlet and Neumann borders into mirrors, and corrects each read that may land beyond one.
+// Turns Dirichlet and Neumann borders into mirrors, and corrects each read that may land beyond one. A
+// constant border whose value is complex becomes one of 0 in the same way.
+#include "builders/complex.hpp"
 #include "passes/canonical.hpp"
 
 namespace stencilc::passes {
@@ -7,7 +9,15 @@ namespace {
 using ir::NodeRef;
 using ir::Op;
 
-bool is_condition(const Border& border) { return border.mode >= BorderMode::dirichlet; }
+bool is_condition(const Border& border) {
+  return border.mode >= BorderMode::dirichlet || ir::is_pair(border.value.node());
+}
+
+/// As a read of this component meets it.
+Border border_for(const Border& border, const Dims& component) {
+  if (!ir::is_pair(border.value.node())) return border;
+  return {border.mode, ir::Parts::of(border.value.node())[component.back()]};
+}
 
 /// `from_origin` is the coordinate that is read, on an axis of `size` cells.
 Expr corrected(const Expr& mirrored, const Border& border, bool high, const Expr& from_origin,
@@ -15,16 +25,20 @@ Expr corrected(const Expr& mirrored, const Border& border, bool high, const Expr
   if (border.mode == BorderMode::neumann && border.value.number() == 0) return mirrored;
   const Expr k = cast(type, border.value);
   const Expr cells_apart = high ? 2 * (from_origin - size) + 1 : -2 * from_origin - 1;
-  return select(
-      high ? from_origin >= size : from_origin < 0,
-      border.mode == BorderMode::dirichlet ? 2 * k - mirrored : mirrored + k * cast(type, cells_apart),
-      mirrored);
+  return select(high ? from_origin >= size : from_origin < 0,
+                border.mode == BorderMode::constant    ? k
+                : border.mode == BorderMode::dirichlet ? 2 * k - mirrored
+                                                       : mirrored + k * cast(type, cells_apart),
+                mirrored);
 }
 
 /// A temp may be computed outside its array's cells, so any of its reads may be `anywhere`.
 NodeRef conditioned(const NodeRef& read, const ir::ProgramField& field, bool anywhere) {
   Expr value(read);
-  for (int axis = 0; axis < std::ssize(field.borders); ++axis) {
+  const int rank = field.decl->options.rank;
+  // The constants come first, since a mirror reflects them in a corner.
+  for (int turn = 0; turn < 2 * rank; ++turn) {
+    const int axis = turn % rank;
     const auto ask = [&](Op op) { return Expr(ir::share({.op = op, .array = field.decl, .axis = axis})); };
     const std::int64_t offset = read->field ? read->offset[axis] : 0;
     const Expr from_origin = read->field
@@ -33,8 +47,10 @@ NodeRef conditioned(const NodeRef& read, const ir::ProgramField& field, bool any
     const Expr size = read->field ? extent(axis) : ask(Op::size);
     for (const bool high : {false, true}) {
       const Border& border = high ? field.borders[axis].high : field.borders[axis].low;
-      if (is_condition(border) && (anywhere || !read->field || (high ? offset > 0 : offset < 0)))
-        value = corrected(value, border, high, from_origin, size, field.decl->options.type);
+      if (is_condition(border) && (border.mode == BorderMode::constant) == (turn < rank) &&
+          (anywhere || !read->field || (high ? offset > 0 : offset < 0)))
+        value = corrected(value, border_for(border, read->component), high, from_origin, size,
+                          field.decl->options.type);
     }
   }
   return value.node();
@@ -78,7 +94,7 @@ void conditions(ir::Program& program, Math /*math*/) {
         if (!is_condition(*border)) continue;
         field.conditioned =
             field.conditioned || border->mode == BorderMode::dirichlet || border->value.number() != 0;
-        *border = BorderMode::symmetric;
+        *border = border->mode == BorderMode::constant ? BorderMode::constant : BorderMode::symmetric;
       }
     }
   }

@@ -63,7 +63,9 @@ class PointLister {
     const ir::Points& points = *program_.assignments[i].points;
     if (changes(points.positions) || ir::is_strip(*points.grid) || has_fixed_temp(points)) return false;
     if (points.injects) return !changes(points.series);
-    return regions_.is_used_only_by(i, program_.field_index(points.series->name));
+    // Each part of a complex series has a recording of its own.
+    return regions_.users(program_.field_index(points.series->name)) ==
+           points.series->options.components.product();
   }
 
   ir::NodeRef whole(std::int64_t value) { return intern_.number(ir::Number::from_int(value), Type::i64); }

@@ -10,11 +10,14 @@ namespace {
 using ir::Action;
 using Kind = Action::Kind;
 
-Field field_of(const ir::FieldRef& decl) { return {decl->name, decl->options}; }
+Expr sample_at(const ir::Points& points, const std::vector<Expr>& entry) {
+  const Expr sample = Field(points.series).at(entry);
+  return points.component.empty() ? sample : sample.component(points.component);
+}
 
 /// A coordinate of the point that a recording's block is at.
 Expr coordinate(const ir::Points& points, int axis) {
-  const Field positions = field_of(points.positions);
+  const Field positions(points.positions);
   const int shot_axes = points.batched ? 1 : 0;
   const Expr entry =
       positions.options().rank == 2 ? positions.at(index(0), index(1)) : positions.at(index(shot_axes));
@@ -23,7 +26,7 @@ Expr coordinate(const ir::Points& points, int axis) {
 
 /// Moves a coordinate onto the axis if only rounding has left it outside.
 Expr snapped(const Expr& x, const ir::Points& points, int axis) {
-  const Field grid = field_of(points.grid);
+  const Field grid(points.grid);
   const Expr first = cast(Type::f64, grid.origin(axis));
   const Expr stop = cast(Type::f64, grid.origin(axis) + grid.extent(axis));
   const Expr nearest = min(max(x, first), stop - 1);
@@ -40,7 +43,7 @@ Expr wrapped(const Expr& cell, const Field& grid, int axis) {
 
 /// Weights that are 0 read nothing, so a point may lie on the last cell.
 ir::Assignment recording(ir::Program& program, const ir::Assignment& line, const ir::Points& points) {
-  const Field positions = field_of(points.positions);
+  const Field positions(points.positions);
   const int rank = points.grid->options.rank;
   std::vector<Expr> base;
   std::vector<Expr> fractions;
@@ -50,7 +53,7 @@ ir::Assignment recording(ir::Program& program, const ir::Assignment& line, const
     const Expr given = cast(Type::f64, coordinate(points, axis));
     const Expr x = points.wraps[axis] != 0 ? given : snapped(given, points, axis);
     const Expr below = cast(Type::i64, floor(x));
-    base.push_back(points.wraps[axis] != 0 ? wrapped(below, field_of(points.grid), axis) : below);
+    base.push_back(points.wraps[axis] != 0 ? wrapped(below, Field(points.grid), axis) : below);
     fractions.push_back(x - floor(x));
   }
   Expr total = 0;
@@ -66,10 +69,10 @@ ir::Assignment recording(ir::Program& program, const ir::Assignment& line, const
   std::vector<Range> ranges{{0, positions.extent(positions.options().rank - 1)}};
   if (points.batched) {
     sample.push_back(index(1));
-    ranges.insert(ranges.begin(), {0, field_of(points.series).extent(1)});
+    ranges.insert(ranges.begin(), {0, Field(points.series).extent(1)});
   }
   const Action store{.kind = Kind::store,
-                     .target = field_of(points.series).at(sample).node(),
+                     .target = sample_at(points, sample).node(),
                      .values = {total.node()},
                      .where = line.where};
   return program.make_block({{store}}, ranges, line.where);
@@ -98,15 +101,14 @@ ir::Assignment injection(ir::Program& program, const ir::Assignment& line, ir::P
   std::vector<Expr> place;
   place.reserve(rank);
   for (int axis = 0; axis < rank; ++axis) place.push_back(cells.at(row, axis));
-  const Expr element = field_of(line.field).at(place);
+  const Expr element = Field(line.field).at(place);
   const Expr target = line.component.empty() ? element : element.component(line.component);
-  const Field series = field_of(points.series);
   const Var total("total", 0, {.type = Type::f64});
   const Counter k("k");
   std::vector<Expr> entry{step(), numbers.at(k)};
   if (points.batched) entry.insert(entry.begin() + 1, place[0]);
-  entry.erase(entry.begin() + series.options().rank, entry.end());
-  const Expr sample = series.at(entry);
+  entry.erase(entry.begin() + points.series->options.rank, entry.end());
+  const Expr sample = sample_at(points, entry);
   std::vector<ir::NodeRef> placed{line.value};
   for (const Expr& x : place) placed.push_back(x.node());
   const Expr scale(ir::make_op(ir::Op::place, placed));

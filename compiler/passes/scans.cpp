@@ -15,7 +15,7 @@ constexpr int kLevels = 4;
 class Scanner {
  public:
   Scanner(ir::Program& program, const ir::Assignment& line)
-      : program_(program), line_(line), options_(*line.scan), field_(line.field->name, line.field->options) {}
+      : program_(program), line_(line), options_(*line.scan), field_(line.field) {}
 
   void write(std::vector<ir::Assignment>& out) {
     const ir::Node& value = *line_.value;

@@ -48,7 +48,8 @@ void snapshot_stages(Staged& staged) {
     ir::Assignment& line = program.assignments[i];
     if (!line.block && line.update == ir::Update::plain) ++writes[{line.field->name, line.component}];
     if (!line.snapshot || staged.regions.footprints[i].may_fail ||
-        !staged.regions.is_used_only_by(i, program.field_index(line.snapshot->movie->name)))
+        staged.regions.users(program.field_index(line.snapshot->movie->name)) >
+            line.snapshot->movie->options.components.product())
       continue;
     const ir::Snapshot& snapshot = *line.snapshot;
     const ir::NodeRef value = value_at_cell(line, writes, intern);

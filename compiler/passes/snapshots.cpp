@@ -8,7 +8,7 @@ namespace stencilc::passes {
 namespace {
 
 std::vector<Range> inside_rim(const ir::Snapshot& snapshot) {
-  const Field grid(snapshot.grid->name, snapshot.grid->options);
+  const Field grid(snapshot.grid);
   std::vector<Range> ranges;
   for (int axis = 0; axis < grid.options().rank; ++axis) {
     const auto [low, high] = snapshot.rim[axis];
@@ -30,10 +30,12 @@ void snapshots(ir::Program& program, Math /*math*/) {
     snapshot.rim.resize(snapshot.grid->options.rank);
     std::vector<Expr> place{floor_div(step(), snapshot.every)};
     for (int axis = 0; axis < snapshot.grid->options.rank; ++axis) place.push_back(index(axis));
-    const ir::Action store{.kind = ir::Action::Kind::store,
-                           .target = Field(snapshot.movie->name, snapshot.movie->options).at(place).node(),
-                           .values = {line.value},
-                           .where = line.where};
+    const Expr element = Field(snapshot.movie).at(place);
+    const ir::Action store{
+        .kind = ir::Action::Kind::store,
+        .target = (line.component.empty() ? element : element.component(line.component)).node(),
+        .values = {line.value},
+        .where = line.where};
     const ir::Action branch{.kind = ir::Action::Kind::branch,
                             .values = {(step() % snapshot.every == 0).node()},
                             .body = {store},

@@ -17,10 +17,8 @@ using ir::Location;
 using ir::NodeRef;
 using ir::Op;
 using ir::Weight;
+using limits::kLargestProduct;
 using Nodes = std::vector<NodeRef>;
-
-/// Whole powers up to this one become products.
-constexpr std::int64_t kLargestProduct = 64;
 
 Type widened(Type type) { return size_of(type) < 4 ? Type::i32 : type; }
 

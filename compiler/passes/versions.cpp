@@ -115,8 +115,14 @@ class Versioner {
     NodeRef value = rewrite_(root);
     if (!irregular_) return value;
     const std::vector<NodeRef> nodes = ir::post_order(value);
-    const bool gathered = in_block_ || std::ranges::count(nodes, ir::Op::place, &ir::Node::op) > 0;
+    std::vector<NodeRef> placed;
     for (const NodeRef& node : nodes) {
+      if (node->op == ir::Op::place) placed.push_back(node->args[0]);
+    }
+    placed = ir::post_order(placed);
+    const std::unordered_set<NodeRef> elsewhere(placed.begin(), placed.end());
+    for (const NodeRef& node : nodes) {
+      const bool gathered = in_block_ || elsewhere.contains(node);
       if (const auto known = declared_.find(node->local.get());
           node->local && (known == declared_.end() || !known->second)) {
         fail(node->where, fmt::format("'{}' is used outside the statements that follow its declaration",

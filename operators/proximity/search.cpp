@@ -19,7 +19,7 @@ constexpr std::int64_t kGpuPanelBytes = 256 << 20;
 template <class T>
 std::optional<T> as_pixel(const Scalar& scalar) {
   // This holds every 64-bit integer.
-  const long double value = std::visit([](auto number) { return static_cast<long double>(number); }, scalar);
+  const long double value = visit_real([](auto number) { return static_cast<long double>(number); }, scalar);
   if constexpr (std::is_floating_point_v<T>) {
     const T rounded = static_cast<T>(value);
     if (std::isfinite(rounded) && (rounded == 0) == (value == 0)) return rounded;

@@ -32,7 +32,7 @@ SpotOptions checked(const SpotOptions& options) {
   }
   if (options.expected_pixels < 1)
     throw ArgumentError(fmt::format("expected_pixels is {}, but must be 1 or more", options.expected_pixels));
-  if (options.pixel_mask && is_float(options.pixel_mask->on().type()))
+  if (options.pixel_mask && is_float(part_type(options.pixel_mask->on().type())))
     throw ArgumentError("the pixel mask must hold bools or integers, not floats");
   return options;
 }

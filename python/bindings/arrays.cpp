@@ -9,13 +9,14 @@ using Code = nb::dlpack::dtype_code;
 
 Code code_of(Type type) {
   return is_float(type)            ? Code::Float
+         : is_complex(type)        ? Code::Complex
          : is_signed_integer(type) ? Code::Int
          : is_integer(type)        ? Code::UInt
                                    : Code::Bool;
 }
 
 std::optional<Type> find_type(Code code, std::int64_t bytes) {
-  for (int i = 0; i <= static_cast<int>(Type::boolean); ++i) {
+  for (int i = 0; i <= static_cast<int>(Type::c128); ++i) {
     if (const auto type = static_cast<Type>(i); code_of(type) == code && size_of(type) == bytes) return type;
   }
   return std::nullopt;
@@ -158,11 +159,13 @@ std::optional<View> Buffer::view() const {
   const auto is = [&](std::string_view letters) {
     return format.size() == 1 && letters.find(format[0]) != std::string_view::npos;
   };
-  const std::optional<Type> type = find_type(is("fd")      ? Code::Float
+  const bool both = format == "Zf" || format == "Zd";
+  const std::optional<Type> type = find_type(both          ? Code::Complex
+                                             : is("fd")    ? Code::Float
                                              : is("bhilq") ? Code::Int
                                              : is("BHILQ") ? Code::UInt
                                              : is("?")     ? Code::Bool
-                                                           : Code::Complex,
+                                                           : Code::Bfloat,
                                              buffer_.itemsize);
   if (!type) return std::nullopt;
   Dims shape;

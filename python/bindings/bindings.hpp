@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/complex.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -28,7 +29,7 @@ Lent own(const Array& array);
 std::vector<View> views_of(const std::vector<const Lent*>& lent);
 Fold fold_of(const std::string& name);
 
-using Value = std::variant<const Lent*, Table, std::int64_t, std::uint64_t, double>;
+using Value = std::variant<const Lent*, Table, std::int64_t, std::uint64_t, double, std::complex<double>>;
 /// An argument's name, value and origin.
 using Named = std::tuple<std::string, Value, Dims>;
 Arguments arguments_of(const std::vector<Named>& given);

@@ -14,6 +14,7 @@ Argument argument_of(const Named& named) {
   if (const auto* table = std::get_if<Table>(&value)) return {name, *table, origin};
   if (const auto* whole = std::get_if<std::int64_t>(&value)) return {name, *whole};
   if (const auto* large = std::get_if<std::uint64_t>(&value)) return {name, *large};
+  if (const auto* both = std::get_if<std::complex<double>>(&value)) return {name, *both};
   return {name, std::get<double>(value)};
 }
 

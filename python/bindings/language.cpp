@@ -69,6 +69,7 @@ void bind_expressions(nb::module_& module) {
       .def("component", &Expr::component)
       .def("at", [](const Expr& self, const std::vector<Expr>& index) { return self.at(index); })
       .def("number", &Expr::number)
+      .def("is_complex", &Expr::is_complex)
       .def("text", [](const Expr& self) { return to_string(self); });
   module.def("operations", [](const Expr& expr) {
     using Uses = std::vector<std::pair<std::string, std::string>>;

@@ -1,5 +1,7 @@
 """A runtime stencil compiler for CPUs and GPUs."""
 
+import typing
+
 from . import _load  # noqa: F401
 
 # isort: split
@@ -30,11 +32,13 @@ from ._language.blocks import (
     scan,
     while_,
 )
+from ._language.expr import CHOOSE as _CHOOSE
 from ._language.expr import Counter, Expr, Field, Let, Param, Reduction, Var, as_expr, fields
 from ._language.functions import (
     abs,
     acos,
     acosh,
+    angle,
     asin,
     asinh,
     atan,
@@ -44,9 +48,14 @@ from ._language.functions import (
     bit_not,
     bit_or,
     bit_xor,
+    c64,
+    c128,
     cast,
     cbrt,
     ceil,
+    clamp,
+    complex,
+    conj,
     copysign,
     correlate,
     cos,
@@ -63,13 +72,19 @@ from ._language.functions import (
     f64,
     floor,
     fma,
+    fmax,
+    fmin,
     gradient,
     hypot,
     i8,
     i16,
     i32,
     i64,
+    imag,
     index,
+    isfinite,
+    isinf,
+    isnan,
     laplacian,
     leading_zeros,
     log,
@@ -83,11 +98,13 @@ from ._language.functions import (
     popcount,
     pow,
     prolongation,
+    real,
     restriction,
     round,
     select,
     shift_left,
     shift_right,
+    sign,
     sin,
     sinh,
     sqrt,
@@ -132,6 +149,14 @@ from ._runtime.pictures import load_png, save_plot, save_png, save_vtk
 from ._runtime.reports import Cost, LaunchShape, RunResult, Trial, TuneResult
 
 __version__ = _core.version()
+
+# A type checker that saw this would accept any name.
+if not typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        advice = f"; {_CHOOSE}" if name == "where" else ""
+        raise AttributeError(f"module 'stencilc' has no attribute '{name}'{advice}")
+
 
 __all__ = [
     "ArgumentError",
@@ -178,6 +203,7 @@ __all__ = [
     "acos",
     "acosh",
     "allocation",
+    "angle",
     "arrays",
     "as_expr",
     "asin",
@@ -200,10 +226,15 @@ __all__ = [
     "bit_xor",
     "boundary",
     "break_",
+    "c64",
+    "c128",
     "cast",
     "cbrt",
     "ceil",
+    "clamp",
     "compile",
+    "complex",
+    "conj",
     "copysign",
     "correlate",
     "cos",
@@ -227,6 +258,8 @@ __all__ = [
     "find_spots",
     "floor",
     "fma",
+    "fmax",
+    "fmin",
     "for_",
     "ghost",
     "gradient",
@@ -236,8 +269,12 @@ __all__ = [
     "i32",
     "i64",
     "if_",
+    "imag",
     "index",
     "inject",
+    "isfinite",
+    "isinf",
+    "isnan",
     "laplacian",
     "leading_zeros",
     "load_checkpoint",
@@ -260,6 +297,7 @@ __all__ = [
     "pow",
     "prolongation",
     "proximity",
+    "real",
     "record",
     "resolution_mask",
     "restriction",
@@ -273,6 +311,7 @@ __all__ = [
     "select",
     "shift_left",
     "shift_right",
+    "sign",
     "sin",
     "sinh",
     "sqrt",

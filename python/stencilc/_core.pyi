@@ -21,6 +21,7 @@ class Expr:
     def component(self, arg: Sequence[int], /) -> Expr: ...
     def at(self, arg: Sequence[Expr], /) -> Expr: ...
     def number(self) -> float | None: ...
+    def is_complex(self) -> bool: ...
     def text(self) -> str: ...
 
 def operations(arg: Expr, /) -> list[tuple[str, list[int], Expr | None, list[tuple[str, str]]]]: ...
@@ -208,7 +209,7 @@ class Table:
     @staticmethod
     def derive(
         arg0: str,
-        arg1: Sequence[int | int | float],
+        arg1: Sequence[int | int | float | complex],
         arg2: Sequence[Table],
         arg3: Callable[[], View],
         arg4: Context,
@@ -262,15 +263,15 @@ class Kernel:
     def try_call(self, named: dict[str, object], array_type: type, /) -> bool: ...
     def run(
         self,
-        arg0: Sequence[tuple[str, View | Table | int | int | float, Sequence[int]]],
+        arg0: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
         arg1: Launch,
         arg2: Run,
         /,
-    ) -> tuple[list[tuple[str, int | int | float]], int, bool]: ...
+    ) -> tuple[list[tuple[str, int | int | float | complex]], int, bool]: ...
     def describe(self, arg0: Sequence[int], arg1: int, arg2: bool, /) -> str: ...
     def tune(
         self,
-        arg0: Sequence[tuple[str, View | Table | int | int | float, Sequence[int]]],
+        arg0: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
         arg1: int,
         arg2: float,
         arg3: bool,
@@ -282,7 +283,7 @@ class Bound:
     def __init__(
         self,
         arg0: Kernel,
-        arg1: Sequence[tuple[str, View | Table | int | int | float, Sequence[int]]],
+        arg1: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
         arg2: Launch,
         arg3: object,
         arg4: Tensors,
@@ -291,11 +292,13 @@ class Bound:
     def __call__(self) -> dict[str, float]:
         """Run one step."""
 
-    def _run(self, arg: Run, /) -> tuple[list[tuple[str, int | int | float]], int, bool]: ...
-    def _set(self, arg: Sequence[tuple[str, View | Table | int | int | float, Sequence[int]]], /) -> None: ...
+    def _run(self, arg: Run, /) -> tuple[list[tuple[str, int | int | float | complex]], int, bool]: ...
+    def _set(
+        self, arg: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]], /
+    ) -> None: ...
     def _set_arrays(
         self,
-        arg0: Sequence[tuple[str, View | Table | int | int | float, Sequence[int]]],
+        arg0: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
         arg1: object,
         arg2: Tensors,
         /,
@@ -358,11 +361,14 @@ class Patch:
     ) -> None: ...
     def ranges(self, arg: int, /) -> list[tuple[int, int]]: ...
     def check(
-        self, arg0: Sequence[tuple[str, View | Table | int | int | float, Sequence[int]]], arg1: int, /
+        self,
+        arg0: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg1: int,
+        /,
     ) -> None: ...
     def run(
         self,
-        arg0: Sequence[tuple[str, View | Table | int | int | float, Sequence[int]]],
+        arg0: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
         arg1: int,
         arg2: int,
         arg3: int,
@@ -374,7 +380,7 @@ class ProximityOptions:
         self,
         arg0: View,
         arg1: View,
-        arg2: Sequence[int | int | float],
+        arg2: Sequence[int | int | float | complex],
         arg3: float,
         arg4: str,
         arg5: Sequence[int],
@@ -421,12 +427,12 @@ def resolution_mask(arg0: Sequence[int], arg1: Sequence[float], arg2: Options, /
 class Work:
     def __init__(self, arg0: int, arg1: int, arg2: Context, /) -> None: ...
 
-def fill(arg0: View, arg1: int | int | float, arg2: Work, /) -> None: ...
+def fill(arg0: View, arg1: int | int | float | complex, arg2: Work, /) -> None: ...
 def arange(
     arg0: str,
-    arg1: int | int | float,
-    arg2: int | int | float,
-    arg3: int | int | float,
+    arg1: int | int | float | complex,
+    arg2: int | int | float | complex,
+    arg3: int | int | float | complex,
     arg4: int,
     arg5: Context,
     /,
@@ -437,18 +443,21 @@ def linspace(
 def take(arg0: View, arg1: View, arg2: View, arg3: Work, /) -> None: ...
 def scan_type(arg0: str, arg1: str, /) -> str: ...
 def scan_array(arg0: View, arg1: View, arg2: str, arg3: int, arg4: bool, arg5: Work, /) -> None: ...
-def reduce(arg0: str, arg1: View, arg2: Work, /) -> int | int | float: ...
+def reduce(arg0: str, arg1: View, arg2: Work, /) -> int | int | float | complex: ...
 def sort_by_keys(out: Sequence[View], arrays: Sequence[View], key_bits: int | None, work: Work) -> None: ...
 def argsort(out: View, keys: View, key_bits: int | None, work: Work) -> None: ...
 
 class NeighborSum:
     def run(
-        self, arg0: Sequence[tuple[str, View | Table | int | int | float, Sequence[int]]], arg1: int, /
+        self,
+        arg0: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg1: int,
+        /,
     ) -> list[View]: ...
     def run_into(
         self,
         arg0: Sequence[View],
-        arg1: Sequence[tuple[str, View | Table | int | int | float, Sequence[int]]],
+        arg1: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
         arg2: int,
         /,
     ) -> None: ...

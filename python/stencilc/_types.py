@@ -16,6 +16,8 @@ DTYPES: dict[str, np.dtype[Any]] = {
     **{f"{kind}{8 * size}": np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)},
     "f32": np.dtype("f4"),
     "f64": np.dtype("f8"),
+    "c64": np.dtype("c8"),
+    "c128": np.dtype("c16"),
     "bool": np.dtype("?"),
 }
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}

@@ -18,7 +18,7 @@ from . import _core
 from ._errors import ArgumentError
 from ._memory.array import adopted, copied, dense_empty, to_device
 from ._memory.context import Context, default_context
-from ._memory.lending import HOST, Loans, number_of
+from ._memory.lending import HOST, Loans, number_of, scalar_of
 from ._memory.results import device_of, empty_beside, handed_back
 from ._types import DTYPES, Dims, dims, numpy_dtype, type_name
 
@@ -54,7 +54,7 @@ def full(
     shape: Dims, value: float, dtype: Any = None, target: str = "cpu", *, context: Context | None = None
 ) -> Any:
     """The type must hold the value. By default it is NumPy's for it."""
-    number = number_of("value", value)
+    number = scalar_of("value", value)
     array = empty(shape, np.asarray(value).dtype if dtype is None else dtype, target, context=context)
     call = _Call(array, 0, context)
     _core.fill(call.view("array", array), number, call.work)

@@ -73,7 +73,8 @@ void scan_into(const View& out, const View& array, const ScanOptions& form, cons
   if (form.axis < -array.rank() || form.axis >= array.rank())
     throw ArgumentError(
         fmt::format("an array of shape {} has no axis {}", to_string(array.shape()), form.axis));
-  if (out.type() == Type::boolean || (is_float(array.type()) && !is_float(out.type()))) {
+  if (out.type() == Type::boolean || (is_float(array.type()) && is_integer(out.type())) ||
+      (is_complex(array.type()) && !is_complex(out.type()))) {
     throw ArgumentError(fmt::format("a scan of {} cannot be kept in {}; give it an 'out' of another type",
                                     name_of(array.type()), name_of(out.type())));
   }
@@ -98,6 +99,7 @@ Scalar reduce(Fold op, const View& array, const WorkOptions& options) {
   if (array.size() == 0 && (op == Fold::min || op == Fold::max))
     throw ArgumentError(fmt::format("an empty array has no {}", name_of(op)));
   const Type wide = is_float(array.type())              ? Type::f64
+                    : is_complex(array.type())          ? Type::c128
                     : is_unsigned_integer(array.type()) ? Type::u64
                                                         : Type::i64;
   return run("reduce",

@@ -15,7 +15,7 @@ using Wide = long double;
 static_assert(std::numeric_limits<Wide>::digits >= 64);
 
 Wide widened(Scalar value) {
-  return std::visit([](auto number) { return static_cast<Wide>(number); }, value);
+  return visit_real([](auto number) { return static_cast<Wide>(number); }, value);
 }
 
 /// The bits of a value in a type, which must hold it.
@@ -49,6 +49,11 @@ Array sequence(Type type, std::int64_t count, const std::string& text, Arguments
 }  // namespace
 
 void fill(const View& array, Scalar value, const WorkOptions& options) {
+  if (is_complex(array.type())) {
+    const auto* whole = std::get_if<std::complex<double>>(&value);
+    fill(array.as_real().slice(-1, 0, 1), whole != nullptr ? whole->real() : value, options);
+    return fill(array.as_real().slice(-1, 1, 2), whole != nullptr ? whole->imag() : 0.0, options);
+  }
   std::uint64_t bits = bits_of("the value", widened(value), array.type());
   const Array cell = scratch(array.type(), {1}, array.device(), options);
   copy(cell, View(&bits, array.type(), {1}), options.stream, options.context);

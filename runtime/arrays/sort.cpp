@@ -10,6 +10,7 @@ namespace {
 void check_keys(const View& keys, const SortOptions& options) {
   if (keys.rank() != 1)
     throw ArgumentError(fmt::format("the keys must be 1D, but have shape {}", to_string(keys.shape())));
+  if (is_complex(keys.type())) throw ArgumentError("the keys are complex, and so have no order");
   if (!options.key_bits) return;
   if (is_float(keys.type()))
     throw ArgumentError(fmt::format("key_bits is for integer keys, and these are {}", name_of(keys.type())));

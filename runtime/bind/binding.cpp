@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "bind/complex.hpp"
 #include "context_state.hpp"
 #include "memory/overlap.hpp"
 
@@ -176,7 +177,7 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
   std::vector<std::pair<std::size_t, View>> wholes;
   std::vector<bool> placed;
   for (const ir::ProgramField& entry : canonical.fields) {
-    const ir::FieldDecl& field = *entry.decl;
+    const ir::FieldDecl field = as_declared(*entry.decl);
     PlacedArray& array = binding.arrays.emplace_back(PlacedArray{{}, Dims::filled(field.options.rank, 0)});
     placed.push_back(field.options.temp || ir::is_strip(field));
     if (field.options.temp) continue;
@@ -193,9 +194,9 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
         window != nullptr && (window->fields.contains(field.name) || window->movies.contains(field.name));
     if (part) wholes.emplace_back(placed.size() - 1, whole_of(canonical, field, arguments, *view, *window));
     check_form(field, part ? wholes.back().second : *view);
-    check_memory(field.name, *view, device,
+    array.view = view->as_real();
+    check_memory(field.name, array.view, device,
                  is_only_a_list(canonical, regions, static_cast<int>(placed.size()) - 1), context);
-    array.view = *view;
     if (given->origin.empty()) continue;
     if (ir::is_strip(field))
       throw ArgumentError(fmt::format("the strip '{}' lies in its box, so it takes no origin", field.name));
@@ -211,7 +212,7 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
   }
   check_shapes(canonical, regions, binding, placed);
   check_outputs(canonical, regions, binding);
-  for (const auto& [field, whole] : wholes) binding.arrays[field].view = whole;
+  for (const auto& [field, whole] : wholes) binding.arrays[field].view = whole.as_real();
   bind_parameters(canonical, arguments, false, binding);
   place_strips(canonical, regions, binding);
   check_lengths(canonical, regions, binding, placed);
@@ -269,9 +270,7 @@ Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions&
     }
     if (ir::is_hidden(*field.decl) && !options.temp) spatial = Dims::filled(options.rank, 8);
     const Dims full = (options.shape.empty() ? spatial : options.shape).concat(options.components);
-    const Dims strides = options.strides.empty()
-                             ? dense_strides(full, options.layout, options.components.size())
-                             : options.strides;
+    const Dims strides = options.strides.empty() ? declared_strides(*field.decl, full) : options.strides;
     binding.arrays.push_back({View(nullptr, options.type, full, strides), Dims::filled(options.rank, 0)});
   }
   bind_parameters(canonical, {}, true, binding);

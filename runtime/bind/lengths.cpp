@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "bind/binding.hpp"
+#include "bind/complex.hpp"
 #include "builders/build.hpp"
 
 namespace stencilc {
@@ -28,11 +29,11 @@ Box strip_box(const ir::Program& program, const analysis::Regions& regions, cons
   }
 }
 
-void reshape(const FieldOptions& options, const Dims& shape, PlacedArray& array) {
+void reshape(const ir::FieldDecl& field, const Dims& shape, PlacedArray& array) {
+  const FieldOptions& options = field.options;
   if (!options.shape.empty()) return;
   const Dims full = shape.concat(options.components);
-  array.view =
-      View(nullptr, options.type, full, dense_strides(full, options.layout, options.components.size()));
+  array.view = View(nullptr, options.type, full, declared_strides(field, full));
 }
 
 }  // namespace
@@ -97,7 +98,7 @@ void imagine_parts(const ir::Program& canonical, const analysis::Regions& region
     return counts_of(array_cells(canonical, regions, binding, field));
   };
   const auto resize = [&](int field, const Dims& shape) {
-    reshape(canonical.fields[field].decl->options, shape, binding.arrays[field]);
+    reshape(*canonical.fields[field].decl, shape, binding.arrays[field]);
   };
   for (int field = 0; field < std::ssize(canonical.fields); ++field) {
     if (canonical.fields[field].grid.empty()) continue;
@@ -120,11 +121,12 @@ void imagine_parts(const ir::Program& canonical, const analysis::Regions& region
 
 Dims shape_on(const Field& field, const Dims& grid, const Arguments& parameters) {
   const FieldOptions& options = field.options();
-  const bool fits =
-      options.along.empty() ? grid.size() == options.rank : grid.size() > std::ranges::max(options.along);
+  const Dims along = ir::from_front(options.along, grid.size());
+  const bool fits = along.empty() ? grid.size() == options.rank
+                                  : std::ranges::min(along) >= 0 && grid.size() > std::ranges::max(along);
   if (!fits || std::ranges::min(grid) < 0)
     throw ArgumentError(fmt::format("'{}' cannot lie on a grid of shape {}", field.name(), to_string(grid)));
-  if (!options.along.empty()) return plan::in_order(grid, options.along);
+  if (!along.empty()) return plan::in_order(grid, along);
   const auto [low, high] = box_on(field, grid, parameters);
   return runtime::Brick{low, high}.shape();
 }

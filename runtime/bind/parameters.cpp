@@ -6,13 +6,18 @@
 
 #include "bind/binding.hpp"
 #include "builders/build.hpp"
+#include "builders/complex.hpp"
 
 namespace stencilc::runtime {
 namespace {
 
 std::uint64_t to_bits(const ir::ParamDecl& param, const Scalar& value) {
   const Type type = param.options.type.value_or(Type::f64);
-  return std::visit(
+  if (std::holds_alternative<std::complex<double>>(value))
+    throw ArgumentError(
+        fmt::format("the parameter '{}' is real, so it cannot be {}; declare it as c64 or c128", param.name,
+                    to_string(value)));
+  return visit_real(
       [&](auto number) -> std::uint64_t {
         if (type == Type::f64) return std::bit_cast<std::uint64_t>(static_cast<double>(number));
         const auto wide = static_cast<long double>(number);
@@ -30,13 +35,39 @@ std::uint64_t to_bits(const ir::ParamDecl& param, const Scalar& value) {
       value);
 }
 
+/// Appends the words that a value takes: one, or those of both its parts.
+void append_value(const ir::ParamDecl& param, const Scalar& value, std::vector<std::uint64_t>& words) {
+  const auto* both = param.holds_pairs ? std::get_if<std::complex<double>>(&value) : nullptr;
+  words.push_back(to_bits(param, both != nullptr ? both->real() : value));
+  if (param.holds_pairs) words.push_back(to_bits(param, both != nullptr ? both->imag() : 0.0));
+}
+
+Scalar scalar_at(const View& table, const Dims& index) {
+  if (table.type() == Type::c64) return Argument::to_scalar(table.at<std::complex<float>>(index));
+  if (table.type() == Type::c128) return table.at<std::complex<double>>(index);
+  return visit_type(table.type(), [&]<class T>(T) { return Argument::to_scalar(table.at<T>(index)); });
+}
+
+std::vector<std::uint64_t> default_elements(const ir::ParamDecl& param) {
+  const ir::Parts value = ir::Parts::of(param.options.value.value().node());
+  std::vector<std::uint64_t> words(param.holds_pairs ? 2 : 1);
+  for (int part = 0; part < std::ssize(words); ++part)
+    words[part] = value[part].node()->number.value().bits(param.options.type.value_or(Type::f64));
+  return words;
+}
+
 std::vector<std::uint64_t> elements(const ir::ParamDecl& param, const Argument& argument) {
-  const Dims& shape = param.options.shape;
   const std::optional<View> table = array_of(argument, Device::host());
+  const Dims& full = param.options.shape;
+  // `parameter_arguments` gives complex values as the pairs that they are kept as.
+  const bool in_pairs = param.holds_pairs && table && !is_complex(table->type()) && table->shape() == full;
+  const Dims shape = param.holds_pairs && !in_pairs ? full.sub(0, full.size() - 1) : full;
+  std::vector<std::uint64_t> bits;
   if (shape.empty()) {
     if (table)
       throw ArgumentError(fmt::format("the parameter '{}' takes a number, not an array", param.name));
-    return {to_bits(param, std::get<Scalar>(argument.value))};
+    append_value(param, std::get<Scalar>(argument.value), bits);
+    return bits;
   }
   if (!table || table->shape() != shape || table->device() != Device::host()) {
     throw ArgumentError(fmt::format(
@@ -45,11 +76,9 @@ std::vector<std::uint64_t> elements(const ir::ParamDecl& param, const Argument& 
             ? "a number"
             : fmt::format("one of shape {} on {}", to_string(table->shape()), to_string(table->device()))));
   }
-  std::vector<std::uint64_t> bits;
   for (std::int64_t flat = 0; flat < shape.product(); ++flat) {
-    visit_type(table->type(), [&]<class T>(T) {
-      bits.push_back(to_bits(param, Argument::to_scalar(table->at<T>(unravel(flat, shape)))));
-    });
+    const Scalar value = scalar_at(*table, unravel(flat, shape));
+    in_pairs ? bits.push_back(to_bits(param, value)) : append_value(param, value, bits);
   }
   return bits;
 }
@@ -85,7 +114,7 @@ void bind_parameters(const ir::Program& canonical, const Arguments& arguments, b
         given != arguments.end()) {
       binding.params.push_back(elements(*param, *given));
     } else if (options.value) {
-      binding.params.push_back({options.value->node()->number->bits(options.type.value_or(Type::f64))});
+      binding.params.push_back(default_elements(*param));
     } else if (imagined) {
       binding.params.emplace_back(options.shape.product(), 0);
     } else {

@@ -128,7 +128,7 @@ std::int64_t count_points(const ir::Program& program, const Binding& binding, co
   };
   const int own_rank = points.positions->options.rank;
   const Dims& places = array(points.positions).view.shape();
-  const Dims& series = array(points.series).view.shape();
+  const Dims series = array(points.series).view.shape().sub(0, points.series->options.rank);
   const auto check_shots = [&](const ir::FieldRef& field, int axis) {
     const std::int64_t shots = array(points.grid).view.shape()[0];
     if (array(field).origin[axis] != 0 || array(points.grid).origin[0] != 0)

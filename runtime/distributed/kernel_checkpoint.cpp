@@ -7,6 +7,7 @@
 #include <numeric>
 #include <sstream>
 
+#include "bind/complex.hpp"
 #include "cache/digest.hpp"
 #include "distributed/checkpoint.hpp"
 #include "distributed/part_files.hpp"
@@ -55,7 +56,9 @@ class RunRecord {
     RunState state;
     for (const Field& field : compiled_.program.fields()) {
       const std::string& name = field.name();
-      if (compiled_.program.writes(name)) (is_split(name) ? state.arrays : state.wholes)[name] = array(name);
+      if (compiled_.program.writes(name))
+        (is_split(name) ? state.arrays : state.wholes)[name] =
+            runtime::as_given(*compiled_.canonical.field(name).decl, array(name));
     }
     return state;
   }

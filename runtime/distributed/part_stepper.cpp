@@ -16,7 +16,7 @@ namespace {
 constexpr std::int64_t kPartPerHalo = 4;
 
 Scalar folded(Fold fold, const Scalar& first, const Scalar& second) {
-  return std::visit(
+  return visit_real(
       [&]<class T>(T a) -> Scalar {
         using Wrapping = std::conditional_t<std::is_floating_point_v<T>, T, std::uint64_t>;
         const T b = std::get<T>(second);

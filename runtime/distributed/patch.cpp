@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "builders/build.hpp"
 #include "distributed/windows.hpp"
 #include "kernel_state.hpp"
 
@@ -75,6 +76,7 @@ Patch::Patch(const Kernel& kernel, const Dims& shape, const Dims& low, const Dim
 
 std::vector<Sides<std::int64_t>> Patch::ranges(int axis) const {
   const runtime::Window& window = state_->window;
+  axis = ir::from_front(axis, window.shape.size());
   if (axis < 0 || axis >= window.shape.size())
     throw ArgumentError(
         fmt::format("the grid has shape {}, so there is no axis {}", to_string(window.whole), axis));

@@ -136,7 +136,8 @@ void Rank::share_series(std::int64_t first, std::int64_t stop) const {
     if (!line.points || line.points->injects || first == stop) continue;
     const PlacedArray& series = whole.arrays[program.field_index(line.points->series->name)];
     const View rows = series.view.slice(0, first - series.origin[0], stop - series.origin[0]);
-    const int bytes = size_of(rows.type());
+    const int bytes =
+        size_of(rows.type()) * static_cast<int>(line.points->series->options.components.product());
     Array values;
     ranks.together([&] {
       values = Array::empty(rows.type(), rows.shape());
@@ -148,7 +149,7 @@ void Rank::share_series(std::int64_t first, std::int64_t stop) const {
                       bytes);
       }
     });
-    ranks.transport->unite(values.data(), values.size() * bytes);
+    ranks.transport->unite(values.data(), values.size() * size_of(values.type()));
     ranks.together([&] { copy(rows, values, launch.stream, options.context); });
   }
 }

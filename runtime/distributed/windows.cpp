@@ -137,8 +137,9 @@ std::pair<Binding, std::vector<View>> bind_part(const Compiled& compiled, const 
                                       to_string(decl.options.shape), to_string(whole)));
     }
     if (!decl.options.temp)
-      arrays[field] =
-          array_of(*std::ranges::find(arguments, decl.name, &Argument::name), device).value_or(View());
+      arrays[field] = array_of(*std::ranges::find(arguments, decl.name, &Argument::name), device)
+                          .value_or(View())
+                          .as_real();
   }
   for (std::size_t i = 0; i < program.assignments.size(); ++i) {
     const ir::Assignment& line = program.assignments[i];

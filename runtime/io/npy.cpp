@@ -19,6 +19,7 @@ constexpr char kOwnOrder = std::endian::native == std::endian::little ? '<' : '>
 
 std::string code_of(Type type) {
   const char kind = is_float(type)              ? 'f'
+                    : is_complex(type)          ? 'c'
                     : is_signed_integer(type)   ? 'i'
                     : is_unsigned_integer(type) ? 'u'
                                                 : 'b';
@@ -105,11 +106,13 @@ class Reader {
 
   [[nodiscard]] Type type_from(const std::string& descr) const {
     const std::string code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-    for (int type = 0; type <= static_cast<int>(Type::boolean); ++type) {
+    for (int type = 0; type <= static_cast<int>(Type::c128); ++type) {
       if (code == code_of(static_cast<Type>(type))) return static_cast<Type>(type);
     }
     if (code.starts_with('O')) refuse("holds pickled Python objects, not numbers");
-    refuse(fmt::format("holds the type '{}'; the types are float32, float64, bool and integers", descr));
+    refuse(fmt::format(
+        "holds the type '{}'; the types are float32, float64, complex64, complex128, bool and integers",
+        descr));
   }
 
   [[nodiscard]] Dims shape_from(std::string_view value) const {
@@ -159,8 +162,8 @@ std::string io::NpyHeader::bytes() const {
 void io::NpyHeader::settle(const View& dense) const {
   auto* const data = static_cast<unsigned char*>(dense.data());
   const std::size_t length = dense.size() * size_of(type);
-  for (std::size_t at = 0; swapped && at < length; at += size_of(type))
-    std::reverse(data + at, data + at + size_of(type));
+  const int word = size_of(part_type(type));
+  for (std::size_t at = 0; swapped && at < length; at += word) std::reverse(data + at, data + at + word);
   if (type == Type::boolean)
     std::replace_if(data, data + length, [](unsigned char byte) { return byte > 1; }, 1);
 }

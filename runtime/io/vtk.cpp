@@ -72,6 +72,9 @@ void save_vtk(const std::string& path, const std::vector<std::pair<std::string, 
           fmt::format("cannot write {}: '{}' has shape {}, but all arrays need the same {} spatial axes",
                       path, name, to_string(array.shape()), rank));
     }
+    if (is_complex(array.type()))
+      throw ArgumentError(
+          fmt::format("cannot write {}: '{}' is complex, and VTK takes real numbers", path, name));
     const Dims shape = stored_shape(array, rank);
     if (vectors.empty() && is_tensor(array, rank) && array.rank() == rank + 1)
       vectors = fmt::format(" Vectors=\"{}\"", escaped(name));

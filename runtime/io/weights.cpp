@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <complex>
+
 #include "io/files.hpp"
 #include "io/weights_text.hpp"
 #include "ir/limits.hpp"
@@ -17,8 +19,14 @@ Weights weights_of(const View& array) {
   }
   std::vector<Expr> values;
   for (std::int64_t flat = 0; flat < array.size(); ++flat) {
-    visit_type(array.type(),
-               [&]<class T>(T) { values.emplace_back(array.at<T>(unravel(flat, array.shape()))); });
+    const Dims place = unravel(flat, array.shape());
+    if (array.type() == Type::c64) {
+      values.emplace_back(array.at<std::complex<float>>(place));
+    } else if (array.type() == Type::c128) {
+      values.emplace_back(array.at<std::complex<double>>(place));
+    } else {
+      visit_type(array.type(), [&]<class T>(T) { values.emplace_back(array.at<T>(place)); });
+    }
   }
   return Weights::from(array.shape(), std::move(values));
 }

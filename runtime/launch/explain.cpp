@@ -6,6 +6,7 @@
 #include <set>
 
 #include "backends/backend.hpp"
+#include "bind/complex.hpp"
 
 namespace stencilc::runtime {
 namespace {
@@ -63,9 +64,10 @@ std::string footprint_text(const Compiled& compiled, const Binding& binding) {
     if (indexed.stored) uses.emplace_back("written at computed indices");
     if (indexed.updated) uses.emplace_back("updated by atomics");
     if (uses.empty()) uses.emplace_back("not read or written");
-    text += fmt::format("  {}: {}{} {}, {}\n", decl.name, decl.options.temp ? "temp " : "",
-                        name_of(decl.options.type), to_string(binding.arrays[field].view.shape()),
-                        fmt::join(uses, ", "));
+    const View given = as_given(decl, binding.arrays[field].view);
+    text +=
+        fmt::format("  {}: {}{} {}, {}\n", decl.name, decl.options.temp ? "temp " : "",
+                    name_of(as_declared(decl).options.type), to_string(given.shape()), fmt::join(uses, ", "));
   }
   return text;
 }

@@ -23,6 +23,7 @@ bool is_dense_on_host(const View& view) {
 }  // namespace
 
 void fill_random(const View& array, std::uint64_t seed, const Context& context) {
+  if (is_complex(array.type())) return fill_random(array.as_real(), seed, context);
   const bool direct = is_dense_on_host(array) && array.writable();
   const Array staged = direct ? Array() : Array::empty_like(array, Device::host(), context);
   const std::int64_t size = array.size();
@@ -48,6 +49,7 @@ void fill_random(const View& array, std::uint64_t seed, const Context& context) 
 
 bool same_bits(const View& a, const View& b, const Context& context) {
   if (a.type() != b.type() || a.shape() != b.shape()) return false;
+  if (is_complex(a.type())) return same_bits(a.as_real(), b.as_real(), context);
   const Array packed_a = is_dense_on_host(a) ? Array() : Array::copy_of(a, Device::host(), context);
   const View& first = is_dense_on_host(a) ? a : packed_a;
   const bool alike = b.device() == Device::host() && b.strides() == first.strides();

@@ -134,7 +134,7 @@ Transfer::Transfer(Kind kind, const View& to, const View& from, int threads, con
     run_ = [](Stream) {};
     return;
   }
-  sc_abi::Transfer job = describe(kind, to, from);
+  sc_abi::Transfer job = describe(kind, to.as_real(), from.as_real());
   widen(job);
   run_ = to.device() == Device::host() ? on_host(job, threads) : on_gpu(job, to.device().index, context);
 }

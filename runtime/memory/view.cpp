@@ -7,10 +7,12 @@
 namespace stencilc {
 namespace {
 
-void check_axis(int axis, const Dims& shape) {
-  if (axis < 0 || axis >= shape.size()) {
+/// Counted from the front.
+int checked_axis(int axis, const Dims& shape) {
+  if (axis < -shape.size() || axis >= shape.size()) {
     throw ArgumentError(fmt::format("an array of shape {} has no axis {}", to_string(shape), axis));
   }
+  return axis < 0 ? axis + shape.size() : axis;
 }
 
 /// Everything else may then count elements and bytes without overflow.
@@ -54,7 +56,7 @@ View::View(void* data, Type type, const Dims& shape, const Dims& strides, Device
 }
 
 View View::slice(int axis, std::int64_t start, std::int64_t stop, std::int64_t step) const {
-  check_axis(axis, shape_);
+  axis = checked_axis(axis, shape_);
   if (step < 1) {
     throw ArgumentError(
         fmt::format("a slice's step must be positive, not {}; flipped() reverses an axis", step));
@@ -84,7 +86,7 @@ View View::box(const Dims& low, const Dims& high) const {
 }
 
 View View::flipped(int axis) const {
-  check_axis(axis, shape_);
+  axis = checked_axis(axis, shape_);
   View result = *this;
   if (size() > 0) result.data_ = advance(data_, type_, (shape_[axis] - 1) * strides_[axis]);
   result.strides_[axis] = -strides_[axis];
@@ -104,6 +106,15 @@ View View::transposed(const Dims& order) const {
     result.strides_[axis] = strides_[static_cast<int>(order[axis])];
   }
   return result;
+}
+
+View View::as_real() const {
+  if (!is_complex(type_)) return *this;
+  Dims doubled = strides_;
+  // Only the stride of an axis with one cell, which is never used, can be large enough to wrap.
+  for (std::int64_t& stride : doubled)
+    stride = static_cast<std::int64_t>(2 * static_cast<std::uint64_t>(stride));
+  return {data_, part_type(type_), shape_.concat({2}), doubled.concat({1}), device_, writable_};
 }
 
 void* View::checked_address(Type type, const Dims& index) const {

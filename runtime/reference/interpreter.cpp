@@ -83,7 +83,7 @@ class Interpreter {
 
   void reduce(const ir::FieldDecl& cells, const Column& values) {
     const Scalar total = fold_values(cells.fold.value(), cells.options.type, values);
-    std::visit(
+    visit_real(
         [&](auto number) { std::memcpy(memory_.view(cells.result->name).data(), &number, sizeof number); },
         total);
     reductions.emplace_back(cells.result->name, total);

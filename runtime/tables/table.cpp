@@ -69,7 +69,7 @@ Table Table::derive(std::string_view recipe, const std::vector<Scalar>& paramete
                     const Context& context) {
   std::string key = fmt::format("{} {}", recipe.size(), recipe);
   for (const Scalar& parameter : parameters) {
-    const auto bits = std::visit([](auto number) { return std::bit_cast<std::uint64_t>(number); }, parameter);
+    const auto bits = visit_real([](auto number) { return std::bit_cast<std::uint64_t>(number); }, parameter);
     key += fmt::format(" {}:{:x}", parameter.index(), bits);
   }
   for (const Table& input : inputs) key += " " + input.digest();

@@ -56,6 +56,12 @@ View slice_of(const std::string& text, const View& array) {
   return {part.data(), part.type(), shape, strides, part.device()};
 }
 
+void check_real(const std::string& name, Type type, const std::string& path) {
+  if (!is_complex(type)) return;
+  throw ArgumentError(fmt::format(
+      "'{0}' is complex, and {1} takes real numbers; store abs({0}) or real({0}) in a field", name, path));
+}
+
 void check_picture(const std::string& name, const Field& field, const std::string& path) {
   const FieldOptions& options = field.options();
   const bool levels = !is_integer(options.type) || options.type == Type::u8 || options.type == Type::u16;
@@ -78,6 +84,7 @@ Outputs::Outputs(const Settings& settings, const Job& job, const Arrays& arrays,
     named_[real_path(path)] = fmt::format("the file of --out {}={}", name, path);
     check_suffix(path, {".npy", ".png", ".vti"});
     check_writable(path);
+    if (!has_suffix(path, ".npy")) check_real(name, field.options().type, path);
     if (has_suffix(path, ".png")) check_picture(name, field, path);
     File& file = joins ? same->second : files_[path];
     file.fields.push_back(name);
@@ -104,7 +111,7 @@ Outputs::Outputs(const Settings& settings, const Job& job, const Arrays& arrays,
     check_writable(path);
     if (!arrays.contains(field_in(what)))
       throw UsageError(fmt::format("--plot needs FIELD=FILE, and '{}' names no field", what));
-    slice_of(what, form(field_in(what)));
+    check_real(field_in(what), slice_of(what, form(field_in(what))).type(), path);
     plots_[path] = what;
   }
   if (settings.every > 0 && settings.until.empty()) check_snapshots();

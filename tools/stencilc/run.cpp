@@ -21,7 +21,7 @@ std::optional<Until> until_of(const Settings& settings) {
 /// resumption too.
 int conclude(const Settings& settings, const RunResult& result, std::int64_t done, bool speaks) {
   for (const auto& [name, value] : speaks ? result.reductions : RunResult().reductions)
-    std::visit([&, &own = name](auto number) { fmt::print("{} = {}\n", own, number); }, value);
+    fmt::print("{} = {}\n", name, to_string(value));
   if (speaks && settings.resume && result.steps == 0)
     fmt::print(stderr, "stencilc: no steps are left, so nothing is reduced or tested\n");
   else if (speaks && !settings.until.empty())

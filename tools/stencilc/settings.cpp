@@ -17,6 +17,20 @@ std::optional<T> parse_number(std::string_view text) {
   return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
+/// "2j", "1-0.5j", or the same in brackets, as Python prints it.
+std::optional<std::complex<double>> parse_complex(std::string_view text) {
+  if (text.starts_with('(') && text.ends_with(')')) text = text.substr(1, text.size() - 2);
+  if (!text.ends_with('j')) return std::nullopt;
+  text.remove_suffix(1);
+  if (const auto alone = parse_number<double>(text)) return std::complex(0.0, *alone);
+  for (std::size_t at = 0; (at = text.find_first_of("+-", at + 1)) != std::string_view::npos;) {
+    const auto re = parse_number<double>(text.substr(0, at));
+    const auto im = parse_number<double>(text.substr(at));
+    if (re && im) return std::complex(*re, *im);
+  }
+  return std::nullopt;
+}
+
 std::optional<Dim3> parse_dim3(const std::string& flag, const std::string& text) {
   const Dims sizes = parse_dims(flag, text);
   if (sizes.size() > 3) throw UsageError(fmt::format("{} takes up to 3 sizes, not '{}'", flag, text));
@@ -45,6 +59,7 @@ Scalar parse_scalar(const std::string& flag, const std::string& text) {
   if (const auto whole = parse_number<std::int64_t>(text)) return *whole;
   if (const auto large = parse_number<std::uint64_t>(text)) return *large;
   if (const auto real = parse_number<double>(text)) return *real;
+  if (const auto both = parse_complex(text)) return *both;
   const std::size_t slash = text.find('/');
   const auto top = parse_number<double>(text.substr(0, slash));
   const auto bottom = parse_number<double>(text.substr(slash + 1));

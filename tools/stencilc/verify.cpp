@@ -23,7 +23,7 @@ struct Difference {
   double epsilons = 0;
 };
 
-Difference compare(const Array& expected, const Array& got) {
+Difference compare(const View& expected, const View& got) {
   Difference difference;
   visit_type(expected.type(), [&]<class T>(T) {
     double scale = std::numeric_limits<double>::min();
@@ -69,7 +69,7 @@ int verify_command(const Settings& settings) {
   for (const auto& [name, array] : expected) {
     if (!job.program().writes(name)) continue;
     const Difference difference =
-        same_bits(array, got[name]) ? Difference() : compare(array, got[name].to_host());
+        same_bits(array, got[name]) ? Difference() : compare(array.as_real(), got[name].to_host().as_real());
     if (difference.cells == 0) {
       fmt::print("{}: all {} values have the interpreter's bits\n", name, array.size());
     } else if (allowed > 0 && difference.epsilons <= allowed) {
@@ -79,18 +79,23 @@ int verify_command(const Settings& settings) {
           name, difference.epsilons);
     } else {
       fmt::print("{}: {} of {} values DIFFER from the interpreter's; {}\n", name, difference.cells,
-                 array.size(), difference.first);
+                 array.as_real().size(), difference.first);
       status = 1;
     }
   }
   for (const auto& [name, value] : result.reductions) {
     // Products, and all that follows from math functions, agree only to rounding. A sum that cancels is
     // judged by the size of its terms, taken as 1.
-    const bool agrees =
-        result[name] == wanted[name] || (std::isnan(result[name]) && std::isnan(wanted[name])) ||
-        std::abs(result[name] - wanted[name]) <= (allowed > 0 ? 1e-4 : 1e-9) * (1 + std::abs(wanted[name]));
-    fmt::print("{}: {} {} the interpreter's {}\n", name, result[name],
-               agrees ? "agrees with" : "DIFFERS from", wanted[name]);
+    const auto near = [&](double a, double b) {
+      return a == b || (std::isnan(a) && std::isnan(b)) ||
+             std::abs(a - b) <= (allowed > 0 ? 1e-4 : 1e-9) * (1 + std::abs(b));
+    };
+    const std::complex<double> own = result.complex(name);
+    const std::complex<double> right = wanted.complex(name);
+    const bool agrees = near(own.real(), right.real()) && near(own.imag(), right.imag());
+    fmt::print("{}: {} {} the interpreter's {}\n", name, to_string(value),
+               agrees ? "agrees with" : "DIFFERS from",
+               to_string(std::holds_alternative<std::complex<double>>(value) ? Scalar(right) : right.real()));
     if (!agrees) status = 1;
   }
   return status;

@@ -30,6 +30,8 @@ class Expr {
       : Expr(std::is_signed_v<T> ? integer(static_cast<std::int64_t>(value))
                                  : natural(static_cast<std::uint64_t>(value))) {}
   Expr(double value);
+  template <Complex T>
+  Expr(const T& value) : Expr(complex_number(value.real(), value.imag())) {}
   // NOLINTEND(google-explicit-constructor)
   explicit Expr(std::shared_ptr<const ir::Node> node) : node_(std::move(node)) {}
 
@@ -49,14 +51,16 @@ class Expr {
   }
   [[nodiscard]] Expr at(const std::vector<Expr>& index) const;
 
-  /// Its value, rounded, if it is just a number.
+  /// Its value, rounded, if it is just a real number.
   [[nodiscard]] std::optional<double> number() const;
+  [[nodiscard]] bool is_complex() const;
 
   [[nodiscard]] const std::shared_ptr<const ir::Node>& node() const { return node_; }
 
  private:
   static Expr integer(std::int64_t value);
   static Expr natural(std::uint64_t value);
+  static Expr complex_number(double re, double im);
 
   std::shared_ptr<const ir::Node> node_;
 };
@@ -132,8 +136,20 @@ inline Expr bit_xor(const Expr& a, const Expr& b) { return call("bit_xor", {a, b
 inline Expr shift_left(const Expr& a, const Expr& b) { return call("shift_left", {a, b}); }
 inline Expr shift_right(const Expr& a, const Expr& b) { return call("shift_right", {a, b}); }
 inline Expr fma(const Expr& a, const Expr& b, const Expr& c) { return call("fma", {a, b, c}); }
+inline Expr sign(const Expr& x) { return call("sign", {x}); }
+inline Expr clamp(const Expr& x, const Expr& low, const Expr& high) { return call("clamp", {x, low, high}); }
+inline Expr isnan(const Expr& x) { return call("isnan", {x}); }
+inline Expr isinf(const Expr& x) { return call("isinf", {x}); }
+inline Expr isfinite(const Expr& x) { return call("isfinite", {x}); }
+inline Expr fmin(const Expr& a, const Expr& b) { return call("fmin", {a, b}); }
+inline Expr fmax(const Expr& a, const Expr& b) { return call("fmax", {a, b}); }
+inline Expr make_complex(const Expr& re, const Expr& im) { return call("complex", {re, im}); }
+inline Expr real(const Expr& z) { return call("real", {z}); }
+inline Expr imag(const Expr& z) { return call("imag", {z}); }
+inline Expr conj(const Expr& z) { return call("conj", {z}); }
+inline Expr angle(const Expr& z) { return call("angle", {z}); }
 
-/// The cell's coordinate along `axis`.
+/// The cell's coordinate along `axis`. Here and wherever an axis is given, -1 is the last.
 Expr index(int axis);
 /// The size, along `axis`, of the array that the statement writes.
 Expr extent(int axis);

@@ -13,6 +13,10 @@
 
 namespace stencilc {
 
+namespace ir {
+struct FieldDecl;
+}
+
 /// Half-open, in the coordinates that `index` gives. A bound is an integer, or integer parameters and numbers
 /// joined by + - * // and %. A negative one counts from the end, and so does `-n` where n is 0.
 struct Slice {
@@ -52,6 +56,8 @@ struct FieldOptions {
 class Field : public Expr {
  public:
   Field(std::string name, FieldOptions options);
+  /// For the compiler, whose own fields need not follow the rules for names and components.
+  explicit Field(const std::shared_ptr<const ir::FieldDecl>& decl);
 
   [[nodiscard]] const std::string& name() const;
   [[nodiscard]] const FieldOptions& options() const;

@@ -1,26 +1,39 @@
 #pragma once
 
 #include <bit>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
+#include "stencilc/error.hpp"
+
 namespace stencilc {
 
-enum class Type : std::uint8_t { i8, i16, i32, i64, u8, u16, u32, u64, f32, f64, boolean };
+/// c64 is two f32, and c128 two f64: the real part, and then the imaginary one.
+enum class Type : std::uint8_t { i8, i16, i32, i64, u8, u16, u32, u64, f32, f64, boolean, c64, c128 };
 
 constexpr bool is_float(Type type) { return type == Type::f32 || type == Type::f64; }
 constexpr bool is_signed_integer(Type type) { return type <= Type::i64; }
 constexpr bool is_unsigned_integer(Type type) { return type >= Type::u8 && type <= Type::u64; }
 constexpr bool is_integer(Type type) { return type <= Type::u64; }
+constexpr bool is_complex(Type type) { return type >= Type::c64; }
+
+/// The type of a complex number's parts. A real type stays as it is.
+constexpr Type part_type(Type type) {
+  return type == Type::c64 ? Type::f32 : type == Type::c128 ? Type::f64 : type;
+}
+/// The complex type whose parts have this float type.
+constexpr Type complex_type(Type part) { return part == Type::f32 ? Type::c64 : Type::c128; }
 
 /// Bytes in one element.
 constexpr int size_of(Type type) {
   if (is_integer(type)) return 1 << (static_cast<int>(type) % 4);
   if (type == Type::boolean) return 1;
-  return type == Type::f32 ? 4 : 8;
+  return type == Type::f32 ? 4 : type == Type::c128 ? 16 : 8;
 }
 
 /// The language's spelling: "f32", "u8", "bool".
@@ -28,13 +41,22 @@ std::string_view name_of(Type type);
 /// Also takes the long spellings: "float32", "double", "uint8".
 std::optional<Type> parse_type(std::string_view name);
 
+/// `std::complex`, or a type like it, such as Thrust's.
 template <class T>
-concept Element = std::is_arithmetic_v<T> && sizeof(T) <= 8;
+concept Complex = requires(const T& z) {
+  { z.imag() } -> std::floating_point;
+  requires sizeof(T) == 2 * sizeof(z.real()) && sizeof(T) <= 16;
+};
+
+template <class T>
+concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || Complex<T>;
 
 template <Element T>
 constexpr Type type_of() {
   if constexpr (std::is_same_v<std::remove_cv_t<T>, bool>) {
     return Type::boolean;
+  } else if constexpr (Complex<T>) {
+    return sizeof(T) == 8 ? Type::c64 : Type::c128;
   } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? Type::f32 : Type::f64;
   } else {
@@ -42,7 +64,7 @@ constexpr Type type_of() {
   }
 }
 
-/// Calls `visitor(T{})` with the C++ type that stands for `type`.
+/// Calls `visitor(T{})` with the C++ type that stands for a real `type`. Throws for a complex one.
 template <class Visitor>
 decltype(auto) visit_type(Type type, Visitor&& visitor) {
   switch (type) {
@@ -56,6 +78,8 @@ decltype(auto) visit_type(Type type, Visitor&& visitor) {
     case Type::u64: return visitor(std::uint64_t{});
     case Type::f32: return visitor(float{});
     case Type::f64: return visitor(double{});
+    case Type::c64:
+    case Type::c128: throw ArgumentError("this takes real numbers, not " + std::string(name_of(type)));
     case Type::boolean: break;
   }
   return visitor(bool{});

@@ -30,7 +30,9 @@ enum {
   STENCILC_U64 = 7,
   STENCILC_F32 = 8,
   STENCILC_F64 = 9,
-  STENCILC_BOOL = 10
+  STENCILC_BOOL = 10,
+  STENCILC_C64 = 11, /* float _Complex */
+  STENCILC_C128 = 12 /* double _Complex */
 };
 
 /* Zeros and null pointers mean the defaults. */
@@ -68,6 +70,7 @@ stencilc_status stencilc_set_const_array(stencilc_call* call, const char* name, 
                                          int rank, const int64_t* shape, const int64_t* strides);
 stencilc_status stencilc_set_real(stencilc_call* call, const char* name, double value);
 stencilc_status stencilc_set_integer(stencilc_call* call, const char* name, int64_t value);
+stencilc_status stencilc_set_complex(stencilc_call* call, const char* name, double real, double imag);
 /* A cudaStream_t to queue GPU work on. */
 stencilc_status stencilc_set_stream(stencilc_call* call, void* stream);
 /* The value of `step` in the next step. It starts at 0 and counts on from run to run. */
@@ -79,6 +82,8 @@ stencilc_status stencilc_get_step(const stencilc_call* call, int64_t* step);
 stencilc_status stencilc_run(stencilc_call* call, int64_t steps);
 /* The value that a reduction had in the last step of the last run. */
 stencilc_status stencilc_reduction(const stencilc_call* call, const char* name, double* value);
+stencilc_status stencilc_complex_reduction(const stencilc_call* call, const char* name, double* real,
+                                           double* imag);
 stencilc_status stencilc_synchronize(stencilc_call* call);
 /* The plan of such a run. The text is valid until the call is next explained, or is freed. */
 stencilc_status stencilc_explain(stencilc_call* call, int64_t steps, const char** text);

@@ -24,6 +24,7 @@ from .._types import DTYPES, Dims, dims, type_name
 
 # Also fractions, NumPy's numbers and SymPy's expressions.
 ExprLike: TypeAlias = "Expr | float | Any"
+CHOOSE = "to choose between expressions, write stencilc.select(condition, a, b)"
 
 
 class Expr:
@@ -54,8 +55,26 @@ class Expr:
         own = tuple(map(as_expr, index))
         return Expr(self._core.at([each._core for each in own]), (self, *own))
 
+    @property
+    def real(self) -> Expr:
+        return apply("real", self)
+
+    @property
+    def imag(self) -> Expr:
+        return apply("imag", self)
+
+    def conjugate(self) -> Expr:
+        return apply("conj", self)
+
+    conj = conjugate
+
     def __repr__(self) -> str:
         return self._core.text()
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is np.where:
+            raise ProgramError(f"np.where needs the values of arrays; {CHOOSE}")
+        return np.empty(0).__array_function__(function, (np.ndarray,), args, kwargs)
 
     def __bool__(self) -> bool:
         raise ProgramError(
@@ -186,7 +205,7 @@ def is_sympy(value: object) -> bool:
 
 
 def _is_operand(value: object) -> bool:
-    return isinstance(value, Expr | numbers.Real | np.bool_) or is_sympy(value)
+    return isinstance(value, Expr | numbers.Complex | np.bool_) or is_sympy(value)
 
 
 def _infix(op: str, a: ExprLike, b: ExprLike) -> Expr:
@@ -235,6 +254,8 @@ def as_expr(value: ExprLike) -> Expr:
         return _integer(int(value.numerator)) / int(value.denominator)
     if isinstance(value, numbers.Real):
         return Expr(_core.Expr.real(float(value)))
+    if isinstance(value, numbers.Complex):
+        return apply("complex", value.real, value.imag)
     raise ProgramError(f"a {type(value).__name__} cannot be part of an expression")
 
 

@@ -63,6 +63,17 @@ bit_not = _unary("bit_not")
 popcount = _unary("popcount")
 leading_zeros = _unary("leading_zeros")
 trailing_zeros = _unary("trailing_zeros")
+sign = _unary("sign")
+isnan = _unary("isnan")
+isinf = _unary("isinf")
+isfinite = _unary("isfinite")
+real = _unary("real")
+imag = _unary("imag")
+conj = _unary("conj")
+angle = _unary("angle")
+complex = _binary("complex")
+fmin = _binary("fmin")
+fmax = _binary("fmax")
 pow = _binary("pow")
 copysign = _binary("copysign")
 hypot = _binary("hypot")
@@ -82,6 +93,8 @@ u32 = _cast("u32")
 u64 = _cast("u64")
 f32 = _cast("f32")
 f64 = _cast("f64")
+c64 = _cast("c64")
+c128 = _cast("c128")
 
 step = Expr(_core.step())
 pi = as_expr(np.pi)
@@ -107,6 +120,11 @@ def max(first: ExprLike, *others: ExprLike) -> Expr:
     return reduce(_binary("max"), others, as_expr(first))
 
 
+def clamp(x: ExprLike, low: ExprLike, high: ExprLike) -> Expr:
+    """`min(max(x, low), high)`, as `np.clip`."""
+    return apply("clamp", x, low, high)
+
+
 def fma(a: ExprLike, b: ExprLike, c: ExprLike) -> Expr:
     """`a * b + c`, rounded once."""
     return apply("fma", a, b, c)
@@ -124,7 +142,7 @@ def cast(dtype: Any, x: ExprLike) -> Expr:
 
 
 def index(axis: int) -> Expr:
-    """The cell's coordinate."""
+    """The cell's coordinate. Here and wherever an axis is given, -1 is the last."""
     return Expr(_core.index(axis))
 
 

@@ -21,18 +21,24 @@ Node = TypeVar("Node")
 Result = TypeVar("Result")
 
 
-class _FloatCast(sympy.Function):  # type: ignore[misc]
-    is_real = True
-
+class _SmoothCast(sympy.Function):  # type: ignore[misc]
     def fdiff(self, argindex: int = 1) -> Any:
         return sympy.S.One
 
 
-class f32(_FloatCast):
+class f32(_SmoothCast):
+    is_real = True
+
+
+class f64(_SmoothCast):
+    is_real = True
+
+
+class c64(_SmoothCast):
     pass
 
 
-class f64(_FloatCast):
+class c128(_SmoothCast):
     pass
 
 
@@ -63,6 +69,11 @@ _FUNCTIONS: dict[str, Any] = {
         for name in ("exp2", "expm1", "log2", "log10", "log1p", "hypot", "fma")
     },
     "abs": sympy.Abs,
+    "sign": sympy.sign,
+    "real": sympy.re,
+    "imag": sympy.im,
+    "conj": sympy.conjugate,
+    "angle": sympy.arg,
     "ceil": sympy.ceiling,
     "cbrt": cfunctions.Cbrt,
     "%": sympy.Mod,
@@ -84,9 +95,9 @@ _FUNCTIONS |= {
     for name in (
         *("//", "trunc", "round", "copysign", "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"),
         *("bit_and", "bit_or", "bit_xor", "bit_not", "shift_left", "shift_right"),
-        *("popcount", "leading_zeros", "trailing_zeros"),
+        *("popcount", "leading_zeros", "trailing_zeros", "isnan", "isinf", "isfinite", "fmin", "fmax"),
     )
-} | {"f32": f32, "f64": f64}
+} | {"f32": f32, "f64": f64, "c64": c64, "c128": c128}
 _NAMES = {function: name for name, function in _FUNCTIONS.items()}
 _TO_SYMPY: dict[str, Callable[..., Any]] = {
     **_FUNCTIONS,
@@ -97,6 +108,8 @@ _TO_SYMPY: dict[str, Callable[..., Any]] = {
     "pow": operator.pow,
     "neg": operator.neg,
     "sqrt": sympy.sqrt,
+    "complex": lambda re, im: re + sympy.I * im,
+    "clamp": lambda x, low, high: sympy.Min(sympy.Max(x, low), high),
     "select": lambda condition, a, b: sympy.Piecewise((a, condition), (b, True)),
 }
 
@@ -122,7 +135,8 @@ class Leaf(sympy.Symbol):  # type: ignore[misc]
     __slots__ = ("expr", "identity")
 
     def __new__(cls, expr: Any) -> Leaf:
-        leaf: Leaf = sympy.Symbol.__xnew__(cls, repr(expr), real=True)
+        kind = "complex" if expr._core.is_complex() else "real"
+        leaf: Leaf = sympy.Symbol.__xnew__(cls, repr(expr), **{kind: True})
         leaf.expr = expr
         # It tells apart two that print alike.
         leaf.identity = str(expr.uses)
@@ -218,8 +232,8 @@ def translate(
             return reduce(
                 lambda rest, pair: apply("select", pair[1], pair[0], rest), reversed(operands), otherwise
             )
-        if isinstance(node, sympy.sign):
-            return apply("select", operands[0] > 0, 1, apply("select", operands[0] < 0, -1, operands[0]))
+        if node is sympy.I:
+            return apply("complex", 0, 1)
         if isinstance(node, sympy.Heaviside):
             return apply("select", operands[0] == 0, operands[1], apply("select", operands[0] > 0, 1, 0))
         if isinstance(node, sympy.ITE):

@@ -15,7 +15,7 @@ from .. import _core
 from .._errors import ArgumentError
 from .._types import DTYPES, Dims, dims, type_name
 from .context import Context, default_context
-from .lending import CUDA, HOST, LEGACY_STREAM, Lender, Loans, number_of
+from .lending import CUDA, HOST, LEGACY_STREAM, Lender, Loans, number_of, scalar_of
 
 
 def _interface(view: _core.View) -> dict[str, Any]:
@@ -81,7 +81,7 @@ class Array(Lender):
         """Takes a number, or an array of the same type and shape from anywhere."""
         part, context = self._part(index), self._context._core
         if isinstance(value, numbers.Number | np.bool_):
-            _core.fill(part, number_of("value", value), _core.Work(0, 0, context))
+            _core.fill(part, scalar_of("value", value), _core.Work(0, 0, context))
             return
         source = Loans(self._context).view("value", value)
         part.copy_from(

@@ -63,6 +63,15 @@ def number_of(name: str, value: Any) -> int | float:
     raise ArgumentError(f"'{name}' takes a real number, not {type(value).__name__}")
 
 
+def scalar_of(name: str, value: Any) -> int | float | complex:
+    """As `number_of`, but it may be complex."""
+    if not isinstance(value, numbers.Number) and getattr(value, "shape", None) == ():
+        refuse_masked(name, value)
+        value = value.item()
+    is_complex = isinstance(value, numbers.Complex) and not isinstance(value, numbers.Real)
+    return complex(value) if is_complex else number_of(name, value)
+
+
 def stream_handle(stream: Any) -> int:
     """From a number, or from a stream of CuPy, PyTorch or cuda-python."""
     if hasattr(stream, "__cuda_stream__"):

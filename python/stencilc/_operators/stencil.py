@@ -49,7 +49,7 @@ def _overlap(mode: str, before: int, after: int, adjoint: bool) -> Overlap:
 
 
 class Stencil:
-    """The linear operator y[i] = sum of weights[q] * x[i + q - center], on f32 or f64 arrays.
+    """The linear operator y[i] = sum of weights[q] * x[i + q - center], on float or complex arrays.
 
     Axes of x before those of the weights are batch axes. It runs where x is, unless `target` is given.
     `mode` is "constant", "wrap", "reflect", "symmetric", "edge" or "zero_outside": one, or one for each axis.
@@ -160,7 +160,7 @@ class Stencil:
     def adjoint(
         self, y: Any, out: Any = None, *, stream: Any = None, block: Dims = (), grid: Dims = ()
     ) -> Any:
-        """The transpose of the operator, applied to y."""
+        """The conjugate transpose of the operator, applied to y."""
         return self._apply(y, out, True, stream, block, grid)
 
     def set_weights(self, weights: Any) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core
 from .._errors import ArgumentError
 from .._memory.array import Table
-from .._memory.lending import HOST, Loans, library_of, number_of
+from .._memory.lending import HOST, Loans, library_of, scalar_of
 from .._types import Dims, dims
 from .compiled import Compiled
 from .parts import Decomposition, checked_parts
@@ -18,7 +18,7 @@ from .parts import Decomposition, checked_parts
 T = TypeVar("T")
 # It gets the steps done so far. Returning False ends the run.
 Callback: TypeAlias = Callable[[int], object]
-_Named: TypeAlias = tuple[str, _core.View | _core.Table | int | float, tuple[int, ...]]
+_Named: TypeAlias = tuple[str, _core.View | _core.Table | int | float | complex, tuple[int, ...]]
 
 
 def _watched(callback: Callback, tensors: _core.Tensors, steps: int) -> Callback:
@@ -111,4 +111,4 @@ def as_argument(kernel: Compiled, loans: Loans, name: str, value: Any, origin: D
     if name in kernel.tables:
         return name, loans.view(name, np.asarray(value) if isinstance(value, list | tuple) else value), place
     # The runtime refuses an unknown name, and lists those that there are.
-    return name, number_of(name, value) if name in kernel.names else 0, place
+    return name, scalar_of(name, value) if name in kernel.names else 0, place

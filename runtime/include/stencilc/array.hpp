@@ -67,13 +67,16 @@ class View {
   [[nodiscard]] bool writable() const { return writable_; }
   [[nodiscard]] std::int64_t size() const { return shape_.product(); }
 
-  /// Every `step`th plane of [start, stop) along an axis. Negative bounds count from the end.
+  /// Every `step`th plane of [start, stop) along an axis. Negative axes and bounds count from the end.
   [[nodiscard]] View slice(int axis, std::int64_t start, std::int64_t stop, std::int64_t step = 1) const;
   /// The box [low, high) of the leading axes.
   [[nodiscard]] View box(const Dims& low, const Dims& high) const;
   [[nodiscard]] View flipped(int axis) const;
   /// Axis i of the result is axis `order[i]` of this view.
   [[nodiscard]] View transposed(const Dims& order) const;
+
+  /// The same memory. A complex array gets one more axis, last, with its real and imaginary parts.
+  [[nodiscard]] View as_real() const;
 
   [[nodiscard]] View read_only() const { return {data_, type_, shape_, strides_, device_, false}; }
 

@@ -49,9 +49,12 @@ struct Argument {
 
   template <Element T>
   static Scalar to_scalar(T number) {
-    if constexpr (std::is_floating_point_v<T>) return static_cast<double>(number);
-    if constexpr (std::is_signed_v<T>) return static_cast<std::int64_t>(number);
-    return static_cast<std::uint64_t>(number);
+    if constexpr (Complex<T>) {
+      return std::complex<double>(number.real(), number.imag());
+    } else {
+      using Whole = std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>;
+      return static_cast<std::conditional_t<std::is_floating_point_v<T>, double, Whole>>(number);
+    }
   }
 
   bool operator==(const Argument&) const = default;
@@ -123,8 +126,10 @@ struct RunResult {
   /// Whether `until` holds.
   bool reached = false;
 
-  /// A reduction's value. Throws ArgumentError if there is none of that name.
+  /// A reduction's value. Throws ArgumentError if there is none of that name, or if it is complex.
   [[nodiscard]] double operator[](std::string_view name) const;
+  /// The value of a complex reduction, or of any other.
+  [[nodiscard]] std::complex<double> complex(std::string_view name) const;
 };
 
 /// What one step costs for each cell of the largest array.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -13,7 +14,19 @@
 namespace stencilc {
 
 /// A parameter's value. It must fit the parameter's type: nothing is truncated.
-using Scalar = std::variant<std::int64_t, std::uint64_t, double>;
+using Scalar = std::variant<std::int64_t, std::uint64_t, double, std::complex<double>>;
+
+/// As the language spells it: "3", "0.25", "1-2j".
+std::string to_string(const Scalar& value);
+
+/// As `std::visit`, for a real number. Throws for a complex one.
+template <class Visitor>
+auto visit_real(Visitor&& visitor, const Scalar& value) {
+  if (const auto* whole = std::get_if<std::int64_t>(&value)) return visitor(*whole);
+  if (const auto* large = std::get_if<std::uint64_t>(&value)) return visitor(*large);
+  if (const auto* number = std::get_if<double>(&value)) return visitor(*number);
+  throw ArgumentError("this takes a real number, not " + to_string(value));
+}
 
 /// An array that never changes, for many workers to read. It stands for any field that a kernel does
 /// not write. Tables with equal contents share one copy on each GPU. Thread-safe and cheap to copy.
