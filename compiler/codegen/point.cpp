@@ -6,6 +6,7 @@
 #include <set>
 
 #include "codegen/render.hpp"
+#include "codegen/twins.hpp"
 #include "ir/move.hpp"
 #include "ir/program.hpp"
 #include "plan/problem.hpp"
@@ -26,6 +27,11 @@ class PointPrinter {
 
   Point print() {
     find_strip_terms();
+    if (request_.is_pair) {
+      std::vector<NodeRef> values = request_.values;
+      for (NodeRef& value : values) value = at_row(value, 0);
+      twins_ = find_twins(values, request_.is_pair, intern_);
+    }
     add_all(request_.values, strip_terms_);
     while (!divisions_.empty()) divide();
     std::string stores;
@@ -59,7 +65,8 @@ class PointPrinter {
         [&](const NodeRef& node, const std::vector<NodeRef>&) { return order.emplace_back(node); },
         // These load their own terms.
         [&](const NodeRef& node) {
-          return plan::roll(*node) || guarded.contains(node.get()) ? order.emplace_back(node) : nullptr;
+          return plan::roll(*node) || guarded.contains(node.get()) || is_twin(node) ? order.emplace_back(node)
+                                                                                    : nullptr;
         });
     for (const NodeRef& value : values) collect(value);
     // These go first, so that no branch stands between the other loads.
@@ -145,12 +152,31 @@ class PointPrinter {
     } else if (request_.divisions > 0 && node->op == Op::div && node->type == Type::f64) {
       unready_.insert(divisions_.emplace_back(node).get());
       if (std::ssize(divisions_) == request_.divisions) divide();
+    } else if (is_twin(node)) {
+      add_twin(at_row(node, 0));
     } else if (node->op == Op::sum) {
       const std::optional<plan::RolledSum> rolled = plan::roll(*node);
       rolled ? rolled_sum(node, *rolled) : sum(node);
     } else if (!is_plain_load(*node) && !node->args.empty()) {
       for (int row = 0; row < request_.rows; ++row) name(at_row(node, row));
     }
+  }
+
+  bool is_twin(const NodeRef& node) { return !twins_.empty() && !half_ && twins_.contains(at_row(node, 0)); }
+
+  /// Computes both twins at once, in two vectors of pairs, and picks this one out of those.
+  void add_twin(const NodeRef& node) {
+    const Twin& twin = twins_.at(node);
+    std::vector<std::string> halves;
+    for (const int half : {0, 1}) {
+      half_ = half;
+      std::swap(names_, half_names_.at(half));
+      add_all(std::span(&twin.first, 1), {});
+      halves.push_back(name(twin.first));
+      std::swap(names_, half_names_.at(half));
+    }
+    half_.reset();
+    names_[node.get()] = define(fmt::format("at.template sorted<{}>({})", twin.component, listed(halves)));
   }
 
   /// Prints the divisions that have gathered, and then what has waited for them.
@@ -218,7 +244,8 @@ class PointPrinter {
     }
     needs_.step = needs_.step || (node.field->view && node.field->view->time_axis() >= 0);
     const auto [line, x] = line_of(node);
-    const std::string load = fmt::format("at.template load<{}, {}>()", line, x);
+    const std::string load = half_ ? fmt::format("at.template load_pairs<{}, {}, {}>()", line, x, *half_)
+                                   : fmt::format("at.template load<{}, {}>()", line, x);
     return define(
         node.type == Type::boolean ? load + " != u8v(0)" : load,
         fmt::format("{}[{}]{}", identifier(node.field->name), fmt::join(node.offset, ","),
@@ -375,6 +402,10 @@ class PointPrinter {
   std::set<const ir::Node*> unready_;
   Nodes strip_terms_;
   Nodes strip_stencils_;
+  std::unordered_map<NodeRef, Twin> twins_;
+  /// While twins are printed: which vector of pairs it is, whose names are then in `names_`.
+  std::optional<int> half_;
+  std::array<std::unordered_map<const ir::Node*, std::string>, 2> half_names_;
   std::string code_;
   std::string tables_;
   int variables_ = 0;

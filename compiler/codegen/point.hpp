@@ -34,6 +34,8 @@ struct PointRequest {
   Math math = Math::reproducible;
   std::function<int(const ir::Node& access)> source_of;
   std::function<bool(const ir::FieldDecl& field)> is_strip;
+  /// If it is set: whether the accessor can load an access's cells as the pairs of components that they are.
+  std::function<bool(const ir::Node& access)> is_pair;
 };
 
 struct Point {

@@ -1,9 +1,9 @@
-"""Times what real models add to a stencil: sources, profiles, walls, absorbing layers and reductions."""
+"""Times what real models add to a stencil: sources, profiles, walls, layers, sums and complex numbers."""
 
 import sys
 
 import report
-from model import additions, layers, sums, survey
+from model import additions, complex_fields, layers, sums, survey
 from timing import Bench
 
 import stencilc as sc
@@ -15,6 +15,7 @@ JOBS = additions.JOBS | {
     "strip_memory": layers.strip_memory,
     "shot": layers.shot,
     "survey": survey.survey,
+    "complex": complex_fields.complex_fields,
 }
 
 

@@ -72,12 +72,19 @@ class WavefrontPrinter {
   void add_loop(const Wavefront::Loop& loop) {
     KernelLaunch& launch = kernel_.launch;
     const int row_axis = std::max(wavefront_.y(), 0);
-    const codegen::Point point = print_stores(request_, loop.stores, sources_,
-                                              {.number = static_cast<int>(launch.assignments.size()),
-                                               .order = wavefront_.order,
-                                               .rows = loop.rows,
-                                               .row_axis = row_axis},
-                                              kernel_.needs);
+    const auto is_pair = [&](const ir::Node& access) {
+      const int field = request_.staged.program.field_index(access.field->name);
+      return access.field->options.components.product() == 2 &&
+             wavefront_.interleaved.contains(buffers_.slot_of(field, access.version.value_or(0)));
+    };
+    const codegen::Point point =
+        print_stores(request_, loop.stores, sources_,
+                     {.number = static_cast<int>(launch.assignments.size()),
+                      .order = wavefront_.order,
+                      .rows = loop.rows,
+                      .row_axis = row_axis,
+                      .is_pair = loop.interleaves ? std::function(is_pair) : nullptr},
+                     kernel_.needs);
     launch.assignments.push_back(request_.staged.stages[loop.stage].assignment);
     points_ += point.text + "\n";
     const std::size_t first_sheet = sheets_.size();

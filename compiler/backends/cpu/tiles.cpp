@@ -474,8 +474,12 @@ std::int64_t fit_rings(const plan::Request& request, const plan::Buffers& buffer
   wavefront.ring_margin = {y < 0 ? 0 : need.low[y] + rows - 1, need.low[x]};
   wavefront.pitch = plan::round_up(wavefront.tile[2] + most_lag[x] + need.low[x] + need.high[x] + 1, 16);
   // Its rows are as far from aligned as those of the array that the last loop writes.
-  const Dims& strides = request.problem.arrays[wavefront.loops.back().stores.front().field].strides;
-  if (y >= 0) wavefront.pitch += strides[static_cast<int>(wavefront.order[y])] & 15;
+  const int written = wavefront.loops.back().stores.front().field;
+  const std::int64_t cell =
+      wavefront.interleaved.contains(written) ? request.options(written).components.product() : 1;
+  if (y >= 0)
+    wavefront.pitch +=
+        request.problem.arrays[written].strides[static_cast<int>(wavefront.order[y])] / cell & 15;
   const std::int64_t height =
       y < 0 ? 1 : wavefront.tile[1] + most_lag[y] + need.low[y] + need.high[y] + 2 * rows;
   // An odd multiple keeps the planes out of each other's cache sets.
