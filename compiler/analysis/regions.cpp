@@ -61,6 +61,17 @@ void check_races(const ir::Program& program, const Regions& regions) {
 }
 
 void check_temp_shapes(const ir::Program& program, const Regions& regions) {
+  for (std::size_t i = 0; i < program.assignments.size(); ++i) {
+    const ir::Assignment& line = program.assignments[i];
+    if (!line.field->fold || line.block) continue;
+    const FieldOptions& grid =
+        program.fields[grid_field(program, regions, regions.footprints[i].field)].decl->options;
+    if (!grid.temp || !grid.shape.empty()) continue;
+    fail(line.where,
+         fmt::format("the reduction '{}' reads only temps that meet no field, so it has no region",
+                     shown_name(*line.field)),
+         "give a temp a fixed shape, or declare it as a field");
+  }
   for (int field = 0; field < std::ssize(program.fields); ++field) {
     const ir::ProgramField& temp = program.fields[field];
     bool known = !temp.decl->options.shape.empty() || !regions.touched(field);
