@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -178,29 +178,29 @@ def scan(
     return call.finish(out)[0]
 
 
-def _reduce(op: str, array: Any, threads: int, context: Context | None) -> float:
+def _reduce(op: str, array: Any, threads: int, context: Context | None) -> Any:
     call = _Call(array, threads, context)
     return _core.reduce(op, call.view("array", array), call.work)
 
 
-def sum(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
+def sum(array: Any, *, threads: int = 0, context: Context | None = None) -> Any:
     """Of all elements, added up in 64 bits."""
     return _reduce("sum", array, threads, context)
 
 
 def product(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
     """Of all elements."""
-    return _reduce("product", array, threads, context)
+    return cast("float", _reduce("product", array, threads, context))
 
 
 def min(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
     """The least element."""
-    return _reduce("min", array, threads, context)
+    return cast("float", _reduce("min", array, threads, context))
 
 
 def max(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
     """The greatest element."""
-    return _reduce("max", array, threads, context)
+    return cast("float", _reduce("max", array, threads, context))
 
 
 def _bits(key_bits: int | None) -> int | None:

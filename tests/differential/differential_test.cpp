@@ -117,7 +117,7 @@ std::string check_seed(const Machine& machine, Family family, int seed) {
       got = run(machine, sc::Program::parse(program->text()), made, placements, schedule, plan);
     } catch (const sc::ScheduleError&) {
       // Dropping it would leave only the models that can take any schedule.
-      if (family != Family::models) continue;
+      if (family != Family::models && family != Family::waves) continue;
       got = run(machine, *program, made, placements, "", plan);
     }
     INFO(plan);
@@ -194,10 +194,23 @@ TEST_CASE("writes at offsets give the interpreter's bits", "[pushes]") {
   if (!machine.gpu()) plans.expect(kSeveralSteps, 2);
 }
 
+TEST_CASE("complex numbers, signs and negative axes give the interpreter's bits", "[numbers]") {
+  EACH_OF(compiled_machines());
+  const Plans plans(machine, Family::numbers, 12);
+  plans.expect("sweep over", 4);
+  plans.expect(kSeveralSteps, 1);
+}
+
+TEST_CASE("complex solvers and models give the interpreter's bits", "[waves]") {
+  EACH_OF(compiled_machines());
+  Plans(machine, Family::waves, 5).expect(kSeveralSteps, 1);
+}
+
 TEST_CASE("narrower vectors give the same bits", "[simd][generated]") {
   Machine machine = cpu_machine();
   machine.target.simd = GENERATE(sc::Simd::portable, sc::Simd::avx2);
   if (machine.target.simd >= machine.context.resolve(sc::Target::cpu()).simd) return;
   Plans(machine, Family::sweeps, 10).expect("sweep over", 4);
   Plans(machine, Family::solvers, 6).expect("wavefront over", 2);
+  Plans(machine, Family::numbers, 4).expect("sweep over", 1);
 }

@@ -299,6 +299,8 @@ class Generator {
 
 Case random_case(Family family, Dice& dice) {
   if (family == Family::pushes) return random_pushes(dice);
+  if (family == Family::numbers) return random_numbers(dice);
+  if (family == Family::waves) return random_solver(dice, dice.chance(50), true);
   return family >= Family::solvers ? random_solver(dice, family == Family::models)
                                    : Generator(family, dice).generate();
 }

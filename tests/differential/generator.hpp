@@ -34,6 +34,8 @@ enum class Family : std::uint8_t {
   solvers,  ///< Time loops with many fields, stages and shared values.
   models,   ///< Solvers with profiles, strips, walls from arrays, lists, points and snapshots.
   pushes,   ///< Writes at offsets.
+  numbers,  ///< Complex numbers, signs, NaNs and negative axes.
+  waves,    ///< Solvers and models whose fields are complex.
 };
 
 /// The standard distributions differ between libraries, and seeds must mean the same everywhere.
@@ -56,5 +58,6 @@ class Dice {
 
 /// Some are refused, by the checks on races and ghost layers.
 Case random_case(Family family, Dice& dice);
-Case random_solver(Dice& dice, bool model);
+Case random_solver(Dice& dice, bool model, bool complex = false);
+Case random_numbers(Dice& dice);
 Case random_pushes(Dice& dice);

@@ -29,7 +29,8 @@ Solved solve(Family family, Dice& dice, bool patch = false) {
                     made.text.find("over cells") != std::string::npos))
         continue;
       // Long enough for parts that have an inside.
-      if (family != Family::models && made.shape[0] < 50 && dice.chance(50)) made.shape[0] *= 3;
+      if (family != Family::models && family != Family::waves && made.shape[0] < 50 && dice.chance(50))
+        made.shape[0] *= 3;
       Solved solved{made, sc::Program::parse(made.text)};
       const auto layout = dice.pick<sc::Layout>({sc::Layout::c, sc::Layout::soa, sc::Layout::f});
       for (const sc::Field& field : solved.program.fields()) {
@@ -121,12 +122,14 @@ TEST_CASE("random programs give the same bits on several ranks", "[.ranks]") {
   int deep = 0;
   for (int seed = first; seed < first + count; ++seed) {
     Dice dice(seed * 8 + ranks.size());
-    const Solved solved = solve(seed % 9 == 6   ? Family::pushes
-                                : seed % 6 == 5 ? Family::filters
-                                : seed % 6 == 4 ? Family::solvers
-                                : seed % 6 == 3 ? Family::models
-                                : seed % 2 == 0 ? Family::steps
-                                                : Family::sweeps,
+    const Solved solved = solve(seed % 9 == 6    ? Family::pushes
+                                : seed % 18 == 1 ? Family::numbers
+                                : seed % 18 == 8 ? Family::waves
+                                : seed % 6 == 5  ? Family::filters
+                                : seed % 6 == 4  ? Family::solvers
+                                : seed % 6 == 3  ? Family::models
+                                : seed % 2 == 0  ? Family::steps
+                                                 : Family::sweeps,
                                 dice);
     const sc::Dims& shape = solved.made.shape;
     sc::Dims split = sc::Dims::filled(shape.size(), 1);
@@ -148,9 +151,10 @@ TEST_CASE("a patch gives the bits of the whole grid", "[patches]") {
   const auto [first, count] = seeds(24);
   for (int seed = first; seed < first + count; ++seed) {
     Dice dice(seed);
-    const Solved solved = solve(seed % 6 == 5   ? Family::pushes
-                                : seed % 2 == 0 ? Family::steps
-                                                : Family::sweeps,
+    const Solved solved = solve(seed % 6 == 5    ? Family::pushes
+                                : seed % 12 == 3 ? Family::numbers
+                                : seed % 2 == 0  ? Family::steps
+                                                 : Family::sweeps,
                                 dice, true);
     const sc::Dims& shape = solved.made.shape;
     sc::Dims low;

@@ -12,22 +12,22 @@ namespace {
 
 class SolverGenerator {
  public:
-  SolverGenerator(Dice& dice, bool model) : dice_(dice), model_(model) {}
+  SolverGenerator(Dice& dice, bool model, bool complex) : dice_(dice), model_(model), complex_(complex) {}
 
   Case generate() {
     rank_ = dice_.pick<int>({1, 2, 2, 2, 3, 3, 3, 3, 4});
     reach_ = rank_ > 3 ? 1 : dice_.pick<int>({1, 1, 1, 2, 2, rank_ == 3 ? 4 : 7});
     bordered_ = dice_.chance(55);
-    type_ = dice_.word({"f32", "f64"});
+    type_ = complex_ ? dice_.word({"c64", "c128"}) : dice_.word({"f32", "f64"});
     for (int axis = 0; axis < rank_; ++axis) wraps_.push_back(dice_.chance(35));
     walls_ = dice_.chance(50) ? borders() : "";
-    for (int i = model_ ? dice_.between(1, 3) : dice_.pick<int>({1, 2, 3, 4, 6, 10}); i > 0; --i)
+    for (int i = model_ || complex_ ? dice_.between(1, 3) : dice_.pick<int>({1, 2, 3, 4, 6, 10}); i > 0; --i)
       declare(fmt::format("u{}", i), dice_.chance(55));
     for (int i = dice_.pick<int>({0, 1, 3}); i > 0; --i) constants_.push_back(field(fmt::format("c{}", i)));
     if (model_) {
       add_model();
     } else {
-      for (int i = dice_.pick<int>({1, 2, 3, 4, 6, 12}); i > 0; --i) add_stage();
+      for (int i = dice_.pick<int>({1, 2, 3, 4, 6, complex_ ? 2 : 12}); i > 0; --i) add_stage();
       for (const State& state : states_) {
         if (!state.in_place && dice_.chance(25))
           text_ += fmt::format("next {} = {}\n", field("old_" + state.name).name, state.name);
@@ -89,7 +89,8 @@ class SolverGenerator {
 
   std::string borders() {
     const auto mode = [&] {
-      return dice_.word({"edge", "reflect", "symmetric", "constant(1)", "dirichlet(p)", "neumann(0.25)"});
+      return dice_.word({"edge", "reflect", "symmetric", "constant(1)", "dirichlet(p)",
+                         complex_ ? "neumann(0.25j)" : "neumann(0.25)"});
     };
     std::vector<std::string> axes;
     for (int axis = 0; axis < rank_; ++axis) {
@@ -144,7 +145,8 @@ class SolverGenerator {
       const Term of =
           spared.empty() && !shared_.empty() && dice_.chance(65) ? dice_.pick(shared_) : dice_.pick(readable);
       const Term term = dice_.chance(75) ? difference(of) : of;
-      sum = {fmt::format("{} {} {}/8 * {}", sum.name, dice_.word({"+", "-"}), dice_.between(1, 3), term.name),
+      sum = {fmt::format("{} {} {}{}/8 * {}", sum.name, dice_.word({"+", "-"}), dice_.between(1, 3),
+                         complex_ && terms % 2 == 0 ? "j" : "", term.name),
              std::max(sum.reach, term.reach)};
     }
     return sum;
@@ -156,7 +158,9 @@ class SolverGenerator {
     const Term b = expression(1, spared);
     const std::string name = fmt::format("g{}", ++names_);
     const std::string value = fmt::format(
-        fmt::runtime(dice_.word({"({}) / (2 + ({})^2)", "sqrt(abs({})) * min({}, 1)", "({}) * ({})"})),
+        fmt::runtime(dice_.word({"({}) / (2 + ({})^2)",
+                                 complex_ ? "min(real({}), 1) * conj({})" : "sqrt(abs({})) * min({}, 1)",
+                                 "({}) * ({})"})),
         a.name, b.name);
     if (dice_.chance(50)) {
       text_ += fmt::format("let {} = {}\n", name, value);
@@ -189,12 +193,13 @@ class SolverGenerator {
     if (dice_.chance(4)) {
       const int name = ++names_;
       text_ += fmt::format("reduce top{0}: {3} = {1}\n{2}{1} = {1} / (1 + abs(top{0}))\n", name, state.name,
-                           state.in_place ? "" : "next ", name % 3 == 0 ? "max" : "sum");
+                           state.in_place ? "" : "next ", name % 3 == 0 && !complex_ ? "max" : "sum");
       return;
     }
     if (dice_.chance(5)) {
       const int name = ++names_;
-      text_ += fmt::format("reduce whole{}: {} = {}\n", name, name % 3 == 0 ? "min" : "sum", state.name);
+      text_ += fmt::format("reduce whole{}: {} = {}\n", name, name % 3 == 0 && !complex_ ? "min" : "sum",
+                           state.name);
       return;
     }
     if (state.in_place && dice_.chance(8)) {
@@ -212,7 +217,7 @@ class SolverGenerator {
     // A value that was shared before may read the field that is now written in place.
     const bool spares = state.in_place && dice_.chance(85);
     if (spares || dice_.chance(30)) shared_.clear();
-    for (int i = dice_.pick<int>({0, 0, 1, 2, 3}); i > 0; --i) {
+    for (int i = dice_.pick<int>({0, 0, 1, 2, complex_ ? 1 : 3}); i > 0; --i) {
       std::vector<State> all = states_;
       if (spares) std::erase_if(states_, [&](const State& each) { return each.name == state.name; });
       add_shared("");
@@ -332,7 +337,11 @@ class SolverGenerator {
     const int full = batched_ ? 3 : 2;
     const int axes = injects ? dice_.between(1, full) : full;
     const std::string series = fresh(injects ? "wavelet" : "traces");
-    text_ += fmt::format("field {}: {}[{}D]\n", series, dice_.chance(80) ? type_ : "f64", axes);
+    text_ += fmt::format("field {}: {}[{}D]\n", series,
+                         dice_.chance(80)       ? type_
+                         : complex_ && !injects ? "c128"
+                                                : "f64",
+                         axes);
     sized_.emplace_back([=, this](Case& made) {
       made.shapes[series] =
           stencilc::Dims{3 + made.steps, batched_ ? made.shape[0] : count, count}.sub(0, axes);
@@ -368,8 +377,8 @@ class SolverGenerator {
     const std::string name = fresh("total");
     const std::string of = dice_.pick(states_).name;
     const std::string weight = constants_.empty() ? "p" : dice_.pick(constants_).name;
-    text_ +=
-        fmt::format("reduce {}: {} = {} * {}\n", name, dice_.word({"max", "min", "sum", "sum"}), of, weight);
+    text_ += fmt::format("reduce {}: {} = {} * {}\n", name,
+                         complex_ ? "sum" : dice_.word({"max", "min", "sum", "sum"}), of, weight);
     constants_.push_back({fmt::format("{}(1 / (1 + abs({})))", type_, name)});
   }
 
@@ -398,6 +407,7 @@ class SolverGenerator {
 
   Dice& dice_;
   bool model_;
+  bool complex_;
   bool batched_ = false;
   /// What gives arrays their shapes and contents, once the grid's shape is known.
   std::vector<std::function<void(Case&)>> sized_;
@@ -419,4 +429,6 @@ class SolverGenerator {
 
 }  // namespace
 
-Case random_solver(Dice& dice, bool model) { return SolverGenerator(dice, model).generate(); }
+Case random_solver(Dice& dice, bool model, bool complex) {
+  return SolverGenerator(dice, model, complex).generate();
+}

@@ -9,11 +9,12 @@
 
 void scatter_values(const sc::Array& array, Dice& dice) {
   const bool special = dice.chance(15);
-  sc::visit_type(array.type(), [&]<class T>(T) {
+  const std::int64_t count = array.size() * (is_complex(array.type()) ? 2 : 1);
+  sc::visit_type(part_type(array.type()), [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
     const std::vector<T> edges = {Limits::quiet_NaN(), Limits::infinity(), Limits::denorm_min(),
                                   Limits::max(),       Limits::lowest(),   T(-0.0)};
-    for (std::int64_t i = 0; i < array.size(); ++i) {
+    for (std::int64_t i = 0; i < count; ++i) {
       const T plain =
           std::is_floating_point_v<T> ? T(dice.between(-100000, 100000) / 99991.0) : T(dice.between(-3, 40));
       static_cast<T*>(array.data())[i] = special && dice.between(0, 300) == 0 ? dice.pick(edges) : plain;
@@ -29,6 +30,7 @@ void fill_with(const sc::View& array, const std::vector<double>& values) {
 }
 
 std::string first_difference(const sc::View& expected, const sc::View& got) {
+  if (is_complex(expected.type())) return first_difference(expected.as_real(), got.as_real());
   const std::vector<double> a = values_of(expected);
   const std::vector<double> b = values_of(got);
   std::vector<std::size_t> wrong;

@@ -254,7 +254,8 @@ def test_a_bound_kernel_takes_new_values_and_keeps_checkpoints(tmp_path):
 def test_the_builders_make_the_program_that_the_language_makes():
     z, k = sc.Field("z", np.complex64, 1), sc.Param("k", "c64", 1 - 2j)
     built = sc.Program(sc.assign(z, np.complex64(0.5j) * z.conj() + k * sc.complex(z.imag, sc.c64(z).real)))
-    text = "field z: c64[1D]\nparam k: c64 = 1.0 - 2.0j\nz = 0.5j * conj(z) + k * complex(imag(z), real(c64(z)))\n"
+    text = "field z: c64[1D]\nparam k: c64 = 1.0 - 2.0j\n"
+    text += "z = 0.5j * conj(z) + k * complex(imag(z), real(c64(z)))\n"
     assert built.text == sc.Program(text).text == pickle.loads(pickle.dumps(built)).text == text
     assert repr(sc.as_expr(1j) / 3 * z) == "complex(0.0, 1/3) * z"
 
@@ -324,3 +325,18 @@ def test_arguments_of_the_wrong_kind_are_refused():
             kernel(**arguments)
     with pytest.raises(sc.ArgumentError, match="keys are complex"):
         sc.arrays.argsort(z)
+
+
+def test_a_reduction_needs_an_array_for_its_cells():
+    for kind in ("f32", "c64"):
+        with pytest.raises(sc.ProgramError, match="reads only temps that meet no field"):
+            sc.Program(f"field z: {kind}[1D]; temp t: {kind}[1D]; t = index(0); z = 1; reduce s: sum = t")
+
+
+def test_the_array_functions(machine):
+    z, where = noise(300), {"context": machine.context}
+    there = machine.put(z)
+    assert (machine.get(sc.arrays.full([3], 1 - 2j, "c64", machine.target, **where)) == 1 - 2j).all()
+    assert sc.arrays.sum(there, **where) == pytest.approx(z.sum())
+    np.testing.assert_allclose(machine.get(sc.arrays.scan(there, **where)), z.cumsum())
+    assert (machine.get(sc.arrays.take(there, machine.put(np.array([7, 2])), **where)) == z[[7, 2]]).all()

@@ -96,3 +96,12 @@ def test_workers_find_the_same_spots(example, fast):
     _, found, _ = example("spot_workers").search(fast, 256, 4, 8)
     assert len(found[0]) >= 12
     assert found[0].tolist() == found[1].tolist() != found[2].tolist()
+
+
+def test_a_free_wave_packet_spreads_as_its_closed_form_and_keeps_its_norm(example, fast):
+    slit = example("double_slit")
+    start, exact = (slit.free_packet((128, 160), 50, 5, 0.4, time) for time in (0, 90))
+    wave, norm = slit.evolve(fast, start, np.zeros_like(start), 90)
+    assert abs(exact).max() < abs(start).max() / 2
+    assert abs(wave - exact).max() < 1e-3 * abs(exact).max()
+    assert norm == pytest.approx(1, abs=1e-5)

@@ -202,6 +202,8 @@ class Loans:
             return array._lend(self.stream)
         if library == "torch" and array.is_neg():
             raise ArgumentError("it is negated lazily; call resolve_neg()")
+        if library == "torch" and array.is_conj():
+            raise ArgumentError("it is conjugated lazily; call resolve_conj()")
         if hasattr(array, "__dlpack__"):
             kind, device = array.__dlpack_device__()
             if kind not in (CUDA, CUDA_MANAGED):

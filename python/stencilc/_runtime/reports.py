@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
-class RunResult(dict[str, float]):
+class RunResult(dict[str, Any]):
     """The last step's reductions by name. It also has the `steps` done, and if `until` was `reached`."""
 
     def __init__(
-        self, reductions: Iterable[tuple[str, float]] = (), steps: int = 0, reached: bool = False
+        self, reductions: Iterable[tuple[str, complex]] = (), steps: int = 0, reached: bool = False
     ) -> None:
         super().__init__(reductions)
         self.steps, self.reached = steps, reached
