@@ -52,6 +52,12 @@ struct KernelLaunch {
   /// For the skeleton of `each`, whose arguments are all in the program's order: its loops.
   Dims each_order;
   std::vector<FaultSite> sites;
+  bool in_columns = false;
+  int last_assignment = 0;
+  /// If set, it is launched for one plane at a time, in turn with the launches beside it that have the same.
+  std::shared_ptr<const ir::Order> planes;
+  /// For a pipeline: the shape that its tiles cover, in loop order.
+  Dims covers;
   /// Its box's first axis counts the steps of the pass.
   bool whole_pass = false;
   /// It runs only in a run's first step. Such launches come first.
@@ -68,6 +74,12 @@ struct KernelLaunch {
   std::vector<std::pair<int, std::string>> kept;
   plan::Estimate estimate;
 
+  /// Whether it runs the stage that starts with this assignment. In columns, stages with the same cells share
+  /// an entry.
+  [[nodiscard]] bool has(int assignment) const {
+    return in_columns ? assignment >= assignments.front() && assignment <= last_assignment
+                      : std::ranges::count(assignments, assignment) > 0;
+  }
   /// The order of the axes of an array in the argument block.
   [[nodiscard]] Dims order_for(int rank) const {
     return each_order.empty() && !finishes ? order : plan::program_order(rank);

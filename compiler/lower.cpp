@@ -59,8 +59,10 @@ KernelSource lower(const plan::Request& request, const plan::Plan& plan) {
     kernels.push_back(generator.print(request, plan.buffers, group, static_cast<int>(kernels.size())));
     KernelLaunch& launch = kernels.back().launch;
     launch.estimate = group.estimate;
-    const std::optional<ir::Block>& block = request.staged.program.assignments[launch.assignments[0]].block;
-    launch.whole_pass = block && block->whole_pass;
+    const ir::Assignment& line = request.staged.program.assignments[launch.assignments[0]];
+    launch.whole_pass = line.block && line.block->whole_pass;
+    launch.last_assignment = request.staged.stages[group.last].assignment;
+    if (!launch.in_columns) launch.planes = line.order;
     launch.opens = launch.assignments[0] < request.staged.opening;
     for (int& slot : launch.slots) slot = group.moved.contains(slot) ? group.moved.at(slot) : slot;
   }

@@ -29,6 +29,20 @@ class Raised {
   bool before_;
 };
 
+void check_until(const Program& program, const std::string& name) {
+  std::vector<std::string> names;
+  for (const ir::ProgramField& field : program.ir().fields) {
+    if (!field.decl->is_result) continue;
+    names.push_back(shown_name(*field.decl));
+    if (names.back() == name && is_complex(field.decl->options.type))
+      throw ArgumentError(fmt::format("cannot run until '{}', since complex numbers have no order", name));
+  }
+  if (std::ranges::count(names, name) > 0) return;
+  throw ArgumentError(fmt::format("cannot run until '{}', since the program's reductions{} are: {}", name,
+                                  program.states().empty() ? "" : " and states",
+                                  names.empty() ? "none" : fmt::to_string(fmt::join(names, ", "))));
+}
+
 bool holds(const Until& until, const RunResult& result, std::int64_t step) {
   const double value = result[until.reduction];
   if (std::isnan(value)) {
@@ -80,6 +94,8 @@ void BoundKernel::State::bind(const Arguments& arguments) {
     throw;
   }
   lists_.emplace(*compiled, arguments);
+  repeats_.emplace(*compiled, arguments, rank_.get());
+  if (!compiled->states.empty()) first_params_ = binding.params;
   arrays_ = arguments;
   std::erase_if(arrays_, [&](const Argument& argument) { return !is_field(argument); });
 }
@@ -102,6 +118,35 @@ runtime::Stepper* BoundKernel::State::runner(std::int64_t steps) {
   if (compiled->options.target.backend == Backend::reference) return nullptr;
   return compiled->earlier_steps && steps > 1 ? &runner_of(*compiled->earlier_steps, steps - 1)
                                               : &runner_of(*compiled, steps);
+}
+
+void BoundKernel::State::restart_states() {
+  for (const runtime::StateWord& word : compiled->states)
+    binding.params[word.param] = first_params_[word.param];
+}
+
+template <class Run>
+auto BoundKernel::State::with_states(runtime::Stepper& stepper, std::int64_t first_step, const Run& run) {
+  stepper.load_states(binding.params);
+  try {
+    auto result = run();
+    stepper.save_states(binding.params);
+    return result;
+  } catch (const runtime::StepError& error) {
+    if (error.step > first_step) stepper.save_states(binding.params);
+    throw;
+  } catch (const DeviceError&) {
+    throw;
+  } catch (...) {
+    stepper.save_states(binding.params);
+    throw;
+  }
+}
+
+std::int64_t BoundKernel::State::take(runtime::Stepper& stepper, std::int64_t first_step, std::int64_t steps,
+                                      const std::function<bool(std::int64_t)>& progress) {
+  if (compiled->states.empty()) return stepper.run(first_step, steps, progress);
+  return with_states(stepper, first_step, [&] { return stepper.run(first_step, steps, progress); });
 }
 
 void BoundKernel::State::follow_lists(std::int64_t step) {
@@ -130,7 +175,7 @@ std::int64_t BoundKernel::State::run_singly(std::int64_t steps,
     const std::int64_t step = next_step + done - 1;
     if (lists_->each_step()) follow_lists(step);
     if (runtime::Stepper* const single = runner(1)) {
-      single->run(step, 1, nullptr);
+      take(*single, step, 1, nullptr);
       read_reductions(*single, result);
     } else {
       const auto parts = reference::interpret(compiled->canonical, compiled->options, binding, step);
@@ -164,13 +209,13 @@ std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longe
     const std::function<bool(std::int64_t)> watched = [&](std::int64_t part) {
       return going = progress(part);
     };
-    done = last->run(next_step, steps - 1, progress ? watched : nullptr);
+    done = take(*last, next_step, steps - 1, progress ? watched : nullptr);
     if (!going) return done;
     last = whole;
-    done += last->run(next_step + done, 1, nullptr);
+    done += take(*last, next_step + done, 1, nullptr);
     if (progress) progress(done);
   } else {
-    done = last->run(next_step, steps, progress);
+    done = take(*last, next_step, steps, progress);
   }
   read_reductions(*last, result);
   return done;
@@ -181,14 +226,7 @@ void BoundKernel::State::check_run(std::int64_t steps, const RunOptions& options
   if (options.every < 0) throw ArgumentError(fmt::format("cannot call back every {} steps", options.every));
   if (options.first_step && std::abs(*options.first_step / 2) > runtime::kFarthest)
     throw ArgumentError("the first step's number is too large");
-  if (options.until && std::ranges::count(compiled->reductions, options.until->reduction) == 0) {
-    throw ArgumentError(fmt::format(
-        "cannot run until '{}', since the program's reductions are: {}", options.until->reduction,
-        compiled->reductions.empty() ? "none" : fmt::to_string(fmt::join(compiled->reductions, ", "))));
-  }
-  if (options.until && is_complex(compiled->program.ir().field(options.until->reduction).decl->options.type))
-    throw ArgumentError(
-        fmt::format("cannot run until '{}', since complex numbers have no order", options.until->reduction));
+  if (options.until) check_until(compiled->program, options.until->reduction);
   const std::int64_t first = options.first_step.value_or(next_step);
   runtime::check_series(compiled->series, compiled->canonical, binding, first, first + steps);
 }
@@ -213,6 +251,10 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
                                : options.until ? 1
                                                : steps;
   RunResult result;
+  const auto note_states = [&] {
+    if (!compiled->states.empty()) result.states = runtime::state_values(compiled->canonical, binding.params);
+  };
+  note_states();
   bool going = true;
   std::function<bool(std::int64_t)> progress;
   if (options.progress)
@@ -224,15 +266,20 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
       part = run_part(std::min(longest, steps - result.steps), longest, progress, result);
     } catch (const runtime::StepError& error) {
       if (rank_) rank_->share_series(next_step, error.step);
+      repeat_faces();
       const std::int64_t done = result.steps + error.step - std::exchange(next_step, error.step);
       const std::string how_far = fmt::format("\n  note: the run stopped after {} of {} steps", done, steps);
       throw ArgumentError(error.what() + (steps > 1 ? how_far : ""), done);
     }
     if (rank_) rank_->share_series(next_step, next_step + part);
+    repeat_faces();
+    note_states();
     result.steps += part;
     next_step += part;
-    result.reached =
-        options.until && !result.reductions.empty() && holds(*options.until, result, next_step - 1);
+    result.reached = options.until &&
+                     (!result.reductions.empty() ||
+                      std::ranges::count(compiled->reductions, options.until->reduction) == 0) &&
+                     holds(*options.until, result, next_step - 1);
     if (options.callback && part == options.every) {
       stencilc::synchronize(Device::of(compiled->options.target), launch_options.stream,
                             compiled->options.context);
@@ -300,7 +347,9 @@ std::vector<GroupTime> BoundKernel::State::profile(std::int64_t steps) {
   if (timed > 0) {
     check_run(steps, {});
     follow_lists(next_step);
-    times = static_cast<runtime::Runner*>(runner(steps))->profile(next_step, timed);
+    auto& timer = static_cast<runtime::Runner&>(*runner(steps));
+    times = with_states(timer, next_step, [&] { return timer.profile(next_step, timed); });
+    repeat_faces();
     next_step += timed;
   }
   run(steps - timed, {});

@@ -15,6 +15,7 @@ void BoundKernel::State::check_capture(std::int64_t steps, const RunOptions& opt
   };
   refuse_if(rank_ != nullptr, "ranks wait for each other's messages");
   refuse_if(!compiled->reductions.empty(), "it waits for its reductions");
+  refuse_if(!compiled->states.empty(), "it waits for its states");
   refuse_if(options.callback != nullptr, "it waits for the GPU before each callback");
   refuse_if(!lists_->idle(), "a replay would not follow its lists of cells or points; bind them as Tables");
   for (const KernelLaunch& launch : runner(steps)->code()->source.launches) {

@@ -75,6 +75,7 @@ RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, con
   if (taken.empty()) {
     taken.push_back({arguments, std::make_unique<BoundKernel::State>(compiled, arguments, launch)});
   } else {
+    taken.front().bound->restart_states();
     for (const Argument& argument : arguments) {
       if (std::ranges::count(compiled->canonical.params, argument.name, &ir::ParamDecl::name) > 0)
         taken.front().bound->set(argument);

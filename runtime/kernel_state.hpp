@@ -7,6 +7,7 @@
 
 #include "distributed/rank.hpp"
 #include "launch/lists.hpp"
+#include "launch/repeated_faces.hpp"
 #include "launch/runner.hpp"
 
 namespace stencilc {
@@ -24,6 +25,10 @@ class BoundKernel::State {
   std::vector<GroupTime> profile(std::int64_t steps);
   void set(const Argument& argument);
   void set(const Arguments& changes);
+  /// Gives the states the values that they had when the arguments were bound.
+  void restart_states();
+  /// Brings up to date the entries that repeat a first face. Collective.
+  void repeat_faces() const { repeats_->copy(launch_options.stream); }
   /// Null unless the arrays are parts of a grid.
   [[nodiscard]] const runtime::Rank* rank() const { return rank_.get(); }
 
@@ -42,6 +47,11 @@ class BoundKernel::State {
   [[nodiscard]] bool is_field(const Argument& argument) const;
   std::int64_t run_part(std::int64_t steps, std::int64_t longest,
                         const std::function<bool(std::int64_t)>& progress, RunResult& result);
+  /// Calls `run`, which takes a stepper through some steps from `first_step` on, with the states in place.
+  template <class Run>
+  auto with_states(runtime::Stepper& stepper, std::int64_t first_step, const Run& run);
+  std::int64_t take(runtime::Stepper& stepper, std::int64_t first_step, std::int64_t steps,
+                    const std::function<bool(std::int64_t)>& progress);
   runtime::Stepper& runner_of(runtime::Compiled& program, std::int64_t steps);
   /// For the interpreter, and for programs that write their own lists.
   std::int64_t run_singly(std::int64_t steps, const std::function<bool(std::int64_t)>& progress,
@@ -61,6 +71,8 @@ class BoundKernel::State {
   /// If the arrays are parts of a grid.
   std::unique_ptr<runtime::Rank> rank_;
   std::optional<runtime::ListWatch> lists_;
+  std::optional<runtime::RepeatedFaces> repeats_;
+  runtime::ParamBits first_params_;
   /// For few steps and for many, of the whole program and then of its earlier steps.
   std::array<std::unique_ptr<runtime::Stepper>, 4> runners_;
 };

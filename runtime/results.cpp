@@ -10,10 +10,12 @@ namespace stencilc {
 namespace {
 
 const Scalar& reduction_named(const RunResult& result, std::string_view name) {
-  for (const auto& [own, value] : result.reductions) {
-    if (own == name) return value;
+  for (const auto* values : {&result.reductions, &result.states}) {
+    for (const auto& [own, value] : *values) {
+      if (own == name) return value;
+    }
   }
-  throw ArgumentError(fmt::format("the run has given no reduction '{}'", name));
+  throw ArgumentError(fmt::format("the run has given no reduction or state '{}'", name));
 }
 
 }  // namespace

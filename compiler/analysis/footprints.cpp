@@ -105,7 +105,7 @@ std::optional<Dims> checked_offset(const ir::Assignment& line, const ir::Node& n
 
 bool may_fail(const ir::Assignment& line, const Footprint& own) {
   if (line.points) return !line.points->checked;
-  if (line.block && !line.snapshot) return !line.block->finishes;
+  if (line.block && !line.snapshot && !line.block->sets_states) return !line.block->finishes;
   return !own.touches.empty() &&
          std::ranges::any_of(ir::post_order(line.roots()), [&](const ir::NodeRef& node) {
            return node->op == ir::Op::gather && !node->array->is_result && !checked_offset(line, *node);
@@ -151,6 +151,8 @@ int grid_field(const ir::Program& program, const Regions& regions, int field) {
   if (!own.decl->next_of.empty()) return grid_field(program, regions, program.field_index(own.decl->next_of));
   if (!own.grid.empty()) return program.field_index(own.grid);
   if (!own.decl->options.temp || !own.decl->options.shape.empty()) return field;
+  if (!own.decl->options.like.empty())
+    return grid_field(program, regions, program.field_index(own.decl->options.like));
   int found = field;
   for (int like = 0; like < std::ssize(regions.group); ++like) {
     if (regions.group[like] != regions.group[field]) continue;
@@ -236,6 +238,8 @@ Regions find_footprints(const ir::Program& program, const Ghosts& ghosts) {
   for (int field = 0; field < std::ssize(program.fields); ++field) {
     if (const std::string& grid = program.fields[field].grid; !grid.empty())
       join(field, program.field_index(grid));
+    if (const std::string& model = program.fields[field].decl->options.like; !model.empty())
+      join(field, program.field_index(model));
   }
   std::map<std::pair<int, int>, int> writes;
   // Statements may share most of their nodes, and each is walked in full.
@@ -250,10 +254,17 @@ Regions find_footprints(const ir::Program& program, const Ghosts& ghosts) {
     if (const Dims& to = line.offset; !to.empty())
       footprint.push = {footprint.field, footprint.component, footprint.version, {to}, to, to, line.where};
     const FieldOptions& options = line.field->options;
-    const bool like_field = line.field->fold || (!line.field->next_of.empty() && footprint.version > 0);
+    const bool like_field = line.field->fold || (!line.field->next_of.empty() && !line.as_needed);
     const bool temp = options.temp && !like_field;
     footprint.domain = {line.region, temp && !line.region, Margin::none(options.rank)};
     if (!line.region && !temp) footprint.domain.ghost = ghosts.of(program, footprint.field);
+    for (const auto& [axis, layers] : line.layers)
+      std::tie(footprint.domain.ghost.low[axis], footprint.domain.ghost.high[axis]) =
+          std::pair(layers.low, layers.high);
+    footprint.domain.faces = program.fields[footprint.field].extra_faces();
+    footprint.ordered = line.order != nullptr;
+    if (line.order)
+      std::tie(footprint.domain.axis, footprint.domain.planes) = std::pair(line.order->axis, line.planes);
     if (!footprint.domain.derived) {
       const std::string& owner = line.field->next_of;
       footprint.domain.within = (owner.empty() ? line.field : program.field(owner).decl)->options.within;

@@ -7,11 +7,6 @@
 namespace stencilc::analysis {
 namespace {
 
-Dims sum_of(Dims a, const Dims& b, std::int64_t factor = 1) {
-  for (int axis = 0; axis < a.size(); ++axis) a[axis] += factor * b[axis];
-  return a;
-}
-
 /// Takes in every choice of the low or the high end along each axis.
 void include_corners(Halo& halo, const Dims& low, const Dims& high) {
   const Dims choices = Dims::filled(low.size(), 2);
@@ -36,6 +31,13 @@ std::map<Value, Halo> reads_of(const ir::Program& program, const ir::Assignment&
       offset[axis] *= cut[axis];
       mirrored[axis] = locality.mirrors[axis] != 0 ? -offset[axis] : offset[axis];
     }
+    // Across a border, cells and faces are one entry further apart than their offset says.
+    for (int axis = 0; axis < offset.size(); ++axis) {
+      const bool folds = locality.wraps[axis] != 0 || locality.mirrors[axis] != 0;
+      if (cut[axis] == 0 || locality.faces[axis] == 0 || !folds) continue;
+      std::tie(offset[axis], mirrored[axis]) =
+          std::pair(std::min(offset[axis], mirrored[axis]) - 1, std::max(offset[axis], mirrored[axis]) + 1);
+    }
     if (mirrored == offset) return reads[value].include(offset);
     include_corners(reads[value], offset, mirrored);
   };
@@ -55,7 +57,8 @@ Margin find_clip(const ir::Program& program, const Regions& regions, const Dims&
   const int rank = cut.size();
   Margin clip = Margin::none(rank);
   std::vector<Margin> beyond(program.fields.size(), clip);
-  for (auto own = regions.footprints.rbegin(); own != regions.footprints.rend(); ++own) {
+  walk_backwards(program, beyond, [&](std::size_t i) {
+    const Footprint* const own = &regions.footprints[i];
     const Margin base = own->domain.derived ? beyond[own->field] : Margin::none(rank);
     std::vector<Read> uses = own->reads;
     if (own->push) uses.push_back(*own->push);
@@ -71,7 +74,7 @@ Margin find_clip(const ir::Program& program, const Regions& regions, const Dims&
           grown.high[axis] = std::max(grown.high[axis], cut[axis] * reach.high[axis]);
       }
     }
-  }
+  });
   return clip;
 }
 
@@ -155,9 +158,13 @@ Halos find_halos(const ir::Program& canonical, const Regions& regions, const Loc
       const Footprint& own = regions.footprints[i];
       Halo cells;
       cells.include(zero);
-      const ir::Assignment& line = canonical.assignments[i];
-      for (const int field : writes[i])
-        include_writers(cells, line.update == ir::Update::next ? at_end : wanted, field, line, own, cut);
+      // Whichever of an ordered block's values is wanted in a column, all may have a part in it.
+      for (auto [other, stop] = canonical.ordered_with(i); other < stop; ++other) {
+        const ir::Assignment& writer = canonical.assignments[other];
+        for (const int field : writes[other])
+          include_writers(cells, writer.update == ir::Update::next ? at_end : wanted, field, writer,
+                          regions.footprints[other], cut);
+      }
       const Margin hull = halos.statements[i] = cells.hull(rank);
       // Computed indices are kept from wrong values by a box, which has corners.
       if (own.irregular()) include_corners(cells, sum_of(zero, hull.low, -1), hull.high);

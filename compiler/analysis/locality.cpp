@@ -54,7 +54,11 @@ class Finder {
     if (found_.rank == 0) refuse({}, "the program has no statement");
     add_near_reads();
     for (const ir::Assignment& line : program_.assignments) check(line);
-    found_.wraps = found_.mirrors = Dims::filled(found_.rank, 0);
+    found_.wraps = found_.mirrors = found_.ordered = Dims::filled(found_.rank, 0);
+    found_.faces = program_.extra_faces(found_.rank);
+    for (std::size_t i = 0; i < program_.assignments.size(); ++i) {
+      if (program_.assignments[i].order) add_ordered(i);
+    }
     for (const std::string& name : found_.fields) {
       for (int axis = 0; axis < found_.rank; ++axis) {
         const Sides<Border>& sides = program_.field(name).borders[axis];
@@ -77,6 +81,25 @@ class Finder {
     found_.fields.insert(field->name);
   }
 
+  void add_ordered(std::size_t i) {
+    const Footprint& own = regions_.footprints[i];
+    found_.ordered[own.domain.axis] = 1;
+    const auto [first, stop] = program_.ordered_with(i);
+    for (std::size_t writer = first; writer < stop; ++writer) {
+      const Footprint& other = regions_.footprints[writer];
+      const auto is_beside = [&](Read read) {
+        read.low[own.domain.axis] = read.high[own.domain.axis] = 0;
+        return read.field == other.field && read.component == other.component && read.moved();
+      };
+      if (program_.assignments[writer].update == ir::Update::plain &&
+          (own.touches_field(other.field) || std::ranges::any_of(own.reads, is_beside))) {
+        refuse(program_.assignments[i].where,
+               fmt::format("this reads other columns of '{}', which its ordered block writes",
+                           shown_name(*program_.fields[other.field].decl)));
+      }
+    }
+  }
+
   void add_cells(const ir::Assignment& line, const Footprint& own) {
     if (line.points) {
       add(line.points->grid, line.where);
@@ -88,7 +111,7 @@ class Finder {
     } else if (!line.block) {
       add(line.field, line.where);
       for (const Read& read : own.reads) add(program_.fields[read.field].decl, line.where);
-    } else if (!line.block->finishes) {
+    } else if (!line.block->is_scalar()) {
       for (const NodeRef& target : stores_of(line)) {
         const int rank = line.field->options.rank;
         if (offset_from({}, *target) != Dims::filled(rank, 0))
@@ -107,7 +130,8 @@ class Finder {
       for (const NodeRef& gather : gathers_of(line)) {
         near.try_emplace(gather->array->name, true).first->second &=
             gather->array->options.rank == found_.rank && !ir::is_profile(*gather->array) &&
-            (!line.points || !anchor.empty()) && offset_from(anchor, *gather).has_value();
+            !gather->array->is_result && (!line.points || !anchor.empty()) &&
+            offset_from(anchor, *gather).has_value();
       }
     }
     for (const auto& [name, always] : near) {
@@ -128,7 +152,7 @@ class Finder {
 
   void check(const ir::Assignment& line) const {
     if (line.block && line.block->finishes) return;
-    if (line.block && !line.points && line.field->options.rank != found_.rank)
+    if (line.block && !line.points && !line.block->sets_states && line.field->options.rank != found_.rank)
       refuse(line.where, "this block does not run over its cells");
     if (line.points || (line.region && line.region->cells)) {
       const std::string& list = line.points ? line.points->positions->name : line.region->cells->name();
@@ -141,7 +165,7 @@ class Finder {
     for (const NodeRef& gather : gathers_of(line)) {
       const std::string& name = gather->array->name;
       if (found_.has(gather->array)) {
-        if (!offset_from(anchor, *gather))
+        if (!offset_from(anchor, *gather) || (line.block && line.block->sets_states))
           refuse(line.where, fmt::format("this may read any cell of '{}'", name));
       } else if (!gather->array->is_result && std::ranges::count(stores, gather) == 0 &&
                  regions_.written(program_.field_index(name))) {

@@ -17,6 +17,11 @@ struct Locality {
   /// For each axis, whether some field wraps around it, and whether some is mirrored at its ends.
   Dims wraps;
   Dims mirrors;
+  /// For each axis, whether some field has an entry beyond the last cell. Parts are then cut from a grid that
+  /// has that entry too.
+  Dims faces;
+  /// For each axis, whether a block takes its planes in order, so that each part needs all of them.
+  Dims ordered;
 
   [[nodiscard]] bool has(const ir::FieldRef& field) const { return fields.contains(field->name); }
 };

@@ -20,6 +20,9 @@ struct Reach {
   int group;
   /// It stands for a write at an offset.
   bool writes = false;
+  /// A bit for each axis along which its temp has no more than the array's planes, since a block has ordered
+  /// them.
+  unsigned bounded = 0;
 };
 
 /// The borders that a read meets along an axis of its statement. Null if it is a profile's, and constant
@@ -46,7 +49,10 @@ void check_races(const ir::Program& program, const Regions& regions) {
     if (line.region) continue;
     for (const Read& read : own.reads) {
       if (read.field != own.field || read.component != own.component || read.version != own.version) continue;
-      if (follows_write(read, own)) continue;
+      const auto is_beside = [&](const Dims& offset) {
+        return offset[own.domain.axis] == 0 && offset != Dims::filled(offset.size(), 0);
+      };
+      if (own.ordered ? std::ranges::none_of(read.offsets, is_beside) : follows_write(read, own)) continue;
       const std::string& name = line.field->name;
       fail(line.where,
            fmt::format(
@@ -85,52 +91,82 @@ void check_temp_shapes(const ir::Program& program, const Regions& regions) {
   }
 }
 
-std::vector<Reach> find_reaches(const ir::Program& program, const Regions& regions) {
-  std::vector<Reach> reaches;
-  std::map<std::array<int, 3>, std::pair<Dims, Dims>> needed;
-  const auto need = [&](const std::array<int, 3>& value, const Dims& low, const Dims& high) {
-    auto& [least, most] = needed.try_emplace(value, low, high).first->second;
-    for (int axis = 0; axis < low.size(); ++axis) {
-      least[axis] = std::min(least[axis], low[axis]);
-      most[axis] = std::max(most[axis], high[axis]);
+/// For each axis: how far around the program's region a value is needed. Nothing if no statement that needs
+/// it takes its cells along that axis from that region.
+using Need = std::vector<std::optional<std::pair<std::int64_t, std::int64_t>>>;
+
+class ReachFinder {
+ public:
+  ReachFinder(const ir::Program& program, const Regions& regions) : program_(program), regions_(regions) {
+    for (const Footprint& own : regions.footprints) {
+      if (own.ordered && own.domain.derived)
+        columns_.try_emplace({own.field, own.domain.axis}, &own.domain.ghost);
     }
-  };
-  for (auto own = regions.footprints.rbegin(); own != regions.footprints.rend(); ++own) {
-    const ir::ProgramField& target = program.fields[own->field];
-    const int rank = target.decl->options.rank;
-    Dims low = Dims::filled(rank, 0);
-    Dims high = low;
-    if (target.decl->options.temp && !target.decl->fold && target.decl->next_of.empty()) {
-      const auto found = needed.find({own->field, own->component, own->version + 1});
-      if (found == needed.end()) continue;
-      if (own->domain.region)
-        need({own->field, own->component, own->version}, found->second.first, found->second.second);
-      for (int axis = 0; axis < rank; ++axis) {
-        if (has_border(target.borders[axis])) continue;
-        low[axis] = found->second.first[axis];
-        high[axis] = found->second.second[axis];
-      }
-    }
-    if (own->domain.region) continue;
-    const auto note = [&](const Read& read) {
-      const ir::ProgramField& field = program.fields[read.field];
-      // A strip is 0 wherever it is not, so it neither needs layers nor takes their place.
-      if (ir::is_strip(*field.decl)) return;
-      Reach& reach = reaches.emplace_back(Reach{&read, read.low, read.high, regions.group[own->field]});
-      for (int axis = 0; axis < rank; ++axis) {
-        if (sides_along(field, axis) == nullptr) continue;
-        reach.low[axis] += low[axis];
-        reach.high[axis] += high[axis];
-      }
-      if (field.decl->options.temp) need({read.field, read.component, read.version}, reach.low, reach.high);
-    };
-    std::ranges::for_each(own->reads, note);
-    std::ranges::for_each(own->checked, note);
-    if (const std::optional<Read>& push = own->push)
-      reaches.push_back({&*push, push->low, push->high, regions.group[own->field], true});
   }
-  return reaches;
-}
+
+  std::vector<Reach> find() {
+    walk_backwards(program_, needed_,
+                   [&](std::size_t i) { visit(program_.assignments[i], regions_.footprints[i]); });
+    return std::move(reaches_);
+  }
+
+ private:
+  void add_need(const std::array<int, 3>& value, const Need& more) {
+    Need& need = needed_.try_emplace(value, more).first->second;
+    for (std::size_t axis = 0; axis < need.size(); ++axis) {
+      if (!more[axis]) continue;
+      const auto [low, high] = need[axis].value_or(*more[axis]);
+      need[axis] = {std::min(low, more[axis]->first), std::max(high, more[axis]->second)};
+    }
+  }
+
+  void visit(const ir::Assignment& line, const Footprint& own) {
+    const ir::ProgramField& target = program_.fields[own.field];
+    Need cells(target.decl->options.rank, std::pair(0, 0));
+    if (target.decl->options.temp && !target.decl->fold && target.decl->next_of.empty()) {
+      const auto found = needed_.find({own.field, own.component, own.version + 1});
+      if (found == needed_.end()) return;
+      const Need wanted = found->second;
+      if (own.domain.region || own.ordered) add_need({own.field, own.component, own.version}, wanted);
+      for (std::size_t axis = 0; axis < cells.size(); ++axis) {
+        if (!wanted[axis] || !has_border(target.borders[axis])) cells[axis] = wanted[axis];
+      }
+    }
+    if (own.domain.region) return;
+    for (const auto& [axis, layers] : line.layers) cells[axis].reset();
+    for (const Read& read : own.reads) note(read, own, cells);
+    for (const Read& read : own.checked) note(read, own, cells);
+    if (!own.push) return;
+    note(*own.push, own, cells);
+    reaches_.back().writes = true;
+  }
+
+  void note(const Read& read, const Footprint& reader, Need cells) {
+    const ir::ProgramField& field = program_.fields[read.field];
+    // A strip is 0 wherever it is not, so it neither needs layers nor takes their place.
+    if (ir::is_strip(*field.decl)) return;
+    const Dims none = Dims::filled(read.low.size(), 0);
+    Reach& reach = reaches_.emplace_back(Reach{&read, none, none, regions_.group[reader.field]});
+    for (int axis = 0; axis < read.low.size(); ++axis) {
+      if (!cells[axis] || sides_along(field, axis) == nullptr) continue;
+      cells[axis] = {cells[axis]->first + read.low[axis], cells[axis]->second + read.high[axis]};
+      std::tie(reach.low[axis], reach.high[axis]) = *cells[axis];
+      const auto column = columns_.find({read.field, axis});
+      if (column == columns_.end()) continue;
+      reach.low[axis] -= column->second->low[axis];
+      reach.high[axis] += column->second->high[axis];
+      reach.bounded |= 1U << axis;
+    }
+    if (field.decl->options.temp) add_need({read.field, read.component, read.version}, cells);
+  }
+
+  const ir::Program& program_;
+  const Regions& regions_;
+  /// By temp and axis, the layers that an ordered block leaves.
+  std::map<std::pair<int, int>, const Margin*> columns_;
+  std::map<std::array<int, 3>, Need> needed_;
+  std::vector<Reach> reaches_;
+};
 
 /// For the reads of fields that meet: one number of layers, at both ends of each axis along which something
 /// is read at an offset, except where a border takes their place.
@@ -151,7 +187,8 @@ Margin infer_layers(const ir::Program& program, const std::vector<Reach>& reache
       const std::int64_t depth = high ? reach.high[axis] : -reach.low[axis];
       if ((high ? sides->high : sides->low).mode != BorderMode::none) {
         if (reach.low != reach.high || reach.low != Dims::filled(reach.low.size(), 0)) bordered = reach.read;
-      } else if (depth > 0 && (!field.decl->options.temp || has_border(*sides))) {
+      } else if (depth > 0 &&
+                 (!field.decl->options.temp || has_border(*sides) || (reach.bounded >> axis & 1) != 0)) {
         unbordered = &reach;
         layers = std::max(layers, depth);
       }
@@ -188,7 +225,9 @@ void check_rims(const ir::Program& program, const Regions& regions, const std::v
   std::map<std::pair<int, int>, const Footprint*> first_with_rim;
   for (std::size_t i = 0; i < regions.footprints.size(); ++i) {
     const Footprint& own = regions.footprints[i];
-    if (own.domain.region || own.domain.derived || program.assignments[i].update == ir::Update::next)
+    const ir::Assignment& line = program.assignments[i];
+    if (own.domain.region || own.domain.derived || line.update == ir::Update::next ||
+        !line.field->next_of.empty())
       continue;
     first_with_rim.try_emplace({own.field, own.component}, &own);
   }
@@ -199,6 +238,7 @@ void check_rims(const ir::Program& program, const Regions& regions, const std::v
     const std::optional<Read>& push = written->second->push;
     const Margin ghosts = inferred.of(program, reach.read->field);
     for (int axis = 0; axis < reach.low.size(); ++axis) {
+      if (axis == written->second->domain.axis) continue;
       const std::int64_t offset = push ? push->low[axis] : 0;
       if ((reach.low[axis] >= offset || ghosts.low[axis] == 0) &&
           (reach.high[axis] <= offset || ghosts.high[axis] == 0))
@@ -239,7 +279,7 @@ Regions infer_regions(const ir::Program& program) {
   check_temp_shapes(program, regions);
   Ghosts ghosts;
   if (program.ghost.empty()) {
-    const std::vector<Reach> reaches = find_reaches(program, regions);
+    const std::vector<Reach> reaches = ReachFinder(program, regions).find();
     ghosts = infer_ghosts(program, regions, reaches);
     check_rims(program, regions, reaches, ghosts);
   } else {

@@ -31,6 +31,12 @@ struct Domain {
   Margin ghost;
   /// For a strip: of those cells, only the ones in its box.
   std::vector<Slice> within;
+  /// For each axis, 1 if the array has an entry beyond the last cell.
+  Dims faces;
+  /// In an ordered block: its axis, along which a temp too has the array less the layers; and of those
+  /// planes, the statement's.
+  int axis = -1;
+  ir::Planes planes = ir::Planes::all;
 
   bool operator==(const Domain&) const = default;
 };
@@ -80,8 +86,11 @@ struct Footprint {
   /// If it writes at an offset: that element, as a read would describe it.
   std::optional<Read> push;
 
-  /// What such a statement reads and writes is known only as it runs, so it needs whole arrays in memory.
-  [[nodiscard]] bool irregular() const { return block || !touches.empty(); }
+  bool ordered = false;
+
+  /// Such a statement shares no loop with others, and reads its arrays from memory: which cells it uses, or
+  /// what those hold, is known only as it runs.
+  [[nodiscard]] bool irregular() const { return block || ordered || !touches.empty(); }
   [[nodiscard]] bool touches_field(int index) const {
     return std::ranges::count(touches, index, &Touch::field) > 0;
   }
@@ -128,6 +137,28 @@ struct ProfileUse {
   std::size_t assignment = 0;
 };
 std::vector<ProfileUse> find_profile_uses(const ir::Program& program);
+
+/// Visits the assignments from the last to the first. Those of an ordered block read each other in a circle,
+/// so they are visited until the `needs` that the visits add to stay the same.
+template <class Needs>
+void walk_backwards(const ir::Program& program, const Needs& needs,
+                    const std::function<void(std::size_t)>& visit) {
+  for (std::size_t stop = program.assignments.size(), first = 0; stop > 0; stop = first) {
+    first = program.ordered_with(stop - 1).first;
+    const ir::Assignment& line = program.assignments[first];
+    for (std::size_t round = 0;; ++round) {
+      const std::optional<Needs> before = line.order ? std::optional(needs) : std::nullopt;
+      for (std::size_t i = stop; i-- > first;) visit(i);
+      if (!before || *before == needs) break;
+      if (round > stop - first) {
+        ir::fail(
+            line.where,
+            "a temp of this block reads its neighbours in earlier planes, so it would need ever more cells",
+            "give it a boundary");
+      }
+    }
+  }
+}
 
 /// The field whose array has the cells that a temp or a strip lies on. Any other field is its own, and so is
 /// a temp of a fixed shape or one that meets no field.

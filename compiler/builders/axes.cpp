@@ -102,6 +102,7 @@ FieldRef resolved_profile(const Program& program, const ProgramField& profile) {
   FieldDecl decl = *profile.decl;
   Dims& along = decl.options.along;
   along = from_front(along, rank);
+  decl.options.faces = from_front(decl.options.faces, rank);
   if (std::ranges::any_of(
           along, [&](std::int64_t axis) { return axis < 0 || std::ranges::count(along, axis) > 1; })) {
     fail(profile.where, fmt::format("'{}' is read in {}D, so it cannot run along {}", decl.name, rank,
@@ -127,7 +128,7 @@ void resolve_axes(Program& program) {
     line.rewrite([&](const NodeRef& root) { return resolver.resolved(root, rank, rank); });
   }
   for (const LetPlace& listed : std::exchange(program.lets, {})) {
-    for (const NodeRef& let : resolver.lets_for(listed.let)) program.lets.push_back({let, listed.place});
+    for (const NodeRef& let : resolver.lets_for(listed.let)) program.lets.emplace_back(listed).let = let;
   }
 }
 

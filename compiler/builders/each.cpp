@@ -44,8 +44,8 @@ bool ir::runs_backwards(const Range& range) {
 void ir::check_forwards(const Range& range, const Location& where) {
   if (!runs_backwards(range)) return;
   fail(where, fmt::format("the range {}..{} runs backwards", to_string(range.first), to_string(range.stop)),
-       fmt::format("ranges count up; to count down, use {} - k for k in 0..{}", to_string(range.first),
-                   to_string(range.first - range.stop)));
+       fmt::format("ranges count up; to count down, write {}..{} reverse", to_string(range.stop + 1),
+                   to_string(range.first + 1)));
 }
 
 std::string_view name_of(Atomic operation) { return kAtomicNames.at(static_cast<std::size_t>(operation)); }
@@ -94,8 +94,15 @@ Statement while_(const Expr& condition, std::vector<Statement> body) {
   return ir::make_statement(Clause::Control{{Kind::repeat, nullptr, {condition.node()}}, std::move(body)});
 }
 
-Statement for_(const Counter& counter, const Range& range, std::vector<Statement> body) {
+Statement for_(const Counter& counter, const Range& range, std::vector<Statement> body, bool reverse) {
   ir::check_forwards(range);
+  if (reverse) {
+    const Counter negated(counter.node()->local->name);
+    const auto bound = [](const Expr& own) { return 1 - (own.number() ? own : cast(Type::i64, own)); };
+    body.insert(body.begin(),
+                ir::make_statement(Clause::Control{{Kind::define, counter.node(), {(-negated).node()}}}));
+    return for_(negated, {bound(range.stop), bound(range.first)}, std::move(body));
+  }
   return ir::make_statement(Clause::Control{
       {Kind::count, counter.node(), {range.first.node(), range.stop.node()}}, std::move(body)});
 }
@@ -130,7 +137,8 @@ Statement atomic(Atomic operation, const Expr& target, const std::vector<Expr>& 
 Statement scan(const Expr& target, const Expr& value, const ScanOptions& options) {
   const Statement plain = assign(target, value);
   const auto* line = std::get_if<ir::Assignment>(&plain.clause().what);
-  if (line == nullptr || !line->offset.empty()) fail({}, "a scan writes a whole field, at no offset");
+  if (line == nullptr || !line->offset.empty() || line->field->is_result)
+    fail({}, "a scan writes a whole field, at no offset");
   const ir::FieldDecl& field = *line->field;
   if (options.axis < -field.options.rank || options.axis >= field.options.rank)
     fail({}, fmt::format("'{}' is {}D, so it has no axis {}", field.name, field.options.rank, options.axis));

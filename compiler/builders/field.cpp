@@ -38,6 +38,12 @@ void check_profile(const std::string& name, const FieldOptions& options) {
   if (!options.within.empty()) ir::fail({}, fmt::format("'{}' takes 'along' or 'within', not both", name));
 }
 
+Dims plain_axes(int rank) {
+  Dims axes;
+  while (axes.size() < rank) axes.push_back(axes.size());
+  return axes;
+}
+
 void check_strip(const std::string& name, const FieldOptions& options) {
   if (std::ssize(options.within) != options.rank) {
     ir::fail({},
@@ -46,6 +52,23 @@ void check_strip(const std::string& name, const FieldOptions& options) {
   for (const Slice& slice : options.within) {
     ir::check_slice(slice);
     if (slice.step != 1) ir::fail({}, fmt::format("the box of '{}' cannot have a step", name));
+  }
+}
+
+void settle_faces(const std::string& name, FieldOptions& options) {
+  Dims& faces = options.faces;
+  const Dims axes = options.along.empty() ? plain_axes(options.rank) : options.along;
+  if (options.along.empty()) faces = ir::from_front(faces, options.rank);
+  std::ranges::sort(faces);
+  for (const std::int64_t axis : faces) {
+    const auto own = static_cast<int>(std::ranges::find(axes, axis) - axes.begin());
+    if (own == axes.size() || std::ranges::count(faces, axis) > 1) {
+      ir::fail({}, fmt::format("'{}' cannot have faces {}; name different axes among {}", name,
+                               fmt::join(faces, ", "), fmt::join(axes, ", ")));
+    }
+    if (!options.shape.empty() && options.shape[own] == 0 && options.within.empty())
+      ir::fail({},
+               fmt::format("'{}' has faces along axis {}, so it needs at least one entry there", name, axis));
   }
 }
 
@@ -83,6 +106,9 @@ ir::NodeRef field_node(std::string name, FieldOptions options) {
   }
   if (!options.along.empty()) check_profile(name, options);
   if (!options.within.empty()) check_strip(name, options);
+  settle_faces(name, options);
+  if (!options.like.empty() && !options.temp)
+    ir::fail({}, fmt::format("'{}' is no temp, so it takes no 'like'", name));
   if (options.layout == Layout::aos) options.layout = Layout::c;
   const Dims offset = Dims::filled(options.rank, 0);
   return ir::share({.op = ir::Op::access,
@@ -93,6 +119,9 @@ ir::NodeRef field_node(std::string name, FieldOptions options) {
 ir::NodeRef param_node(std::string name, ParamOptions options) {
   ir::check_name(name);
   check_table(name, options.shape, limits::kTableEntries);
+  if (options.state && !options.shape.empty())
+    ir::fail({}, fmt::format("the state '{}' is one number, so it has no components", name));
+  if (options.state && !options.type) options.type = Type::f64;
   if (options.value) {
     const std::optional<ir::Number>& number = options.value->node()->number;
     if (!options.shape.empty()) ir::fail({}, fmt::format("the table '{}' cannot have a default", name));
@@ -142,6 +171,19 @@ Field::Field(std::string name, FieldOptions options)
     : Expr(field_node(std::move(name), std::move(options))) {}
 Field::Field(const ir::FieldRef& decl)
     : Expr(ir::share({.op = ir::Op::access, .field = decl, .offset = Dims::filled(decl->options.rank, 0)})) {}
+
+Field Field::like(std::string name, const Field& model) {
+  FieldOptions options = model.options();
+  if (!options.along.empty() || !options.within.empty()) {
+    ir::fail({}, fmt::format("the temp '{}' has the cells of the grid, so it cannot be like the {} '{}'",
+                             name, options.along.empty() ? "strip" : "profile", model.name()));
+  }
+  options.temp = true;
+  options.strides = {};
+  options.like = model.name();
+  return {std::move(name), std::move(options)};
+}
+
 const std::string& Field::name() const { return node()->field->name; }
 const FieldOptions& Field::options() const { return node()->field->options; }
 Expr Field::extent(int axis) const { return along(ir::Op::size, node()->field, axis); }
@@ -151,6 +193,10 @@ Param::Param(std::string name, ParamOptions options)
     : Expr(param_node(std::move(name), std::move(options))) {}
 const std::string& Param::name() const { return node()->param->name; }
 const ParamOptions& Param::options() const { return node()->param->options; }
+
+Param state(std::string name, Type type, std::optional<Expr> first) {
+  return Param(std::move(name), {.type = type, .value = std::move(first), .state = true});
+}
 
 Weights Param::weights() const {
   const Dims& shape = options().shape;

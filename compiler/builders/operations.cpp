@@ -23,8 +23,8 @@ struct Occurrence {
 
 bool has_operands(const ir::Node& node) {
   using enum ir::Op;
-  return !node.args.empty() && !node.is_indexed() && node.op != place && node.op != uniform &&
-         node.op != normal;
+  return !node.args.empty() && !node.is_indexed() && node.op != place && node.op != tridiagonal &&
+         node.op != uniform && node.op != normal;
 }
 
 /// For a sum: each weight, and then its term.

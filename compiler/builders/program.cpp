@@ -18,7 +18,7 @@ bool same(const ParamOptions& a, const ParamOptions& b) {
   const auto text = [](const ParamOptions& options) {
     return options.value ? to_string(*options.value) : "";
   };
-  return a.type == b.type && a.shape == b.shape && text(a) == text(b);
+  return a.type == b.type && a.shape == b.shape && a.state == b.state && text(a) == text(b);
 }
 
 /// Flattens statements into a program, and collects what they use.
@@ -33,9 +33,84 @@ class Assembler {
     }
   }
 
+  /// Checks what only the whole program tells.
+  void finish() const {
+    for (const ir::ProgramField& field : program_.fields) {
+      const std::string& model = field.decl->options.like;
+      if (model.empty()) continue;
+      const auto known =
+          std::ranges::find(program_.fields, model, [](const auto& own) { return own.decl->name; });
+      if (known == program_.fields.end() || &*known == &field)
+        fail(field.where,
+             fmt::format("the temp '{}' is like '{}', which the program lacks", field.decl->name, model));
+    }
+  }
+
  private:
+  void add(const Clause::Ordered& block) {
+    refuse_in_block("'forward' or 'backward'");
+    refuse_in_order("another such block");
+    order_ = std::make_shared<ir::Order>(block.order);
+    add(block.body);
+    order_ = nullptr;
+  }
+
+  void add(const Clause::Integrate& block) {
+    refuse_in_block("'integrate'");
+    refuse_in_order("'integrate'");
+    refuse_in_integration("another 'integrate'");
+    const ir::Location where = where_;
+    const auto first = std::ssize(program_.assignments);
+    use(block.integration.dt);
+    integration_ = std::make_shared<const ir::Integration>(block.integration);
+    with_rate_.clear();
+    add(block.body);
+    integration_ = nullptr;
+    if (std::count_if(program_.assignments.begin() + first, program_.assignments.end(),
+                      [](const ir::Assignment& line) { return line.update == ir::Update::rate; }) == 0)
+      fail(where, "this block gives nothing a rate", "write 'rate u = ...' in it");
+  }
+
+  void refuse_in_order(std::string_view what) const {
+    if (order_) fail(where_, fmt::format("{} cannot stand in a 'forward' or 'backward' block", what));
+  }
+
+  void refuse_in_integration(std::string_view what) const {
+    if (integration_)
+      fail(where_,
+           fmt::format("{} cannot stand in an 'integrate' block, which runs once for each stage", what));
+  }
+
+  /// Throws unless the blocks that are open can hold it.
+  void check_place(const ir::Assignment& line) const {
+    const bool is_state = line.field->state != nullptr;
+    if (is_state) refuse_in_block("an assignment to a state");
+    if (is_state && region_) fail(where_, "a state has no cells, so it cannot be assigned to in 'over'");
+    if (line.update == ir::Update::rate) refuse_in_block("'rate'");
+    if (line.update == ir::Update::rate && !integration_)
+      fail(where_, "'rate' needs an 'integrate' block", "put it inside 'integrate rk4 by dt { ... }'");
+    if (line.update == ir::Update::next) refuse_in_integration("'next'");
+    if (line.points || line.snapshot) refuse_in_integration("inject or record");
+    if (!order_) return;
+    if (is_state) refuse_in_order("an assignment to a state");
+    if (line.points || line.snapshot) refuse_in_order("inject or record");
+    if (line.scan) refuse_in_order("a scan");
+    if (line.field->fold) refuse_in_order("'reduce'");
+    if (!line.offset.empty()) refuse_in_order("a write at an offset");
+    if (region_ && region_->cells) refuse_in_order("a list of cells");
+    const int rank = line.field->options.rank;
+    order_->axis = ir::from_front(order_->axis, rank);
+    if (order_->axis < 0 || order_->axis >= rank)
+      fail(where_, fmt::format("'{}' is {}D, so it has no axis {}", line.field->name, rank, order_->axis));
+    const ir::Assignment* const last = program_.assignments.empty() ? nullptr : &program_.assignments.back();
+    if (last != nullptr && last->order == order_ && last->field->options.rank != rank)
+      fail(where_, fmt::format("'{}' is {}D, but the block's other fields are {}D", line.field->name, rank,
+                               last->field->options.rank));
+  }
+
   void add(const Clause::Each& each) {
     if (region_ || actions_ != nullptr) fail(where_, "'each' cannot stand inside 'over' or another 'each'");
+    refuse_in_order("'each'");
     const ir::Location where = where_;
     for (const Range& range : each.ranges) {
       use(range.first.node());
@@ -84,6 +159,7 @@ class Assembler {
   }
 
   void add(ir::Assignment assignment) {
+    check_place(assignment);
     if (assignment.scan && region_)
       fail(where_, "a scan covers its whole array, so it cannot stand in 'over'");
     if (assignment.scan) refuse_in_block("a scan");
@@ -119,9 +195,14 @@ class Assembler {
     }
     use(assignment.value);
     use(assignment.field);
-    if (assignment.update == ir::Update::next &&
-        with_next_.emplace(assignment.field->name, assignment.component).second)
+    if (assignment.field->state) use(assignment.field->state);
+    const std::pair component(assignment.field->name, assignment.component);
+    if (assignment.update == ir::Update::next && with_next_.insert(component).second)
       assignment.compound = false;
+    // The first rate adds to nothing.
+    if (assignment.update == ir::Update::rate && with_rate_.insert(component).second &&
+        std::exchange(assignment.compound, false))
+      assignment.value = ir::NodeRef(assignment.value->args[1]);
     assignment.region = region_;
     assignment.where = where_;
     if (region_) check_rank(*region_, *assignment.field);
@@ -132,6 +213,8 @@ class Assembler {
     if (program_.assignments.size() == limits::kAssignments) {
       fail(where_, fmt::format("the program has more than {} assignments", limits::kAssignments));
     }
+    assignment.order = order_;
+    assignment.integration = integration_;
     program_.assignments.push_back(std::move(assignment));
   }
 
@@ -173,8 +256,10 @@ class Assembler {
     }
     use(boundary.field).borders = boundary.borders;
     for (const Sides<Border>& sides : boundary.borders) {
-      use(sides.low.value.node());
-      use(sides.high.value.node());
+      for (const Border& border : {sides.low, sides.high}) {
+        for (const Expr& weight : border.weights) use(weight.node());
+        use(border.value.node());
+      }
     }
   }
 
@@ -187,7 +272,7 @@ class Assembler {
     if (actions_ != nullptr) {
       add(Clause::Control{{ir::Action::Kind::define, declare.node, {declare.node->args[0]}}});
     } else {
-      program_.lets.push_back({declare.node, program_.assignments.size()});
+      program_.lets.push_back({declare.node, program_.assignments.size(), order_, integration_});
     }
   }
 
@@ -196,7 +281,8 @@ class Assembler {
   ir::ProgramField& use(const ir::FieldRef& field) {
     for (ir::ProgramField& known : program_.fields) {
       if (known.decl->name != field->name) continue;
-      if (known.decl != field && (known.decl->options != field->options || field->is_result))
+      if (known.decl != field &&
+          (known.decl->options != field->options || (field->is_result && !field->state)))
         clash(field->name);
       return known;
     }
@@ -227,6 +313,8 @@ class Assembler {
   ir::Program& program_;
   ir::Location where_;
   std::shared_ptr<const Region> region_;
+  std::shared_ptr<ir::Order> order_;
+  std::shared_ptr<const ir::Integration> integration_;
   /// Where statements go while a block is open.
   std::vector<ir::Action>* actions_ = nullptr;
   std::size_t action_count_ = 0;
@@ -235,6 +323,7 @@ class Assembler {
   std::unordered_set<std::string> names_;
   std::unordered_set<std::string> bordered_;
   std::set<std::pair<std::string, Dims>> with_next_;
+  std::set<std::pair<std::string, Dims>> with_rate_;
   std::unordered_map<std::string, ir::ParamRef> params_;
   std::unordered_set<const ir::LetDecl*> listed_;
   ir::Rewriter collect_{[this](const ir::NodeRef& node, const std::vector<ir::NodeRef>&) {
@@ -250,7 +339,9 @@ class Assembler {
 Program::Program(const std::vector<Statement>& statements, std::string name) {
   auto program = std::make_shared<ir::Program>();
   program->name = std::move(name);
-  Assembler(*program).add(statements);
+  Assembler assembler(*program);
+  assembler.add(statements);
+  assembler.finish();
   ir::resolve_axes(*program);
   passes::check(*program);
   ir_ = std::move(program);
@@ -277,6 +368,25 @@ std::vector<std::string> Program::reductions() const {
   std::vector<std::string> names;
   for (const ir::Assignment& line : ir_->assignments) {
     if (line.field->result) names.push_back(line.field->result->name);
+  }
+  return names;
+}
+
+Dims Program::ordered_axes() const {
+  Dims axes;
+  for (const ir::Assignment& line : ir_->assignments) {
+    if (!line.order && line.value->op != ir::Op::tridiagonal) continue;
+    const int axis = line.order ? line.order->axis : line.value->axis;
+    if (axis < line.field->options.rank && std::ranges::count(axes, axis) == 0) axes.push_back(axis);
+  }
+  std::ranges::sort(axes);
+  return axes;
+}
+
+std::vector<std::string> Program::states() const {
+  std::vector<std::string> names;
+  for (const ir::ProgramField& field : ir_->fields) {
+    if (field.decl->state) names.push_back(field.decl->state->name);
   }
   return names;
 }

@@ -1,4 +1,4 @@
-// Reductions, off-grid points, and transfers between grids.
+// Reductions, off-grid points, transfers between grids, ordered blocks and integrators.
 #include "stencilc/solver.hpp"
 
 #include <fmt/format.h>
@@ -105,6 +105,18 @@ ir::Points checked_points(const Field& positions, const ir::FieldRef& grid, cons
   return {positions.node()->field, grid, series.node()->field, injects, batched};
 }
 
+constexpr std::array<std::string_view, 4> kMethodNames = {"euler", "heun", "ssprk3", "rk4"};
+
+void check_axis(int axis) {
+  if (axis < -kMaxRank || axis >= kMaxRank)
+    fail({}, fmt::format("there is no axis {}; axes run from {} to {}", axis, -kMaxRank, kMaxRank - 1));
+}
+
+Statement ordered(int axis, bool backward, std::vector<Statement> body) {
+  check_axis(axis);
+  return ir::make_statement(ir::Clause::Ordered{{axis, backward}, std::move(body)});
+}
+
 Expr transfer(Op op, const Expr& x, Centering centering) {
   if (ir::rank_of(x.node()) == 0)
     fail({}, fmt::format("{} needs an expression that reads a field", ir::info(op).name));
@@ -149,6 +161,28 @@ Statement record(const Field& movie, const Expr& value, std::int64_t every) {
   return ir::make_statement(ir::Assignment{.field = movie.node()->field,
                                            .value = value.node(),
                                            .snapshot = ir::Snapshot{movie.node()->field, grid, every}});
+}
+
+Statement forward(int axis, std::vector<Statement> body) { return ordered(axis, false, std::move(body)); }
+Statement backward(int axis, std::vector<Statement> body) { return ordered(axis, true, std::move(body)); }
+
+Expr tridiagonal(const Expr& lower, const Expr& diagonal, const Expr& upper, const Expr& rhs, int axis) {
+  check_axis(axis);
+  return Expr(ir::share({.op = Op::tridiagonal,
+                         .args = {lower.node(), diagonal.node(), upper.node(), rhs.node()},
+                         .axis = axis}));
+}
+
+std::string_view name_of(Method method) { return kMethodNames.at(static_cast<std::size_t>(method)); }
+
+std::optional<Method> parse_method(std::string_view name) {
+  const auto* found = std::ranges::find(kMethodNames, name);
+  return found == kMethodNames.end() ? std::nullopt
+                                     : std::optional(static_cast<Method>(found - kMethodNames.begin()));
+}
+
+Statement integrate(Method method, const Expr& dt, std::vector<Statement> body) {
+  return ir::make_statement(ir::Clause::Integrate{{method, dt.node()}, std::move(body)});
 }
 
 Expr restriction(const Expr& fine, Centering centering) { return transfer(Op::restriction, fine, centering); }

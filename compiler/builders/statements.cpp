@@ -15,6 +15,8 @@ Statement store(ir::Update update, const Expr& target, const Expr& value) {
   const ir::Node& node = *target.node();
   if (node.array && node.array->is_result)
     fail({}, fmt::format("'{}' is a reduction, and cannot be assigned to", node.array->name));
+  if (node.param && node.param->options.state)
+    return ir::make_statement(ir::Assignment{update, ir::state_field(node.param), {}, value.node()});
   if (update == ir::Update::plain && (node.op == ir::Op::gather || node.local)) {
     if (node.local && !node.local->variable)
       fail({}, fmt::format("'{}' counts a loop, and cannot be assigned to", node.local->name));
@@ -28,7 +30,9 @@ Statement store(ir::Update update, const Expr& target, const Expr& value) {
   }
   if (node.op != ir::Op::access) {
     fail({}, "only a field, or a component of one, can be assigned to",
-         node.let ? "inside 'each', declare it with var" : "");
+         node.let     ? "inside 'each', declare it with var"
+         : node.param ? "to keep a number from step to step, declare it with state"
+                      : "");
   }
   const ir::FieldDecl& field = *node.field;
   const bool pushes = node.offset != Dims::filled(field.options.rank, 0);
@@ -41,13 +45,61 @@ Statement store(ir::Update update, const Expr& target, const Expr& value) {
   if (node.component.size() != field.options.components.size()) {
     fail({}, fmt::format("'{}' has components; say which one is written", field.name));
   }
-  if (update == ir::Update::next && field.options.temp) {
-    fail({}, fmt::format("the temp '{}' lives for one step, so it has no next value", field.name),
+  if (update != ir::Update::plain && field.options.temp) {
+    fail({},
+         fmt::format("the temp '{}' lives for one step, so it has no {}", field.name,
+                     update == ir::Update::next ? "next value" : "rate"),
          "declare it as a field");
   }
   ir::Assignment line{update, node.field, node.component, value.node()};
   if (pushes) line.offset = node.offset;
   return ir::make_statement(std::move(line));
+}
+
+void check_wall_value(const Field& field, const Border& border, const Expr& value) {
+  const FieldOptions& options = field.options();
+  if (border.mode >= BorderMode::dirichlet && !is_float(part_type(options.type))) {
+    fail({}, fmt::format("{} is for floats, but '{}' is {}", name_of(border.mode), field.name(),
+                         name_of(options.type)));
+  }
+  const ir::Node& node = *value.node();
+  const bool fits = is_float(part_type(options.type)) ? is_complex(options.type) || !value.is_complex()
+                    : node.number
+                        ? node.number->fits(options.type)
+                        : !ir::is_fill(value) || (node.param && node.param->options.type == options.type);
+  if (!fits) {
+    fail({}, fmt::format("'{}' is {}, so its border cannot be {}", field.name(), name_of(options.type),
+                         to_string(value)));
+  }
+  if (ir::is_fill(value)) return;
+  if (!options.along.empty() || !options.within.empty()) {
+    fail({}, fmt::format("the border of the {} '{}' takes only numbers and scalar parameters",
+                         options.along.empty() ? "strip" : "profile", field.name()));
+  }
+  for (const ir::NodeRef& part : ir::post_order(value.node())) {
+    if (part->array && part->array->is_result) {
+      fail({}, fmt::format("a wall cannot read the reduction '{}'", part->array->name),
+           "assign it to a state, and read that");
+    }
+  }
+}
+
+void check_sides(const Field& field, int axis, const Sides<Border>& sides) {
+  for (const Border& border : {sides.low, sides.high}) {
+    if (border.weights.size() != (border.mode == BorderMode::robin ? 2 : 0))
+      fail({}, "robin takes three values: robin(a, b, c), for a * u + b * rise = c");
+    if (std::ranges::any_of(border.weights, &Expr::is_complex))
+      fail({}, "robin's first two values must be real");
+    if (std::ranges::count(border.weights, 0.0, &Expr::number) == 2)
+      fail({}, "robin's first two values cannot both be 0");
+    check_wall_value(field, border, border.value);
+    for (const Expr& weight : border.weights) check_wall_value(field, border, weight);
+  }
+  if (ir::has_faces(*field.node()->field, axis) &&
+      (sides.low.mode == BorderMode::wrap) != (sides.high.mode == BorderMode::wrap)) {
+    fail({}, fmt::format("'{}' has faces along axis {}, so it must wrap at both ends of it or at neither",
+                         field.name(), axis));
+  }
 }
 
 void check_strip_borders(const Field& strip, const std::vector<Sides<Border>>& borders) {
@@ -77,7 +129,8 @@ void ir::check_bound(const Expr& bound, bool shapes) {
     if (node->number) whole = node->number->integral() && node->number->to_int();
     if (node->param) {
       const ParamOptions& options = node->param->options;
-      whole = is_integer(options.type.value_or(Type::f64)) && node->component.size() == options.shape.size();
+      whole = is_integer(options.type.value_or(Type::f64)) &&
+              node->component.size() == options.shape.size() && !options.state;
     }
     if (shapes && (node->op == size || node->op == origin)) whole = true;
     if (!whole) {
@@ -94,6 +147,17 @@ Statement ir::located(const Statement& statement, const Location& where) {
 
 Statement assign(const Expr& target, const Expr& value) { return store(ir::Update::plain, target, value); }
 Statement next(const Expr& target, const Expr& value) { return store(ir::Update::next, target, value); }
+
+Statement rate(const Expr& target, const Expr& value, bool adds) {
+  auto line =
+      std::get<ir::Assignment>(store(ir::Update::rate, target, adds ? target + value : value).clause().what);
+  if (!is_float(part_type(line.field->options.type)) || !line.offset.empty()) {
+    fail({}, fmt::format("'{}' cannot have a rate{}", ir::shown_name(*line.field),
+                         line.offset.empty() ? ", since it holds no floats" : " at an offset"));
+  }
+  line.compound = adds;
+  return ir::make_statement(std::move(line));
+}
 
 Statement over(Region region, std::vector<Statement> body) {
   if (region.cells) {
@@ -135,24 +199,7 @@ Statement boundary(const Field& field, std::vector<Sides<Border>> borders) {
                          options.rank, borders.size()));
   }
   if (!options.within.empty()) check_strip_borders(field, borders);
-  for (const Sides<Border>& sides : borders) {
-    for (const Border& border : {sides.low, sides.high}) {
-      const ir::Node& value = *border.value.node();
-      if (!ir::is_literal(border.value.node()) && !(value.param && value.param->options.shape.empty())) {
-        fail({}, "a border's value is a number or a scalar parameter");
-      }
-      if (is_complex(options.type)) continue;
-      if (border.mode >= BorderMode::dirichlet && !is_float(options.type))
-        fail({}, fmt::format("{} is for floats, but '{}' is {}", name_of(border.mode), field.name(),
-                             name_of(options.type)));
-      const bool fits = value.number ? value.number->fits(options.type)
-                                     : value.param && value.param->options.type == options.type;
-      if (is_float(options.type) ? border.value.is_complex() : !fits) {
-        fail({}, fmt::format("'{}' is {}, so its border cannot be {}", field.name(), name_of(options.type),
-                             to_string(border.value)));
-      }
-    }
-  }
+  for (int axis = 0; axis < options.rank; ++axis) check_sides(field, axis, borders[axis]);
   return ir::make_statement(Clause::Boundary{field.node()->field, std::move(borders)});
 }
 

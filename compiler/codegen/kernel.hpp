@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernel_source.hpp"
+#include "plan/columns.hpp"
 #include "plan/each.hpp"
 
 namespace stencilc::codegen {
@@ -20,6 +21,8 @@ struct Kernel {
 /// `number` tells the kernels of one file apart.
 Kernel each_kernel(const plan::Request& request, const plan::Buffers& buffers, const passes::Stage& stage,
                    const plan::Each& each, int number);
+Kernel columns_kernel(const plan::Request& request, const plan::Buffers& buffers,
+                      const plan::Columns& columns, int number);
 /// For the block that finishes a reduction.
 Kernel finish_kernel(const plan::Request& request, const passes::Stage& stage, int number);
 /// The kernel's `Totals`, which do nothing unless some store is a reduction's. `sources` has each store's.

@@ -29,7 +29,7 @@ class Writer {
     }
     for (int field = 0; field < std::ssize(program_.fields); ++field) declare(field);
     check_lengths();
-    for (std::size_t i = program_.assignments.size(); i-- > 0;) place(i);
+    place_all();
     for (int slot = 0; slot < std::ssize(source_.buffers.slots); ++slot) allocate(slot);
     for (std::size_t i = 0; i < program_.assignments.size(); ++i) check_reads(i);
     if (request_.problem.any_size) check_regions();
@@ -37,8 +37,7 @@ class Writer {
     line("if (!host.ok()) return host.status;");
     for (const plan::Rotation& rotation : source_.buffers.rotations)
       line("host.copy(a{}, a{});", rotation.slots[1], rotation.slots[0]);
-    for (std::size_t i = 0; i < source_.launches.size(); ++i)
-      line("host.launch(kernel{0}::{1}, args{0}, shape{0});", i, source_.launches[i].entry);
+    for (std::size_t i = 0; i < source_.launches.size();) i = launch_from(i);
     for (const plan::Rotation& rotation : source_.buffers.rotations)
       line("host.copy(a{}, a{});", rotation.slots[0], rotation.slots[1]);
     if (std::ranges::any_of(source_.launches,
@@ -66,6 +65,32 @@ class Writer {
   template <class... Values>
   void line(fmt::format_string<Values...> format, Values&&... values) {
     body_ += "  " + fmt::format(format, std::forward<Values>(values)...) + "\n";
+  }
+
+  /// Launches one kernel, or all those of an ordered block. Returns the next.
+  std::size_t launch_from(std::size_t first) {
+    const std::shared_ptr<const ir::Order>& order = source_.launches[first].planes;
+    if (!order) {
+      line("host.launch(kernel{0}::{1}, args{0}, shape{0});", first, source_.launches[first].entry);
+      return first + 1;
+    }
+    std::size_t stop = first;
+    line("Cells planes{}({});", first, source_.launches[first].order.size());
+    for (; stop < source_.launches.size() && source_.launches[stop].planes == order; ++stop)
+      line("planes{}.take_in(c{}, {{}}, {{}});", first, source_.launches[stop].assignments[0]);
+    if (order->backward) {
+      line("for (i64 plane = planes{0}.high[{1}] - 1; plane >= planes{0}.low[{1}]; --plane) {{", first,
+           order->axis);
+    } else {
+      line("for (i64 plane = planes{0}.low[{1}]; plane < planes{0}.high[{1}]; ++plane) {{", first,
+           order->axis);
+    }
+    for (std::size_t i = first; i < stop; ++i) {
+      line("  if (c{1}.pick(args{0}.box[0], {2}, plane)) host.launch(kernel{0}::{3}, args{0}, {4});", i,
+           source_.launches[i].assignments[0], order->axis, source_.launches[i].entry, shape_text(i));
+    }
+    line("}}");
+    return stop;
   }
 
   /// With a number, so that it can clash with nothing.
@@ -110,7 +135,7 @@ class Writer {
     std::vector<std::string> sizes;
     if (const auto use = std::ranges::find(profile_uses_, field, &analysis::ProfileUse::profile);
         use != profile_uses_.end()) {
-      const std::vector<std::string> grid = shape_of(use->grid);
+      const std::vector<std::string> grid = cells_of(use->grid);
       for (const std::int64_t axis : request_.options(field).along) sizes.push_back(grid[axis]);
     }
     for (const ir::Assignment& each : program_.assignments) {
@@ -121,15 +146,25 @@ class Writer {
     return sizes;
   }
 
-  /// The sizes that all fields of a group share become arguments. For a strip they are those of its grid.
   std::vector<std::string> shape_of(int field) {
+    std::vector<std::string> sizes = cells_of(field);
+    const Dims faces = request_.field(field).extra_faces();
+    for (int axis = 0; axis < faces.size(); ++axis) sizes[axis] += faces[axis] != 0 ? " + 1" : "";
+    return sizes;
+  }
+
+  /// The sizes that all fields of a group share become arguments. For a strip they are those of its grid.
+  std::vector<std::string> cells_of(int field) {
+    if (const std::string& model = request_.options(field).like; !model.empty())
+      return cells_of(program_.field_index(model));
     if (const std::string& own = request_.field(field).decl->next_of; !own.empty())
       field = program_.field_index(own);
     if (const std::string& grid = request_.field(field).grid; !grid.empty())
       field = program_.field_index(grid);
     const FieldOptions& options = request_.options(field);
     const std::vector<int>& groups = request_.staged.regions.group;
-    if (!options.shape.empty()) return numbers(options.shape);
+    if (!options.shape.empty())
+      return numbers(sum_of(options.shape, request_.field(field).extra_faces(), -1));
     if (std::vector<std::string> sizes = borrowed_shape(field); !sizes.empty()) return sizes;
     bool fixed = !request_.problem.any_size && !is_list(field);
     int like = field;
@@ -140,7 +175,9 @@ class Writer {
       fixed = fixed || !request_.options(other).shape.empty();
       like = other;
     }
-    if (fixed) return numbers(request_.problem.arrays[like].shape.sub(0, options.rank));
+    if (fixed)
+      return numbers(sum_of(request_.problem.arrays[like].shape.sub(0, options.rank),
+                            request_.field(like).extra_faces(), -1));
     // Stages may join any fields of one rank, unless their shapes are known to differ.
     const std::string prefix = is_list(field) ? field_name(field) + "_n"
                                : request_.staged.uniform && has_cells(like)
@@ -188,7 +225,9 @@ class Writer {
     const auto compare = [&](int field, int own, int grid, int axis, bool covers) {
       const bool free = !request_.options(field).shape.empty() && !request_.options(grid).shape.empty();
       if (!free || covers)
-        line("host.require(a{}.extent[{}] {} {});", field, own, free ? ">=" : "==", shape_of(grid)[axis]);
+        line("host.require(a{}.extent[{}] {} {}{});", field, own,
+             free ? ">=" : "==", (covers ? shape_of(grid) : cells_of(grid))[axis],
+             request_.field(field).extra_faces()[own] != 0 ? " + 1" : "");
     };
     for (const analysis::ProfileUse& use : profile_uses_) {
       const ir::FieldDecl& profile = *request_.field(use.profile).decl;
@@ -216,7 +255,19 @@ class Writer {
 
   void declare(int field) {
     const FieldOptions& options = request_.options(field);
+    if (const ir::ParamRef& state = request_.field(field).decl->state) {
+      throw ArgumentError(
+          fmt::format("source that stands alone keeps nothing between steps, so it cannot have the state "
+                      "'{}'; make it a parameter",
+                      state->name));
+    }
     if (ir::is_hidden(*request_.field(field).decl)) return;
+    if (!options.temp && request_.field(field).repeated_faces() != Dims::filled(options.rank, 0)) {
+      throw ArgumentError(fmt::format(
+          "source that stands alone cannot repeat the first face of '{}' along an axis that wraps; "
+          "declare it with no faces there, and leave out its last entry",
+          request_.field(field).decl->name));
+    }
     line("Array a{}({}, {{{}}}, {{{}}});  // {}", field, size_of(options.type), listed(shape_of(field)),
          listed(options.components), identifier(request_.field(field).decl->name));
     const std::string& name = request_.field(field).decl->name;
@@ -259,13 +310,34 @@ class Writer {
                 : fmt::format("[{}]", ravel(param.component, param.param->options.shape)));
   }
 
-  /// Backwards, since a temp is computed wherever the statements after it read it.
+  /// Backwards, since a temp is computed wherever the statements after it read it. Those of an ordered block
+  /// read each other in a circle.
+  void place_all() {
+    for (std::size_t stop = program_.assignments.size(), first = 0; stop > 0; stop = first) {
+      first = program_.ordered_with(stop - 1).first;
+      for (std::size_t i = first; i < stop; ++i)
+        line("Cells c{}({});", i, program_.assignments[i].field->options.rank);
+      if (program_.assignments[first].order)
+        line("for (int round = 0; round <= {}; ++round) {{", stop - first);
+      for (std::size_t i = stop; i-- > first;) place(i);
+      if (program_.assignments[first].order) line("}}");
+    }
+  }
+
+  void pick_planes(std::size_t i, const analysis::Domain& domain) {
+    constexpr std::array<std::string_view, 4> kCuts = {"{0}.high[{1}] = {0}.low[{1}] + 1", "++{0}.low[{1}]",
+                                                       "{0}.low[{1}] = {0}.high[{1}] - 1", "--{0}.high[{1}]"};
+    if (domain.planes == ir::Planes::all) return;
+    line("if (!c{}.empty()) {};", i,
+         fmt::format(fmt::runtime(kCuts.at(static_cast<std::size_t>(domain.planes) - 1)),
+                     fmt::format("c{}", i), domain.axis));
+  }
+
   void place(std::size_t i) {
     const analysis::Footprint& own = request_.staged.regions.footprints[i];
     const ir::ProgramField& target = request_.field(own.field);
     const Region* region = own.domain.region.get();
     if (own.block) {
-      line("Cells c{}({});", i, region->slices.size());
       for (int axis = 0; axis < std::ssize(region->slices); ++axis) {
         const Slice& range = region->slices[axis];
         line("c{0}.low[{1}] = {2}, c{0}.high[{1}] = {3};", i, axis, bound(*range.start), bound(*range.stop));
@@ -273,16 +345,19 @@ class Writer {
       return;
     }
     if (own.domain.derived && request_.staged.regions.touched(own.field)) {
-      line("Cells c{}(a{}, {{}}, {{}});", i, own.field);
+      line("c{} = Cells(a{}, {{}}, {{}});", i, own.field);
     } else if (own.domain.derived) {
-      line("Cells c{} = need{};", i, own.field);
+      line("c{} = need{};", i, own.field);
       for (int axis = 0; axis < target.decl->options.rank; ++axis) {
         if (analysis::has_border(target.borders[axis])) line("c{}.span(a{}, {});", i, own.field, axis);
       }
     } else {
-      line("Cells c{}({}, {{{}}}, {{{}}});", i, grid_of(own.field), listed(own.domain.ghost.low),
+      line("c{} = Cells({}, {{{}}}, {{{}}});", i, grid_of(own.field), listed(own.domain.ghost.low),
            listed(own.domain.ghost.high));
     }
+    if (const int axis = own.domain.axis; own.domain.derived && axis >= 0)
+      line("c{}.span(a{}, {}, {}, {});", i, own.field, axis, own.domain.ghost.low[axis],
+           own.domain.ghost.high[axis]);
     const int strip =
         program_.field_index(target.decl->next_of.empty() ? target.decl->name : target.decl->next_of);
     const std::string box = fmt::format("box{}", strip);
@@ -295,6 +370,7 @@ class Writer {
       if (region != nullptr) cut(fmt::format("c{}", i), grid_of(own.field), region->slices);
       if (!own.domain.within.empty()) line("c{}.clip({});", i, box);
     }
+    pick_planes(i, own.domain);
     if (region != nullptr && region->parity) line("c{}.parity = {};", i, *region->parity);
     if (target.decl->options.temp) line("need{}.take_in(c{}, {{}}, {{}});", own.field, i);
     for (const analysis::Read& read : own.reads) {
@@ -338,8 +414,15 @@ class Writer {
       const bool in_place = read.field == own.field && read.component == own.component &&
                             read.version == own.version &&
                             program_.assignments[i].update == ir::Update::plain;
+      const auto stays_in_column = [&](Dims offset) {
+        offset[own.domain.axis] = 0;
+        return offset == Dims::filled(offset.size(), 0);
+      };
+      if (own.ordered && std::ranges::all_of(read.offsets, stays_in_column)) continue;
       // Whether such an update races depends on the sizes.
-      if (in_place && !analysis::follows_write(read, own) && request_.problem.any_size) {
+      if ((in_place ||
+           (own.ordered && read.field == own.field && program_.assignments[i].update == ir::Update::plain)) &&
+          !analysis::follows_write(read, own) && request_.problem.any_size) {
         throw ArgumentError(
             fmt::format("'{}' is updated in place, which must be checked for races; give emit a shape, and "
                         "regions with fixed bounds",
@@ -352,7 +435,8 @@ class Writer {
   void check_regions() {
     const analysis::Regions& regions = request_.staged.regions;
     for (std::size_t i = 0; regions.ghosts.inferred && i < regions.footprints.size(); ++i) {
-      if (!regions.footprints[i].domain.ghost.empty() && regions.footprints[i].domain.within.empty())
+      if (!regions.footprints[i].domain.ghost.empty() && regions.footprints[i].domain.within.empty() &&
+          program_.assignments[i].layers.empty())
         line("host.require(!c{}.empty() || a{}.bytes() == 0);", i, regions.footprints[i].field);
     }
     for (const ir::GridPair& pair : program_.grid_pairs) {
@@ -390,8 +474,9 @@ class Writer {
     const analysis::Footprint& own = request_.staged.regions.footprints[assignment];
     if (!launch.sites.empty()) line("args{}.launch.fault = host.fault_record();", i);
     line("describe(args{}, c{}, {}, {{{}}}, {{{}}}, {});", i, assignment,
-         own.block ? fmt::format("c{}.counts()", assignment) : grid_of(own.field) + ".extent", order,
-         listed(launch.tile), launch.uses_step ? "step" : "0");
+         own.block ? fmt::format("c{}.counts()", assignment)
+                   : fmt::format("{{{}}}", listed(cells_of(own.field))),
+         order, listed(launch.tile), launch.uses_step ? "step" : "0");
     for (std::size_t box = 0; box < launch.assignments.size(); ++box)
       line("describe(args{}.box[{}], c{}, {{{}}});", i, box, launch.assignments[box], order);
     if (launch.plane > 0)
@@ -415,18 +500,27 @@ class Writer {
       const ir::ParamDecl& param = *launch.params[use].param;
       line("assign(args{}.params.{}, {});", i, launch.params[use].member(use), param_name(param));
     }
+    for (int axis = 0; axis < launch.covers.size(); ++axis)
+      line("args{}.launch.covers[{}] = {};", i, axis, launch.covers[axis]);
+    if (launch.planes) return;
     if (launch.pipelined) {
       line("const Shape shape{}{{false, dim3({}, {}), {{{}, 1, 1}}, {}}};", i, launch.geometry.block.x,
            launch.geometry.block.y, launch.geometry.grid.x, launch.scratch_bytes);
-    } else if (gpu_ && !launch.sweep) {
-      const Dim3 block = geometry_.block.value_or(launch.order.size() > 1 ? Dim3{32, 4} : Dim3{128});
-      line("const Shape shape{0} = host.each_shape(args{0}, {{{1}}}, dim3({2}, {3}, {4}));", i,
-           listed(launch.each_order), block.x, block.y, block.z);
-    } else if (gpu_) {
+    } else if (launch.sweep) {
       shape_launch(i, *launch.sweep);
     } else {
-      line("const Shape shape{}{{c{}.empty(), {}}};", i, assignment, launch.scratch_bytes);
+      line("const Shape shape{} = {};", i, shape_text(i));
     }
+  }
+
+  /// For a launch on a CPU, or one with a thread for each cell.
+  [[nodiscard]] std::string shape_text(std::size_t i) const {
+    const KernelLaunch& launch = source_.launches[i];
+    if (!gpu_)
+      return fmt::format("Shape{{c{}.empty(), {}}}", launch.assignments.back(), launch.scratch_bytes);
+    const Dim3 block = geometry_.block.value_or(launch.order.size() > 1 ? Dim3{32, 4} : Dim3{128});
+    return fmt::format("host.each_shape(args{}, {{{}}}, dim3({}, {}, {}))", i, listed(launch.each_order),
+                       block.x, block.y, block.z);
   }
 
   void shape_launch(std::size_t i, const plan::Sweep& sweep) {

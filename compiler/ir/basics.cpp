@@ -29,8 +29,8 @@ constexpr std::array<TypeName, 13> kTypeNames = {{{"i8", "int8"},
                                                   {"c64", "complex64"},
                                                   {"c128", "complex128"}}};
 
-constexpr std::array<std::string_view, 8> kBorderNames = {"none",      "constant", "wrap",      "reflect",
-                                                          "symmetric", "edge",     "dirichlet", "neumann"};
+constexpr std::array<std::string_view, 9> kBorderNames = {
+    "none", "constant", "wrap", "reflect", "symmetric", "edge", "dirichlet", "neumann", "robin"};
 
 }  // namespace
 

@@ -47,6 +47,11 @@ struct Block {
   bool whole_pass = false;
   /// In place of its actions, it combines the partial results in this reduction's temp.
   FieldRef finishes;
+  /// It has one cell, which gives states their values.
+  bool sets_states = false;
+
+  /// Whether it has no cells of the grid, and so is the same in each part of one.
+  [[nodiscard]] bool is_scalar() const { return finishes || sets_states; }
 };
 
 /// Visits nested actions in the order that they are written, with the number of loops around each.

@@ -13,6 +13,8 @@
 
 namespace stencilc::ir {
 
+struct ParamDecl;
+
 struct FieldDecl {
   std::string name;
   /// `rank` is always set.
@@ -23,7 +25,8 @@ struct FieldDecl {
   /// For that temp: the one of a single element that gets the result, and has the reduction's name.
   std::shared_ptr<const FieldDecl> result;
   bool is_result = false;
-  /// For a temp that builds up a field's `next` values: that field, whose cells and ghost layers it shares.
+  /// For a temp that builds up a field's `next` values, or holds a stage of them: that field, whose cells and
+  /// ghost layers it shares.
   std::string next_of;
   /// A temp of kept values, whose components are all computed in one loop, on the same cells.
   bool is_layer = false;
@@ -31,6 +34,10 @@ struct FieldDecl {
   std::optional<ArrayView> view;
   /// It was declared complex. Its last component axis now has the real and the imaginary part.
   bool holds_pairs = false;
+  /// For a result that outlasts the step: the parameter that has its value between runs.
+  std::shared_ptr<const ParamDecl> state;
+  /// A temp that has the value of a wall at each cell, of which only those at the wall count.
+  bool is_wall = false;
 
   /// Whether its value depends on a statement's coordinate along this axis.
   [[nodiscard]] bool varies_along(int axis) const {
@@ -44,6 +51,11 @@ inline bool is_profile(const FieldDecl& field) { return !field.options.along.emp
 /// The axis of a statement that an axis of a field runs along.
 inline int grid_axis(const FieldDecl& field, int axis) {
   return is_profile(field) ? static_cast<int>(field.options.along[axis]) : axis;
+}
+
+/// Whether it is declared to lie on faces along one of its own axes.
+inline bool has_faces(const FieldDecl& field, int axis) {
+  return std::ranges::count(field.options.faces, grid_axis(field, axis)) > 0;
 }
 
 struct ParamDecl {
@@ -102,7 +114,7 @@ struct Node {
   Dims component;
   /// For a restriction and a prolongation, which are only written.
   Centering centering = Centering::node;
-  /// For `index`, `extent`, `size` and `origin`.
+  /// For `index`, `extent`, `size`, `origin` and `tridiagonal`.
   int axis = 0;
   /// For an `index` that has been moved: what is added to it.
   std::int64_t distance = 0;

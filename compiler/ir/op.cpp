@@ -31,6 +31,7 @@ constexpr std::array kOps = {
     node(Op::place, "at", 1, special),
     node(Op::restriction, "restriction", 1, special),
     node(Op::prolongation, "prolongation", 1, special),
+    node(Op::tridiagonal, "tridiagonal", 4, special),
     function(Op::uniform, "uniform", 1, special),
     function(Op::normal, "normal", 1, special),
     node(Op::let, "let", 1, special),

@@ -10,7 +10,7 @@ namespace stencilc::ir {
 // clang-format off
 enum class Op : std::uint8_t {
   number, param, access, index, extent, step, size, origin,
-  gather, local, place, restriction, prolongation, uniform, normal, let, shift, sum, cast, select,
+  gather, local, place, restriction, prolongation, tridiagonal, uniform, normal, let, shift, sum, cast, select,
   neg, add, sub, mul, floor_div, mod, min, max, abs, pow,
   div, fma, sqrt, floor, ceil, trunc, round, copysign,
   lt, le, gt, ge, eq, ne,

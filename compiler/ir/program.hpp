@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,13 +9,37 @@
 #include <vector>
 
 #include "ir/block.hpp"
-#include "stencilc/program.hpp"
+#include "ir/shapes.hpp"
+#include "stencilc/solver.hpp"
 
 namespace stencilc::ir {
 
 enum class Update : std::uint8_t {
   plain,
   next,  ///< Stored at the end of the step.
+  rate,  ///< As written only.
+};
+
+/// A `forward` or `backward` block. Its statements follow each other, and share one of these.
+struct Order {
+  enum class Kind : std::uint8_t {
+    plain,
+    solve,   ///< One of the two blocks of a tridiagonal solve, which have the same planes.
+    cyclic,  ///< The same, and those must be all.
+  };
+
+  int axis = 0;
+  bool backward = false;
+  Kind kind = Kind::plain;
+};
+
+/// Which of its block's planes a statement of a solve takes, counting upwards.
+enum class Planes : std::uint8_t { all, first, but_first, last, but_last };
+
+/// An `integrate` block, shared in the same way. It is only written.
+struct Integration {
+  Method method = Method::euler;
+  NodeRef dt;
 };
 
 /// Off-grid points that a statement injects at or records at.
@@ -89,7 +114,8 @@ struct Assignment {
   std::optional<ScanOptions> scan;
   /// As written, the value is an injection's scale or what is recorded.
   std::optional<Points> points;
-  /// As written only: a `next u += ...` that follows another `next u`. The value's first operand is `u`.
+  /// As written only: a `next u += ...` that follows another `next u`, or the same for a rate. The value's
+  /// first operand is `u`.
   bool compound = false;
   /// In canonical form: the zeros that a temp gets before it is written in part.
   bool clears = false;
@@ -99,6 +125,15 @@ struct Assignment {
   std::optional<Snapshot> snapshot;
   /// Where it writes, from the cell. Empty if that is the cell itself. See analysis/pushes.hpp.
   Dims offset;
+  std::shared_ptr<const Order> order;
+  Planes planes = Planes::all;
+  std::shared_ptr<const Integration> integration;
+  /// Its temp is the `next_of` a field, but it runs as far as its readers need, and not on that field's
+  /// cells.
+  bool as_needed = false;
+  /// In canonical form, for the axes along which it covers all that it can: the layers that it leaves. They
+  /// take the place of the program's ghost layers.
+  std::map<int, Sides<std::int64_t>> layers;
 
   /// A field that has the cells at which its expressions are taken. Null for a block over ranges.
   [[nodiscard]] FieldRef grid() const;
@@ -113,6 +148,9 @@ struct Assignment {
 struct LetPlace {
   NodeRef let;
   std::size_t place = 0;
+  /// The blocks around it.
+  std::shared_ptr<const Order> order;
+  std::shared_ptr<const Integration> integration;
 };
 
 struct ProgramField {
@@ -124,6 +162,14 @@ struct ProgramField {
   bool conditioned = false;
   /// In canonical form, for a strip that the program uses: the field whose cells its box is cut from.
   std::string grid;
+
+  /// For each of its axes, 1 if it has an entry beyond the last cell, and else 0.
+  [[nodiscard]] Dims extra_faces() const;
+  /// The axes for which that is 1.
+  [[nodiscard]] Dims face_axes() const;
+  /// The same as `extra_faces`, for the staggered axes that wrap. There the last entry only repeats the
+  /// first, so statements never see it, and the runtime copies it.
+  [[nodiscard]] Dims repeated_faces() const;
 };
 
 struct Program {
@@ -144,6 +190,12 @@ struct Program {
   /// Throws InternalError if there is no such field.
   [[nodiscard]] int field_index(std::string_view field) const;
   [[nodiscard]] const ProgramField& field(std::string_view field) const;
+  /// For each axis, 1 if some field of this rank has an entry beyond the last cell.
+  [[nodiscard]] Dims extra_faces(int rank) const;
+  /// The first assignment of the ordered block that one is in, and the one after its last.
+  [[nodiscard]] std::pair<std::size_t, std::size_t> ordered_with(std::size_t assignment) const;
+  /// Adds a temp with no borders and one component, which has the type and the cells of a field.
+  FieldRef add_temp(const FieldDecl& model, std::string_view role, const Location& where);
   /// Adds the grid of a block, and returns the assignment that runs the block over `ranges`.
   Assignment make_block(Block block, const std::vector<Range>& ranges, const Location& where);
 };
@@ -154,8 +206,15 @@ inline bool is_hidden(const FieldDecl& field) { return field.name.starts_with('\
 
 /// What messages call a field.
 inline const std::string& shown_name(const FieldDecl& field) {
+  if (field.state) return field.state->name;
   return field.result ? field.result->name : field.next_of.empty() ? field.name : field.next_of;
 }
+
+/// What holds a state during a run. As written, it is the field of the assignments to that state.
+FieldRef state_field(const ParamRef& state);
+
+/// Whether the runtime can hold a border's value: a number or a parameter, and no state.
+bool is_fill(const Expr& value);
 
 /// The parameter that is added to `step` in the counter of random draws. A canonical program has it if draws
 /// feed a field's own update.
@@ -179,6 +238,15 @@ struct Clause {
     NodeRef node;
   };
 
+  struct Ordered {
+    Order order;
+    std::vector<Statement> body;
+  };
+  struct Integrate {
+    Integration integration;
+    std::vector<Statement> body;
+  };
+
   struct Each {
     std::vector<Range> ranges;
     FieldRef like;
@@ -191,7 +259,7 @@ struct Clause {
     std::vector<Statement> otherwise;
   };
 
-  std::variant<Assignment, Over, Ghost, Boundary, Declare, Each, Control> what;
+  std::variant<Assignment, Over, Ghost, Boundary, Declare, Ordered, Integrate, Each, Control> what;
   Location where;
 };
 

@@ -67,6 +67,12 @@ NodeRef with_args(const NodeRef& node, std::vector<NodeRef> args) {
   return share(std::move(copy));
 }
 
+NodeRef without_lets(const NodeRef& root) {
+  return Rewriter([](const NodeRef& node, std::vector<NodeRef> args) {
+    return node->let ? args[0] : with_args(node, std::move(args));
+  })(root);
+}
+
 bool Rewriter::known(const NodeRef& node) {
   if (done_.contains(node)) return true;
   NodeRef result = shortcut_ ? shortcut_(node) : nullptr;

@@ -21,6 +21,9 @@ std::vector<NodeRef> at_one_cell(std::vector<NodeRef> roots);
 /// `node` with other operands, or itself if they are its own.
 NodeRef with_args(const NodeRef& node, std::vector<NodeRef> args);
 
+/// The expression with each let written out, so that it means the values where it stands.
+NodeRef without_lets(const NodeRef& root);
+
 /// Rebuilds DAGs from the leaves up. It remembers its results, so shared parts are rebuilt once.
 class Rewriter {
  public:

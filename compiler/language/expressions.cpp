@@ -1,5 +1,7 @@
 #include "language/expressions.hpp"
 
+#include "stencilc/solver.hpp"
+
 #include <fmt/format.h>
 
 #include <limits>
@@ -139,6 +141,7 @@ ExpressionParser::Loop ExpressionParser::loop(bool constant) {
     in_.expect("..");
     read.turns = {first, integer()};
   }
+  read.reverse = in_.accept("reverse");
   return read;
 }
 
@@ -150,7 +153,7 @@ void ExpressionParser::unroll(const Loop& loop, std::string_view opening, const 
   for (std::int64_t i = first; i < stop; ++i) {
     in_.rewind(start);
     in_.expect(opening);
-    scope_.define(loop.variable, Expr(i), loop.where);
+    scope_.define(loop.variable, Expr(loop.reverse ? stop - 1 - (i - first) : i), loop.where);
     body();
     scope_.keep(visible);
   }
@@ -299,6 +302,7 @@ Value ExpressionParser::named() {
     if (expr == nullptr || (!expr->node()->args.empty() && !expr->node()->let)) return *known;
     return build(where, [&] { return *expr; });
   }
+  if (name == "tridiagonal" && in_.accept("(")) return solve(where);
   if (name == "pi") return Expr(std::numbers::pi);
   if (callable) fail(where, fmt::format("'{}' is a function, and needs its arguments in brackets", name));
 
@@ -306,8 +310,9 @@ Value ExpressionParser::named() {
     fail(where, "there is no function 'where'", "choose with select(condition, a, b)");
 
   std::vector<std::string> candidates = scope_.names();
-  candidates.insert(candidates.end(), {"correlate", "laplacian", "diff", "index", "extent", "sum", "field",
-                                       "param", "const", "temp", "next", "ghost", "boundary", "over", "let"});
+  candidates.insert(candidates.end(),
+                    {"correlate", "laplacian", "diff", "index", "extent", "sum", "field", "param", "const",
+                     "temp", "next", "ghost", "boundary", "over", "let", "state", "tridiagonal"});
   for (const ir::OpInfo& op : ir::all_ops()) {
     if (op.callable) candidates.emplace_back(op.name);
   }
@@ -359,6 +364,18 @@ Value ExpressionParser::function(const std::string& name, const ir::Location& wh
   }
   const std::vector<Expr> given = arguments();
   return build(where, [&] { return call(name, given); });
+}
+
+Expr ExpressionParser::solve(const ir::Location& where) {
+  constexpr std::size_t kOperands = 4;
+  std::vector<Expr> x{expression()};
+  while (x.size() < kOperands && !in_.at("=", 2) && in_.accept(",")) x.push_back(expression());
+  std::optional<int> axis;
+  if (x.size() == kOperands) keyword_arguments({{"axis", [&] { axis = small_integer(); }}});
+  if (!axis)
+    fail(where, "tridiagonal takes four values and an axis",
+         "write tridiagonal(lower, diagonal, upper, rhs, axis=2)");
+  return build(where, [&] { return tridiagonal(x[0], x[1], x[2], x[3], *axis); });
 }
 
 Expr ExpressionParser::fold_loop(bool product) {

@@ -59,13 +59,14 @@ class ExpressionParser {
   /// Integers and commas, up to and with `closing`.
   Dims integers(std::string_view closing);
 
-  /// "q in 0..9".
+  /// "q in 0..9", or "q in 0..9 reverse".
   struct Loop {
     std::string variable;
     ir::Location where;
     Range range;
     /// The bounds, if they are known at compile time.
     std::optional<std::pair<std::int64_t, std::int64_t>> turns;
+    bool reverse = false;
   };
   Loop loop(bool constant);
   Range range();
@@ -99,6 +100,7 @@ class ExpressionParser {
   Expr laplace(const ir::Location& where);
   Value vector_difference(bool is_gradient, const ir::Location& where);
   Expr transfer(bool restricts, const ir::Location& where);
+  Expr solve(const ir::Location& where);
   DiffForm difference_form();
   /// Those of a table, or one value.
   std::vector<Expr> entries();

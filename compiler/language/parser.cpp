@@ -43,8 +43,14 @@ class Parser final : StatementParser {
     const ir::Location where = in_.where();
     if (in_.at("field") || in_.at("temp")) {
       fields(in_.take().text == "temp");
-    } else if (in_.accept("param")) {
-      params();
+    } else if (in_.at("param") || at_word("state")) {
+      params(in_.take().text == "state");
+    } else if (at_word("integrate")) {
+      integration(where);
+    } else if ((in_.at("forward") || in_.at("backward")) &&
+               (in_.peek(1).kind == Token::Kind::number || in_.peek(1).kind == Token::Kind::name ||
+                in_.at("-", 1) || in_.at("{", 1))) {
+      ordered_block(where);
     } else if (in_.at("const") || in_.at("let")) {
       definition(in_.take().text == "const");
     } else if (in_.accept("ghost")) {
@@ -176,13 +182,16 @@ class Parser final : StatementParser {
 
   std::vector<Field> fields(bool temp) {
     const std::vector<Named> declared = names();
+    if (temp && in_.accept("like")) return temps_like(declared, field());
     in_.expect(":");
     FieldOptions options{.temp = temp};
     if (!in_.at("[")) options.type = type();
     shape(options);
     const auto place = [&] {
+      if (options.faces.empty() && in_.accept("faces")) options.faces = axes();
       if (options.along.empty() && in_.accept("along")) options.along = axes();
       if (options.within.empty() && in_.accept("within")) options.within = slices();
+      if (options.faces.empty() && in_.accept("faces")) options.faces = axes();
     };
     place();
     if (in_.accept("layout")) options.layout = layout();
@@ -201,9 +210,21 @@ class Parser final : StatementParser {
     return result;
   }
 
-  void params() {
+  std::vector<Field> temps_like(const std::vector<Named>& declared, const Field& model) {
+    std::vector<Field> result;
+    for (const Named& named : declared) {
+      if (!named.components.empty())
+        fail(named.where, fmt::format("'{}' takes its components from '{}'", named.name, model.name()));
+      result.push_back(build_at(named.where, [&] { return Field::like(named.name, model); }));
+      scope_.define(named.name, result.back(), named.where);
+      add(named.where, [&] { return declare(result.back()); });
+    }
+    return result;
+  }
+
+  void params(bool states) {
     const std::vector<Named> declared = names();
-    ParamOptions options;
+    ParamOptions options{.state = states};
     if (in_.accept(":")) options.type = type();
     if (in_.accept("=")) options.value = read_.expression();
     for (const Named& named : declared) {
@@ -230,12 +251,17 @@ class Parser final : StatementParser {
   Border border() {
     const std::optional<BorderMode> mode = parse_border_mode(in_.peek().text);
     if (!mode)
-      in_.unexpected("a border mode (constant, wrap, reflect, symmetric, edge, dirichlet, neumann or none)");
+      in_.unexpected(
+          "a border mode (constant, wrap, reflect, symmetric, edge, dirichlet, neumann, robin or none)");
     in_.take();
     if (!Border(*mode).has_value() || !in_.accept("(")) return *mode;
-    const Expr value = read_.expression();
-    in_.expect(")");
-    return {*mode, value};
+    const ir::Location where = in_.where();
+    const std::vector<Expr> values = read_.arguments();
+    if (const std::size_t count = mode == BorderMode::robin ? 3 : 1; values.size() != count)
+      fail(where, fmt::format("{} takes {}, not {}", name_of(*mode),
+                              count == 1 ? "one value" : "three values", values.size()));
+    return mode == BorderMode::robin ? Border::robin(values[0], values[1], values[2])
+                                     : Border(*mode, values[0]);
   }
 
   void boundaries() {
@@ -282,14 +308,38 @@ class Parser final : StatementParser {
     } else {
       region.cells = field();
     }
-    const std::size_t outer = reductions_.size();
-    const std::vector<Statement> body = braces();
-    for (const auto& [name, result] : std::span(reductions_).subspan(outer))
-      scope_.define(name, result, where);
+    const std::vector<Statement> body = block(where);
     add(where, [&] { return over(region, body); });
   }
 
-  /// Their names outlast an `over` block.
+  void ordered_block(const ir::Location& where) {
+    const bool down = in_.take().text == "backward";
+    if (in_.at("{")) in_.unexpected("the axis, as in 'forward 2 { ... }'");
+    const int axis = read_.small_integer();
+    const std::vector<Statement> body = block(where);
+    add(where, [&] { return down ? backward(axis, body) : forward(axis, body); });
+  }
+
+  void integration(const ir::Location& where) {
+    in_.take();
+    const std::optional<Method> method = parse_method(in_.peek().text);
+    if (!method) in_.unexpected("a method (euler, heun, ssprk3 or rk4)");
+    in_.take();
+    in_.expect("by");
+    const Expr dt = read_.expression();
+    const std::vector<Statement> body = block(where);
+    add(where, [&] { return integrate(*method, dt, body); });
+  }
+
+  std::vector<Statement> block(const ir::Location& where) {
+    const std::size_t outer = reductions_.size();
+    std::vector<Statement> body = braces();
+    for (const auto& [name, result] : std::span(reductions_).subspan(outer))
+      scope_.define(name, result, where);
+    return body;
+  }
+
+  /// Their names outlast the block that they stand in.
   std::vector<std::pair<std::string, Expr>> reductions_;
   ir::Rewriter only_numbers_{[](const ir::NodeRef& node, const std::vector<ir::NodeRef>&) {
     if (node->let || node->array || node->op == ir::Op::uniform || node->op == ir::Op::normal ||

@@ -60,7 +60,7 @@ std::string sum_text(const Node& node, const std::vector<Text>& args) {
 
 /// A guard is not written: the selects around it say the same.
 Text element_text(const Node& node, const std::vector<Text>& args, const std::optional<std::string>& name) {
-  if (node.array && node.array->is_result) return {node.array->name};
+  if (node.array && node.array->is_result) return {shown_name(*node.array)};
   std::string text = node.local ? name.value_or(node.local->name) : node.array->name;
   const std::size_t count = node.local ? std::min<std::size_t>(args.size(), 1) : node.array->options.rank;
   for (std::size_t i = 0; i < count; ++i) text += (i == 0 ? ".at(" : ", ") + args[i].text;
@@ -95,6 +95,9 @@ Text node_text(const Node& node, std::vector<Text> args, const std::optional<std
     case Op::prolongation:
       return {fmt::format("{}({}{})", op.name, args[0].text,
                           node.centering == Centering::cell ? ", centering=cell" : "")};
+    case Op::tridiagonal:
+      return {fmt::format("{}({}, {}, {}, {}, axis={})", op.name, args[0].text, args[1].text, args[2].text,
+                          args[3].text, node.axis)};
     case Op::let: return std::move(args[0]);
     case Op::shift:
       // A parameter is the same everywhere, and the language gives it no offsets.

@@ -25,17 +25,13 @@ std::string per_axis(const std::vector<Sides<T>>& axes, Show show) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-std::string border_text(const Border& border) {
-  if (!border.has_value()) return std::string(name_of(border.mode));
-  return fmt::format("{}({})", name_of(border.mode), print(border.value.node()));
-}
-
 std::string field_text(const FieldDecl& field) {
   const FieldOptions& options = field.options;
-  return fmt::format("{} {}{}: {}[{}]{}{}{}{}\n", options.temp ? "temp" : "field", field.name,
+  return fmt::format("{} {}{}: {}[{}]{}{}{}{}{}\n", options.temp ? "temp" : "field", field.name,
                      components(options.components), name_of(options.type),
                      options.shape.empty() ? fmt::format("{}D", options.rank)
                                            : fmt::format("{}", fmt::join(options.shape, ", ")),
+                     options.faces.empty() ? "" : fmt::format(" faces {}", fmt::join(options.faces, ", ")),
                      options.along.empty() ? "" : fmt::format(" along {}", fmt::join(options.along, ", ")),
                      options.within.empty() ? "" : " within " + print(options.within),
                      options.layout == Layout::f     ? " layout f"
@@ -46,7 +42,8 @@ std::string field_text(const FieldDecl& field) {
 
 std::string param_text(const ParamDecl& param) {
   const ParamOptions& options = param.options;
-  return fmt::format("param {}{}{}{}\n", param.name, components(options.shape),
+  return fmt::format("{} {}{}{}{}\n", options.state ? "state" : "param", param.name,
+                     components(options.shape),
                      options.type ? fmt::format(": {}", name_of(*options.type)) : "",
                      options.value ? " = " + print(options.value->node()) : "");
 }
@@ -65,11 +62,15 @@ class Printer {
     auto let = program_.lets.begin();
     for (std::size_t place = 0; place < program_.assignments.size(); ++place) {
       for (; let != program_.lets.end() && let->place == place; ++let) {
+        enter_blocks(let->integration.get(), let->order.get());
         const std::string value = expression(let->let->args[0]);
         lets_[let->let->let.get()] = define(let->let->let->name, value);
       }
-      assignment(program_.assignments[place]);
+      const Assignment& line = program_.assignments[place];
+      enter_blocks(line.integration.get(), line.order.get());
+      assignment(line);
     }
+    enter_blocks(nullptr, nullptr);
     enter(nullptr);
     return std::move(out_);
   }
@@ -81,16 +82,18 @@ class Printer {
     bool strips = false;  // Their boxes may use parameters.
     for (const ProgramField& field : program_.fields) {
       names_.insert(field.decl->name);
-      if (!is_hidden(*field.decl)) fields += field_text(*field.decl);
       strips = strips || is_strip(*field.decl);
     }
+    std::unordered_set<std::string> declared;
+    for (const ProgramField& field : program_.fields) declare(*field.decl, declared, fields);
     for (const ParamRef& param : program_.params) {
       names_.insert(param->name);
       params += param_text(*param);
     }
     out_ += strips ? params + fields : fields + params;
     for (const ProgramField& field : program_.fields) {
-      const std::string borders = per_axis(field.borders, border_text);
+      const std::string borders =
+          per_axis(field.borders, [this](const Border& border) { return border_text(border); });
       if (borders != "none") out_ += fmt::format("boundary {}: {}\n", field.decl->name, borders);
     }
     if (!program_.ghost.empty()) {
@@ -99,18 +102,65 @@ class Printer {
     }
   }
 
+  /// A temp that is like a field comes after it.
+  void declare(const FieldDecl& field, std::unordered_set<std::string>& declared, std::string& text) const {
+    if (is_hidden(field) || !declared.insert(field.name).second) return;
+    const std::string& model = field.options.like;
+    if (!model.empty()) declare(*program_.field(model).decl, declared, text);
+    text += model.empty() || field.name.find('\'') != std::string::npos
+                ? field_text(field)
+                : fmt::format("temp {} like {}\n", field.name, model);
+  }
+
+  std::string border_text(const Border& border) {
+    if (!border.has_value()) return std::string(name_of(border.mode));
+    // Each side names its parts alike, so that equal sides have equal text.
+    const auto before = std::pair(names_, suffixes_);
+    std::vector<std::string> values;
+    for (const Expr& weight : border.weights) values.push_back(inline_expression(weight.node()));
+    values.push_back(inline_expression(border.value.node()));
+    std::tie(names_, suffixes_) = before;
+    return fmt::format("{}({})", name_of(border.mode), fmt::join(values, ", "));
+  }
+
+  [[nodiscard]] std::string margin() const { return std::string(2 * visible_lets_.size(), ' '); }
+
+  void open(const std::string& head) {
+    out_ += margin() + head + " {\n";
+    visible_lets_.push_back(lets_);
+  }
+
+  void close() {
+    lets_ = std::move(visible_lets_.back());
+    visible_lets_.pop_back();
+    out_ += margin() + "}\n";
+  }
+
+  void enter_blocks(const Integration* integration, const Order* order) {
+    if (integration == integration_ && order == order_) return;
+    enter(nullptr);
+    if (std::exchange(order_, order) != nullptr) close();
+    if (integration != integration_) {
+      if (std::exchange(integration_, integration) != nullptr) close();
+      if (integration != nullptr)
+        open(fmt::format("integrate {} by {}", name_of(integration->method),
+                         inline_expression(integration->dt)));
+    }
+    if (order != nullptr) open(fmt::format("{} {}", order->backward ? "backward" : "forward", order->axis));
+  }
+
   void assignment(const Assignment& line) {
     if (line.block) return block(line);
     std::string value = expression(line.compound ? line.value->args[1] : line.value);
     if (line.scan) {
-      value = fmt::format("scan({}, op={}, axis={}, exclusive={})", value, name_of(line.scan->op),
-                          line.scan->axis, line.scan->exclusive);
+      value = fmt::format("scan({}, op={}, axis={}, exclusive={}{})", value, name_of(line.scan->op),
+                          line.scan->axis, line.scan->exclusive, line.scan->reverse ? ", reverse=true" : "");
     }
     enter(line.region.get());
-    const std::string target = line.field->name +
+    const std::string target = (line.field->state ? line.field->state->name : line.field->name) +
                                (line.offset.empty() ? "" : fmt::format("[{}]", fmt::join(line.offset, ","))) +
                                components(line.component);
-    out_ += region_ != nullptr ? "  " : "";
+    out_ += margin();
     if (const std::optional<Points>& points = line.points) {
       out_ += points->injects
                   ? fmt::format("inject({}, {}, at={}, scale={})\n", target, points->series->name,
@@ -122,16 +172,20 @@ class Printer {
       out_ +=
           fmt::format("reduce {}: {} = {}\n", line.field->result->name, name_of(*line.field->fold), value);
     } else {
-      out_ += fmt::format("{}{} {}= {}\n", line.update == Update::next ? "next " : "", target,
-                          line.compound ? info(line.value->op).symbol : "", value);
+      constexpr std::array kUpdates = {"", "next ", "rate "};
+      constexpr std::array kPlanes = {"", "  # in the first plane", "  # in all but the first plane",
+                                      "  # in the last plane", "  # in all but the last plane"};
+      out_ += fmt::format("{}{} {}= {}{}\n", kUpdates.at(static_cast<std::size_t>(line.update)), target,
+                          line.compound ? info(line.value->op).symbol : "", value,
+                          kPlanes.at(static_cast<std::size_t>(line.planes)));
     }
     if (line.update == Update::plain) ++writes_[{line.field->name, line.component}];
   }
 
   void enter(const Region* region) {
     if (region == region_) return;
-    if (region_ != nullptr) out_ += "}\n";
-    if (region != nullptr) out_ += fmt::format("over {} {{\n", region_text(*region));
+    if (region_ != nullptr) close();
+    if (region != nullptr) open("over " + region_text(*region));
     region_ = region;
   }
 
@@ -149,10 +203,10 @@ class Printer {
                                        print(slice.stop->node()))
                          : coordinates_.back());
     }
-    out_ += fmt::format("each {}{} {{\n", fmt::join(axes, ", "),
+    out_ += fmt::format("{}each {}{} {{\n", margin(), fmt::join(axes, ", "),
                         line.block->aligned.empty() ? "" : " in " + line.block->aligned[0]->name);
-    actions(line.block->actions, "  ");
-    out_ += "}\n";
+    actions(line.block->actions, margin() + "  ");
+    out_ += margin() + "}\n";
     for (const std::string& name : std::exchange(coordinates_, {})) names_.erase(name);
   }
 
@@ -227,7 +281,7 @@ class Printer {
   std::string define(const std::string& wish, const std::string& value) {
     std::string name = fresh_name(wish);
     enter(nullptr);
-    out_ += fmt::format("let {} = {}\n", name, value);
+    out_ += fmt::format("{}let {} = {}\n", margin(), name, value);
     return name;
   }
 
@@ -238,7 +292,8 @@ class Printer {
       return let == lets_.end() ? std::nullopt : std::optional(let->second);
     };
     const auto is_old = [this](const Node& node) {
-      return *node.version != writes_[{node.field->name, node.component}];
+      const bool in_plane = order_ == nullptr || node.offset[order_->axis] == 0;
+      return in_plane && *node.version != writes_[{node.field->name, node.component}];
     };
     return language::phrase(root, {known, std::move(name_part), is_old});
   }
@@ -261,9 +316,13 @@ class Printer {
   const Program& program_;
   std::string out_;
   const Region* region_ = nullptr;
+  const Order* order_ = nullptr;
+  const Integration* integration_ = nullptr;
   std::unordered_set<std::string> names_;
   std::map<std::string, int> suffixes_;
   std::map<const LetDecl*, std::string> lets_;
+  /// Those from before each block that is open.
+  std::vector<std::map<const LetDecl*, std::string>> visible_lets_;
   std::map<const LocalDecl*, std::string> locals_;
   std::vector<std::string> coordinates_;
   std::map<std::pair<std::string, Dims>, int> writes_;

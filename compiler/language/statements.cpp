@@ -40,6 +40,8 @@ void StatementParser::statement() {
     add(where, break_);
   } else if (at_atomic()) {
     atomic_line([](const Expr&) { return std::nullopt; });
+  } else if (at_word("rate")) {
+    rate_line();
   } else if (!declaration_line()) {
     assignment();
   }
@@ -110,13 +112,26 @@ void StatementParser::assignment() {
   });
 }
 
+void StatementParser::rate_line() {
+  in_.take();
+  const ir::Location where = in_.where();
+  const Expr target = read_.reference();
+  assigns_ = true;
+  const bool subtracts = in_.accept("-=");
+  const bool adds = subtracts || in_.accept("+=");
+  if (!adds) in_.expect("=");
+  const Expr given = read_.expression();
+  add(where, [&] { return rate(target, subtracts ? -given : given, adds); });
+}
+
 void StatementParser::scan_line(const Expr& target, const ir::Location& where) {
   in_.expect("(");
   const Expr value = read_.expression();
   ScanOptions options;
   read_.keyword_arguments({{"op", [&] { options.op = fold(); }},
                            {"axis", [&] { options.axis = read_.small_integer(); }},
-                           {"exclusive", [&] { options.exclusive = read_.integer() != 0; }}});
+                           {"exclusive", [&] { options.exclusive = read_.integer() != 0; }},
+                           {"reverse", [&] { options.reverse = read_.integer() != 0; }}});
   add(where, [&] { return scan(target, value, options); });
 }
 
@@ -243,7 +258,7 @@ void StatementParser::for_loop(const ir::Location& where) {
     scope_.define(loop.variable, counter, loop.where);
     const std::vector<Statement> body = braces();
     scope_.keep(visible);
-    add(where, [&] { return for_(counter, loop.range, body); });
+    add(where, [&] { return for_(counter, loop.range, body, loop.reverse); });
   }
   leaves_ = outer;
 }

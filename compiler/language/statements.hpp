@@ -23,6 +23,10 @@ class StatementParser {
   Type type();
   Fold fold();
   Field field();
+  /// Whether the statement starts with a word that is a keyword only where a name follows it.
+  [[nodiscard]] bool at_word(std::string_view word) const {
+    return in_.at(word) && in_.peek(1).kind == Token::Kind::name;
+  }
 
   template <class Build>
   void add(const ir::Location& where, Build build) {
@@ -42,6 +46,7 @@ class StatementParser {
   void statement();
   std::vector<Statement> collect(const std::function<void()>& read);
   void assignment();
+  void rate_line();
   void scan_line(const Expr& target, const ir::Location& where);
   [[nodiscard]] bool at_atomic(std::size_t ahead = 0) const;
   /// `old` gets the updated element, and gives the var that takes its old value.

@@ -7,12 +7,16 @@
 namespace stencilc::passes {
 
 std::span<const Pass> canonical_passes() {
-  static constexpr std::array<Pass, 18> kPasses = {{
-      {"pairs", pairs},  // These nine come first, since they write forms out as a user would.
+  static constexpr auto kPasses = std::to_array<Pass>({
+      {"walls", walls},                // Those up to `reductions` write forms out as a user would.
+      {"integrations", integrations},  // After walls, so that each stage computes its own.
+      {"states", states},
+      {"compounds", compounds},
+      {"tridiagonals", tridiagonals},
+      {"pairs", pairs},  // The forms before it work on complex numbers as they do on real ones.
       {"strips", strips},
       {"profiles", profiles},
       {"transfers", transfers},
-      {"compounds", compounds},
       {"scans", scans},
       {"points", points},
       {"snapshots", snapshots},
@@ -20,13 +24,18 @@ std::span<const Pass> canonical_passes() {
       {"versions", versions},  // While each let still stands where it was written.
       {"draws", draws},        // Before shifts, so that a neighbour's draw is that of its own coordinates.
       {"shifts", shifts},      // Before types, so that each term of a sum is typed as it is read.
+      {"faces", faces},        // Before conditions, whose `extent` counts cells.
       {"conditions", conditions},  // After shifts, which tell on what side a read may leave its array.
+      {"orders", orders},          // After shifts, which tell in what plane a read lands.
       {"types", types},            // Zero terms go here, after they have had their say in the types.
-      {"extents", extents},        // After versions, which has written the lets out.
-      {"rims", rims},              // After types, since a zero term reads nothing.
-      {"guards", guards},          // After types, which has made the conditions bools.
-      {"contract", contract},      // Last, and before temps are fused, so that no schedule moves a rounding.
-  }};
+      {"unread_walls", unread_walls},
+      {"extents", extents},  // After versions, which has written the lets out.
+      {"rims", rims},        // After types, since a zero term reads nothing.
+      {"guards", guards},    // After types, which has made the conditions bools.
+      {"layers", layers},
+      {"stage_copies", stage_copies},  // After layers, which tell where a rate is given.
+      {"contract", contract},  // Last, and before temps are fused, so that no schedule moves a rounding.
+  });
   return kPasses;
 }
 
@@ -41,8 +50,15 @@ void expand_lines(ir::Program& program,
   std::vector<ir::Assignment> out;
   auto let = program.lets.begin();
   for (std::size_t place = 0; place <= program.assignments.size(); ++place) {
-    for (; let != program.lets.end() && let->place == place; ++let) let->place = out.size();
+    std::size_t start = out.size();
     if (place < program.assignments.size()) expand(program.assignments[place], out);
+    for (; let != program.lets.end() && let->place == place; ++let) {
+      // A let in an ordered block stays in it, whatever comes to stand before that block.
+      const bool opens =
+          let->order && place < program.assignments.size() && program.assignments[place].order == let->order;
+      while (opens && out[start].order != let->order) ++start;
+      let->place = start;
+    }
   }
   program.assignments = std::move(out);
 }
@@ -81,14 +97,17 @@ bool reads_initial(const ir::Program& program, std::string_view field) {
   bool replaced = false;
   for (std::size_t i = 0; i < footprints.size(); ++i) {
     for (const analysis::Read& read : footprints[i].reads) {
-      if (read.version == 0 && named(read.field)) return true;
+      // A plane before the one in hand may be one that the block leaves alone.
+      const std::shared_ptr<const ir::Order>& order = settled.assignments[i].order;
+      const bool across = order && (read.low[order->axis] != 0 || read.high[order->axis] != 0);
+      if ((read.version == 0 || (across && !replaced)) && named(read.field)) return true;
     }
     for (const analysis::Touch& touch : footprints[i].touches) {
       if (!replaced && touch.read && named(touch.field)) return true;
     }
     const ir::Assignment& line = settled.assignments[i];
-    replaced = replaced ||
-               (named(footprints[i].field) && line.update == ir::Update::plain && line.component.empty());
+    replaced = replaced || (named(footprints[i].field) && line.update == ir::Update::plain &&
+                            line.component.empty() && !line.order);
   }
   return false;
 }

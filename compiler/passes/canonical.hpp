@@ -28,6 +28,9 @@ namespace stencilc::passes {
 /// - So are an injection and a recording. A reduction is an assignment to a temp that folds, and later a
 /// block
 ///   that finishes it. Random draws are integer arithmetic, and Dirichlet and Neumann borders are selects.
+/// - A state is a result, which blocks of one cell set. An `integrate` block is its stages' assignments.
+/// - A tridiagonal solve is two ordered blocks. In those, a read sees what the array holds as it runs.
+/// - Outside blocks, `extent` counts the grid's cells, whatever faces the written field has.
 /// - A snapshot is a block too, whose ranges leave its rim out.
 /// - A strip has a `grid`, and a constant border of 0 on each side that has no other.
 /// - A read of a profile is a gather whose indices are `index` nodes. Outside blocks its guard is true.
@@ -45,13 +48,16 @@ struct Pass {
 /// The passes that make the canonical form, in order.
 std::span<const Pass> canonical_passes();
 
-/// A program as written, with no complex numbers and no shorthands. Complex fields and parameters hold pairs,
-/// and a complex reduction is two, whose names end in `kPartSuffixes`. Only the value of a border of pairs
-/// may still be a `complex` node. It is the first pass, and changes nothing a second time.
-ir::Program real_program(ir::Program program);
+/// Leaves no complex numbers and no shorthands. Complex fields and parameters hold pairs, and a complex
+/// reduction or state is two, whose names end in `kPartSuffixes`. Only the value of a border of pairs may
+/// still be a `complex` node.
+void pairs(ir::Program& program, Math math);
 inline constexpr std::array<const char*, 2> kPartSuffixes = {".real", ".imag"};
 
-void pairs(ir::Program& program, Math math);
+void walls(ir::Program& program, Math math);
+void integrations(ir::Program& program, Math math);
+void states(ir::Program& program, Math math);
+void tridiagonals(ir::Program& program, Math math);
 void strips(ir::Program& program, Math math);
 void profiles(ir::Program& program, Math math);
 void transfers(ir::Program& program, Math math);
@@ -65,9 +71,18 @@ void conditions(ir::Program& program, Math math);
 void versions(ir::Program& program, Math math);
 void shifts(ir::Program& program, Math math);
 void types(ir::Program& program, Math math);
+void orders(ir::Program& program, Math math);
+void layers(ir::Program& program, Math math);
 void rims(ir::Program& program, Math math);
 void guards(ir::Program& program, Math math);
 void contract(ir::Program& program, Math math);
+
+/// Gives reductions their faces, and makes `extent` count cells where the written field has one more entry.
+void faces(ir::Program& program, Math math);
+/// Drops the temps of the walls whose values stand in all their reads.
+void unread_walls(ir::Program& program, Math math);
+/// Drops the copy that a stage's temp starts from, if the stage overwrites all of it.
+void stage_copies(ir::Program& program, Math math);
 
 /// In snapshots and at points, makes `extent` the grid's. In a block it would count the ranges.
 void extents(ir::Program& program, Math math);

@@ -39,9 +39,10 @@ std::vector<Sides<Border>> borders_for(const ir::Program& program, const ir::Fie
 
 ir::FieldRef add_temp(ir::Program& program, const ir::Assignment& line) {
   const FieldOptions& options = line.field->options;
+  const Dims faces = program.field(line.field->name).face_axes();
   auto temp = std::make_shared<const ir::FieldDecl>(
       ir::FieldDecl{.name = fmt::format("{}'{}", line.field->name, program.fields.size()),
-                    .options = {.type = options.type, .rank = options.rank, .temp = true},
+                    .options = {.type = options.type, .rank = options.rank, .temp = true, .faces = faces},
                     .next_of = line.field->name});
   program.fields.push_back({temp, borders_for(program, *line.field), line.where});
   return temp;
@@ -65,7 +66,9 @@ void compounds(ir::Program& program, Math /*math*/) {
       chain.temp = add_temp(program, line);
       out.push_back({.field = chain.temp,
                      .value = cell_of(line.field, line.component, line.where),
-                     .where = line.where});
+                     .where = line.where,
+                     .order = line.order,
+                     .as_needed = true});
     }
     const ir::NodeRef so_far = cell_of(chain.temp, {}, line.where, line.offset);
     if (std::exchange(line.compound, false)) {
@@ -75,6 +78,7 @@ void compounds(ir::Program& program, Math /*math*/) {
     if (chain.compounds_left > 0) {
       out.push_back({.field = chain.temp, .value = line.value, .region = line.region, .where = line.where});
       out.back().offset = line.offset;
+      out.back().order = line.order;
       line.value = so_far;
     }
     out.push_back(line);

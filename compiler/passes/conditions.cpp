@@ -1,5 +1,10 @@
-// Turns Dirichlet and Neumann borders into mirrors, and corrects each read that may land beyond one. A
-// constant border whose value is complex becomes one of 0 in the same way.
+// Turns Dirichlet, Neumann and Robin borders into mirrors, and corrects each read that may land beyond one. A
+// constant border whose value is complex, or an expression, becomes one of 0 in the same way.
+//
+//   boundary u: dirichlet(k);  u[1]   =>   boundary u: symmetric;  select(i + 1 >= n, 2 * k - u[1], u[1])
+#include <fmt/format.h>
+
+#include "analysis/regions.hpp"
 #include "builders/complex.hpp"
 #include "passes/canonical.hpp"
 
@@ -9,92 +14,251 @@ namespace {
 using ir::NodeRef;
 using ir::Op;
 
-bool is_condition(const Border& border) {
-  return border.mode >= BorderMode::dirichlet || ir::is_pair(border.value.node());
+bool needs_select(const Border& border) {
+  return border.mode >= BorderMode::dirichlet || ir::is_pair(border.value.node()) ||
+         !ir::is_fill(border.value);
 }
 
-/// As a read of this component meets it.
-Border border_for(const Border& border, const Dims& component) {
-  if (!ir::is_pair(border.value.node())) return border;
-  return {border.mode, ir::Parts::of(border.value.node())[component.back()]};
+/// Where two constant borders meet the later wins, so they are all selects if one is.
+bool is_condition(const ir::ProgramField& field, const Border& border) {
+  const auto is_select = [](const Border& side) {
+    return side.mode == BorderMode::constant && needs_select(side);
+  };
+  if (border.mode != BorderMode::constant) return needs_select(border);
+  return std::ranges::any_of(field.borders, [&](const Sides<Border>& sides) {
+    return is_select(sides.low) || is_select(sides.high);
+  });
 }
 
-/// `from_origin` is the coordinate that is read, on an axis of `size` cells.
-Expr corrected(const Expr& mirrored, const Border& border, bool high, const Expr& from_origin,
-               const Expr& size, Type type) {
-  if (border.mode == BorderMode::neumann && border.value.number() == 0) return mirrored;
-  const Expr k = cast(type, border.value);
-  const Expr cells_apart = high ? 2 * (from_origin - size) + 1 : -2 * from_origin - 1;
-  return select(high ? from_origin >= size : from_origin < 0,
-                border.mode == BorderMode::constant    ? k
-                : border.mode == BorderMode::dirichlet ? 2 * k - mirrored
-                                                       : mirrored + k * cast(type, cells_apart),
-                mirrored);
-}
+class ConditionWriter {
+ public:
+  explicit ConditionWriter(const ir::Program& program) : program_(program) {}
 
-/// A temp may be computed outside its array's cells, so any of its reads may be `anywhere`.
-NodeRef conditioned(const NodeRef& read, const ir::ProgramField& field, bool anywhere) {
-  Expr value(read);
-  const int rank = field.decl->options.rank;
-  // The constants come first, since a mirror reflects them in a corner.
-  for (int turn = 0; turn < 2 * rank; ++turn) {
-    const int axis = turn % rank;
-    const auto ask = [&](Op op) { return Expr(ir::share({.op = op, .array = field.decl, .axis = axis})); };
-    const std::int64_t offset = read->field ? read->offset[axis] : 0;
-    const Expr from_origin = read->field
-                                 ? Expr(ir::share({.op = Op::index, .axis = axis, .distance = offset}))
-                                 : cast(Type::i64, Expr(read->args[axis])) - ask(Op::origin);
-    const Expr size = read->field ? extent(axis) : ask(Op::size);
-    for (const bool high : {false, true}) {
-      const Border& border = high ? field.borders[axis].high : field.borders[axis].low;
-      if (is_condition(border) && (border.mode == BorderMode::constant) == (turn < rank) &&
-          (anywhere || !read->field || (high ? offset > 0 : offset < 0)))
-        value = corrected(value, border_for(border, read->component), high, from_origin, size,
-                          field.decl->options.type);
+  void write(ir::Assignment& line) {
+    line_ = &line;
+    target_faces_ = program_.field(line.field->name).extra_faces();
+    ir::Rewriter rewrite([&](const NodeRef& node, std::vector<NodeRef> args) {
+      const NodeRef read = intern_.rebuild(node, std::move(args));
+      const ir::FieldRef& field = node->op == Op::gather ? node->array : node->field;
+      return field ? conditioned(read, program_.field(field->name)) : read;
+    });
+    if (line.block) return write(line.block->actions, rewrite);
+    line.value = rewrite(line.value);
+    if (!line.field->options.temp && line.offset.empty()) hold_wall_faces(line);
+    if (!line.field->is_wall) return;
+    Wall& wall = walls_[{line.field->name, line.component}];
+    wall = {line.value, wall.version + 1};
+  }
+
+ private:
+  /// What a wall's temp holds now.
+  struct Wall {
+    NodeRef value;
+    int version = 0;
+  };
+
+  /// Where a read may meet a wall.
+  struct Meeting {
+    const NodeRef& read;
+    const ir::ProgramField& field;
+    int axis;
+    bool high;
+
+    [[nodiscard]] const Border& border() const {
+      return high ? field.borders[axis].high : field.borders[axis].low;
+    }
+    /// The wall runs through the field's last entries, and not half a cell beyond.
+    [[nodiscard]] bool on_faces() const { return field.extra_faces()[axis] != 0; }
+    [[nodiscard]] bool holds_faces() const { return on_faces() && border().mode == BorderMode::dirichlet; }
+  };
+
+  /// A target keeps its element, and only its indices are reads.
+  void write(std::vector<ir::Action>& actions, ir::Rewriter& rewrite) {
+    for (ir::Action& action : actions) {
+      for (NodeRef& value : action.values) value = rewrite(value);
+      if (action.target) {
+        std::vector<NodeRef> indices;
+        for (const NodeRef& x : action.target->args) indices.push_back(rewrite(x));
+        action.target = intern_.rebuild(action.target, std::move(indices));
+      }
+      write(action.body, rewrite);
+      write(action.otherwise, rewrite);
     }
   }
-  return value.node();
-}
+
+  /// A temp with no border is computed as far outside its array's cells as its readers need.
+  [[nodiscard]] bool runs_outside(int axis) const {
+    return line_->field->options.temp && !line_->field->fold && !line_->region &&
+           !(line_->order && line_->order->axis == axis) &&
+           !analysis::has_border(program_.field(line_->field->name).borders[axis]);
+  }
+
+  /// How many entries beyond an end an access may land. It is below 0 if it never reaches the last.
+  [[nodiscard]] std::int64_t depth(const Meeting& at, int axis, bool high) const {
+    if (!at.read->field || runs_outside(axis)) return limits::kOffset;
+    return high ? at.read->offset[axis] + target_faces_[axis] - at.field.extra_faces()[axis]
+                : -at.read->offset[axis];
+  }
+
+  static Expr ask(const Meeting& at, Op op, int axis) {
+    return Expr(ir::share({.op = op, .array = at.field.decl, .axis = axis}));
+  }
+  static Expr from_origin(const Meeting& at, int axis) {
+    if (!at.read->field) return cast(Type::i64, Expr(at.read->args[axis])) - ask(at, Op::origin, axis);
+    return Expr(ir::share({.op = Op::index, .axis = axis, .distance = at.read->offset[axis]}));
+  }
+  static Expr size(const Meeting& at, int axis) {
+    return at.read->field ? extent(axis) + at.field.extra_faces()[axis] : ask(at, Op::size, axis);
+  }
+
+  /// The coordinate of the array's cell that is nearest to a read beyond the wall.
+  [[nodiscard]] Expr nearest(const Meeting& at, int axis) const {
+    Expr place = from_origin(at, axis);
+    if (axis == at.axis) {
+      place = at.high ? size(at, axis) - 1 : Expr(0);
+    } else if (depth(at, axis, false) > 0 || depth(at, axis, true) > 0) {
+      place = analysis::wraps(at.field.borders[axis]) ? place % size(at, axis)
+                                                      : max(min(place, size(at, axis) - 1), 0);
+    }
+    return at.read->field ? place : place + ask(at, Op::origin, axis);
+  }
+
+  /// Whether the statement's own cell is that one.
+  [[nodiscard]] bool is_at_wall(const Meeting& at) const {
+    if (!at.read->field || target_faces_ != at.field.extra_faces()) return false;
+    for (int axis = 0; axis < target_faces_.size(); ++axis) {
+      if (depth(at, axis, at.high) != (axis == at.axis && !at.holds_faces() ? 1 : 0)) return false;
+    }
+    return true;
+  }
+
+  /// Whether a wall's expression can be taken at the nearest cell by reads that are as fast as the others.
+  [[nodiscard]] bool can_stand_in(const Meeting& at, const NodeRef& value) const {
+    return std::ranges::all_of(ir::post_order(value), [&](const NodeRef& node) {
+      if (node->field) return is_at_wall(at) && node->offset == Dims::filled(node->offset.size(), 0);
+      if (!node->reads_profile() || !at.read->field || is_at_wall(at)) return true;
+      return std::ranges::all_of(node->args, [&](const NodeRef& index) {
+        return index->axis != at.axis && depth(at, index->axis, false) <= 0 &&
+               depth(at, index->axis, true) <= 0;
+      });
+    });
+  }
+
+  /// One of a border's values, as a read meets it.
+  [[nodiscard]] Expr wall_value(const Meeting& at, const Expr& given) const {
+    const NodeRef own =
+        ir::is_pair(given.node()) ? given.node()->args[at.read->component.back()] : given.node();
+    const Type type = at.field.decl->options.type;
+    if (!own->field) return cast(type, Expr(own));
+    const auto wall = walls_.find({own->field->name, own->component});
+    if (wall == walls_.end()) {
+      ir::fail(at.read->where,
+               fmt::format("the value of a wall of '{}' depends on itself", shown_name(*at.field.decl)),
+               "read the field at no offset there");
+    }
+    if (!can_stand_in(at, wall->second.value)) {
+      ir::Node read = *at.read;
+      (read.field ? read.field : read.array) = own->field;
+      read.component = own->component;
+      read.epoch = read.field ? 0 : wall->second.version;
+      if (read.field) read.version = wall->second.version;
+      return Expr(ir::share(std::move(read)));
+    }
+    if (is_at_wall(at)) return cast(type, Expr(wall->second.value));
+    return cast(
+        type, Expr(ir::Rewriter([&](const NodeRef& node, std::vector<NodeRef> args) {
+          if (node->op == Op::extent)
+            return (size(at, node->axis) - at.field.extra_faces()[node->axis]).node();
+          if (node->op != Op::index) return ir::with_args(node, std::move(args));
+          const Expr place = nearest(at, node->axis);
+          if (place.node()->op != Op::index) return (place + node->distance).node();
+          return ir::share(
+              {.op = Op::index, .axis = node->axis, .distance = place.node()->distance + node->distance});
+        })(wall->second.value)));
+  }
+
+  [[nodiscard]] Expr corrected(const Meeting& at, const Expr& mirrored) const {
+    const Border& border = at.border();
+    if (border.mode == BorderMode::neumann && border.value.number() == 0) return mirrored;
+    const Type type = at.field.decl->options.type;
+    const Expr place = from_origin(at, at.axis);
+    const Expr end = size(at, at.axis);
+    const Expr k = wall_value(at, border.value);
+    Expr value = mirrored;
+    if (at.holds_faces()) value = select(place == (at.high ? end - 1 : Expr(0)), k, mirrored);
+    if (depth(at, at.axis, at.high) == 0) return value;
+    // The distance between the cell beyond the wall and its mirror image.
+    const int on_faces = at.on_faces() ? 1 : 0;
+    const Expr apart =
+        depth(at, at.axis, at.high) == 1
+            ? Expr(1 + on_faces)
+            : cast(type, at.high ? 2 * (place - end) + (1 + on_faces) : -2 * place - (1 - on_faces));
+    const auto beyond = [&] {
+      if (border.mode == BorderMode::constant) return k;
+      if (border.mode == BorderMode::dirichlet) return 2 * k - mirrored;
+      if (border.mode == BorderMode::neumann) return mirrored + k * apart;
+      const Expr a = wall_value(at, border.weights[0]) * apart / 2;
+      const Expr b = wall_value(at, border.weights[1]);
+      return (k * apart + (b - a) * mirrored) / (b + a);
+    };
+    return select(at.high ? place >= end : place < 0, beyond(), value);
+  }
+
+  [[nodiscard]] NodeRef conditioned(const NodeRef& read, const ir::ProgramField& field) const {
+    Expr value(read);
+    const int rank = field.decl->options.rank;
+    // The constants come first, since a mirror reflects them in a corner.
+    for (int turn = 0; turn < 2 * rank; ++turn) {
+      for (const bool high : {false, true}) {
+        const Meeting at{read, field, turn % rank, high};
+        if (!is_condition(field, at.border()) || (at.border().mode == BorderMode::constant) != (turn < rank))
+          continue;
+        const bool own_wall = line_->field->is_wall && line_->field->options.like == field.decl->name;
+        if (depth(at, at.axis, high) >= (at.holds_faces() && !own_wall ? 0 : 1)) value = corrected(at, value);
+      }
+    }
+    return value.node();
+  }
+
+  /// Stores the value of a Dirichlet wall in the faces that lie on it.
+  void hold_wall_faces(ir::Assignment& line) const {
+    const ir::ProgramField& field = program_.field(line.field->name);
+    ir::Node cell = *Field(line.field).node();
+    cell.component = line.component;
+    const NodeRef read = ir::share(std::move(cell));
+    for (int side = 0; side < 2 * line.field->options.rank; ++side) {
+      const Meeting at{read, field, side / 2, side % 2 != 0};
+      if (at.holds_faces()) line.value = corrected(at, Expr(line.value)).node();
+    }
+  }
+
+  const ir::Program& program_;
+  ir::Interner intern_;
+  const ir::Assignment* line_ = nullptr;
+  Dims target_faces_;
+  std::map<std::pair<std::string, Dims>, Wall> walls_;
+};
 
 }  // namespace
 
 void conditions(ir::Program& program, Math /*math*/) {
   const auto has_condition = [](const ir::ProgramField& field) {
     return std::ranges::any_of(
-        field.borders, [](const auto& sides) { return is_condition(sides.low) || is_condition(sides.high); });
+        field.borders, [](const auto& sides) { return needs_select(sides.low) || needs_select(sides.high); });
   };
   if (std::ranges::none_of(program.fields, has_condition)) return;
-  ir::Interner intern;
-  for (ir::Assignment& line : program.assignments) {
-    const bool anywhere = line.field->options.temp && !line.field->fold;
-    ir::Rewriter rewrite([&](const NodeRef& node, std::vector<NodeRef> args) {
-      const NodeRef read = intern.rebuild(node, std::move(args));
-      const ir::FieldRef& field = node->op == Op::gather ? node->array : node->field;
-      return field ? conditioned(read, program.field(field->name), anywhere) : read;
-    });
-    if (!line.block) line.value = rewrite(line.value);
-    // A target keeps its element, and only its indices are reads.
-    const std::function<void(std::vector<ir::Action>&)> each = [&](std::vector<ir::Action>& actions) {
-      for (ir::Action& action : actions) {
-        for (NodeRef& value : action.values) value = rewrite(value);
-        if (action.target) {
-          std::vector<NodeRef> indices;
-          for (const NodeRef& x : action.target->args) indices.push_back(rewrite(x));
-          action.target = intern.rebuild(action.target, std::move(indices));
-        }
-        each(action.body);
-        each(action.otherwise);
-      }
-    };
-    if (line.block) each(line.block->actions);
-  }
+  ConditionWriter writer(program);
+  for (ir::Assignment& line : program.assignments) writer.write(line);
   for (ir::ProgramField& field : program.fields) {
-    for (Sides<Border>& sides : field.borders) {
-      for (Border* border : {&sides.low, &sides.high}) {
-        if (!is_condition(*border)) continue;
+    const ir::ProgramField given = field;
+    for (int axis = 0; axis < std::ssize(field.borders); ++axis) {
+      for (Border* border : {&field.borders[axis].low, &field.borders[axis].high}) {
+        if (!is_condition(given, *border)) continue;
         field.conditioned =
-            field.conditioned || border->mode == BorderMode::dirichlet || border->value.number() != 0;
-        *border = border->mode == BorderMode::constant ? BorderMode::constant : BorderMode::symmetric;
+            field.conditioned || border->mode != BorderMode::neumann || border->value.number() != 0;
+        *border = border->mode == BorderMode::constant ? BorderMode::constant
+                  : given.extra_faces()[axis] != 0     ? BorderMode::reflect
+                                                       : BorderMode::symmetric;
       }
     }
   }

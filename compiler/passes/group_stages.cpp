@@ -33,11 +33,12 @@ bool joins(const Staged& staged, std::size_t first, std::size_t candidate) {
   const Footprint& leader = footprints[first];
   const auto is_temp = [&](const Footprint& footprint) {
     const ir::FieldDecl& field = *staged.program.fields[footprint.field].decl;
-    return field.options.temp && !field.fold;
+    // A stage of an integrator has the cells of its field.
+    return field.options.temp && !field.fold && (field.next_of.empty() || field.options.like.empty());
   };
   if (std::cmp_equal(candidate, staged.opening)) return false;
   if (own.field == leader.field && staged.program.fields[own.field].decl->is_layer) return true;
-  if (own.domain != leader.domain || own.domain.derived) return false;
+  if (own.domain != leader.domain || own.domain.derived || own.ordered) return false;
   // The skeleton for computed indices is slower, so it takes no other statement.
   if (own.block || own.irregular() != leader.irregular()) return false;
   // Parting the components of a field would cost a copy of each.
@@ -111,7 +112,7 @@ bool mend_stale_read(Staged& staged, const std::vector<std::size_t>& starts) {
         keep(staged, Read(read), lost->second, i);
         return true;
       }
-      if (!is_plain(staged, i)) continue;
+      if (!is_plain(staged, i) || own.ordered) continue;
       // A copy before the stage does not split it, but a value that the stage itself made is not there yet.
       const auto made = overwritten_at.find({{own.field, own.component}, own.version - 1});
       const bool fresh = made != overwritten_at.end() && made->second >= starts[stage];

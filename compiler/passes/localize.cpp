@@ -48,7 +48,7 @@ class Localizer {
     for (std::size_t i = 0; i < program_.assignments.size(); ++i) {
       ir::Assignment& line = program_.assignments[i];
       line.field = program_.field(line.field->name).decl;
-      if (!line.block || !line.block->finishes) rewrite(line, halos.statements[i]);
+      if (!line.block || !line.block->is_scalar()) rewrite(line, halos.statements[i]);
     }
     return std::move(program_);
   }
@@ -95,7 +95,9 @@ class Localizer {
       NodeRef near = within(cell[axis]);
       for (const Op op : {Op::sub, Op::add}) {
         if (may_wrap && locality_.wraps[axis] != 0)
-          near = test(Op::logical_or, near, within(whole(op, cell[axis], param(Placing::extent, axis))));
+          near =
+              test(Op::logical_or, near,
+                   within(whole(op, cell[axis], plus(param(Placing::extent, axis), locality_.faces[axis]))));
       }
       all = all ? test(Op::logical_and, all, near) : near;
     }
@@ -107,7 +109,8 @@ class Localizer {
     const bool sized =
         (node.op == Op::extent && !line.block) || (node.op == Op::size && locality_.has(node.array));
     if (!(sized || (node.op == Op::index && !line.points)) || cut_[node.axis] == 0) return nullptr;
-    return sized ? param(Placing::extent, node.axis)
+    const std::int64_t faces = node.array ? program_.field(node.array->name).extra_faces()[node.axis] : 0;
+    return sized ? plus(param(Placing::extent, node.axis), faces)
                  : plus(in_grid(index(node.axis), node.axis), node.distance);
   }
 

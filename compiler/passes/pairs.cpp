@@ -83,7 +83,7 @@ class PairWriter {
     for (std::size_t place = 0; place <= lines.size(); ++place) {
       for (; let != lets.end() && let->place == place; ++let) {
         for (const NodeRef& own : lets_for(let->let))
-          program_.lets.push_back({own, program_.assignments.size()});
+          program_.lets.push_back({own, program_.assignments.size(), let->order});
       }
       if (place < lines.size()) write(lines[place]);
     }
@@ -125,6 +125,7 @@ class PairWriter {
       return border->mode == BorderMode::constant && !is_plain_zero(border);
     });
     for (Border* border : valued) {
+      for (Expr& weight : border->weights) weight = Expr(rewrite_(weight.node()));
       const NodeRef value = rewrite_(border->value.node());
       if (!field.decl->holds_pairs) check_real_target(value, field.decl->name, field.where, false);
       // Where two constant borders meet, the same one must win for both parts.
@@ -224,7 +225,7 @@ class PairWriter {
   void write_parts(ir::Assignment line, Parts value) {
     if (line.update == ir::Update::plain && reads_storage(value.im.node(), {.field = line.field})) {
       value.im = Let("part", value.im);
-      program_.lets.push_back({value.im.node(), program_.assignments.size()});
+      program_.lets.push_back({value.im.node(), program_.assignments.size(), line.order});
     }
     for (const int part : {0, 1}) {
       if (line.points) line.points->component = {part};
@@ -360,16 +361,6 @@ class PairWriter {
 
 }  // namespace
 
-ir::Program real_program(ir::Program program) {
-  // `next z *= w` reads both parts of the earlier value, which this puts in a temp.
-  if (std::ranges::any_of(program.assignments, [](const ir::Assignment& line) {
-        return line.compound && is_complex(line.field->options.type);
-      }))
-    compounds(program, Math::exact);
-  PairWriter(program).run();
-  return program;
-}
-
-void pairs(ir::Program& program, Math /*math*/) { program = real_program(std::move(program)); }
+void pairs(ir::Program& program, Math /*math*/) { PairWriter(program).run(); }
 
 }  // namespace stencilc::passes

@@ -58,8 +58,10 @@ class Placer {
 
   [[nodiscard]] bool overwrites(std::size_t writer, const analysis::Read& read) const {
     const Footprint& own = footprints_[writer];
+    const std::optional<ir::ArrayView>& view = staged_.program.fields[read.field].decl->view;
     return is_plain(writer) &&
-           (own.block ? own.writes(read.field) : own.field == read.field && own.component == read.component);
+           (own.block ? own.writes(view ? staged_.program.field_index(view->array) : read.field)
+                      : own.field == read.field && own.component == read.component);
   }
 
   /// A temp can give way to its value if it is written once, and its inputs outlast its readers.
@@ -74,7 +76,7 @@ class Placer {
       for (const analysis::Read& read : temp.reads) {
         if (const auto inner = definition_of(read)) expiry[i] = std::min(expiry[i], expiry[*inner]);
         for (std::size_t later = i + 1; later < expiry[i]; ++later) {
-          if (overwrites(later, read)) expiry[i] = later;
+          if (overwrites(later, read)) expiry[i] = staged_.program.ordered_with(later).first;
         }
       }
       dissolves_[i] = can_dissolve(i, expiry[i]);
@@ -95,7 +97,9 @@ class Placer {
       if (later.field == temp.field && later.component == temp.component) return false;
       for (const analysis::Read& read : later.reads) {
         if (read.field != temp.field || read.component != temp.component) continue;
-        if (i >= expiry || (bordered && (read.moved() || later.domain.derived))) return false;
+        // A last face lies beyond the cells' border.
+        const bool crosses = read.moved() || later.domain.derived || later.domain.faces != temp.domain.faces;
+        if (i >= expiry || (bordered && crosses)) return false;
       }
     }
     return true;
@@ -126,6 +130,8 @@ class Placer {
   [[nodiscard]] bool joins(const Bundle& bundle, std::size_t line, const std::map<int, bool>& inputs) const {
     const Footprint& own = footprints_[line];
     const Footprint& first = footprints_[bundle.lines[0]];
+    // The statements of an ordered block share their values as they run.
+    if (lines_[line].order) return lines_[line].order == lines_[bundle.lines[0]].order;
     if (own.domain != first.domain || own.domain.derived || own.irregular() || first.irregular())
       return false;
     if (own.field != first.field && !staged_.uniform) return false;
@@ -177,6 +183,7 @@ class Placer {
     const bool plain_extents = staged_.uniform && (!own.domain.derived || first.field->options.shape.empty());
     const std::set<int> kept =
         graph::choose_kept(graph_, roots, dense ? prices_.keep : prices_.store, [&](int value) {
+          if (first.order) return false;
           // Most cells skip a term of strips, and would not skip its ring.
           if (graph_[value].reads_strip && !graph_[value].reads_grid && own.domain.within.empty())
             return false;

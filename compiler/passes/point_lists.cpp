@@ -108,8 +108,7 @@ class PointLister {
   std::pair<ir::FieldRef, ir::FieldRef> add_table(Type type, const ir::FieldDecl& grid) {
     const ir::FieldRef table = add_hidden("values", {.type = type, .rank = 2, .temp = true});
     program_.point_lists.back().tables.push_back(table->name);
-    return {table, view_field(program_, {table->name, {{Kind::level}, {Kind::entry}}}, grid.options.rank,
-                              grid_name(staged_, grid))};
+    return {table, view_field(staged_, {table->name, {{Kind::level}, {Kind::entry}}}, grid)};
   }
 
   /// The block, for all steps of a pass at once: its first axis counts them. `special` comes first for each
@@ -249,7 +248,7 @@ class PointLister {
     return true;
   }
 
-  const Staged& staged_;
+  Staged& staged_;
   ir::Program& program_;
   analysis::Regions& regions_;
   ir::Interner intern_;

@@ -176,7 +176,9 @@ void points(ir::Program& program, Math /*math*/) {
     block.points = points;
     (block.block->late ? late : out).push_back(std::move(block));
   });
-  program.assignments.insert(program.assignments.end(), late.begin(), late.end());
+  // An injection's scale sees the states of its own step.
+  const auto commits = [](const ir::Assignment& line) { return line.block && line.block->late; };
+  program.assignments.insert(std::ranges::find_if(program.assignments, commits), late.begin(), late.end());
 }
 
 }  // namespace stencilc::passes

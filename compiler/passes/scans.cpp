@@ -44,8 +44,9 @@ class Scanner {
     std::vector<Expr> place;
     place.reserve(field_.options().rank);
     for (int axis = 0; axis < field_.options().rank; ++axis) place.push_back(index(axis));
-    place[options_.axis] = field_.origin(options_.axis) +
-                           (level == 0 ? number : min((number + 1) * stride(level), length()) - 1);
+    const Expr distance = level == 0 ? number : min((number + 1) * stride(level), length()) - 1;
+    place[options_.axis] =
+        field_.origin(options_.axis) + (options_.reverse ? length() - 1 - distance : distance);
     const Expr element = field_.at(place);
     return line_.component.empty() ? element : element.component(line_.component);
   }

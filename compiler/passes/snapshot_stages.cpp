@@ -10,7 +10,8 @@ namespace {
 using Writes = std::map<std::pair<std::string, Dims>, int>;
 
 /// The snapshot's value, with its reads of the grid as accesses.
-ir::NodeRef value_at_cell(const ir::Assignment& line, Writes& writes, ir::Interner& intern) {
+ir::NodeRef value_at_cell(const ir::Program& program, const ir::Assignment& line, Writes& writes,
+                          ir::Interner& intern) {
   const int rank = line.field->options.rank;
   return ir::Rewriter([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
     if (!node->array ||
@@ -18,8 +19,11 @@ ir::NodeRef value_at_cell(const ir::Assignment& line, Writes& writes, ir::Intern
         (ir::is_strip(*node->array) && node->op != ir::Op::gather))
       return intern.rebuild(node, std::move(args));
     if (node->op == ir::Op::origin) return intern.number({}, Type::i64);
-    if (node->op == ir::Op::size)
-      return intern({.op = ir::Op::extent, .type = Type::i64, .axis = node->axis});
+    if (node->op == ir::Op::size) {
+      const ir::NodeRef cells = intern({.op = ir::Op::extent, .type = Type::i64, .axis = node->axis});
+      if (program.field(node->array->name).extra_faces()[node->axis] == 0) return cells;
+      return intern.op(ir::Op::add, {cells, intern.number(ir::Number::from_int(1), Type::i64)}, Type::i64);
+    }
     Dims offset;
     for (int axis = 0; axis < rank; ++axis) {
       if (args[axis]->op != ir::Op::index || args[axis]->axis != axis)
@@ -52,7 +56,7 @@ void snapshot_stages(Staged& staged) {
             line.snapshot->movie->options.components.product())
       continue;
     const ir::Snapshot& snapshot = *line.snapshot;
-    const ir::NodeRef value = value_at_cell(line, writes, intern);
+    const ir::NodeRef value = value_at_cell(program, line, writes, intern);
     if (!std::ranges::all_of(ir::post_order(value), [&](const ir::NodeRef& node) {
           return !node->array || can_be_viewed(staged, *node, line.field->options.rank);
         }))
@@ -63,7 +67,7 @@ void snapshot_stages(Staged& staged) {
       view.axes.push_back({By::cell, std::ssize(region.slices)});
       region.slices.push_back({Expr(low), high == 0 ? std::nullopt : std::optional(Expr(-high))});
     }
-    line = {.field = view_field(program, view, line.field->options.rank, grid_name(staged, *snapshot.grid)),
+    line = {.field = view_field(staged, view, *snapshot.grid),
             .component = line.block->actions[0].body[0].target->component,
             .value = value,
             .region = std::make_shared<const Region>(std::move(region)),

@@ -55,7 +55,10 @@ void rims(ir::Program& program, Math /*math*/) {
         const int axis = ir::grid_axis(*field.decl, own);
         auto& [low, high] = snapshot.rim[axis];
         if (field.borders[own].low.mode == BorderMode::none) low = std::max(low, -read.low[axis]);
-        if (field.borders[own].high.mode == BorderMode::none) high = std::max(high, read.high[axis]);
+        const std::int64_t shorter =
+            program.field(snapshot.grid->name).extra_faces()[axis] - field.extra_faces()[own];
+        if (field.borders[own].high.mode == BorderMode::none)
+          high = std::max(high, read.high[axis] + shorter);
       }
     }
     line.region = program.make_block({}, inside_rim(snapshot), line.where).region;

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <set>
 
 #include "ir/walk.hpp"
 #include "passes/canonical.hpp"
@@ -17,13 +18,31 @@ class Versioner {
  public:
   void let(const NodeRef& node) { lets_[node->let.get()] = rewrite_(node); }
 
+  /// An ordered block changes its fields many times over, so no let carries their values into it or out of
+  /// it. `gathered` names the temps whose cells may be read wherever it has not written them.
+  void open(std::span<const ir::Assignment> lines, const std::set<std::string>& gathered,
+            std::vector<ir::Assignment>& out) {
+    for (const ir::Assignment& line : lines) {
+      if (line.update != ir::Update::plain) continue;
+      if (gathered.contains(line.field->name)) clear_temp(line.field, line.component, line.where, out);
+      ordered_.emplace(line.field->name, line.component);
+    }
+    pass_ordered_fields();
+  }
+
+  void close() {
+    if (!ordered_.empty()) pass_ordered_fields();
+    ordered_.clear();
+  }
+
   void assignment(ir::Assignment line, std::vector<ir::Assignment>& out) {
     if (line.block) {
       block(line, out);
     } else {
       note_update(line.field, line.update, line.where);
       line.value = settled(line.value);
-      if (line.region && !line.field->fold) clear_temp(line.field, line.component, line.where, out);
+      if (line.region && !line.field->fold && !line.order)
+        clear_temp(line.field, line.component, line.where, out);
       if (line.update == ir::Update::plain) note_write(line.field, line.component);
     }
     out.push_back(std::move(line));
@@ -35,6 +54,15 @@ class Versioner {
     int by_blocks = 0;
     int in_all = 0;
   };
+
+  void pass_ordered_fields() {
+    for (const auto& [name, component] : ordered_) {
+      ++epochs_[name].by_blocks;
+      ++epochs_[name].in_all;
+    }
+    irregular_ = true;
+    rewrite_ = fresh_rewriter();
+  }
 
   void note_update(const ir::FieldRef& field, ir::Update update, const ir::Location& where) {
     if (updates_.emplace(field->name, update).first->second != update)
@@ -135,7 +163,7 @@ class Versioner {
           !(gathered && node->field && node->version != writes_[{field->name, node->component}]))
         continue;
       fail(node->where,
-           fmt::format("a let reads '{}' here, and is used after '{}' has changed", field->name, field->name),
+           fmt::format("a let reads '{0}' here, and is used after '{0}' has changed", shown_name(*field)),
            "store the let's value in a temp, or move the let");
     }
     return value;
@@ -172,10 +200,11 @@ class Versioner {
     if (!field) return intern_.rebuild(node, std::move(args));
     check_component(*node, *field);
     const int version = writes_[{field->name, node->component}];
-    if (field->is_result && version == 0)
+    if (field->is_result && version == 0 && !field->state)
       fail(node->where,
            fmt::format("the reduction '{}' is read before it stands in the program", field->name));
-    if (field->options.temp && version == 0) {
+    if (field->options.temp && version == 0 && !field->state &&
+        !ordered_.contains({field->name, node->component})) {
       fail(node->where, fmt::format("the temp '{}' is read before it is written", field->name),
            "a temp lives for one step; to keep values, declare a field");
     }
@@ -191,6 +220,8 @@ class Versioner {
   std::map<std::pair<std::string, Dims>, int> writes_;
   std::map<std::string, Epochs> epochs_;
   std::map<std::string, ir::Update> updates_;
+  /// What the ordered block in hand writes. The orders pass checks the reads of those.
+  std::set<std::pair<std::string, Dims>> ordered_;
   std::vector<ir::LocalRef> visible_;
   /// Whether each local that has been declared is still visible.
   std::map<const ir::LocalDecl*, bool> declared_;
@@ -199,6 +230,20 @@ class Versioner {
   ir::Rewriter rewrite_ = fresh_rewriter();
 };
 
+/// The fields that a block uses, or that are read at computed indices.
+std::set<std::string> gathered_fields(const ir::Program& program) {
+  std::set<std::string> names;
+  for (const ir::Assignment& line : program.assignments) {
+    const std::vector<NodeRef> nodes = ir::post_order(line.roots());
+    const bool placed = line.block || std::ranges::count(nodes, ir::Op::place, &ir::Node::op) > 0;
+    for (const NodeRef& node : nodes) {
+      if (node->op == ir::Op::gather || (placed && node->field))
+        names.insert((node->field ? node->field : node->array)->name);
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 void versions(ir::Program& program, Math /*math*/) {
@@ -206,7 +251,19 @@ void versions(ir::Program& program, Math /*math*/) {
   std::vector<ir::Assignment> out;
   auto let = program.lets.begin();
   for (std::size_t place = 0; place < program.assignments.size(); ++place) {
-    for (; let != program.lets.end() && let->place == place; ++let) versioner.let(let->let);
+    const auto take_lets = [&](const auto& is_due) {
+      for (; let != program.lets.end() && let->place == place && is_due(let->order); ++let)
+        versioner.let(let->let);
+    };
+    const std::shared_ptr<const ir::Order>& order = program.assignments[place].order;
+    if (const auto [first, stop] = program.ordered_with(place); first == place) {
+      versioner.close();
+      take_lets([&](const auto& own) { return !order || own != order; });
+      if (order)
+        versioner.open(std::span(program.assignments).subspan(first, stop - first), gathered_fields(program),
+                       out);
+    }
+    take_lets([](const auto&) { return true; });
     versioner.assignment(program.assignments[place], out);
   }
   program.lets.clear();

@@ -71,7 +71,7 @@ ir::NodeRef read_through(ir::Program& program, const ViewRead& read, const ir::N
                  .where = gather.where});
 }
 
-ir::FieldRef view_field(ir::Program& program, const ir::ArrayView& view, int rank, const std::string& grid) {
+ir::FieldRef view_field(ir::Program& program, const ir::ArrayView& view, int rank) {
   for (const ir::ProgramField& field : program.fields) {
     if (field.decl->view == view && field.decl->options.rank == rank) return field.decl;
   }
@@ -83,7 +83,6 @@ ir::FieldRef view_field(ir::Program& program, const ir::ArrayView& view, int ran
                         .options = {.type = options.type, .rank = rank, .components = options.components},
                         .view = view}),
       std::vector<Sides<Border>>(rank, BorderMode::edge), array.where};
-  field.grid = grid;
   for (std::size_t axis = 0; axis < view.axes.size(); ++axis) {
     if (view.axes[axis].kind == ViewAxis::Kind::cell)
       field.borders[view.axes[axis].value] = array.borders[axis];
@@ -91,10 +90,15 @@ ir::FieldRef view_field(ir::Program& program, const ir::ArrayView& view, int ran
   return program.fields.emplace_back(std::move(field)).decl;
 }
 
-std::string grid_name(const Staged& staged, const ir::FieldDecl& field) {
-  const ir::Program& program = staged.program;
-  return program.fields[analysis::grid_field(program, staged.regions, program.field_index(field.name))]
-      .decl->name;
+ir::FieldRef view_field(Staged& staged, const ir::ArrayView& view, const ir::FieldDecl& grid) {
+  ir::Program& program = staged.program;
+  const int model = program.field_index(grid.name);
+  ir::FieldDecl decl = *view_field(program, view, grid.options.rank);
+  decl.options.faces = program.fields[model].face_axes();
+  ir::ProgramField& field = program.fields[program.field_index(decl.name)];
+  // A temp would not do for the grid, since it may be inlined.
+  field.grid = program.fields[analysis::grid_field(program, staged.regions, model)].decl->name;
+  return field.decl = std::make_shared<const ir::FieldDecl>(std::move(decl));
 }
 
 ir::NodeRef gather_of(const ir::Program& program, const ir::Node& access, ir::Interner& intern) {

@@ -20,13 +20,10 @@ std::optional<ViewRead> as_view(const ir::Program& program, const ir::Node& gath
 /// Whether it is such a gather, from a reduction's result or from an array that no statement writes.
 bool can_be_viewed(const Staged& staged, const ir::Node& gather, int rank);
 
-/// Finds or adds the field for a view. One that is written has the cells of the field `grid`.
-ir::FieldRef view_field(ir::Program& program, const ir::ArrayView& view, int rank,
-                        const std::string& grid = "");
-
-/// The field whose array has the cells of `field`. A temp would not do for a view's grid, since it may be
-/// inlined.
-std::string grid_name(const Staged& staged, const ir::FieldDecl& field);
+/// Finds or adds the field for a view.
+ir::FieldRef view_field(ir::Program& program, const ir::ArrayView& view, int rank);
+/// The same for one that may be written, which has the cells of `grid`.
+ir::FieldRef view_field(Staged& staged, const ir::ArrayView& view, const ir::FieldDecl& grid);
 
 /// The access that takes the place of a gather.
 ir::NodeRef read_through(ir::Program& program, const ViewRead& read, const ir::Node& gather,

@@ -106,11 +106,20 @@ class BufferPlanner {
     return -1;
   }
 
+  [[nodiscard]] bool is_ordered(int stage) const {
+    return request_.staged.regions.footprints[stages_[stage].assignment].ordered;
+  }
+
   /// Whether `stage` may overwrite the field cell by cell.
   [[nodiscard]] bool dies_in(int field, int stage) const {
     // A step that meets a bad index must leave the old values.
     if (request_.staged.regions.may_fail() && request_.schedule.check_indices.value_or(true)) return false;
-    for (int later = stage; later < std::ssize(stages_); ++later) {
+    // An ordered block's earlier statements run again, on the next plane.
+    const auto first_line =
+        static_cast<int>(request_.staged.program.ordered_with(stages_[stage].assignment).first);
+    int first = stage;
+    while (first > 0 && is_ordered(stage) && stages_[first - 1].assignment >= first_line) --first;
+    for (int later = first; later < std::ssize(stages_); ++later) {
       if (std::ranges::count(stages_[later].touches, field, &analysis::Touch::field) > 0) return false;
       for (const analysis::Read& read : stages_[later].reads) {
         if (read.field == field && !read.pending() && (later > stage || read.moved() || is_pushed(field)))
@@ -123,7 +132,7 @@ class BufferPlanner {
   /// The field that this one's next value is a plain copy of, or -1.
   [[nodiscard]] int copied_field(int field) const {
     if (!request_.staged.uniform || !request_.problem.many_steps || next_stages(field).size() != 1 ||
-        main_stage(field) < 0 || is_pushed(field))
+        main_stage(field) < 0 || is_pushed(field) || is_ordered(main_stage(field)))
       return -1;
     int source = -1;
     for (const Store& store : stages_[next_stages(field)[0]].stores) {
@@ -135,6 +144,7 @@ class BufferPlanner {
       const int index = request_.staged.program.field_index(value.field->name);
       const bool alike = options.components == request_.options(field).components &&
                          ravel(value.component, options.components) == store.component;
+      if (request_.field(index).extra_faces() != request_.field(field).extra_faces()) return -1;
       if (!alike || index == field || (source >= 0 && source != index)) return -1;
       source = index;
     }

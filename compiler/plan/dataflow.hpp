@@ -34,6 +34,8 @@ struct Dataflow {
     bool strip = false;
     /// It is read or written straight in its array, and not through a queue.
     bool direct = false;
+    /// Along z, y and x: its array ends one entry before the tiles do, since those cover faces too.
+    std::array<bool, 3> is_short{};
 
     [[nodiscard]] bool result() const { return destination >= 0; }
   };
@@ -63,6 +65,8 @@ struct Dataflow {
 
   /// The loop axis of z, y and x, or -1. Axes before them all have no offsets.
   Triple axes{};
+  /// What the tiles cover, by the program's axes and by z, y and x.
+  Dims shape;
   std::array<std::int64_t, 3> extent{};
   std::int64_t batch = 1;
 
@@ -82,6 +86,9 @@ struct Dataflow {
   /// Whether a plane has several rows. If not, warps work alone.
   [[nodiscard]] bool has_y() const { return axes[kY] >= 0; }
   [[nodiscard]] std::int64_t cells() const { return batch * extent[kZ] * extent[kY] * extent[kX]; }
+  [[nodiscard]] bool some_short(int which) const {
+    return std::ranges::any_of(values, [&](const Value& value) { return value.is_short.at(which); });
+  }
   [[nodiscard]] bool is_stashed(int value) const { return stashes && values[value].strip; }
 };
 

@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "plan/columns.hpp"
 #include "plan/each.hpp"
 #include "plan/machine.hpp"
 #include "plan/pipeline.hpp"
@@ -29,7 +30,7 @@ struct Overlap {
 struct Group {
   int first = 0;
   int last = 0;
-  std::variant<Finish, Each, Wavefront, Sweep, Pipeline, Seams> traversal;
+  std::variant<Finish, Each, Wavefront, Sweep, Pipeline, Seams, Columns> traversal;
   Estimate estimate;
   /// The slots whose values an earlier group of the step has left in another slot.
   std::map<int, int> moved;

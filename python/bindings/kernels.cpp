@@ -59,7 +59,7 @@ bool is_false(const nb::object& answer) {
   return truth && !static_cast<bool>(nb::bool_(answer));
 }
 
-/// The reductions, the steps done, and whether `until` holds.
+/// The reductions and states, the steps done, and whether `until` holds.
 using Outcome = std::tuple<std::vector<std::pair<std::string, Scalar>>, std::int64_t, bool>;
 
 /// How a run goes, and what it calls.
@@ -102,6 +102,7 @@ struct Run {
     }
     RunResult result = without_gil([&] { return work(steps, options); });
     interruption.raise(result.steps);
+    result.reductions.insert(result.reductions.end(), result.states.begin(), result.states.end());
     return {std::move(result.reductions), result.steps, result.reached};
   }
 };
@@ -221,6 +222,7 @@ void bind_bound(nb::module_& module) {
             const RunResult result = using_kernel(self, [](BoundKernel& kernel) { return kernel(); });
             nb::typed<nb::dict, nb::str, double> reductions;
             for (const auto& [name, value] : result.reductions) reductions[name.c_str()] = value;
+            for (const auto& [name, value] : result.states) reductions[name.c_str()] = value;
             return reductions;
           },
           "Run one step.")

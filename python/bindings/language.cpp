@@ -114,14 +114,16 @@ void bind_declarations(nb::module_& module) {
       .def("__init__",
            [](Field* self, std::string name, Type type, int rank, const Dims& shape, const Dims& components,
               const std::string& layout, const Dims& strides, bool temp, const Dims& along,
-              const std::vector<SliceRow>& within) {
+              const std::vector<SliceRow>& within, const Dims& faces) {
              using enum Layout;
              const auto order = choose<Layout>(
                  "layout", layout,
                  {{"c", c}, {"f", f}, {"soa", soa}, {"aos", aos}, {"fzyx", soa}, {"zyxf", aos}});
              new (self) Field(std::move(name), {type, rank, shape, components, order, strides, temp, along,
-                                                slices_of(within)});
+                                                slices_of(within), faces});
            })
+      .def_static("like", &Field::like)
+      .def_prop_ro("faces", [](const Field& self) { return self.options().faces; })
       .def("extent", &Field::extent)
       .def("origin", &Field::origin)
       .def_prop_ro("name", &Field::name)
@@ -161,17 +163,21 @@ void bind_declarations(nb::module_& module) {
       .def_prop_ro("value", [](const Param& self) { return self.options().value; })
       .def_prop_ro("shape", [](const Param& self) { return self.options().shape; })
       .def("weights", &Param::weights);
+  module.def("state", state, nb::arg("name"), nb::arg("type"), nb::arg("first").none());
   nb::class_<Let, Expr>(module, "Let").def(nb::init<std::string, const Expr&>());
 }
 
-using Side = std::pair<std::string, Expr>;
+/// The mode, and its numbers.
+using Side = std::pair<std::string, std::vector<Expr>>;
 
 Border border_of(const Side& side) {
   const std::optional<BorderMode> mode = parse_border_mode(side.first);
   if (!mode)
     throw ProgramError("the border '" + side.first +
                        "' is none of constant, wrap, reflect, symmetric, edge, dirichlet, neumann, none");
-  return {*mode, side.second};
+  const std::vector<Expr>& x = side.second;
+  if (mode == BorderMode::robin && x.size() != 3) throw ProgramError("write Robin(a, b, c) for that border");
+  return mode == BorderMode::robin ? Border::robin(x[0], x[1], x[2]) : Border(*mode, x.at(0));
 }
 
 void bind_statements(nb::module_& module) {
@@ -230,8 +236,13 @@ void bind_blocks(nb::module_& module) {
     return each(ranges, body);
   });
   module.def("if_", if_).def("while_", while_).def("break_", break_);
-  module.def("for_", [](const Counter& counter, const Expr& first, const Expr& stop, Body body) {
-    return for_(counter, {first, stop}, body);
+  module.def("for_", [](const Counter& counter, const Expr& first, const Expr& stop, Body body,
+                        bool reverse) { return for_(counter, {first, stop}, body, reverse); });
+  module.def("forward", forward).def("backward", backward).def("tridiagonal", tridiagonal).def("rate", rate);
+  module.def("integrate", [](const std::string& name, const Expr& dt, Body body) {
+    const std::optional<Method> method = parse_method(name);
+    if (!method) throw ProgramError("the method '" + name + "' is none of euler, heun, ssprk3, rk4");
+    return integrate(*method, dt, body);
   });
   module.def(
       "atomic",
@@ -240,8 +251,9 @@ void bind_blocks(nb::module_& module) {
         return atomic(parse_atomic(name).value(), target, operands, old);
       },
       nb::arg("name"), nb::arg("target"), nb::arg("operands"), nb::arg("old").none());
-  module.def("scan", [](const Expr& target, const Expr& value, const std::string& op, int axis,
-                        bool exclusive) { return scan(target, value, {fold_of(op), axis, exclusive}); });
+  module.def("scan",
+             [](const Expr& target, const Expr& value, const std::string& op, int axis, bool exclusive,
+                bool reverse) { return scan(target, value, {fold_of(op), axis, exclusive, reverse}); });
 }
 
 }  // namespace
@@ -267,6 +279,8 @@ void bind_language(nb::module_& module) {
       .def("fields", &Program::fields)
       .def("params", &Program::params)
       .def("reductions", &Program::reductions)
+      .def("states", &Program::states)
+      .def("ordered_axes", &Program::ordered_axes)
       .def("reads", &Program::reads)
       .def("writes", &Program::writes)
       .def("is_exact", &Program::is_exact)

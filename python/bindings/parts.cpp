@@ -79,7 +79,7 @@ void bind_files(nb::module_& module) {
 void bind_parts(nb::module_& module) {
   bind_ranks(module);
   bind_files(module);
-  module.def("grid_fields", grid_fields);
+  module.def("grid_fields", grid_fields).def("entries_on", entries_on);
   module.def("take_draws", &Kernel::take_draws, nb::arg("kernel"), nb::arg("steps"),
              nb::arg("first_step").none());
   nb::class_<Patch>(module, "Patch")
@@ -96,7 +96,8 @@ void bind_parts(nb::module_& module) {
            })
       .def("run", [](const Patch& self, const std::vector<Named>& given, std::int64_t first_step,
                      Stream stream, std::int64_t draw_offset) {
-        without_gil([&] { self.run(arguments_of(given), first_step, stream, draw_offset); });
+        return without_gil(
+            [&] { return self.run(arguments_of(given), first_step, stream, draw_offset).states; });
       });
 }
 

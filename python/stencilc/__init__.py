@@ -33,7 +33,7 @@ from ._language.blocks import (
     while_,
 )
 from ._language.expr import CHOOSE as _CHOOSE
-from ._language.expr import Counter, Expr, Field, Let, Param, Reduction, Var, as_expr, fields
+from ._language.expr import Counter, Expr, Field, Let, Param, Reduction, Var, as_expr, fields, state
 from ._language.functions import (
     abs,
     acos,
@@ -124,6 +124,7 @@ from ._language.program import (
     Dirichlet,
     Neumann,
     Program,
+    Robin,
     Statement,
     assign,
     boundary,
@@ -135,6 +136,7 @@ from ._language.program import (
     periodic_copy,
     record,
 )
+from ._language.solvers import backward, forward, integrate, rate, tridiagonal
 from ._memory.array import Array, Table, to_device
 from ._memory.context import Context, Counters, default_context
 from ._operators.neighbors import NeighborLists, NeighborSearch, NeighborSum, Pair
@@ -188,6 +190,7 @@ __all__ = [
     "Program",
     "ProgramError",
     "Reduction",
+    "Robin",
     "RunResult",
     "ScheduleError",
     "SpotFinder",
@@ -220,6 +223,7 @@ __all__ = [
     "atomic_min",
     "atomic_or",
     "atomic_xor",
+    "backward",
     "bit_and",
     "bit_not",
     "bit_or",
@@ -261,6 +265,7 @@ __all__ = [
     "fmax",
     "fmin",
     "for_",
+    "forward",
     "ghost",
     "gradient",
     "hypot",
@@ -272,6 +277,7 @@ __all__ = [
     "imag",
     "index",
     "inject",
+    "integrate",
     "isfinite",
     "isinf",
     "isnan",
@@ -297,6 +303,7 @@ __all__ = [
     "pow",
     "prolongation",
     "proximity",
+    "rate",
     "real",
     "record",
     "resolution_mask",
@@ -315,11 +322,13 @@ __all__ = [
     "sin",
     "sinh",
     "sqrt",
+    "state",
     "step",
     "tan",
     "tanh",
     "to_device",
     "trailing_zeros",
+    "tridiagonal",
     "trunc",
     "u8",
     "u16",

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "bind/complex.hpp"
+#include "bind/faces.hpp"
 #include "context_state.hpp"
 #include "memory/overlap.hpp"
 
@@ -86,11 +87,9 @@ void check_shapes(const ir::Program& program, const analysis::Regions& regions, 
       if (!first.options.shape.empty() && !second.options.shape.empty()) continue;
       const Dims first_shape = binding.arrays[a].view.shape().sub(0, first.options.rank);
       const Dims second_shape = binding.arrays[b].view.shape().sub(0, second.options.rank);
-      if (first_shape != second_shape) {
-        throw ArgumentError(fmt::format("'{}' has shape {} and '{}' has shape {}, but they are used together",
-                                        first.name, to_string(first_shape), second.name,
-                                        to_string(second_shape)));
-      }
+      if (sum_of(first_shape, program.fields[a].extra_faces(), -1) !=
+          sum_of(second_shape, program.fields[b].extra_faces(), -1))
+        throw shape_mismatch(program.fields[a], first_shape, program.fields[b], second_shape);
     }
   }
 }
@@ -135,7 +134,8 @@ View whole_of(const ir::Program& program, const ir::FieldDecl& field, const Argu
               const View& part, const Window& window) {
   const Argument& argument = *std::ranges::find(arguments, field.name, &Argument::name);
   const int rank = field.options.rank;
-  Brick cells{Dims::filled(window.whole.size(), 0), window.whole};
+  const bool movie = window.movies.contains(field.name);
+  Brick cells = window.entries(field_with_cells(program, field.name).extra_faces());
   if (ir::is_strip(field)) {
     Binding bounds;
     bind_parameters(program, arguments, false, bounds);
@@ -143,20 +143,25 @@ View whole_of(const ir::Program& program, const ir::FieldDecl& field, const Argu
                                          field.name, program, bounds);
     cells = {box.low, box.high};
   }
-  const bool movie = window.movies.contains(field.name);
   const Dims rows = !movie ? Dims() : Dims{part.rank() > 0 ? part.shape()[0] : 0};
-  const Dims wanted = rows.concat(window.in_arrays(cells).shape());
+  Dims wanted = rows.concat(window.in_arrays(cells).shape());
+  const Dims repeated = program.field(field.name).repeated_faces();
+  for (int axis = 0; axis < rank && !movie; ++axis) {
+    const bool has_end =
+        window.position(axis, cells.high[axis]) > window.position(axis, cells.high[axis] - 1);
+    if (window.repeats_faces && has_end) wanted[axis] += repeated[axis];
+  }
   if (part.rank() < rank || part.shape().sub(0, rank) != wanted) {
-    const std::string whole = ir::is_strip(field)
-                                  ? "its box " + to_string(cells.shape())
-                                  : (movie ? "a movie of the grid " : "the grid ") + to_string(window.whole);
+    const std::string whole = ir::is_strip(field) ? "its box " + to_string(cells.shape())
+                                                  : (movie ? "a movie of the grid " : "the grid ") +
+                                                        to_string(sum_of(window.whole, window.faces, -1));
     throw ArgumentError(fmt::format("the array for '{}' has shape {}, but this part of {} has shape {}",
                                     field.name, to_string(part.shape()), whole, to_string(wanted)));
   }
   // A movie may still say at which row it starts.
   if (!argument.origin.empty() && (!movie || argument.origin != Dims{argument.origin[0]}.concat(cells.low)))
     throw ArgumentError(fmt::format("'{}' is a part of a grid, so it takes no origin", field.name));
-  const Dims shape = rows.concat(cells.shape()).concat(part.shape().sub(rank, part.rank()));
+  const Dims shape = sum_of(rows.concat(cells.shape()), repeated).concat(part.shape().sub(rank, part.rank()));
   return {nullptr, part.type(), shape,
           field.options.strides.size() == shape.size() ? field.options.strides : Dims()};
 }
@@ -195,6 +200,7 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
     if (part) wholes.emplace_back(placed.size() - 1, whole_of(canonical, field, arguments, *view, *window));
     check_form(field, part ? wholes.back().second : *view);
     array.view = view->as_real();
+    if (!part) array.view = without_repeats(entry, array.view);
     check_memory(field.name, array.view, device,
                  is_only_a_list(canonical, regions, static_cast<int>(placed.size()) - 1), context);
     if (given->origin.empty()) continue;
@@ -210,9 +216,10 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
     array.origin = given->origin;
     placed.back() = true;
   }
-  check_shapes(canonical, regions, binding, placed);
   check_outputs(canonical, regions, binding);
-  for (const auto& [field, whole] : wholes) binding.arrays[field].view = whole.as_real();
+  for (const auto& [field, whole] : wholes)
+    binding.arrays[field].view = without_repeats(canonical.fields[field], whole.as_real());
+  check_shapes(canonical, regions, binding, placed);
   bind_parameters(canonical, arguments, false, binding);
   place_strips(canonical, regions, binding);
   check_lengths(canonical, regions, binding, placed);
@@ -266,12 +273,14 @@ Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions&
       const Dims& fixed = canonical.fields[other].decl->options.shape;
       if (!fixed.empty() && regions.group[other] == regions.group[binding.arrays.size()] &&
           !ir::is_strip(*canonical.fields[other].decl))
-        spatial = fixed;
+        spatial = sum_of(fixed, face_counts(*canonical.fields[other].decl), -1);
     }
+    spatial = sum_of(spatial, face_counts(*field.decl));
     if (ir::is_hidden(*field.decl) && !options.temp) spatial = Dims::filled(options.rank, 8);
     const Dims full = (options.shape.empty() ? spatial : options.shape).concat(options.components);
     const Dims strides = options.strides.empty() ? declared_strides(*field.decl, full) : options.strides;
-    binding.arrays.push_back({View(nullptr, options.type, full, strides), Dims::filled(options.rank, 0)});
+    binding.arrays.push_back(
+        {without_repeats(field, View(nullptr, options.type, full, strides)), Dims::filled(options.rank, 0)});
   }
   bind_parameters(canonical, {}, true, binding);
   imagine_parts(canonical, regions, binding);

@@ -56,12 +56,12 @@ class Placer {
       hulls_.push_back(empty_box(nominal_.back().low.size()));
     }
     binding_.cells.resize(regions_.footprints.size());
-    for (std::size_t i = binding_.cells.size(); i-- > 0;) {
+    analysis::walk_backwards(program_, needed_, [&](std::size_t i) {
       const analysis::Footprint& own = regions_.footprints[i];
       binding_.cells[i] = own.block ? ranges_of(program_.assignments[i]) : cells_of(i);
       if (binding_.window) fit_to_window(program_.assignments[i], own, binding_.cells[i]);
       if (!own.block) note_needs(own, binding_.cells[i].box);
-    }
+    });
     for (std::size_t field = 0; field < program_.fields.size(); ++field) {
       const FieldOptions& options = program_.fields[field].decl->options;
       if (!options.temp) continue;
@@ -93,15 +93,21 @@ class Placer {
   /// The cells that regions and their bounds speak of.
   [[nodiscard]] Box whole(int field) const {
     Box box = nominal_[field];
-    if (in_window(field)) box.high = binding_.window->whole;
+    if (in_window(field)) box.high = binding_.window->entries(program_.fields[field].extra_faces()).high;
     return box;
+  }
+
+  [[nodiscard]] bool is_ordered(int field) const {
+    return std::ranges::any_of(regions_.footprints, [&](const analysis::Footprint& own) {
+      return own.ordered && own.field == field;
+    });
   }
 
   void fit_to_window(const ir::Assignment& line, const analysis::Footprint& own, Cells& cells) const {
     const Window& window = *binding_.window;
     const int rank = window.shape.size();
-    if (line.points || (line.block && line.block->finishes)) return;
-    if (!line.block) cells.extent = window.shape;
+    if (line.points || (line.block && line.block->is_scalar())) return;
+    if (!line.block) cells.extent = window.in_arrays(window.entries(Dims::filled(rank, 0))).shape();
     if (own.domain.derived) return;
     if (cells.list) {
       const std::vector<std::int64_t> all = std::move(*cells.list);
@@ -128,7 +134,10 @@ class Placer {
 
   [[nodiscard]] Box nominal(int field) const {
     Box box = array_cells(program_, regions_, binding_, field);
-    if (in_window(field)) box = {Dims::filled(box.low.size(), 0), binding_.window->shape, box.step, {}};
+    if (!in_window(field)) return box;
+    box.low = Dims::filled(box.low.size(), 0);
+    box.high =
+        binding_.window->in_arrays(binding_.window->entries(program_.fields[field].extra_faces())).shape();
     return box;
   }
 
@@ -152,7 +161,7 @@ class Placer {
   void note_needs(const analysis::Footprint& own, const Box& box) {
     if (const ir::FieldDecl& target = *program_.fields[own.field].decl; target.options.temp && !target.fold) {
       grow(hulls_[own.field], box);
-      if (!own.domain.derived) {
+      if (!own.domain.derived || own.ordered) {
         grow(needed(own.field, own.component, own.version),
              needed(own.field, own.component, own.version + 1));
       }
@@ -166,6 +175,8 @@ class Placer {
         reached.high[axis] += read.high[axis];
       }
       grow(needed(read.field, read.component, read.version), reached);
+      // So that a plane that was never written gets its own message.
+      if (is_ordered(read.field)) grow(hulls_[read.field], reached);
     }
   }
 
@@ -173,9 +184,14 @@ class Placer {
     const analysis::Footprint& own = regions_.footprints[assignment];
     const Box array = whole(own.field);
     Cells cells{array, std::nullopt, shape_of(array)};
+    for (int axis = 0; axis < array.low.size(); ++axis) cells.extent[axis] -= own.domain.faces[axis];
     const Region* region = own.domain.region.get();
     if (own.domain.derived) {
       cells.box = with_borders(needed(own.field, own.component, own.version + 1), own.field);
+      if (const int axis = own.domain.axis; axis >= 0 && !cells.box.empty()) {
+        cells.box.low[axis] = array.low[axis] + own.domain.ghost.low[axis];
+        cells.box.high[axis] = array.high[axis] - own.domain.ghost.high[axis];
+      }
     } else if (region == nullptr) {
       for (int axis = 0; axis < array.low.size(); ++axis) {
         cells.box.low[axis] += own.domain.ghost.low[axis];
@@ -189,9 +205,20 @@ class Placer {
     }
     if (!own.domain.within.empty())
       clip(box_within(own.domain.within, array, name_of(own.field), program_, binding_), cells);
+    if (own.domain.planes != ir::Planes::all && !cells.box.empty()) pick_planes(own.domain, cells.box);
     // The steps and the parity stay, since source for any size is planned on bounds that may give no cells.
     if (cells.box.empty()) cells.box.low = cells.box.high = Dims::filled(array.low.size(), 0);
     return cells;
+  }
+
+  static void pick_planes(const analysis::Domain& domain, Box& box) {
+    using enum ir::Planes;
+    std::int64_t& low = box.low[domain.axis];
+    std::int64_t& high = box.high[domain.axis];
+    if (domain.planes == first) high = low + 1;
+    if (domain.planes == last) low = high - 1;
+    if (domain.planes == but_first) ++low;
+    if (domain.planes == but_last) --high;
   }
 
   [[nodiscard]] Cells ranges_of(const ir::Assignment& block) const {
@@ -296,11 +323,13 @@ class Placer {
 
 Box array_cells(const ir::Program& program, const analysis::Regions& regions, const Binding& binding,
                 int field) {
-  field = analysis::grid_field(program, regions, field);
-  const FieldOptions& options = program.fields[field].decl->options;
-  if (!options.temp) return box_of(binding.arrays[field]);
-  Box box = empty_box(options.rank);
-  if (!options.shape.empty()) box.high = options.shape;
+  const int grid = analysis::grid_field(program, regions, field);
+  const ir::ProgramField& model = program.fields[grid];
+  const FieldOptions& options = model.decl->options;
+  if (options.temp && options.shape.empty()) return empty_box(options.rank);
+  Box box = options.temp ? empty_box(options.rank) : box_of(binding.arrays[grid]);
+  if (options.temp) box.high = sum_of(options.shape, model.repeated_faces(), -1);
+  box.high = sum_of(sum_of(box.high, model.extra_faces(), -1), program.fields[field].extra_faces());
   return box;
 }
 

@@ -3,6 +3,7 @@
 
 #include "bind/binding.hpp"
 #include "bind/complex.hpp"
+#include "bind/faces.hpp"
 #include "builders/build.hpp"
 
 namespace stencilc {
@@ -62,7 +63,10 @@ void check_lengths(const ir::Program& canonical, const analysis::Regions& region
     const int grid = analysis::grid_field(canonical, regions, on);
     const ir::FieldDecl& decl = *canonical.fields[field].decl;
     const ir::FieldDecl& other = *canonical.fields[grid].decl;
-    const Box cells = array_cells(canonical, regions, binding, grid);
+    Box cells = array_cells(canonical, regions, binding, on);
+    if (ir::is_profile(decl))
+      cells.high[axis] +=
+          canonical.fields[field].extra_faces()[own] - canonical.fields[on].extra_faces()[axis];
     const std::int64_t first = binding.arrays[field].origin[own];
     const std::int64_t size = binding.arrays[field].view.shape()[own];
     const bool free = placed[field] || (placed[grid] && !other.options.temp) ||
@@ -73,10 +77,16 @@ void check_lengths(const ir::Program& canonical, const analysis::Regions& region
     const auto from = [](std::int64_t origin) {
       return origin == 0 ? "" : fmt::format(" from the origin {}", origin);
     };
-    throw ArgumentError(
-        fmt::format("the {} '{}' has {} entries{} along its axis {}, but '{}' has {} cells{} along axis {}",
-                    ir::is_profile(decl) ? "profile" : "movie", decl.name, size, from(first), own,
-                    shown_name(other), cells.count(axis), from(cells.low[axis]), axis));
+    const bool profile = ir::is_profile(decl);
+    const bool on_faces = ir::has_faces(profile ? decl : *canonical.fields[on].decl, profile ? own : axis);
+    const std::int64_t repeated = canonical.fields[field].repeated_faces()[own];
+    const bool may_be_staggered = profile && !on_faces && size == cells.count(axis) + 1;
+    throw ArgumentError(fmt::format(
+        "the {} '{}' has {} entries{} along its axis {}, but '{}' has {} {}{} along axis {}{}",
+        profile ? "profile" : "movie", decl.name, size + repeated, from(first), own, shown_name(other),
+        cells.count(axis) + repeated, on_faces ? "faces" : "cells", from(cells.low[axis]), axis,
+        may_be_staggered ? fmt::format("\n  note: if it is staggered, declare it with 'faces {}'", axis)
+                         : ""));
   };
   for (const analysis::ProfileUse& use : analysis::find_profile_uses(canonical)) {
     const ir::FieldDecl& profile = *canonical.fields[use.profile].decl;
@@ -108,7 +118,9 @@ void imagine_parts(const ir::Program& canonical, const analysis::Regions& region
   }
   for (const analysis::ProfileUse& use : analysis::find_profile_uses(canonical))
     resize(use.profile,
-           plan::in_order(grid_shape(use.grid), canonical.fields[use.profile].decl->options.along));
+           sum_of(plan::in_order(sum_of(grid_shape(use.grid), canonical.fields[use.grid].extra_faces(), -1),
+                                 canonical.fields[use.profile].decl->options.along),
+                  canonical.fields[use.profile].extra_faces()));
   constexpr std::int64_t kRows = 2;
   for (const ir::Assignment& line : canonical.assignments) {
     if (!line.snapshot) continue;
@@ -126,7 +138,7 @@ Dims shape_on(const Field& field, const Dims& grid, const Arguments& parameters)
                                   : std::ranges::min(along) >= 0 && grid.size() > std::ranges::max(along);
   if (!fits || std::ranges::min(grid) < 0)
     throw ArgumentError(fmt::format("'{}' cannot lie on a grid of shape {}", field.name(), to_string(grid)));
-  if (!along.empty()) return plan::in_order(grid, along);
+  if (!along.empty()) return sum_of(plan::in_order(grid, along), runtime::face_counts(*field.node()->field));
   const auto [low, high] = box_on(field, grid, parameters);
   return runtime::Brick{low, high}.shape();
 }
@@ -136,14 +148,15 @@ Sides<Dims> box_on(const Field& field, const Dims& grid, const Arguments& parame
   if (!options.along.empty() || grid.size() != options.rank || std::ranges::min(grid) < 0)
     throw ArgumentError(
         fmt::format("'{}' covers no box of a grid of shape {}", field.name(), to_string(grid)));
-  if (options.within.empty()) return {Dims::filled(grid.size(), 0), grid};
+  const Dims entries = sum_of(grid, runtime::face_counts(*field.node()->field));
+  if (options.within.empty()) return {Dims::filled(grid.size(), 0), entries};
   ir::Program bounds;
   for (const ir::NodeRef& node : ir::bounds_of(options.within)) {
     if (node->param) bounds.params.push_back(node->param);
   }
   runtime::Binding binding;
   runtime::bind_parameters(bounds, parameters, false, binding);
-  const analysis::Box whole{Dims::filled(grid.size(), 0), grid, Dims::filled(grid.size(), 1), {}};
+  const analysis::Box whole{Dims::filled(grid.size(), 0), entries, Dims::filled(grid.size(), 1), {}};
   const analysis::Box box = runtime::box_within(options.within, whole, field.name(), bounds, binding);
   return {box.low, box.high};
 }

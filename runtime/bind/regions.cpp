@@ -15,7 +15,8 @@ void check_inferred(const ir::Program& program, const analysis::Regions& regions
     const analysis::Margin& ghost = regions.footprints[i].domain.ghost;
     const Dims& shape = binding.cells[i].extent;
     for (int axis = 0; axis < shape.size() && shape.product() > 0; ++axis) {
-      if (ghost.low[axis] + ghost.high[axis] < shape[axis]) continue;
+      if (ghost.low[axis] + ghost.high[axis] < shape[axis] || program.assignments[i].layers.contains(axis))
+        continue;
       throw ArgumentError(ir::describe(
           program.assignments[i].where,
           fmt::format(

@@ -35,8 +35,9 @@ struct OwnRead {
   }
 };
 
-/// Whether some cell of the box reads what another cell of the box writes.
-bool box_races(const Box& box, const OwnRead& own) {
+/// Whether some cell of the box reads what another cell of the box writes. With an `ordered` axis, that
+/// counts only within a plane.
+bool box_races(const Box& box, const OwnRead& own, int ordered) {
   const Dims& offset = own.offset;
   // Which of these can happen on the axes so far. Bit 0: the parity of the reader, bit 1: that of the
   // writer, bit 2: they differ.
@@ -50,7 +51,7 @@ bool box_races(const Box& box, const OwnRead& own) {
       const std::int64_t reader = box.low[axis] + k * box.step[axis];
       const std::optional<std::int64_t> other = own.writer(axis, reader);
       if (!other || *other < box.low[axis] || *other >= box.high[axis] ||
-          (*other - reader) % box.step[axis] != 0)
+          (*other - reader) % box.step[axis] != 0 || (axis == ordered && *other != reader))
         continue;
       for (std::size_t state = 0; state < possible.size(); ++state) {
         if (possible[state])
@@ -81,8 +82,8 @@ void check_conditions(const ir::ProgramField& field, const PlacedArray& array, c
   for (int axis = 0; field.conditioned && axis < box.low.size(); ++axis) {
     if (ir::is_strip(*field.decl) && field.decl->options.within[axis] != Slice{}) continue;
     const std::int64_t size = array.view.shape()[axis];
-    if (array.origin[axis] == 0 && size == cells.extent[axis] && box.low[axis] + read.low[axis] >= -size &&
-        box.high[axis] + read.high[axis] <= 2 * size)
+    if (array.origin[axis] == 0 && size == cells.extent[axis] + field.extra_faces()[axis] &&
+        box.low[axis] + read.low[axis] >= -size && box.high[axis] + read.high[axis] <= 2 * size)
       continue;
     throw ArgumentError(
         fmt::format("'{}' has Dirichlet or Neumann borders, so it needs the origin 0, the shape of what "
@@ -115,6 +116,37 @@ void check_room(const ir::ProgramField& field, const PlacedArray& array, const a
   }
 }
 
+/// Throws if a border sends a read of a temp to a plane that only this ordered block writes, and has not yet.
+void check_unreached(const ir::Program& program, const analysis::Regions& regions, const Binding& binding,
+                     std::size_t reader) {
+  const auto [first, stop] = program.ordered_with(reader);
+  const ir::Order& order = *program.assignments[reader].order;
+  const Box& box = binding.cells[reader].box;
+  for (const analysis::Read& read : regions.footprints[reader].reads) {
+    const ir::ProgramField& field = program.fields[read.field];
+    std::size_t writer = 0;
+    while (writer < stop && (regions.footprints[writer].field != read.field ||
+                             regions.footprints[writer].component != read.component))
+      ++writer;
+    if (!field.decl->options.temp || writer < first || writer == stop) continue;
+    for (const Dims& offset : read.offsets) {
+      const std::int64_t distance = offset[order.axis];
+      for (std::int64_t turn = 0; turn < std::min(std::abs(distance), box.count(order.axis)); ++turn) {
+        const std::int64_t plane = order.backward ? box.high[order.axis] - 1 - turn * box.step[order.axis]
+                                                  : box.low[order.axis] + turn * box.step[order.axis];
+        const std::optional<std::int64_t> landed =
+            landing(binding.arrays[read.field], field, order.axis, plane + distance);
+        if (!landed || (*landed == plane ? writer < reader : (*landed < plane) != order.backward)) continue;
+        throw ArgumentError(ir::describe(read.where,
+                                         fmt::format("the border of the temp '{}' sends this read to plane "
+                                                     "{}, which the block has not reached yet",
+                                                     field.decl->name, *landed),
+                                         "give it values before the block, or a constant border"));
+      }
+    }
+  }
+}
+
 }  // namespace
 
 ArgumentError index_error(const ir::Location& where, const std::string& name, const Dims& index,
@@ -142,7 +174,8 @@ void check_bounds(const ir::Program& canonical, const analysis::Regions& regions
     const ir::FieldDecl& target = line.snapshot ? *line.snapshot->movie : *line.field;
     for (const analysis::Read& read : regions.footprints[i].reads) {
       check_room(canonical.fields[read.field], binding.arrays[read.field], read, cells.box, target);
-      check_conditions(canonical.fields[read.field], binding.arrays[read.field], read, cells);
+      if (!binding.window)
+        check_conditions(canonical.fields[read.field], binding.arrays[read.field], read, cells);
     }
     for (const analysis::Read& read : regions.footprints[i].checked)
       check_room(canonical.fields[read.field], binding.arrays[read.field], read, cells.box, target);
@@ -156,14 +189,17 @@ void check_races(const ir::Program& canonical, const analysis::Regions& regions,
   for (std::size_t i = 0; i < binding.cells.size(); ++i) {
     const analysis::Footprint& own = regions.footprints[i];
     const Cells& cells = binding.cells[i];
+    if (own.ordered && !cells.box.empty()) check_unreached(canonical, regions, binding, i);
     if (canonical.assignments[i].update == ir::Update::next || cells.box.empty()) continue;
     const ir::ProgramField& field = canonical.fields[own.field];
     const PlacedArray& array = binding.arrays[own.field];
     for (const analysis::Read& read : own.reads) {
-      if (read.field != own.field || read.component != own.component || read.version != own.version) continue;
+      if (read.field != own.field || read.component != own.component ||
+          (read.version != own.version && !own.ordered))
+        continue;
       for (const Dims& offset : read.offsets) {
         const OwnRead each{array, field, offset, own.push ? own.push->low : Dims::filled(offset.size(), 0)};
-        if (cells.list ? list_races(*cells.list, each) : box_races(cells.box, each)) {
+        if (cells.list ? list_races(*cells.list, each) : box_races(cells.box, each, own.domain.axis)) {
           throw ArgumentError(
               fmt::format("updating '{}' of shape {} in place is a race: at offset {} it reads cells that it "
                           "also writes; "

@@ -46,6 +46,10 @@ std::vector<Brick> rim_of(Brick outer, const Brick& inner) {
   return slabs;
 }
 
+Brick Window::entries(const Dims& extra) const {
+  return {Dims::filled(whole.size(), 0), sum_of(sum_of(whole, faces, -1), extra)};
+}
+
 std::int64_t Window::position(int axis, std::int64_t coordinate) const {
   const std::int64_t moved = coordinate - offset[axis];
   return std::clamp<std::int64_t>(moved, 0, junction[axis]) +

@@ -50,6 +50,13 @@ struct Window {
   /// By assignment, the cells of the grid that points touch here.
   std::map<std::size_t, Corners> corners;
 
+  /// For each axis, 1 if `whole` counts an entry beyond the last cell, which only the fields on faces have.
+  Dims faces;
+  /// Whether the arrays that reach a grid's end have the entries that repeat a first face.
+  bool repeats_faces = false;
+
+  /// Those of the grid that a field has, which has `extra` entries beyond the cells.
+  [[nodiscard]] Brick entries(const Dims& extra) const;
   /// How many of the arrays' cells come before this coordinate of the grid.
   [[nodiscard]] std::int64_t position(int axis, std::int64_t coordinate) const;
   /// The cells of a box that the arrays hold, which lie side by side there.

@@ -70,7 +70,10 @@ Dims Decomposition::end(std::optional<int> rank, int side) const {
     const std::int64_t before = place[axis] + side;
     const std::int64_t cut =
         before * (grid_[axis] / split()[axis]) + std::min(before, grid_[axis] % split()[axis]);
-    place[axis] = std::clamp<std::int64_t>(cut - first_[axis], 0, shape_[axis]);
+    // The part that has the last cell also has the face beyond it.
+    place[axis] = before > 0 && cut == grid_[axis]
+                      ? shape_[axis]
+                      : std::clamp<std::int64_t>(cut - first_[axis], 0, shape_[axis]);
   }
   return place;
 }
@@ -78,7 +81,8 @@ Dims Decomposition::end(std::optional<int> rank, int side) const {
 Decomposition Decomposition::within(const Sides<Dims>& box) const {
   bool fits = box.low.size() == shape_.size() && box.high.size() == shape_.size();
   for (int axis = 0; fits && axis < shape_.size(); ++axis)
-    fits = box.low[axis] >= 0 && box.low[axis] <= box.high[axis] && box.high[axis] <= shape_[axis];
+    fits = box.low[axis] >= 0 && box.low[axis] <= box.high[axis] &&
+           box.high[axis] <= shape_[axis] + (first_[axis] + shape_[axis] == grid_[axis] ? 1 : 0);
   if (!fits) {
     throw ArgumentError(fmt::format("the box from {} to {} does not lie in the grid {}", to_string(box.low),
                                     to_string(box.high), to_string(shape_)));

@@ -52,8 +52,16 @@ class RunRecord {
     }
   }
 
-  [[nodiscard]] RunState written() const {
+  /// The states' arrays point into `params`.
+  [[nodiscard]] RunState written(runtime::ParamBits& params) const {
     RunState state;
+    for (const runtime::StateWord& word : compiled_.states) {
+      const ir::ParamDecl& param = *compiled_.canonical.params[word.param];
+      const Type type = param.options.type.value();
+      // Each part has a word of its own.
+      state.wholes[param.name] = View(params[word.param].data(), type, {std::ssize(params[word.param])},
+                                      {static_cast<std::int64_t>(sizeof(std::uint64_t)) / size_of(type)});
+    }
     for (const Field& field : compiled_.program.fields()) {
       const std::string& name = field.name();
       if (compiled_.program.writes(name))
@@ -88,7 +96,9 @@ class RunRecord {
     for (const char* const kind : {"parameters", "inputs", "origins"}) run[kind] = json::object();
     for (std::size_t i = 0; i < compiled_.canonical.params.size(); ++i) {
       const ir::ParamDecl& param = *compiled_.canonical.params[i];
-      if (param.name == ir::kDrawOffset) continue;
+      if (param.name == ir::kDrawOffset ||
+          std::ranges::count(compiled_.states, i, &runtime::StateWord::param) > 0)
+        continue;
       run["parameters"][param.name] = parameter_text(param.options, kernel_.binding.params[i]);
     }
     for (const Field& field : compiled_.program.fields()) {
@@ -166,8 +176,8 @@ void save_checkpoint(const std::string& folder, const BoundKernel& kernel) {
   BoundKernel::State& state = kernel.state();
   const RunRecord record(state);
   state.checkpoint->lock = runtime::lock_checkpoint(folder, record.parts.communicator(), true);
-  runtime::write_checkpoint(folder, state.next_step, record.written(), record.parts, record.own_parts,
-                            record.context, record.describe(state.checkpoint->initial));
+  runtime::write_checkpoint(folder, state.next_step, record.written(state.binding.params), record.parts,
+                            record.own_parts, record.context, record.describe(state.checkpoint->initial));
 }
 
 std::optional<std::int64_t> load_checkpoint(const std::string& folder, BoundKernel& kernel,
@@ -194,9 +204,10 @@ std::optional<std::int64_t> load_checkpoint(const std::string& folder, BoundKern
     }
     initial.merge(before.at("initial").get<std::map<std::string, std::string>>());
   };
-  const std::optional<std::int64_t> step = runtime::read_checkpoint(folder, record.written(), record.parts,
-                                                                    record.own_parts, record.context, check);
+  const std::optional<std::int64_t> step = runtime::read_checkpoint(
+      folder, record.written(state.binding.params), record.parts, record.own_parts, record.context, check);
   *state.checkpoint = {std::move(lock), std::move(initial)};
+  if (step) state.repeat_faces();
   state.next_step = step.value_or(state.next_step);
   return step;
 }

@@ -129,6 +129,7 @@ class PartStepper final : public Stepper {
           undone = may_fail ? 1 : 0;
           throw StepError(error.what(), first_step + batches.steps() - undone);
         }
+        agree_on_states();
         going = !progress || progress(batches.steps());
       }
     } catch (...) {
@@ -143,6 +144,14 @@ class PartStepper final : public Stepper {
 
   void set_parameters(const std::vector<std::vector<std::uint64_t>>& params) override {
     for_each_runner([&](Runner& runner) { runner.set_parameters(params); });
+  }
+
+  void load_states(const ParamBits& params) override {
+    states_ = params;
+    for_each_runner([&](Runner& runner) { runner.load_states(params); });
+  }
+  void save_states(ParamBits& params) const override {
+    for (const StateWord& word : program_.states) params[word.param] = states_[word.param];
   }
 
   [[nodiscard]] std::vector<LaunchShape> launch_shapes() const override {
@@ -198,6 +207,21 @@ class PartStepper final : public Stepper {
     if (part_) attempt([&] { work(*part_); });
     for (const Slab& slab : slabs_) {
       for (const std::unique_ptr<Runner>& runner : slab.runners()) attempt([&] { work(*runner); });
+    }
+  }
+
+  /// All that have cells compute the same states, and the others hear of them.
+  void agree_on_states() {
+    if (program_.states.empty()) return;
+    bool known = false;
+    for_each_runner([&](Runner& runner) {
+      if (!std::exchange(known, true)) runner.save_states(states_);
+    });
+    for (const StateWord& word : program_.states) {
+      std::uint64_t& bits = states_[word.param][word.part];
+      for (const std::optional<std::uint64_t>& other :
+           ranks_.collect(known ? std::optional(bits) : std::nullopt))
+        bits = other.value_or(bits);
     }
   }
 
@@ -280,6 +304,8 @@ class PartStepper final : public Stepper {
   std::optional<Exchange> each_run_;
 
   std::map<std::string, Scalar> results_;
+  /// As the last batch that all ranks have finished left them.
+  ParamBits states_;
   std::exception_ptr failure_;
 };
 

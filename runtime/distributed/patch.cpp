@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "bind/faces.hpp"
 #include "builders/build.hpp"
 #include "distributed/windows.hpp"
 #include "kernel_state.hpp"
@@ -19,6 +20,16 @@ std::vector<std::string> grid_fields(const Kernel& kernel) {
   return names;
 }
 
+Dims entries_on(const Kernel& kernel, const std::string& field, const Dims& grid) {
+  const ir::Program& program = kernel.state().compiled->canonical;
+  const std::vector<std::string> names = grid_fields(kernel);
+  const Dims faces =
+      std::ranges::count(names, field) > 0 ? runtime::field_with_cells(program, field).extra_faces() : Dims();
+  if (faces.size() != grid.size())
+    throw ArgumentError(fmt::format("'{}' does not lie on a grid of shape {}", field, to_string(grid)));
+  return sum_of(grid, faces);
+}
+
 struct Patch::State {
   std::shared_ptr<const runtime::Compiled> compiled;
   runtime::Windows windows;
@@ -26,6 +37,7 @@ struct Patch::State {
   runtime::Window window;
   /// With computed indices, what each step needs around the next one's cells.
   std::optional<analysis::Margin> each_step;
+  runtime::Brick box;
 
   [[nodiscard]] std::pair<runtime::Binding, std::vector<View>> bind(const Arguments& arguments,
                                                                     std::int64_t first_step) const {
@@ -37,7 +49,7 @@ struct Patch::State {
   }
 };
 
-Patch::Patch(const Kernel& kernel, const Dims& shape, const Dims& low, const Dims& high, std::int64_t steps) {
+Patch::Patch(const Kernel& kernel, const Dims& grid, const Dims& low, const Dims& high, std::int64_t steps) {
   constexpr std::int64_t kMostSteps = 1 << 16;
   const std::shared_ptr<const runtime::Compiled> compiled = kernel.state().compiled;
   const analysis::Locality locality = analysis::find_locality(compiled->canonical, compiled->regions);
@@ -50,16 +62,21 @@ Patch::Patch(const Kernel& kernel, const Dims& shape, const Dims& low, const Dim
   }
   if (steps < 1 || steps > kMostSteps)
     throw ArgumentError(fmt::format("a patch takes 1 to {} steps, not {}", kMostSteps, steps));
+  const Dims shape = sum_of(grid, compiled->canonical.extra_faces(grid.size()));
   const runtime::Brick all{Dims::filled(shape.size(), 0), shape};
-  const runtime::Brick wanted{low, high};
+  runtime::Brick wanted{low, high};
   if (shape.size() != locality.rank || low.size() != shape.size() || high.size() != shape.size() ||
       wanted.within(all) != wanted || wanted.empty()) {
     throw ArgumentError(
         fmt::format("the box from {} to {} must hold some cells of the grid {}, which must have {} axes",
-                    to_string(low), to_string(high), to_string(shape), locality.rank));
+                    to_string(low), to_string(high), to_string(grid), locality.rank));
   }
   Dims cut = shape;
-  for (int axis = 0; axis < cut.size(); ++axis) cut[axis] = wanted.shape()[axis] < shape[axis] ? 1 : 0;
+  for (int axis = 0; axis < cut.size(); ++axis) {
+    if (locality.ordered[axis] != 0)
+      std::tie(wanted.low[axis], wanted.high[axis]) = std::pair(0, shape[axis]);
+    cut[axis] = wanted.shape()[axis] < shape[axis] ? 1 : 0;
+  }
   std::optional<analysis::Margin> each_step;
   const bool irregular = compiled->regions.may_fail();
   const runtime::Windows windows(*compiled, locality, shape, {cut, irregular ? 1 : steps}, compiled->options);
@@ -71,7 +88,7 @@ Patch::Patch(const Kernel& kernel, const Dims& shape, const Dims& low, const Dim
     }
   }
   state_ = std::make_shared<const State>(
-      State{compiled, windows, steps, windows.around(wanted, halos), each_step});
+      State{compiled, windows, steps, windows.around(wanted, halos), each_step, {low, high}});
 }
 
 std::vector<Sides<std::int64_t>> Patch::ranges(int axis) const {
@@ -85,32 +102,37 @@ std::vector<Sides<std::int64_t>> Patch::ranges(int axis) const {
   return {{0, stop}, {stop + window.gap[axis], window.whole[axis]}};
 }
 
-Dims Patch::start() const { return state_->window.in_arrays(state_->window.wanted).low; }
+Dims Patch::start() const { return state_->window.in_arrays(state_->box).low; }
 
 void Patch::check(const Arguments& arguments, std::int64_t first_step) const {
   std::ignore = state_->bind(arguments, first_step);
 }
 
-void Patch::run(const Arguments& arguments, std::int64_t first_step, Stream stream,
-                std::int64_t draw_offset) const {
-  auto [whole, arrays] = state_->bind(arguments, first_step);
+RunResult Patch::run(const Arguments& arguments, std::int64_t first_step, Stream stream,
+                     std::int64_t draw_offset) const {
+  runtime::Binding whole;
+  std::vector<View> arrays;
+  std::tie(whole, arrays) = state_->bind(arguments, first_step);
   if (draw_offset != 0)
     runtime::set_parameter(state_->compiled->canonical, {std::string(ir::kDrawOffset), draw_offset}, whole);
   runtime::OwnedArrays owned;
-  const auto& [compiled, windows, steps, window, each_step] = *state_;
-  if (!each_step) {
-    windows.runner(window, arrays, whole, steps, {stream}, owned)->run(first_step, steps, nullptr);
-    return;
-  }
+  const auto& [compiled, windows, steps, window, each_step, box] = *state_;
+  const auto take = [&](const runtime::Window& cells, std::int64_t first, std::int64_t count) {
+    const auto runner = state_->windows.runner(cells, arrays, whole, count, {stream}, owned);
+    runner->run(first, count, nullptr);
+    runner->save_states(whole.params);
+  };
+  if (!each_step) take(window, first_step, steps);
   // Indices are computed only where their values are right, which is less far out with each step.
-  for (std::int64_t step = 0; step < steps; ++step) {
+  for (std::int64_t step = 0; each_step && step < steps; ++step) {
     runtime::Window now = window;
     for (int axis = 0; axis < now.shape.size(); ++axis) {
       now.wanted.low[axis] -= (steps - 1 - step) * each_step->low[axis];
       now.wanted.high[axis] += (steps - 1 - step) * each_step->high[axis];
     }
-    windows.runner(now, arrays, whole, 1, {stream}, owned)->run(first_step + step, 1, nullptr);
+    take(now, first_step + step, 1);
   }
+  return {.steps = steps, .states = runtime::state_values(compiled->canonical, whole.params)};
 }
 
 }  // namespace stencilc

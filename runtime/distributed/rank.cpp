@@ -10,8 +10,27 @@
 
 namespace stencilc::runtime {
 
+namespace {
+
+Decomposition with_faces(const Decomposition& cells, const ir::Program& program) {
+  const int rank = cells.shape().size();
+  return cells.within({Dims::filled(rank, 0), sum_of(cells.shape(), program.extra_faces(rank))});
+}
+
+void check_split(const analysis::Locality& locality, Dims split) {
+  for (int axis = 0; axis < std::min(locality.rank, split.size()); ++axis) {
+    if (locality.ordered[axis] == 0 || split[axis] == 1) continue;
+    throw ArgumentError(
+        fmt::format("the split {} cuts axis {}, whose planes the program takes in order\n  note: give the "
+                    "split {}, in which a 0 leaves the choice open",
+                    to_string(split), axis, to_string(locality.ordered)));
+  }
+}
+
+}  // namespace
+
 Rank::Rank(const Compiled& compiled, const Arguments& arguments, const LaunchOptions& given, Binding& binding)
-    : parts(given.parts.value()),
+    : parts(with_faces(given.parts.value(), compiled.canonical)),
       launch(given),
       whole(binding),
       options(compiled.options),
@@ -25,8 +44,10 @@ Rank::Rank(const Compiled& compiled, const Arguments& arguments, const LaunchOpt
   ranks.together([&] {
     if (launch.grid) throw ScheduleError("a manual grid cannot cover the several boxes that a rank computes");
     locality = analysis::find_locality(compiled.canonical, compiled.regions);
-    std::tie(binding, arrays) =
-        bind_part(compiled, locality, arguments, window_over(locality, parts.shape(), brick_of(parts)));
+    check_split(locality, parts.split());
+    Window window = window_over(locality, parts.shape(), brick_of(parts));
+    window.repeats_faces = true;
+    std::tie(binding, arrays) = bind_part(compiled, locality, arguments, window);
     for (const PlacedArray& array : whole.arrays)
       shapes += to_string(array.view.shape()) + to_string(array.origin);
   });
@@ -122,7 +143,10 @@ Brick Rank::written(int field) const {
 
 std::optional<Decomposition> Rank::parts_of(int field) const {
   const ir::FieldRef& decl = compiled_.canonical.fields[field].decl;
-  if (locality.movies.contains(decl->name)) return parts.stacked(arrays[field].shape()[0]);
+  if (locality.movies.contains(decl->name)) {
+    const Dims& shape = whole.arrays[field].view.shape();
+    return parts.within({Dims::filled(locality.rank, 0), shape.sub(1, locality.rank + 1)}).stacked(shape[0]);
+  }
   if (!locality.has(decl)) return std::nullopt;
   const auto [low, high] = cells_of(whole, field);
   return parts.within({low, high});

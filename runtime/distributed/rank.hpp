@@ -23,6 +23,7 @@ class Rank {
   /// Gives every rank all that was recorded in the steps [first, stop).
   void share_series(std::int64_t first, std::int64_t stop) const;
 
+  /// Of the grid, with the last faces if some field has them.
   const Decomposition parts;
   const LaunchOptions launch;
   const Binding& whole;

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "bind/faces.hpp"
 #include "bind/staged.hpp"
 #include "distributed/window_points.hpp"
 
@@ -96,9 +97,12 @@ std::unique_ptr<Runner> Windows::runner(const Window& window, const std::vector<
   }
   place_points(program, global, local_->options, seen);
   for (int axis = 0; axis < whole_.size(); ++axis) {
-    const std::array<std::int64_t, passes::kPlacings> values = {
-        whole_[axis],     window.offset[axis],     window.junction[axis],
-        window.gap[axis], window.wanted.low[axis], window.wanted.high[axis]};
+    const std::array<std::int64_t, passes::kPlacings> values = {whole_[axis] - locality.faces[axis],
+                                                                window.offset[axis],
+                                                                window.junction[axis],
+                                                                window.gap[axis],
+                                                                window.wanted.low[axis],
+                                                                window.wanted.high[axis]};
     for (const std::int64_t value : values) {
       if (cut_[axis] != 0) seen.params.push_back({static_cast<std::uint64_t>(value)});
     }
@@ -132,19 +136,24 @@ std::pair<Binding, std::vector<View>> bind_part(const Compiled& compiled, const 
     const ir::FieldDecl& decl = *program.fields[field].decl;
     const bool on_grid = locality.fields.contains(decl.name);
     if (!on_grid && !locality.movies.contains(decl.name)) continue;
-    if (on_grid && !ir::is_strip(decl) && !decl.options.shape.empty() && decl.options.shape != whole) {
+    if (on_grid && !ir::is_strip(decl) && !decl.options.shape.empty() &&
+        sum_of(decl.options.shape, face_counts(decl), -1) != sum_of(whole, window.faces, -1)) {
       throw ArgumentError(fmt::format("'{}' has the fixed shape {}, but the grid has shape {}", decl.name,
-                                      to_string(decl.options.shape), to_string(whole)));
+                                      to_string(decl.options.shape),
+                                      to_string(sum_of(whole, window.faces, -1))));
     }
-    if (!decl.options.temp)
-      arrays[field] = array_of(*std::ranges::find(arguments, decl.name, &Argument::name), device)
-                          .value_or(View())
-                          .as_real();
+    if (decl.options.temp) continue;
+    arrays[field] = array_of(*std::ranges::find(arguments, decl.name, &Argument::name), device)
+                        .value_or(View())
+                        .as_real();
+    if (!decl.options.faces.empty())
+      arrays[field] = arrays[field].box(Dims::filled(whole.size(), 0),
+                                        window.in_arrays(cells_of(binding, static_cast<int>(field))).shape());
   }
   for (std::size_t i = 0; i < program.assignments.size(); ++i) {
     const ir::Assignment& line = program.assignments[i];
     const Brick cells{binding.cells[i].box.low, binding.cells[i].box.high};
-    if (line.block && !line.points && !line.block->finishes &&
+    if (line.block && !line.points && !line.block->is_scalar() &&
         cells.within({Dims::filled(whole.size(), 0), whole}) != cells)
       throw ArgumentError(
           ir::describe(line.where, "the grid cannot be split into parts, because this block runs beyond it"));
@@ -153,15 +162,16 @@ std::pair<Binding, std::vector<View>> bind_part(const Compiled& compiled, const 
 }
 
 Window window_over(const analysis::Locality& locality, const Dims& whole, const Brick& part) {
-  return {whole,
-          locality.fields,
-          locality.movies,
-          part.shape(),
-          part.low,
-          part.shape(),
-          Dims::filled(whole.size(), 0),
-          part,
-          analysis::Margin::none(whole.size())};
+  return {.whole = whole,
+          .fields = locality.fields,
+          .movies = locality.movies,
+          .shape = part.shape(),
+          .offset = part.low,
+          .junction = part.shape(),
+          .gap = Dims::filled(whole.size(), 0),
+          .wanted = part,
+          .clip = analysis::Margin::none(whole.size()),
+          .faces = locality.faces};
 }
 
 Brick cells_of(const Binding& whole, int field) {

@@ -57,6 +57,7 @@ ArgumentBlock::ArgumentBlock(const Executable& executable, const KernelLaunch& l
                       .cell_count = list.rank() == 0 ? 0 : list.shape()[0],
                       .fault = static_cast<sc_abi::Fault*>(fault.data())};
   put(head.extent, binding.cells[launch.assignments.back()].extent, launch.order);
+  std::ranges::copy(launch.covers, head.covers);
   std::ranges::copy(launch.tile, head.tile);
   append(&head, sizeof head);
 

@@ -21,6 +21,10 @@ class ArgumentBlock {
   sc_abi::Launch& launch() { return *reinterpret_cast<sc_abi::Launch*>(words_.data()); }
   /// The box of the launch's first assignment.
   sc_abi::Box& box() { return *reinterpret_cast<sc_abi::Box*>(&words_[first_box_]); }
+  /// The same in a copy of the block.
+  sc_abi::Box& box_in(void* copy) const {
+    return *reinterpret_cast<sc_abi::Box*>(static_cast<long long*>(copy) + first_box_);
+  }
   [[nodiscard]] const void* data() const { return words_.data(); }
   [[nodiscard]] std::size_t bytes() const { return words_.size() * sizeof(words_[0]); }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "backends/backend.hpp"
+#include "bind/faces.hpp"
 #include "bind/staged.hpp"
 #include "cpu/team.hpp"
 #include "passes/canonical.hpp"
@@ -121,7 +122,12 @@ bool is_uniform(const ir::Program& canonical, const analysis::Regions& regions, 
     if (ir::is_strip(*canonical.fields[field].decl)) field = analysis::grid_field(canonical, regions, field);
     const FieldOptions& options = canonical.fields[field].decl->options;
     if (options.temp && options.shape.empty()) return true;
-    const Dims shape = options.temp ? options.shape : binding.arrays[field].view.shape().sub(0, options.rank);
+    const ir::ProgramField& own = canonical.fields[field];
+    const Dims shape =
+        binding.window && binding.window->fields.contains(own.decl->name) ? binding.window->shape
+        : options.temp
+            ? sum_of(options.shape, face_counts(*own.decl), -1)
+            : sum_of(binding.arrays[field].view.shape().sub(0, options.rank), own.extra_faces(), -1);
     std::optional<Dims>& known = shapes.at(options.rank);
     if (!known) known = shape;
     return known == shape && (options.temp || binding.arrays[field].origin == Dims::filled(options.rank, 0));
@@ -165,6 +171,7 @@ Compiled::Compiled(Program source_program, Options given)
       bounding(bounding_parameters(canonical)),
       series(find_series(canonical)),
       reductions(program.reductions()),
+      states(find_states(canonical)),
       earlier_steps([&] {
         std::optional<ir::Program> part = passes::without_unread_reductions(canonical);
         return part ? std::make_shared<Compiled>(*this, std::move(*part), options) : nullptr;
@@ -179,7 +186,8 @@ Compiled::Compiled(const Compiled& whole, ir::Program part, Options resolved)
         own.group = whole.regions.group;
         return own;
       }()),
-      bounding(whole.bounding) {}
+      bounding(whole.bounding),
+      states(whole.states) {}
 
 bool Compiled::is_many(std::int64_t steps) const {
   return steps >= (options.schedule.depth > 1 ? 2 : kManySteps);

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "bind/binding.hpp"
+#include "bind/states.hpp"
 #include "context_state.hpp"
 #include "lower.hpp"
 
@@ -58,6 +59,7 @@ class Compiled {
   const std::set<std::string> bounding;
   const std::vector<Series> series;
   const std::vector<std::string> reductions;
+  const std::vector<StateWord> states;
   /// For all steps of a run but the last: the program without the reductions that nothing reads, if it has
   /// any.
   const std::shared_ptr<Compiled> earlier_steps;
@@ -87,7 +89,7 @@ class Compiled {
   std::list<Variant> variants_;
 };
 
-/// Whether all arrays of one rank, lists aside, have one shape and the origin 0.
+/// Whether all arrays of one rank, lists aside, lie on one grid from the origin 0.
 bool is_uniform(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding);
 
 }  // namespace stencilc::runtime

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <cstring>
 
 #include "cpu/team.hpp"
 #include "launch/runner.hpp"
@@ -17,7 +18,9 @@ class CpuRunner final : public Runner {
     for (const KernelLaunch* launch : launches()) {
       entries_.push_back(reinterpret_cast<Entry>(module_->symbol(launch->entry)));
       hold_partials(*launch, launch->partials);
-      scratch_bytes_ = std::max(scratch_bytes_, plan::round_up(launch->scratch_bytes, 128));
+      const auto own = launch->planes ? static_cast<std::int64_t>(block(0, entries_.size() - 1).bytes())
+                                      : launch->scratch_bytes;
+      scratch_bytes_ = std::max(scratch_bytes_, plan::round_up(own, 128));
     }
     scratch_ = Array::zeros(Type::u8, {threads_, scratch_bytes_}, {.context = setting.options.context});
   }
@@ -44,16 +47,33 @@ class CpuRunner final : public Runner {
                             cpu::team_barrier};
       std::int64_t launched = 0;
       for (std::int64_t pass = 0; pass < passes.count; ++pass, worker.step += worker.steps) {
-        for (std::size_t i = passes.first_launch; i < std::min(entries_.size(), passes.stop_launch); ++i) {
+        for (std::size_t i = passes.first_launch; i < std::min(entries_.size(), passes.stop_launch);
+             i = round_at(i).stop) {
           if (threads > 1 && (pass > 0 || i > passes.first_launch)) cpu::team_barrier();
           if (halted_at.load(std::memory_order_relaxed) < launched) return;
-          ArgumentBlock& arguments = block(passes.before + pass * passes.steps_each, i);
-          entries_[i](arguments.data(), &worker);
+          const std::int64_t turn = passes.before + pass * passes.steps_each;
+          ArgumentBlock& arguments = block(turn, i);
+          round_at(i).order != nullptr ? take_planes(round_at(i), turn, worker)
+                                       : entries_[i](arguments.data(), &worker);
           const sc_abi::Fault* const halt = arguments.launch().halt;
           if (halt != nullptr && __atomic_load_n(&halt->kernel, __ATOMIC_RELAXED) != 0) halted_at = launched;
           ++launched;
         }
       }
+    });
+  }
+
+  void take_planes(const Round& round, std::int64_t turn, sc_abi::Worker worker) {
+    // A smaller plane is done before the threads would have met.
+    constexpr std::int64_t kCellsPerMeeting = 4096;
+    if (round.cells < kCellsPerMeeting) worker.threads = 1;
+    if (worker.thread >= worker.threads) return;
+    round.for_each([&](std::size_t i, std::int64_t plane) {
+      const ArgumentBlock& arguments = block(turn, i);
+      std::memcpy(worker.scratch, arguments.data(), arguments.bytes());
+      if (!pick_plane(i, plane, arguments.box_in(worker.scratch))) return;
+      entries_[i](worker.scratch, &worker);
+      if (worker.threads > 1) cpu::team_barrier();
     });
   }
 

@@ -43,6 +43,7 @@ class CudaRunner final : public Runner {
       }
       plan::CellsForm cells = binding().cells[launch->assignments.back()].form();
       if (launch->whole_pass) cells.box.high[0] = depth();
+      if (launch->planes) cells.box.high[launch->planes->axis] = cells.box.low[launch->planes->axis] + 1;
       if (!launch->each_order.empty()) {
         if (setting.launch.grid)
           throw ScheduleError("a statement with computed indices takes no manual grid");
@@ -50,7 +51,7 @@ class CudaRunner final : public Runner {
                                             setting.launch.block ? setting.launch.block : schedule.block,
                                             call.function.max_threads);
       }
-      recordable = recordable && !launch->uses_step && cells.box.cells() <= kSmallCells;
+      recordable = recordable && !launch->uses_step && !launch->planes && cells.box.cells() <= kSmallCells;
     }
     if (recordable)
       graph_passes_ = plan::round_up(plan::ceil_div(kLaunchesPerGraph, std::ssize(calls_)), period());
@@ -88,29 +89,43 @@ class CudaRunner final : public Runner {
 
   template <class Take>
   void for_each_launch(const Passes& passes, std::int64_t pass, const Take& take) {
+    for (std::size_t i = passes.first_launch; i < std::min(calls_.size(), passes.stop_launch);
+         i = round_at(i).stop) {
+      if (round_at(i).order == nullptr) {
+        launch_parts(i, passes, pass, take);
+        continue;
+      }
+      round_at(i).for_each([&](std::size_t own, std::int64_t plane) {
+        if (pick_plane(own, plane, block(passes.before + pass, own).box()))
+          launch_parts(own, passes, pass, take);
+      });
+    }
+  }
+
+  /// A grid that is too large for one launch goes in parts.
+  template <class Take>
+  void launch_parts(std::size_t i, const Passes& passes, std::int64_t pass, const Take& take) {
     constexpr Dim3 kMost = plan::kLargestGrid;
-    for (std::size_t i = passes.first_launch; i < std::min(calls_.size(), passes.stop_launch); ++i) {
-      const Call& call = calls_[i];
-      const Dim3& grid = call.geometry.grid;
-      ArgumentBlock& arguments = block(passes.before + pass, i);
-      sc_abi::Launch& head = arguments.launch();
-      head.step = passes.first_step + pass * passes.steps_each;
-      head.steps = passes.steps_each;
-      if (launches()[i]->sweep) std::ranges::copy(std::array{grid.x, grid.y, grid.z}, head.tile);
-      auto& [x, y, z] = head.first_block;
-      for (z = 0; z < grid.z; z += kMost.z) {
-        for (y = 0; y < grid.y; y += kMost.y) {
-          for (x = 0; x < grid.x; x += kMost.x) {
-            const Dim3 part{std::min<std::int64_t>(grid.x - x, kMost.x),
-                            std::min<std::int64_t>(grid.y - y, kMost.y),
-                            std::min<std::int64_t>(grid.z - z, kMost.z)};
-            take({call.function,
-                  part,
-                  call.geometry.block,
-                  call.shared_bytes,
-                  {static_cast<const std::byte*>(arguments.data()), arguments.bytes()},
-                  launches()[i]->overlaps});
-          }
+    const Call& call = calls_[i];
+    const Dim3& grid = call.geometry.grid;
+    ArgumentBlock& arguments = block(passes.before + pass, i);
+    sc_abi::Launch& head = arguments.launch();
+    head.step = passes.first_step + pass * passes.steps_each;
+    head.steps = passes.steps_each;
+    if (launches()[i]->sweep) std::ranges::copy(std::array{grid.x, grid.y, grid.z}, head.tile);
+    auto& [x, y, z] = head.first_block;
+    for (z = 0; z < grid.z; z += kMost.z) {
+      for (y = 0; y < grid.y; y += kMost.y) {
+        for (x = 0; x < grid.x; x += kMost.x) {
+          const Dim3 part{std::min<std::int64_t>(grid.x - x, kMost.x),
+                          std::min<std::int64_t>(grid.y - y, kMost.y),
+                          std::min<std::int64_t>(grid.z - z, kMost.z)};
+          take({call.function,
+                part,
+                call.geometry.block,
+                call.shared_bytes,
+                {static_cast<const std::byte*>(arguments.data()), arguments.bytes()},
+                launches()[i]->overlaps});
         }
       }
     }

@@ -29,7 +29,7 @@ std::string footprint_text(const Compiled& compiled, const Binding& binding) {
   std::string text = "footprint\n";
   for (int field = 0; field < std::ssize(compiled.canonical.fields); ++field) {
     const ir::FieldDecl& decl = *compiled.canonical.fields[field].decl;
-    if (ir::is_hidden(decl)) continue;
+    if (ir::is_hidden(decl) || decl.name.find('\'') != std::string::npos) continue;
     analysis::Touch indexed;
     analysis::Margin reach = analysis::Margin::none(decl.options.rank);
     std::set<std::pair<int, Dims>> points;
@@ -99,11 +99,11 @@ std::vector<std::string> written_by(const Executable& executable, const KernelLa
   const auto add = [&](int field) {
     const ir::FieldDecl& decl = *program.fields[field].decl;
     const std::string& name = ir::shown_name(decl);
-    if (!decl.is_layer && !name.starts_with('\'') && std::ranges::count(names, name) == 0)
+    if (!decl.is_layer && name.find('\'') == std::string::npos && std::ranges::count(names, name) == 0)
       names.push_back(name);
   };
   for (const passes::Stage& stage : executable.staged->stages) {
-    if (std::ranges::count(launch.assignments, stage.assignment) == 0) continue;
+    if (!launch.has(stage.assignment)) continue;
     for (const passes::Store& store : stage.stores) add(store.field);
     for (const analysis::Touch& touch : stage.touches) {
       if (touch.written()) add(touch.field);
@@ -168,13 +168,16 @@ std::string plan_text(const Compiled& compiled, const Binding& binding, const Ex
     }
     const bool each = !launch.each_order.empty();
     const std::vector<std::string> written = written_by(executable, launch);
-    text +=
-        fmt::format("  {} over {}, loops along axes {}{}{}{}\n{}", launch.kind, cells_text(cells),
-                    fmt::join(each ? launch.each_order : launch.order, ", "), written.empty() ? "" : ", for ",
-                    fmt::join(written, ", "), launch.opens ? ", in a run's first step only" : "",
-                    details_text(executable, launch, machine,
-                                 static_cast<double>(cells.listed.value_or(cells.box.cells()))));
+    text += fmt::format("  {} over {}, loops along axes {}{}{}{}\n{}", launch.kind, cells_text(cells),
+                        fmt::join(each ? launch.each_order : launch.order, ", "),
+                        written.empty() ? "" : ", for ", fmt::join(written, ", "),
+                        launch.opens    ? ", in a run's first step only"
+                        : launch.planes ? fmt::format(", one plane of axis {} at a time", launch.planes->axis)
+                                        : "",
+                        details_text(executable, launch, machine,
+                                     static_cast<double>(cells.listed.value_or(cells.box.cells()))));
     if (!gpu || cells.box.empty()) continue;
+    if (launch.planes) cells.box.high[launch.planes->axis] = cells.box.low[launch.planes->axis] + 1;
     plan::Geometry geometry = launch.geometry;
     if (shown < shapes.size()) {
       geometry = {shapes[shown].block, shapes[shown].grid};

@@ -13,11 +13,17 @@ ir::Program making(const ir::Program& program, const analysis::Regions& regions,
   };
   std::size_t stop = 0;
   for (int seen = 0; seen < list.writes_seen; ++stop) seen += writes(stop, list.field) ? 1 : 0;
+  stop = program.ordered_with(stop - 1).second;
   ir::Program part = program;
   part.assignments.clear();
   std::set<int> needed{list.field};
   for (std::size_t i = stop; i-- > 0;) {
-    if (std::ranges::none_of(needed, [&](int field) { return writes(i, field); })) continue;
+    // An ordered block's statements may need each other in a circle.
+    const auto [first, end] = program.ordered_with(i);
+    bool wanted = false;
+    for (std::size_t other = first; other < end; ++other)
+      wanted = wanted || std::ranges::any_of(needed, [&](int field) { return writes(other, field); });
+    if (!wanted) continue;
     const ir::Assignment& line = part.assignments.emplace_back(program.assignments[i]);
     for (const analysis::Read& read : regions.footprints[i].reads) needed.insert(read.field);
     for (const analysis::Touch& touch : regions.footprints[i].touches) needed.insert(touch.field);

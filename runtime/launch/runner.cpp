@@ -20,7 +20,8 @@ Runner::Runner(const Setting& setting)
       context_(setting.options.context),
       device_(Device::of(setting.options.target)),
       arrays_(executable_->staged->program, executable_->source.buffers, binding_, setting.options, stream_,
-              setting.owned) {
+              setting.owned),
+      states_(find_states(executable_->staged->program)) {
   for (const KernelLaunch& launch : executable_->source.launches) {
     const auto is_empty = [&](int assignment) { return binding_.cells[assignment].box.empty(); };
     if (std::ranges::all_of(launch.assignments, is_empty)) continue;
@@ -34,6 +35,57 @@ Runner::Runner(const Setting& setting)
     clear_fault();
   }
   fill_blocks();
+  find_rounds();
+  Runner::load_states(binding_.params);
+}
+
+void Runner::find_rounds() {
+  while (rounds_.size() < launches_.size()) {
+    Round round{rounds_.size(), rounds_.size() + 1, launches_[rounds_.size()]->planes.get(), kFarthest * 2,
+                -kFarthest * 2};
+    while (round.order != nullptr && round.stop < launches_.size() &&
+           launches_[round.stop]->planes.get() == round.order)
+      ++round.stop;
+    for (std::size_t i = round.first; round.order != nullptr && i < round.stop; ++i) {
+      const analysis::Box& box = binding_.cells[launches_[i]->assignments[0]].box;
+      round.low = std::min(round.low, box.low[round.order->axis]);
+      round.high = std::max(round.high, box.high[round.order->axis]);
+      round.cells = std::max(round.cells, box.cells() / box.count(round.order->axis));
+    }
+    rounds_.resize(round.stop, round);
+  }
+}
+
+bool Runner::pick_plane(std::size_t launch, std::int64_t plane, sc_abi::Box& box) const {
+  const analysis::Box& all = binding_.cells[launches_[launch]->assignments[0]].box;
+  const int axis = rounds_[launch].order->axis;
+  box.low[axis] = plane;
+  box.high[axis] = plane + 1;
+  return plane >= all.low[axis] && plane < all.high[axis] && (plane - all.low[axis]) % all.step[axis] == 0;
+}
+
+void Runner::load_states(const ParamBits& params) {
+  for (const StateWord& word : states_) {
+    const View& element = array(word.field, 0);
+    std::uint64_t bits = params[word.param][word.part];
+    if (device_ == Device::host()) {
+      std::memcpy(element.data(), &bits, size_of(element.type()));
+    } else {
+      copy(element, View(&bits, element.type(), {1}), stream_, context_);
+    }
+  }
+}
+
+void Runner::save_states(ParamBits& params) const {
+  for (const StateWord& word : states_) {
+    const View& element = array(word.field, 0);
+    std::uint64_t& bits = params[word.param][word.part];
+    if (device_ == Device::host()) {
+      std::memcpy(&bits, element.data(), size_of(element.type()));
+    } else {
+      copy(View(&bits, element.type(), {1}), element, stream_, context_);
+    }
+  }
 }
 
 void Runner::hold_partials(const KernelLaunch& launch, std::int64_t count) {
@@ -197,13 +249,16 @@ std::vector<GroupTime> Runner::profile(std::int64_t first_step, std::int64_t ste
   Batches batches(cut(first_step, steps), 1);
   while (!batches.empty()) {
     Passes pass = batches.next();
-    for (std::size_t i = 0; i < times.size(); ++i) {
-      std::tie(pass.first_launch, pass.stop_launch) = std::pair(i, i + 1);
+    for (std::size_t i = 0; i < times.size(); i = rounds_[i].stop) {
+      std::tie(pass.first_launch, pass.stop_launch) = std::pair(i, rounds_[i].stop);
       synchronize(device_, stream_, context_);
       const auto start = std::chrono::steady_clock::now();
       take(pass);
       synchronize(device_, stream_, context_);
-      times[i].seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+      // The launches of a round take turns, so they share its time.
+      for (std::size_t own = i; own < pass.stop_launch; ++own)
+        times[own].seconds += taken.count() / static_cast<double>(pass.stop_launch - i);
     }
   }
   end(batches.turns());

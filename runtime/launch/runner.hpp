@@ -19,6 +19,10 @@ class Stepper {
                            const std::function<bool(std::int64_t)>& progress) = 0;
   /// The program's own, which come first among the binding's.
   virtual void set_parameters(const std::vector<std::vector<std::uint64_t>>& params) = 0;
+  /// Takes the states' values from these parameters, and gives back those that the steps have left. The
+  /// latter waits for the device.
+  virtual void load_states(const ParamBits& params) = 0;
+  virtual void save_states(ParamBits& params) const = 0;
   /// Queues later runs there. Only a whole grid's can be captured, so parts need not.
   virtual void set_stream(Stream /*stream*/) {}
   /// Does what a first run of this length would do beside running.
@@ -42,6 +46,8 @@ class Runner : public Stepper {
   std::int64_t run(std::int64_t first_step, std::int64_t steps,
                    const std::function<bool(std::int64_t)>& progress) override;
   void set_parameters(const std::vector<std::vector<std::uint64_t>>& params) override;
+  void load_states(const ParamBits& params) override;
+  void save_states(ParamBits& params) const override;
   /// Runs like `run`, but waits for each kernel and times it.
   std::vector<GroupTime> profile(std::int64_t first_step, std::int64_t steps);
   void set_stream(Stream stream) override { stream_ = stream; }
@@ -97,6 +103,28 @@ class Runner : public Stepper {
   [[nodiscard]] std::size_t opening() const {
     return std::ranges::count(launches_, true, &KernelLaunch::opens);
   }
+  /// The launches that go through the planes of an ordered block in turn, or else just one launch.
+  struct Round {
+    std::size_t first = 0;
+    std::size_t stop = 0;
+    /// Null for a launch that takes all its cells at once.
+    const ir::Order* order = nullptr;
+    std::int64_t low = 0;
+    std::int64_t high = 0;
+    /// The most that a launch has in a plane.
+    std::int64_t cells = 0;
+
+    /// Calls `visit` with each launch and plane, in their order.
+    template <class Visit>
+    void for_each(const Visit& visit) const {
+      for (std::int64_t done = 0; done < high - low; ++done) {
+        for (std::size_t i = first; i < stop; ++i) visit(i, order->backward ? high - 1 - done : low + done);
+      }
+    }
+  };
+  [[nodiscard]] const Round& round_at(std::size_t launch) const { return rounds_[launch]; }
+  /// Narrows a launch's box to a plane. False if it has no cells there.
+  bool pick_plane(std::size_t launch, std::int64_t plane, sc_abi::Box& box) const;
   ArgumentBlock& block(std::int64_t turn, std::size_t launch) {
     return blocks_[turn % arrays_.period() * launches_.size() + launch];
   }
@@ -113,6 +141,7 @@ class Runner : public Stepper {
   /// Starts the reductions afresh.
   void open(const Passes& passes);
   void fill_blocks();
+  void find_rounds();
   void clear_fault();
 
   std::shared_ptr<const Executable> executable_;
@@ -130,6 +159,9 @@ class Runner : public Stepper {
   std::vector<const KernelLaunch*> launches_;
   std::vector<std::vector<DeviceList>> lists_;
   std::vector<ArgumentBlock> blocks_;
+  /// For each launch, the one that it is in.
+  std::vector<Round> rounds_;
+  std::vector<StateWord> states_;
 };
 
 /// The first element of an f64, i64 or u64 array.

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <map>
 
+#include "bind/states.hpp"
 #include "cpu/team.hpp"
 #include "ir/walk.hpp"
 #include "reference/arithmetic.hpp"
@@ -31,12 +32,19 @@ class Interpreter {
       }
     }
     std::map<std::pair<std::string, Dims>, int> writes;
-    std::map<std::size_t, Column> waiting;
+    std::vector<Waiting> waiting;
     for (std::size_t i = 0; i < count; ++i) {
       const ir::Assignment& line = program_.assignments[i];
       if (line.block) {
         if (!line.block->late && !line.block->finishes)
           run_block(*line.block, binding_.cells[i], memory_, math_);
+        continue;
+      }
+      const Version ending{line.field->name, line.component, writes[{line.field->name, line.component}]};
+      if (line.update == ir::Update::plain) ++writes[{line.field->name, line.component}];
+      // No value that an ordered block overwrites is read later.
+      if (line.order) {
+        if (i + 1 == program_.ordered_with(i).second) run_in_order(i, waiting);
         continue;
       }
       Column values = evaluate(line.value, binding_.cells[i]);
@@ -45,30 +53,61 @@ class Interpreter {
         continue;
       }
       if (line.update == ir::Update::next) {
-        waiting[i] = std::move(values);
+        waiting.push_back({&line, binding_.cells[i], std::move(values)});
         continue;
       }
-      const Version ending{line.field->name, line.component, writes[{line.field->name, line.component}]++};
-      if (last_reader[ending] > i) {
+      if (last_reader[ending] > i)
         kept_[ending] = Array::copy_of(memory_.view(line.field->name), Device::host());
-      }
-      store(i, values);
+      store(line, binding_.cells[i], values);
     }
     finish(waiting);
   }
 
+  [[nodiscard]] const View& view(const std::string& field) const { return memory_.view(field); }
+
   Reductions reductions;
 
  private:
+  /// Values that are stored at the end of the step.
+  struct Waiting {
+    const ir::Assignment* line;
+    Cells cells;
+    Column values;
+  };
+
+  /// Runs the ordered block that has this assignment.
+  void run_in_order(std::size_t member, std::vector<Waiting>& waiting) {
+    const auto [first, stop] = program_.ordered_with(member);
+    const ir::Order& order = *program_.assignments[first].order;
+    // By the plane's turn, the statements that have cells in it.
+    std::map<std::int64_t, std::vector<std::size_t>> planes;
+    for (std::size_t i = first; i < stop; ++i) {
+      const analysis::Box& box = binding_.cells[i].box;
+      for (std::int64_t k = box.low[order.axis]; k < box.high[order.axis]; k += box.step[order.axis])
+        planes[order.backward ? -k : k].push_back(i);
+    }
+    for (const auto& [turn, members] : planes) {
+      for (const std::size_t i : members) {
+        const ir::Assignment& line = program_.assignments[i];
+        Cells plane = binding_.cells[i];
+        plane.box.low[order.axis] = order.backward ? -turn : turn;
+        plane.box.high[order.axis] = plane.box.low[order.axis] + 1;
+        Column values = evaluate(line.value, plane);
+        line.update == ir::Update::next ? waiting.push_back({&line, plane, std::move(values)})
+                                        : store(line, plane, values);
+      }
+    }
+  }
+
   /// Stores the `next` values, and adds the injections to them. If one of those fails, all is taken back.
-  void finish(const std::map<std::size_t, Column>& waiting) {
+  void finish(const std::vector<Waiting>& waiting) {
     const auto is_late = [](const ir::Assignment& line) { return line.block && line.block->late; };
     const bool late = std::ranges::any_of(program_.assignments, is_late);
     std::map<std::string, Array> before;
-    for (const auto& [i, values] : waiting) {
-      const std::string& name = program_.assignments[i].field->name;
+    for (const auto& [line, cells, values] : waiting) {
+      const std::string& name = line->field->name;
       if (late && !before.contains(name)) before[name] = Array::copy_of(memory_.view(name), Device::host());
-      store(i, values);
+      store(*line, cells, values);
     }
     try {
       for (std::size_t i = 0; i < program_.assignments.size(); ++i) {
@@ -91,10 +130,9 @@ class Interpreter {
 
   using Version = std::tuple<std::string, Dims, int>;
 
-  void store(std::size_t assignment, const Column& values) {
-    const ir::Assignment& line = program_.assignments[assignment];
+  void store(const ir::Assignment& line, const Cells& cells, const Column& values) {
     const std::uint64_t* value = values.data();
-    each_cell(binding_.cells[assignment], [&](const Dims& cell) {
+    each_cell(cells, [&](const Dims& cell) {
       if (const std::optional<Dims> place = destination(line, cell)) {
         std::memcpy(memory_.element(line.field->name, *place, line.component, line.where), value,
                     size_of(line.field->options.type));
@@ -179,10 +217,15 @@ class Interpreter {
 
 }  // namespace
 
-Reductions interpret(const ir::Program& canonical, const Options& options, const runtime::Binding& binding,
+Reductions interpret(const ir::Program& canonical, const Options& options, runtime::Binding& binding,
                      std::int64_t step) {
   Interpreter interpreter(canonical, options.math, binding, step);
   std::exception_ptr failure;
+  const std::vector<runtime::StateWord> states = runtime::find_states(canonical);
+  for (const runtime::StateWord& word : states) {
+    const View& element = interpreter.view(word.field);
+    std::memcpy(element.data(), &binding.params[word.param][word.part], size_of(element.type()));
+  }
   cpu::run_team(1, [&](int, int) {  // For its floating-point mode.
     if (options.flush_subnormals) cpu::flush_subnormals();
     try {
@@ -194,6 +237,10 @@ Reductions interpret(const ir::Program& canonical, const Options& options, const
     }
   });
   if (failure) std::rethrow_exception(failure);
+  for (const runtime::StateWord& word : states) {
+    const View& element = interpreter.view(word.field);
+    std::memcpy(&binding.params[word.param][word.part], element.data(), size_of(element.type()));
+  }
   return std::move(interpreter.reductions);
 }
 

@@ -4,7 +4,7 @@
 // Axes are in loop order: the slowest first, the fastest last.
 namespace sc_abi {
 
-[[maybe_unused]] constexpr int kVersion = 3;
+[[maybe_unused]] constexpr int kVersion = 4;
 constexpr int kMaxRank = 6;
 constexpr int kMaxComponentAxes = 3;
 
@@ -48,6 +48,7 @@ struct Fault {
 // An argument block is a Launch, then the kernel's Fields, its Boxes and its parameters.
 struct Launch {
   long long extent[kMaxRank];  // What `extent` gives.
+  long long covers[kMaxRank];  // GPU: the shape that a pipeline's tiles cover.
   long long step;              // GPU: the number of the first time step,
   long long steps;             // and how many this launch takes.
   long long tile[3];           // Cells in a tile: along the stream axis, y and x. GPU sweeps: the grid.

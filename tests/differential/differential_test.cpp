@@ -77,8 +77,10 @@ Arrays run(const Machine& machine, const sc::Program& program, const Case& made,
   plan = bound.explain(made.steps);
   Arrays results;
   const sc::RunResult result = bound.run(made.steps, {.first_step = 3});
-  for (const auto& [name, value] : result.reductions)
-    std::visit([&]<class T>(T number) { results[name] = array_of<T>({1}, {number}); }, value);
+  for (const auto& scalars : {result.reductions, result.states}) {
+    for (const auto& [name, value] : scalars)
+      std::visit([&]<class T>(T number) { results[name] = array_of<T>({1}, {number}); }, value);
+  }
   for (const auto& [name, block] : blocks)
     results[name] = sc::Array::copy_of(block, sc::Device::host(), machine.context);
   return results;
@@ -204,6 +206,24 @@ TEST_CASE("complex numbers, signs and negative axes give the interpreter's bits"
 TEST_CASE("complex solvers and models give the interpreter's bits", "[waves]") {
   EACH_OF(compiled_machines());
   Plans(machine, Family::waves, 5).expect(kSeveralSteps, 1);
+}
+
+TEST_CASE("ordered blocks and solves give the interpreter's bits", "[columns]") {
+  EACH_OF(compiled_machines());
+  const Plans plans(machine, Family::columns, 16);
+  plans.expect("columns over", 8);
+  plans.expect("transposed on the chip", 2);
+  plans.expect("one plane of axis", 1);
+}
+
+TEST_CASE("staggered programs give the interpreter's bits", "[staggered]") {
+  EACH_OF(compiled_machines());
+  Plans(machine, Family::staggered, 12).expect(kSeveralSteps, 2);
+}
+
+TEST_CASE("Runge-Kutta steps and states give the interpreter's bits", "[integrations]") {
+  EACH_OF(compiled_machines());
+  Plans(machine, Family::integrations, 8).expect(": a (ring|queue) of", 1);
 }
 
 TEST_CASE("narrower vectors give the same bits", "[simd][generated]") {

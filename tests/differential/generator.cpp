@@ -298,6 +298,7 @@ class Generator {
 }  // namespace
 
 Case random_case(Family family, Dice& dice) {
+  if (family >= Family::columns) return random_textbook(family, dice);
   if (family == Family::pushes) return random_pushes(dice);
   if (family == Family::numbers) return random_numbers(dice);
   if (family == Family::waves) return random_solver(dice, dice.chance(50), true);

@@ -28,14 +28,17 @@ struct Case {
 };
 
 enum class Family : std::uint8_t {
-  sweeps,   ///< Any types, operations, regions and borders.
-  steps,    ///< Time loops that can be blocked.
-  filters,  ///< Large sums and chains of temps.
-  solvers,  ///< Time loops with many fields, stages and shared values.
-  models,   ///< Solvers with profiles, strips, walls from arrays, lists, points and snapshots.
-  pushes,   ///< Writes at offsets.
-  numbers,  ///< Complex numbers, signs, NaNs and negative axes.
-  waves,    ///< Solvers and models whose fields are complex.
+  sweeps,        ///< Any types, operations, regions and borders.
+  steps,         ///< Time loops that can be blocked.
+  filters,       ///< Large sums and chains of temps.
+  solvers,       ///< Time loops with many fields, stages and shared values.
+  models,        ///< Solvers with profiles, strips, walls from arrays, lists, points and snapshots.
+  pushes,        ///< Writes at offsets.
+  numbers,       ///< Complex numbers, signs, NaNs and negative axes.
+  waves,         ///< Solvers and models whose fields are complex.
+  columns,       ///< Ordered blocks and tridiagonal solves.
+  staggered,     ///< Fields on faces, and walls that change.
+  integrations,  ///< Runge-Kutta steps and states.
 };
 
 /// The standard distributions differ between libraries, and seeds must mean the same everywhere.
@@ -61,3 +64,4 @@ Case random_case(Family family, Dice& dice);
 Case random_solver(Dice& dice, bool model, bool complex = false);
 Case random_numbers(Dice& dice);
 Case random_pushes(Dice& dice);
+Case random_textbook(Family family, Dice& dice);

@@ -11,6 +11,7 @@ struct Solved {
   sc::Program program;
   Arrays before;
   Arrays after;
+  sc::RunResult result;
 };
 
 sc::Arguments arguments_of(const Arrays& arrays) {
@@ -42,8 +43,11 @@ Solved solve(Family family, Dice& dice, bool patch = false) {
         if (made.lists.contains(field.name())) fill_with(array, made.lists.at(field.name()));
         solved.after[field.name()] = array.to_host();
       }
-      sc::compile(solved.program, {.target = sc::Target::reference(), .math = made.math})
-          .run(made.steps, arguments_of(solved.after), {.first_step = 3});
+      const sc::Kernel kernel =
+          sc::compile(solved.program, {.target = sc::Target::reference(), .math = made.math});
+      // Some ordered blocks read other columns, and cannot be split.
+      if (family >= Family::columns) std::ignore = sc::grid_fields(kernel);
+      solved.result = kernel.run(made.steps, arguments_of(solved.after), {.first_step = 3});
       return solved;
     } catch (const sc::ProgramError&) {
       continue;
@@ -86,26 +90,33 @@ bool check_on_ranks(const Machine& machine, const Solved& solved, const sc::Deco
   sc::BoundKernel bound = kernel.bind(arguments_of(own), {.parts = parts});
   const std::string plan = bound.explain(solved.made.steps);
   INFO(plan);
-  bound.run(solved.made.steps, {.first_step = 3});
+  CHECK(bound.run(solved.made.steps, {.first_step = 3}).states == solved.result.states);
   for (const sc::Field& field : solved.program.fields())
     check_same(field.name(), share_of(field, solved.after), own[field.name()].to_host());
   return plan.find("a pass of 1 step ") == std::string::npos;
 }
 
-sc::Array window_of(const sc::Patch& patch, sc::Array array, int rank) {
-  for (int axis = 0; axis < rank; ++axis) {
+sc::Array window_of(const sc::Patch& patch, sc::Array array, const sc::Dims& entries) {
+  for (int axis = 0; axis < entries.size(); ++axis) {
+    std::vector<sc::Sides<std::int64_t>> ranges = patch.ranges(axis);
+    for (auto& [low, high] : ranges)
+      std::tie(low, high) = std::pair(std::min(low, entries[axis]), std::min(high, entries[axis]));
     sc::Dims shape = array.shape();
     shape[axis] = 0;
-    for (const auto& [low, high] : patch.ranges(axis)) shape[axis] += high - low;
+    for (const auto& [low, high] : ranges) shape[axis] += high - low;
     const sc::Array joined = sc::Array::empty(array.type(), shape);
     std::int64_t at = 0;
-    for (const auto& [low, high] : patch.ranges(axis)) {
+    for (const auto& [low, high] : ranges) {
       sc::copy(joined.slice(axis, at, at + high - low), array.slice(axis, low, high));
       at += high - low;
     }
     array = joined;
   }
   return array;
+}
+
+Family textbook_family(int seed) {
+  return std::array{Family::columns, Family::staggered, Family::integrations}.at(seed % 3);
 }
 
 std::string description(int seed, const Case& made) {
@@ -117,12 +128,13 @@ std::string description(int seed, const Case& made) {
 // tests/ranks starts this with mpirun.
 TEST_CASE("random programs give the same bits on several ranks", "[.ranks]") {
   EACH_OF(compiled_machines());
-  const auto [first, count] = seeds(machine.gpu() ? 6 : 18);
+  const auto [first, count] = seeds(machine.gpu() ? 6 : 24);
   const sc::Communicator ranks = sc::Communicator::world();
   int deep = 0;
   for (int seed = first; seed < first + count; ++seed) {
     Dice dice(seed * 8 + ranks.size());
-    const Solved solved = solve(seed % 9 == 6    ? Family::pushes
+    const Solved solved = solve(seed % 24 >= 18  ? textbook_family(seed)
+                                : seed % 9 == 6  ? Family::pushes
                                 : seed % 18 == 1 ? Family::numbers
                                 : seed % 18 == 8 ? Family::waves
                                 : seed % 6 == 5  ? Family::filters
@@ -133,8 +145,15 @@ TEST_CASE("random programs give the same bits on several ranks", "[.ranks]") {
                                 dice);
     const sc::Dims& shape = solved.made.shape;
     sc::Dims split = sc::Dims::filled(shape.size(), 1);
+    const sc::Dims ordered = solved.program.ordered_axes();
+    if (ordered.size() == shape.size()) continue;
     for (int left = ranks.size(), factor = 2; left > 1; ++factor) {
-      for (; left % factor == 0; left /= factor) split[dice.between(0, shape.size() - 1)] *= factor;
+      while (left % factor == 0) {
+        const int axis = dice.between(0, shape.size() - 1);
+        if (std::ranges::count(ordered, axis) > 0) continue;
+        split[axis] *= factor;
+        left /= factor;
+      }
     }
     INFO(description(seed, solved.made) << "rank " << ranks.rank() << " of " << to_string(split));
     const sc::Decomposition parts(shape, {split});
@@ -148,10 +167,11 @@ TEST_CASE("random programs give the same bits on several ranks", "[.ranks]") {
 }
 
 TEST_CASE("a patch gives the bits of the whole grid", "[patches]") {
-  const auto [first, count] = seeds(24);
+  const auto [first, count] = seeds(30);
   for (int seed = first; seed < first + count; ++seed) {
     Dice dice(seed);
-    const Solved solved = solve(seed % 6 == 5    ? Family::pushes
+    const Solved solved = solve(seed % 30 >= 24  ? textbook_family(seed)
+                                : seed % 6 == 5  ? Family::pushes
                                 : seed % 12 == 3 ? Family::numbers
                                 : seed % 2 == 0  ? Family::steps
                                                  : Family::sweeps,
@@ -170,8 +190,9 @@ TEST_CASE("a patch gives the bits of the whole grid", "[patches]") {
     Arrays windows;
     Arrays all = solved.before;
     for (const std::string& name : sc::grid_fields(kernel))
-      all[name] = windows[name] = window_of(patch, solved.before.at(name), shape.size());
-    patch.run(arguments_of(all), 3);
+      all[name] = windows[name] =
+          window_of(patch, solved.before.at(name), sc::entries_on(kernel, name, shape));
+    CHECK(patch.run(arguments_of(all), 3).states == solved.result.states);
     sc::Dims stop = patch.start();
     for (int axis = 0; axis < shape.size(); ++axis) stop[axis] += high[axis] - low[axis];
     for (const auto& [name, array] : windows)

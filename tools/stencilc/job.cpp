@@ -55,6 +55,13 @@ bool covers_grid(const Field& field) {
   return field.options().along.empty() && field.options().within.empty();
 }
 
+/// The cells of the grid on which a field has this shape.
+Dims cells_for(const Field& field, Dims shape) {
+  for (const std::int64_t axis : shape.size() == field.options().rank ? field.options().faces : Dims())
+    shape[static_cast<int>(axis)] = std::max<std::int64_t>(shape[static_cast<int>(axis)] - 1, 0);
+  return shape;
+}
+
 Stencil make_stencil(const Settings& settings) {
   StencilOptions options{.center = parse_dims("--center", settings.center),
                          .modes = {},
@@ -148,7 +155,7 @@ Dims Job::shape() const {
     const int rank = field.options().rank;
     if (input != inputs_.end() && covers_grid(field) && rank > found.size() &&
         rank <= input->second.form.rank())
-      found = input->second.form.shape().sub(0, rank);
+      found = cells_for(field, input->second.form.shape().sub(0, rank));
   }
   return found;
 }
@@ -193,18 +200,26 @@ void Job::split(const Kernel& kernel, const Communicator& ranks) {
   for (const Field& field : fields) rank = std::min(rank, field.options().rank);
   Dims grid;
   for (const Field& field : fields) {
-    if (grid.empty() && covers_grid(field) && field.options().rank == rank) grid = given_shape(field);
+    if (grid.empty() && covers_grid(field) && field.options().rank == rank)
+      grid = cells_for(field, given_shape(field));
   }
   if (grid.empty()) grid = shape();
   if (grid.empty()) throw ArgumentError("the grid's shape is not known; give --shape or an --in");
-  parts_.emplace(grid, DecompositionOptions{parse_dims("--split", settings_.split),
-                                            has_fortran_input() ? Layout::f : Layout::c, ranks});
+  Dims split = parse_dims("--split", settings_.split);
+  if (split.empty()) split = Dims::filled(grid.size(), 0);
+  for (const std::int64_t axis : program_.ordered_axes()) {
+    if (axis < split.size() && split[static_cast<int>(axis)] == 0) split[static_cast<int>(axis)] = 1;
+  }
+  parts_.emplace(grid, DecompositionOptions{split, has_fortran_input() ? Layout::f : Layout::c, ranks});
   for (const Field& field : fields) {
     if (field.options().rank == rank) {
-      field_parts_.emplace(field.name(),
-                           covers_grid(field) ? *parts_ : parts_->within(box_on(field, grid, arguments({}))));
+      field_parts_.emplace(field.name(), covers_grid(field) && field.options().faces.empty()
+                                             ? *parts_
+                                             : parts_->within(box_on(field, grid, arguments({}))));
     } else if (const Dims own = given_shape(field); !own.empty()) {
-      field_parts_.emplace(field.name(), parts_->stacked(own[0]));
+      field_parts_.emplace(
+          field.name(),
+          parts_->within({Dims::filled(rank, 0), entries_on(kernel, field.name(), grid)}).stacked(own[0]));
     }
   }
 }
@@ -235,9 +250,10 @@ Dims Job::grid_for(const Field& part, const std::function<Dims(int)>& usual_shap
     return std::pair(program_.reads(field.name()), field.options().rank);
   });
   const int rank = whole.options().rank;
-  if (inputs_.contains(whole.name())) return inputs_.at(whole.name()).form.shape().sub(0, rank);
-  if (!whole.options().shape.empty()) return whole.options().shape;
-  if (sizes_.contains(whole.name())) return sizes_.at(whole.name());
+  if (inputs_.contains(whole.name()))
+    return cells_for(whole, inputs_.at(whole.name()).form.shape().sub(0, rank));
+  if (!whole.options().shape.empty()) return cells_for(whole, whole.options().shape);
+  if (sizes_.contains(whole.name())) return cells_for(whole, sizes_.at(whole.name()));
   return shape().size() == rank ? shape() : usual_shape ? usual_shape(rank) : Dims();
 }
 
@@ -263,7 +279,8 @@ Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
       const bool fits = given.type() == form.type && given.rank() == form.rank + form.components.size() &&
                         given.shape().sub(form.rank, given.rank()) == form.components;
       if (!settings_.shape.empty() && !sizes_.contains(name) && fits && form.shape.empty() &&
-          covers_grid(field) && common.size() == form.rank && full.sub(0, form.rank) != common) {
+          covers_grid(field) && common.size() == form.rank &&
+          cells_for(field, full.sub(0, form.rank)) != common) {
         throw ArgumentError(fmt::format("--shape is {}, but the array for '{}' has shape {}",
                                         to_string(common), name, to_string(full)));
       }
@@ -279,10 +296,12 @@ Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
           fmt::format("the field '{}' is read, but has no data; give it with --in {}=FILE.npy", name, name));
     }
     const Dims grid = covers_grid(field) || sizes_.contains(name) ? Dims() : grid_for(field, usual_shape);
-    const Dims spatial = sizes_.contains(name)                        ? sizes_.at(name)
-                         : !grid.empty()                              ? shape_on(field, grid, arguments({}))
-                         : common.size() == form.rank || !usual_shape ? common
-                                                                      : usual_shape(form.rank);
+    Dims spatial = sizes_.contains(name)                        ? sizes_.at(name)
+                   : !grid.empty()                              ? shape_on(field, grid, arguments({}))
+                   : common.size() == form.rank || !usual_shape ? common
+                                                                : usual_shape(form.rank);
+    if (!sizes_.contains(name) && covers_grid(field) && spatial.size() == form.rank)
+      spatial = shape_on(field, spatial);
     if (form.shape.empty() && spatial.size() != form.rank) {
       throw ArgumentError(fmt::format(
           "'{}' is {}D, but {}", name, form.rank,

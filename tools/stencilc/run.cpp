@@ -20,8 +20,10 @@ std::optional<Until> until_of(const Settings& settings) {
 /// Says how a finished run has ended, and returns the exit status. `done` counts the steps before a
 /// resumption too.
 int conclude(const Settings& settings, const RunResult& result, std::int64_t done, bool speaks) {
-  for (const auto& [name, value] : speaks ? result.reductions : RunResult().reductions)
-    fmt::print("{} = {}\n", name, to_string(value));
+  for (const auto* values : {&result.reductions, &result.states}) {
+    for (const auto& [name, value] : speaks ? *values : RunResult().states)
+      fmt::print("{} = {}\n", name, to_string(value));
+  }
   if (speaks && settings.resume && result.steps == 0)
     fmt::print(stderr, "stencilc: no steps are left, so nothing is reduced or tested\n");
   else if (speaks && !settings.until.empty())
@@ -45,8 +47,8 @@ int run_on(const Communicator& ranks, const Settings& settings) {
   const Outputs outputs(settings, job, arrays, ranks);
   Checkpoints checkpoints(settings, job, ranks);
   const bool speaks = ranks.rank() == 0;
-  const bool has_result =
-      !outputs.empty() || !job.program().reductions().empty() || !settings.checkpoint.empty();
+  const bool has_result = !outputs.empty() || !job.program().reductions().empty() ||
+                          !job.program().states().empty() || !settings.checkpoint.empty();
   if (!has_result && speaks) options.context.warn("no --out is given, so no result is kept");
   if (settings.every > 0 && outputs.empty() && !until)
     throw UsageError("--every needs an --out to write, or --until");

@@ -83,7 +83,9 @@ int verify_command(const Settings& settings) {
       status = 1;
     }
   }
-  for (const auto& [name, value] : result.reductions) {
+  auto scalars = result.reductions;
+  scalars.insert(scalars.end(), result.states.begin(), result.states.end());
+  for (const auto& [name, value] : scalars) {
     // Products, and all that follows from math functions, agree only to rounding. A sum that cancels is
     // judged by the size of its terms, taken as 1.
     const auto near = [&](double a, double b) {

@@ -87,6 +87,8 @@ class CpuGenerator final : public CodeGenerator {
                                       const plan::Group& group, int number) const override {
     if (const auto* wavefront = std::get_if<plan::Wavefront>(&group.traversal))
       return cpu::print_wavefront(request, buffers, *wavefront, number);
+    if (const auto* columns = std::get_if<plan::Columns>(&group.traversal))
+      return codegen::columns_kernel(request, buffers, *columns, number);
     const passes::Stage& stage = request.staged.stages[group.first];
     const auto* each = std::get_if<plan::Each>(&group.traversal);
     if (each == nullptr) return codegen::finish_kernel(request, stage, number);
@@ -117,6 +119,8 @@ class CpuGenerator final : public CodeGenerator {
 
   void add_neighbours(const KernelLaunch& launch, const Schedule& base,
                       std::vector<Schedule>& found) const override {
+    if (launch.in_columns) add_around(found, base, &Schedule::chunk, launch.tile[1]);
+    if (launch.in_columns) return add_around(found, base, &Schedule::tile_x, launch.tile[2]);
     if (launch.order.size() > 2) add_around(found, base, &Schedule::tile_y, launch.tile[1]);
     add_around(found, base, &Schedule::tile_x, launch.tile[2]);
     if (launch.skewed && launch.order.size() > 1) add_around(found, base, &Schedule::front, launch.tile[0]);

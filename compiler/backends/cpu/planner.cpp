@@ -60,6 +60,10 @@ class GroupPlanner {
 
   Plan plan() {
     for (auto first = nests_.begin(); first != nests_.end();) {
+      if (add_columns(first->last)) {
+        first = std::ranges::upper_bound(nests_, plan_.groups.back().last, {}, &Nest::last);
+        continue;
+      }
       auto stop = first + 1;
       while (stop != nests_.end() && obstacle(*first).empty() && obstacle(*stop).empty() &&
              stop->whole.rank == first->whole.rank)
@@ -78,10 +82,18 @@ class GroupPlanner {
   }
 
  private:
+  bool add_columns(int stage) {
+    std::optional<plan::ColumnGroup> group = plan_columns(request_, machine_, nests_, plan_.buffers, stage);
+    if (group) plan_.groups.push_back({stage, group->last, std::move(group->columns), group->estimate});
+    return group.has_value();
+  }
+
   /// Why a nest cannot share a wavefront with others, or nothing.
   [[nodiscard]] std::string obstacle(const Nest& nest) const {
     const passes::Stage& stage = nest.whole;
     if (request_.problem.standalone) return "the source stands alone";
+    if (request_.staged.regions.footprints[stage.assignment].ordered)
+      return "a block takes its planes in order";
     if (stage.irregular) return "a statement has computed indices, so it may touch any cell of an array";
     if (!request_.staged.uniform) return "the arrays differ in shape or origin";
     if (const plan::CellsForm& cells = request_.problem.cells[stage.assignment];

@@ -8,15 +8,19 @@ namespace {
 
 using plan::Dataflow;
 
-/// The shape of the fields that stages of this rank write.
+/// The least shape that holds the fields that stages of this rank write.
 Dims written_shape(const plan::Request& request, int rank) {
+  Dims hull;
   for (const passes::Stage& stage : request.staged.stages) {
     for (const passes::Store& store : stage.stores) {
-      if (stage.rank == rank && !request.options(store.field).temp && !request.is_off_grid(store.field))
-        return request.problem.arrays[store.field].shape.sub(0, rank);
+      if (stage.rank != rank || request.options(store.field).temp || request.is_off_grid(store.field))
+        continue;
+      const Dims& shape = request.problem.arrays[store.field].shape;
+      if (hull.empty()) hull = shape.sub(0, rank);
+      for (int axis = 0; axis < rank; ++axis) hull[axis] = std::max(hull[axis], shape[axis]);
     }
   }
-  return {};
+  return hull;
 }
 
 }  // namespace
@@ -27,10 +31,15 @@ void widen_temps(const plan::Request& request, plan::Buffers& buffers) {
     const ir::FieldDecl& field = *request.field(slot.field).decl;
     if (!field.options.temp || field.fold || request.staged.regions.touched(slot.field)) continue;
     const int rank = field.options.rank;
-    const Dims whole = written_shape(request, rank);
+    Dims whole = written_shape(request, rank);
     bool fits = !whole.empty() && 2 * slot.form.shape.sub(0, rank).product() > whole.product();
     for (int axis = 0; fits && axis < rank; ++axis) {
       const bool bordered = analysis::has_border(request.field(slot.field).borders[axis]);
+      // On a staggered grid, a temp may have one entry more or less than the fields.
+      const std::int64_t end = slot.form.origin[axis] + slot.form.shape[axis];
+      if (request.staged.program.extra_faces(rank)[axis] != 0 &&
+          (end == whole[axis] + 1 || (bordered && end == whole[axis] - 1)))
+        whole[axis] = end;
       fits = bordered ? slot.form.origin[axis] == 0 && slot.form.shape[axis] == whole[axis]
                       : slot.form.origin[axis] >= 0 &&
                             slot.form.origin[axis] + slot.form.shape[axis] <= whole[axis];

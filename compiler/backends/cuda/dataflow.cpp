@@ -107,14 +107,40 @@ class Finder {
     return is_made_here(read) || (many_steps_ && writers(stages_, read.field) > 0);
   }
 
-  /// Tiles cover the fields' shape, so every array must have it.
-  [[nodiscard]] std::string check_arrays() const {
+  /// Widens the tiles' shape to a field's. A temp counts along the axes where its ends matter.
+  void take_in_shape(int field) {
+    const ir::ProgramField& own = request_.field(field);
+    if (request_.is_off_grid(field)) return;
+    const Dims& shape = buffers_.slots[field].form.shape;
+    if (!own.decl->options.temp && shape_.empty()) shape_ = shape.sub(0, own.decl->options.rank);
+    for (int axis = 0; axis < shape_.size(); ++axis) {
+      const bool is_array = buffers_.slots[field].form.origin[axis] == 0 && is_used_outside(field);
+      if (!own.decl->options.temp || (faces_[axis] != 0 && shape[axis] == shape_[axis] + 1 &&
+                                      (analysis::has_border(own.borders[axis]) || is_array)))
+        shape_[axis] = std::max(shape_[axis], shape[axis]);
+    }
+  }
+
+  [[nodiscard]] bool is_used_outside(int field) const {
+    return is_used(before_, field) || is_used(after_, field);
+  }
+
+  /// Tiles cover one shape, which every array must have, but for a last face.
+  [[nodiscard]] std::string check_arrays() {
     if (std::ranges::none_of(flow.values, &Dataflow::Value::result)) return "no field is written";
-    for (const Dataflow::Value& value : flow.values) {
-      if (!request_.options(value.field).temp || (!value.input && !value.result())) continue;
+    for (Dataflow::Value& value : flow.values) {
+      const ir::ProgramField& field = request_.field(value.field);
       const plan::ArrayForm& form = buffers_.slots[value.field].form;
-      if (form.shape.sub(0, shape_.size()) != shape_ || form.origin != Dims::filled(shape_.size(), 0))
-        return fmt::format("the temp '{}' is an array of another shape", name(value.field));
+      for (int i = 0; i < shape_.size() && !request_.is_off_grid(value.field); ++i) {
+        const int axis = static_cast<int>(flow.order[i]);
+        const bool is_array = !field.decl->options.temp || value.input || value.result();
+        if (!is_array && (faces_[axis] == 0 || !analysis::has_border(field.borders[axis]))) continue;
+        const std::int64_t lack = shape_[axis] - form.shape[axis];
+        const auto which = std::ranges::find(flow.axes, i) - flow.axes.begin();
+        if (form.origin[axis] != 0 || lack < 0 || lack > (which <= kX ? faces_[axis] : 0))
+          return fmt::format("'{}' is an array of another shape", name(value.field));
+        if (lack > 0) value.is_short.at(which) = true;
+      }
     }
     return "";
   }
@@ -124,6 +150,10 @@ class Finder {
       for (const passes::Store& store : stage.stores) {
         if (request_.field(store.field).decl->fold) return "a reduction is needed at each step";
       }
+    }
+    for (const Stage& stage : stages_) {
+      if (request_.staged.regions.footprints[stage.assignment].ordered)
+        return "a block takes its planes in order";
     }
     if (std::ranges::any_of(stages_, &Stage::irregular))
       return "a statement has computed indices, so it may touch any cell of an array";
@@ -136,10 +166,6 @@ class Finder {
       if (box(stage).step != Dims::filled(stage.rank, 1)) return "a region has steps";
       if (cells.listed && !(spares_ && cells.has_row_table())) return "a region is a list";
       if (!spares_ && box(stage).parity) return "a region has a parity";
-      for (const Read& read : stage.reads) {
-        if (!request_.options(read.field).temp && !request_.is_off_grid(read.field))
-          shape_ = request_.problem.arrays[read.field].shape.sub(0, stage.rank);
-      }
       const bool derived = request_.staged.regions.footprints[stage.assignment].domain.derived;
       if (is_empty(stage) && (derived || std::ranges::all_of(stages_, is_empty))) return "a region is empty";
       const std::vector<ir::NodeRef> values = stage.values();
@@ -153,10 +179,15 @@ class Finder {
           return fmt::format("the temp '{}' has a shape of its own", name(store.field));
         if (options.temp && (request_.staged.regions.touched(store.field) || is_used(before_, store.field)))
           return fmt::format("the temp '{}' is an array", name(store.field));
-        if (!options.temp && !request_.is_off_grid(store.field))
-          shape_ = request_.problem.arrays[store.field].shape.sub(0, stage.rank);
       }
     }
+    faces_ = request_.staged.program.extra_faces(stages_[0].rank);
+    for (const bool temps : {false, true}) {
+      for (int field = 0; field < std::ssize(request_.problem.arrays); ++field) {
+        if (request_.options(field).temp == temps && is_used(stages_, field)) take_in_shape(field);
+      }
+    }
+    flow.shape = shape_;
     return shape_.empty() ? "no field is read or written" : "";
   }
 
@@ -299,8 +330,15 @@ class Finder {
   std::string check_borders(int which) {
     const int axis = flow.axis(which);
     const std::int64_t n = flow.extent.at(which);
+    const auto size_of = [&](const Read& read) {
+      const auto is_short = [&](const Dataflow::Value& value) {
+        return value.field == read.field && value.is_short.at(which);
+      };
+      return std::ranges::any_of(flow.values, is_short) ? n - 1 : n;
+    };
     const auto crosses = [&](const Stage& stage, const Read& read) {
-      return box(stage).low[axis] + read.low[axis] < 0 || box(stage).high[axis] + read.high[axis] > n;
+      return box(stage).low[axis] + read.low[axis] < 0 ||
+             box(stage).high[axis] + read.high[axis] > size_of(read);
     };
     const auto sides = [&](const Read& read) { return request_.field(read.field).borders[axis]; };
     const auto wraps = [&](const Read& read) {
@@ -311,6 +349,8 @@ class Finder {
         flow.periodic.at(which) |= computed(read) && wraps(read) > 0 && crosses(stage, read);
     }
     const bool periodic = flow.periodic.at(which);
+    if (periodic && flow.some_short(which))
+      return fmt::format("axis {} wraps, but not for all its faces", axis);
     for (const Stage& stage : stages_) {
       const bool derived = request_.staged.regions.footprints[stage.assignment].domain.derived;
       for (const Read& read : periodic ? std::span(stage.reads) : std::span<const Read>()) {
@@ -330,11 +370,14 @@ class Finder {
       if (!crosses(stage, read) || (!bordered && request_.options(read.field).temp)) return "";
       if (periodic)
         return wraps(read) == 2 ? "" : fmt::format("axis {} wraps, but not for '{}'", axis, name(read.field));
-      if (std::max(-box(stage).low[axis] - read.low[axis], box(stage).high[axis] + read.high[axis] - n) >=
-          n) {
+      const std::int64_t size = size_of(read);
+      if (std::max(-box(stage).low[axis] - read.low[axis], box(stage).high[axis] + read.high[axis] - size) >=
+          size) {
         return fmt::format("axis {} is no longer than the stencil's reach", axis);
       }
-      if (computed(read) && (box(stage).low[axis] < 0 || box(stage).high[axis] > n)) {
+      if (computed(read) &&
+          (box(stage).low[axis] < 0 ||
+           box(stage).high[axis] > (sides(read).high.mode == BorderMode::constant ? n : size))) {
         return fmt::format("a temp reads '{}' from beyond its border", name(read.field));
       }
       return one_constant(read.field)
@@ -366,6 +409,7 @@ class Finder {
   bool uses_index_ = false;
   std::set<const Stage*> patches_;
   Dims shape_;
+  Dims faces_;
   std::map<std::pair<int, int>, int> latest_;
 };
 

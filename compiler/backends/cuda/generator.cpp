@@ -57,6 +57,8 @@ class CudaGenerator final : public CodeGenerator {
       return cuda::print_pipeline(request, buffers, *pipeline, number);
     if (const auto* seams = std::get_if<plan::Seams>(&group.traversal))
       return cuda::print_seams(request, buffers, *seams, number);
+    if (const auto* columns = std::get_if<plan::Columns>(&group.traversal))
+      return codegen::columns_kernel(request, buffers, *columns, number);
     const passes::Stage& stage = request.staged.stages[group.first];
     if (const auto* each = std::get_if<plan::Each>(&group.traversal))
       return codegen::each_kernel(request, buffers, stage, *each, number);
@@ -76,6 +78,7 @@ class CudaGenerator final : public CodeGenerator {
 
   void add_neighbours(const KernelLaunch& launch, const Schedule& base,
                       std::vector<Schedule>& found) const override {
+    if (launch.in_columns) return add_around(found, base, &Schedule::chunk, launch.tile[1]);
     if (!launch.pipelined) {
       for (const Dim3 block : {Dim3{32, 4}, Dim3{32, 8}, Dim3{64, 4}, Dim3{128}, Dim3{128, 2}, Dim3{256},
                                Dim3{16, 16}, Dim3{32, 16}})

@@ -22,7 +22,8 @@ void find_interleaved(const plan::Request& request, const plan::Buffers& buffers
   for (int value = 0; value < std::ssize(flow.values) && pipeline.staged > 0; ++value) {
     const plan::Dataflow::Value& own = flow.values[value];
     const int slot = own.result() ? own.destination : own.field;
-    if ((own.input || own.result()) && is_interleaved(request, buffers, slot, x))
+    if ((own.input || own.result()) && own.is_short == std::array<bool, 3>() &&
+        is_interleaved(request, buffers, slot, x))
       arrays[{slot, own.result()}].push_back(value);
   }
   for (const auto& [key, values] : arrays) {

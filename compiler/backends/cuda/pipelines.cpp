@@ -366,7 +366,7 @@ class PipelineModel {
     for (const Dataflow::Value& value : flow_.values)
       pipeline.wide_offsets = pipeline.wide_offsets || (request_.is_off_grid(value.field) &&
                                                         needs_wide_offsets(buffers_.slots[value.field].form));
-    pipeline.packed = pipeline.packed && pipeline.unit_stride;
+    pipeline.packed = pipeline.packed && pipeline.unit_stride && !flow_.some_short(kX);
     pipeline.pack = pipeline.packed ? pack : 1;
   }
 

@@ -63,7 +63,7 @@ class GroupPlanner {
   [[nodiscard]] Plan in_place() const {
     Plan plan{in_place_buffers(request_, nests_)};
     widen_temps(request_, plan.buffers);
-    for (const Nest& nest : nests_) add_nest(nest, plan);
+    add_nests(nests_, plan);
     if (!request_.problem.many_steps && !request_.problem.standalone && obstacle(request_).empty())
       avoid_copies(request_, machine_, plan);
     charge_copies(plan);
@@ -90,14 +90,10 @@ class GroupPlanner {
     }
     plan.depth = best->first.depth;
     plan.rotates_each_step = false;
-    for (const Nest& nest : nests_) {
-      if (nest.last < span.first) add_nest(nest, plan);
-    }
+    add_nests({nests_.begin(), std::ranges::lower_bound(nests_, span.first, {}, &Nest::last)}, plan);
     plan.groups.push_back({span.first, span.last, std::move(best->first), best->second});
     const std::size_t later = plan.groups.size();
-    for (const Nest& nest : nests_) {
-      if (nest.first > span.last) add_nest(nest, plan);
-    }
+    add_nests({std::ranges::upper_bound(nests_, span.last, {}, &Nest::first), nests_.end()}, plan);
     for (Group& group : std::span(plan.groups).subspan(later)) group.moved = moved;
     charge_copies(plan);
     return plan;
@@ -171,6 +167,18 @@ class GroupPlanner {
       }
     }
     return "";
+  }
+
+  void add_nests(std::span<const Nest> nests, Plan& plan) const {
+    int done = -1;
+    for (const Nest& nest : nests) {
+      if (nest.last <= done) continue;
+      if (auto group = plan_columns(request_, machine_, nests, plan.buffers, nest.last)) {
+        plan.groups.push_back({nest.last, done = group->last, std::move(group->columns), group->estimate});
+      } else {
+        add_nest(nest, plan);
+      }
+    }
   }
 
   /// Cuts a nest where it is cheapest to store its temps. Each piece is a sweep or a pipeline.

@@ -36,10 +36,10 @@ std::string value_table(const plan::Request& request, const plan::Buffers& buffe
         flow.is_stashed(number) ? std::ranges::find_if(flow.values, has_same_box) - flow.values.begin() : -1;
     const int queue = pipeline.queue_of[0][number];
     const int task = queue < 0 ? -1 : pipeline.queues[queue].task;
-    table += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", value.input, value.direct,
-                         value.previous, result, fill.first, fill.second,
+    table += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}}},\n", value.input,
+                         value.direct, value.previous, result, fill.first, fill.second,
                          result < 0 ? -1 : like_arguments(buffers, slots, {{result}})[0], stash,
-                         pipeline.interleaved_with(number), value.component, task);
+                         pipeline.interleaved_with(number), value.component, task, listed(value.is_short));
   }
   return table;
 }
@@ -107,41 +107,43 @@ std::string tables(const plan::Request& request, const Pipeline& pipeline, const
     if (pipeline.same_strides && value.result() && !value.strip && pipeline.interleaved_with(number) < 0)
       strides_of = arrays.argument(value.destination);
   }
-  return codegen::render("cuda/queue_tables.in",
-                         {{"depth", std::to_string(pipeline.depth)},
-                          {"axes", listed(flow.axes)},
-                          {"periodic", listed(flow.periodic)},
-                          {"wraps", listed(wraps)},
-                          {"halo_low", listed(pipeline.halo_low)},
-                          {"halo_high", listed(pipeline.halo_high)},
-                          {"step_reach", std::to_string(pipeline.step_reach)},
-                          {"lead_in", std::to_string(pipeline.lead_in)},
-                          {"first_lag", std::to_string(pipeline.first_lag)},
-                          {"index", std::string(pipeline.wide_offsets ? "i64" : "i32")},
-                          {"rows", std::to_string(pipeline.rows)},
-                          {"warps", std::to_string(pipeline.warps)},
-                          {"pack", std::to_string(pipeline.pack)},
-                          {"margin", std::to_string(pipeline.margin)},
-                          {"staged", std::to_string(pipeline.staged)},
-                          {"unroll", std::to_string(pipeline.unroll)},
-                          {"stash_bytes", std::to_string(pipeline.stash_bytes)},
-                          {"exchange_bytes", std::to_string(pipeline.exchange_bytes)},
-                          {"packed", fmt::format("{}", pipeline.packed)},
-                          {"unit_stride", fmt::format("{}", pipeline.unit_stride)},
-                          {"strides_of", std::to_string(strides_of)},
-                          {"periods", listed(periods)},
-                          {"boxes", listed(boxes)},
-                          {"patches", listed(kinds[0])},
-                          {"rare", listed(kinds[1])},
-                          {"lists", listed(kinds[2])},
-                          {"skips", listed(skips)},
-                          {"covered", listed(pipeline.covered)},
-                          {"values", value_table(request, arrays.buffers(), pipeline, slots, arrays)},
-                          {"first_outputs", listed(first_outputs)},
-                          {"outputs", listed(outputs)},
-                          {"parities", listed(parities)},
-                          {"queues", queue_table(request, pipeline)},
-                          {"queue_of", queue_of}});
+  return codegen::render(
+      "cuda/queue_tables.in",
+      {{"depth", std::to_string(pipeline.depth)},
+       {"axes", listed(flow.axes)},
+       {"periodic", listed(flow.periodic)},
+       {"wraps", listed(wraps)},
+       {"halo_low", listed(pipeline.halo_low)},
+       {"halo_high", listed(pipeline.halo_high)},
+       {"step_reach", std::to_string(pipeline.step_reach)},
+       {"lead_in", std::to_string(pipeline.lead_in)},
+       {"first_lag", std::to_string(pipeline.first_lag)},
+       {"index", std::string(pipeline.wide_offsets ? "i64" : "i32")},
+       {"rows", std::to_string(pipeline.rows)},
+       {"warps", std::to_string(pipeline.warps)},
+       {"pack", std::to_string(pipeline.pack)},
+       {"margin", std::to_string(pipeline.margin)},
+       {"staged", std::to_string(pipeline.staged)},
+       {"unroll", std::to_string(pipeline.unroll)},
+       {"stash_bytes", std::to_string(pipeline.stash_bytes)},
+       {"exchange_bytes", std::to_string(pipeline.exchange_bytes)},
+       {"packed", fmt::format("{}", pipeline.packed)},
+       {"unit_stride", fmt::format("{}", pipeline.unit_stride)},
+       {"strides_of", std::to_string(strides_of)},
+       {"periods", listed(periods)},
+       {"boxes", listed(boxes)},
+       {"patches", listed(kinds[0])},
+       {"rare", listed(kinds[1])},
+       {"lists", listed(kinds[2])},
+       {"skips", listed(skips)},
+       {"some_short", listed(std::array{flow.some_short(kZ), flow.some_short(kY), flow.some_short(kX)})},
+       {"covered", listed(pipeline.covered)},
+       {"values", value_table(request, arrays.buffers(), pipeline, slots, arrays)},
+       {"first_outputs", listed(first_outputs)},
+       {"outputs", listed(outputs)},
+       {"parities", listed(parities)},
+       {"queues", queue_table(request, pipeline)},
+       {"queue_of", queue_of}});
 }
 
 void describe(const Pipeline& pipeline, KernelLaunch& launch) {
@@ -150,6 +152,7 @@ void describe(const Pipeline& pipeline, KernelLaunch& launch) {
   for (int which = kZ; which <= kX; ++which) {
     if (flow.axes.at(which) >= 0) tile.push_back(pipeline.tile.at(which));
   }
+  launch.covers = plan::in_order(flow.shape, flow.order);
   launch.kind = "pipeline";
   launch.description =
       fmt::format("{} lane{} by {} row{} for each thread, {} bytes of shared memory\ntiles of {} cells",

@@ -99,6 +99,7 @@ void avoid_copies(const plan::Request& request, const plan::Machine& machine, pl
     const auto* plain = std::get_if<plan::Sweep>(&group->traversal);
     if (plain == nullptr || !plain->cells.dense() || plain->cells.box.empty() || plain->order.size() < 2 ||
         plain->folds || request.staged.stages[group->first].pushes() || !request.staged.uniform ||
+        request.staged.program.extra_faces(plain->order.size()) != Dims::filled(plain->order.size(), 0) ||
         request.schedule.block)
       continue;
     plan::Sweep sweep = *plain;

@@ -48,8 +48,9 @@ class Counter : public Expr {
 // These stand inside `each`. Their names are the language's keywords.
 Statement if_(const Expr& condition, std::vector<Statement> body, std::vector<Statement> otherwise = {});
 Statement while_(const Expr& condition, std::vector<Statement> body);
-/// The bounds are computed once, before the first turn.
-Statement for_(const Counter& counter, const Range& range, std::vector<Statement> body);
+/// The bounds are computed once, before the first turn. With `reverse` it takes the same numbers from the
+/// last.
+Statement for_(const Counter& counter, const Range& range, std::vector<Statement> body, bool reverse = false);
 /// Leaves the innermost loop.
 Statement break_();
 
@@ -75,6 +76,8 @@ struct ScanOptions {
   int axis = 0;
   /// Whether each cell's own value is left out.
   bool exclusive = false;
+  /// Whether it starts at the axis's last cell.
+  bool reverse = false;
 };
 
 /// `target = scan(value)`: running totals along an axis of the whole array, in the target's type.

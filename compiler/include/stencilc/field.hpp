@@ -48,6 +48,11 @@ struct FieldOptions {
   /// For a strip: the box of the grid that its array covers, as one slice for each axis, with no steps.
   /// Statements that write it run there, and elsewhere it reads as 0.
   std::vector<Slice> within;
+  /// The axes along which it is staggered: it has one more entry than there are cells, and entry i is the low
+  /// face of cell i.
+  Dims faces;
+  /// For a temp: the field whose cells and borders it has.
+  std::string like;
 
   bool operator==(const FieldOptions&) const = default;
 };
@@ -58,6 +63,9 @@ class Field : public Expr {
   Field(std::string name, FieldOptions options);
   /// For the compiler, whose own fields need not follow the rules for names and components.
   explicit Field(const std::shared_ptr<const ir::FieldDecl>& decl);
+
+  /// `temp name like model`: it has the model's type, shape and borders.
+  static Field like(std::string name, const Field& model);
 
   [[nodiscard]] const std::string& name() const;
   [[nodiscard]] const FieldOptions& options() const;
@@ -89,6 +97,8 @@ struct ParamOptions {
   std::optional<Expr> value;
   /// The shape of a table of values; empty for a scalar.
   Dims shape;
+  /// For what `state` makes.
+  bool state = false;
 };
 
 /// A value, or a small table of values, given at run time.
@@ -101,5 +111,9 @@ class Param : public Expr {
   /// A table's elements, for `correlate`.
   [[nodiscard]] Weights weights() const;
 };
+
+/// A scalar that statements may assign to, and that lives across steps. It is given its first value like a
+/// parameter, and a run's result has its last.
+Param state(std::string name, Type type = Type::f64, std::optional<Expr> first = Expr(0));
 
 }  // namespace stencilc

@@ -25,8 +25,8 @@ class Statement {
   std::shared_ptr<const ir::Clause> clause_;
 };
 
-/// `target = value`, where the target is a field or one of its components. Inside `each` it may also be
-/// a var, or an element that `at` gives.
+/// `target = value`, where the target is a field, one of its components or a state. Inside `each` it may also
+/// be a var, or an element that `at` gives.
 Statement assign(const Expr& target, const Expr& value);
 /// `next target = value`: stored at the end of the step.
 Statement next(const Expr& target, const Expr& value);
@@ -68,6 +68,10 @@ class Program {
   [[nodiscard]] std::vector<Param> params() const;
   /// The names of its reductions.
   [[nodiscard]] std::vector<std::string> reductions() const;
+  /// The names of the states that it assigns to. They are among the `params` too.
+  [[nodiscard]] std::vector<std::string> states() const;
+  /// The axes whose planes it takes in order, along which a grid cannot be split.
+  [[nodiscard]] Dims ordered_axes() const;
   /// Whether some statement reads values that the field held before the step.
   [[nodiscard]] bool reads(std::string_view field) const;
   [[nodiscard]] bool writes(std::string_view field) const;

@@ -19,6 +19,7 @@ enum class BorderMode : std::uint8_t {
   edge,       ///< a a | a b c
   dirichlet,  ///< The value is k halfway to the next cell out: 2k-b 2k-a | a b c
   neumann,    ///< It rises by k for each cell outwards there: b+3k a+k | a b c
+  robin,      ///< A weighted sum of that value and that rise is k.
 };
 
 std::string_view name_of(BorderMode mode);
@@ -27,11 +28,18 @@ std::optional<BorderMode> parse_border_mode(std::string_view name);
 struct Border {
   // NOLINTNEXTLINE(google-explicit-constructor): a mode alone is a border.
   Border(BorderMode border_mode = BorderMode::none) : mode(border_mode) {}
-  /// `k` is a number or a scalar parameter.
+  /// `k` is an expression of parameters, states, coordinates and fields, taken at the nearest cell of the
+  /// array.
   Border(BorderMode border_mode, Expr k) : mode(border_mode), value(std::move(k)) {}
   static Border constant(Expr fill) { return {BorderMode::constant, std::move(fill)}; }
   static Border dirichlet(Expr k) { return {BorderMode::dirichlet, std::move(k)}; }
   static Border neumann(Expr k) { return {BorderMode::neumann, std::move(k)}; }
+  /// `a` times the value at the wall, plus `b` times the rise for each cell outwards, is `c`.
+  static Border robin(Expr a, Expr b, Expr c) {
+    Border border(BorderMode::robin, std::move(c));
+    border.weights = {std::move(a), std::move(b)};
+    return border;
+  }
 
   [[nodiscard]] bool has_value() const {
     return mode == BorderMode::constant || mode >= BorderMode::dirichlet;
@@ -39,6 +47,8 @@ struct Border {
 
   BorderMode mode;
   Expr value = 0;
+  /// For robin: a and b.
+  std::vector<Expr> weights;
 };
 
 /// Something for each end of an axis. One value serves both.

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "stencilc/each.hpp"
 
@@ -32,5 +35,27 @@ Statement record(const Field& series, const Expr& value, const Field& points);
 /// Stores `value` on the whole grid in row k of `movie` in step k * `every`. The movie has one more axis than
 /// the grid, first. Cells at which the value would read outside an array keep what they held.
 Statement record(const Field& movie, const Expr& value, std::int64_t every = 1);
+
+/// Takes the planes along an axis in order, from the first or from the last, and runs all of `body` on each.
+/// A read sees what the planes before have been given, and the old values of those that are still to come.
+Statement forward(int axis, std::vector<Statement> body);
+Statement backward(int axis, std::vector<Statement> body);
+
+/// The x for which `lower * x[-1] + diagonal * x + upper * x[1] = rhs` along an axis. It must be the whole
+/// value of an `assign` or a `next`. The system is cyclic if that target wraps; otherwise the first `lower`
+/// and the last `upper` are not used.
+Expr tridiagonal(const Expr& lower, const Expr& diagonal, const Expr& upper, const Expr& rhs, int axis);
+
+/// An explicit Runge-Kutta method.
+enum class Method : std::uint8_t { euler, heun, ssprk3, rk4 };
+
+std::string_view name_of(Method method);
+std::optional<Method> parse_method(std::string_view name);
+
+/// One step of size `dt` for the fields and states that `body` gives a `rate`. The body runs once for each of
+/// the method's stages, on that stage's values.
+Statement integrate(Method method, const Expr& dt, std::vector<Statement> body);
+/// `rate target = value`, or with `adds`, `rate target += value`.
+Statement rate(const Expr& target, const Expr& value, bool adds = false);
 
 }  // namespace stencilc

@@ -57,9 +57,11 @@ def while_(condition: ExprLike, *body: Statements) -> Statement:
     return Statement(lambda names: _core.while_(_convert(condition, names)._core, _turns(body, names)))
 
 
-def for_(counter: Counter, turns: Range, *body: Statements) -> Statement:
-    """A loop at run time. `turns` is `stop` or `(first, stop)`."""
-    return Statement(lambda names: _core.for_(counter._core, *_bounds(turns, names), _turns(body, names)))
+def for_(counter: Counter, turns: Range, *body: Statements, reverse: bool = False) -> Statement:
+    """A loop at run time. `turns` is `stop` or `(first, stop)`, which `reverse` takes from the last."""
+    return Statement(
+        lambda names: _core.for_(counter._core, *_bounds(turns, names), _turns(body, names), reverse)
+    )
 
 
 def break_() -> Statement:
@@ -97,12 +99,17 @@ atomic_compare_exchange = _atomic("atomic_compare_exchange")
 
 
 def scan(
-    target: ExprLike, value: ExprLike, op: Fold = "sum", axis: int = 0, exclusive: bool = False
+    target: ExprLike,
+    value: ExprLike,
+    op: Fold = "sum",
+    axis: int = 0,
+    exclusive: bool = False,
+    reverse: bool = False,
 ) -> Statement:
     """`target = scan(value)`: running totals along an axis of the whole array, in the target's type."""
 
     def build(names: Names) -> _core.Statement:
         converted = _convert(value, names)
-        return _core.scan(_target(target, names)._core, converted._core, op, axis, exclusive)
+        return _core.scan(_target(target, names)._core, converted._core, op, axis, exclusive, reverse)
 
     return Statement(build)

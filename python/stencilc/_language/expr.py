@@ -286,7 +286,7 @@ class Field(Expr):
 
     Give it a `rank`, or a fixed `shape`. A `temp` belongs to the runtime, and lives for one step.
     A profile runs `along` some axes of the statements that read it. A strip covers only the box `within`,
-    such as `np.s_[-20:, :]`.
+    such as `np.s_[-20:, :]`. A staggered field has one entry more than there are cells along its `faces`.
     """
 
     _core: _CoreField
@@ -304,6 +304,7 @@ class Field(Expr):
         temp: bool = False,
         along: Dims = (),
         within: Any = (),
+        faces: Dims = (),
     ) -> None:
         axes, box = dims(along, "along"), as_slices(within)
         form = (
@@ -315,11 +316,16 @@ class Field(Expr):
             dims(strides, "strides"),
             temp,
         )
-        super().__init__(_core.Field(name, *form, axes, box))
+        super().__init__(_core.Field(name, *form, axes, box, dims(faces, "faces")))
 
     @classmethod
     def like(cls, name: str, array: Any, component_axes: int = 0) -> Field:
-        """A field with the type, shape and strides of an array, whose last axes may be components."""
+        """A field with the type, shape and strides of an array, whose last axes may be components.
+
+        Given a field in place of an array, it makes a temp with that field's type, shape and borders.
+        """
+        if isinstance(array, Field):
+            return cls._of(_core.Field.like(name, array._core))
         view = Loans(default_context()).in_place(name, array)
         rank = len(view.shape) - component_axes
         if component_axes < 0 or rank < 1:
@@ -363,6 +369,11 @@ class Field(Expr):
         return tuple(self._core.along)
 
     @property
+    def faces(self) -> tuple[int, ...]:
+        """The axes along which it is staggered."""
+        return tuple(self._core.faces)
+
+    @property
     def is_strip(self) -> bool:
         return self._core.is_strip
 
@@ -372,7 +383,7 @@ class Field(Expr):
         return (*self._core.shape_on(dims(grid, "the grid"), values), *self.components)
 
     def box_on(self, grid: Dims, /, **parameters: int) -> tuple[slice, ...]:
-        """The cells of a grid that it covers, which are all unless it is a strip."""
+        """The cells of a grid that it covers, which are all unless it is a strip. Faces are one more."""
         values = [(name, dims([value], f"'{name}'")[0]) for name, value in parameters.items()]
         return tuple(map(slice, *self._core.box_on(dims(grid, "the grid"), values)))
 
@@ -405,7 +416,9 @@ class Param(Expr):
 
     @classmethod
     def _of(cls, core: _CoreParam) -> Param:
-        return cls(core.name, core.type, None if core.value is None else Expr(core.value), core.shape)
+        param = cls.__new__(cls)
+        Expr.__init__(param, core)
+        return param
 
     @property
     def name(self) -> str:
@@ -414,6 +427,14 @@ class Param(Expr):
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self._core.shape)
+
+
+def state(name: str, dtype: Any = "f64", first: ExprLike | None = 0) -> Param:
+    """A scalar that statements may assign to, and that lives across steps.
+
+    It is given its first value like a parameter, and a run's result has its last.
+    """
+    return Param._of(_core.state(name, type_name(dtype), None if first is None else as_expr(first)._core))
 
 
 class Access(Expr):

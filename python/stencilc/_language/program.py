@@ -36,7 +36,7 @@ def _target(value: ExprLike, names: Names) -> Expr:
 
 
 def assign(target: ExprLike, value: ExprLike) -> Statement:
-    """`target = value`, for a field or one of its components. For a SymPy symbol it is a `let`."""
+    """`target = value`, for a field, one of its components or a state. For a SymPy symbol it is a `let`."""
 
     def build(names: Names) -> _core.Statement:
         converted = _convert(value, names)
@@ -62,7 +62,7 @@ def declare(item: Field | Param) -> Statement:
 
 
 def _sides(value: Any, what: str) -> tuple[Any, Any]:
-    if isinstance(value, Constant | str) or not isinstance(value, Sequence):
+    if isinstance(value, Constant | Robin | str) or not isinstance(value, Sequence):
         return value, value
     if len(value) != 2:
         raise ProgramError(f"an axis has two sides, so {what} cannot take {value!r} for one")
@@ -76,7 +76,7 @@ def ghost(*layers: int | tuple[int, int]) -> Statement:
 
 
 class Constant(NamedTuple):
-    """The border that gives this number or parameter."""
+    """The border that gives this value, which may be any expression."""
 
     value: ExprLike = 0
 
@@ -89,23 +89,28 @@ class Neumann(Constant):
     """The field rises by this much for each cell outwards."""
 
 
-Border: TypeAlias = str | Constant
+class Robin(NamedTuple):
+    """`a` times the field at the wall, plus `b` times its rise for each cell outwards, is `c`."""
+
+    a: ExprLike
+    b: ExprLike
+    c: ExprLike = 0
+
+
+Border: TypeAlias = str | Constant | Robin
 
 
 def boundary(field: Field, *borders: Border | tuple[Border, Border]) -> Statement:
     """What reads outside a field give: one entry for all axes, or one for each. A pair is (low, high).
 
     The modes are "constant" or `Constant(value)`, "wrap", "reflect", "symmetric", "edge", "none",
-    `Dirichlet(value)` and `Neumann(slope)`.
+    `Dirichlet(value)`, `Neumann(slope)` and `Robin(a, b, c)`.
     """
 
-    def side(border: Border, names: Names) -> tuple[str, _core.Expr]:
-        mode, value = (
-            (type(border).__name__.lower(), border.value)
-            if isinstance(border, Constant)
-            else (str(border), 0)
-        )
-        return mode, _convert(value, names)._core
+    def side(border: Border, names: Names) -> tuple[str, list[_core.Expr]]:
+        if not isinstance(border, Constant | Robin):
+            return str(border), [_convert(0, names)._core]
+        return type(border).__name__.lower(), [_convert(value, names)._core for value in border]
 
     pairs = [_sides(entry, "boundary") for entry in borders]
     return Statement(
@@ -207,6 +212,16 @@ class Program:
     @property
     def reductions(self) -> list[str]:
         return self._core.reductions()
+
+    @property
+    def states(self) -> list[str]:
+        """Those that it assigns to. They are among the `params` too."""
+        return self._core.states()
+
+    @property
+    def ordered_axes(self) -> tuple[int, ...]:
+        """The axes whose planes it takes in order, along which a grid cannot be split."""
+        return tuple(self._core.ordered_axes())
 
     @property
     def is_exact(self) -> bool:

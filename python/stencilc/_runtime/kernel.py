@@ -29,7 +29,7 @@ class Kernel:
 
     def __init__(self, program: Program, options: Options, lazy: bool = True) -> None:
         self._compiled = Compiled(program, options, lazy)
-        self._plain = self._compiled.device == HOST and not program.reductions
+        self._plain = self._compiled.device == HOST and not program.reductions and not program.states
 
     def _sorted(
         self, arguments: Mapping[str, Any] | None, named: dict[str, Any], **options: Any
@@ -46,7 +46,7 @@ class Kernel:
         return {**own, **named, **taken}, options
 
     def __call__(self, arguments: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, float]:
-        """Runs one step in place, and returns the reductions. It takes the options of `run`."""
+        """Runs one step in place, and returns the reductions and states. It takes the options of `run`."""
         if (
             arguments is None
             and self._plain

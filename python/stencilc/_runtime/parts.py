@@ -117,7 +117,7 @@ class Decomposition:
         return other
 
     def within(self, strip: Field, /, **parameters: int) -> Decomposition:
-        """The parts of a strip's array, of which many may be empty. Its box may need `parameters`."""
+        """The parts of a staggered field's array, or of a strip's, whose box may need `parameters`."""
         if not isinstance(strip, Field):
             raise ArgumentError(f"'within' takes a Field, not a {type(strip).__name__}")
         box = strip.box_on(self.shape, **parameters)

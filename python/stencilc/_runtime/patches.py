@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._errors import ArgumentError
+from .._language.expr import Field
 from .._lazy.tasks import chunk_edges, is_lazy, refuse_lazy, task_name, unlabelled
 from .._lazy.windows import Corner, Ranges, map_windows, place_in
 from .._memory.array import Table
@@ -20,19 +21,21 @@ from .compiled import Compiled
 
 class _Map(NamedTuple):
     kernel: Compiled
-    shape: tuple[int, ...]
+    grid: tuple[int, ...]
+    shape: tuple[int, ...]  # With the last faces, if some field has them.
     steps: int
     first_step: int
     given: list[str]  # The fields on the grid that have arrays, and below those that are written.
     written: list[str]
     others: dict[str, Any]
-    # Windows hold these like any other field: a strip with zeros around its box, a movie with its rows last.
-    strips: dict[str, tuple[slice, ...]]
+    # Windows hold all fields alike: one that has fewer entries with zeros around its box, and a movie with
+    # its rows last.
+    boxes: dict[str, tuple[slice, ...]]
     movies: dict[str, int]
     draw_offset: int = 0
 
     def patch(self, low: Corner, high: Corner) -> _core.Patch:
-        return _core.Patch(self.kernel.core, self.shape, low, high, self.steps)
+        return _core.Patch(self.kernel.core, self.grid, low, high, self.steps)
 
     def spans(self, low: Corner, high: Corner) -> list[Ranges]:
         return list(map(self.patch(low, high).ranges, range(len(self.shape))))
@@ -54,16 +57,16 @@ class _Map(NamedTuple):
 
     def call(self, low: Corner, high: Corner, arrays: dict[str, Any]) -> Call:
         own = dict(arrays)
-        for name in self.movies:
-            own[name] = np.moveaxis(own[name], len(self.shape), 0)
-        spans = self.spans(low, high) if self.strips else []
-        for name, box in self.strips.items():
+        spans = self.spans(low, high) if self.boxes else []
+        for name, box in self.boxes.items():
             own[name] = own[name][
                 tuple(
                     slice(place_in(ranges, cut.start), place_in(ranges, cut.stop))
                     for ranges, cut in zip(spans, box, strict=True)
                 )
             ]
+        for name in self.movies:
+            own[name] = np.moveaxis(own[name], len(self.shape), 0)
         return Call(self.kernel, {**own, **self.others})
 
     def check(self, metas: list[tuple[Any, tuple[int, ...]]]) -> None:
@@ -79,23 +82,62 @@ class _Map(NamedTuple):
     def compute(self, low: Corner, high: Corner, windows: list[Any]) -> tuple[Any, ...]:
         patch, arrays = self.patch(low, high), self.arrays(windows)
         call = self.call(low, high, arrays)
-        patch.run(call.named, self.first_step, call.loans.stream, self.draw_offset)
+        states = patch.run(call.named, self.first_step, call.loans.stream, self.draw_offset)
         call.loans.finish()
-        return tuple(arrays[name] for name in self.written)
+        shape = windows[0].shape[: len(self.shape)]
+        return *(arrays[name] for name in self.written), *(
+            np.broadcast_to(value, shape) for _, value in states
+        )
 
 
-def _widened(name: str, strip: Any, box: tuple[slice, ...], grid: tuple[int, ...]) -> Any:
+def _widened(array: Any, box: tuple[slice, ...], shape: tuple[int, ...]) -> Any:
+    """The entries that statements see, in their box among zeros."""
     import dask.array as da
 
-    shape, components = tuple(cut.stop - cut.start for cut in box), strip.shape[len(grid) :]
-    if strip.shape[: len(grid)] != shape:
-        raise ArgumentError(
-            f"the array for the strip '{name}' has shape {strip.shape}, but its box has shape {shape}"
+    array, components = array[tuple(slice(cut.stop - cut.start) for cut in box)], array.shape[len(shape) :]
+    if array.size == 0:
+        return da.zeros_like(array, shape=shape + components, chunks="auto")
+    around = [(cut.start, size - cut.stop) for cut, size in zip(box, shape, strict=True)]
+    return da.pad(array, around + [(0, 0)] * len(components))
+
+
+def _work_chunks(array: Any, shape: tuple[int, ...], ordered: tuple[int, ...]) -> dict[int, tuple[int, ...]]:
+    """The array's own chunks, with any last face in the last one, and ordered axes whole."""
+    edges = [
+        [edge for edge in own[:-1] if edge < size]
+        for own, size in zip(chunk_edges("array", array), shape, strict=False)
+    ]
+    return {
+        axis: (size,) if axis in ordered or size == 0 else tuple(np.diff([*edges[axis], size]).tolist())
+        for axis, size in enumerate(shape)
+    }
+
+
+def _with_repeats(array: Any, shape: tuple[int, ...]) -> Any:
+    """Adds the last faces, which along an axis that wraps are the first again."""
+    import dask.array as da
+
+    for axis, size in enumerate(shape):
+        if array.shape[axis] < size:
+            array = da.concatenate([array, da.take(array, [0], axis)], axis)
+    return array
+
+
+def _misfit(
+    field: Field, has: tuple[int, ...], needs: tuple[int, ...], model: Field, grid: tuple[int, ...]
+) -> ArgumentError:
+    if field.is_strip:
+        return ArgumentError(
+            f"the array for the strip '{field.name}' has shape {has}, but its box has shape {needs}"
         )
-    if strip.size == 0:
-        return da.zeros_like(strip, shape=grid + components, chunks="auto")
-    around = [(cut.start, size - cut.stop) for cut, size in zip(box, grid, strict=True)]
-    return da.pad(strip, around + [(0, 0)] * len(components))
+    if field.rank > len(grid):
+        return ArgumentError(f"the movie '{field.name}' has shape {has}, but the grid has shape {needs}")
+    close = len(has) >= len(needs) and all(abs(a - b) <= 1 for a, b in zip(has, needs, strict=False))
+    return ArgumentError(
+        f"the arrays must share their first {len(grid)} axes, but '{field.name}' has shape {has}, "
+        f"and needs {needs} beside '{model.name}'"
+        + ("\n  note: declare a staggered field with 'faces' and its axes" if close else "")
+    )
 
 
 def map_kernel(
@@ -126,46 +168,53 @@ def map_kernel(
     for name, array in zip(given, lazy, strict=True):
         # What an eager call refuses in an array, such as a mask, is refused in the chunks.
         Loans(kernel.options.context).view(name, array._meta)
-    shape = lazy[0].shape[:rank]
+    grid = tuple(size - (axis in fields[given[0]].faces) for axis, size in enumerate(lazy[0].shape[:rank]))
+    entries = {name: tuple(_core.entries_on(kernel.core, name, grid)) for name in on_grid}
+    shape = tuple(map(max, grid, *entries.values()))
     bounds = {name: int(value) for name, value in others.items() if isinstance(value, int | np.integer)}
-    strips = {name: field.box_on(shape, **bounds) for name, field in fields.items() if field.is_strip}
-    movies = {}
-    for name in on_grid:
-        if (
-            name not in arrays
-            and name not in full
-            and (name not in strips or not kernel.program.writes(name))
-        ):
+    boxes = {name: tuple(slice(0, size) for size in entries[name]) for name in on_grid}
+    shapes = {}  # As the caller has them.
+    for name, field in fields.items():
+        if name not in arrays and name not in full and not (field.is_strip and kernel.program.writes(name)):
             raise ArgumentError(f"no array was given for the field '{name}'")
+        shapes[name] = field.shape_on(grid, **bounds)[:rank] if field.rank == rank else entries[name]
+        if field.is_strip:
+            cuts = zip(field.box_on(grid, **bounds), entries[name], strict=True)
+            boxes[name] = tuple(slice(cut.start, min(cut.stop, size)) for cut, size in cuts)
+    boxes = {name: box for name, box in boxes.items() if box != tuple(slice(0, size) for size in shape)}
+    chunks = _work_chunks(lazy[0], shape, kernel.program.ordered_axes)
+    movies = {}
     for place, (name, array) in enumerate(zip(given, lazy, strict=True)):
-        if name in strips:
-            lazy[place] = _widened(name, array, strips[name], shape)
-        elif name not in full:
-            if array.shape[1 : rank + 1] != shape:
-                raise ArgumentError(
-                    f"the movie '{name}' has shape {array.shape}, but the grid has shape {shape}"
-                )
+        if fields[name].rank > rank:
             movies[name], lazy[place] = array.shape[0], da.moveaxis(array, 0, rank)
+        if lazy[place].shape[:rank] != shapes[name]:
+            raise _misfit(fields[name], array.shape, shapes[name], fields[given[0]], grid)
+        if name in boxes or shapes[name] != shape:
+            lazy[place] = _widened(
+                lazy[place], boxes.get(name, tuple(slice(0, size) for size in shape)), shape
+            )
+    if shape != grid or kernel.program.ordered_axes:
+        lazy[0] = lazy[0].rechunk(chunks)
     written = [name for name in on_grid if kernel.program.writes(name)]
     # Later changes to the caller's tables must not reach the tasks.
     others = {
         name: value.copy() if isinstance(value, np.ndarray) else value for name, value in others.items()
     }
-    own = _Map(kernel, shape, steps, first_step or 0, given, written, others, strips, movies)
+    own = _Map(kernel, grid, shape, steps, first_step or 0, given, written, others, boxes, movies)
     if all(own.shape):
         own.check([(array._meta, array.shape[rank:]) for array in lazy])
     own = own._replace(draw_offset=_core.take_draws(kernel.core, steps, first_step))
     metas = [own.empty(name, lazy[0]._meta, (0,) * rank) for name in written]
+    types = {param.name: param.type for param in kernel.program._core.params()}
+    metas += [np.empty((0,) * rank, DTYPES[types[name] or "f64"]) for name in kernel.program.states]
     options = kernel.options
     identity = (kernel.program.text, options.target, options.math, options.flush_subnormals, *own[1:])
-    results = map_windows(
-        lazy, own.spans, own.compute, metas, task_name(kernel.program.name, *identity), rank
-    )
-    return {
-        name: result[strips[name]]
-        if name in strips
-        else da.moveaxis(result, rank, 0)
-        if name in movies
-        else result
-        for name, result in zip(written, results, strict=True)
-    }
+    maps = map_windows(lazy, own.spans, own.compute, metas, task_name(kernel.program.name, *identity), rank)
+    results = {}
+    for name, result in zip(written, maps, strict=False):
+        own_entries = _with_repeats(result[boxes[name]] if name in boxes else result, shapes[name])
+        results[name] = da.moveaxis(own_entries, rank, 0) if name in movies else own_entries
+    # Each chunk has computed the same states.
+    for name, result in zip(kernel.program.states if all(shape) else [], maps[len(written) :], strict=False):
+        results[name] = result[(0,) * rank]
+    return results

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 
 class RunResult(dict[str, Any]):
-    """The last step's reductions by name. It also has the `steps` done, and if `until` was `reached`."""
+    """The last step's reductions and states by name, with the `steps` done and if `until` was `reached`."""
 
     def __init__(
         self, reductions: Iterable[tuple[str, complex]] = (), steps: int = 0, reached: bool = False

@@ -35,8 +35,8 @@ struct ResumeOptions {
   std::set<std::string> initial;
 };
 
-/// Saves the fields that the kernel writes, at its `next_step`, with a record of its program, parameters and
-/// inputs. While the kernel lives, other processes are refused the folder. Collective.
+/// Saves the fields and states that the kernel writes, at its `next_step`, with a record of its program,
+/// parameters and inputs. While the kernel lives, other processes are refused the folder. Collective.
 void save_checkpoint(const std::string& folder, const BoundKernel& kernel);
 /// Fills those fields, and sets the kernel's `next_step`, which it returns; nothing if there is no
 /// checkpoint. One that differs in its record is refused. It takes the folder as saving does. Collective.

@@ -70,7 +70,8 @@ class Decomposition {
                                             const Context& context = Context::shared()) const;
 
   /// The parts of an array that covers only the cells [low, high), as a strip does: see `box_on`. The cuts
-  /// stay where they are, so many parts may be empty.
+  /// stay where they are, so many parts may be empty. A field on faces ends one entry past the grid, and the
+  /// part with the last cell has that too.
   [[nodiscard]] Decomposition within(const Sides<Dims>& box) const;
   /// The parts of a movie: an array that has this grid's cells in each of its rows.
   [[nodiscard]] Decomposition stacked(std::int64_t rows) const;

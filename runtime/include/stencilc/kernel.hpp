@@ -67,9 +67,11 @@ struct Argument {
 using Arguments = std::vector<Argument>;
 
 /// The spatial shape of a field's array on a grid: a strip's box, a profile's axes, or else the grid's own
-/// shape. `parameters` has those that bound a strip, unless their defaults hold.
+/// shape, with an entry more along each axis that has faces. `parameters` has those that bound a strip,
+/// unless their defaults hold.
 Dims shape_on(const Field& field, const Dims& grid, const Arguments& parameters = {});
-/// The cells [low, high) that a strip covers on a grid. Any other field of the grid covers all.
+/// The cells [low, high) that a strip covers on a grid. Any other field of the grid covers all, and
+/// one on faces has an entry more.
 Sides<Dims> box_on(const Field& field, const Dims& grid, const Arguments& parameters = {});
 
 struct LaunchOptions {
@@ -89,7 +91,7 @@ struct LaunchShape {
   Dim3 grid;
 };
 
-/// A condition on a reduction.
+/// A condition on a reduction or a state.
 struct Until {
   enum class Test : std::uint8_t { below, at_most, above, at_least, equal };
 
@@ -125,8 +127,11 @@ struct RunResult {
   std::vector<std::pair<std::string, Scalar>> reductions;
   /// Whether `until` holds.
   bool reached = false;
+  /// What the last step has left them.
+  std::vector<std::pair<std::string, Scalar>> states;
 
-  /// A reduction's value. Throws ArgumentError if there is none of that name, or if it is complex.
+  /// A reduction's or a state's value. Throws ArgumentError if there is none of that name, or if it is
+  /// complex.
   [[nodiscard]] double operator[](std::string_view name) const;
   /// The value of a complex reduction, or of any other.
   [[nodiscard]] std::complex<double> complex(std::string_view name) const;

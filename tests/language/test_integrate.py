@@ -1,0 +1,150 @@
+"""Runge-Kutta steps, and the states that keep time."""
+
+import numpy as np
+import pytest
+
+import stencilc as sc
+
+
+def interpret(text, steps=1, **arguments):
+    arguments = {
+        name: np.array(value, float) if np.ndim(value) else value for name, value in arguments.items()
+    }
+    return arguments | sc.compile(sc.Program(text).text, "reference").run(steps, **arguments)
+
+
+@pytest.mark.parametrize(("method", "order"), [("euler", 1), ("heun", 2), ("ssprk3", 3), ("rk4", 4)])
+def test_each_method_has_its_order(method, order):
+    program = f"""
+        field x, v: f64[1D]
+        state t: f64 = 0
+        param dt
+        integrate {method} by dt {{ rate x = v; rate v = -x; rate v += cos(2 * t); rate t = 1 }}"""
+    exact = 4 / 3 * np.cos(1) - np.cos(2) / 3
+    errors = [abs(interpret(program, n, x=[1], v=[0], dt=1 / n)["x"][0] - exact) for n in (40, 80)]
+    assert np.log2(errors[0] / errors[1]) == pytest.approx(order, abs=0.15)
+
+
+def test_every_stage_has_the_fields_walls(machine):
+    program = """
+        field u: f64[1D]
+        state t: f64 = 0
+        boundary u: (dirichlet(1 + t), neumann(1/4))
+        integrate rk4 by 0.2 { rate u = laplacian(u); rate t = 1 }"""
+
+    def slope(u, t):
+        return np.diff(np.r_[2 * (1 + t) - u[0], u, u[-1] + 1 / 4], 2)
+
+    u, h = np.random.default_rng(0).random(50), 0.2
+    got = machine.run(program, 10, u=u)
+    for t in h * np.arange(10):
+        a = slope(u, t)
+        b = slope(u + h / 2 * a, t + h / 2)
+        c = slope(u + h / 2 * b, t + h / 2)
+        u = u + h / 6 * (a + 2 * b + 2 * c + slope(u + h * c, t + h))
+    np.testing.assert_allclose(got.u, u, rtol=1e-13)
+    assert got.t == pytest.approx(2)
+
+
+def test_cells_with_no_rate_keep_their_values_in_every_stage():
+    u = np.random.default_rng(0).random(9)
+    got = interpret("field u: f64[1D]; integrate heun by 1/4 { rate u = laplacian(u) }", u=u)["u"]
+    first = u + np.pad(np.diff(u, 2), 1) / 4
+    np.testing.assert_allclose(got, (u + first + np.pad(np.diff(first, 2), 1) / 4) / 2, rtol=1e-15)
+
+
+def test_later_statements_see_the_new_values():
+    got = interpret("field u, v: f64[1D]; integrate euler by 1 { rate u = 1 }; v = u", u=[1, 2], v=[0, 0])
+    assert got["v"].tolist() == [2, 3]
+
+
+def test_a_temp_like_a_field_has_its_borders():
+    program = "field u, v: f64[1D]; boundary u: dirichlet(3); temp k like u; k = 2 * u; v = k[-1]"
+    assert interpret(program, u=[1, 5], v=[0, 0])["v"].tolist() == [4, 2]
+
+
+CLOCK = """
+    field u: f64[1D]
+    state t: f64 = 0
+    state turns: i32 = 10
+    reduce fastest: max = u
+    let dt = 1 / fastest
+    next u = u + dt + 0 * t
+    next t = t + dt
+    turns += 1"""
+
+
+def test_states_live_across_steps_and_runs(machine):
+    kernel, u = sc.compile(CLOCK, **machine.options), machine.put(np.ones(40))
+    bound = kernel.bind(u=u, t=1)
+    assert bound() == {"fastest": 1, "t": 2, "turns": 11}
+    result = bound.run(1000, until="t > 5")
+    assert (result.reached, result["t"], result["turns"]) == (True, machine.get(u)[0], 11 + result.steps)
+    bound.set(turns=0)
+    assert bound.run(6)["turns"] == 6
+    # Each unbound call starts afresh.
+    assert [kernel(u=u)["turns"] for _ in range(2)] == [11, 11]
+
+
+def test_a_checkpoint_has_the_states(tmp_path):
+    program = CLOCK + "\nstate z: c64 = 1j; next z = z * (1 + 1j)"
+    first, second = (sc.compile(program).bind(u=np.ones(4)) for _ in range(2))
+    first.run(3)
+    first.save_checkpoint(tmp_path)
+    assert second.load_checkpoint(tmp_path) == 3
+    assert second.run(2) == (result := first.run(2))
+    assert result["z"] == 1j * (1 + 1j) ** 5
+
+
+@pytest.mark.parametrize("steps", [1, 9])
+def test_a_step_that_fails_leaves_the_states(machine, steps):
+    program = "field u, table: f64[1D]; state k: i64 = 0; next u = table.at(k + i64(0 * u)); next k = k + 1"
+    bound = sc.compile(program, **machine.options).bind(
+        u=machine.put(np.ones(4)), table=machine.put(np.ones(3))
+    )
+    with pytest.raises(sc.ArgumentError, match="outside 'table'"):
+        for _ in range(9):
+            bound.run(steps)
+    assert bound.run(0)["k"] == 3
+
+
+def test_the_command_prints_states(run, tmp_path):
+    (tmp_path / "clock.stencil").write_text(
+        "field u: f32[1D] faces 0; state t: f64 = 0; u = t; next t = t + 1/2"
+    )
+    flags = ["--shape", "4", "--steps", "99", "--until", "t >= 2", "--set", "t=1", "--out", "u=u.npy"]
+    assert run("stencilc", "run", "clock.stencil", *flags).stdout == "t = 2\n"
+    assert np.load("u.npy").tolist() == [1.5] * 5
+
+
+@pytest.mark.parametrize(
+    ("statements", "message"),
+    [
+        ("rate u = 1", "needs an 'integrate' block"),
+        ("integrate rk5 by 1 { rate u = 1 }", "rk4"),
+        ("integrate rk4 by 1 { u = 1 }", "gives nothing a rate"),
+        ("integrate rk4 by 1 { rate u = 1; next u = 2 }", "cannot stand in"),
+        ("state t: f64 = 0; next t = u", "differs from cell to cell"),
+        ("state t: f64 = 0; t = 1; next t = 2; u = t", "both plain and next"),
+        ("state n: i32 = 1; next n = n + 1; over [n:] { u = 1 }", "state"),
+    ],
+)
+def test_refusals(statements, message):
+    with pytest.raises(sc.ProgramError, match=message):
+        interpret("field u: f64[1D]\n" + statements, u=np.ones(4))
+
+
+def test_the_new_words_are_still_names():
+    program = """
+        field state, rate, forward, faces, like, integrate: f64[1D]
+        state = rate + forward; forward = faces; rate = like; integrate = 1"""
+    names = [field.name for field in sc.Program(program).fields]
+    assert interpret(program, **{name: [1] for name in names})["state"].tolist() == [2]
+
+
+def test_the_builders_give_the_languages_program():
+    u, t = sc.Field("u", "f64", 1), sc.state("t")
+    built = sc.Program([sc.integrate("heun", 0.5, sc.rate(u, t), sc.rate(u, u, adds=True), sc.rate(t, 1))])
+    assert built.states == ["t"]
+    assert interpret(built.text, u=[0]) | {"u": 0} == {"u": 0, "t": 0.5}
+    assert "rate u += u" in built.text

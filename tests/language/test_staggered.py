@@ -1,0 +1,140 @@
+"""Fields on faces, and walls whose values change."""
+
+import dask.array as da
+import numpy as np
+import pytest
+
+import stencilc as sc
+
+ACOUSTIC = """
+    field p: f64[2D]
+    field u: f64[2D] faces 0
+    field v: f64[2D] faces 1
+    {}
+    u -= (p - p[-1,0]) / 4
+    v -= (p - p[0,-1]) / 4
+    p -= (u[1,0] - u + v[0,1] - v) / 4"""
+
+
+def staggered(n, m):
+    rng = np.random.default_rng(0)
+    return {"p": rng.random((n, m)), "u": rng.random((n + 1, m)), "v": rng.random((n, m + 1))}
+
+
+def interpret(text, steps=1, **arguments):
+    arguments = {
+        name: np.array(value, float) if np.ndim(value) else value for name, value in arguments.items()
+    }
+    return arguments | sc.compile(sc.Program(text).text, "reference").run(steps, **arguments)
+
+
+@pytest.mark.parametrize("schedule", ["", "depth=3"])
+def test_each_statement_covers_all_that_it_can(machine, schedule):
+    p, u, v = (arrays := staggered(30, 44)).values()
+    got = machine.run(ACOUSTIC.format(""), 7, schedule, **arrays)
+    for _ in range(7):
+        u[1:-1] -= np.diff(p, axis=0) / 4
+        v[:, 1:-1] -= np.diff(p, axis=1) / 4
+        p -= (u[1:] - u[:-1] + v[:, 1:] - v[:, :-1]) / 4
+    for name, expected in arrays.items():
+        np.testing.assert_array_equal(getattr(got, name), expected)
+
+
+def test_a_last_face_that_wraps_repeats_the_first(machine):
+    p, u, v = (arrays := staggered(12, 20)).values()
+    got = machine.run(ACOUSTIC.format("boundary p: wrap; boundary u: wrap; boundary v: wrap"), 5, **arrays)
+    u, v = u[:-1], v[:, :-1]
+    for _ in range(5):
+        u -= (p - np.roll(p, 1, 0)) / 4
+        v -= (p - np.roll(p, 1, 1)) / 4
+        p -= (np.roll(u, -1, 0) - u + np.roll(v, -1, 1) - v) / 4
+    np.testing.assert_array_equal(got.p, p)
+    np.testing.assert_array_equal(got.u, np.pad(u, [(0, 1), (0, 0)], "wrap"))
+    np.testing.assert_array_equal(got.v, np.pad(v, [(0, 0), (0, 1)], "wrap"))
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "",
+        "boundary p: wrap; boundary u: wrap; boundary v: wrap",
+        "state t: f64 = 1; next t = t + 1/2; boundary p: dirichlet(t); p = tridiagonal(1, 5, 1, p, axis=1)",
+    ],
+)
+def test_dask_gives_the_same_bits(more):
+    kernel, arrays = sc.compile(ACOUSTIC.format(more)), staggered(12, 9)
+    lazy = kernel.map({name: da.from_array(array.copy(), (6, 5)) for name, array in arrays.items()}, steps=2)
+    expected = arrays | kernel.run(2, arrays)
+    assert lazy.keys() == expected.keys()
+    for name, array in lazy.items():
+        np.testing.assert_array_equal(array.compute(), expected[name])
+
+
+@pytest.mark.parametrize(
+    ("declaration", "shape", "hint"),
+    [
+        ("", (5, 4), "declare it with 'faces 0'"),
+        ("faces 0", (4, 4), "an entry more"),
+        ("", (6, 4), "together$"),
+    ],
+)
+def test_shapes_that_differ_by_one_get_a_hint(declaration, shape, hint):
+    with pytest.raises(sc.ArgumentError, match=hint):
+        interpret(
+            f"field p: f64[2D]; field u: f64[2D] {declaration}; p = u", p=np.ones((4, 4)), u=np.ones(shape)
+        )
+
+
+def test_profiles_reductions_and_extents_on_faces():
+    program = """
+        field w: f64[2D] faces 1
+        field z: f64[1D] along 1 faces 1
+        field dz: f64[2D]
+        w = z + extent(1)
+        dz = z[0,1] - z + extent(1)
+        reduce on_faces: sum = w
+        reduce on_cells: sum = w + 0 * dz"""
+    got = interpret(program, w=np.zeros((2, 4)), z=[0, 1, 3, 7], dz=np.zeros((2, 3)))
+    assert (got["w"][0].tolist(), got["dz"][0].tolist()) == ([4, 5, 7, 11], [4, 5, 7])
+    assert (got["on_faces"], got["on_cells"]) == (54, 32)
+    w, z, _ = sc.Program(program).fields
+    assert (w.faces, w.shape_on((2, 3)), z.shape_on((2, 3))) == ((1,), (2, 4), (4,))
+
+
+@pytest.mark.parametrize(
+    ("wall", "outside"),
+    [
+        ("constant(g)", lambda u, g, j: g),
+        ("dirichlet(g * step + index(1))", lambda u, g, j: 2 * (3 * g + j) - u),
+        ("neumann(g * u)", lambda u, g, j: u + g * u),
+        ("robin(2, 3, g)", lambda u, g, j: (g - (1 - 3) * u) / (1 + 3)),
+    ],
+)
+def test_a_walls_value_is_any_expression(machine, wall, outside):
+    u, g = np.random.default_rng(0).random((2, 6, 9))
+    program = f"field u, g, v: f64[2D]; boundary u: {wall}; v = u[-1,0] + 2 * u[1,0]"
+    v = machine.put(0 * u)
+    sc.compile(sc.Program(program).text, **machine.options).run(
+        1, u=machine.put(u), g=machine.put(g), v=v, first_step=3
+    )
+    padded = np.vstack([outside(u[0], g[0], np.arange(9)), u, outside(u[-1], g[-1], np.arange(9))])
+    np.testing.assert_allclose(machine.get(v), padded[:-2] + 2 * padded[2:], rtol=1e-14)
+
+
+def test_on_faces_the_wall_is_the_end_entry():
+    program = """
+        field u: f64[1D] faces 0
+        boundary u: (dirichlet(step + 1), neumann(1/2))
+        next u = (u[-1] + u[1]) / 2"""
+    assert interpret(program, u=[9, 2, 4, 8])["u"].tolist() == [1, 2.5, 5, 4.5]
+
+
+def test_the_builders_give_the_languages_program():
+    u, g = sc.Field("u", "f64", 2, faces=(0,)), sc.Field("g", "f64", 2)
+    k = sc.Field.like("k", u)
+    built = sc.Program(
+        [sc.boundary(u, (sc.Robin(1, 2, g), sc.Dirichlet(sc.step))), sc.assign(k, u), sc.assign(g, k[1, 0])]
+    )
+    assert sc.Program(built.text).text == built.text
+    for words in ("faces 0", "temp k like u", "robin(1, 2, g)", "dirichlet(step)"):
+        assert words in built.text
