@@ -23,8 +23,9 @@ class NumberGenerator {
       assign("", temp);
       add(temp);
     }
-    const bool steps = dice_.chance(50);
-    assign(steps ? "next " : "", steps ? complex_[0] : declare("field", "y", dice_.chance(80)));
+    const bool next = dice_.chance(60);
+    const bool steps = next && dice_.chance(70);
+    assign(next ? "next " : "", next ? complex_[0] : declare("field", "y", dice_.chance(80)));
     if (dice_.chance(20)) assign("", declare("field", "seen", false));
     if (dice_.chance(20))
       text_ += fmt::format("reduce total: sum = conj({0}) * {0} + k\n", read(true, false));

@@ -340,3 +340,21 @@ def test_the_array_functions(machine):
     assert sc.arrays.sum(there, **where) == pytest.approx(z.sum())
     np.testing.assert_allclose(machine.get(sc.arrays.scan(there, **where)), z.cumsum())
     assert (machine.get(sc.arrays.take(there, machine.put(np.array([7, 2])), **where)) == z[[7, 2]]).all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "lines"),
+    [
+        ("c64", "next z = 0.5j * laplacian(z) + x"),
+        ("c128", "over [1:, 3:-2] { z *= 1j * x; reduce total: sum = z }"),
+        ("c64", "z[1,-1] = 2j * x"),
+        ("f32", "next z(1) = z[1,0](0) + z[0,-1](1)"),
+    ],
+)
+def test_a_single_step_moves_pairs_in_words(machine, interpreter, kind, lines):
+    text = (
+        f"field z{'(2)' * (kind == 'f32')}: {kind}[2D]; field x: f32[2D]; boundary z: wrap, reflect\n{lines}"
+    )
+    z = noise((70, 260), "c16" if kind == "c128" else "c8")
+    arrays = {"z": z.view("f4").reshape(70, 260, 2) if kind == "f32" else z, "x": z.real.astype("f4")}
+    assert (machine.run(text, **arrays).z == interpreter.run(text, **arrays).z).all()

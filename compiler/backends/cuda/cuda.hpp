@@ -80,6 +80,12 @@ bool is_interleaved(const plan::Request& request, const plan::Buffers& buffers, 
 /// Lists the arrays that the pipeline can move in whole cells.
 void find_interleaved(const plan::Request& request, const plan::Buffers& buffers, plan::Pipeline& pipeline);
 
+/// The cells along `x` that an aligned word holds, if a slot's arrays have two components side by side. Else
+/// 0.
+int pack_of_pairs(const plan::Request& request, const plan::Buffers& buffers, int slot, int x);
+/// The place of the store that writes the other component of the same cell, or -1.
+int partner_of(const std::vector<passes::Store>& stores, const passes::Store& store);
+
 /// The queues and tasks of `depth` steps. Loads are issued `prefetch` turns before they are needed, and if
 /// `staged`, go through shared memory.
 plan::Pipeline unroll_steps(const plan::Dataflow& flow, int depth, int prefetch, bool staged);

@@ -197,8 +197,9 @@ class GroupPlanner {
       Group sweep = plan_sweep(request_, machine_, plan.buffers, last);
       const bool idle = std::get<plan::Sweep>(sweep.traversal).stores.empty();
       sweeps += idle ? 0 : sweep.estimate.cycles;
+      const bool alone = !std::get<plan::Sweep>(sweep.traversal).unit_stride &&
+                         has_interleaved_arrays(stages_[last], plan.buffers);
       if (!idle) own.groups.push_back(std::move(sweep));
-      const bool alone = has_interleaved_arrays(stages_[last], plan.buffers);
       for (int first = alone ? last : last - 1; first >= nest.first && !idle; --first) {
         const auto flow = nest_dataflow(request_, plan.buffers, {first, last}, whole);
         if (!flow) continue;

@@ -29,6 +29,15 @@ std::string sweep_text(const plan::Request& request, const plan::Buffers& buffer
   for (const passes::Store& store : sweep.stores)
     offsets.push_back(
         fmt::format("{{{}}}", store.offset.empty() ? "" : listed(plan::in_order(store.offset, sweep.order))));
+  std::vector<int> parts;
+  parts.reserve(sweep.slots.size());
+  for (const int slot : sweep.slots) {
+    const int x = static_cast<int>(sweep.order.back());
+    parts.push_back(sweep.unit_stride && pack_of_pairs(request, buffers, slot, x) > 0 ? 2 : 1);
+  }
+  std::vector<int> partners;
+  partners.reserve(sweep.stores.size());
+  for (const passes::Store& store : sweep.stores) partners.push_back(partner_of(sweep.stores, store));
   const std::string memory =
       codegen::totals_text(request, sweep.stores, outputs) +
       render("cuda/memory.in", {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
@@ -43,6 +52,9 @@ std::string sweep_text(const plan::Request& request, const plan::Buffers& buffer
                                 {"fetch_first", fmt::format("{}", sweep.fetch_first)},
                                 {"written", listed(written)},
                                 {"like", listed(sweep.like)},
+                                {"parts", listed(parts)},
+                                {"partners", listed(partners)},
+                                {"pairs", std::ranges::count(parts, 2) > 0},
                                 {"dense", fmt::format("{}", sweep.cells.dense())},
                                 {"unit_stride", fmt::format("{}", sweep.unit_stride)},
                                 {"placed", fmt::format("{}", sweep.placed)},

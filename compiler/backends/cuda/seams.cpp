@@ -165,12 +165,21 @@ codegen::Kernel print_seams(const plan::Request& request, const plan::Buffers& b
        .kind = "seams",
        .description = "the cells that tiles share are copied home"}};
   codegen::Sources sources(buffers, kernel.launch.slots);
+  std::vector<int> parts;
   for (const auto& [field, component] : seams.components) {
+    const auto has_pairs = [&](int slot) {
+      return pack_of_pairs(request, buffers, slot, static_cast<int>(seams.order.back())) > 0;
+    };
+    const bool whole = has_pairs(field) && has_pairs(buffers.destination[field]) &&
+                       std::ranges::count(seams.components, std::pair(field, 1 - component)) > 0;
+    if (whole && component == 1) continue;
+    parts.push_back(whole ? 2 : 1);
     sources.find(buffers.destination[field], component);
     sources.find(field, component);
   }
   kernel.text = kernel_head(request, kernel.launch, sources.all(), "") +
                 codegen::render("cuda/seams.in", {{"tiles", tiles_text(seams)},
+                                                  {"parts", codegen::listed(parts)},
                                                   {"index", std::string(seams.wide_offsets ? "i64" : "i32")},
                                                   {"linkage", codegen::linkage(request)},
                                                   {"entry", kernel.launch.entry}});

@@ -33,6 +33,8 @@ struct SweepFacts {
   int streams = 0;
   /// Those that are read and written, for one cell.
   double bytes = 0;
+  /// An array has two components side by side, which go in one word.
+  bool pairs = false;
   /// What the gaps between cells along x add to the time, in bytes.
   double gap_bytes = 0;
   /// A loop of kernels that cannot fill the GPU. Each takes as long as one of its threads.
@@ -56,6 +58,8 @@ SweepFacts start_sweep(const Request& request, const Buffers& buffers, const pas
   const auto add_bytes = [&](int slot, double share) {
     const int size = size_of(request.options(buffers.slots[slot].field).type);
     facts.bytes += share * size;
+    facts.pairs =
+        facts.pairs || pack_of_pairs(request, buffers, slot, static_cast<int>(sweep.order.back())) > 0;
     facts.gap_bytes +=
         share * size * gap_cost(buffers.slots[slot].form.strides[static_cast<int>(sweep.order.back())], size);
   };
@@ -122,7 +126,8 @@ void find_assumptions(const Request& request, const Buffers& buffers, const pass
       if (request.is_off_grid(buffers.slots[slot].field))
         sweep.wide_offsets = sweep.wide_offsets || needs_wide_offsets(*form);
       if (std::ranges::count(sweep.array_slots, slot) == 0) continue;
-      sweep.unit_stride = sweep.unit_stride && (form->strides[x] == 1 || form->shape[x] == 1);
+      sweep.unit_stride = sweep.unit_stride && (form->strides[x] == 1 || form->shape[x] == 1 ||
+                                                pack_of_pairs(request, buffers, slot, x) > 0);
       sweep.placed =
           sweep.placed || form->origin != Dims::filled(rank, 0) || (any_size && buffers.slots[slot].owned);
       sweep.wide_offsets = sweep.wide_offsets || needs_wide_offsets(*form);
@@ -166,12 +171,16 @@ int widest_pack(const Request& request, const Buffers& buffers, const SweepFacts
   // sectors.
   for (const passes::Store& store : sweep.stores) {
     if (!store.offset.empty() && store.offset[x] != 0) return 1;
+    if (pack_of_pairs(request, buffers, buffers.destination[store.field], x) > 0 &&
+        partner_of(sweep.stores, store) < 0)
+      return 1;
   }
   int lanes = sweep.cells.box.low[x] < 0 ? 1 : 16 / facts.element;
   for (const int slot : sweep.array_slots) {
     const int size = size_of(request.options(buffers.slots[slot].field).type);
+    const int pairs = pack_of_pairs(request, buffers, slot, x);
     for (const ArrayForm* form : buffers.forms_of(slot)) {
-      lanes = std::min(lanes, pack_of(*form, size, x));
+      lanes = std::min(lanes, pairs > 0 ? pairs : pack_of(*form, size, x));
       if (sweep.cells.box.low[x] < 0 || sweep.cells.box.high[x] > form->shape[x]) return 1;
     }
   }
@@ -195,7 +204,7 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
 
   sweep.row_axis = rank > 2 && facts.spread[rank - 3] > 0 ? rank - 3 : std::max(rank - 2, 0);
   // Each thread should have some 64 bytes in flight, and more rows share more of their loads.
-  const bool narrow = sweep.lanes * facts.element < 16;
+  const bool narrow = sweep.lanes * facts.element * (facts.pairs && sweep.unit_stride ? 2 : 1) < 16;
   const bool heavy = facts.work.loads > std::int64_t{8} * facts.streams;
   const bool dense = rank == 2 && facts.work.loads > std::int64_t{32} * facts.streams && !facts.rolled;
   const bool along_z = rank > 2 && sweep.row_axis == rank - 3;
@@ -273,6 +282,7 @@ void shape_sweep(const Request& request, const Buffers& buffers, const passes::S
   const auto whole_sectors = [&](int slot) {
     const plan::Slot& own = buffers.slots[slot];
     const int size = size_of(request.options(own.field).type);
+    if (2 * pack_of_pairs(request, buffers, slot, x) * size >= 16) return true;
     return pack_of(own.form, size, x) * size >= 16;
   };
   sweep.aligned_warps = sweep.lanes == 1 && sweep.cells.dense() && sweep.unit_stride && !sweep.placed &&
@@ -291,8 +301,8 @@ plan::Estimate estimate(const plan::Machine& machine, const SweepFacts& facts, c
                static_cast<double>(facts.work.loads) * facts.element / machine.levels[1].bytes_per_cycle / 2);
   const bool cached = cells * facts.bytes < machine.levels[2].bytes * machine.cores;
   const plan::Machine::Level& level = cached ? machine.levels[2] : machine.memory();
-  const double traffic =
-      facts.bytes / level.bytes_per_cycle + facts.gap_bytes / machine.memory().bytes_per_cycle;
+  const double gaps = sweep.unit_stride ? 0 : facts.gap_bytes;
+  const double traffic = facts.bytes / level.bytes_per_cycle + gaps / machine.memory().bytes_per_cycle;
   return {overlapped(work, traffic) * cells / machine.cores + (cells > 0 ? machine.launch_cycles : 0),
           cached ? 0.0 : facts.bytes, instructions, work > traffic ? "arithmetic" : level.name};
 }
