@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "plan/buffers.hpp"
@@ -67,6 +68,8 @@ struct Pipeline {
   std::vector<Queue> queues;
   std::vector<Task> tasks;
   std::vector<Interleaved> interleaved;
+  /// For each value that is loaded or stored in one word with the other component of its cells, that other.
+  std::map<int, int> partners;
   /// For each time level, the queue of each value.
   std::vector<std::vector<int>> queue_of;
   /// The most that any queue needs beyond a tile.

@@ -77,7 +77,7 @@ void find_overlaps(const plan::Request& request, const plan::Machine& machine, p
 
 /// Whether a slot's arrays have the components of each cell side by side, and the cells along axis `x`.
 bool is_interleaved(const plan::Request& request, const plan::Buffers& buffers, int slot, int x);
-/// Lists the arrays that the pipeline can move in whole cells.
+/// Lists the arrays that the pipeline can move in whole cells, or in pairs.
 void find_interleaved(const plan::Request& request, const plan::Buffers& buffers, plan::Pipeline& pipeline);
 
 /// The cells along `x` that an aligned word holds, if a slot's arrays have two components side by side. Else

@@ -19,7 +19,7 @@ void find_interleaved(const plan::Request& request, const plan::Buffers& buffers
   const int x = flow.axis(plan::kX);
   // By slot, and whether it is written.
   std::map<std::pair<int, bool>, std::vector<int>> arrays;
-  for (int value = 0; value < std::ssize(flow.values) && pipeline.staged > 0; ++value) {
+  for (int value = 0; value < std::ssize(flow.values); ++value) {
     const plan::Dataflow::Value& own = flow.values[value];
     const int slot = own.result() ? own.destination : own.field;
     if ((own.input || own.result()) && own.is_short == std::array<bool, 3>() &&
@@ -42,10 +42,18 @@ void find_interleaved(const plan::Request& request, const plan::Buffers& buffers
                   : flow.values[newest].previous < 0 && queue(value).task == queue(newest).task);
     };
     if (written && (std::ssize(values) < components || !std::ranges::all_of(values, is_like_first))) continue;
-
+    // A thread can take its own cells of two components from memory, if they make whole words.
+    const int size = size_of(request.options(buffers.slots[slot].field).type);
+    if (values.size() == 2 && flow.values[values[0]].component != flow.values[values[1]].component &&
+        2 * size * pack_of_pairs(request, buffers, slot, x) == 16 && queue(newest).lag == queue(oldest).lag &&
+        queue(values[0]).task == queue(values[1]).task) {
+      pipeline.partners[values[0]] = values[1];
+      pipeline.partners[values[1]] = values[0];
+      continue;
+    }
+    if (pipeline.staged == 0) continue;
     pipeline.interleaved.push_back(
         {.values = values,
-
          .components = components,
          .lag = queue(newest).lag,
          .slots = written ? 0 : pipeline.staged + 1 + queue(oldest).lag - queue(newest).lag});

@@ -1,5 +1,5 @@
 // Before:  the two components of a complex array are loaded and stored apart, with a stride of 2.
-// After:   a sweep's thread moves its cells of both in one word.
+// After:   a thread moves its cells of both in one word.
 #include "backends/cuda/cuda.hpp"
 
 namespace stencilc::backends::cuda {

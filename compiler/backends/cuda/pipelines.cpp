@@ -175,7 +175,7 @@ class PipelineModel {
     double bytes = pass_bytes_ * (0.85 + 0.15 * redundancy) / pipeline.depth;
     for (const auto& [slot, value] : slots_) {
       const int size = size_of(request_.options(flow_.values[value].field).type);
-      if (pipeline.interleaved_with(value) < 0)
+      if (pipeline.interleaved_with(value) < 0 && !pipeline.partners.contains(value))
         bytes += size * gap_cost(buffers_.slots[slot].form.strides[flow_.axis(kX)], size) / pipeline.depth;
     }
     const double memory = bytes / machine_.memory().bytes_per_cycle *
@@ -259,6 +259,13 @@ class PipelineModel {
   }
 
  private:
+  /// The bytes that a cell takes in a load or a store.
+  [[nodiscard]] int widest_cell(const Pipeline& pipeline) const {
+    int widest = element_;
+    for (const auto& [value, partner] : pipeline.partners)
+      widest = std::max(widest, 2 * size_of(request_.options(flow_.values[value].field).type));
+    return widest;
+  }
   [[nodiscard]] int bytes_of(const Queue& queue) const {
     return size_of(request_.options(flow_.values[queue.value].field).type);
   }
@@ -307,9 +314,13 @@ class PipelineModel {
     }
     for (Queue& queue : pipeline.queues) {
       if (pipeline.staged == 0 || !is_staged(queue) || pipeline.interleaved_with(queue.value) >= 0) continue;
+      const auto pair = pipeline.partners.find(queue.value);
+      const bool paired = pair != pipeline.partners.end();
+      if (paired && pair->second < queue.value) continue;
       queue.staging_place = pipeline.shared_bytes;
+      if (paired) pipeline.queues[pipeline.queue_of[0][pair->second]].staging_place = queue.staging_place;
       pipeline.shared_bytes += std::int64_t{pipeline.staged + 1} * pipeline.warps * pipeline.rows * kWarp *
-                               pipeline.lanes * bytes_of(queue);
+                               pipeline.lanes * bytes_of(queue) * (paired ? 2 : 1);
     }
   }
 
@@ -342,12 +353,13 @@ class PipelineModel {
     pipeline.covered = {is_covered(kZ), is_covered(kY), is_covered(kX)};
     pipeline.element = element_;
     pipeline.packed = pipeline.unit_stride = pipeline.same_strides = true;
-    const int pack = std::min(pipeline.lanes, 16 / element_);
+    const int pack = std::min(pipeline.lanes, 16 / widest_cell(pipeline));
     std::optional<Dims> strides;
     for (const auto& [slot, value] : slots_) {
       const FieldOptions& options = request_.options(buffers_.slots[slot].field);
       for (const plan::ArrayForm* form : buffers_.forms_of(slot)) {
         pipeline.wide_offsets = pipeline.wide_offsets || needs_wide_offsets(*form);
+        if (pipeline.partners.contains(value)) continue;
         if (pipeline.interleaved_with(value) >= 0) {
           plan::ArrayForm cells{
               form->shape.sub(0, options.rank), form->strides.sub(0, options.rank), {}, form->alignment};

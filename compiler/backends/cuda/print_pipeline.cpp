@@ -36,10 +36,12 @@ std::string value_table(const plan::Request& request, const plan::Buffers& buffe
         flow.is_stashed(number) ? std::ranges::find_if(flow.values, has_same_box) - flow.values.begin() : -1;
     const int queue = pipeline.queue_of[0][number];
     const int task = queue < 0 ? -1 : pipeline.queues[queue].task;
-    table += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}}},\n", value.input,
+    table += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}}},\n", value.input,
                          value.direct, value.previous, result, fill.first, fill.second,
                          result < 0 ? -1 : like_arguments(buffers, slots, {{result}})[0], stash,
-                         pipeline.interleaved_with(number), value.component, task, listed(value.is_short));
+                         pipeline.interleaved_with(number),
+                         pipeline.partners.contains(number) ? pipeline.partners.at(number) : -1,
+                         value.component, task, listed(value.is_short));
   }
   return table;
 }
@@ -104,7 +106,8 @@ std::string tables(const plan::Request& request, const Pipeline& pipeline, const
   int strides_of = -1;
   for (int number = 0; number < std::ssize(flow.values); ++number) {
     const plan::Dataflow::Value& value = flow.values[number];
-    if (pipeline.same_strides && value.result() && !value.strip && pipeline.interleaved_with(number) < 0)
+    if (pipeline.same_strides && value.result() && !value.strip && pipeline.interleaved_with(number) < 0 &&
+        !pipeline.partners.contains(number))
       strides_of = arrays.argument(value.destination);
   }
   return codegen::render(

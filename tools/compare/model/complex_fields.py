@@ -34,7 +34,7 @@ SCHRODINGER = (
 )
 GINZBURG_LANDAU = (
     """field u: {complex}[{rank}D]; param dt = 0.01; boundary u: wrap
-       next u = u + dt * (u + (1 + 0.5j) * laplacian(u) - (1 - 1.5j) * abs(u)^2 * u)""",
+       next u = u + dt * (u + (1 + 0.5j) * laplacian(u) - abs(u)^2 * ((1 - 1.5j) * u))""",
     """field ur, ui: {real}[{rank}D]; param dt = 0.01; boundary ur, ui: wrap
        let n = ur^2 + ui^2
        next ur = ur + dt * (ur + laplacian(ur) - 0.5 * laplacian(ui) - n * (ur + 1.5 * ui))
