@@ -10,15 +10,9 @@ import stencilc as sc
 DT = 0.25
 STEP = f"""
     field psi, potential: c64[2D]
-    temp a, b, c: c64[2D]
-    const dt = {DT}
-    boundary psi, a, b, c: constant(0)
-    let slope(z) = 1j * (laplacian(z, order=6) / 2 - potential * z)
+    boundary psi: constant(0)
     reduce norm: sum = abs(psi)^2
-    a = psi + dt / 4 * slope(psi)
-    b = psi + dt / 3 * slope(a)
-    c = psi + dt / 2 * slope(b)
-    next psi = psi + dt * slope(c)
+    integrate rk4 by {DT} {{ rate psi = 1j * (laplacian(psi, order=6) / 2 - potential * psi) }}
 """
 
 
