@@ -348,9 +348,11 @@ class Types {
   void type_line(ir::Assignment& line) {
     if (!line.block) {
       const Type type = line.field->options.type;
+      const NodeRef written = line.value;
       line.value =
           typer(is_float(type) && !ir::is_hidden(*line.field) ? type : widest_float({line.value}, {}))
               .stored(line.value, shown_name(*line.field), type, line.where);
+      if (line.field->fold) line.value = with_cells(line.value, written);
       return;
     }
     Nodes all = line.roots();
@@ -361,6 +363,23 @@ class Types {
   }
 
  private:
+  /// A reduction runs on the cells of the fields that it reads, so `1 + 0 * u` must not lose its last read.
+  NodeRef with_cells(const NodeRef& value, const NodeRef& written) {
+    const auto first_access = [](const NodeRef& root) {
+      const Nodes nodes = ir::post_order(root);
+      const auto found = std::ranges::find(nodes, Op::access, &ir::Node::op);
+      return found == nodes.end() ? nullptr : *found;
+    };
+    const NodeRef lost = first_access(value) ? nullptr : first_access(written);
+    if (!lost) return value;
+    ir::Node cell = *lost;
+    cell.type = cell.field->options.type;
+    cell.offset = Dims::filled(cell.offset.size(), 0);
+    NodeRef any = intern_(std::move(cell));
+    if (any->type != Type::boolean) any = intern_.op(Op::cast, {any}, Type::boolean);
+    return intern_.op(Op::select, {any, value, value}, value->typed());
+  }
+
   Typer& typer(std::optional<Type> type) { return type == Type::f32 ? narrow_ : wide_; }
 
   void type_actions(std::vector<ir::Action>& actions, std::optional<Type> fallback) {

@@ -204,3 +204,7 @@ def test_a_second_run_of_a_step_with_many_kernels_takes_no_extra_step(machine):
     bound.run(40)
     bound.run(10)
     assert (machine.get(count) == 50).all()
+
+
+def test_a_reduction_of_a_constant_has_the_cells_of_its_field(any_machine):
+    assert any_machine.run("field u: f64[1D]; reduce n: sum = 1 + 0 * u", u=np.full(5, np.nan)).n == 5
