@@ -27,6 +27,14 @@ bool reads_neighbours(const Staged& staged, const Footprint& reader, const Footp
   });
 }
 
+/// A let parts an `over` block in two when the program is printed, and must not part its loop.
+bool has_same_cells(const analysis::Domain& a, analysis::Domain b) {
+  if (a.region && b.region && !a.region->cells && !b.region->cells && a.region->slices == b.region->slices &&
+      a.region->parity == b.region->parity)
+    b.region = a.region;
+  return a == b;
+}
+
 bool joins(const Staged& staged, std::size_t first, std::size_t candidate) {
   const std::vector<Footprint>& footprints = staged.regions.footprints;
   const Footprint& own = footprints[candidate];
@@ -38,7 +46,9 @@ bool joins(const Staged& staged, std::size_t first, std::size_t candidate) {
   };
   if (std::cmp_equal(candidate, staged.opening)) return false;
   if (own.field == leader.field && staged.program.fields[own.field].decl->is_layer) return true;
-  if (own.domain != leader.domain || own.domain.derived || own.ordered) return false;
+  if (!has_same_cells(own.domain, leader.domain) || leader.block || own.domain.derived || own.ordered ||
+      leader.ordered)
+    return false;
   // The skeleton for computed indices is slower, so it takes no other statement.
   if (own.block || own.irregular() != leader.irregular()) return false;
   // Parting the components of a field would cost a copy of each.

@@ -43,6 +43,7 @@ Dim3 threads_needed(const Sweep& sweep) {
   const int x = static_cast<int>(sweep.order.back());
   if (sweep.lanes > 1) counts[0] = ceil_div(box.high[x], sweep.lanes) - box.low[x] / sweep.lanes;
   if (sweep.aligned_warps) counts[0] += box.low[x] % 32;
+  if (sweep.shared_cells > 0) counts[0] = ceil_div(counts[0], 32 - sweep.shared_cells) * 32;
   counts[rank - 1 - sweep.row_axis] = ceil_div(counts[rank - 1 - sweep.row_axis], sweep.rows);
   return {counts[0], counts[1], counts.sub(2, kMaxRank).product()};
 }

@@ -8,6 +8,9 @@
 
 namespace stencilc::plan {
 
+/// The most threads of a block that takes a row whole.
+inline constexpr std::int64_t kLongestRow = 384;
+
 /// A sweep can store `next` values in place, if it leaves the cells that other blocks read in the spare
 /// arrays. A second kernel then copies just those home. Axes are in loop order.
 struct Seams {
@@ -55,10 +58,15 @@ struct Sweep {
   bool outside_reads = false;
   /// With one lane: threads start at a multiple of 32 cells, so that a warp stores whole sectors.
   bool aligned_warps = false;
+  /// With one lane, where no start suits all the rows that are written: the cells that a warp shares with
+  /// the next. Each sector is stored by the warp in whose own cells it starts.
+  int shared_cells = 0;
   /// Whether a thread prefetches its new cells before it computes.
   bool fetch_first = false;
   /// It is held to the registers with which a multiprocessor takes 1024 threads.
   bool lean = false;
+  /// It may take all the registers of a block of `kLongestRow` threads, and so has more loads under way.
+  bool roomy = false;
   /// For each of `slots`, the first that has the same shape, strides and origin.
   std::vector<int> like;
   /// If it works in place. A block then goes through its rows in turns.

@@ -33,6 +33,8 @@ struct Wavefront {
     bool masked = false;
     /// It loads whole cache lines, and shuffles them into the vectors that it needs.
     bool shuffles = false;
+    /// It has so many outputs that it streams each by that one's own cache lines.
+    bool realigns = false;
     /// It tests its loads of strips against their ends. Otherwise they go through buffers, as any border
     /// does.
     bool bounds_strips = false;

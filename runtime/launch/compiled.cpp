@@ -108,7 +108,8 @@ int spilled_bytes(const Executable& executable) {
         used->second.local_bytes - launch.stack_bytes <= plan::harmless_spill(used->second.registers))
       continue;
     // A sweep with registers to spare has only the stack of some math function.
-    if (launch.pipelined || (launch.sweep && used->second.registers >= kAllRegisters))
+    if (launch.pipelined ||
+        (launch.sweep && (launch.sweep->roomy || used->second.registers >= kAllRegisters)))
       most = std::max(most, used->second.local_bytes - launch.stack_bytes);
   }
   return most;

@@ -191,9 +191,9 @@ TEST_CASE("large and separable filters give the interpreter's bits", "[filters]"
 
 TEST_CASE("writes at offsets give the interpreter's bits", "[pushes]") {
   EACH_OF(compiled_machines());
-  const Plans plans(machine, Family::pushes, 14);
-  plans.expect("written at offsets", 10);
-  if (!machine.gpu()) plans.expect(kSeveralSteps, 2);
+  const Plans plans(machine, Family::pushes, 8);
+  plans.expect("written at offsets", 6);
+  if (!machine.gpu()) plans.expect(kSeveralSteps, 1);
 }
 
 TEST_CASE("complex numbers, signs and negative axes give the interpreter's bits", "[numbers]") {

@@ -13,7 +13,8 @@ class PushGenerator {
   Case generate() {
     rank_ = dice_.pick<int>({1, 2, 2, 2, 3, 3, 4});
     reach_ = rank_ > 2 ? 1 : dice_.pick<int>({1, 1, 2, 5});
-    count_ = dice_.between(1, 4);
+    // Sweeps with many outputs have code of their own.
+    count_ = rank_ < 4 && dice_.chance(25) ? 9 : dice_.between(1, 4);
     declare();
     const int kind = dice_.between(0, 9);
     for (int phase = dice_.pick<int>({1, 2, 2}); phase > 0; --phase) {
@@ -45,7 +46,8 @@ class PushGenerator {
     std::vector<std::string> borders;
     for (int axis = 0; axis < rank_; ++axis) {
       const int most = axis == rank_ - 1 ? (rank_ < 4 ? 140 : 20) : rank_ == 2 ? 60 : rank_ == 3 ? 16 : 6;
-      const int size = dice_.chance(8) ? dice_.between(1, 3) : dice_.between(5, most);
+      const int least = count_ > 4 && axis == rank_ - 1 ? 100 : 5;
+      const int size = dice_.chance(8) ? dice_.between(1, 3) : dice_.between(least, most);
       made_.shape.push_back(dice_.chance(50) ? (size + 3) / 4 * 4 : size);
       borders.push_back(style == 0  ? "none"
                         : style < 3 ? dice_.word({"wrap", "wrap", "wrap", "constant(1)"})

@@ -144,7 +144,15 @@ void choose_alignment(const plan::Request& request, const plan::Machine& machine
     loop.shuffles = splits * worth > instructions * loop.rows &&
                     splits * worth * width >=
                         kInstructionsPerMaskedRow * (1 + std::ssize(values) * loop.rows) * wavefront.lanes;
-    loop.masked = loop.shuffles || width < wavefront.lanes;
+    // Vectors that overlap would take many outputs through the stack, or store their ends cell by cell.
+    const bool crowded = 4 * std::ssize(loop.stores) > machine.registers && loop.rows == 1;
+    loop.masked = loop.shuffles || width < wavefront.lanes || crowded;
+    loop.realigns =
+        crowded && !loop.in_place && std::ranges::all_of(loop.stores, [&](const passes::Store& store) {
+          const int bytes = size_of(request.options(store.field).type);
+          return request.field(store.field).decl->fold ||
+                 (bytes >= 4 && bytes * wavefront.lanes == kLineBytes);
+        });
   }
 }
 

@@ -15,6 +15,10 @@ using plan::Wavefront;
 constexpr std::int64_t kBlockRows = 32;
 constexpr std::int64_t kTallestSheet = 64;
 constexpr std::int64_t kWidestTallSheet = 1024;
+/// Up to so many rows are fetched far ahead, and more rows only a little.
+constexpr std::size_t kStreamsPerCache = 16;
+constexpr std::int64_t kFarBytes = 4096;
+constexpr std::int64_t kNearBytes = 256;
 
 /// A rectangle of one source that a loop reads or writes.
 struct Sheet {
@@ -364,6 +368,7 @@ class WavefrontPrinter {
     const bool bounds = std::ranges::any_of(sources_.all(), [&](const codegen::Source& source) {
       return request_.is_off_grid(source.program_field);
     });
+    const bool realigns = wavefront_.may_stream && wavefront_.loops.back().realigns;
     return render(
                "cpu/rows.in",
                {{"may_stream", fmt::format("{}", wavefront_.may_stream)},
@@ -373,6 +378,8 @@ class WavefrontPrinter {
                 {"interleaved", interleaves() ? render("cpu/interleaved.in") : ""},
                 {"strips", bounds ? render("cpu/strips.in") : ""},
                 {"aligned", has_masks() ? render("cpu/aligned.in") : ""},
+                {"realigns", realigns},
+                {"realigned", realigns ? render("cpu/realigned.in") : ""},
                 {"fetches", wavefront_.fetches_fronts},
                 {"fetcher", wavefront_.fetches_fronts ? render("cpu/fetcher.in", {{"leads", leads()}}) : ""},
                 {"prefetches", wavefront_.prefetches}}) +
@@ -386,6 +393,14 @@ class WavefrontPrinter {
                                    {"cells", takes_cells()},
                                    {"cell_functions", listed(cells)}}) +
            (takes_cells() ? render("cpu/cells.in") : "");
+  }
+
+  /// How far ahead rows are fetched. With a page of each, many rows would not fit the first cache.
+  [[nodiscard]] std::int64_t bytes_ahead() const {
+    std::set<std::pair<int, int>> streams;
+    for (const analysis::Read& read : request_.staged.stages[wavefront_.loops.back().stage].reads)
+      streams.emplace(read.field, read.component);
+    return streams.size() > kStreamsPerCache ? kNearBytes : kFarBytes;
   }
 
   [[nodiscard]] std::string traversal() const {
@@ -402,6 +417,7 @@ class WavefrontPrinter {
          {"wraps", listed(wavefront_.wraps)},
          {"seam_margin", listed(wavefront_.seam_margin)},
          {"prefetches", wavefront_.prefetches},
+         {"ahead", std::to_string(bytes_ahead())},
          {"fetches", wavefront_.fetches_fronts},
          {"linkage", codegen::linkage(request_)},
          {"entry", kernel_.launch.entry}});

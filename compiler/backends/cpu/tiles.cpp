@@ -233,7 +233,12 @@ class TileModel {
     for (const analysis::Read& read : stage.reads) sort(read.field, read.offsets.size());
     for (const passes::Store& store : loop.stores) sort(buffers_.destination[store.field], 1);
     if (loop.by_cells) cost.cycles = kListedCycles + cost.instructions + static_cast<double>(work.loads);
+    // The statements of a lattice rule all list the same cell of each population, and no plane is used again.
+    const bool lattice =
+        std::ranges::all_of(stage.reads, [](const analysis::Read& read) { return read.low == read.high; });
+    std::set<std::tuple<int, int, Dims>> cells;
     for (const analysis::Read& read : stage.reads) {
+      if (lattice && !cells.emplace(read.field, read.component, read.low).second) continue;
       std::set<std::int64_t> planes;
       for (const Dims& offset : read.offsets)
         planes.insert(rank_ > 1 ? offset[static_cast<int>(wavefront_.order[wavefront_.z()])] : 0);
@@ -245,7 +250,8 @@ class TileModel {
     }
     for (const passes::Store& store : loop.stores) {
       if (!is_stored(store)) continue;
-      nest.plane_bytes += bytes_of(store.field) * (loop.in_place ? 1 : 2);
+      nest.plane_bytes +=
+          bytes_of(store.field) * (loop.in_place || (wavefront_.streaming && loop.realigns) ? 1 : 2);
       if (wavefront_.written_back.contains(store.field)) {
         cost.cycles += 2 * bytes_of(store.field) / machine_.levels[1].bytes_per_cycle;
         cost.sheets += kCallCycles / kCallCyclesPerSheet;

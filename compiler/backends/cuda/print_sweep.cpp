@@ -48,6 +48,7 @@ std::string sweep_text(const plan::Request& request, const plan::Buffers& buffer
                                 {"rows", std::to_string(sweep.rows)},
                                 {"row_axis", std::to_string(sweep.row_axis)},
                                 {"outputs", listed(outputs)},
+                                {"shared_cells", std::to_string(sweep.shared_cells)},
                                 {"offsets", listed(offsets)},
                                 {"fetch_first", fmt::format("{}", sweep.fetch_first)},
                                 {"written", listed(written)},
@@ -68,6 +69,8 @@ std::string sweep_text(const plan::Request& request, const plan::Buffers& buffer
                             {"may_halt", request.staged.regions.may_fail()},
                             {"periodic", request.staged.program.assignments[sweep.assignment].period > 1},
                             {"lean", sweep.lean},
+                            {"roomy", sweep.roomy},
+                            {"longest_row", std::to_string(plan::kLongestRow)},
                             {"leads", overlap.leads},
                             {"follows", overlap.follows},
                             {"visit", visit}});

@@ -103,6 +103,8 @@ void avoid_copies(const plan::Request& request, const plan::Machine& machine, pl
         request.schedule.block)
       continue;
     plan::Sweep sweep = *plain;
+    sweep.shared_cells = 0;
+    sweep.roomy = false;
     plan::Seams seams{sweep.assignment, sweep.order, {}, {}, {}, sweep.lanes, sweep.wide_offsets};
     analysis::Margin reach = analysis::Margin::none(sweep.order.size());
     std::set<int> fields;

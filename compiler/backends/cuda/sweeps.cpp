@@ -21,6 +21,8 @@ constexpr std::int64_t kThreadsOfCore = 2048;
 constexpr double kSmallShare = 0.5;
 /// The share of its turns that a scheduler can fill.
 constexpr double kIssueShare = 0.8;
+/// With more outputs than this, as in a lattice rule, the memory's rate depends on how their rows are cut.
+constexpr std::size_t kFewOutputs = 8;
 
 struct SweepFacts {
   analysis::Work work;
@@ -44,6 +46,8 @@ struct SweepFacts {
   bool strips = false;
   /// A rolled sum moves along the fastest axis from turn to turn.
   bool rolls_along_x = false;
+  /// It has many outputs, and a warp cannot start at a sector in all their rows.
+  bool ragged = false;
 };
 
 /// Fills in the first part of `sweep`.
@@ -249,6 +253,12 @@ Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
   const int rank = facts.counts.size();
   // Where threads along y read each other's rows, a block should span several.
   const bool shares_rows = rank > 2 && sweep.row_axis == rank - 3 && facts.spread[rank - 2] > 0;
+  // Blocks that met within a row would each fetch the sector between them.
+  if (facts.ragged) {
+    const std::int64_t row =
+        plan::round_up(plan::ceil_div(threads.x, plan::ceil_div(threads.x, plan::kLongestRow)), kWarp);
+    return {row, fit(threads.y, std::max<std::int64_t>(kThreads / row, 1))};
+  }
   Dim3 block;
   block.x = fit(threads.x, rank == 1                                                    ? kThreads
                            : shares_rows && (facts.small || facts.spread[rank - 2] > 2) ? 32
@@ -271,8 +281,30 @@ Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
   return block;
 }
 
+bool is_ragged(const Request& request, const Buffers& buffers, const Sweep& sweep) {
+  const int x = static_cast<int>(sweep.order.back());
+  if (sweep.stores.size() <= kFewOutputs || sweep.lanes > 1 || !sweep.cells.dense() || !sweep.unit_stride ||
+      sweep.folds || request.problem.standalone || sweep.cells.box.count(x) < 3 * kWarp)
+    return false;
+  return std::ranges::any_of(sweep.stores, [&](const passes::Store& store) {
+    const ArrayForm& form = buffers.slots[buffers.destination[store.field]].form;
+    std::int64_t bits = store.offset.empty() ? 0 : store.offset[x];
+    for (int axis = 0; axis < form.shape.size(); ++axis)
+      bits |= axis != x && form.shape[axis] > 1 ? form.strides[axis] : 0;
+    return bits * size_of(request.options(store.field).type) % kSector != 0;
+  });
+}
+
+bool is_in_place(const Buffers& buffers, const passes::Stage& stage, const Sweep& sweep) {
+  return std::ranges::any_of(sweep.stores, [&](const passes::Store& store) {
+    return std::ranges::any_of(stage.reads, [&](const analysis::Read& read) {
+      return buffers.slot_of(read.field, read.version) == buffers.destination[store.field];
+    });
+  });
+}
+
 void shape_sweep(const Request& request, const Buffers& buffers, const passes::Stage& stage,
-                 const SweepFacts& facts, Sweep& sweep) {
+                 SweepFacts& facts, Sweep& sweep) {
   sweep.outside_reads = facts.rolled;
   find_assumptions(request, buffers, stage, sweep);
   sweep.indexing = sweep.cells.listed ? Indexing::flat : request.schedule.indexing;
@@ -285,8 +317,18 @@ void shape_sweep(const Request& request, const Buffers& buffers, const passes::S
     if (2 * pack_of_pairs(request, buffers, slot, x) * size >= 16) return true;
     return pack_of(own.form, size, x) * size >= 16;
   };
-  sweep.aligned_warps = sweep.lanes == 1 && sweep.cells.dense() && sweep.unit_stride && !sweep.placed &&
-                        !request.problem.standalone && sweep.cells.box.low[x] % 32 != 0 &&
+  facts.ragged = is_ragged(request, buffers, sweep);
+  // A store to a part of a sector fetches the rest from memory. In place, a load has done that already.
+  if (facts.ragged && !is_in_place(buffers, stage, sweep)) {
+    sweep.shared_cells = kSector / 4;
+  } else if (facts.ragged && facts.element == 8 && stage.rank > 1 && facts.counts[sweep.row_axis] > 1 &&
+             !facts.small && request.problem.missed_registers == 0 && request.schedule.rows == 0 &&
+             request.schedule.max_registers == 0) {
+    sweep.rows = 2;
+    sweep.roomy = true;
+  }
+  sweep.aligned_warps = !facts.ragged && sweep.lanes == 1 && sweep.cells.dense() && sweep.unit_stride &&
+                        !sweep.placed && !request.problem.standalone && sweep.cells.box.low[x] % 32 != 0 &&
                         sweep.cells.box.count(x) >= 96 &&
                         std::ranges::all_of(sweep.array_slots, whole_sectors);
   sweep.block = choose_block(facts, sweep);
