@@ -63,3 +63,20 @@ def test_a_let_whose_field_is_overwritten_cannot_be_written_out():
     program = [sc.assign(kept, u), sc.assign(u, 0), sc.assign(v, a * kept)]
     sc.compile(program, "reference")(u=np.ones(2), v=out, a=3)
     assert out.tolist() == [3, 3]
+
+
+def test_a_derivative_along_an_axis_is_pointed_to_our_differences():
+    with pytest.raises(sc.ProgramError, match=r"Derivative\(u, x\).*sc\.diff\(u, axis"):
+        sc.Program(sc.assign(v, sympy.Derivative(u, sympy.Symbol("x"))))
+
+
+def test_an_offset_after_a_symbol_is_pointed_to_our_form():
+    a = sympy.Symbol("a")
+    for expression in a * u, u * a + v, (a * u) ** 2, sympy.sin(u), S(u):
+        with pytest.raises(sc.ProgramError, match=r"takes no offset.*sc\.Let"):
+            expression[1]
+    assert "(a * u)" in sc.Program(sc.assign(v, sc.Let("g", a * u)[1])).text.replace("u * a", "a * u")
+    # SymPy's own expressions are as they were.
+    with pytest.raises(TypeError, match="'Mul' object is not subscriptable"):
+        (2 * a)[1]
+    assert not sympy.utilities.iterables.iterable(a * u) and np.array([a * u, 2 * a]).shape == (2,)

@@ -3,7 +3,7 @@
 import sys
 
 import report
-from model import additions, complex_fields, layers, sums, survey
+from model import additions, complex_fields, lattice, layers, sums, survey
 from timing import Bench
 
 import stencilc as sc
@@ -16,6 +16,7 @@ JOBS = additions.JOBS | {
     "shot": layers.shot,
     "survey": survey.survey,
     "complex": complex_fields.complex_fields,
+    "cumulant": lattice.cumulant,
 }
 
 

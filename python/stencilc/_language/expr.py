@@ -21,6 +21,7 @@ from .._errors import ArgumentError, ProgramError
 from .._memory.context import default_context
 from .._memory.lending import Loans
 from .._types import DTYPES, Dims, dims, type_name
+from .origins import Builders, from_pystencils
 
 # Also fractions, NumPy's numbers and SymPy's expressions.
 ExprLike: TypeAlias = "Expr | float | Any"
@@ -232,12 +233,21 @@ def _integer(value: int) -> Expr:
 
 def from_sympy(value: Any, names: dict[Any, Expr]) -> Expr:
     """`names` says what symbols stand for. It gains a parameter for each that it lacks."""
+    from .pystencils_terms import Terms
     from .symbolic import translate
 
     def named(symbol: Any) -> Expr:
+        if from_pystencils(symbol):
+            return Terms(BUILDERS, names).leaf(symbol)  # type: ignore[no-any-return]
         return names.setdefault(symbol, Param(symbol.name, "i64" if symbol.is_integer else None))
 
     return translate(value, as_expr, named, apply)
+
+
+def field_from_pystencils(field: Any, names: dict[Any, Expr]) -> Field:
+    from .pystencils_terms import Terms
+
+    return Terms(BUILDERS, names).field(field)  # type: ignore[no-any-return]
 
 
 def as_expr(value: ExprLike) -> Expr:
@@ -256,6 +266,8 @@ def as_expr(value: ExprLike) -> Expr:
         return Expr(_core.Expr.real(float(value)))
     if isinstance(value, numbers.Complex):
         return apply("complex", value.real, value.imag)
+    if from_pystencils(value, "Field"):
+        return field_from_pystencils(value, {})
     raise ProgramError(f"a {type(value).__name__} cannot be part of an expression")
 
 
@@ -435,6 +447,9 @@ def state(name: str, dtype: Any = "f64", first: ExprLike | None = 0) -> Param:
     It is given its first value like a parameter, and a run's result has its last.
     """
     return Param._of(_core.state(name, type_name(dtype), None if first is None else as_expr(first)._core))
+
+
+BUILDERS = Builders(Expr, Field, Param, as_expr, apply)
 
 
 class Access(Expr):

@@ -2,11 +2,32 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import _core
 from .._errors import ProgramError
-from .expr import Access, Expr, ExprLike, Let, as_expr, from_sympy, is_sympy, parts_of
+from .expr import (
+    Access,
+    Expr,
+    ExprLike,
+    Field,
+    Let,
+    as_expr,
+    field_from_pystencils,
+    from_sympy,
+    is_sympy,
+    parts_of,
+)
+from .origins import from_pystencils
+
+
+class Rule(NamedTuple):
+    """The statements of a pystencils rule, and what its region depends on."""
+
+    statements: list[_core.Statement]
+    rank: int
+    fields: set[str]
+    ghost_layers: int | None
 
 
 class Names:
@@ -19,9 +40,16 @@ class Names:
         # By the name of a field or var: a listed let that reads it, and that SymPy has seen.
         self._read: dict[str, Let] = {}
         self.overwritten: dict[str, Let] = {}
+        # A rule gets its region last, once the program is known to give it no other.
+        self.rules: list[Rule] = []
+        self.has_ghost = False
+        self.bordered: set[str] = set()
 
     def as_expr(self, value: ExprLike) -> Expr:
         return from_sympy(value, self.symbols) if is_sympy(value) else as_expr(value)
+
+    def as_field(self, field: Any) -> Field:
+        return field_from_pystencils(field, self.symbols) if from_pystencils(field) else field
 
     def note_let(self, let: Let) -> None:
         self.overwritten = {name: other for name, other in self.overwritten.items() if other is not let}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .. import _core
@@ -11,8 +12,9 @@ from .._errors import ProgramError
 from .._types import Dims, dims
 from .expr import Expr, ExprLike, Field, Let, Param, Reduction, Var, as_slices, is_sympy
 from .names import Names
+from .origins import from_pystencils, is_instance
 
-# A Statement, a Let, a SymPy equation or assignment, or any nesting of lists of them.
+# A Statement, a Let, a SymPy equation or assignment, a pystencils rule, or any nesting of lists of them.
 Statements: TypeAlias = Any
 
 
@@ -40,7 +42,8 @@ def assign(target: ExprLike, value: ExprLike) -> Statement:
 
     def build(names: Names) -> _core.Statement:
         converted = _convert(value, names)
-        if is_sympy(target) and getattr(target, "is_Symbol", False) and not hasattr(target, "identity"):
+        is_field = hasattr(target, "identity") or from_pystencils(target, "Access")
+        if is_sympy(target) and getattr(target, "is_Symbol", False) and not is_field:
             let = names.symbols[target] = Let(str(target), converted)
             return _core.Statement.let(let._core)
         return _core.Statement.assign(_target(target, names)._core, converted._core)
@@ -72,7 +75,12 @@ def _sides(value: Any, what: str) -> tuple[Any, Any]:
 def ghost(*layers: int | tuple[int, int]) -> Statement:
     """The program's ghost layers: one entry for all axes, or one for each. A pair is (low, high)."""
     pairs = [dims(_sides(entry, "ghost"), "ghost") for entry in layers]
-    return Statement(lambda _: _core.Statement.ghost([(low, high) for low, high in pairs]))
+
+    def build(names: Names) -> _core.Statement:
+        names.has_ghost = True
+        return _core.Statement.ghost([(low, high) for low, high in pairs])
+
+    return Statement(build)
 
 
 class Constant(NamedTuple):
@@ -100,7 +108,7 @@ class Robin(NamedTuple):
 Border: TypeAlias = str | Constant | Robin
 
 
-def boundary(field: Field, *borders: Border | tuple[Border, Border]) -> Statement:
+def boundary(field: Field | Any, *borders: Border | tuple[Border, Border]) -> Statement:
     """What reads outside a field give: one entry for all axes, or one for each. A pair is (low, high).
 
     The modes are "constant" or `Constant(value)`, "wrap", "reflect", "symmetric", "edge", "none",
@@ -113,11 +121,13 @@ def boundary(field: Field, *borders: Border | tuple[Border, Border]) -> Statemen
         return type(border).__name__.lower(), [_convert(value, names)._core for value in border]
 
     pairs = [_sides(entry, "boundary") for entry in borders]
-    return Statement(
-        lambda names: _core.Statement.boundary(
-            field._core, [(side(a, names), side(b, names)) for a, b in pairs]
-        )
-    )
+
+    def build(names: Names) -> _core.Statement:
+        own = names.as_field(field)
+        names.bordered.add(own.name)
+        return _core.Statement.boundary(own._core, [(side(a, names), side(b, names)) for a, b in pairs])
+
+    return Statement(build)
 
 
 def over(region: Any, *body: Statements, parity: int | None = None) -> Statement:
@@ -155,7 +165,38 @@ def record(series: Field, value: ExprLike, at: Field | None = None, every: int |
     return Statement(lambda names: _core.record(series._core, _convert(value, names)._core, at._core))
 
 
-def _build(item: Statements, names: Names) -> list[_core.Statement]:
+def _flat(item: Statements) -> Iterator[Any]:
+    # What `sympy.cse` gives is one statement.
+    is_pair = isinstance(item, tuple) and len(item) == 2 and is_sympy(item[0]) and item[0].is_Symbol
+    if is_pair or from_pystencils(item) or isinstance(item, str | bytes) or not isinstance(item, Iterable):
+        yield item
+    else:
+        for part in item:
+            yield from _flat(part)
+
+
+def _build(items: Statements, names: Names) -> list[_core.Statement]:
+    def may_join_rule(item: Any) -> bool:
+        return is_instance(item, "sympy", "AssignmentBase") or from_pystencils(item, "Node")
+
+    statements = []
+    for joins, run in itertools.groupby(_flat(items), may_join_rule):
+        group = list(run)
+        if joins:
+            from .pystencils_rules import build_rule, is_rule
+
+            if is_rule(group):
+                statements += build_rule(group, names, exports=True)
+                continue
+        statements += [statement for item in group for statement in _build_one(item, names)]
+    return statements
+
+
+def _build_one(item: Any, names: Names) -> list[_core.Statement]:
+    if from_pystencils(item) and not (is_sympy(item) or from_pystencils(item, "Field")):
+        from .pystencils_rules import build_rule
+
+        return build_rule(getattr(item, "all_assignments", [item]), names, exports=False)
     if isinstance(item, Statement):
         return [item._build(names)]
     if isinstance(item, Let):
@@ -167,11 +208,8 @@ def _build(item: Statements, names: Names) -> list[_core.Statement]:
         return [item._core.statement()]
     if hasattr(item, "lhs") and getattr(item, "rel_op", "==") == "==" and getattr(item, "op", ":=") == ":=":
         return _build(assign(item.lhs, item.rhs), names)
-    # What `sympy.cse` gives.
-    if isinstance(item, tuple) and len(item) == 2 and is_sympy(item[0]) and item[0].is_Symbol:
+    if isinstance(item, tuple):
         return _build(assign(*item), names)
-    if isinstance(item, Iterable) and not isinstance(item, str | bytes):
-        return [statement for part in item for statement in _build(part, names)]
     raise ProgramError(f"{item!r} is no statement; write assign(target, value) or next(target, value)")
 
 
@@ -184,7 +222,13 @@ class Program:
         elif isinstance(source, str):
             self._core = _core.Program.parse(source, name)
         else:
-            self._core = _core.Program(_build(source, Names()), name)
+            names = Names()
+            statements = _build(source, names)
+            if names.rules:
+                from .pystencils_rules import give_regions
+
+                statements = give_regions(statements, names)
+            self._core = _core.Program(statements, name)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Program:

@@ -9,13 +9,14 @@ import math
 import operator
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import sympy
 from sympy.codegen import cfunctions
 
 from .. import _core
 from .._errors import ProgramError
+from .origins import from_pystencils
 
 Node = TypeVar("Node")
 Result = TypeVar("Result")
@@ -152,6 +153,24 @@ class Leaf(sympy.Symbol):  # type: ignore[misc]
         return self
 
 
+class _OffsetError(ProgramError, TypeError):
+    pass
+
+
+def _refuse_offset(expression: Any, offset: object) -> NoReturn:
+    if not expression.has(Leaf):
+        raise TypeError(f"'{type(expression).__name__}' object is not subscriptable")
+    raise _OffsetError(
+        f"{expression} is SymPy's, since it has a SymPy symbol or function, and so it takes no offset; "
+        "move the fields, as in a * u[1], or make it ours first, as in sc.Let('g', a * u)[1]"
+    )
+
+
+# `(a * u)[1]` asks SymPy's product for an item, so only that class can say what to write in its place.
+for _kind in sympy.Add, sympy.Mul, sympy.Pow, sympy.Function, Leaf:
+    _kind.__getitem__, _kind._iterable = _refuse_offset, False
+
+
 def _number(value: _core.Expr, exact: bool) -> Any:
     text, rounded = value.text(), value.number()
     if text in ("true", "false"):
@@ -185,7 +204,10 @@ def translate(
     symbol: Callable[[Any], Result],
     apply: Callable[..., Result],
 ) -> Result:
-    """Builds a SymPy expression again from numbers, symbols and the language's operations, by name."""
+    """Builds a SymPy expression again from numbers, symbols and the language's operations, by name.
+
+    `symbol` also gets the nodes that pystencils adds.
+    """
     # SymPy writes a / b as a * b^-1, which would round twice. So b is kept, by the id of its power.
     divisors: dict[int, Result] = {}
 
@@ -207,10 +229,13 @@ def translate(
 
     def convert(node: Any, operands: list[Any]) -> Any:
         if isinstance(node, sympy.Derivative | sympy.Subs):
-            raise ProgramError(f"SymPy has left a derivative open, which the language cannot compute: {node}")
+            raise ProgramError(
+                f"SymPy has left a derivative open, which the language cannot compute: {node}; for a finite "
+                "difference along an axis, write sc.diff(u, axis, spacing=h) or sc.laplacian(u)"
+            )
         if isinstance(node, Leaf):
             return node.expr
-        if node.is_Symbol:
+        if node.is_Symbol or from_pystencils(node):
             return symbol(node)
         if node.is_Rational:
             return number(int(node.p)) if node.q == 1 else apply("/", int(node.p), int(node.q))
@@ -247,7 +272,9 @@ def translate(
             raise ProgramError(f"SymPy's {node.func.__name__} has no counterpart in the language: {node}")
         return apply(name, *operands)
 
-    result: Result = _fold(
-        value, lambda node: () if isinstance(node, sympy.Derivative | sympy.Subs) else node.args, convert
-    )
+    def parts(node: Any) -> Any:
+        whole = isinstance(node, sympy.Derivative | sympy.Subs | sympy.Indexed) or from_pystencils(node)
+        return () if whole else node.args
+
+    result: Result = _fold(value, parts, convert)
     return result

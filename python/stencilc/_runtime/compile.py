@@ -22,7 +22,7 @@ def compile(
     flush_subnormals: bool = False,
     context: Context | None = None,
 ) -> Kernel:
-    """Checks a program: text, a `.stencil` path, or statements.
+    """Checks a program: text, a `.stencil` path, statements, or a pystencils rule.
 
     Code is generated when the arrays are known; with `lazy=False`, that for large dense ones is made now.
     `threads=0` means OMP_NUM_THREADS, else the cores that the process may use.
