@@ -32,7 +32,16 @@ bool folds(StencilMode mode) {
 /// For the modes that wrap or fold.
 BorderMode border_mode(StencilMode mode) { return static_cast<BorderMode>(static_cast<int>(mode) + 1); }
 
+Array result_for(const View& x, const Context& context) {
+  return Array::empty_like(View(nullptr, Stencil::result_type(x.type()), x.shape(), x.strides()), x.device(),
+                           context);
+}
+
 }  // namespace
+
+Type Stencil::result_type(Type input) {
+  return !is_integer(input) && input != Type::boolean ? input : size_of(input) < 4 ? Type::f32 : Type::f64;
+}
 
 StencilMode parse_stencil_mode(std::string_view name) {
   const auto* found = std::ranges::find(kModeNames, name);
@@ -80,15 +89,17 @@ class Stencil::State {
   }
 
   /// The adjoint's core is the flipped table, with zeros outside wherever the mode does not wrap.
-  [[nodiscard]] Program program(Type type, int rank, bool adjoint) const {
+  [[nodiscard]] Program program(Type input, Type output, int rank, bool adjoint) const {
+    const Type type = Stencil::result_type(input) == input ? input : output;
     if (!is_float(part_type(type)))
-      throw ArgumentError(fmt::format("a Stencil takes f32, f64, c64 or c128 arrays, not {}", name_of(type)));
+      throw ArgumentError(
+          fmt::format("a Stencil's result for {} is of floats, not of {}", name_of(input), name_of(type)));
     const int batch = rank - shape_.size();
     if (batch < 0 || rank > kMaxRank) {
       throw ArgumentError(fmt::format("weights of shape {} take arrays of {} to {} axes, not {}",
                                       to_string(shape_), shape_.size(), kMaxRank, rank));
     }
-    const Field x("x", {.type = type, .rank = rank});
+    const Field x("x", {.type = input, .rank = rank});
     const Field y("y", {.type = type, .rank = rank});
     std::vector<Sides<Border>> borders(rank, Border(BorderMode::constant));
     Expr valid = Expr(1) == 1;
@@ -103,7 +114,8 @@ class Stencil::State {
     }
     const bool masked = std::ranges::count(options_.modes, StencilMode::zero_outside) > 0;
     std::vector<Statement> statements{declare(x), declare(y), boundary(x, borders), ghost(0)};
-    Expr value = adjoint && masked ? select(valid, x, 0) : Expr(x);
+    Expr value = input == type ? Expr(x) : cast(type, x);
+    if (adjoint && masked) value = select(valid, value, 0);
     int first = 0;
     for (std::size_t i = 0; i < factors_.size(); ++i) {
       const int stop = first + factors_[i].shape().size();
@@ -136,8 +148,8 @@ class Stencil::State {
     const std::vector<Array> tables = tables_;
     lock.unlock();
     for (std::size_t i = 0; i < tables.size(); ++i) arguments.emplace_back(fmt::format("w{}", i), tables[i]);
-    kernel(adjoint ? "adjoint" : "forward", x, [&] { return program(x.type(), x.rank(), adjoint); })(
-        arguments, launch);
+    kernel(adjoint ? "adjoint" : "forward", x, y,
+           [&] { return program(x.type(), y.type(), x.rank(), adjoint); })(arguments, launch);
   }
 
   /// Computes the padded result's rim, slab by slab, and adds each cell into the one that it mirrors.
@@ -200,7 +212,7 @@ class Stencil::State {
   void fold(const View& from, std::int64_t origin, const View& into, int axis, int batch, Stream stream) {
     const std::int64_t n = into.shape()[axis];
     const BorderMode mode = border_mode(options_.modes[axis - batch]);
-    const Kernel add = kernel("add", into, [&] {
+    const Kernel add = kernel("add", into, into, [&] {
       const Field sum("sum_", {.type = into.type(), .rank = into.rank()});
       return Program({assign(sum, sum + Field("part", sum.options()))}, "stencil_fold");
     });
@@ -212,9 +224,9 @@ class Stencil::State {
   }
 
   template <class Make>
-  Kernel kernel(std::string_view role, const View& like, Make make) {
+  Kernel kernel(std::string_view role, const View& from, const View& to, Make make) {
     std::unique_lock lock(operators::state_mutex());
-    const std::tuple key(role, like.type(), like.rank());
+    const std::tuple key(role, from.type(), to.type(), from.rank());
     if (const auto known = kernels_.find(key); known != kernels_.end()) return known->second;
     lock.unlock();
     const Kernel made = compile(make(), options_.compile);
@@ -226,7 +238,7 @@ class Stencil::State {
   StencilOptions options_;
   Dims shape_;
   std::vector<Array> tables_;
-  std::map<std::tuple<std::string_view, Type, int>, Kernel> kernels_;
+  std::map<std::tuple<std::string_view, Type, Type, int>, Kernel> kernels_;
 };
 
 Stencil::Stencil(const Weights& weights, const StencilOptions& options)
@@ -251,13 +263,13 @@ void Stencil::adjoint(const View& y, const View& x, const LaunchOptions& launch)
 }
 
 Array Stencil::operator()(const View& x) const {
-  Array y = Array::empty_like(x, x.device(), state_->context());
+  Array y = result_for(x, state_->context());
   apply(x, y);
   return y;
 }
 
 Array Stencil::adjoint(const View& y) const {
-  Array x = Array::empty_like(y, y.device(), state_->context());
+  Array x = result_for(y, state_->context());
   adjoint(y, x);
   return x;
 }
@@ -266,6 +278,8 @@ void Stencil::set_weights(const std::vector<Weights>& factors) { state_->set_wei
 
 int Stencil::rank() const { return state_->rank(); }
 
-Program Stencil::program(Type type, int rank) const { return state_->program(type, rank, false); }
+Program Stencil::program(Type type, int rank) const {
+  return state_->program(type, result_type(type), rank, false);
+}
 
 }  // namespace stencilc

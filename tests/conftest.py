@@ -163,5 +163,10 @@ def any_machine(request):
 
 
 @pytest.fixture
+def cuda():
+    return machine_for("cuda")
+
+
+@pytest.fixture
 def interpreter():
     return machine_for("reference")

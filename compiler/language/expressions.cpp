@@ -304,6 +304,7 @@ Value ExpressionParser::named() {
   }
   if (name == "tridiagonal" && in_.accept("(")) return solve(where);
   if (name == "pi") return Expr(std::numbers::pi);
+  if ((name == "median" || name == "rank") && in_.accept("(")) return ranked(name == "median", where);
   if (callable) fail(where, fmt::format("'{}' is a function, and needs its arguments in brackets", name));
 
   if (name == "where" && in_.at("("))

@@ -98,6 +98,7 @@ class ExpressionParser {
   Expr correlation(const ir::Location& where);
   Expr difference(const ir::Location& where);
   Expr laplace(const ir::Location& where);
+  Expr ranked(bool is_median, const ir::Location& where);
   Value vector_difference(bool is_gradient, const ir::Location& where);
   Expr transfer(bool restricts, const ir::Location& where);
   Expr solve(const ir::Location& where);

@@ -83,7 +83,12 @@ void bind_expressions(nb::module_& module) {
   });
   nb::class_<Weights>(module, "Weights").def_static("make", &Weights::from);
   module.def("apply", apply).def("cast", cast).def("index", index).def("extent", extent).def("step", step);
-  module.def("laplacian", laplacian);
+  module.def("laplacian", laplacian).def("rank", stencilc::rank);
+  module.def("window_values", [](const Expr& x, const Weights& footprint, const Dims& center,
+                                 const Dims& axes) { return window_values(x, footprint, {center, axes}); });
+  module.def("box_values", [](const Expr& x, const Dims& size, const Dims& center, const Dims& axes) {
+    return box_values(x, size, {center, axes});
+  });
   module.def("correlate", [](const Expr& x, const Weights& weights, const Dims& center, const Dims& axes) {
     return correlate(x, weights, {center, axes});
   });

@@ -45,6 +45,7 @@ void bind_spots(nb::module_& module) {
 }  // namespace
 
 void bind_operators(nb::module_& module) {
+  bind_filters(module);
   bind_proximity(module);
   bind_spots(module);
   bind_particles(module);
@@ -66,6 +67,7 @@ void bind_operators(nb::module_& module) {
              });
            })
       .def("set_weights", [](Stencil& self, const std::vector<Weights>& tables) { self.set_weights(tables); })
+      .def_static("result_type", &Stencil::result_type)
       .def("rank", &Stencil::rank)
       .def("program", &Stencil::program);
   module.def("periodic_copy",

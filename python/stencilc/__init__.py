@@ -136,6 +136,7 @@ from ._language.program import (
     periodic_copy,
     record,
 )
+from ._language.ranks import median, rank
 from ._language.solvers import backward, forward, integrate, rate, tridiagonal
 from ._memory.array import Array, Table, to_device
 from ._memory.context import Context, Counters, default_context
@@ -291,6 +292,7 @@ __all__ = [
     "log2",
     "log10",
     "max",
+    "median",
     "min",
     "ndimage",
     "nearest",
@@ -303,6 +305,7 @@ __all__ = [
     "pow",
     "prolongation",
     "proximity",
+    "rank",
     "rate",
     "real",
     "record",

@@ -36,6 +36,11 @@ def index(arg: int, /) -> Expr: ...
 def extent(arg: int, /) -> Expr: ...
 def step() -> Expr: ...
 def laplacian(arg0: Expr, arg1: int, arg2: Sequence[Expr], arg3: Sequence[int], /) -> Expr: ...
+def rank(arg0: Sequence[Expr], arg1: int, /) -> Expr: ...
+def window_values(arg0: Expr, arg1: Weights, arg2: Sequence[int], arg3: Sequence[int], /) -> list[Expr]: ...
+def box_values(
+    arg0: Expr, arg1: Sequence[int], arg2: Sequence[int], arg3: Sequence[int], /
+) -> list[Expr]: ...
 def correlate(arg0: Expr, arg1: Weights, arg2: Sequence[int], arg3: Sequence[int], /) -> Expr: ...
 def diff(arg0: Expr, arg1: Sequence[tuple[int, int, Expr]], arg2: int, arg3: str, /) -> Expr: ...
 def gradient(
@@ -392,6 +397,75 @@ class Patch:
         /,
     ) -> list[tuple[str, int | int | float | complex]]: ...
 
+def binary_morphology(
+    arg0: int,
+    arg1: Context,
+    arg2: object,
+    arg3: object,
+    arg4: object | None,
+    arg5: tuple[Sequence[int], Sequence[int], Sequence[int], bytes],
+    arg6: bool,
+    arg7: int,
+    arg8: bool,
+    /,
+) -> None: ...
+def binary_hit_or_miss(
+    arg0: int,
+    arg1: Context,
+    arg2: object,
+    arg3: object,
+    arg4: tuple[Sequence[int], Sequence[int], Sequence[int], bytes],
+    arg5: tuple[Sequence[int], Sequence[int], Sequence[int], bytes],
+    /,
+) -> None: ...
+def binary_fill_holes(
+    arg0: int,
+    arg1: Context,
+    arg2: object,
+    arg3: object,
+    arg4: tuple[Sequence[int], Sequence[int], Sequence[int], bytes],
+    /,
+) -> None: ...
+def label(
+    arg0: int,
+    arg1: Context,
+    arg2: object,
+    arg3: object,
+    arg4: tuple[Sequence[int], Sequence[int], Sequence[int], bytes],
+    /,
+) -> int: ...
+def find_objects(arg0: int, arg1: Context, arg2: object, arg3: int, /) -> list[object]: ...
+def distances(
+    arg0: int,
+    arg1: Context,
+    arg2: object | None,
+    arg3: object | None,
+    arg4: object,
+    arg5: Sequence[float],
+    arg6: tuple[Sequence[int], Sequence[int], Sequence[int], bytes] | None,
+    arg7: int | None,
+    /,
+) -> None: ...
+def filter(
+    arg0: int,
+    arg1: Context,
+    arg2: object,
+    arg3: object,
+    arg4: Sequence[
+        tuple[
+            Sequence[
+                tuple[
+                    int, tuple[Sequence[int], Sequence[int], Sequence[int], bytes], Sequence[int], bytes, int
+                ]
+            ],
+            int,
+            bool,
+        ]
+    ],
+    arg5: int | int | float,
+    /,
+) -> None: ...
+
 class ProximityOptions:
     def __init__(
         self,
@@ -511,6 +585,8 @@ class Stencil:
     ) -> None: ...
     def apply(self, arg0: View, arg1: View, arg2: bool, arg3: Launch, /) -> None: ...
     def set_weights(self, arg: Sequence[Weights], /) -> None: ...
+    @staticmethod
+    def result_type(arg: str, /) -> str: ...
     def rank(self) -> int: ...
     def program(self, arg0: str, arg1: int, /) -> Program: ...
 

@@ -115,6 +115,7 @@ TEST_CASE("a Stencil refuses bad input with the numbers") {
                     says("the centre (3,) is outside weights of shape (3,)"));
   CHECK_THROWS_WITH(sc::Stencil({1, 2}, {.modes = {Mode::wrap, Mode::edge}}), says("not 2"));
   CHECK_THROWS_WITH(sc::Stencil({{1, 2}, {3, 4}})(x), says("2 to 6 axes, not 1"));
-  CHECK_THROWS_WITH(sc::Stencil({1, 2})(counting({5}, sc::Type::i32)), says("f32 or f64"));
+  CHECK_THROWS_WITH(sc::Stencil({1, 2}).apply(counting({5}, sc::Type::i32), counting({5}, sc::Type::i32)),
+                    says("is of floats"));
   CHECK_THROWS_WITH(sc::Stencil({1, 2}).apply(x, x), says("overlaps"));
 }

@@ -15,7 +15,6 @@ da = pytest.importorskip("dask.array")
 dask = pytest.importorskip("dask")
 
 STENCIL_MODES = ["constant", "wrap", "reflect", "symmetric", "edge", "zero_outside"]
-FILTER_MODES = ["constant", "wrap", "reflect", "mirror", "nearest"]
 IMAGE = np.random.default_rng(0).normal(size=(12, 10))
 
 
@@ -23,12 +22,6 @@ IMAGE = np.random.default_rng(0).normal(size=(12, 10))
 def one_thread():
     with dask.config.set(scheduler="synchronous"):
         yield
-
-
-@pytest.fixture
-def interpreted(monkeypatch):
-    """Random cases would each compile a kernel."""
-    monkeypatch.setattr("stencilc._operators.filters.real.target_for", lambda x: "reference")
 
 
 def random_chunks(rng, shape):
@@ -87,45 +80,6 @@ def test_random_stencils(seed):
         assert_as_eager(function, x, random_chunks(rng, x.shape))
 
 
-def random_arguments(rng, name, rank):
-    line, weighted = name.endswith("1d"), name.startswith(("correlate", "convolve"))
-    edges = name in ("sobel", "prewitt")
-    axes = sorted(rng.permutation(rank)[: 1 if line else rng.integers(1, rank + 1)].tolist())
-    sizes = rng.integers(1, 6, len(axes))
-
-    def each(values):
-        return values[0].item() if line else values.tolist()
-
-    arguments = {"axis": axes[0]} if line or edges else {"axes": axes}
-    arguments |= {"cval": 3.0, "mode": each(rng.choice(FILTER_MODES, rank if edges else len(axes)))}
-    if name.startswith("gaussian"):
-        return arguments | {"sigma": each(sizes / 4), "order": each(sizes % 3)}
-    if edges or name == "laplace":
-        return arguments
-    arguments["origin"] = each(rng.integers(0, sizes) - sizes // 2)
-    one_mode = {"mode": str(rng.choice(FILTER_MODES))}
-    if weighted:
-        weights = rng.normal(size=sizes)
-        return arguments | one_mode | {"weights": weights * (1 + 2j) if rng.random() < 0.3 else weights}
-    if name in ("minimum_filter", "maximum_filter") and rng.random() < 0.5:
-        footprint = rng.random(sizes) < 0.5
-        footprint.flat[0] = True
-        return arguments | one_mode | {"footprint": footprint}
-    return arguments | {"size": each(sizes)}
-
-
-@pytest.mark.parametrize("name", ndimage.__all__)
-@pytest.mark.parametrize("seed", range(3))
-def test_random_filters(name, seed, interpreted):
-    rng = np.random.default_rng([seed, *name.encode()])
-    rank = 1 + seed % 3
-    types = ["f4", "f8", ">f4", "u1", "i2", *([] if name.startswith("m") else ["c8"])]
-    x = rng.uniform(0, 100, rng.integers(1, 36 // rank, rank)).astype(rng.choice(types))
-    arguments = random_arguments(rng, name, rank) | {"output": [None, None, "f8", np.int32][rng.integers(4)]}
-    function = getattr(ndimage, name)
-    assert_as_eager(lambda x: function(x, **arguments), x, random_chunks(rng, x.shape), arguments)
-
-
 def test_compiled_kernels_on_threads():
     op = sc.Stencil(IMAGE[:3, :4], (0, 3), ["wrap", "edge"])
     with dask.config.set(scheduler="threads"):
@@ -133,21 +87,15 @@ def test_compiled_kernels_on_threads():
             assert_as_eager(function, IMAGE.astype("f4"), ((5, 0, 1, 6), (3, 7)))
 
 
-def test_an_array_with_no_cells(interpreted):
+def test_an_array_with_no_cells():
     assert_as_eager(ndimage.laplace, IMAGE[:0], ((0,), (4, 6)))
 
 
-def test_a_call_computes_nothing(interpreted):
+def test_a_call_computes_nothing():
     x, op = unreadable(), sc.Stencil([1, 2], target="reference")
     for lazy in (op(x), op.adjoint(x), ndimage.sobel(x), ndimage.correlate(x, [[1j, 2]])):
         with pytest.raises(AssertionError, match="a chunk was computed"):
             lazy.compute()
-
-
-def test_a_data_array_stays_lazy(interpreted):
-    labelled = pytest.importorskip("xarray").DataArray
-    assert isinstance(ndimage.laplace(labelled(unreadable())), da.Array)
-    assert np.array_equal(ndimage.laplace(labelled(IMAGE).chunk(5)).compute(), ndimage.laplace(IMAGE))
 
 
 def test_a_task_reads_only_the_chunks_that_its_footprint_touches():
@@ -160,7 +108,7 @@ def test_a_task_reads_only_the_chunks_that_its_footprint_touches():
     assert chunks_read(batched, x, (2, 2)) == {(2, 1), (2, 2), (2, 3)}
 
 
-def test_names_follow_the_arguments(interpreted):
+def test_names_follow_the_arguments():
     def names():
         x = da.from_array(IMAGE, 5)
         ops = [
@@ -168,7 +116,7 @@ def test_names_follow_the_arguments(interpreted):
             for weights, options in [([1, 2], {}), ([1, 3], {}), ([1, 2], {"mode": "wrap"})]
         ]
         results = [*(op(x) for op in ops), ops[0].adjoint(x), ops[0](x + 1), ops[0](x.rechunk(4))]
-        for options in ({}, {"cval": 1}, {"output": "f4"}, {"origin": -1}, {"axis": 0}):
+        for options in ({}, {"cval": 1}, {"output": "c8"}, {"origin": -1}, {"axis": 0}):
             results += [ndimage.correlate1d(x, [1, weight], **options) for weight in (2, 2j, 3j)]
         return [result.name for result in results]
 
@@ -205,7 +153,6 @@ def test_a_result_keeps_its_weights():
         (lambda op, x: op(x, np.empty(x.shape)), "takes no 'out'"),
         (lambda op, x: op(IMAGE, x), "'out' cannot be a Dask array"),
         (lambda op, x: op.adjoint(x, stream=0), "takes no 'stream'"),
-        (lambda op, x: op(x.astype("i4")), "f32 or f64"),
         (lambda op, x: op(x[0]), "arrays of 2 to 6 axes"),
         (lambda op, x: op(da.ma.masked_less(x, 0)), "mask would be ignored"),
         (lambda op, x: sc.Stencil(x), "'weights' cannot be a Dask array"),
@@ -223,7 +170,7 @@ def test_a_result_keeps_its_weights():
         (lambda op, x: ndimage.uniform_filter(x, 3, origin=2), "'origin' is 2"),
     ],
 )
-def test_refusals_come_at_the_call(call, message, interpreted):
+def test_refusals_come_at_the_call(call, message):
     with pytest.raises(sc.ArgumentError, match=message):
         call(sc.Stencil([[1, 2]], target="reference"), unreadable())
 

@@ -28,7 +28,8 @@ def imports(root):
                 relative = "." * node.level + (node.module or "")
                 source = importlib.util.resolve_name(relative, module.rpartition(".")[0])
                 for alias in node.names:
-                    yield f"{source}.{alias.name}" if f"{source}.{alias.name}" in files else source
+                    member = f"{source}.{alias.name}"
+                    yield member if member in files or f"{member}.__init__" in files else source
 
     return {
         module: {own for name in imported(module) for own in (name, f"{name}.__init__") if own in files}

@@ -22,7 +22,7 @@ struct Program {
 /// Each kernel gets an entry that takes its argument by address, and says how large it is.
 std::string with_entries(const std::string& source) {
   const std::regex kernel(R"(^extern "C" __global__ .*\b(sc_\w+)\(const __grid_constant__ ([\w:]+) .*)");
-  const std::regex cooperating("sc_(columns.*|pipeline.*|in_place.*|fold.*|count|place|move)");
+  const std::regex cooperating("sc_(columns.*|pipeline.*|in_place.*|fold.*|count|place|move|tiles)");
   std::string text(kDevice);
   std::smatch found;
   for (std::size_t at = 0, end = 0; at < source.size(); at = end + 1) {

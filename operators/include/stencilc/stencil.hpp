@@ -34,7 +34,7 @@ struct StencilOptions {
   Options compile;
 };
 
-/// The linear operator y[i] = sum of weights[q] * x[i + q - center], on f32 or f64 arrays. Axes of x
+/// The linear operator y[i] = sum of weights[q] * x[i + q - center]. Axes of x
 /// before those of the weights are batch axes. Copies share their weights and their code.
 class Stencil {
  public:
@@ -42,7 +42,10 @@ class Stencil {
   /// One 1D table for each axis, applied in turn in one pass over memory.
   static Stencil separable(const std::vector<Weights>& factors, const StencilOptions& options = {});
 
-  /// `y` must not overlap `x`.
+  /// The type of x; but f32 for bool and integers of up to 16 bits, and f64 for wider ones.
+  static Type result_type(Type input);
+
+  /// `y` must not overlap `x`. If that holds integers, `y` may have either float type.
   void apply(const View& x, const View& y, const LaunchOptions& launch = {}) const;
   /// x = the transpose of the operator times y.
   void adjoint(const View& y, const View& x, const LaunchOptions& launch = {}) const;

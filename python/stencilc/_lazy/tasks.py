@@ -9,15 +9,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._errors import ArgumentError
+from .._memory.labels import unlabelled
 
 
 def is_lazy(array: Any) -> bool:
     return isinstance(array, getattr(sys.modules.get("dask.array"), "Array", ()))
-
-
-def unlabelled(array: Any) -> Any:
-    """The Dask array behind a DataArray. All else comes back as it is."""
-    return array.data if hasattr(array, "dims") and is_lazy(getattr(array, "data", None)) else array
 
 
 def refuse_lazy(name: str, value: Any) -> None:

@@ -16,6 +16,7 @@ from .. import _core
 from .._errors import ArgumentError
 from .._types import type_name
 from .context import Context
+from .labels import unlabelled
 
 HOST = -1
 # DLPack's numbers for the kinds of device.
@@ -167,6 +168,7 @@ class Loans:
 
     def view(self, name: str, array: Any) -> _core.View:
         """To be read."""
+        array = unlabelled(array)
         if needs_copy(array):
             array = array.astype(array.dtype.newbyteorder("="))
             array.flags.writeable = False
@@ -174,6 +176,7 @@ class Loans:
 
     def output(self, name: str, array: Any) -> _core.View:
         """To be written. The array has the values after `finish`."""
+        array = unlabelled(array)
         if needs_copy(array):
             native = array.astype(array.dtype.newbyteorder("="))
             native.flags.writeable = array.flags.writeable
@@ -186,6 +189,7 @@ class Loans:
 
     def in_place(self, name: str, array: Any) -> _core.View:
         """The array's own memory. Work that is pending on it comes before ours."""
+        array = unlabelled(array)
         try:
             view = self._borrow(array)
         except (ArgumentError, BufferError, RuntimeError) as error:

@@ -2,9 +2,12 @@ from __future__ import annotations
 
 import copy
 import functools
+import math
 import numbers
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from .. import _core
 from .._errors import ArgumentError
@@ -13,6 +16,7 @@ from .._language.program import Program
 from .._lazy.overlaps import Overlap, map_filter
 from .._lazy.tasks import is_lazy, refuse_lazy, task_name
 from .._memory.context import Context, default_context
+from .._memory.labels import check_dimensions, is_labelled, relabelled, unlabelled
 from .._memory.lending import Loans, refuse_masked
 from .._memory.results import device_of, empty_like, handed_back, target_for
 from .._runtime.options import Math, Options, Schedule, schedule_text
@@ -48,10 +52,28 @@ def _overlap(mode: str, before: int, after: int, adjoint: bool) -> Overlap:
     return Overlap(reach, reach)
 
 
-class Stencil:
-    """The linear operator y[i] = sum of weights[q] * x[i + q - center], on float or complex arrays.
+def _transposed(view: _core.View, order: list[int] | None) -> _core.View:
+    if order is None or len(order) != len(view.shape):
+        return view
+    shape, strides = ([own[axis] for axis in order] for own in (view.shape, view.strides))
+    return _core.View(view.address, view.type, shape, strides, view.device, view.writable, view)
 
-    Axes of x before those of the weights are batch axes. It runs where x is, unless `target` is given.
+
+class Adjoint:
+    """What `Stencil.T` gives."""
+
+    def __init__(self, stencil: Stencil) -> None:
+        self.T, self.apply, self.adjoint = stencil, stencil.adjoint, stencil.apply
+
+    def __call__(self, y: Any, out: Any = None, **options: Any) -> Any:
+        return self.apply(y, out, **options)
+
+
+class Stencil:
+    """The linear operator y[i] = sum of weights[q] * x[i + q - center].
+
+    The weights lie along `axes`, which are numbers or a DataArray's names, and by default the last ones. The
+    others are batch axes. Integers give floats. It runs where x is, unless `target` is given.
     `mode` is "constant", "wrap", "reflect", "symmetric", "edge" or "zero_outside": one, or one for each axis.
     With `separable`, `weights` is one 1D table for each axis. A list of 1D arrays must say True or False.
     With `runtime_weights`, `set_weights` compiles nothing. A Dask array gives a lazy result.
@@ -63,6 +85,7 @@ class Stencil:
         center: Dims | None = None,
         mode: str | Sequence[str] = "constant",
         *,
+        axes: Sequence[int | str] | None = None,
         separable: bool | None = None,
         convolve: bool = False,
         runtime_weights: bool = False,
@@ -79,6 +102,7 @@ class Stencil:
                 "as in Pyxu, or separable=False if they are the rows of a table"
             )
         self._form = (bool(separable), dims(center, "'center'"), modes, convolve, runtime_weights)
+        self._axes = None if axes is None else tuple([axes] if isinstance(axes, int | str) else axes)
         self._options = Options(
             target, math, schedule_text(schedule), threads, True, context or default_context()
         )
@@ -122,34 +146,64 @@ class Stencil:
             overlaps.append(_overlap(modes[axis % len(modes)], before, size - 1 - before, adjoint))
         return overlaps
 
-    def _lazily(self, x: Any, adjoint: bool, block: tuple[int, ...], grid: tuple[int, ...]) -> Any:
+    def _order(self, x: Any) -> list[int] | None:
+        """The axes of x, with those of the weights last."""
+        if self._axes is None:
+            return None
+        rank, count = len(x.shape), next(iter(self._cores.values())).rank()
+        known = {number: number % rank for number in range(-rank, rank)}
+        known |= {name: number for number, name in enumerate(x.dims)} if is_labelled(x) else {}
+        own = [known[axis] for axis in self._axes if axis in known]
+        if not len(set(own)) == len(self._axes) == count:
+            kind = f"the dimensions {x.dims}" if is_labelled(x) else f"{rank} axes"
+            raise ArgumentError(
+                f"'axes' is {self._axes}, but must be {count} different ones of an array with {kind}"
+            )
+        return [axis for axis in range(rank) if axis not in own] + own
+
+    def _lazily(
+        self, x: Any, order: list[int] | None, adjoint: bool, block: tuple[int, ...], grid: tuple[int, ...]
+    ) -> Any:
         # An expression cannot be pickled, and an index in it would count from the window's corner.
         if not _all_numbers(self._weights):
             raise ArgumentError("with a Dask array, 'weights' takes numbers and no expressions")
         # The result keeps the weights of now, whatever `set_weights` does before it is computed.
         own = copy.copy(self) if self._form[-1] else self
-        function = functools.partial(own.adjoint if adjoint else own, block=block, grid=grid)
-        settings = (own._form, own._options._asdict() | {"context": None}, adjoint, block, grid)
+        function = functools.partial(own._eagerly, None, order, adjoint, None, block, grid)
+        settings = (own._form, order, own._options._asdict() | {"context": None}, adjoint, block, grid)
         name = task_name("stencil", repr(settings), own._weights)
-        return map_filter(x, function, own._overlaps(x.ndim, adjoint), name)
+        overlaps = own._overlaps(x.ndim, adjoint)
+        return map_filter(x, function, [overlaps[i] for i in np.argsort(order)] if order else overlaps, name)
 
-    def _apply(self, x: Any, out: Any, adjoint: bool, stream: Any, block: Dims, grid: Dims) -> Any:
-        refuse_lazy("out", out)
-        if is_lazy(x):
-            for name, value in (("out", out), ("stream", stream)):
-                if value is not None:
-                    raise ArgumentError(f"a Dask array gives a lazy result, and takes no '{name}'")
-            return self._lazily(x, adjoint, dims(block, "'block'"), dims(grid, "'grid'"))
+    def _eagerly(
+        self, out: Any, order: list[int] | None, adjoint: bool, stream: Any, block: Dims, grid: Dims, x: Any
+    ) -> Any:
         context = self._options.context
         loans = Loans(context, device_of(x), stream, [out, x])
         source = loans.view("x", x)
-        result = empty_like(x, DTYPES[source.type], context) if out is None else out
+        result = (
+            empty_like(x, DTYPES[_core.Stencil.result_type(source.type)], context) if out is None else out
+        )
         launch = _core.Launch(loans.stream, dims(block, "'block'"), dims(grid, "'grid'"))
         with self._lock:
             core = self._core_for(self._options.target or target_for(x))
-        core.apply(source, loans.output("out", result), adjoint, launch)
+        core.apply(
+            _transposed(source, order), _transposed(loans.output("out", result), order), adjoint, launch
+        )
         loans.finish()
         return handed_back(result, x) if out is None else out
+
+    def _apply(self, x: Any, out: Any, adjoint: bool, stream: Any, block: Dims, grid: Dims) -> Any:
+        refuse_lazy("out", out)
+        check_dimensions({"x": x, "out": out})
+        order, data = self._order(x), unlabelled(x)
+        if not is_lazy(data):
+            result = self._eagerly(unlabelled(out), order, adjoint, stream, block, grid, data)
+            return relabelled(result, x) if out is None else out
+        for name, value in (("out", out), ("stream", stream)):
+            if value is not None:
+                raise ArgumentError(f"a Dask array gives a lazy result, and takes no '{name}'")
+        return relabelled(self._lazily(data, order, adjoint, dims(block, "'block'"), dims(grid, "'grid'")), x)
 
     def __call__(
         self, x: Any, out: Any = None, *, stream: Any = None, block: Dims = (), grid: Dims = ()
@@ -162,6 +216,26 @@ class Stencil:
     ) -> Any:
         """The conjugate transpose of the operator, applied to y."""
         return self._apply(y, out, True, stream, block, grid)
+
+    apply = __call__
+
+    @property
+    def T(self) -> Adjoint:
+        """The adjoint as an operator of its own, as in Pyxu. It follows `set_weights`."""
+        return Adjoint(self)
+
+    def as_linear_operator(self, shape: Dims, dtype: Any = "f64") -> Any:
+        """A SciPy `LinearOperator` on arrays of this shape, which it takes flattened in C order."""
+        from scipy.sparse.linalg import LinearOperator
+
+        grid, own = dims(shape, "'shape'"), DTYPES[_core.Stencil.result_type(type_name(dtype))]
+
+        def flat(function: Any, vector: Any) -> Any:
+            return function(np.asarray(vector, np.result_type(own, vector)).reshape(grid)).ravel()
+
+        self(np.empty([0] * len(grid), own))  # Refuses a rank that does not suit the weights.
+        forward, backward = (functools.partial(flat, function) for function in (self, self.adjoint))
+        return LinearOperator((math.prod(grid),) * 2, forward, backward, dtype=own)
 
     def set_weights(self, weights: Any) -> None:
         """Gives run-time weights new values, in tables of the same shapes."""
@@ -181,8 +255,8 @@ class Stencil:
         return Program(core.program(type_name(dtype), rank or core.rank()))
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._form, self._options, self._weights
+        return self._form, self._axes, self._options, self._weights
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._form, self._options, weights = state
+        self._form, self._axes, self._options, weights = state
         self._start(weights)

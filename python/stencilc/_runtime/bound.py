@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from .. import _core
+from .._memory.labels import check_dimensions, unlabelled
 from .._memory.lending import Loans
 from .call import Call, Callback, as_argument, as_run, tensors_of, together
 from .reports import Cost, LaunchShape, RunResult
@@ -56,7 +57,9 @@ class BoundKernel(_core.Bound):
             loans = Loans(kernel.options.context)
             self._set([as_argument(kernel, loans, name, value) for name, value in arguments.items()])
             return
-        given, loans = self._arrays | arguments, self._loans.renewed()
+        check_dimensions(arguments)
+        given = self._arrays | {name: unlabelled(value) for name, value in arguments.items()}
+        loans = self._loans.renewed()
         arrays = {name: given[name] for name in self._arrays}
         tensors = tensors_of(kernel, arrays)
 

@@ -10,6 +10,7 @@ import numpy as np
 from .. import _core
 from .._errors import ArgumentError
 from .._memory.array import Table
+from .._memory.labels import check_dimensions, unlabelled
 from .._memory.lending import HOST, Loans, library_of, scalar_of
 from .._types import Dims, dims
 from .compiled import Compiled
@@ -78,6 +79,8 @@ class Call:
         parts: Decomposition | None = None,
     ) -> None:
         self.kernel = kernel
+        check_dimensions(named)
+        named = {name: unlabelled(value) for name, value in named.items()}
         origins = origins or {}
         if unknown := [name for name in origins if name not in kernel.fields]:
             raise ArgumentError(f"'origins' names '{unknown[0]}', which is no field")

@@ -9,9 +9,10 @@ import numpy as np
 from .. import _core
 from .._errors import ArgumentError
 from .._language.expr import Field
-from .._lazy.tasks import chunk_edges, is_lazy, refuse_lazy, task_name, unlabelled
+from .._lazy.tasks import chunk_edges, is_lazy, refuse_lazy, task_name
 from .._lazy.windows import Corner, Ranges, map_windows, place_in
 from .._memory.array import Table
+from .._memory.labels import check_dimensions, relabelled, unlabelled
 from .._memory.lending import Loans
 from .._memory.results import empty_beside
 from .._types import DTYPES
@@ -146,6 +147,7 @@ def map_kernel(
     import dask.array as da
 
     on_grid = _core.grid_fields(kernel.core)
+    check_dimensions(arguments)
     arrays = {name: unlabelled(value) for name, value in arguments.items() if name in on_grid}
     others = {name: value for name, value in arguments.items() if name not in on_grid}
     for name, value in others.items():
@@ -214,6 +216,9 @@ def map_kernel(
     for name, result in zip(written, maps, strict=False):
         own_entries = _with_repeats(result[boxes[name]] if name in boxes else result, shapes[name])
         results[name] = da.moveaxis(own_entries, rank, 0) if name in movies else own_entries
+        # A field that was not given takes the grid's labels.
+        if (model := arguments.get(name, arguments[given[0]])).shape == results[name].shape:
+            results[name] = relabelled(results[name], model)
     # Each chunk has computed the same states.
     for name, result in zip(kernel.program.states if all(shape) else [], maps[len(written) :], strict=False):
         results[name] = result[(0,) * rank]

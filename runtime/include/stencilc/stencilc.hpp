@@ -15,6 +15,7 @@
 #include "stencilc/patch.hpp"
 #include "stencilc/pictures.hpp"
 #include "stencilc/program.hpp"
+#include "stencilc/selection.hpp"
 #include "stencilc/solver.hpp"
 #include "stencilc/table.hpp"
 #include "stencilc/tune.hpp"

@@ -1,96 +1,137 @@
-"""Gives the filters of `ndimage` their outputs: new or given, real or complex, eager or lazy."""
+"""Runs the terms of a filter into its output: new or given, real or complex, eager or lazy."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ... import _core
 from ..._lazy.overlaps import map_filter
-from ..._lazy.tasks import is_lazy, refuse_lazy, task_name
-from ..._memory.context import default_context
-from ..._memory.results import empty_like, handed_back
-from ..._types import dtype_of, numpy_dtype
-from .arguments import FilterError, as_cval, as_input
-from .programs import Chains, Pass, overlaps
-from .real import run_real
+from ..._lazy.tasks import task_name
+from ..._types import dtype_of
+from .arguments import FilterError, Image, as_cval, warn
+from .calls import call, given_output, is_array, new_like, output_type, returned
+from .steps import ADD, ASSIGN, SQUARE, Step, Term, overlaps
 
 
-def _is_array(output: Any) -> bool:
-    return hasattr(output, "shape") and not isinstance(output, type | np.dtype)
+class _Plan(NamedTuple):
+    terms: Sequence[Term]
+    cval: int | float | complex
+    imaginary: Sequence[Term]
+    prelude: Sequence[Step]
 
+    def joined(self) -> list[Term]:
+        first, *rest = self.terms
+        return [first._replace(steps=[*self.prelude, *first.steps]), *rest]
 
-def _output(x: Any, output: Any, is_complex: bool) -> Any:
-    own = dtype_of(x.dtype)
-    is_complex = is_complex or own.kind == "c"
-    if not _is_array(output):
-        dtype = own if output is None else numpy_dtype(output)
-        return empty_like(
-            x, np.promote_types(dtype, np.complex64) if is_complex else dtype, default_context()
-        )
-    if tuple(output.shape) != tuple(x.shape):
-        raise FilterError(f"'output' has shape {tuple(output.shape)}, but the input has {tuple(x.shape)}")
-    if is_complex and dtype_of(output.dtype).kind != "c":
-        raise FilterError("'output' must be complex")
-    return output
+    def run(self, x: Any, output: Any) -> None:
+        if self.imaginary:
+            _run_complex_weights(x, output, self.terms, self.imaginary, self.cval)
+        elif self.prelude and dtype_of(x.dtype) != dtype_of(output.dtype):
+            _run(_filtered(x, [Term(self.prelude)], self.cval, x), output, self.terms[:1], self.cval)
+            _run(x, output, self.terms[1:], self.cval)
+        else:
+            _run(x, output, self.joined(), self.cval)
 
-
-def _run(x: Any, output: Any, chains: Chains, cval: Any) -> None:
-    """Real weights, on real or complex arrays."""
-    if dtype_of(x.dtype).kind == "c":
-        run_real(x.real, output.real, chains, cval.real)
-        run_real(x.imag, output.imag, chains, cval.imag)
-    elif np.iscomplexobj(cval):
-        raise FilterError("'cval' is complex, but the input is real")
-    elif dtype_of(output.dtype).kind == "c":
-        run_real(x, output.real, chains, cval)
-        output.imag[...] = 0
-    else:
-        run_real(x, output, chains, cval)
-
-
-def _run_complex(x: Any, output: Any, real: Chains, imaginary: Chains, cval: Any) -> None:
-    """Complex weights. Each of the real filters is rounded to the type that it has in SciPy."""
-
-    def filtered(part: Any, chains: Chains, fill: Any, model: Any) -> Any:
-        result = empty_like(part, dtype_of(model.dtype), default_context())
-        _run(part, result, chains, fill)
+    def on_window(self, dtype: np.dtype[Any], window: Any) -> Any:
+        x = Image(window).data
+        result = new_like(x, dtype)
+        self.run(x, result)
         return result
 
+
+def _run(x: Any, output: Any, terms: Sequence[Term], cval: Any) -> None:
+    """Real weights, on real or complex arrays."""
     if dtype_of(x.dtype).kind == "c":
-        first, second = (filtered(x.real, own, cval.real, output.real) for own in (real, imaginary))
-        first -= filtered(x.imag, imaginary, cval.imag, x.imag)
-        second += filtered(x.imag, real, cval.imag, x.imag)
+        call(_core.filter, [output.real], [x.real], terms, cval.real)
+        call(_core.filter, [output.imag], [x.imag], terms, cval.imag)
+    elif isinstance(cval, complex):
+        raise FilterError("'cval' is complex, but the input is real")
+    elif dtype_of(output.dtype).kind == "c":
+        call(_core.filter, [output.real], [x], terms, cval)
+        output.imag[...] = 0
     else:
-        first, second = (filtered(x, own, cval, output.real) for own in (real, imaginary))
+        call(_core.filter, [output], [x], terms, cval)
+
+
+def _filtered(x: Any, terms: Sequence[Term], cval: Any, model: Any) -> Any:
+    result = new_like(x, dtype_of(model.dtype))
+    _run(x, result, terms, cval)
+    return result
+
+
+def _run_complex_weights(
+    x: Any, output: Any, real: Sequence[Term], imaginary: Sequence[Term], cval: Any
+) -> None:
+    """Each of the real filters is rounded to the type that it has in SciPy."""
+    if dtype_of(x.dtype).kind == "c":
+        first, second = (_filtered(x.real, own, cval.real, output.real) for own in (real, imaginary))
+        first -= _filtered(x.imag, imaginary, cval.imag, x.imag)
+        second += _filtered(x.imag, real, cval.imag, x.imag)
+    else:
+        first, second = (_filtered(x, own, cval, output.real) for own in (real, imaginary))
     output.real[...], output.imag[...] = first, second
 
 
-def _eagerly(x: Any, output: Any, cval: Any, chains: Chains, imaginary: Chains) -> Any:
-    result = _output(x, output, bool(imaginary))
-    if imaginary:
-        _run_complex(x, result, chains, imaginary, cval)
-    else:
-        _run(x, result, chains, cval)
-    return result if result is output else handed_back(result, x)
+def apply_filter(
+    image: Image,
+    output: Any,
+    cval: Any,
+    terms: Sequence[Term],
+    imaginary: Sequence[Term] = (),
+    prelude: Sequence[Step] = (),
+) -> Any:
+    """`imaginary` has the same terms, with the imaginary parts of complex weights.
+
+    The `prelude` comes before the first term's steps, and its results have the input's type.
+    """
+    x = image.data
+    cval = cval if type(cval) is float else as_cval(cval)
+    is_complex = bool(imaginary) or image.dtype.kind == "c"
+    if output is None and not (is_complex or prelude or image.is_lazy or type(cval) is complex):
+        result = new_like(x, image.dtype)
+        call(_core.filter, (result,), (x,), terms, cval)
+        return returned(image, result)
+
+    plan = _Plan(terms, cval, imaginary, prelude)
+    if is_array(output):
+        result = given_output(image, output)
+        if is_complex and dtype_of(result.dtype).kind != "c":
+            raise FilterError("'output' must be complex")
+        plan.run(x, result)
+        return output
+    dtype = output_type(image, output)
+    if is_complex and dtype.kind != "c":
+        if isinstance(output, str):
+            raise FilterError(f"'output' must be complex, not {output!r}")
+        if output is not None:
+            warn("promoting specified output dtype to complex")
+        dtype = np.promote_types(dtype, np.complex64)
+    if not image.is_lazy:
+        return returned(image, plan.on_window(dtype, x))
+    reach = overlaps(plan.joined(), image.ndim)
+    name = task_name("ndimage", repr((dtype, plan)))
+    return returned(image, map_filter(x, functools.partial(plan.on_window, dtype), reach, name))
 
 
-def _on_window(dtype: Any, cval: Any, chains: Chains, imaginary: Chains, window: Any) -> Any:
-    return _eagerly(as_input(window), dtype, cval, chains, imaginary)
+def merge_into(total: Any, part: Any, merge: int, root: bool = False) -> Any:
+    """A term with no steps. Returns the total, which is new if it is lazy."""
+    image, other = Image(total), Image(part).data
+    if image.is_lazy:
+        own = functools.partial(_merge_windows, merge, root)
+        name = task_name("ndimage-merge", merge, root)
+        return returned(image, map_filter(image.data, own, overlaps([], image.ndim), name, [other]))
+    if image.dtype.kind != "c":
+        call(_core.filter, [given_output(image, total)], [other], [Term((), merge, root)], 0)
+        return total
+    value = other if merge in (ASSIGN, ADD) else other * other
+    value = value if merge in (ASSIGN, SQUARE) else image.data + value
+    given_output(image, total)[...] = value**0.5 if root else value
+    return total
 
 
-def apply_filter(x: Any, output: Any, cval: Any, *chains: Iterable[Pass], imaginary: Chains = ()) -> Any:
-    """`imaginary` has the same passes, with the imaginary parts of complex weights."""
-    refuse_lazy("output", output)
-    cval = as_cval(cval)
-    own = tuple(map(tuple, chains)) or ((),)
-    if not is_lazy(x):
-        return _eagerly(x, output, cval, own, imaginary)
-    if _is_array(output):
-        raise FilterError("with a Dask array, 'output' takes a type and no array")
-    dtype = None if output is None else numpy_dtype(output)
-    settings = (dtype, cval, own, imaginary)
-    function = functools.partial(_on_window, *settings)
-    return map_filter(x, function, overlaps(own, x.ndim), task_name("ndimage", repr(settings)))
+def _merge_windows(merge: int, root: bool, total: Any, part: Any) -> Any:
+    return merge_into(total, part, merge, root)
