@@ -48,7 +48,7 @@ struct Sweep {
   Dim3 block;
   /// Offsets within an array need more than 32 bits.
   bool wide_offsets = false;
-  /// Every array has stride 1 along the fastest axis.
+  /// Every array has its cells side by side along the fastest axis, as single values or as pairs.
   bool unit_stride = false;
   /// Some origin is not 0.
   bool placed = false;
