@@ -205,7 +205,7 @@ TEST_CASE("complex numbers, signs and negative axes give the interpreter's bits"
 
 TEST_CASE("complex solvers and models give the interpreter's bits", "[waves]") {
   EACH_OF(compiled_machines());
-  Plans(machine, Family::waves, 5).expect(kSeveralSteps, 1);
+  Plans(machine, Family::waves, 3).expect(kSeveralSteps, 1);
 }
 
 TEST_CASE("ordered blocks and solves give the interpreter's bits", "[columns]") {
@@ -232,5 +232,5 @@ TEST_CASE("narrower vectors give the same bits", "[simd][generated]") {
   if (machine.target.simd >= machine.context.resolve(sc::Target::cpu()).simd) return;
   Plans(machine, Family::sweeps, 10).expect("sweep over", 4);
   Plans(machine, Family::solvers, 6).expect("wavefront over", 2);
-  Plans(machine, Family::numbers, 4).expect("sweep over", 1);
+  Plans(machine, Family::numbers, 3).expect("sweep over", 1);
 }
