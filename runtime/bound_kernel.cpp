@@ -179,7 +179,7 @@ std::int64_t BoundKernel::State::run_singly(std::int64_t steps,
       read_reductions(*single, result);
     } else {
       const auto parts = reference::interpret(compiled->canonical, compiled->options, binding, step);
-      result.reductions = runtime::results_of(compiled->program.ir(), [&](const std::string& name) {
+      result.reductions = runtime::results_of(compiled->canonical, [&](const std::string& name) {
         return std::ranges::find(parts, name, &std::pair<std::string, Scalar>::first)->second;
       });
     }
@@ -190,8 +190,8 @@ std::int64_t BoundKernel::State::run_singly(std::int64_t steps,
 
 void BoundKernel::State::read_reductions(const runtime::Stepper& last, RunResult& result) const {
   if (compiled->reductions.empty()) return;
-  result.reductions = runtime::results_of(compiled->program.ir(),
-                                          [&](const std::string& name) { return last.reduction(name); });
+  result.reductions =
+      runtime::results_of(compiled->canonical, [&](const std::string& name) { return last.reduction(name); });
 }
 
 std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longest,

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "distributed/rank.hpp"
+#include "gradients/derived.hpp"
 #include "launch/lists.hpp"
 #include "launch/repeated_faces.hpp"
 #include "launch/runner.hpp"
@@ -89,6 +90,7 @@ class Kernel::State {
   std::int64_t take_draws(std::int64_t steps, std::optional<std::int64_t> first_step);
 
   const std::shared_ptr<runtime::Compiled> compiled;
+  runtime::DerivedKernels derived;
 
  private:
   struct Call {

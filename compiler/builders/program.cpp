@@ -290,9 +290,10 @@ class Assembler {
     for (const ir::NodeRef& node : ir::bounds_of(field->options.within)) {
       if (node->param) use(node->param);
     }
-    if (program_.fields.size() >= limits::kFields) {
-      fail(where_, fmt::format("the program has more than {} fields", limits::kFields));
-    }
+    const bool temp = field->options.temp;
+    const std::size_t most = temp ? limits::kTemps : limits::kFields;
+    if (++(temp ? temp_count_ : field_count_) > most)
+      fail(where_, fmt::format("the program has more than {} {}", most, temp ? "temps" : "fields"));
     return program_.fields.emplace_back(
         ir::ProgramField{field, std::vector<Sides<Border>>(field->options.rank), where_});
   }
@@ -318,6 +319,8 @@ class Assembler {
   /// Where statements go while a block is open.
   std::vector<ir::Action>* actions_ = nullptr;
   std::size_t action_count_ = 0;
+  std::size_t field_count_ = 0;
+  std::size_t temp_count_ = 0;
   int depth_ = 0;
   int loops_ = 0;
   std::unordered_set<std::string> names_;

@@ -21,6 +21,7 @@ inline constexpr std::int64_t kLocalElements = 8192;
 inline constexpr std::int64_t kUnrolledTurns = 64;
 inline constexpr std::size_t kFunctions = 256;
 inline constexpr std::size_t kFields = 128;
+inline constexpr std::size_t kTemps = 2048;
 inline constexpr std::int64_t kComponents = 1024;
 inline constexpr std::int64_t kTableEntries = 1 << 16;
 inline constexpr std::size_t kNameBytes = 255;

@@ -186,6 +186,8 @@ struct Program {
   /// In canonical form.
   std::vector<GridPair> grid_pairs;
   std::vector<PointList> point_lists;
+  /// It computes some cells that nothing uses, from cells of temps that were never written.
+  bool may_read_gaps = false;
 
   /// Throws InternalError if there is no such field.
   [[nodiscard]] int field_index(std::string_view field) const;

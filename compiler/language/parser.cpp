@@ -200,6 +200,7 @@ class Parser final : StatementParser {
       options.strides = read_.integers(")");
     }
     place();
+    if (temp && in_.accept("like")) options.like = field().name();
     std::vector<Field> result;
     for (const Named& named : declared) {
       options.components = named.components;

@@ -107,9 +107,15 @@ class Printer {
     if (is_hidden(field) || !declared.insert(field.name).second) return;
     const std::string& model = field.options.like;
     if (!model.empty()) declare(*program_.field(model).decl, declared, text);
-    text += model.empty() || field.name.find('\'') != std::string::npos
-                ? field_text(field)
-                : fmt::format("temp {} like {}\n", field.name, model);
+    if (model.empty() || field.name.find('\'') != std::string::npos) {
+      text += field_text(field);
+      return;
+    }
+    const FieldOptions& other = program_.field(model).decl->options;
+    FieldOptions alike = other;
+    std::tie(alike.temp, alike.strides, alike.like) = std::tuple(true, Dims(), model);
+    const std::string own = alike == field.options ? "temp " + field.name + "\n" : field_text(field);
+    text += fmt::format("{} like {}\n", own.substr(0, own.size() - 1), model);
   }
 
   std::string border_text(const Border& border) {

@@ -286,6 +286,7 @@ void bind_language(nb::module_& module) {
       .def("reductions", &Program::reductions)
       .def("states", &Program::states)
       .def("ordered_axes", &Program::ordered_axes)
+      .def("adjoint", &Program::adjoint)
       .def("reads", &Program::reads)
       .def("writes", &Program::writes)
       .def("is_exact", &Program::is_exact)

@@ -136,5 +136,6 @@ NB_MODULE(_core, module) {
   bind_arrays(module);
   bind_kernels(module);
   bind_parts(module);
+  bind_gradients(module);
   bind_operators(module);
 }

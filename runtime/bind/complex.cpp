@@ -43,16 +43,18 @@ Dims declared_strides(const ir::FieldDecl& field, const Dims& shape) {
 }
 
 std::vector<std::pair<std::string, Scalar>> results_of(
-    const ir::Program& written, const std::function<Scalar(const std::string&)>& value_of) {
+    const ir::Program& canonical, const std::function<Scalar(const std::string&)>& value_of) {
   std::vector<std::pair<std::string, Scalar>> results;
-  for (const ir::Assignment& line : written.assignments) {
+  for (const ir::Assignment& line : canonical.assignments) {
     const ir::FieldRef& result = line.field->result;
-    if (!result) continue;
-    const auto part = [&](int which) {
-      return std::get<double>(value_of(result->name + passes::kPartSuffixes.at(which)));
-    };
-    results.emplace_back(result->name, is_complex(result->options.type) ? std::complex(part(0), part(1))
-                                                                        : value_of(result->name));
+    if (!result || result->name.starts_with('\'')) continue;
+    const std::string name = result->name.substr(0, result->name.find('.'));
+    if (result->name.ends_with(passes::kPartSuffixes[1])) {
+      Scalar& whole = std::ranges::find(results, name, &std::pair<std::string, Scalar>::first)->second;
+      whole = std::complex(std::get<double>(whole), std::get<double>(value_of(result->name)));
+    } else {
+      results.emplace_back(name, value_of(result->name));
+    }
   }
   return results;
 }

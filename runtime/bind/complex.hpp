@@ -17,8 +17,8 @@ View as_given(const ir::FieldDecl& field, const View& bound);
 /// Those of a dense array in the field's layout. `shape` has the components too.
 Dims declared_strides(const ir::FieldDecl& field, const Dims& shape);
 
-/// The reductions of a program as written. `value_of` gives those of its canonical form.
+/// The reductions as callers see them. `value_of` gives those of the canonical form.
 std::vector<std::pair<std::string, Scalar>> results_of(
-    const ir::Program& written, const std::function<Scalar(const std::string&)>& value_of);
+    const ir::Program& canonical, const std::function<Scalar(const std::string&)>& value_of);
 
 }  // namespace stencilc::runtime

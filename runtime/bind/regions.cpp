@@ -197,7 +197,7 @@ void check_regions(const ir::Program& canonical, const analysis::Regions& region
   check_inferred(canonical, regions, binding);
   check_blocks(canonical, regions, binding);
   check_grid_pairs(canonical, regions, binding);
-  check_temps(canonical, regions, binding);
+  if (!canonical.may_read_gaps) check_temps(canonical, regions, binding);
 }
 
 }  // namespace stencilc::runtime

@@ -59,6 +59,7 @@ Driver::Driver(const std::string& path) : library_(driver_places(path)) {
   find(function_set_attribute, "cuFuncSetAttribute", 9000);
   find(launch, "cuLaunchKernelEx", 11060);
   find(allocate, "cuMemAlloc", 3020);
+  find(memory_info, "cuMemGetInfo", 3020);
   find(free, "cuMemFree", 3020);
   find(allocate_pinned, "cuMemHostAlloc", 2020);
   find(free_pinned, "cuMemFreeHost", 2000);

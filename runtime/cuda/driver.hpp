@@ -57,6 +57,7 @@ class Driver {
   Result (*driver_version)(int*);
   Result (*error_name)(Result, const char**);
   Result (*device_count)(int*);
+  Result (*memory_info)(std::size_t*, std::size_t*);
   Result (*device_get)(int*, int);
   Result (*device_name)(char*, int, int);
   Result (*device_attribute)(int*, int, int);

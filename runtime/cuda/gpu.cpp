@@ -121,6 +121,14 @@ std::shared_ptr<void> Gpu::allocate_pinned(std::size_t bytes) {
   return own(data, driver_->free_pinned);
 }
 
+std::int64_t Gpu::free_bytes() {
+  const Current current(*this);
+  std::size_t free = 0;
+  std::size_t all = 0;
+  driver_->check(driver_->memory_info(&free, &all), "asking for the GPU's free memory");
+  return static_cast<std::int64_t>(free);
+}
+
 void Gpu::zero(void* data, std::size_t bytes, Stream stream) {
   const Current current(*this);
   keep_for_replay<1>(stream, {data});

@@ -99,6 +99,7 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
   std::shared_ptr<void> allocate(std::size_t bytes);
   /// Host memory that copies reach without waiting.
   std::shared_ptr<void> allocate_pinned(std::size_t bytes);
+  [[nodiscard]] std::int64_t free_bytes();
   void zero(void* data, std::size_t bytes, Stream stream);
   /// Between any two of host and device memory.
   void copy(void* to, const void* from, std::size_t bytes, Stream stream);

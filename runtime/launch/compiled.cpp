@@ -163,12 +163,16 @@ bool is_uniform(const ir::Program& canonical, const analysis::Regions& regions, 
   });
 }
 
-Compiled::Compiled(Program source_program, Options given)
+Compiled::Compiled(const Program& source_program, const Options& given)
+    : Compiled(source_program, given, passes::canonical(source_program.ir(), given.math)) {}
+
+Compiled::Compiled(Program source_program, Options given, ir::Program lowered,
+                   const std::optional<analysis::Ghosts>& ghosts)
     : program(std::move(source_program)),
       all_threads(given.threads == 0),
       options(resolved(std::move(given))),
-      canonical(passes::canonical(program.ir(), options.math)),
-      regions(analysis::infer_regions(canonical)),
+      canonical(std::move(lowered)),
+      regions(ghosts ? analysis::find_footprints(canonical, *ghosts) : analysis::infer_regions(canonical)),
       bounding(bounding_parameters(canonical)),
       series(find_series(canonical)),
       reductions(program.reductions()),

@@ -29,7 +29,10 @@ struct Executable {
 /// A checked program with its options, and the variants of its code that have been needed. Thread-safe.
 class Compiled {
  public:
-  Compiled(Program source_program, Options given);
+  Compiled(const Program& source_program, const Options& given);
+  /// With another canonical form, which computes more. Its `ghosts` are inferred unless they are given.
+  Compiled(Program source_program, Options given, ir::Program lowered,
+           const std::optional<analysis::Ghosts>& ghosts = std::nullopt);
   /// A program that is derived from `whole`, with the same fields and ghost layers. `resolved` replace its
   /// options.
   Compiled(const Compiled& whole, ir::Program part, Options resolved);

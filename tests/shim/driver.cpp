@@ -212,6 +212,10 @@ Calls all_calls() {
   })
   CALL(cuLaunchKernelEx, 11060, true, launch)
   CALL(cuMemAlloc, 3020, true, allocate)
+  CALL(cuMemGetInfo, 3020, true, [](std::size_t* free, std::size_t* all) {
+    *free = *all = 1 << 30;
+    return 0;
+  })
   CALL(cuMemFree, 3020, true, release)
   CALL(cuMemHostAlloc, 2020, true,
        [](void** out, std::size_t bytes, unsigned) { return allocate(out, bytes); })

@@ -77,6 +77,9 @@ class Program {
   [[nodiscard]] bool writes(std::string_view field) const;
   /// Whether all targets give the same bits: it calls no transcendental function.
   [[nodiscard]] bool is_exact() const;
+  /// One step backwards, which adds up the derivatives by the fields, parameters and states in `wrt`.
+  /// `Gradient` runs it.
+  [[nodiscard]] Program adjoint(const std::vector<std::string>& wrt) const;
   /// The program in the text language. Parsing it gives the same program.
   [[nodiscard]] std::string text() const;
 

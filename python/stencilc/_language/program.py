@@ -272,6 +272,10 @@ class Program:
         """Whether all targets give the same bits: it calls no transcendental function."""
         return self._core.is_exact()
 
+    def adjoint(self, wrt: Iterable[str] | str) -> Program:
+        """One step backwards, which adds up the derivatives by `wrt`. `Kernel.vjp` runs it."""
+        return Program(self._core.adjoint([wrt] if isinstance(wrt, str) else list(wrt)))
+
     def reads(self, field: str) -> bool:
         return self._core.reads(field)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,9 @@ from .._types import Dims, dims
 from .bound import BoundKernel, BoundOnGpu
 from .call import Call, as_run, together
 from .compiled import Compiled
+from .gradients import Pullback, jvp, vjp
 from .options import Options
+from .parts import Decomposition
 from .patches import map_kernel
 from .reports import RunResult, Trial, TuneResult
 
@@ -135,6 +137,43 @@ class Kernel:
         )
         kind = BoundKernel if self._compiled.device == HOST else BoundOnGpu
         return together(options.get("parts"), lambda: kind(Call(self._compiled, own, **options)))
+
+    def vjp(
+        self,
+        steps: int,
+        arguments: Mapping[str, Any],
+        wrt: Iterable[str] | str,
+        *,
+        memory: int | str | None = None,
+        first_step: int = 0,
+        stream: Any = None,
+        parts: Decomposition | None = None,
+    ) -> tuple[dict[str, Any], Pullback]:
+        """Runs on copies, and returns the outputs and the function that gives the gradients by `wrt`.
+
+        The outputs are the written fields, the reductions and the states. `memory` bounds the states that
+        are stored for the way back, and changes no gradient.
+        """
+        own = self._sorted(arguments, {})[0]
+        return together(
+            parts, lambda: vjp(Call(self._compiled, own, stream, parts=parts), steps, wrt, memory, first_step)
+        )
+
+    def jvp(
+        self,
+        steps: int,
+        arguments: Mapping[str, Any],
+        tangents: Mapping[str, Any],
+        *,
+        first_step: int = 0,
+        stream: Any = None,
+        parts: Decomposition | None = None,
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Runs on copies, and returns the outputs and how they change as the arguments do by `tangents`."""
+        own = self._sorted(arguments, {})[0]
+        return together(
+            parts, lambda: jvp(Call(self._compiled, own, stream, parts=parts), steps, tangents, first_step)
+        )
 
     def map(
         self,

@@ -1,0 +1,60 @@
+#include <nanobind/stl/tuple.h>
+
+#include "bindings.hpp"
+#include "stencilc/gradient.hpp"
+
+namespace stencilc::python {
+namespace {
+
+using Given = const std::vector<Named>&;
+
+std::vector<std::pair<std::string, Scalar>> scalars_of(RunResult result) {
+  result.reductions.insert(result.reductions.end(), result.states.begin(), result.states.end());
+  return std::move(result.reductions);
+}
+
+}  // namespace
+
+void bind_gradients(nb::module_& module) {
+  nb::class_<Gradient>(module, "Gradient")
+      .def(
+          "__init__",
+          [](Gradient* self, const Kernel& kernel, std::int64_t steps, Given arguments,
+             const std::vector<std::string>& wrt, std::optional<std::int64_t> memory, std::int64_t first_step,
+             const LaunchOptions& launch) {
+            without_gil([&] {
+              new (self)
+                  Gradient(kernel, steps, arguments_of(arguments), {wrt, memory, first_step, launch.parts});
+            });
+          },
+          nb::arg("kernel"), nb::arg("steps"), nb::arg("arguments"), nb::arg("wrt"), nb::arg("memory").none(),
+          nb::arg("first_step"), nb::arg("launch"))
+      .def_prop_ro("workspace_bytes", &Gradient::workspace_bytes)
+      .def("explain", &Gradient::explain)
+      .def("forward",
+           [](const Gradient& self, Given arguments, Given outputs, const Lent& workspace, Stream stream) {
+             return scalars_of(without_gil([&] {
+               return self.forward(arguments_of(arguments), arguments_of(outputs), workspace.view, stream);
+             }));
+           })
+      .def("backward", [](const Gradient& self, Given arguments, Given cotangents, Given gradients,
+                          const Lent& workspace, Stream stream, bool again) {
+        return without_gil([&] {
+          return self.backward(arguments_of(arguments), arguments_of(cotangents), arguments_of(gradients),
+                               workspace.view, stream, again);
+        });
+      });
+  module.def("run_tangents", [](const Kernel& kernel, std::int64_t steps, Given arguments, Given tangents,
+                                Given changes, std::int64_t first_step, const LaunchOptions& launch) {
+    const TangentResult result = without_gil([&] {
+      return run_tangents(kernel, steps, arguments_of(arguments), arguments_of(tangents),
+                          arguments_of(changes), first_step, launch);
+    });
+    return std::pair(scalars_of(result.values), scalars_of(result.changes));
+  });
+  module.def("copy_on", [](const Lent& to, const Lent& from, Stream stream, const Context& context) {
+    without_gil([&] { copy(to.view, from.view, stream, context); });
+  });
+}
+
+}  // namespace stencilc::python

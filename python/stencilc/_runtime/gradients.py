@@ -1,0 +1,141 @@
+"""Reverse and forward mode on the caller's arrays."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._errors import ArgumentError
+from .._memory.array import Table, dense_empty
+from .._memory.lending import HOST, Loans, scalar_of
+from .._memory.results import empty_beside, empty_like, handed_back
+from .._types import DTYPES, dims
+from .call import Call, _Named, as_argument, together
+from .compiled import Compiled
+
+
+def as_bytes(memory: int | str | None) -> int | None:
+    """From a number, or from text such as "4G" or "1.5 GiB". A G is 2^30 bytes."""
+    if not isinstance(memory, str):
+        return None if memory is None else dims([memory], "'memory'")[0]
+    found = re.fullmatch(r"\s*(\d+\.?\d*)\s*(?:([KMGT])i?)?B?\s*", memory, re.IGNORECASE)
+    if not found:
+        raise ArgumentError(f"'memory' takes a number of bytes, or text such as '4G', not {memory!r}")
+    return int(float(found[1]) * 1024 ** " KMGT".index((found[2] or " ").upper()))
+
+
+def _fresh(call: Call, names: Iterable[str]) -> dict[str, Any]:
+    """For each of these fields, an empty array of the kind that it was given."""
+    kernel, made = call.kernel, {}
+    types = {field.name: DTYPES[field.type] for field in kernel.program._core.fields()}
+    for name in names:
+        if name not in call.arrays:
+            raise ArgumentError(f"no array was given for the field '{name}'")
+        if isinstance(call.arrays[name], Table):
+            raise ArgumentError(f"'{name}' is a Table, but here it needs an array")
+        made[name] = empty_like(call.arrays[name], types[name], kernel.options.context)
+    return made
+
+
+def _lent(loans: Loans, arrays: Mapping[str, Any]) -> list[_Named]:
+    return [(name, loans.in_place(name, array), ()) for name, array in arrays.items()]
+
+
+def _handed_back(call: Call, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: handed_back(array, call.arrays.get(name)) for name, array in arrays.items()}
+
+
+def _written(kernel: Compiled) -> list[str]:
+    return [name for name in kernel.fields if kernel.program.writes(name)]
+
+
+class Pullback:
+    """The way back through a run. It holds the stored states, and needs the arguments unchanged."""
+
+    def __init__(self, call: Call, gradient: _core.Gradient, wrt: list[str]) -> None:
+        self._call, self._gradient, self._wrt, self._used = call, gradient, wrt, False
+        kernel, shape = call.kernel, (gradient.workspace_bytes,)
+        model = next((array for array in call.arrays.values() if not isinstance(array, Table)), None)
+        self._workspace = (
+            np.empty(shape, np.uint8)
+            if kernel.device == HOST
+            else dense_empty(shape, np.dtype(np.uint8), kernel.device, kernel.options.context)
+            if model is None
+            else empty_beside(model, shape, np.uint8, kernel.options.context)
+        )
+
+    def _forward(self) -> dict[str, Any]:
+        call = self._call
+        outputs = _fresh(call, _written(call.kernel))
+        workspace = call.loans.in_place("workspace", self._workspace)
+        scalars = self._gradient.forward(call.named, _lent(call.loans, outputs), workspace, call.loans.stream)
+        call.loans.finish()
+        return _handed_back(call, outputs) | dict(scalars)
+
+    def _backward(self, cotangents: dict[str, Any]) -> dict[str, Any]:
+        call, kernel, loans = self._call, self._call.kernel, self._call.loans.renewed()
+        call.tensors.check()
+        gradients = _fresh(call, [name for name in self._wrt if name in kernel.fields])
+        for param in kernel.program._core.params():
+            if param.shape and param.name in self._wrt:
+                gradients[param.name] = np.empty(param.shape, DTYPES[param.type or "f64"])
+        given: list[_Named] = [
+            (name, loans.view(name, value) if name in kernel.fields else scalar_of(name, value), ())
+            for name, value in cotangents.items()
+        ]
+        workspace = loans.in_place("workspace", self._workspace)
+        again, self._used = self._used, True
+        scalars = self._gradient.backward(
+            call.named, given, _lent(loans, gradients), workspace, loans.stream, again
+        )
+        loans.finish()
+        found = _handed_back(call, gradients) | dict(scalars)
+        return {name: found[name] for name in self._wrt}
+
+    def __call__(self, cotangents: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, Any]:
+        """The gradients of a loss, from its derivatives by some of the outputs. Those left out are 0."""
+        return together(self._call.parts, lambda: self._backward({**(cotangents or {}), **named}))
+
+    def explain(self) -> str:
+        """What is stored, and how many steps are taken again."""
+        return self._gradient.explain()
+
+
+def vjp(
+    call: Call, steps: int, wrt: Iterable[str] | str, memory: int | str | None, first_step: int
+) -> tuple[dict[str, Any], Pullback]:
+    names = [wrt] if isinstance(wrt, str) else list(wrt)
+    count, first = dims([steps, first_step], "'steps' and 'first_step'")
+    gradient = _core.Gradient(
+        call.kernel.core, count, call.named, names, as_bytes(memory), first, call.launch
+    )
+    pull = Pullback(call, gradient, names)
+    return pull._forward(), pull
+
+
+def jvp(
+    call: Call, steps: int, tangents: Mapping[str, Any], first_step: int
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    kernel, loans = call.kernel, call.loans
+    count, first = dims([steps, first_step], "'steps' and 'first_step'")
+    floats = {field.name for field in kernel.program.fields if field.dtype.kind in "fc"}
+    outputs = _fresh(call, _written(kernel))
+    changes = _fresh(call, [name for name in outputs if name in floats])
+    arguments = []
+    for name, value, origin in call.named:
+        own = loans.in_place(name, outputs[name]) if name in outputs else value
+        if isinstance(own, _core.View) and isinstance(value, _core.View) and name in outputs:
+            if (own.type, own.shape) != (value.type, value.shape):
+                raise ArgumentError(f"the field '{name}' is {own.type}, but its array is {value.type}")
+            _core.copy_on(own, value, loans.stream, kernel.options.context._core)
+        arguments.append((name, own, origin))
+    given = [as_argument(kernel, loans, name, value) for name, value in tangents.items()]
+    values, rates = _core.run_tangents(
+        kernel.core, count, arguments, given, _lent(loans, changes), first, call.launch
+    )
+    loans.finish()
+    return _handed_back(call, outputs) | dict(values), _handed_back(call, changes) | dict(rates)

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "stencilc/kernel.hpp"
+
+namespace stencilc {
+
+struct GradientOptions {
+  /// Float fields, parameters and states. For one that the program writes, its first values are meant.
+  std::vector<std::string> wrt;
+  /// The most bytes for stored states. The default fits the device.
+  std::optional<std::int64_t> memory;
+  std::int64_t first_step = 0;
+  /// The arrays of the `grid_fields` are this rank's parts, and all calls are collective.
+  std::optional<Decomposition> parts;
+};
+
+/// A run of some steps, and its way back. It keeps no values of its own: what `forward` leaves for `backward`
+/// is in the caller's workspace, so one Gradient serves any arrays of its shapes. Use it from one thread at a
+/// time.
+class Gradient {
+ public:
+  /// It looks only at the shapes of the `arguments`, whose arrays need no memory. Throws ProgramError for a
+  /// statement on the way from `wrt` that has no derivative, and ArgumentError if the memory is too little.
+  Gradient(const Kernel& kernel, std::int64_t steps, const Arguments& arguments,
+           const GradientOptions& options);
+
+  /// The size of the u8 array that both passes work in. It has the stored states and a few working arrays.
+  [[nodiscard]] std::int64_t workspace_bytes() const;
+
+  /// Runs the steps, and leaves the `arguments` as they are. `outputs` has an array for each written field.
+  RunResult forward(const Arguments& arguments, const Arguments& outputs, const View& workspace,
+                    Stream stream = {}) const;
+
+  /// Takes the `arguments` and the workspace of a `forward`. `cotangents` has arrays for written fields, and
+  /// numbers for reductions and states; those that are left out are 0. `gradients` has an array for each
+  /// field and each table in `wrt`, which gets its gradient. The result has those of the scalars. It
+  /// overwrites stored states, so a later call on the same workspace must say `again`.
+  std::vector<std::pair<std::string, Scalar>> backward(const Arguments& arguments,
+                                                       const Arguments& cotangents,
+                                                       const Arguments& gradients, const View& workspace,
+                                                       Stream stream = {}, bool again = false) const;
+
+  /// What is stored, and how often steps are taken again.
+  [[nodiscard]] std::string explain() const;
+
+ private:
+  class State;
+  class Pass;
+  std::shared_ptr<State> state_;
+};
+
+/// A run's results, and their changes.
+struct TangentResult {
+  RunResult values;
+  RunResult changes;
+};
+
+/// Forward mode: runs in place like `Kernel::run`. `tangents` has the changes of some fields, parameters and
+/// states, and stays as it is. `changes` has an array for each written float field.
+TangentResult run_tangents(const Kernel& kernel, std::int64_t steps, const Arguments& arguments,
+                           const Arguments& tangents, const Arguments& changes, std::int64_t first_step = 0,
+                           const LaunchOptions& launch = {});
+
+}  // namespace stencilc

@@ -1,0 +1,225 @@
+"""Each form of the language has the right derivatives: both modes agree, and so do finite differences."""
+
+import numpy as np
+import pytest
+
+import stencilc as sc
+
+
+def noise(rng, like):
+    value = rng.random(np.shape(like)) + (1j * rng.random(np.shape(like)) if np.iscomplexobj(like) else 0)
+    return value.astype(like.dtype) if np.ndim(like) else value.item()
+
+
+def arguments_for(program, shape, **given):
+    rng = np.random.default_rng(0)
+    made = {
+        field.name: noise(rng, np.empty(field.shape_on(shape), field.dtype)) + 0.5
+        for field in program.fields
+        if field.name not in given
+    }
+    return made | given
+
+
+def dot(a, b):
+    return sum(np.vdot(a[name], b[name]).real for name in b)
+
+
+def check_derivatives(text, shape, wrt, steps=4, target="reference", **given):
+    program = sc.Program(text)
+    kernel, rng = sc.compile(program, target), np.random.default_rng(1)
+    arguments = arguments_for(program, shape, **given)
+    tangents = {name: noise(rng, arguments[name]) for name in wrt.split()}
+
+    def outputs_at(distance):
+        moved = {name: np.copy(value) if np.ndim(value) else value for name, value in arguments.items()}
+        moved |= {name: arguments[name] + distance * tangent for name, tangent in tangents.items()}
+        return moved | kernel.run(steps, moved, first_step=1)
+
+    outputs, changes = kernel.jvp(steps, arguments, tangents, first_step=1)
+    cotangents = {name: noise(rng, change) for name, change in changes.items()}
+    along = dot(cotangents, changes)
+    above, below = (dot(outputs_at(distance), cotangents) for distance in (1e-6, -1e-6))
+    np.testing.assert_allclose(along, (above - below) / 2e-6, rtol=2e-6)
+
+    again, pull = kernel.vjp(steps, arguments, wrt.split(), first_step=1)
+    np.testing.assert_allclose(dot(pull(cotangents), tangents), along, rtol=1e-11)
+    plain = outputs_at(0)
+    for name, value in again.items():
+        np.testing.assert_array_equal(value, plain[name])
+        np.testing.assert_array_equal(outputs[name], plain[name])
+    adjoint = program.adjoint(wrt.split())
+    assert {field.name for field in sc.Program(adjoint.text).fields} == {
+        field.name for field in adjoint.fields
+    }
+
+
+GRID = "field u, v, m: f64[2D]; param k = 0.3\n"
+POINTS = np.array([[1.5, 2.25], [3, 4], [3.5, 4.5]])
+SERIES = np.random.default_rng(2).random((6, 3))
+
+
+def check(statements, wrt="u v m k", shape=(6, 7), **given):
+    check_derivatives(GRID + statements, shape, wrt, **{"k": 0.3, **given})
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "next u = 2 * u - v + k * m * laplacian(u); next v = u",
+        "u += k * (v[1,0] - v) * m; v += k * (u - u[-1,0]) / m; ghost 1",
+        "let old = u[0,1]; u = v * m; v = old * u + k; ghost 1",
+        "temp t: f64[2D]; t = u * u[1,0] * m; next u = u + k * (t - t[-1,1]); v = t[0,-1]",
+        (
+            "temp t: f64[2D]; t = u * m; over [0, :] { t = k * v }; over [1:-1, 1:] { v = "
+            "sin(t[-1,0] * t[1,-1]) }"
+        ),
+        (
+            "over [1:-1, 1:-1] parity 0 { u = laplacian(u) * m / 8 }; over [1:-1, 1:-1] "
+            "parity 1 { u += k * u[0,1] }"
+        ),
+        "next u = u * v; over [1::2, -2:] { next u += k * m * u[-1,0] }; over [0, :] { next v = u }",
+        "param n: i32 = 2; over [n:-1, -n:] { u = u * m + v * k }",
+        "boundary u: wrap; boundary v: wrap, edge; next u[1,-1] = u * m; v[1,1] = k * u^2; ghost 0",
+        "next u = u * sin(step * k) + m * index(1) / extent(0) + v * uniform(3)",
+        "reduce a: sum = u * m; reduce b: max = v * u; v = v * a / 40 + k * u / b",
+        "over [:2, 1:3] { reduce a: product = u * k; reduce b: min = m }; u = u + a * b * v",
+        "integrate rk4 by k / 4 { rate u = m * laplacian(v) * u; rate v = -u }",
+        "u = tridiagonal(k * v, 3 + m, -v[1,0] / 4, u * u, axis=1)",
+        "boundary u: wrap; next u = tridiagonal(k, 3 + m, v / 4, u * u, axis=0)",
+        "forward 0 { u = sin(u[-1,1]) * m + k * u[1,0] * v; v = v * u + v[-1,0] / 4 }; ghost 1",
+        (
+            "boundary u: reflect, edge; backward 0 { u = u[1,0] * u[-2,0] * m / 4; over "
+            "[2:4, :] { v += k * u[0,1] } }"
+        ),
+        "next u = u.at(i64(v * 3) % 6, index(1)) * m + k * u.at(2, 3)",
+    ],
+)
+def test_statements(statements):
+    check(statements)
+
+
+WALLS = [
+    "wrap",
+    "edge",
+    "reflect",
+    "symmetric",
+    "constant(k)",
+    "(wrap, edge)",
+    "dirichlet(k * v)",
+    "(neumann(m), robin(1, 2, k))",
+]
+
+
+@pytest.mark.parametrize("wall", WALLS)
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "next u = u[1,-2] * u[-1,0] / 4 + m * u[2,1] + k * v",
+        "temp t: f64[2D]; t = u[1,0] * u / 4; next u = t[-1,1] - k * t[1,0] * m + v",
+        "next u = laplacian(u, order=8) * m / 8 + u[3,-3] * k + v",
+    ],
+)
+def test_borders(wall, statements):
+    check(f"boundary u: {wall}; {statements}", steps=2)
+
+
+@pytest.mark.parametrize("wall", ["wrap", "edge", "reflect", "symmetric"])
+def test_axes_that_are_shorter_than_the_stencil(wall):
+    check(f"boundary u: {wall}; next u = u[3,-2] * m + k * u[-4,1] * v", shape=(2, 1), steps=2)
+
+
+def test_every_function():
+    functions = (
+        "sqrt cbrt exp exp2 expm1 log log2 log10 log1p erf erfc sin cos tan asin acos "
+        "atan sinh cosh tanh asinh atanh abs"
+    )
+    terms = [f"{name}(u / 2)" for name in functions.split()] + [
+        "acosh(u + 1)",
+        "u^m",
+        "u^2.5",
+        "u % (m / 3)",
+        "floor(u)",
+    ]
+    terms += [f"{name}(u, m - 1)" for name in ("min", "max", "hypot", "atan2", "copysign", "fmin")] + [
+        "fma(u, m, k)",
+        "clamp(u, k, m)",
+    ]
+    check("v = " + " + ".join(f"{i + 1} * {term}" for i, term in enumerate(terms)), steps=1)
+
+
+def test_states():
+    check(
+        "state t, s: f64 = 1; reduce top: max = u; boundary u: dirichlet(t); t = t * k + s"
+        "\nnext u = u + m * laplacian(u) / top / 8 + v * t; next s = s / top + u.at(1, 2)",
+        "u v m k t s",
+        t=0.5,
+        s=0.25,
+    )
+
+
+def test_profiles_tables_and_strips():
+    check(
+        """field dz: f64[1D] along 1; field eps: f64[1D]; field kind: i32[2D]
+            field psi: f64[2D] within [-3:, :]
+        param w(3); boundary dz: edge; boundary u: edge
+        psi = psi * k + dz[0,1] * (u[1,0] - u)
+        next u = w(0) * u + w(2) * (psi - psi[-1,0]) * m + eps.at(kind) * v""",
+        "u v m k dz eps psi w",
+        eps=np.arange(1.0, 5),
+        kind=np.arange(42, dtype=np.int32).reshape(6, 7) % 4,
+        w=np.array([0.5, 2, 0.25]),
+    )
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "next u = u * v; inject(u, wavelet, at=points, scale=m^2); record(traces, u, at=points)",
+        (
+            "u = u * v; inject(u, wavelet, at=points, scale=k * v * m[1,0]); record(traces, "
+            "u * u[0,1], at=points)"
+        ),
+        "boundary u: wrap; next u = u[1,0] * m + wavelet.at(step, 1); record(traces, u * k, at=points)",
+    ],
+)
+def test_sources_and_receivers(statements):
+    declarations = "field wavelet, traces: f64[2D]; field points(2): f64[1D]\n"
+    check(declarations + statements, "u v m k wavelet", wavelet=SERIES, traces=0 * SERIES, points=POINTS)
+
+
+@pytest.mark.parametrize("every", [1, 2])
+def test_movies_lists_and_shared_series(every):
+    check(
+        f"""field movie: f64[3D]; field wavelet: f64[1D]; field points(2): f64[1D]; field cells(2): i32[1D]
+        inject(u, wavelet, at=points); record(movie, u[1,0] * m, every={every})
+            over cells {{ u = u * v + k }}""",
+        "u v m k wavelet",
+        movie=np.zeros((5, 6, 7)),
+        wavelet=SERIES[:, 0].copy(),
+        points=POINTS,
+        cells=np.array([[1, 2], [5, 0]], np.int32),
+    )
+
+
+@pytest.mark.parametrize(
+    "walls", ["", "boundary p: wrap; boundary u: wrap", "boundary p: neumann(k); boundary u: dirichlet(k)"]
+)
+def test_staggered_fields(walls):
+    program = f"""field p, m: f64[2D]; field u: f64[2D] faces 0; param k; {walls}
+        u -= k * (p - p[-1,0]) * u; p -= m * (u[1,0] - u); reduce energy: sum = u^2"""
+    check_derivatives(program, (5, 4), "p u m k", k=0.3)
+
+
+def test_complex_fields_and_components():
+    program = """field z, f(2): c128[1D]; field a: f64[1D]; param k: c128; state s: c128
+        boundary z: dirichlet(k)
+        next z = z + 0.1j * (laplacian(z) + a * abs(z)^2 * z) * s; f(0) = conj(f(1)) * exp(k * z) / 4
+        reduce total: sum = z * f(0); next s = s * k"""
+    check_derivatives(program, (7,), "z f a k s", k=0.3 + 0.2j, s=1j)
+
+
+def test_two_grids():
+    program = "field fine, coarse: f64[1D]; boundary fine: edge; boundary coarse: edge"
+    program += "\ncoarse = restriction(fine^2); fine += prolongation(coarse) / 4"
+    check_derivatives(program, (9,), "fine", steps=2, coarse=np.zeros(5))

@@ -1,0 +1,145 @@
+"""Gradients on each machine: budgets, ties, refusals and what is stored."""
+
+import re
+
+import numpy as np
+import pytest
+
+import stencilc as sc
+
+WAVE = """
+    field u, old, m: f32[2D]
+    field wavelet, traces: f32[2D]
+    field points(2): f32[1D]
+    boundary u: constant(0)
+    next u = 2 * u - old + m * laplacian(u, order=4) / 8
+    next old = u
+    inject(u, wavelet, at=points, scale=m)
+    record(traces, u, at=points)"""
+
+
+def wave_arguments(steps):
+    series = np.random.default_rng(0).random((steps, 2), np.float32)
+    points = np.array([[3.5, 4], [10, 30.25]], np.float32)
+    u, old, m = np.random.default_rng(1).random((3, 24, 40), np.float32)
+    return {"u": u, "old": old, "m": m, "wavelet": series, "traces": 0 * series, "points": points}
+
+
+def test_every_budget_and_target_gives_the_same_bits(machine):
+    arguments, wrt = wave_arguments(23), ["m", "wavelet", "u"]
+    outputs, pull = sc.compile(WAVE, "reference").vjp(23, arguments, wrt)
+    expected = pull(traces=outputs["traces"])
+    kernel = sc.compile(WAVE, **machine.options)
+    placed = {name: machine.put(array) for name, array in arguments.items()}
+    for memory in (None, "50K", 12000):
+        got, pull = kernel.vjp(23, placed, wrt, memory=memory)
+        assert ("takes 0 of them again" in pull.explain()) == (memory is None)
+        np.testing.assert_array_equal(machine.get(got["u"]), outputs["u"])
+        for _ in range(2):
+            for name, gradient in pull(traces=got["traces"]).items():
+                np.testing.assert_array_equal(machine.get(gradient), expected[name])
+    for name, array in arguments.items():
+        np.testing.assert_array_equal(machine.get(placed[name]), array)
+
+
+def test_checkpoints_keep_states(machine):
+    program = "field u: f64[1D]; state t: f64 = 1; next u = sin(u * t); next t = t * 0.9 + u.at(0) / 8"
+    kernel, u = sc.compile(program, **machine.options), machine.put(np.linspace(1, 2, 40))
+    full, tight = (
+        kernel.vjp(30, {"u": u}, ["u", "t"], memory=memory)[1](u=u, t=1) for memory in (None, 3000)
+    )
+    assert full["t"] == tight["t"] != 0
+    np.testing.assert_array_equal(machine.get(full["u"]), machine.get(tight["u"]))
+
+
+def test_a_table_of_materials_has_the_same_bits_everywhere(machine):
+    program = "field u: f32[2D]; field kind: u8[2D]; field eps: f32[1D]; u *= eps.at(kind)"
+    rng = np.random.default_rng(0)
+    arguments = {
+        "u": rng.random((30, 50), "f4"),
+        "kind": rng.integers(0, 3, (30, 50), "u1"),
+        "eps": np.ones(4, "f4"),
+    }
+    placed = {name: machine.put(array) for name, array in arguments.items()}
+    got = sc.compile(program, **machine.options).vjp(1, placed, "eps")[1](
+        u=machine.put(np.ones((30, 50), "f4"))
+    )
+    exact = np.bincount(arguments["kind"].ravel(), arguments["u"].ravel(), 4)
+    np.testing.assert_array_equal(machine.get(got["eps"]), exact.astype("f4"))
+
+
+def test_only_what_the_adjoint_reads_is_stored():
+    kernel, arguments = sc.compile(WAVE, "reference"), wave_arguments(5)
+    assert f"5 steps of {24 * 40 * 4} bytes" in kernel.vjp(5, arguments, "m")[1].explain()
+    assert "steps of 0 bytes" in kernel.vjp(5, arguments, "wavelet", memory=0)[1].explain()
+
+
+def test_too_little_memory_is_refused_with_the_size_needed():
+    kernel, arguments = sc.compile(WAVE, "reference"), wave_arguments(9)
+    with pytest.raises(sc.ArgumentError, match=r"at least \d+ bytes") as refusal:
+        kernel.vjp(9, arguments, "m", memory="1K")
+    least = int(re.search(r"at least (\d+)", str(refusal.value))[1])
+    assert kernel.vjp(9, arguments, "m", memory=least)[1](u=arguments["u"])["m"].any()
+    with pytest.raises(sc.ArgumentError, match="at least"):
+        kernel.vjp(9, arguments, "m", memory=least - 1)
+
+
+@pytest.mark.parametrize(
+    ("statements", "slopes"),
+    [
+        ("y = abs(x)", [-1, 0, 1]),
+        ("y = max(x, 0) + 2 * min(0, x)", [2, 1, 1]),
+        ("y = select(x > 0, sqrt(x), 3 * x)", [3, 3, 0.25]),
+        ("y = select(x > 0, x * log(x), 0)", [0, 0, np.log(4) + 1]),
+        ("temp t: f64[1D]; t = x * sqrt(x); y = select(x > 0, t, x)", [1, 1, 3]),
+    ],
+)
+def test_ties_and_branches_that_are_not_taken(statements, slopes):
+    kernel = sc.compile("field x, y: f64[1D]\n" + statements, "reference")
+    arguments, ones = {"x": np.array([-1.0, 0, 4]), "y": np.zeros(3)}, np.ones(3)
+    np.testing.assert_allclose(kernel.vjp(1, arguments, "x")[1](y=ones)["x"], slopes)
+    np.testing.assert_allclose(kernel.jvp(1, arguments, {"x": ones})[1]["y"], slopes)
+
+
+def test_cells_that_tie_for_a_maximum_share_it():
+    kernel = sc.compile("field x: f32[1D]; reduce top: max = x", "reference")
+    assert kernel.vjp(1, {"x": np.array([1, 3, 3], "f4")}, "x")[1](top=1)["x"].tolist() == [0, 0.5, 0.5]
+
+
+LOOP = "field x, y: f64[1D]\nfield k: i32[1D]\neach i in x { var s = x; while s < 9 { s *= 2 }; y = s }"
+
+
+@pytest.mark.parametrize(
+    ("program", "wrt", "message"),
+    [
+        (LOOP, "x", r"(?s)kernel:3:.*no derivative.*while"),
+        (
+            "field x, y: f64[1D]\nfield k: i32[1D]\neach i in x { y.at(k) = x }",
+            "x",
+            r"(?s)kernel:3:.*no derivative.*store",
+        ),
+        (LOOP, "k", "which is i32"),
+        (LOOP, "z", "no argument"),
+        ("field x, y, k: f64[1D]; field t: f64[2D]; record(t, y, at=x)", "x", "positions"),
+    ],
+)
+def test_what_has_no_derivative_is_refused(program, wrt, message):
+    with pytest.raises(sc.Error, match=message):
+        sc.Program(program).adjoint(wrt)
+
+
+def test_forward_mode_takes_loops():
+    arguments = {"x": np.array([1.0, 5]), "y": np.zeros(2), "k": np.zeros(2, np.int32)}
+    assert sc.compile(LOOP, "reference").jvp(1, arguments, {"x": np.ones(2)})[1]["y"].tolist() == [16, 2]
+
+
+@pytest.mark.parametrize(
+    ("cotangents", "message"),
+    [
+        ({"m": np.ones((24, 40), "f4")}, "none of the run's outputs"),
+        ({"u": np.ones(3, "f4")}, "must be f32 of shape"),
+    ],
+)
+def test_bad_cotangents_are_refused(cotangents, message):
+    with pytest.raises(sc.ArgumentError, match=message):
+        sc.compile(WAVE, "reference").vjp(2, wave_arguments(2), "m")[1](cotangents)
