@@ -183,6 +183,7 @@ class Program:
     def reductions(self) -> list[str]: ...
     def states(self) -> list[str]: ...
     def ordered_axes(self) -> list[int]: ...
+    def adjoint(self, arg: Sequence[str], /) -> Program: ...
     def reads(self, arg: str, /) -> bool: ...
     def writes(self, arg: str, /) -> bool: ...
     def is_exact(self) -> bool: ...
@@ -397,6 +398,50 @@ class Patch:
         /,
     ) -> list[tuple[str, int | int | float | complex]]: ...
 
+class Gradient:
+    def __init__(
+        self,
+        kernel: Kernel,
+        steps: int,
+        arguments: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        wrt: Sequence[str],
+        memory: int | None,
+        first_step: int,
+        launch: Launch,
+    ) -> None: ...
+    @property
+    def workspace_bytes(self) -> int: ...
+    def explain(self) -> str: ...
+    def forward(
+        self,
+        arg0: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg1: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg2: View,
+        arg3: int,
+        /,
+    ) -> list[tuple[str, int | int | float | complex]]: ...
+    def backward(
+        self,
+        arg0: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg1: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg2: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg3: View,
+        arg4: int,
+        arg5: bool,
+        /,
+    ) -> list[tuple[str, int | int | float | complex]]: ...
+
+def run_tangents(
+    arg0: Kernel,
+    arg1: int,
+    arg2: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+    arg3: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+    arg4: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+    arg5: int,
+    arg6: Launch,
+    /,
+) -> tuple[list[tuple[str, int | int | float | complex]], list[tuple[str, int | int | float | complex]]]: ...
+def copy_on(arg0: View, arg1: View, arg2: int, arg3: Context, /) -> None: ...
 def binary_morphology(
     arg0: int,
     arg1: Context,
