@@ -1,6 +1,7 @@
 """Each example, against its known answer."""
 
 import importlib
+import sys
 
 import numpy as np
 import pytest
@@ -105,3 +106,48 @@ def test_a_free_wave_packet_spreads_as_its_closed_form_and_keeps_its_norm(exampl
     assert abs(exact).max() < abs(start).max() / 2
     assert abs(wave - exact).max() < 1e-3 * abs(exact).max()
     assert norm == pytest.approx(1, abs=1e-5)
+
+
+def weather_in_numpy(q, w):
+    fluxes = []
+    lap = sum(np.roll(q, 1, axis) + np.roll(q, -1, axis) - 2 * q for axis in (0, 1))
+    for axis in (0, 1):
+        flux = lap - np.roll(lap, 1, axis)
+        fluxes.append(np.where(flux * (q - np.roll(q, 1, axis)) > 0, 0, flux))
+    q = q - sum(np.roll(flux, -1, axis) - flux for axis, flux in enumerate(fluxes)) / 128
+    cells = np.eye(q.shape[2])
+    to_faces = (np.pad(cells, [(1, 0), (0, 0)]) + np.pad(cells, [(0, 1), (0, 0)])) / 2
+    half = np.diff(w[..., None] * to_faces, axis=2) / 2
+    return np.linalg.solve(cells + half, (cells - half) @ q[..., None])[..., 0]
+
+
+def test_haze_follows_the_air_on_any_number_of_ranks(example, fast, run, mpirun, root):
+    weather, shape = example("weather"), (24, 8, 64)
+    first, w = weather.arrays_for(shape, 10)
+    last, exact = weather.forecast(fast, first, w, 10), weather.layers(shape, 1)
+    assert abs(w).max() > 1.5 and abs(first - exact).max() > exact.max() / 2
+    assert abs(last - exact).max() < 0.08 * exact.max()
+    assert last.sum() == pytest.approx(first.sum(), rel=1e-13)
+    # Noise brings the limiter into play.
+    noise = np.random.default_rng(0).random(shape)
+    np.testing.assert_allclose(weather.forecast(fast, noise, w, 1), weather_in_numpy(noise, w), atol=1e-13)
+    code = f"""
+import numpy, common, weather
+last = weather.forecast(common.Place("{fast.target}"), *weather.arrays_for({shape}, 10), 10)
+if last is not None: numpy.save("last.npy", last)"""
+    path = f"import sys; sys.path.append({str(root / 'examples' / 'simulations')!r})"
+    run(*mpirun(2), sys.executable, "-c", path + code)
+    assert np.array_equal(np.load("last.npy"), last)
+
+
+def test_a_blast_grows_by_sedovs_law_and_keeps_its_mass_momentum_and_energy(example, fast):
+    blast = example("blast")
+    start, times, ahead = blast.charge(96), [0.25, 1], []
+    for time, (result, gas) in zip(times, blast.explode(fast, start, times), strict=True):
+        assert result.reached and result["t"] == time
+        ahead.append((blast.radius(gas) - blast.sedov(time)) / (2 / 96))
+        assert gas["rho"].min() > 0 and gas["energy"].min() > 0
+        for name, array in gas.items():
+            assert array.sum() == pytest.approx(start[name].sum(), abs=1e-9), name
+    # The front is a few cells wide. It goes 20 cells between the two times, and gains less than half a cell.
+    assert max(np.abs(ahead)) < 2.5 and np.ptp(ahead) < 0.5
