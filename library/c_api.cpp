@@ -65,19 +65,31 @@ bool is_param(const stencilc_call& call, const std::string& name) {
   throw sc::ArgumentError("the program has no field or parameter '" + name + "'");
 }
 
+void keep(stencilc_call& call, const sc::Argument& argument) {
+  std::erase_if(call.arguments, [&](const sc::Argument& old) { return old.name == argument.name; });
+  call.arguments.push_back(argument);
+}
+
+/// The states go on in the kernel that is bound next.
+void unbind(stencilc_call& call) {
+  const bool has_states = call.bound && !call.kernel.program().states().empty();
+  for (const auto& [name, value] : (has_states ? call.bound->run(0) : sc::RunResult()).states)
+    keep(call, {name, value});
+  call.bound.reset();
+}
+
 void set(stencilc_call& call, const sc::Argument& argument) {
   if (!is_param(call, argument.name)) {
-    call.bound.reset();
+    unbind(call);
   } else if (call.bound) {
     try {
       call.bound->set(argument);
     } catch (const sc::ArgumentError&) {
       // It bounds a region, or it is wrong, and binding will say so.
-      call.bound.reset();
+      unbind(call);
     }
   }
-  std::erase_if(call.arguments, [&](const sc::Argument& old) { return old.name == argument.name; });
-  call.arguments.push_back(argument);
+  keep(call, argument);
 }
 
 stencilc_status set_array(stencilc_call* call, const char* name, void* data, int type, int rank,
@@ -160,7 +172,7 @@ stencilc_status stencilc_set_complex(stencilc_call* call, const char* name, doub
 stencilc_status stencilc_set_stream(stencilc_call* call, void* stream) {
   return guarded([&] {
     given(call, "call")->launch.stream = {stream};
-    call->bound.reset();
+    unbind(*call);
   });
 }
 
@@ -194,6 +206,18 @@ stencilc_status stencilc_complex_reduction(const stencilc_call* call, const char
                                            double* imag) {
   return guarded([&] {
     const std::complex<double> value = given(call, "call")->result.complex(given(name, "name"));
+    *given(real, "real") = value.real();
+    *given(imag, "imag") = value.imag();
+  });
+}
+
+stencilc_status stencilc_state(stencilc_call* call, const char* name, double* value) {
+  return guarded([&] { *given(value, "value") = bound(call).run(0)[given(name, "name")]; });
+}
+
+stencilc_status stencilc_complex_state(stencilc_call* call, const char* name, double* real, double* imag) {
+  return guarded([&] {
+    const std::complex<double> value = bound(call).run(0).complex(given(name, "name"));
     *given(real, "real") = value.real();
     *given(imag, "imag") = value.imag();
   });

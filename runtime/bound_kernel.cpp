@@ -255,6 +255,8 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
     if (!compiled->states.empty()) result.states = runtime::state_values(compiled->canonical, binding.params);
   };
   note_states();
+  if (steps == 0 && options.until && std::ranges::count(compiled->reductions, options.until->reduction) == 0)
+    result.reached = holds(*options.until, result, next_step);
   bool going = true;
   std::function<bool(std::int64_t)> progress;
   if (options.progress)

@@ -1,4 +1,4 @@
-// Reductions as callers see them.
+// Reductions and states as callers see them.
 #include <fmt/format.h>
 
 #include <charconv>
@@ -34,7 +34,7 @@ std::string to_string(const Scalar& value) {
 
 double RunResult::operator[](std::string_view name) const {
   if (std::holds_alternative<std::complex<double>>(reduction_named(*this, name)))
-    throw ArgumentError(fmt::format("the reduction '{}' is complex, so it is no single double", name));
+    throw ArgumentError(fmt::format("'{}' is complex, so it is no single double", name));
   return complex(name).real();
 }
 
@@ -57,8 +57,8 @@ Until Until::parse(std::string_view text) {
   const auto [end, error] = std::from_chars(number.begin(), number.end(), until.limit);
   if (test == kTests.end() || until.reduction.empty() || error != std::errc() || end != number.end() ||
       std::isnan(until.limit))
-    throw ArgumentError(
-        fmt::format("'{}' is no condition on a reduction; write one like 'residual < 1e-6'", text));
+    throw ArgumentError(fmt::format(
+        "'{}' is no condition; compare a reduction or a state with a number, as in 'residual < 1e-6'", text));
   return until;
 }
 

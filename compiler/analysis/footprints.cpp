@@ -53,7 +53,8 @@ std::vector<Read> find_reads(const ir::Program& program, const ir::Assignment& l
       ir::fail(node->where,
                fmt::format("'{}' is {}D, but the statement writes '{}', which is {}D", node->field->name,
                            node->offset.size(), line.field->name, rank),
-               fmt::format("say which element is meant, as in {}.at(index(0))", node->field->name));
+               fmt::format("say which element is meant, as in {}.at(index(0)){}", node->field->name,
+                           node->offset.size() < rank ? ", or declare it with 'along' and its axes" : ""));
     }
     const std::array key = {program.field_index(node->field->name),
                             flat_component(*node->field, node->component), node->version.value_or(0)};

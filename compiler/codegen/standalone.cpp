@@ -1,5 +1,7 @@
 #include "codegen/standalone.hpp"
 
+#include <utility>
+
 #include "analysis/pushes.hpp"
 #include "codegen/render.hpp"
 #include "ir/walk.hpp"
@@ -175,6 +177,9 @@ class Writer {
       fixed = fixed || !request_.options(other).shape.empty();
       like = other;
     }
+    // A temp that has been inlined is in no statement, and must not add to the arguments.
+    if (request_.options(like).temp && !has_cells(like) && !request_.staged.regions.touched(like))
+      return numbers(Dims::filled(options.rank, 0));
     if (fixed)
       return numbers(sum_of(request_.problem.arrays[like].shape.sub(0, options.rank),
                             request_.field(like).extra_faces(), -1));
@@ -381,7 +386,8 @@ class Writer {
 
   void allocate(int slot) {
     const plan::Slot& own = source_.buffers.slots[slot];
-    if (!own.owned || ir::is_hidden(*request_.field(own.field).decl)) return;
+    const ir::FieldDecl& decl = *request_.field(own.field).decl;
+    if (!(own.owned || decl.options.temp) || ir::is_hidden(decl)) return;
     if (own.field != slot) {
       line("Array a{} = a{};  // The next values.", slot, own.field);
       line("host.allocate_like(a{});", slot);
@@ -392,6 +398,8 @@ class Writer {
       if (analysis::has_border(request_.field(slot).borders[axis]) || request_.staged.regions.touched(slot))
         line("need{0}.span(a{0}, {1});", slot, axis);
     }
+    // One that stays on the chip takes no memory, but its readers still look at its ends.
+    if (!own.owned) return line("need{0}.narrow(a{0});", slot);
     line("host.allocate(a{0}, need{0}, {{{1}}});", slot, listed(memory_order(slot)));
   }
 
@@ -414,11 +422,15 @@ class Writer {
       const bool in_place = read.field == own.field && read.component == own.component &&
                             read.version == own.version &&
                             program_.assignments[i].update == ir::Update::plain;
-      const auto stays_in_column = [&](Dims offset) {
-        offset[own.domain.axis] = 0;
-        return offset == Dims::filled(offset.size(), 0);
+      // It stays in its column, or goes to another plane from which no border can bring it back.
+      const auto is_ordered = [&](Dims offset) {
+        const std::int64_t planes = std::exchange(offset[own.domain.axis], 0);
+        if (offset == Dims::filled(offset.size(), 0)) return true;
+        const Sides<Border>& ends = borders[own.domain.axis];
+        const BorderMode mode = (planes < 0 ? ends.low : ends.high).mode;
+        return planes != 0 && (mode == BorderMode::none || mode == BorderMode::constant);
       };
-      if (own.ordered && std::ranges::all_of(read.offsets, stays_in_column)) continue;
+      if (own.ordered && read.field == own.field && std::ranges::all_of(read.offsets, is_ordered)) continue;
       // Whether such an update races depends on the sizes.
       if ((in_place ||
            (own.ordered && read.field == own.field && program_.assignments[i].update == ir::Update::plain)) &&

@@ -183,6 +183,8 @@ class Parser final : StatementParser {
   std::vector<Field> fields(bool temp) {
     const std::vector<Named> declared = names();
     if (temp && in_.accept("like")) return temps_like(declared, field());
+    if (in_.at("like"))
+      fail(in_.where(), "only a temp can be declared like a field", "give this one its type and its rank");
     in_.expect(":");
     FieldOptions options{.temp = temp};
     if (!in_.at("[")) options.type = type();
@@ -227,6 +229,8 @@ class Parser final : StatementParser {
     const std::vector<Named> declared = names();
     ParamOptions options{.state = states};
     if (in_.accept(":")) options.type = type();
+    if (states && in_.at("["))
+      fail(in_.where(), "a state is one number, so it has no rank", "an array that lives on is a field");
     if (in_.accept("=")) options.value = read_.expression();
     for (const Named& named : declared) {
       options.shape = named.components;

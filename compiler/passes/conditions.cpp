@@ -35,6 +35,8 @@ class ConditionWriter {
   explicit ConditionWriter(const ir::Program& program) : program_(program) {}
 
   void write(ir::Assignment& line) {
+    // The copy that a stage starts from comes before the stage's walls, and its readers meet those.
+    if (line.as_needed && !line.field->options.like.empty()) return;
     line_ = &line;
     target_faces_ = program_.field(line.field->name).extra_faces();
     ir::Rewriter rewrite([&](const NodeRef& node, std::vector<NodeRef> args) {
@@ -213,7 +215,9 @@ class ConditionWriter {
         const Meeting at{read, field, turn % rank, high};
         if (!is_condition(field, at.border()) || (at.border().mode == BorderMode::constant) != (turn < rank))
           continue;
-        const bool own_wall = line_->field->is_wall && line_->field->options.like == field.decl->name;
+        const std::string& owner = line_->field->options.like;
+        const bool own_wall =
+            line_->field->is_wall && (owner == field.decl->name || owner == field.decl->next_of);
         if (depth(at, at.axis, high) >= (at.holds_faces() && !own_wall ? 0 : 1)) value = corrected(at, value);
       }
     }

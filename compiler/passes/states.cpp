@@ -42,7 +42,7 @@ class StateWriter {
     std::vector<Action> actions;
     for (const auto& [name, value] : pending_) {
       const ir::FieldRef& field = program_.field(name).decl;
-      const Var local("value", Expr(value), {.type = field->options.type});
+      const Var local(field->state->name, Expr(value), {.type = field->options.type});
       actions.insert(
           actions.begin(),
           {.kind = Action::Kind::define, .target = local.node(), .values = {value}, .where = where_});

@@ -95,6 +95,7 @@ class WallWriter {
     std::set<std::string> fields;
     for (const ir::Assignment& line : lines) {
       fields.merge(names_read(line.roots()));
+      if (line.integration) fields.merge(names_read({line.integration->dt}));
       if (!line.field->options.faces.empty()) fields.insert(line.field->name);
     }
     const std::size_t first = out.size();

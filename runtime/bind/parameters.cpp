@@ -118,8 +118,8 @@ void bind_parameters(const ir::Program& canonical, const Arguments& arguments, b
     } else if (imagined) {
       binding.params.emplace_back(options.shape.product(), 0);
     } else {
-      throw ArgumentError(
-          fmt::format("the parameter '{}' has no default, and no value was given", param->name));
+      throw ArgumentError(fmt::format("the {} '{}' has no default, and no value was given",
+                                      options.state ? "state" : "parameter", param->name));
     }
   }
 }

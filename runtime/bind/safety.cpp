@@ -106,6 +106,13 @@ void check_room(const ir::ProgramField& field, const PlacedArray& array, const a
     const std::int64_t room = high ? array.origin[own] + array.view.shape()[own] - box.high[axis]
                                    : box.low[axis] - array.origin[own];
     if (depth <= room) continue;
+    if (high && depth == 0 && room == -1 && ir::has_faces(target, axis)) {
+      throw ArgumentError(
+          fmt::format("the region of '{0}' has the last face along axis {1}, and '{2}' has no entry there; "
+                      "end the region "
+                      "at -1, or give '{2}' a boundary",
+                      shown_name(target), axis, name));
+    }
     const auto deepest = std::ranges::find(read.offsets, high ? depth : -depth,
                                            [&](const Dims& offset) { return offset[axis]; });
     throw ArgumentError(fmt::format(

@@ -17,7 +17,7 @@ namespace stencilc {
 
 struct runtime::CheckpointUse {
   std::shared_ptr<system::FileLock> lock;
-  /// What the written fields started from, where that is known.
+  /// What the written fields and the states started from, where that is known.
   std::map<std::string, std::string> initial;
 };
 
@@ -154,7 +154,7 @@ std::vector<std::string> changes_between(const json& before, const json& now) {
                                            {"parameters", "the parameter", true},
                                            {"origins", "the origin of", true},
                                            {"inputs", "the input", false},
-                                           {"initial", "the starting array of", false}}};
+                                           {"initial", "the initial condition", false}}};
   std::vector<std::string> changes;
   if (const auto change = program_change(before.at("program"), now.at("program"))) changes.push_back(*change);
   for (const auto& [member, words, shows_values] : kKinds) {
@@ -187,9 +187,15 @@ std::optional<std::int64_t> load_checkpoint(const std::string& folder, BoundKern
   auto lock = runtime::lock_checkpoint(folder, record.parts.communicator(), false);
   std::map<std::string, std::string> initial;
   for (const std::string& name : options.initial) {
-    if (!state.compiled->program.writes(name))
-      throw ArgumentError(fmt::format("'{}' is no field that the program writes", name));
-    initial[name] = record.summary(name);
+    const std::vector<ir::ParamRef>& params = state.compiled->canonical.params;
+    const auto param = std::ranges::find(params, name, &ir::ParamDecl::name);
+    if (param != params.end() && (*param)->options.state) {
+      initial[name] = parameter_text((*param)->options, state.binding.params[param - params.begin()]);
+    } else if (state.compiled->program.writes(name)) {
+      initial[name] = record.summary(name);
+    } else {
+      throw ArgumentError(fmt::format("'{}' is no field or state that the program writes", name));
+    }
   }
   const auto check = [&](const json& before) {
     if (before.is_null()) return;

@@ -104,6 +104,37 @@ def test_strips_profiles_and_snapshots_stand_alone_too(built):
     assert call(arrays, *map(ctypes.c_longlong, (2, 4, 4)))[0] == 3
 
 
+def test_faces_walls_and_ordered_blocks_stand_alone_too(built):
+    Path("p.stencil").write_text("""
+        field p: f64[2D]; field u: f64[2D] faces 0
+        temp t: f64[2D]
+        boundary p: robin(1, 2, step), edge
+        boundary u: none, edge
+        t = 1 / (2 + p * p)
+        u += t[-1,0] - t
+        backward 0 { u += min(u[1,-1], u[1,1]) }""")
+    rng = np.random.default_rng(0)
+    arrays = [rng.random((7, 20)), rng.random((8, 20))]
+    expected = dict(zip("pu", [each.copy() for each in arrays], strict=True))
+    sc.compile("p.stencil", "reference").run(1, expected, first_step=2)
+    status, got = built("p.stencil")(arrays, ctypes.c_longlong(2))
+    assert status == 0
+    assert all(map(np.array_equal, got, expected.values()))
+
+
+@pytest.mark.parametrize(
+    ("program", "message"),
+    [
+        ("field u: f64[1D]; state t = 0; u = t; t += 1", "the state 't'"),
+        ("field u: f64[1D] faces 0; boundary u: wrap; next u = u[1]", "first face of 'u'"),
+        ("field u: f64[2D]; boundary u: edge; forward 0 { u = u[-1,1] }", "races"),
+    ],
+)
+def test_what_needs_the_runtime_is_refused(program, message):
+    with pytest.raises(sc.ArgumentError, match=message):
+        sc.emit(program, "cpu")
+
+
 def test_an_emitted_file_defines_its_entry_point_alone(built, run, heat):
     built(heat)
     symbols = run("nm", "-C", "--defined-only", "--extern-only", "k.so").stdout

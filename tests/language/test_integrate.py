@@ -46,6 +46,17 @@ def test_every_stage_has_the_fields_walls(machine):
     assert got.t == pytest.approx(2)
 
 
+def test_a_wall_on_faces_follows_the_stages(any_machine):
+    """u = x^2 + 2 t solves the heat equation, and its differences are exact."""
+    program = """
+        field u: f64[1D] faces 0
+        state t: f64 = 0
+        boundary u: dirichlet(index(0)^2 + 2 * t)
+        integrate rk4 by 1/4 { rate u = laplacian(u); rate t = 1 }"""
+    u = np.arange(9.0) ** 2
+    np.testing.assert_allclose(any_machine.run(program, 4, u=u).u, u + 2, rtol=1e-14)
+
+
 def test_cells_with_no_rate_keep_their_values_in_every_stage():
     u = np.random.default_rng(0).random(9)
     got = interpret("field u: f64[1D]; integrate heun by 1/4 { rate u = laplacian(u) }", u=u)["u"]
@@ -115,6 +126,17 @@ def test_the_command_prints_states(run, tmp_path):
     flags = ["--shape", "4", "--steps", "99", "--until", "t >= 2", "--set", "t=1", "--out", "u=u.npy"]
     assert run("stencilc", "run", "clock.stencil", *flags).stdout == "t = 2\n"
     assert np.load("u.npy").tolist() == [1.5] * 5
+    assert "t: 1.5 agrees" in run("stencilc", "verify", "clock.stencil", "--steps", "3").stdout
+
+
+def test_a_run_that_has_reached_its_time_is_resumed_as_finished(run, tmp_path):
+    (tmp_path / "clock.stencil").write_text("field u: f64[1D]; state t = 0; u += t; t += 1")
+    words = "stencilc run clock.stencil --shape 1 --steps 99 --target reference --out u=u.npy"
+    words = [*words.split(), "--checkpoint", "kept", "--resume"]
+    for end, total in [(3, 3), (3, 3), (4, 6)]:
+        assert run(*words, "--set", "t=1", "--until", f"t >= {end}").stdout == f"t = {end}\n"
+        assert np.load("u.npy").tolist() == [total]
+    assert "the initial condition 't' has other values" in run(*words, "--set", "t=2", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -125,6 +147,9 @@ def test_the_command_prints_states(run, tmp_path):
         ("integrate rk4 by 1 { u = 1 }", "gives nothing a rate"),
         ("integrate rk4 by 1 { rate u = 1; next u = 2 }", "cannot stand in"),
         ("state t: f64 = 0; next t = u", "differs from cell to cell"),
+        ("state t: f64[1D]; u = t", "one number"),
+        ("state n: i32 = 0; next n = n + 0.5", "'n' is i32"),
+        ("field k like u; k = u", "only a temp"),
         ("state t: f64 = 0; t = 1; next t = 2; u = t", "both plain and next"),
         ("state n: i32 = 1; next n = n + 1; over [n:] { u = 1 }", "state"),
     ],

@@ -85,6 +85,19 @@ def test_shapes_that_differ_by_one_get_a_hint(declaration, shape, hint):
         )
 
 
+def test_a_region_with_the_last_face_cannot_read_a_cell_there():
+    with pytest.raises(sc.ArgumentError, match="has the last face along axis 0, and 'p' has no entry"):
+        interpret("field p: f64[1D]; field u: f64[1D] faces 0; over [:] { u = p }", p=[1], u=[0, 0])
+
+
+def test_a_vti_file_has_one_grid(run, tmp_path):
+    (tmp_path / "p.stencil").write_text(ACOUSTIC.format(""))
+    flags = ["--shape", "4,4", "--out", "p=a.vti", "--out", "u=a.vti"]
+    assert (
+        "'p' and 'u' lie on different faces" in run("stencilc", "run", "p.stencil", *flags, status=1).stderr
+    )
+
+
 def test_profiles_reductions_and_extents_on_faces():
     program = """
         field w: f64[2D] faces 1

@@ -47,7 +47,7 @@ def test_format_2_opens_however_the_same_inputs_are_spelled(resume):
         (lambda: {"math": "exact"}, "the option 'math' was reproducible, and is exact"),
         (lambda: np.save("w.npy", np.ones(2)), "the parameter 'w' has other values"),
         (lambda: np.save("m.npy", M[::-1]), "the input 'm' has other values"),
-        (lambda: np.save("u.npy", M), "the starting array of 'u' has other values"),
+        (lambda: np.save("u.npy", M), "the initial condition 'u' has other values"),
     ],
 )
 def test_another_run_is_refused_unless_it_is_meant(resume, change, words):

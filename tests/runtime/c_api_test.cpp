@@ -45,6 +45,32 @@ TEST_CASE("the C API runs strided arrays, and counts its steps on", "[gpu]") {
   stencilc_call_free(call);
 }
 
+TEST_CASE("in the C API, states go on when an array changes") {
+  const stencilc_options options{.target = "reference"};
+  stencilc_kernel* kernel = nullptr;
+  stencilc_call* call = nullptr;
+  REQUIRE(stencilc_compile("field u: f64[1D]; state t = 0; state z: c64 = 1; u = t; t += 1; z *= 1j",
+                           &options, &kernel) == STENCILC_OK);
+  REQUIRE(stencilc_call_new(kernel, &call) == STENCILC_OK);
+  stencilc_kernel_free(kernel);
+  std::array<double, 3> cells{};
+  const std::int64_t one = 1;
+  CHECK(stencilc_set_real(call, "t", 10) == STENCILC_OK);
+  for (double& cell : cells) {
+    CHECK(stencilc_set_array(call, "u", &cell, STENCILC_F64, 1, &one, nullptr) == STENCILC_OK);
+    CHECK(stencilc_run(call, 1) == STENCILC_OK);
+  }
+  CHECK(cells == std::array<double, 3>{10, 11, 12});
+  double real = 0;
+  double imag = 0;
+  CHECK((stencilc_state(call, "t", &real) == STENCILC_OK && real == 13));
+  CHECK((stencilc_complex_state(call, "z", &real, &imag) == STENCILC_OK && real == 0 && imag == -1));
+  CHECK(stencilc_set_real(call, "t", 2) == STENCILC_OK);
+  CHECK((stencilc_state(call, "t", &real) == STENCILC_OK && real == 2));
+  CHECK(stencilc_state(call, "u", &real) == STENCILC_ARGUMENT_ERROR);
+  stencilc_call_free(call);
+}
+
 TEST_CASE("the C API gives a code and a message for each kind of mistake") {
   stencilc_kernel* kernel = nullptr;
   CHECK(stencilc_compile("field u: f64[1D]\nu = w", nullptr, &kernel) == STENCILC_PROGRAM_ERROR);

@@ -24,11 +24,12 @@ std::string shell_word(const std::string& text) {
   return word + "'";
 }
 
-/// The written fields that have an --in, but for those whose file a run replaces.
-std::set<std::string> initial_fields(const Job& job) {
+/// The states, and the written fields that have an --in, but for those whose file a run replaces.
+std::set<std::string> initial_conditions(const Job& job) {
   std::set<std::filesystem::path> replaced;
   for (const auto& output : job.outputs()) replaced.insert(real_path(output.second));
-  std::set<std::string> names;
+  const std::vector<std::string> states = job.program().states();
+  std::set<std::string> names(states.begin(), states.end());
   for (const auto& [name, path] : job.inputs()) {
     if (job.program().writes(name) && !replaced.contains(real_path(path))) names.insert(name);
   }
@@ -51,8 +52,8 @@ std::int64_t Checkpoints::resume(BoundKernel& kernel) const {
   std::filesystem::create_directories(folder, error);
   if (!error && access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
   if (error) throw ArgumentError(fmt::format("cannot write {}: {}", folder, error.message()));
-  const std::optional<std::int64_t> step =
-      load_checkpoint(folder, kernel, {settings_.allow_changes || !settings_.resume, initial_fields(job_)});
+  const std::optional<std::int64_t> step = load_checkpoint(
+      folder, kernel, {settings_.allow_changes || !settings_.resume, initial_conditions(job_)});
   if (!step) return 0;
   if (!settings_.resume)
     throw ArgumentError(

@@ -60,7 +60,8 @@ void add_target(CLI::App& command, Settings& settings) {
       ->type_name("TARGET");
   command.add_option("--math", settings.math, "reproducible, or exact for no fused multiply-add")
       ->type_name("MODE");
-  command.add_option("--shape", settings.shape, "The shape of fields that have no --in")->type_name("N,M");
+  command.add_option("--shape", settings.shape, "The grid's cells, for fields that have no --in")
+      ->type_name("N,M");
   if (command.get_name() == "tune") return;
   command.add_option("--schedule", settings.schedule, "Choices for the planner, such as depth=4,rows=2")
       ->type_name("KEY=VALUE,...");
@@ -91,7 +92,7 @@ void add_data(CLI::App& command, Settings& settings) {
            "The shape of a field that differs from the others");
   command.add_flag("--flush-subnormals", settings.flush_subnormals, "Treat subnormal numbers as 0");
   add_list(command, "--set", settings.values, "PARAM=VALUE",
-           "A parameter's value, or a .npy file for a table");
+           "A parameter's value, a state's first one, or a .npy file for a table");
   command.add_option("--steps", settings.steps, "How many time steps (1)");
   command.add_option("--threads", settings.threads, "CPU threads (all cores)");
   if (command.get_name() != "tune") command.add_flag("--untuned", settings.untuned, "Ignore tuning records");
@@ -121,7 +122,7 @@ int main(int argc, char** argv) {
   add_list(run, "--out", settings.outputs, "FIELD=FILE",
            "Where to save a field afterwards: .npy, .png, or .vti for ParaView");
   run.add_option("--until", settings.until,
-                 "End early, as in 'residual < 1e-6'; tested every N steps, or at each")
+                 "End early, as in 'residual < 1e-6' or 't >= 2'; tested every N steps, or at each")
       ->type_name("CONDITION");
   const std::string pictures = "Pictures";
   add_list(run, "--plot", settings.plots, "FIELD=FILE",

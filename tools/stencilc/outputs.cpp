@@ -91,6 +91,11 @@ Outputs::Outputs(const Settings& settings, const Job& job, const Arrays& arrays,
     file.rank = field.options().rank;
     if (!has_suffix(path, ".vti")) continue;
     const Dims first = form(file.fields[0]).shape();
+    if (field.options().faces != std::ranges::find(fields, file.fields[0], &Field::name)->options().faces) {
+      throw ArgumentError(
+          fmt::format("'{}' and '{}' lie on different faces, so each needs a .vti file of its own",
+                      file.fields[0], name));
+    }
     if (file.rank > std::min(3, first.size()) ||
         first.sub(0, file.rank) != form(name).shape().sub(0, file.rank) ||
         (!settings.spacing.empty() && std::ssize(settings.spacing) != file.rank)) {

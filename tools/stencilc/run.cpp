@@ -24,7 +24,7 @@ int conclude(const Settings& settings, const RunResult& result, std::int64_t don
     for (const auto& [name, value] : speaks ? *values : RunResult().states)
       fmt::print("{} = {}\n", name, to_string(value));
   }
-  if (speaks && settings.resume && result.steps == 0)
+  if (speaks && settings.resume && result.steps == 0 && !result.reached)
     fmt::print(stderr, "stencilc: no steps are left, so nothing is reduced or tested\n");
   else if (speaks && !settings.until.empty())
     fmt::print(stderr, "stencilc: {} {} after {} steps\n", settings.until,
@@ -85,7 +85,8 @@ int run_on(const Communicator& ranks, const Settings& settings) {
   };
   // A run that is resumed first falls into step with one that is not.
   const std::int64_t lead = every > 0 ? (every - before % every) % every : 0;
-  RunResult result = lead > 0 ? take(std::min(lead, steps), lead) : RunResult();
+  // With no lead it takes no step, and only tests a state, in case the run had finished.
+  RunResult result = before > 0 ? take(std::min(lead, steps), lead) : RunResult();
   if (result.steps == lead && !result.reached && (lead == 0 || lead < steps))
     result = take(steps - lead, every);
   progress.clear();

@@ -84,6 +84,9 @@ stencilc_status stencilc_run(stencilc_call* call, int64_t steps);
 stencilc_status stencilc_reduction(const stencilc_call* call, const char* name, double* value);
 stencilc_status stencilc_complex_reduction(const stencilc_call* call, const char* name, double* real,
                                            double* imag);
+/* The value that a state has now. It goes on from run to run, until it is set like a parameter. */
+stencilc_status stencilc_state(stencilc_call* call, const char* name, double* value);
+stencilc_status stencilc_complex_state(stencilc_call* call, const char* name, double* real, double* imag);
 stencilc_status stencilc_synchronize(stencilc_call* call);
 /* The plan of such a run. The text is valid until the call is next explained, or is freed. */
 stencilc_status stencilc_explain(stencilc_call* call, int64_t steps, const char** text);

@@ -21,7 +21,7 @@ def backward(axis: int, *body: Statements) -> Statement:
     return Statement(lambda names: _core.backward(axis, _build(body, names)))
 
 
-def tridiagonal(lower: ExprLike, diagonal: ExprLike, upper: ExprLike, rhs: ExprLike, axis: int = 0) -> Expr:
+def tridiagonal(lower: ExprLike, diagonal: ExprLike, upper: ExprLike, rhs: ExprLike, axis: int) -> Expr:
     """The x for which `lower * x[-1] + diagonal * x + upper * x[1] = rhs` along an axis.
 
     It must be the whole value of an `assign` or a `next`. The system is cyclic if that target wraps.

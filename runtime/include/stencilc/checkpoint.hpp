@@ -31,7 +31,7 @@ std::optional<std::int64_t> load_checkpoint(const std::string& folder, const Run
 struct ResumeOptions {
   /// Go on although the program, a parameter or an input has changed.
   bool allow_changes = false;
-  /// Written fields whose arrays hold the values that the run started from. These count as inputs.
+  /// Written fields and states that still hold the values that the run started from. These count as inputs.
   std::set<std::string> initial;
 };
 
