@@ -25,12 +25,14 @@ View dense_like(const View& model) {
 
 /// Enough for every step where that is cheap, and else for taking each step just twice. On a host, touching
 /// fresh memory costs more than those steps.
-std::int64_t usual_memory(const Compiled& kernel, std::int64_t ample) {
+std::int64_t usual_memory(const Compiled& kernel, const GradientOptions& options, std::int64_t ample) {
   const Target& target = kernel.options.target;
   if (target.backend != Backend::cuda)
     return std::min(sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGESIZE),
                     std::max<std::int64_t>(ample, 128 << 20));
-  const std::int64_t free = kernel.options.context.state().gpu(target.device)->free_bytes();
+  const std::int64_t free = options.free_bytes
+                                ? *options.free_bytes
+                                : kernel.options.context.state().gpu(target.device)->free_bytes();
   return std::clamp(ample, free / 4, free / 2);
 }
 
@@ -112,9 +114,9 @@ View array_named(const Arguments& arguments, const std::string& name, Device dev
 }
 
 View Workspace::Place::in(const View& workspace, std::int64_t further) const {
-  char* const start = static_cast<char*>(workspace.data()) +
-                      (-reinterpret_cast<std::uintptr_t>(workspace.data()) & (kArrayAlignment - 1));
-  return {start + at + further, form.type(), form.shape(), form.strides(), workspace.device()};
+  // Places do not depend on the address, since a framework may copy a workspace between the passes.
+  return {static_cast<char*>(workspace.data()) + at + further, form.type(), form.shape(), form.strides(),
+          workspace.device()};
 }
 
 Workspace::Workspace(const Compiled& kernel, const derivatives::Adjoint& adjoint, std::int64_t steps,
@@ -143,8 +145,8 @@ Workspace::Workspace(const Compiled& kernel, const derivatives::Adjoint& adjoint
     return options.parts ? options.parts->communicator().state().largest(own) : own;
   };
   sizes = {on_all(bytes), on_all(sizes.row)};
-  const std::int64_t memory =
-      -on_all(-(options.memory ? *options.memory : usual_memory(kernel, Revolve::ample_bytes(steps, sizes))));
+  const std::int64_t memory = -on_all(-(
+      options.memory ? *options.memory : usual_memory(kernel, options, Revolve::ample_bytes(steps, sizes))));
   const std::optional<Revolve> fitting = memory < 0 ? std::nullopt : Revolve::within(steps, sizes, memory);
   if (!fitting) {
     throw ArgumentError(
@@ -172,7 +174,6 @@ Workspace::Workspace(const Compiled& kernel, const derivatives::Adjoint& adjoint
       adjoints[array.of] = add(dense_like(array_named(arguments, array.of, device)));
   }
   zero = add(View(nullptr, Type::c128, {1}));
-  bytes += kArrayAlignment;
 }
 
 }  // namespace stencilc::runtime

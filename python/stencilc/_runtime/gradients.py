@@ -61,10 +61,8 @@ class Pullback:
         kernel, shape = call.kernel, (gradient.workspace_bytes,)
         model = next((array for array in call.arrays.values() if not isinstance(array, Table)), None)
         self._workspace = (
-            np.empty(shape, np.uint8)
-            if kernel.device == HOST
-            else dense_empty(shape, np.dtype(np.uint8), kernel.device, kernel.options.context)
-            if model is None
+            dense_empty(shape, np.dtype(np.uint8), kernel.device, kernel.options.context)
+            if model is None or kernel.device == HOST
             else empty_beside(model, shape, np.uint8, kernel.options.context)
         )
 

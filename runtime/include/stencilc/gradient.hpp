@@ -12,6 +12,8 @@ struct GradientOptions {
   std::int64_t first_step = 0;
   /// The arrays of the `grid_fields` are this rank's parts, and all calls are collective.
   std::optional<Decomposition> parts;
+  /// What the default `memory` takes a GPU to have free. The driver does not see into a framework's pool.
+  std::optional<std::int64_t> free_bytes;
 };
 
 /// A run of some steps, and its way back. It keeps no values of its own: what `forward` leaves for `backward`
@@ -25,6 +27,7 @@ class Gradient {
            const GradientOptions& options);
 
   /// The size of the u8 array that both passes work in. It has the stored states and a few working arrays.
+  /// It is fastest if it starts on a cache line.
   [[nodiscard]] std::int64_t workspace_bytes() const;
 
   /// Runs the steps, and leaves the `arguments` as they are. `outputs` has an array for each written field.
