@@ -73,6 +73,14 @@ if(STENCILC_PYTHON)
     add_test(NAME ${folder} COMMAND ${Python_EXECUTABLE} -m pytest -q tests/${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
   set_tests_properties(install ranks command PROPERTIES COST 1000)
+  # scripts/setup makes this Python. The other folders' tests of PyTorch and JAX run here too.
+  set(frameworks ${PROJECT_SOURCE_DIR}/.frameworks/bin/python)
+  if(EXISTS ${frameworks})
+    add_test(NAME frameworks WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+             COMMAND ${frameworks} -m pytest -q -k "frameworks or torch or jax" tests/frameworks tests/docs
+                     tests/python/test_torch.py tests/python/test_libraries.py tests/python/test_process.py
+                     tests/language/test_complex_hosts.py)
+  endif()
   # Many containers set this, and then each of hundreds of processes would compile NumPy again.
   list(APPEND environment PYTHONDONTWRITEBYTECODE=)
   # Where there is no toolkit, NVRTC comes from pip.

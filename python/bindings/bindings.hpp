@@ -106,6 +106,7 @@ void bind_operators(nb::module_& module);
 void bind_filters(nb::module_& module);
 void bind_proximity(nb::module_& module);
 void bind_particles(nb::module_& module);
+void bind_frameworks(nb::module_& module);
 
 }  // namespace stencilc::python
 

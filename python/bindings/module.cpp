@@ -138,4 +138,5 @@ NB_MODULE(_core, module) {
   bind_parts(module);
   bind_gradients(module);
   bind_operators(module);
+  bind_frameworks(module);
 }

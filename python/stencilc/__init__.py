@@ -1,5 +1,6 @@
 """A runtime stencil compiler for CPUs and GPUs."""
 
+import importlib
 import typing
 
 from . import _load  # noqa: F401
@@ -157,6 +158,8 @@ __version__ = _core.version()
 if not typing.TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name in ("torch", "jax"):
+            return importlib.import_module(f".{name}", __name__)
         advice = f"; {_CHOOSE}" if name == "where" else ""
         raise AttributeError(f"module 'stencilc' has no attribute '{name}'{advice}")
 

@@ -1,5 +1,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
+from typing_extensions import CapsuleType
+
 class Context:
     def __init__(self, arg0: str, arg1: bool, arg2: str, arg3: str, arg4: bool, arg5: bool, /) -> None: ...
     def cuda_devices(self) -> int: ...
@@ -637,3 +639,49 @@ class Stencil:
 
 def periodic_copy(arg0: Field, arg1: Sequence[Sequence[int]], arg2: int, arg3: int, /) -> Program: ...
 def all_directions(arg: int, /) -> list[list[int]]: ...
+
+class Differentiation:
+    def __init__(self, arg0: Sequence[str], arg1: int, /) -> None: ...
+
+class Computation:
+    def __init__(self, kernel: Kernel, steps: int, first_step: int, memory: int | None) -> None: ...
+    def free_bytes(self) -> int: ...
+    def scalars(self) -> list[tuple[str, str]]: ...
+    def lists(self) -> list[str]: ...
+    def capture_on(self, arg: int, /) -> int: ...
+    def publish(self, arg: str, /) -> None: ...
+    def run(
+        self,
+        arg0: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg1: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg2: int,
+        /,
+    ) -> None: ...
+    def workspace_bytes(
+        self,
+        arg0: Differentiation,
+        arg1: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        /,
+    ) -> int: ...
+    def forward(
+        self,
+        arg0: Differentiation,
+        arg1: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg2: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg3: View,
+        arg4: int,
+        /,
+    ) -> None: ...
+    def backward(
+        self,
+        arg0: Differentiation,
+        arg1: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg2: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg3: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        arg4: View,
+        arg5: int,
+        arg6: bool,
+        /,
+    ) -> None: ...
+
+def xla_handler(arg: bool, /) -> CapsuleType: ...

@@ -1,5 +1,6 @@
 """The code in the manual runs, and its links lead somewhere."""
 
+import importlib.util
 import re
 from pathlib import Path
 
@@ -29,6 +30,9 @@ def test_programs_compile(blocks):
 @pages_with("python")
 def test_python_runs_and_prints_what_its_comments_say(blocks, python):
     code = "\n".join(blocks)
+    for framework in re.findall(r"^import (torch|jax)$", code, re.M):
+        if importlib.util.find_spec(framework) is None:
+            pytest.skip(f"{framework} is not installed")
     assert python(code).stdout.splitlines() == re.findall(r"^print\(.*\)  # (.*)", code, re.M)
 
 

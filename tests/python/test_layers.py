@@ -9,7 +9,8 @@ import pytest
 # Each may import only those before it.
 LAYERS = [
     *("_commands", "_load", "_core", "_errors", "_types"),
-    *("_memory", "arrays", "_language", "_lazy", "_runtime", "_operators", "ndimage", "__init__"),
+    *("_memory", "arrays", "_language", "_lazy", "_runtime", "_operators", "ndimage", "torch", "jax"),
+    "__init__",
 ]
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import numbers
+import weakref
 from collections.abc import Callable, Sequence
 from types import EllipsisType, SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -162,12 +163,20 @@ class Table:
     It copies and hashes its values once. Tables with equal contents share one copy on each GPU.
     """
 
+    _live: ClassVar[weakref.WeakValueDictionary[int, Table]] = weakref.WeakValueDictionary()
+
     def __init__(self, values: Any, context: Context | None = None) -> None:
-        self._context = context or default_context()
-        loans = Loans(self._context)
+        own = context or default_context()
+        loans = Loans(own)
         view = loans.view("values", values)
-        _core.synchronize(view.device, loans.stream, self._context._core)
-        self._core = _core.Table(view, self._context._core)
+        _core.synchronize(view.device, loans.stream, own._core)
+        self._hold(_core.Table(view, own._core), own)
+
+    def _hold(self, core: _core.Table, context: Context) -> None:
+        self._core, self._context = core, context
+        # PyTorch's compiler can read a plain attribute, and its graphs name tables by it.
+        self._digest = core.digest
+        Table._live[id(self)] = self
 
     @classmethod
     def derive(
@@ -179,22 +188,28 @@ class Table:
         context: Context | None = None,
     ) -> Table:
         """What `make` returns. While it is held, the same recipe, parameters and inputs give it again."""
-        table = cls.__new__(cls)
-        table._context = own = context or default_context()
-        table._core = _core.Table.derive(
+        own = context or default_context()
+        core = _core.Table.derive(
             recipe,
             [number_of("parameters", number) for number in parameters],
             [each._core for each in inputs],
             lambda: copied(make(), HOST, own),
             own._core,
         )
-        return table
+        return cls._of(core, own)
 
     @classmethod
     def _of(cls, core: _core.Table, context: Context) -> Table:
         table = cls.__new__(cls)
-        table._core, table._context = core, context
+        table._hold(core, context)
         return table
+
+    @classmethod
+    def _with_digest(cls, digest: str) -> Table:
+        for reference in cls._live.valuerefs():
+            if (table := reference()) is not None and table._digest == digest:
+                return table
+        raise ArgumentError("a compiled graph needs a Table that has been dropped")
 
     def edited(self, edit: Callable[[NDArray[Any]], object]) -> Table:
         """A new table: a copy of these values, after `edit` has changed it."""
@@ -213,7 +228,7 @@ class Table:
 
     @property
     def digest(self) -> str:
-        return self._core.digest
+        return self._digest
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Table) and self.digest == other.digest
