@@ -21,6 +21,9 @@ std::string source_entry(const plan::Request& request, const Dims& order, const 
   for (int i = 0; i < order.size(); ++i)
     varies |= field.decl->varies_along(static_cast<int>(order[i])) ? 1U << i : 0;
   const int by_step = view ? view->find(Kind::step) : -1;
+  const std::int64_t period = by_step >= 0                           ? view->axes[by_step].value
+                              : view && view->find(Kind::level) >= 0 ? -1
+                                                                     : 0;
   const std::string_view role = request.is_strip(source.program_field) ? "kStrip"
                                 : !view                                ? "kArray"
                                 : view->find(Kind::entry) >= 0         ? "kTable"
@@ -28,7 +31,7 @@ std::string source_entry(const plan::Request& request, const Dims& order, const 
   return fmt::format("    {{{}, {}, '{}', {{{}}}, {{{}}}, {}, {:#x}u, {}}},  // {}\n", source.field,
                      size_of(options.type), element_name(options.type)[0],
                      fmt::join(unravel(source.component, options.components), ", "),
-                     border_table(field, order), role, varies, by_step < 0 ? 0 : view->axes[by_step].value,
+                     border_table(field, order), role, varies, period,
                      component_name(request, source.program_field, source.component));
 }
 

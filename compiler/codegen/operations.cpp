@@ -24,15 +24,6 @@ std::string float_literal(Float value) {
   return digits + (digits.find_first_of(".e") == std::string::npos ? ".0" : "") + (kSingle ? "f" : "");
 }
 
-/// Dividing by a power of two gives the same bits as multiplying by its inverse.
-std::optional<ir::Number> exact_inverse(const ir::Node& divisor) {
-  if (!divisor.number || !divisor.number->finite()) return std::nullopt;
-  int exponent = 0;
-  const double value = divisor.type == Type::f32 ? divisor.number->to_float() : divisor.number->to_double();
-  if (std::frexp(std::abs(value), &exponent) != 0.5 || std::abs(exponent) > 100) return std::nullopt;
-  return ir::Number::from_int(value < 0 ? -1 : 1) * ir::Number::from_int(2).power(1 - exponent);
-}
-
 /// Flooring by a power of two is a shift, which compilers do not see in the general form.
 std::optional<std::string> by_power_of_two(const ir::Node& node, const std::string& x,
                                            const std::string& type) {
@@ -84,6 +75,14 @@ std::string Needs::member(const ir::Node& param) {
   const std::size_t index = std::ranges::find_if(params, same) - params.begin();
   if (index == params.size()) params.push_back({param.param, param.typed()});
   return "p." + params[index].member(index);
+}
+
+std::optional<ir::Number> exact_inverse(const ir::Node& divisor) {
+  if (!divisor.number || !divisor.number->finite()) return std::nullopt;
+  int exponent = 0;
+  const double value = divisor.type == Type::f32 ? divisor.number->to_float() : divisor.number->to_double();
+  if (std::frexp(std::abs(value), &exponent) != 0.5 || std::abs(exponent) > 100) return std::nullopt;
+  return ir::Number::from_int(value < 0 ? -1 : 1) * ir::Number::from_int(2).power(1 - exponent);
 }
 
 std::string type_name(Type type, Width width) {

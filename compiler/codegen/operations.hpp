@@ -42,6 +42,8 @@ std::string type_name(Type type, Width width);
 std::string literal(const ir::Number& number, Type type);
 /// A number or a parameter.
 std::string constant(const ir::Node& node, Width width, Needs& needs);
+/// Dividing by a power of two gives the same bits as multiplying by its inverse.
+std::optional<ir::Number> exact_inverse(const ir::Node& divisor);
 /// A canonical node that is no leaf and no sum, given its operands' names.
 std::string operation(const ir::Node& node, const std::vector<std::string>& x, Width width, Needs& needs);
 /// The total of a sum after one more tap, or its first if `total` is empty.

@@ -149,7 +149,8 @@ class PointPrinter {
   void add(const NodeRef& node) {
     if (std::ranges::any_of(node->args, [&](const NodeRef& arg) { return unready_.contains(arg.get()); })) {
       unready_.insert(waiting_.emplace_back(node).get());
-    } else if (request_.divisions > 0 && node->op == Op::div && node->type == Type::f64) {
+    } else if (request_.divisions > 0 && node->op == Op::div && node->type == Type::f64 &&
+               !exact_inverse(*node->args[1])) {
       unready_.insert(divisions_.emplace_back(node).get());
       if (std::ssize(divisions_) == request_.divisions) divide();
     } else if (is_twin(node)) {

@@ -1,6 +1,7 @@
 // Writes each tridiagonal solve out as Gaussian elimination without pivoting, which is the Thomas algorithm:
 //
-//   x = tridiagonal(a, b, c, d)   =>   forward  { w = b - a * p[-1];  y = (d - a * y[-1]) / w;  p = c / w }
+//   x = tridiagonal(a, b, c, d)   =>   forward  { w = 1 / (b - a * p[-1]);  y = (d - a * y[-1]) * w;  p = c *
+//   w }
 //                                      backward { y = y - p * y[1];  x = y }
 #include <fmt/format.h>
 
@@ -91,11 +92,12 @@ class Eliminator {
     const Field p = temp("upper");
     const Field y = temp("rhs");
     open(false);
-    add(Planes::first, w, b_);
-    add(Planes::first, y, d_ / w);
-    add(Planes::but_first, w, b_ - a_ * at(p, -1));
-    add(Planes::but_first, y, (d_ - a_ * at(y, -1)) / w);
-    add(Planes::but_last, p, c_ / w);
+    const Type type = line_.field->options.type;
+    add(Planes::first, w, 1 / cast(b_.is_complex() ? type : part_type(type), b_));
+    add(Planes::first, y, d_ * w);
+    add(Planes::but_first, w, 1 / (b_ - a_ * at(p, -1)));
+    add(Planes::but_first, y, (d_ - a_ * at(y, -1)) * w);
+    add(Planes::but_last, p, c_ * w);
     open(true);
     add(Planes::but_last, y, y - p * at(y, 1));
     return y;
@@ -113,10 +115,10 @@ class Eliminator {
     const Field h = temp("last", 0);
     const Field z = temp("end");
     open(false);
-    add(Planes::but_last, w, b_ - a_ * at(p, -1));
-    add(Planes::but_last, y, (d_ - a_ * at(y, -1)) / w);
-    add(Planes::but_last, e, -(a_ * at(e, -1)) / w);
-    add(Planes::but_last, p, c_ / w);
+    add(Planes::but_last, w, 1 / (b_ - a_ * at(p, -1)));
+    add(Planes::but_last, y, (d_ - a_ * at(y, -1)) * w);
+    add(Planes::but_last, e, -(a_ * at(e, -1)) * w);
+    add(Planes::but_last, p, c_ * w);
     add(Planes::but_last, f, at(f, -1) + at(g, -1) * y);
     add(Planes::but_last, h, at(h, -1) - at(g, -1) * e);
     add(Planes::but_last, g, -(at(g, -1) * p));

@@ -8,16 +8,22 @@ namespace stencilc::plan {
 namespace {
 
 constexpr int kColumnsInWarp = 32;
-/// With fewer warps on a multiprocessor, one of its schedulers would idle.
+/// With fewer warps on a multiprocessor, one of its schedulers would idle. That is worth it only if all the
+/// scratch then stays on the chip.
 constexpr std::int64_t kFewestWarps = 4;
 /// What the loads on their way, and the planes in hand, may take of a GPU thread's registers.
 constexpr std::int64_t kWindowRegisters = 160;
+/// Short pieces of a column waste the first cache, so they are worth more.
+constexpr std::int64_t kTurnedRegisters = 192;
 /// A GPU loads no less than this of a column at once.
 constexpr int kSectorBytes = 32;
 /// A CPU hides the latency of a recurrence behind this many vectors of columns.
 constexpr std::int64_t kVectorsInFlight = 2;
 /// Rows of this length let a CPU's prefetcher work.
 constexpr std::int64_t kLongRowBytes = 4096;
+/// Rows of less than this lose more than a scratch that outgrows the second cache, up to a point.
+constexpr std::int64_t kShortRowBytes = 1024;
+constexpr std::int64_t kMostScratchBytes = 16 << 20;
 
 class ColumnFitter {
  public:
@@ -63,10 +69,19 @@ class ColumnFitter {
 
   /// What shared memory has no room for gets an array, in which a warp's cells lie side by side.
   void spill_scratch() {
-    std::int64_t room = machine_.shared_bytes / kFewestWarps / kColumnsInWarp - 8 * kSectorBytes / 2;
+    const auto room_with = [&](std::int64_t warps) {
+      return machine_.shared_bytes / warps / kColumnsInWarp - 4 * kSectorBytes;
+    };
+    const auto bytes_of = [&](int slot, int ring) {
+      return (ring > 0 ? ring : columns_.planes) * cell_bytes(slot);
+    };
+    std::int64_t all = 0;
+    for (const auto& [slot, ring] : columns_.scratch) all += bytes_of(slot, ring);
+    if (all <= room_with(kFewestWarps - 1)) return;
+    std::int64_t room = room_with(kFewestWarps);
     std::erase_if(columns_.scratch, [&](const auto& entry) {
       const auto& [slot, ring] = entry;
-      const std::int64_t bytes = (ring > 0 ? ring : columns_.planes) * cell_bytes(slot);
+      const std::int64_t bytes = bytes_of(slot, ring);
       if (bytes <= room) return (room -= bytes) < 0;
       ArrayForm& form = buffers_.slots[slot].form;
       const int rank = columns_.order.size();
@@ -86,15 +101,18 @@ class ColumnFitter {
     for (const Columns::Body& body : columns_.bodies) {
       std::int64_t own = 0;
       for (const Columns::Track& track : body.steady ? body.tracks : std::vector<Columns::Track>()) {
-        const int chunks =
-            (track.loads ? 2 : 0) + (track.stores && columns_.turned.contains(track.slot) ? 1 : 0);
+        const int chunks = (!track.loads                            ? 0
+                            : columns_.scratch.contains(track.slot) ? 1
+                                                                    : 2) +
+                           (track.stores && columns_.turned.contains(track.slot) ? 1 : 0);
         own += chunks * ceil_div(size_of(options(track.slot).type), 4);
       }
       words = std::max(words, own);
     }
-    const std::int64_t wanted = request_.schedule.chunk != 0
-                                    ? request_.schedule.chunk
-                                    : std::min<std::int64_t>(kWindowRegisters / words, 8);
+    const std::int64_t wanted = request_.schedule.chunk != 0 ? request_.schedule.chunk
+                                : columns_.turned.empty()
+                                    ? std::min<std::int64_t>(kWindowRegisters / words, 8)
+                                    : std::min<std::int64_t>(kTurnedRegisters / words, 16);
     columns_.chunk =
         static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, 32)));
   }
@@ -112,7 +130,9 @@ class ColumnFitter {
     }
     const std::int64_t least = kVectorsInFlight * columns_.lanes;
     const bool turns = !columns_.turned.empty();
-    const auto cached = static_cast<std::int64_t>(machine_.levels[1].bytes) / 2 / column_bytes;
+    const std::int64_t cached =
+        std::max(static_cast<std::int64_t>(machine_.levels[1].bytes) / 2 / column_bytes,
+                 std::min(kShortRowBytes / widest_, kMostScratchBytes / column_bytes));
     const std::int64_t shared_out = ceil_div(across_, ceil_div(machine_.cores, rows_));
     const std::int64_t most = schedule.tile_x != 0 ? schedule.tile_x
                               : turns
@@ -120,8 +140,8 @@ class ColumnFitter {
                                   : std::max(std::min({kLongRowBytes / widest_, cached, shared_out}), least);
     columns_.width = round_up(ceil_div(across_, ceil_div(across_, most)), columns_.lanes);
     columns_.chunk = schedule.chunk != 0     ? std::min<std::int64_t>(schedule.chunk, 1024)
-                     : turns || across_ == 1 ? 64
-                                             : 8;
+                     : turns || across_ == 1 ? 256
+                                             : 16;
   }
 
   const Request& request_;
