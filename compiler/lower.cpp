@@ -31,6 +31,9 @@ passes::Staged stage_program(const ir::Program& canonical, const analysis::Regio
     if (ir::is_strip(*canonical.fields[field].decl)) staged.strips.insert(field);
   }
   if (staging.views) passes::make_views(staged, staging.misfits);
+  if (staging.step_tables) passes::step_tables(staged);
+  if (staging.lean) passes::lean_stages(staged);
+  if (staging.lean) passes::share_cells(staged);
   passes::feed_reductions(staged);
   if (observe) observe("views", staged);
   if (staging.prices) passes::place_values(staged, *staging.prices);  // A temp that is gone splits no stage.

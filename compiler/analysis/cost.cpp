@@ -41,7 +41,8 @@ std::unordered_set<const ir::Node*> scalar_values(const std::vector<ir::NodeRef>
     };
     const bool single = node->field && node->field->view &&
                         std::ranges::all_of(node->field->view->axes, [](const ir::ArrayView::Axis& axis) {
-                          return axis.kind == ir::ArrayView::Axis::Kind::fixed;
+                          return axis.kind == ir::ArrayView::Axis::Kind::fixed ||
+                                 axis.kind == ir::ArrayView::Axis::Kind::level;
                         });
     if ((node->field && !single) || node->array || node->local || node->op == ir::Op::index ||
         any_in(varying)) {

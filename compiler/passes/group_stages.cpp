@@ -32,7 +32,7 @@ bool has_same_cells(const analysis::Domain& a, analysis::Domain b) {
   if (a.region && b.region && !a.region->cells && !b.region->cells && a.region->slices == b.region->slices &&
       a.region->parity == b.region->parity)
     b.region = a.region;
-  return a == b;
+  return same_cells(a, std::move(b));
 }
 
 bool joins(const Staged& staged, std::size_t first, std::size_t candidate) {

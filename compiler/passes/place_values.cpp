@@ -132,7 +132,7 @@ class Placer {
     const Footprint& first = footprints_[bundle.lines[0]];
     // The statements of an ordered block share their values as they run.
     if (lines_[line].order) return lines_[line].order == lines_[bundle.lines[0]].order;
-    if (own.domain != first.domain || own.domain.derived || own.irregular() || first.irregular())
+    if (!same_cells(own.domain, first.domain) || own.domain.derived || own.irregular() || first.irregular())
       return false;
     if (own.field != first.field && !staged_.uniform) return false;
     if (const auto read = bundle.inputs.find(own.field);

@@ -51,6 +51,8 @@ struct Staged {
   std::set<int> strips;
   /// So many assignments at the start run only in a run's first step.
   std::int64_t opening = 0;
+  /// Whether `lean_stages` or `share_cells` has changed it.
+  bool lean = false;
 };
 
 /// The instructions that a value must save each cell to be worth keeping for its neighbours, and to be worth
@@ -76,15 +78,43 @@ struct Staging {
   bool lists_points = false;
   /// Whether a step may reduce its results for the next one.
   bool carries_reductions = false;
+  bool step_tables = false;
+  /// Whether `lean_stages` and `share_cells` run.
+  bool lean = false;
 
   auto operator<=>(const Staging&) const = default;
 };
+
+/// Whether a temp holds a stage of an integrator.
+inline bool is_integrator_stage(const ir::FieldDecl& field) {
+  return !field.next_of.empty() && !field.options.like.empty();
+}
 
 /// Turns the injections and recordings that allow it into stages over lists, which can stand in a pass.
 void list_points(Staged& staged);
 
 /// Turns the snapshots that allow it into stages that store to views.
 void snapshot_stages(Staged& staged);
+
+/// Computes the states, and the costly values that all cells share, for all steps of a pass before it starts.
+void step_tables(Staged& staged);
+
+/// Copies only the rim of an integrator's stage, and takes away a border that its inputs make needless.
+void lean_stages(Staged& staged);
+
+/// Lets neighbouring statements on a staggered grid share a loop, and gives the rest of their cells to slabs.
+/// Each of them must have more than `kMostUnshared` cells along each axis.
+void share_cells(Staged& staged);
+inline constexpr std::int64_t kMostUnshared = 8;
+
+/// Boxes that do not overlap, and fill what lies within one margin of an array and outside a wider one.
+std::vector<std::shared_ptr<const Region>> slabs_between(const analysis::Margin& outer,
+                                                         const analysis::Margin& inner);
+
+/// The layers that a statement leaves of its grid's cells. A last face counts as -1.
+analysis::Margin margin_in_cells(const analysis::Domain& domain);
+/// For targets on one grid, which may differ in their faces.
+bool same_cells(const analysis::Domain& a, analysis::Domain b);
 
 /// Inlines the temps that are cheaper to compute again, and makes temps of the values that are cheaper to
 /// keep.

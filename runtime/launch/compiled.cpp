@@ -98,6 +98,22 @@ bool shares_passes(const plan::Plan& plan, const passes::Staged& staged) {
   });
 }
 
+/// Whether there are stages of an integrator or staggered statements, and all are large enough to lose a rim.
+bool has_rims(const ir::Program& canonical, const Binding& binding) {
+  bool any = false;
+  for (std::size_t i = 0; i < canonical.assignments.size(); ++i) {
+    const ir::Assignment& line = canonical.assignments[i];
+    const bool staggered = !line.layers.empty() && !line.order;
+    if (!staggered && !passes::is_integrator_stage(*line.field)) continue;
+    const analysis::Box& box = binding.cells[i].box;
+    for (int axis = 0; axis < box.low.size(); ++axis) {
+      if (box.high[axis] - box.low[axis] <= (staggered ? passes::kMostUnshared : 0)) return false;
+    }
+    any = true;
+  }
+  return any;
+}
+
 /// The bytes that the kernel with the most has spilled, of those that the planner can give fewer registers.
 int spilled_bytes(const Executable& executable) {
   constexpr int kAllRegisters = 255;
@@ -220,6 +236,7 @@ std::pair<Executable, Binding> Compiled::describe(const Binding& binding, std::i
                                  std::ranges::any_of(canonical.assignments, [](const ir::Assignment& line) {
                                    return line.field->fold.has_value();
                                  });
+  for_steps.step_tables = is_many(steps) && staging.uniform && staging.views;
   Executable executable{.staged = staged(for_steps), .schedule = options.schedule};
   Binding own = rebind(executable.staged->program, executable.staged->regions, canonical, binding);
   executable.problem =
@@ -301,6 +318,17 @@ Executable Compiled::choose(const Binding& binding, std::int64_t steps, const Sc
       if (!best || (shares_passes(std::get<1>(other), *std::get<0>(other).staged) &&
                     std::get<2>(other) < std::get<2>(*best)))
         best = std::move(other);
+    } catch (const ScheduleError&) {
+      refusal = std::current_exception();
+    }
+  }
+  staging.lists_points = best && !std::get<0>(*best).staged->program.point_lists.empty();
+  staging.lean = true;
+  if (!standalone && staging.uniform && schedule.fuse != false && has_rims(canonical, binding) &&
+      staged(staging)->lean) {
+    try {
+      auto other = best_placement(binding, steps, schedule, staging, adjust);
+      if (!best || schedule.fuse == true || std::get<2>(other) < std::get<2>(*best)) best = std::move(other);
     } catch (const ScheduleError&) {
       refusal = std::current_exception();
     }

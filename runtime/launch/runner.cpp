@@ -182,7 +182,8 @@ void Runner::fill_blocks() {
 
 void Runner::take(Passes passes) {
   for (std::size_t i = 0; i < blocks_.size(); ++i) {
-    if (launches_[i % launches_.size()]->whole_pass) blocks_[i].box().high[0] = passes.steps_each;
+    if (launches_[i % launches_.size()]->whole_pass)
+      blocks_[i].box().high[0] = blocks_[i].launch().extent[0] = passes.steps_each;
   }
   if (!std::exchange(opened_, true)) open(passes);
   passes.first_launch = std::max(passes.first_launch, opening());

@@ -30,8 +30,9 @@ class TextbookGenerator {
     made_.text = text_;
     made_.steps = dice_.pick<int>({1, 2, 5, 6});
     made_.threads = dice_.between(1, 3);
-    const std::string either = setting("fuse", {"off"}, 8) + setting("chunk", {"1", "2", "4", "16"});
-    const std::string deep = family_ == Family::columns || clock_ ? "" : setting("depth", {"2", "3"}, 50);
+    const std::string either =
+        setting("fuse", {"off", "on", "on", "on"}, 32) + setting("chunk", {"1", "2", "4", "16"});
+    const std::string deep = family_ == Family::columns ? "" : setting("depth", {"2", "3"}, 50);
     made_.cpu_schedule = either + deep + setting("lanes", {"1", "4", "8"}) + setting("tile_x", {"16", "50"});
     made_.cuda_schedule = either + deep;
     return made_;
@@ -135,6 +136,12 @@ class TextbookGenerator {
   }
 
   void sweeps() {
+    // Neighbours that read none of each other's results.
+    for (const char* target : {"u", "v"}) {
+      if (!dice_.chance(50)) continue;
+      text_ +=
+          fmt::format("{}{} += {}\n", updates_[target], target, blend([&] { return nearby({"w", "c"}); }));
+    }
     for (int count = dice_.between(1, 3); count > 0; --count) {
       const std::string target = dice_.pick(fields_);
       std::vector<std::string> names = others(target);
