@@ -29,6 +29,13 @@ def test_the_benchmark_of_models_gives_ratios(run, root):
         assert re.search(rf"^\| {row}.* \d+\.\d\d \|$", table, re.MULTILINE)
 
 
+def test_the_benchmark_of_the_textbooks_forms_gives_ratios(run, root):
+    flags = ["--shrink=32", "--filter=^clock|advection", "--peers=none"]
+    table = run(sys.executable, root / "tools" / "compare" / "textbook.py", *flags).stdout
+    assert re.search(r"^\| Heat with a source.* \d+\.\d\d \|$", table, re.MULTILINE)
+    assert "| Vertical advection" in table
+
+
 def test_whole_solvers_agree_with_their_plain_loops(run, root):
     flags = ["--small", "--rounds=1", "--peers=none", "red_black", "cahn_hilliard"]
     table = run(sys.executable, root / "tools" / "compare" / "solvers.py", *flags).stdout

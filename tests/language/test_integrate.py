@@ -97,6 +97,30 @@ def test_states_live_across_steps_and_runs(machine):
     assert [kernel(u=u)["turns"] for _ in range(2)] == [11, 11]
 
 
+def test_a_clock_lets_steps_share_a_pass(machine):
+    program = """
+        field u: f64[2D]
+        state t: f64 = 0
+        boundary u: dirichlet(t * t)
+        t += 1 / 4 + step / 64
+        next u = u + laplacian(u) / 8 + t"""
+    u = np.random.default_rng(0).random((20, 33))
+    got, expected = machine.run(program, 11, "depth=4", u=u), interpret(program, 11, u=u)
+    np.testing.assert_array_equal(got.u, expected["u"])
+    assert got.t == expected["t"] == 11 / 4 + 55 / 64
+
+
+@pytest.mark.parametrize("border", ["none", "wrap"])
+def test_lean_stages_give_the_same_bits(machine, border):
+    program = f"""
+        field u, v: f64[2D]
+        boundary u, v: {border}
+        integrate heun by 1/4 {{ rate u = v; rate v = laplacian(u) }}"""
+    u, v = np.random.default_rng(0).random((2, 20, 33))
+    got, expected = machine.run(program, 2, "fuse=on", u=u, v=v), interpret(program, 2, u=u, v=v)
+    np.testing.assert_array_equal([got.u, got.v], [expected["u"], expected["v"]])
+
+
 def test_a_checkpoint_has_the_states(tmp_path):
     program = CLOCK + "\nstate z: c64 = 1j; next z = z * (1 + 1j)"
     first, second = (sc.compile(program).bind(u=np.ones(4)) for _ in range(2))

@@ -28,7 +28,7 @@ def interpret(text, steps=1, **arguments):
     return arguments | sc.compile(sc.Program(text).text, "reference").run(steps, **arguments)
 
 
-@pytest.mark.parametrize("schedule", ["", "depth=3"])
+@pytest.mark.parametrize("schedule", ["", "depth=3,fuse=on"])
 def test_each_statement_covers_all_that_it_can(machine, schedule):
     p, u, v = (arrays := staggered(30, 44)).values()
     got = machine.run(ACOUSTIC.format(""), 7, schedule, **arrays)

@@ -3,15 +3,17 @@
 import statistics
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import report
 from timing import Bench
 
 import stencilc as sc
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples" / "simulations"
+SOLVERS = Path(__file__).resolve().parents[2] / "bench" / "solvers"
 sys.path.append(str(EXAMPLES))
 Run = Callable[[], object]
 ROUNDS = 5
@@ -61,3 +63,19 @@ def noise(bench: Bench, *shape: int, dtype: str = "f4") -> Any:
     values *= 0.1
     values += 1
     return values
+
+
+def run_all(description: str, jobs: Mapping[str, Callable[[Bench], Iterator[Row]]]) -> None:
+    """Runs the jobs that the command line chooses, and prints their table."""
+    bench = Bench(f"{description} --filter chooses among the jobs: {', '.join(jobs)}.")
+    rows = [["", "stencilc", "Against", "", "Ratio"], ["---", "--:", "---", "--:", "--:"]]
+    for name, job in jobs.items():
+        for row in job(bench) if bench.wants(name) else ():
+            ratio = f"{row.ours / row.theirs:.2f}" if row.theirs else ""
+            ours = f"{report.shown(row.ours)} {row.unit}"
+            rows.append([row.name, ours, row.against, report.shown(row.theirs), ratio])
+            print(*rows[-1], sep="; ", file=sys.stderr)
+        if bench.gpu:
+            bench.xp.get_default_memory_pool().free_all_blocks()
+    print(f"On {sc.default_context().device_name(bench.target)}:\n")
+    print(report.lines(rows), end="")
