@@ -167,8 +167,7 @@ Each plan_each(const Request& request, const Machine& machine, const Buffers& bu
             .order = program_order(stage.rank),
             .late = block && block->late,
             .checked = request.schedule.check_indices.value_or(true) &&
-                       !(block && block->sets_states &&
-                         !request.staged.regions.footprints[stage.assignment].may_fail)};
+                       !(block && block->sets_states && !request.staged.regions.may_fail())};
   analysis::Spreads spreads(*actions, stage.rank - 1);
   if (analysis::Spreads turned(*actions, 0); planner.gain(turned) > std::max(planner.gain(spreads), 0.0)) {
     std::reverse(each.order.begin(), each.order.end());
