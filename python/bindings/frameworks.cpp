@@ -12,6 +12,7 @@ void bind_frameworks(nb::module_& module) {
            nb::arg("kernel"), nb::arg("steps"), nb::arg("first_step"), nb::arg("memory").none())
       .def("free_bytes", &Computation::free_bytes)
       .def("scalars", &Computation::scalars)
+      .def("checks_indices", &Computation::checks_indices)
       .def("lists", &Computation::lists)
       .def("capture_on", &Computation::capture_on)
       .def("publish", &Computation::publish)

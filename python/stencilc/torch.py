@@ -126,7 +126,7 @@ class _Call:
     def operator(self, name: str) -> Any:
         """The overload `waiting` makes torch.compile keep the call out of its CUDA graphs."""
         computation = self.computation
-        waits = computation.scalars or any(
+        waits = computation.always_waits or any(
             n not in computation.fields or n in computation.lists for n in self.tensors
         )
         overloads = getattr(torch.ops.stencilc, name)

@@ -188,6 +188,13 @@ std::vector<std::pair<std::string, Type>> Computation::scalars() const {
   return found;
 }
 
+const Context& Computation::context() const { return state_->context(); }
+
+bool Computation::checks_indices() const {
+  return state_->compiled().regions.may_fail() &&
+         state_->kernel.options().schedule.check_indices.value_or(true);
+}
+
 std::vector<std::string> Computation::lists() const {
   const runtime::Compiled& compiled = state_->compiled();
   std::vector<std::string> names;
@@ -206,8 +213,11 @@ void Computation::run(const Arguments& arguments, const Arguments& outputs, Stre
     if (first.data() != to.data()) copy(to, first, stream, state_->context());
     given->value = to;
   }
-  const RunResult result =
-      state_->kernel.run(state_->steps, own.arguments, {.first_step = state_->first_step}, {stream});
+  const RunOptions options{.first_step = state_->first_step};
+  // `run` keeps its bindings for later calls, but then does not know a Table from an array that may change.
+  const RunResult result = capture_on(stream) != 0
+                               ? state_->kernel.bind(own.arguments, {stream}).run(state_->steps, options)
+                               : state_->kernel.run(state_->steps, own.arguments, options, {stream});
   state_->store(result.reductions, outputs, stream);
   state_->store(result.states, outputs, stream);
 }

@@ -90,9 +90,13 @@ void execute(const Frame& frame, bool on_gpu, Stream stream) {
   const Differentiation what{call.at("wrt"), call.at("free_bytes")};
   if (call.at("pass") == "forward")
     return computation.forward(what, arguments, outputs, results.next(), stream);
-  // The workspace is also a result, so XLA copies it if a later call needs it as it was.
-  computation.backward(what, arguments, operands.next(call.at("cotangents")), outputs, results.next(), stream,
-                       false);
+  const Arguments cotangents = operands.next(call.at("cotangents"));
+  // The workspace is also a result, so XLA copies it if a later call needs it as it was. But where XLA
+  // slices it out of a batch on a GPU, it keeps the two apart and copies nothing.
+  const View stored = operands.next();
+  const View workspace = results.next();
+  if (stored.data() != workspace.data()) copy(workspace, stored, stream, computation.context());
+  computation.backward(what, arguments, cotangents, outputs, workspace, stream, false);
 }
 
 template <bool OnGpu>

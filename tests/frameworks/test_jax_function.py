@@ -104,6 +104,15 @@ def test_vmap_on_either_side_of_grad(model):
     assert_close(ours, jax.jit(lambda: both_orders(lambda **given: heat(own.steps, **given)))())
 
 
+def test_vmap_over_shots_with_checkpoints(model):
+    own = model("shot")
+    function = sc.jax.function(own.kernel, own.steps, memory="2K")
+    slope = jax.grad(lambda m, at: misfit(function(own.given | {"m": m, "sources": at - 8})))
+    places = own.given["sources"] + jnp.arange(8.0, 11.0)[:, None, None]
+    together = jax.jit(jax.vmap(slope, (None, 0)))(own.given["m"], places)
+    assert_close(list(together), [slope(own.given["m"], at) for at in places])
+
+
 def test_a_pullback_serves_many_times_with_any_memory(model):
     own = model("heat", 60)
 

@@ -37,6 +37,7 @@ class Computation:
         self.scalars = dict(self.core.scalars())
         self.outputs = [*self.written, *self.scalars]
         self.lists = self.core.lists()
+        self.always_waits = bool(self.scalars) or self.core.checks_indices()
 
     @classmethod
     def of(cls, kernel: Kernel, steps: int, first_step: int, memory: int | str | None) -> Computation:

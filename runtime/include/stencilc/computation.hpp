@@ -23,10 +23,13 @@ class Computation {
               std::optional<std::int64_t> memory);
 
   [[nodiscard]] Device device() const;
+  [[nodiscard]] const Context& context() const;
   /// What a GPU's driver has free.
   [[nodiscard]] std::int64_t free_bytes() const;
   /// The reductions and states.
   [[nodiscard]] std::vector<std::pair<std::string, Type>> scalars() const;
+  /// Whether a run waits to learn if a computed index was out of range.
+  [[nodiscard]] bool checks_indices() const;
   /// The fields that are lists of cells or of points. A CUDA graph takes them only as Tables.
   [[nodiscard]] std::vector<std::string> lists() const;
 
