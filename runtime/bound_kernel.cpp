@@ -29,6 +29,20 @@ class Raised {
   bool before_;
 };
 
+/// Binding reads the lists of cells and of points, which work on the stream may still be writing.
+void wait_for_lists(const runtime::Compiled& compiled, const Arguments& arguments, Stream stream) {
+  if (stream.handle == nullptr) return;
+  for (const runtime::List& list : runtime::find_lists(compiled.canonical, compiled.regions)) {
+    const auto given =
+        std::ranges::find(arguments, compiled.canonical.fields[list.field].decl->name, &Argument::name);
+    const View* array = given == arguments.end() ? nullptr : std::get_if<View>(&given->value);
+    const Device device = Device::of(compiled.options.target);
+    if (array != nullptr && array->device() == device &&
+        !is_capturing(device, stream, compiled.options.context))
+      return synchronize(device, stream, compiled.options.context);
+  }
+}
+
 void check_until(const Program& program, const std::string& name) {
   std::vector<std::string> names;
   for (const ir::ProgramField& field : program.ir().fields) {
@@ -72,6 +86,7 @@ bool BoundKernel::State::is_field(const Argument& argument) const {
 void BoundKernel::State::bind(const Arguments& arguments) {
   const Options& options = compiled->options;
   const LaunchOptions& launch = launch_options;
+  wait_for_lists(*compiled, arguments, launch.stream);
   runtime::Binding old_binding = binding;
   auto old_runners = std::exchange(runners_, {});
   auto old_rank = std::exchange(rank_, nullptr);

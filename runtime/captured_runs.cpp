@@ -18,8 +18,9 @@ void BoundKernel::State::check_capture(std::int64_t steps, const RunOptions& opt
   refuse_if(!compiled->states.empty(), "it waits for its states");
   refuse_if(options.callback != nullptr, "it waits for the GPU before each callback");
   refuse_if(!lists_->idle(), "a replay would not follow its lists of cells or points; bind them as Tables");
-  for (const KernelLaunch& launch : runner(steps)->code()->source.launches) {
-    refuse_if(!launch.sites.empty(),
+  const runtime::Executable& code = *runner(steps)->code();
+  for (const KernelLaunch& launch : code.source.launches) {
+    refuse_if(!launch.sites.empty() && code.staged->regions.may_fail(),
               "it waits to learn whether an index was out of range; the schedule check_indices=off does not");
     refuse_if(
         launch.uses_step && counts_on && !options.first_step,

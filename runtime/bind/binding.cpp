@@ -224,7 +224,12 @@ Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& re
   place_strips(canonical, regions, binding);
   check_lengths(canonical, regions, binding, placed);
   for (const List& list : find_lists(canonical, regions)) {
-    const View& view = binding.arrays[list.field].view;
+    const ir::ProgramField& field = canonical.fields[list.field];
+    const auto given = std::ranges::find(arguments, field.decl->name, &Argument::name);
+    // A Table's values are on the host already, and fetching them could spoil a graph capture.
+    const Table* table = given == arguments.end() ? nullptr : std::get_if<Table>(&given->value);
+    const View view =
+        table != nullptr ? without_repeats(field, table->on().as_real()) : binding.arrays[list.field].view;
     binding.lists[list] = list.writes_seen == 0 ? Array::copy_of(view, Device::host(), context)
                                                 : Array::empty(view.type(), {0});
   }

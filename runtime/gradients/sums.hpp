@@ -6,11 +6,14 @@
 
 namespace stencilc::runtime {
 
-/// Adds arrays of floats to others, on a kernel's device.
+/// Adds arrays of floats to others, on a kernel's device. No index can be out of range, so nothing waits.
 class Sums {
  public:
   explicit Sums(const Options& options)
-      : options_{.target = options.target, .lazy = true, .context = options.context} {}
+      : options_{.target = options.target,
+                 .schedule = {.check_indices = false},
+                 .lazy = true,
+                 .context = options.context} {}
 
   /// `more` has the shape of `sum`, or has further axes, over which it is summed.
   void add(const View& sum, const View& more, Stream stream);

@@ -153,6 +153,8 @@ void Runner::clear_fault() {
 
 void Runner::check_fault() {
   if (fault_.data() == nullptr) return;
+  // A graph cannot wait for the answer, and need not where binding has checked every index.
+  if (!executable_->staged->regions.may_fail() && is_capturing(device_, stream_, context_)) return;
   sc_abi::Fault fault{};
   if (fault_.device() == Device::host()) {
     fault = *static_cast<const sc_abi::Fault*>(fault_.data());

@@ -212,13 +212,17 @@ def test_compile_follows_numbers_and_shapes(case):
 
 
 def test_the_work_is_on_pytorchs_stream(gpu, case):
-    function, given = case("heat", ["u", "k"])
+    function, given = case("shot")
     expected = gradients(misfit(function(**given)), given)
+    late = {
+        key: torch.full_like(value, -99, requires_grad=value.requires_grad) for key, value in given.items()
+    }
     torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(10**8)
-        late = {key: given[key].detach().clone().requires_grad_() for key in ("u", "k")}
-        assert_same(gradients(misfit(function(**late, rate=0.1)), late), expected)
+        torch.cuda._sleep(10**9)
+        for key, value in late.items():
+            value.data.copy_(given[key].data)
+        assert_same(gradients(misfit(function(**late)), late), expected)
 
 
 @pytest.mark.parametrize(("name", "wrt"), [("heat", ["u", "k"]), ("shot", ["m", "wavelet"])])
@@ -229,11 +233,14 @@ def test_a_cuda_graph_of_both_passes(gpu, case, name, wrt, memory):
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         replayed = gradients(misfit(function(**given)), given)
+        with torch.no_grad():
+            outputs = function(**given)
     for _ in range(2):
         given["u"].data /= 2
         expected = gradients(misfit(function(**given)), given)
         graph.replay()
         assert_same(replayed, expected)
+        assert_same(outputs, function(**given))
 
 
 def test_a_cuda_graph_of_the_backward_pass_can_be_replayed_twice(gpu, case):
@@ -256,9 +263,11 @@ def test_a_cuda_graph_refuses_a_parameter_that_it_would_not_follow(gpu, case):
             function(given | {"rate": torch.tensor(0.1)})
 
 
-@pytest.mark.parametrize(("name", "wrt"), [("heat", ["u", "k"]), ("heat", None), ("shot", None)])
+@pytest.mark.parametrize(("name", "wrt"), [("heat", None), ("shot", None), ("shot", ["u", "wavelet"])])
 def test_reduce_overhead(gpu, case, name, wrt):
+    """Only the last can be captured."""
     function, given = case(name, wrt)
+    given = with_tables(given) if wrt else given
     torch.compiler.reset()
     compiled = torch.compile(lambda given: misfit(function(**given)), fullgraph=True, mode="reduce-overhead")
     for _ in range(4):

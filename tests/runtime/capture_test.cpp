@@ -4,6 +4,7 @@
 #include <future>
 
 #include "stencilc/arrays.hpp"
+#include "stencilc/computation.hpp"
 #include "support/targets.hpp"
 
 namespace {
@@ -148,6 +149,47 @@ TEST_CASE("what a graph could not repeat is refused, and nothing of it is captur
   });
   graph.replay();
   CHECK(values_of(u, machine.context) == std::vector<double>{21, 22, 23, 24});
+}
+
+TEST_CASE("both passes of a shot's gradient can be captured", "[gpu][generated]") {
+  const Machine machine = cuda_machine();
+  const sc::Kernel kernel = sc::compile(R"(
+      field u, m, sources, receivers, wavelet: f64[1D]
+      field traces: f64[2D]
+      boundary u: wrap
+      record(traces, u, at=receivers)
+      next u = m * u[1]
+      inject(u, wavelet, at=sources))",
+                                        machine.options("depth=1"));
+  const sc::Computation shot(kernel, 6, 0, 1024);
+  const sc::Differentiation what{{"m", "wavelet"}};
+  const auto row = [&] { return machine.upload(counting({6})); };
+  const sc::Array given = row();
+  const sc::Array u = row();
+  const std::array found = {row(), row()};
+  const sc::Array first_traces = machine.upload(counting({6, 1}));
+  const sc::Array traces = machine.upload(counting({6, 1}));
+  const sc::Table point(array_of<double>({1}, {2.5}), machine.context);
+  const sc::Arguments arguments{{"u", given},       {"m", given},         {"wavelet", given},
+                                {"sources", point}, {"receivers", point}, {"traces", first_traces}};
+  const sc::Array workspace = sc::Array::empty(sc::Type::u8, {shot.workspace_bytes(what, arguments)},
+                                               {.device = machine.device(), .context = machine.context});
+  const auto both_passes = [&](sc::Stream stream) {
+    shot.forward(what, arguments, {{"u", u}, {"traces", traces}}, workspace, stream);
+    shot.backward(what, arguments, {{"traces", first_traces}}, {{"m", found[0]}, {"wavelet", found[1]}},
+                  workspace, stream, false);
+  };
+  const auto slopes = [&] {
+    return std::pair(values_of(found[0], machine.context), values_of(found[1], machine.context));
+  };
+  both_passes({});
+  const auto expected = slopes();
+  for (const sc::Array& array : found) sc::copy(array, counting({6}), {}, machine.context);
+  CallersGraph graph(machine);
+  graph.capture([&] { both_passes(graph.stream); });
+  CHECK(slopes() != expected);
+  graph.replay();
+  CHECK(slopes() == expected);
 }
 
 TEST_CASE("another thread's runs, allocations and frees do not spoil a capture", "[gpu]") {
