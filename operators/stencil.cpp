@@ -6,7 +6,6 @@
 #include <mutex>
 
 #include "lock.hpp"
-#include "stencilc/border.hpp"
 
 namespace stencilc {
 namespace {
@@ -19,17 +18,7 @@ Weights flipped(const Weights& weights) {
   return Weights::from(weights.shape(), {weights.values().rbegin(), weights.values().rend()});
 }
 
-Weights conjugated(const Weights& weights) {
-  std::vector<Expr> values = weights.values();
-  for (Expr& value : values) value = conj(value);
-  return Weights::from(weights.shape(), std::move(values));
-}
-
-bool folds(StencilMode mode) {
-  return mode == StencilMode::reflect || mode == StencilMode::symmetric || mode == StencilMode::edge;
-}
-
-/// For the modes that wrap or fold.
+/// For the modes that have a border of the same name.
 BorderMode border_mode(StencilMode mode) { return static_cast<BorderMode>(static_cast<int>(mode) + 1); }
 
 Array result_for(const View& x, const Context& context) {
@@ -88,8 +77,7 @@ class Stencil::State {
     store(factors);
   }
 
-  /// The adjoint's core is the flipped table, with zeros outside wherever the mode does not wrap.
-  [[nodiscard]] Program program(Type input, Type output, int rank, bool adjoint) const {
+  [[nodiscard]] Program program(Type input, Type output, int rank) const {
     const Type type = Stencil::result_type(input) == input ? input : output;
     if (!is_float(part_type(type)))
       throw ArgumentError(
@@ -105,9 +93,10 @@ class Stencil::State {
     Expr valid = Expr(1) == 1;
     for (int axis = 0; axis < shape_.size(); ++axis) {
       const StencilMode mode = options_.modes[axis];
-      if (mode == StencilMode::wrap || (!adjoint && folds(mode)))
+      if (mode != StencilMode::zero_outside) {
         borders[batch + axis] = Border(border_mode(mode));
-      if (mode != StencilMode::zero_outside) continue;
+        continue;
+      }
       const Expr at = index(batch + axis);
       valid = valid && at >= options_.center[axis] &&
               at < extent(batch + axis) - (shape_[axis] - 1 - options_.center[axis]);
@@ -115,82 +104,78 @@ class Stencil::State {
     const bool masked = std::ranges::count(options_.modes, StencilMode::zero_outside) > 0;
     std::vector<Statement> statements{declare(x), declare(y), boundary(x, borders), ghost(0)};
     Expr value = input == type ? Expr(x) : cast(type, x);
-    if (adjoint && masked) value = select(valid, value, 0);
     int first = 0;
     for (std::size_t i = 0; i < factors_.size(); ++i) {
       const int stop = first + factors_[i].shape().size();
       CorrelateOptions placed{options_.center.sub(first, stop)};
-      for (int axis = first; axis < stop; ++axis) {
-        placed.axes.push_back(batch + axis);
-        if (adjoint) placed.center[axis - first] = shape_[axis] - 1 - options_.center[axis];
-      }
+      for (int axis = first; axis < stop; ++axis) placed.axes.push_back(batch + axis);
       const Weights table =
           options_.runtime_weights
               ? Param(fmt::format("w{}", i), {.type = part_type(type), .shape = factors_[i].shape()})
                     .weights()
-          : adjoint && is_complex(type) ? conjugated(factors_[i])
-                                        : factors_[i];
-      value = correlate(value, adjoint != options_.convolve ? flipped(table) : table, placed);
+              : factors_[i];
+      value = correlate(value, options_.convolve ? flipped(table) : table, placed);
       first = stop;
       if (i + 1 == factors_.size()) break;
       const Field temp(fmt::format("t{}", i), {.type = type, .rank = rank, .temp = true});
       statements.push_back(assign(temp, value));
       value = temp;
     }
-    statements.push_back(assign(y, !adjoint && masked ? select(valid, value, 0) : value));
-    return {statements, adjoint ? "stencil_adjoint" : "stencil"};
+    statements.push_back(assign(y, masked ? select(valid, value, 0) : value));
+    return {statements, "stencil"};
   }
 
-  /// With an origin, `y` holds a box of the result that may lie outside `x`.
-  void run(const View& x, const View& y, bool adjoint, const LaunchOptions& launch, const Dims& origin = {}) {
-    Arguments arguments{{"x", x}, {"y", y, origin}};
-    std::unique_lock lock(operators::state_mutex());
-    const std::vector<Array> tables = tables_;
-    lock.unlock();
-    for (std::size_t i = 0; i < tables.size(); ++i) arguments.emplace_back(fmt::format("w{}", i), tables[i]);
-    kernel(adjoint ? "adjoint" : "forward", x, y,
-           [&] { return program(x.type(), y.type(), x.rank(), adjoint); })(arguments, launch);
+  void apply(const View& x, const View& y, const LaunchOptions& launch) {
+    const auto make = [&] { return program(x.type(), y.type(), x.rank()); };
+    run(kernel({"forward", x.type(), y.type(), x.rank()}, make), {{"x", x}, {"y", y}}, launch);
   }
 
-  /// Computes the padded result's rim, slab by slab, and adds each cell into the one that it mirrors.
-  void fold_pads(const View& y, const View& x, const LaunchOptions& launch) {
-    const int batch = x.rank() - shape_.size();
-    Dims low = Dims::filled(x.rank(), 0);
-    Dims high = x.shape();
-    for (int axis = 0; axis < shape_.size(); ++axis) {
-      if (!folds(options_.modes[axis])) continue;
-      low[batch + axis] -= options_.center[axis];
-      high[batch + axis] += shape_[axis] - 1 - options_.center[axis];
+  void adjoint(const View& y, const View& x, const LaunchOptions& launch) {
+    if (x.shape() != y.shape())
+      throw ArgumentError(fmt::format("the adjoint of an array of shape {} has that shape, not {}",
+                                      to_string(y.shape()), to_string(x.shape())));
+    if (Stencil::result_type(y.type()) != y.type() && is_float(part_type(x.type())))
+      return adjoint(converted(y, x.type(), launch.stream), x, launch);
+    if (x.type() != y.type())
+      throw ArgumentError(fmt::format("the adjoint of an array of {} is of {}, not of {}", name_of(y.type()),
+                                      name_of(Stencil::result_type(y.type())), name_of(x.type())));
+    // An axis that is longer than the weights is as good as any other such.
+    Dims cells = y.shape();
+    for (int back = 1; back <= cells.size(); ++back) {
+      std::int64_t& count = cells[cells.size() - back];
+      count = back > shape_.size() ? 1 : std::min(count, shape_[shape_.size() - back]);
     }
-    const Context& context = options_.compile.context;
-    for (int axis = batch; axis < x.rank(); ++axis) {
-      const std::int64_t n = x.shape()[axis];
-      for (const auto& [first, stop] : {std::pair(low[axis], std::int64_t{0}), std::pair(n, high[axis])}) {
-        if (first == stop) continue;
-        Dims origin = low;
-        Dims shape = high;
-        origin[axis] = first;
-        shape[axis] = stop;
-        for (int i = 0; i < x.rank(); ++i) shape[i] -= origin[i];
-        const Array slab = Array::scratch(x.type(), shape, x.device(), launch.stream, context);
-        run(y, slab, true, {launch.stream}, origin);
-        View rest = slab;
-        for (int later = x.rank() - 1; later > axis; --later) {
-          const View inner = rest.slice(later, -origin[later], x.shape()[later] - origin[later]);
-          fold(rest, origin[later], inner, later, batch, launch.stream);
-          rest = inner;
-        }
-        fold(rest, first, x, axis, batch, launch.stream);
-      }
-      low[axis] = 0;
-      high[axis] = n;
-    }
+    const auto make = [&] {
+      return program(y.type(), y.type(), y.rank()).adjoint({"x"}, {.grids = {{{"x", cells}}}, .once = true});
+    };
+    run(kernel({"adjoint", y.type(), x.type(), y.rank(), cells}, make),
+        {{"d_y", y.as_real()}, {"d_x", x.as_real()}}, launch);
   }
 
   [[nodiscard]] int rank() const { return shape_.size(); }
   [[nodiscard]] const Context& context() const { return options_.compile.context; }
 
  private:
+  /// A kernel's role, the types that it reads and writes, their rank, and the shape if that matters.
+  struct Key {
+    std::string_view role;
+    Type from, to;
+    int rank;
+    Dims cells;
+    auto operator<=>(const Key&) const = default;
+  };
+
+  Array converted(const View& from, Type type, Stream stream) {
+    Array to = Array::scratch(type, from.shape(), from.device(), stream, context());
+    const auto make = [&] {
+      return Program({assign(Field("y", {.type = type, .rank = from.rank()}),
+                             cast(type, Field("x", {.type = from.type(), .rank = from.rank()})))},
+                     "stencil_convert");
+    };
+    kernel({"convert", from.type(), type, from.rank()}, make)({{"x", from}, {"y", to}}, {stream});
+    return to;
+  }
+
   void store(const std::vector<Weights>& factors) {
     if (!options_.runtime_weights) return;
     std::vector<Array> tables;
@@ -208,25 +193,17 @@ class Stencil::State {
     tables_.swap(tables);  // The old ones are freed after the lock.
   }
 
-  /// Adds the planes of `from`, which start at `origin`, that lie outside `into`.
-  void fold(const View& from, std::int64_t origin, const View& into, int axis, int batch, Stream stream) {
-    const std::int64_t n = into.shape()[axis];
-    const BorderMode mode = border_mode(options_.modes[axis - batch]);
-    const Kernel add = kernel("add", into, into, [&] {
-      const Field sum("sum_", {.type = into.type(), .rank = into.rank()});
-      return Program({assign(sum, sum + Field("part", sum.options()))}, "stencil_fold");
-    });
-    for (std::int64_t plane = 0; plane < from.shape()[axis]; ++plane) {
-      if (origin + plane >= 0 && origin + plane < n) continue;
-      const std::int64_t to = border_position(mode, origin + plane, n).value_or(0);
-      add({{"sum_", into.slice(axis, to, to + 1)}, {"part", from.slice(axis, plane, plane + 1)}}, {stream});
-    }
+  void run(const Kernel& kernel, Arguments arguments, const LaunchOptions& launch) const {
+    std::unique_lock lock(operators::state_mutex());
+    const std::vector<Array> tables = tables_;
+    lock.unlock();
+    for (std::size_t i = 0; i < tables.size(); ++i) arguments.emplace_back(fmt::format("w{}", i), tables[i]);
+    kernel(arguments, launch);
   }
 
   template <class Make>
-  Kernel kernel(std::string_view role, const View& from, const View& to, Make make) {
+  Kernel kernel(const Key& key, Make make) {
     std::unique_lock lock(operators::state_mutex());
-    const std::tuple key(role, from.type(), to.type(), from.rank());
     if (const auto known = kernels_.find(key); known != kernels_.end()) return known->second;
     lock.unlock();
     const Kernel made = compile(make(), options_.compile);
@@ -238,7 +215,7 @@ class Stencil::State {
   StencilOptions options_;
   Dims shape_;
   std::vector<Array> tables_;
-  std::map<std::tuple<std::string_view, Type, Type, int>, Kernel> kernels_;
+  std::map<Key, Kernel> kernels_;
 };
 
 Stencil::Stencil(const Weights& weights, const StencilOptions& options)
@@ -254,12 +231,11 @@ Stencil Stencil::separable(const std::vector<Weights>& factors, const StencilOpt
 }
 
 void Stencil::apply(const View& x, const View& y, const LaunchOptions& launch) const {
-  state_->run(x, y, false, launch);
+  state_->apply(x, y, launch);
 }
 
 void Stencil::adjoint(const View& y, const View& x, const LaunchOptions& launch) const {
-  state_->run(y, x, true, launch);
-  if (x.size() > 0) state_->fold_pads(y, x, launch);
+  state_->adjoint(y, x, launch);
 }
 
 Array Stencil::operator()(const View& x) const {
@@ -278,8 +254,6 @@ void Stencil::set_weights(const std::vector<Weights>& factors) { state_->set_wei
 
 int Stencil::rank() const { return state_->rank(); }
 
-Program Stencil::program(Type type, int rank) const {
-  return state_->program(type, result_type(type), rank, false);
-}
+Program Stencil::program(Type type, int rank) const { return state_->program(type, result_type(type), rank); }
 
 }  // namespace stencilc

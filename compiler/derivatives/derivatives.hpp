@@ -34,6 +34,8 @@ struct Adjoint {
     Dims component;
     /// Its first axis counts steps, so its row -s is the forward one's row s.
     bool reversed = false;
+    /// For a tape of a stepwise adjoint, the working array in which that reads the row of its step.
+    std::string row;
     /// For `per_point`.
     std::optional<ir::Points> points;
   };
@@ -52,13 +54,11 @@ struct Adjoint {
   /// The forward program in canonical form, which also fills the tapes; and its ghost layers.
   ir::Program taping;
   analysis::Ghosts ghosts;
-  /// How far beyond its ends a read may meet a mirror. No axis that has one may be as short, unless
-  /// `short_axes`.
+  /// How far beyond its ends a read may meet a mirror. The lengths of longer axes make no difference.
   std::int64_t mirror_depth = 0;
 };
 
-/// With `short_axes`, mirrors take a slow way that serves axes of any length.
 Adjoint transpose(const ir::Program& written, const std::vector<std::string>& wrt, Math math,
-                  bool short_axes = false);
+                  const AdjointOptions& options);
 
 }  // namespace stencilc::derivatives

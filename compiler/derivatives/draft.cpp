@@ -114,6 +114,18 @@ Field Draft::tape(Type type, int model) {
                   {.role = Role::tape, .of = model < 0 ? "" : step_.decl(model).name, .reversed = true});
 }
 
+Expr Draft::row_of_tape(Type type, int model) {
+  const Field rows = tape(type, model);
+  std::vector<Expr> cell{step()};
+  for (int axis = 0; axis < step_.decl(model).options.rank; ++axis) cell.push_back(index(axis));
+  if (!stepwise) return rows.at(cell);
+  declarations_.pop_back();
+  const std::size_t entry = arrays.size() - 1;
+  const Field row = work(type, model, {}, false);
+  arrays[entry].row = row.name();
+  return row;
+}
+
 Field Draft::work(Type type, int model, const Borders& borders, bool within) {
   FieldOptions options = on_entries_of(type, model);
   if (within) options.within = step_.decl(model).options.within;

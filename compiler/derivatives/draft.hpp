@@ -22,6 +22,8 @@ class Draft {
   Field per_point(const ir::Points& points);
   /// A tape for values on the entries of `model`, or for scalars if that is -1.
   Field tape(Type type, int model);
+  /// Adds a tape, as the next of the `arrays`, and gives its value in this step and cell.
+  Expr row_of_tape(Type type, int model);
   /// An array on the entries of `model`, and within its box if `within`.
   Field work(Type type, int model, const Borders& borders, bool within);
   /// A temp on the entries of `model`. One that is `anchored` need not meet a field in any statement.
@@ -52,6 +54,7 @@ class Draft {
   std::vector<Statement> body;
   std::vector<Adjoint::Array> arrays;
   std::vector<Adjoint::Scalar> scalars;
+  bool stepwise = false;
 
  private:
   std::string fresh(std::string name);

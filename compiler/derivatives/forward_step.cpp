@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "passes/canonical.hpp"
+#include "stencilc/border.hpp"
 
 namespace stencilc::derivatives {
 namespace {
@@ -84,13 +85,19 @@ Sides<std::int64_t> insets_of(const Slice& slice) {
 
 }  // namespace
 
-ForwardStep::ForwardStep(const ir::Program& written, const std::vector<std::string>& wrt)
+ForwardStep::ForwardStep(const ir::Program& written, const std::vector<std::string>& wrt,
+                         const std::map<std::string, Dims>& grids)
     : program(lowered(written, wrt)), regions(analysis::infer_regions(program)), active(program, wrt) {
   for (const ir::ProgramField& field : program.fields) borders.push_back(field.borders);
   for (const Footprint& own : regions.footprints) {
     for (int axis = 0; own.domain.derived && axis < decl(own.field).options.rank; ++axis) {
       if (is_periodic(own.field, axis)) borders[own.field][axis] = Border(BorderMode::wrap);
     }
+  }
+  for (int field = 0; field < std::ssize(program.fields); ++field) {
+    const auto given = grids.find(decl(field).name);
+    if (given != grids.end() && given->second.size() == decl(field).options.rank)
+      grids_[regions.group[field]] = given->second;
   }
   find_margins();
   find_series();
@@ -170,6 +177,15 @@ Margin ForwardStep::reach(std::size_t place) const {
     around.high[axis] = -inset.high;
   }
   return around;
+}
+
+std::int64_t ForwardStep::mirrored(int field, int axis, bool high, std::int64_t layer) const {
+  const auto grid = grids_.find(regions.group[field]);
+  const std::int64_t entries =
+      grid == grids_.end() ? layer + 1 : grid->second[axis] + program.fields[field].extra_faces()[axis];
+  const Sides<Border>& sides = borders[field][axis];
+  return border_position((high ? sides.high : sides.low).mode, -layer, std::max<std::int64_t>(entries, 1))
+      .value();
 }
 
 void ForwardStep::find_series() {

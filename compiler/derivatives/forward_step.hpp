@@ -17,7 +17,8 @@ struct Value {
 /// A forward step in canonical form, with what reverse mode asks of it.
 class ForwardStep {
  public:
-  ForwardStep(const ir::Program& written, const std::vector<std::string>& wrt);
+  ForwardStep(const ir::Program& written, const std::vector<std::string>& wrt,
+              const std::map<std::string, Dims>& grids);
 
   [[nodiscard]] const ir::FieldDecl& decl(int field) const { return *program.fields[field].decl; }
   /// Of an access or a gather.
@@ -41,6 +42,8 @@ class ForwardStep {
   /// How far beyond its target's entries an assignment may run. It is below 0 where it is known to leave
   /// layers.
   [[nodiscard]] analysis::Margin reach(std::size_t place) const;
+  /// How many entries inside an end a read lands that is `layer` beyond it, where the field has a mirror.
+  [[nodiscard]] std::int64_t mirrored(int field, int axis, bool high, std::int64_t layer) const;
 
   ir::Program program;
   analysis::Regions regions;
@@ -55,6 +58,8 @@ class ForwardStep {
 
   std::vector<analysis::Margin> margins_;
   std::set<int> series_;
+  /// By group of fields, the cells of its grid, where they are given.
+  std::map<int, Dims> grids_;
 };
 
 }  // namespace stencilc::derivatives

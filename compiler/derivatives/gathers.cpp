@@ -31,9 +31,7 @@ std::vector<Image> images_along(const ForwardStep& step, const Reading& reading,
     const BorderMode mode = mode_of(step, reading, axis, high);
     for (std::int64_t layer = 1; analysis::is_mirror(mode) && layer <= (high ? depths.high : depths.low);
          ++layer) {
-      const std::int64_t inward = mode == BorderMode::edge        ? 0
-                                  : mode == BorderMode::symmetric ? layer - 1
-                                                                  : layer;
+      const std::int64_t inward = step.mirrored(reading.field, axis, high, layer);
       const Expr entry = high ? last_entry(step, reading.field, axis) - inward : Expr(inward);
       images.push_back({index(axis) == entry, none});
       images.back().shift[axis] = high ? layer + inward : -layer - inward;
@@ -96,12 +94,12 @@ std::optional<Borders> tap_borders(const ForwardStep& step, const Reading& readi
   return borders;
 }
 
-std::int64_t mirror_depth(const ForwardStep& step, const Reading& reading, const Dims& offset) {
+std::int64_t mirror_depth(const ForwardStep& step, const Reading& reading, const Dims& offset, int axis) {
   std::int64_t deepest = 0;
-  for (int side = 0; side < 2 * offset.size(); ++side) {
-    const BorderMode mode = mode_of(step, reading, side / 2, side % 2 != 0);
+  for (const bool high : {false, true}) {
+    const BorderMode mode = mode_of(step, reading, axis, high);
     if (mode == BorderMode::reflect || mode == BorderMode::symmetric)
-      deepest = std::max(deepest, depth_of(step, reading, offset, side / 2, side % 2 != 0));
+      deepest = std::max(deepest, depth_of(step, reading, offset, axis, high));
   }
   return deepest;
 }

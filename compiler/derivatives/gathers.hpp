@@ -33,7 +33,7 @@ std::int64_t depth_of(const ForwardStep& step, const Reading& reading, const Dim
 std::optional<Borders> tap_borders(const ForwardStep& step, const Reading& reading, const Dims& offset);
 
 /// How far a read may land in a mirror that shows more than the last entry.
-std::int64_t mirror_depth(const ForwardStep& step, const Reading& reading, const Dims& offset);
+std::int64_t mirror_depth(const ForwardStep& step, const Reading& reading, const Dims& offset, int axis);
 
 /// The sum of the taps at each of the field's entries.
 Expr gathered(const ForwardStep& step, Draft& draft, const Reading& reading, const std::vector<Tap>& taps);

@@ -181,13 +181,12 @@ Expr Primal::scalar(const NodeRef& gather, std::size_t place) {
 }
 
 Expr Primal::record(const NodeRef& value, std::size_t place, int model, const Borders& borders) {
-  const Field tape = draft_.tape(value->typed(), model);
-  taped.push_back({tape.node()->field, value, place, model});
-  std::vector<Expr> cell{step()};
-  for (int axis = 0; axis < step_.decl(model).options.rank; ++axis) cell.push_back(index(axis));
+  const std::size_t tape = draft_.arrays.size();
+  const Expr row = draft_.row_of_tape(value->typed(), model);
+  taped.push_back({draft_.arrays[tape].field, value, place, model});
   const Field temp = draft_.temp(value->field ? shown_name(*value->field) + "_then" : "operand",
                                  value->typed(), model, borders, true);
-  draft_.prologue.push_back(assign(temp, tape.at(cell)));
+  draft_.prologue.push_back(assign(temp, row));
   return temp;
 }
 

@@ -15,7 +15,6 @@ Expr slope_of_function(Op op, const std::function<Expr(int)>& value) {
   const auto x = [&] { return value(0); };
   const auto y = [&] { return value(-1); };
   switch (op) {
-    case Op::abs: return select(x() == 0, 0, copysign(1, x()));
     case Op::sqrt: return 0.5 / y();
     case Op::cbrt: return 1 / (3 * y() * y());
     case Op::exp: return y();
@@ -79,7 +78,8 @@ Slope slope_of(Op op, std::size_t operand, const std::function<Expr(int)>& value
     // A tie goes to the first operand.
     case Op::min: return {1, first ? !(value(1) < value(0)) : value(1) < value(0)};
     case Op::max: return {1, first ? !(value(0) < value(1)) : value(0) < value(1)};
-    case Op::copysign: return {select(value(0) == 0, 0, copysign(1, value(0)) * copysign(1, value(1)))};
+    case Op::abs: return {copysign(1, value(0)), value(0) != 0};
+    case Op::copysign: return {copysign(1, value(0)) * copysign(1, value(1)), value(0) != 0};
     case Op::hypot: return {value(own) / value(-1), value(-1) != 0};
     case Op::atan2: return {(first ? value(1) : -value(0)) / (value(0) * value(0) + value(1) * value(1))};
     case Op::pow:

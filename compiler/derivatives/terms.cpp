@@ -98,10 +98,18 @@ class Puller {
     });
   }
 
+  [[nodiscard]] bool has_few_reads(const NodeRef& root) const {
+    return std::ranges::count_if(ir::post_order(root), [&](const NodeRef& node) {
+             return node->field && step_.active.has(node);
+           }) <= 2;
+  }
+
   void pass_on(const NodeRef& operand, const Slope& slope, const Terms& terms) {
     const bool scales = is_uniform(slope.factor);
+    // A condition around many reads is cheaper in the one value that they share.
+    const bool is_near = slope.when && is_on_coordinates(*slope.when) && has_few_reads(operand);
     for (Term term : scales ? terms : Terms{joined(terms)}) {
-      std::optional<Expr>& condition = slope.when && is_on_coordinates(*slope.when) ? term.near : term.guard;
+      std::optional<Expr>& condition = is_near ? term.near : term.guard;
       condition = meet(condition, slope.when);
       if (scales) {
         term.weight = times(term.weight, slope.factor);

@@ -33,15 +33,20 @@ bool have_same_modes(const Borders& a, const Borders& b) {
 
 class Transposer {
  public:
-  Transposer(const ForwardStep& step, bool operands, bool short_axes)
+  Transposer(const ForwardStep& step, bool operands, const AdjointOptions& options)
       : draft(step),
         primal(step, draft, operands),
         step_(step),
         lines_(step.program.assignments),
         footprints_(step.regions.footprints),
-        short_axes_(short_axes) {}
+        options_(options) {
+    draft.stepwise = options.stepwise;
+  }
 
   void run() {
+    for (int field = 0; options_.once && field < std::ssize(step_.program.fields); ++field) {
+      if (step_.active.has(step_.decl(field)) && !step_.regions.written(field)) begin_at_zero(field);
+    }
     for_each_written([&](const Value& last) {
       adjoints_.emplace(last, part_of(draft.adjoint(last.field), last.component));
     });
@@ -57,6 +62,7 @@ class Transposer {
       for (const std::function<void()>& work : std::exchange(deferred_, {})) work();
     }
     commit();
+    if (!options_.grids) refuse_short_axes();
   }
 
   Draft draft;
@@ -82,6 +88,12 @@ class Transposer {
         visit({field, component, takes_next(field) ? -1 : step_.version_at(field, component, lines_.size())});
       }
     }
+  }
+
+  void begin_at_zero(int field) {
+    const Dims& components = step_.decl(field).options.components;
+    for (std::int64_t flat = 0; flat < components.product(); ++flat)
+      adjoints_.emplace(Value{field, unravel(flat, components)}, 0);
   }
 
   /// For an active state or reduction.
@@ -252,14 +264,31 @@ class Transposer {
       add(adjoints_, value, gathered(step_, draft, reading_of(place, value.field), own));
   }
 
+  void note_mirrors(const Reading& reading, const Dims& offset) {
+    for (int axis = 0; axis < offset.size(); ++axis) {
+      const std::int64_t depth = mirror_depth(step_, reading, offset, axis);
+      if (depth > 0) mirrors_[{reading.field, axis}] = std::max(mirrors_[{reading.field, axis}], depth);
+      deepest_mirror = std::max(deepest_mirror, depth);
+    }
+  }
+
+  /// Each of these statements names a plane that an axis has only if it is longer than its reads reach.
+  void refuse_short_axes() {
+    for (const auto& [side, depth] : mirrors_) {
+      Region plane{std::vector<Slice>(step_.decl(side.first).options.rank)};
+      plane.slices[side.second] = Slice::at(depth);
+      draft.body.push_back(
+          over(plane, {assign(draft.temp("needs_a_longer_axis", Type::u8, side.first, {}, true), 0)}));
+    }
+  }
+
   /// False if the read cannot be undone by reads at offsets.
   bool add_taps(std::size_t place, const ir::Node& read, const std::vector<Term>& terms,
                 std::vector<Tap>& taps) {
     const Reading reading = reading_of(place, step_.field_of(read));
     const std::optional<Borders> borders = tap_borders(step_, reading, read.offset);
-    const std::int64_t depth = mirror_depth(step_, reading, read.offset);
-    deepest_mirror = std::max(deepest_mirror, depth);
-    if (!borders || (short_axes_ && depth > 0)) {
+    note_mirrors(reading, read.offset);
+    if (!borders) {
       if (reading.clear_axis >= 0)
         refuse(read.where, fmt::format("this read of '{}' through its border, in the block that writes it",
                                        shown_name(*read.field)));
@@ -486,20 +515,18 @@ class Transposer {
     const auto [first, stop] = step_.program.ordered_with(place);
     const std::int64_t longer =
         footprints_[place].domain.faces[axis] - step_.program.fields[field].extra_faces()[axis];
+    note_mirrors({footprints_[place].field, step_.reach(place), field}, read->offset);
     NodeRef result = read;
     for (const bool high : {false, true}) {
       const BorderMode mode = (high ? step_.borders[field][axis].high : step_.borders[field][axis].low).mode;
       const std::int64_t depth = mode <= BorderMode::constant
                                      ? 0
                                      : depth_of(step_, reading_of(place, field), read->offset, axis, high);
-      if (depth > 0 && (mode == BorderMode::wrap || (short_axes_ && mode != BorderMode::edge)))
+      if (depth > 0 && mode == BorderMode::wrap)
         refuse(read->where, fmt::format("this read of '{}' through its border, in the block that writes it",
                                         shown_name(*read->field)));
-      if (mode != BorderMode::edge) deepest_mirror = std::max(deepest_mirror, depth);
       for (std::int64_t layer = 1; layer <= depth; ++layer) {
-        const std::int64_t inward = mode == BorderMode::edge        ? 0
-                                    : mode == BorderMode::symmetric ? layer - 1
-                                                                    : layer;
+        const std::int64_t inward = step_.mirrored(field, axis, high, layer);
         ir::Node landed = *read;
         landed.offset[axis] += high ? -layer - inward : layer + inward;
         const std::int64_t behind = planes_behind(place, landed);
@@ -555,9 +582,7 @@ class Transposer {
   void expect_behind(std::size_t place, const NodeRef& read) {
     const Reading reading = reading_of(place, step_.field_of(*read));
     const std::optional<Borders> borders = tap_borders(step_, reading, read->offset);
-    const std::int64_t depth = mirror_depth(step_, reading, read->offset);
-    deepest_mirror = std::max(deepest_mirror, depth);
-    if (!borders || (short_axes_ && depth > 0))
+    if (!borders)
       refuse(read->where, fmt::format("this read of '{}' through its border, in the block that writes it",
                                       shown_name(*read->field)));
     const Field owed =
@@ -570,15 +595,16 @@ class Transposer {
   /// Stores what has reached the values at the step's start.
   void commit() {
     for (const auto& [value, amount] : adjoints_) {
-      if (step_.regions.written(value.field) || amount.number() == 0) continue;
+      if (step_.regions.written(value.field) || (amount.number() == 0 && !options_.once)) continue;
       const Expr sum = part_of(draft.adjoint(value.field), value.component);
-      draft.body.push_back(assign(sum, sum + draft.written_for(amount, value.field)));
+      draft.body.push_back(
+          assign(sum, plus(options_.once ? 0 : sum, draft.written_for(amount, value.field))));
     }
     for_each_written([&](const Value& last) {
       const Expr own = part_of(draft.adjoint(last.field), last.component);
       const Expr before = plus(take(adjoints_, Value{last.field, last.component, -1}),
                                take(adjoints_, Value{last.field, last.component, 0}));
-      draft.body.push_back(next(own, draft.written_for(before, last.field)));
+      if (!options_.once) draft.body.push_back(next(own, draft.written_for(before, last.field)));
     });
     draft.body.insert(draft.body.end(), injections_.begin(), injections_.end());
     for (const ir::ProgramField& field : step_.program.fields) {
@@ -594,7 +620,9 @@ class Transposer {
   const ForwardStep& step_;
   const std::vector<ir::Assignment>& lines_;
   const std::vector<Footprint>& footprints_;
-  bool short_axes_;
+  const AdjointOptions& options_;
+  /// By field and axis, how far reads go into its mirrors.
+  std::map<std::pair<int, int>, std::int64_t> mirrors_;
   ir::Location where_;
   /// Of values, of results by name, and of the parameters' elements.
   std::map<Value, Expr> adjoints_;
@@ -620,8 +648,8 @@ std::int64_t bytes_per_cell(const std::vector<Taped>& taped) {
 }  // namespace
 
 Adjoint transpose(const ir::Program& written, const std::vector<std::string>& wrt, Math math,
-                  bool short_axes) {
-  const ForwardStep step(written, wrt);
+                  const AdjointOptions& options) {
+  const ForwardStep step(written, wrt, options.grids.value_or(std::map<std::string, Dims>()));
   for (const std::string& name : wrt) {
     const auto is_it = [&](const ir::ProgramField& field) { return field.decl->name == name; };
     if (std::ranges::none_of(step.program.fields, is_it)) continue;
@@ -630,8 +658,16 @@ Adjoint transpose(const ir::Program& written, const std::vector<std::string>& wr
       throw ArgumentError(
           fmt::format("there is no derivative for the first values of '{}', which is recorded", name));
   }
-  Transposer by_operands(step, true, short_axes);
-  Transposer by_fields(step, false, short_axes);
+  const auto is_plain = [](const Footprint& own) { return !own.irregular() && !own.domain.region; };
+  const auto is_given_back = [&](const std::string& name) {
+    return std::ranges::any_of(step.program.assignments,
+                               [&](const ir::Assignment& line) { return passes::writes(line, name); });
+  };
+  if (options.once &&
+      (!std::ranges::all_of(step.regions.footprints, is_plain) || std::ranges::any_of(wrt, is_given_back)))
+    throw ArgumentError("an adjoint for 'once' takes plain statements that leave their inputs as they are");
+  Transposer by_operands(step, true, options);
+  Transposer by_fields(step, false, options);
   by_operands.run();
   by_fields.run();
   const Transposer& best = bytes_per_cell(by_operands.primal.taped) <= bytes_per_cell(by_fields.primal.taped)
@@ -644,6 +680,7 @@ Adjoint transpose(const ir::Program& written, const std::vector<std::string>& wr
 
 }  // namespace stencilc::derivatives
 
-stencilc::Program stencilc::Program::adjoint(const std::vector<std::string>& wrt) const {
-  return derivatives::transpose(*ir_, wrt, Math::exact).program;
+stencilc::Program stencilc::Program::adjoint(const std::vector<std::string>& wrt,
+                                             const AdjointOptions& options) const {
+  return derivatives::transpose(*ir_, wrt, Math::exact, options).program;
 }

@@ -1,5 +1,7 @@
 #include <nanobind/stl/tuple.h>
 
+#include <chrono>
+
 #include "bindings.hpp"
 #include "stencilc/gradient.hpp"
 
@@ -13,6 +15,16 @@ std::vector<std::pair<std::string, Scalar>> scalars_of(RunResult result) {
   return std::move(result.reductions);
 }
 
+/// Lets Ctrl-C end a pass. Taking the GIL can cost milliseconds, so it is done seldom.
+void raise_signals() {
+  thread_local auto asked = std::chrono::steady_clock::now();
+  const auto now = std::chrono::steady_clock::now();
+  if (now - asked < std::chrono::milliseconds(50)) return;
+  asked = now;
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) nb::raise_python_error();
+}
+
 }  // namespace
 
 void bind_gradients(nb::module_& module) {
@@ -23,8 +35,8 @@ void bind_gradients(nb::module_& module) {
              const std::vector<std::string>& wrt, std::optional<std::int64_t> memory, std::int64_t first_step,
              const LaunchOptions& launch) {
             without_gil([&] {
-              new (self)
-                  Gradient(kernel, steps, arguments_of(arguments), {wrt, memory, first_step, launch.parts});
+              new (self) Gradient(kernel, steps, arguments_of(arguments),
+                                  {wrt, memory, first_step, launch.parts, std::nullopt, raise_signals});
             });
           },
           nb::arg("kernel"), nb::arg("steps"), nb::arg("arguments"), nb::arg("wrt"), nb::arg("memory").none(),

@@ -286,7 +286,8 @@ void bind_language(nb::module_& module) {
       .def("reductions", &Program::reductions)
       .def("states", &Program::states)
       .def("ordered_axes", &Program::ordered_axes)
-      .def("adjoint", &Program::adjoint)
+      .def("adjoint",
+           [](const Program& program, const std::vector<std::string>& wrt) { return program.adjoint(wrt); })
       .def("reads", &Program::reads)
       .def("writes", &Program::writes)
       .def("is_exact", &Program::is_exact)

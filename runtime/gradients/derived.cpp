@@ -21,13 +21,14 @@ Options options_beside(const Compiled& kernel) {
 
 std::shared_ptr<const CompiledAdjoint> DerivedKernels::adjoint(const Compiled& kernel,
                                                                std::vector<std::string> wrt,
-                                                               bool short_axes) {
+                                                               const std::map<std::string, Dims>& grids,
+                                                               bool stepwise) {
   std::ranges::sort(wrt);
   const std::scoped_lock lock(mutex_);
-  std::shared_ptr<const CompiledAdjoint>& known = adjoints_[{wrt, short_axes}];
+  std::shared_ptr<const CompiledAdjoint>& known = adjoints_[{wrt, grids, stepwise}];
   if (known) return known;
-  derivatives::Adjoint made =
-      derivatives::transpose(kernel.program.ir(), wrt, kernel.options.math, short_axes);
+  derivatives::Adjoint made = derivatives::transpose(kernel.program.ir(), wrt, kernel.options.math,
+                                                     {.grids = grids, .stepwise = stepwise});
   const auto taping =
       std::make_shared<Compiled>(kernel.program, options_beside(kernel), made.taping, made.ghosts);
   const auto reverse = std::make_shared<Compiled>(made.program, options_beside(kernel));

@@ -16,12 +16,14 @@ struct CompiledAdjoint {
 class DerivedKernels {
  public:
   std::shared_ptr<const CompiledAdjoint> adjoint(const Compiled& kernel, std::vector<std::string> wrt,
-                                                 bool short_axes);
+                                                 const std::map<std::string, Dims>& grids, bool stepwise);
   std::shared_ptr<Compiled> with_tangents(const Compiled& kernel, std::vector<std::string> wrt);
 
  private:
   system::Mutex mutex_;
-  std::map<std::pair<std::vector<std::string>, bool>, std::shared_ptr<const CompiledAdjoint>> adjoints_;
+  std::map<std::tuple<std::vector<std::string>, std::map<std::string, Dims>, bool>,
+           std::shared_ptr<const CompiledAdjoint>>
+      adjoints_;
   std::map<std::vector<std::string>, std::shared_ptr<Compiled>> tangents_;
 };
 

@@ -44,8 +44,9 @@ std::shared_ptr<const runtime::CompiledAdjoint> adjoint_for(const Kernel& kernel
                                                             const GradientOptions& options) {
   const runtime::Compiled& compiled = *kernel.state().compiled;
   runtime::refuse_origins(arguments);
-  const auto usual = kernel.state().derived.adjoint(compiled, options.wrt, false);
-  bool short_axes = false;
+  const auto usual = kernel.state().derived.adjoint(compiled, options.wrt, {}, options.parts.has_value());
+  const std::int64_t depth = usual->adjoint.mirror_depth;
+  std::map<std::string, Dims> short_grids;
   std::map<int, std::pair<std::string, Dims>> grids;
   for (int field = 0; field < std::ssize(compiled.canonical.fields); ++field) {
     const ir::FieldDecl& decl = *compiled.canonical.fields[field].decl;
@@ -56,7 +57,7 @@ std::shared_ptr<const runtime::CompiledAdjoint> adjoint_for(const Kernel& kernel
                              ? decl.options.shape
                              : array_named(arguments, decl.name, Device::of(compiled.options.target)).shape();
     if (entries.size() < decl.options.rank) continue;
-    const Dims cells = options.parts
+    const Dims cells = options.parts && options.parts->shape().size() == decl.options.rank
                            ? options.parts->shape()
                            : sum_of(entries.sub(0, decl.options.rank), runtime::face_counts(decl), -1);
     const auto& [name, shape] =
@@ -65,23 +66,12 @@ std::shared_ptr<const runtime::CompiledAdjoint> adjoint_for(const Kernel& kernel
       throw ArgumentError(
           fmt::format("there is no derivative for a statement with both '{}' and '{}', whose shapes differ",
                       name, decl.name));
-    const auto shares_grid = [&](const analysis::Footprint& own) {
-      return compiled.regions.group[own.field] == compiled.regions.group[field];
-    };
-    for (int axis = 0; axis < cells.size() && std::ranges::any_of(compiled.regions.footprints, shares_grid);
-         ++axis) {
-      const auto mirrors = [&](const ir::ProgramField& own) {
-        const auto turns = [](const Border& side) {
-          return side.mode == BorderMode::reflect || side.mode == BorderMode::symmetric;
-        };
-        return axis < std::ssize(own.borders) &&
-               (turns(own.borders[axis].low) || turns(own.borders[axis].high));
-      };
-      short_axes = short_axes || (cells[axis] <= usual->adjoint.mirror_depth &&
-                                  std::ranges::any_of(compiled.canonical.fields, mirrors));
-    }
+    if (depth == 0 || std::ranges::min(cells) > depth) continue;
+    for (std::int64_t& count : short_grids[decl.name] = cells) count = std::min(count, depth + 1);
   }
-  return short_axes ? kernel.state().derived.adjoint(compiled, options.wrt, true) : usual;
+  return short_grids.empty()
+             ? usual
+             : kernel.state().derived.adjoint(compiled, options.wrt, short_grids, options.parts.has_value());
 }
 
 }  // namespace
@@ -190,11 +180,34 @@ class Gradient::Pass {
       bound.binding.params[word.param] = params_[word.param];
     if (first_.arrays.empty() && program == gradient_.compiled) first_.arrays = bound.binding.arrays;
     bound.owned = owned;
-    RunResult result = bound.run(steps, {.first_step = first});
+    RunResult result = forwards || !gradient_.options.parts
+                           ? bound.run(steps, {.first_step = first, .progress = progress()})
+                           : run_stepwise(bound, first, steps);
     owned = bound.owned;
     for (const runtime::StateWord& word : forwards ? program->states : std::vector<runtime::StateWord>())
       params_[word.param] = bound.binding.params[word.param];
     return result;
+  }
+
+  /// The adjoint on ranks, where the rows of a tape need their halos.
+  RunResult run_stepwise(BoundKernel::State& bound, std::int64_t first, std::int64_t steps) const {
+    RunResult result;
+    for (std::int64_t done = 0; done < steps; ++done) {
+      for (const Adjoint::Array& tape : adjoint_.arrays) {
+        if (tape.row.empty()) continue;
+        const View row = layout_.others.at(tape.row).in(workspace_);
+        const View rows =
+            layout_.others.at(tape.field->name).in(workspace_).slice(0, steps - 1 - done, steps - done);
+        copy(row, View(rows.data(), row.type(), row.shape(), row.strides(), device_), stream_, context_);
+      }
+      result = bound.run(1, {.first_step = first + done, .progress = progress()});
+    }
+    return result;
+  }
+
+  [[nodiscard]] std::function<bool(std::int64_t)> progress() const {
+    if (!gradient_.options.poll) return nullptr;
+    return [this](std::int64_t) { return gradient_.options.poll(), true; };
   }
 
   void move_states(std::int64_t slot, bool stores) {
@@ -225,7 +238,7 @@ class Gradient::Pass {
     Arguments arguments = action.kind == reverse ? seeds_ : now_;
     for (const Adjoint::Array& array :
          action.kind == advance ? std::vector<Adjoint::Array>() : adjoint_.arrays) {
-      if (array.role == Adjoint::Array::Role::tape)
+      if (array.role == Adjoint::Array::Role::tape && (action.kind != reverse || array.row.empty()))
         arguments.push_back(from_step(*array.field,
                                       layout_.others.at(array.field->name).in(workspace_).slice(0, 0, steps),
                                       first, action.kind == reverse));

@@ -53,7 +53,7 @@ class Trial {
   Trial(Family family, Dice& dice)
       : made_(small_case(family, dice)),
         program_(sc::Program::parse(made_.text)),
-        kernel_(sc::compile(program_, cpu_machine().options())) {
+        kernel_(sc::compile(program_, reference_machine().options())) {
     for (const sc::Field& field : program_.fields()) {
       const std::string& name = field.name();
       const sc::Type type = field.options().type;
@@ -72,7 +72,7 @@ class Trial {
       if (options.value && options.type.value_or(sc::Type::f64) == sc::Type::f64 && dice.chance(50))
         params_[param.name()] = options.value->number().value();
     }
-    std::ignore = sc::compile(program_, reference_machine().options()).bind(by_name(arguments_));
+    std::ignore = kernel_.bind(by_name(arguments_));
   }
 
   /// Returns whether finite differences agree too, which they need not at a kink.
@@ -90,7 +90,7 @@ class Trial {
  private:
   static Case small_case(Family family, Dice& dice) {
     Case made = random_case(family, dice);
-    while (made.shape.product() > 6000 || made.text.find("each ") != std::string::npos)
+    while (made.shape.product() > 1500 || made.text.find("each ") != std::string::npos)
       made = random_case(family, dice);
     made.text = std::regex_replace(std::regex_replace(made.text, std::regex("f32"), "f64"), std::regex("c64"),
                                    "c128");

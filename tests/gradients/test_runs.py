@@ -1,6 +1,7 @@
 """Gradients on each machine: budgets, ties, refusals and what is stored."""
 
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -68,6 +69,53 @@ def test_a_table_of_materials_has_the_same_bits_everywhere(machine):
     np.testing.assert_array_equal(machine.get(got["eps"]), exact.astype("f4"))
 
 
+def test_later_changes_to_the_arguments_change_no_gradient():
+    kernel, arguments = sc.compile(WAVE, "reference"), wave_arguments(9)
+    outputs, pull = kernel.vjp(9, arguments, "m", memory="16K")
+    expected = pull(u=outputs["u"])["m"]
+    for array in arguments.values():
+        array[...] = 0
+    np.testing.assert_array_equal(pull(u=outputs["u"])["m"], expected)
+
+
+def test_a_printed_adjoint_refuses_axes_that_are_too_short_for_it():
+    adjoint = sc.Program("field x, y: f64[1D]; boundary x: reflect; y = x[3]").adjoint("x")
+    kernel, d_x = sc.compile(adjoint.text, "reference"), np.zeros(4)
+    kernel(d_x=d_x, d_y=np.array([1.0, 2, 4, 8]))
+    assert d_x.tolist() == [8, 4, 2, 1]
+    with pytest.raises(sc.ArgumentError, match="needs_a_longer_axis"):
+        kernel(d_x=np.zeros(3), d_y=np.ones(3))
+
+
+NONLINEAR = """
+    field u, old, m: f32[2D]
+    boundary u, old: wrap, reflect
+    boundary m: edge
+    param k = 0.25
+    next u = old / 2 + k * m[1,0] * u[-1,0] * u[1,1] - u[2,0] / (1 + u^2)
+    next old = u
+    reduce top: max = u * m"""
+
+
+def test_ranks_give_the_same_bits(run, mpirun, tmp_path):
+    np.savez(tmp_path / "wave.npz", **wave_arguments(23))
+    code = f"""if True:
+        import numpy as np, stencilc as sc
+        parts = sc.Decomposition((24, 40), (2, 1))
+        for text, wrt in ({WAVE!r}, ["m", "wavelet"]), ({NONLINEAR!r}, ["m", "u", "k"]):
+            kernel = sc.compile(text)
+            whole = {{field.name: np.load("wave.npz")[field.name] for field in kernel.program.fields}}
+            outputs, pull = kernel.vjp(23, whole, wrt)
+            expected = pull(outputs)
+            own = whole | {{name: parts.part_of(whole[name]).copy() for name in kernel.grid_fields}}
+            outputs, pull = kernel.vjp(23, own, wrt, memory="20K", parts=parts)
+            for name, got in pull(outputs).items():
+                wanted = parts.part_of(expected[name]) if name in kernel.grid_fields else expected[name]
+                np.testing.assert_allclose(got, wanted, rtol=1e-12 if name == "k" else 0)
+        print("checked")"""
+    assert run(*mpirun(2), sys.executable, "-c", code).stdout.count("checked") == 2
+
+
 def test_only_what_the_adjoint_reads_is_stored():
     kernel, arguments = sc.compile(WAVE, "reference"), wave_arguments(5)
     assert f"5 steps of {24 * 40 * 4} bytes" in kernel.vjp(5, arguments, "m")[1].explain()
@@ -88,6 +136,7 @@ def test_too_little_memory_is_refused_with_the_size_needed():
     ("statements", "slopes"),
     [
         ("y = abs(x)", [-1, 0, 1]),
+        ("y = sqrt(abs(x))", [-0.5, 0, 0.25]),
         ("y = max(x, 0) + 2 * min(0, x)", [2, 1, 1]),
         ("y = select(x > 0, sqrt(x), 3 * x)", [3, 3, 0.25]),
         ("y = select(x > 0, x * log(x), 0)", [0, 0, np.log(4) + 1]),

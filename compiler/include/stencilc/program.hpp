@@ -1,7 +1,9 @@
 #pragma once
 
 #include <initializer_list>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,6 +52,17 @@ class Let : public Expr {
   operator Statement() const;  // NOLINT(google-explicit-constructor): it stands in statement lists.
 };
 
+struct AdjointOptions {
+  /// The cells of some fields' grids. Where a mirror is read further than its axis is long, the adjoint must
+  /// know. If this is not set at all, the adjoint refuses such arrays.
+  std::optional<std::map<std::string, Dims>> grids;
+  /// For a single step: it sets the derivatives by the inputs, and leaves those by the outputs as they are.
+  bool once = false;
+  /// A tape of the grid is an ordinary field, which you fill before each step. Ranks can exchange such a
+  /// field.
+  bool stepwise = false;
+};
+
 /// A checked program. Immutable and cheap to copy.
 class Program {
  public:
@@ -79,7 +92,8 @@ class Program {
   [[nodiscard]] bool is_exact() const;
   /// One step backwards, which adds up the derivatives by the fields, parameters and states in `wrt`.
   /// `Gradient` runs it.
-  [[nodiscard]] Program adjoint(const std::vector<std::string>& wrt) const;
+  [[nodiscard]] Program adjoint(const std::vector<std::string>& wrt,
+                                const AdjointOptions& options = {}) const;
   /// The program in the text language. Parsing it gives the same program.
   [[nodiscard]] std::string text() const;
 

@@ -53,13 +53,33 @@ def _written(kernel: Compiled) -> list[str]:
     return [name for name in kernel.fields if kernel.program.writes(name)]
 
 
+def _on_copies(call: Call, names: Iterable[str]) -> tuple[dict[str, Any], list[_Named]]:
+    """Copies of some fields' arrays, and the call's arguments with those in their place."""
+    copies, arguments = _fresh(call, names), []
+    for name, value, origin in call.named:
+        if name in copies and isinstance(value, _core.View):
+            own = call.loans.in_place(name, copies[name])
+            if own.type != value.type:
+                raise ArgumentError(f"the field '{name}' is {own.type}, but its array is {value.type}")
+            _core.copy_on(own, value, call.loans.stream, call.kernel.options.context._core)
+            value = own
+        arguments.append((name, value, origin))
+    return copies, arguments
+
+
 class Pullback:
-    """The way back through a run. It holds the stored states, and needs the arguments unchanged."""
+    """The way back through a run. It holds the stored states, and its own copy of what the run has read."""
 
     def __init__(self, call: Call, gradient: _core.Gradient, wrt: list[str]) -> None:
         self._call, self._gradient, self._wrt, self._used = call, gradient, wrt, False
         kernel, shape = call.kernel, (gradient.workspace_bytes,)
         model = next((array for array in call.arrays.values() if not isinstance(array, Table)), None)
+        read = [
+            name
+            for name, array in call.arrays.items()
+            if kernel.program.reads(name) and not isinstance(array, Table)
+        ]
+        self._copies, self._arguments = _on_copies(call, read)
         self._workspace = (
             dense_empty(shape, np.dtype(np.uint8), kernel.device, kernel.options.context)
             if model is None or kernel.device == HOST
@@ -70,13 +90,14 @@ class Pullback:
         call = self._call
         outputs = _fresh(call, _written(call.kernel))
         workspace = call.loans.in_place("workspace", self._workspace)
-        scalars = self._gradient.forward(call.named, _lent(call.loans, outputs), workspace, call.loans.stream)
+        scalars = self._gradient.forward(
+            self._arguments, _lent(call.loans, outputs), workspace, call.loans.stream
+        )
         call.loans.finish()
         return _handed_back(call, outputs) | dict(scalars)
 
     def _backward(self, cotangents: dict[str, Any]) -> dict[str, Any]:
         call, kernel, loans = self._call, self._call.kernel, self._call.loans.renewed()
-        call.tensors.check()
         gradients = _fresh(call, [name for name in self._wrt if name in kernel.fields])
         for param in kernel.program._core.params():
             if param.shape and param.name in self._wrt:
@@ -88,7 +109,7 @@ class Pullback:
         workspace = loans.in_place("workspace", self._workspace)
         again, self._used = self._used, True
         scalars = self._gradient.backward(
-            call.named, given, _lent(loans, gradients), workspace, loans.stream, again
+            self._arguments, given, _lent(loans, gradients), workspace, loans.stream, again
         )
         loans.finish()
         found = _handed_back(call, gradients) | dict(scalars)
@@ -121,16 +142,8 @@ def jvp(
     kernel, loans = call.kernel, call.loans
     count, first = dims([steps, first_step], "'steps' and 'first_step'")
     floats = {field.name for field in kernel.program.fields if field.dtype.kind in "fc"}
-    outputs = _fresh(call, _written(kernel))
+    outputs, arguments = _on_copies(call, _written(kernel))
     changes = _fresh(call, [name for name in outputs if name in floats])
-    arguments = []
-    for name, value, origin in call.named:
-        own = loans.in_place(name, outputs[name]) if name in outputs else value
-        if isinstance(own, _core.View) and isinstance(value, _core.View) and name in outputs:
-            if (own.type, own.shape) != (value.type, value.shape):
-                raise ArgumentError(f"the field '{name}' is {own.type}, but its array is {value.type}")
-            _core.copy_on(own, value, loans.stream, kernel.options.context._core)
-        arguments.append((name, own, origin))
     given = [as_argument(kernel, loans, name, value) for name, value in tangents.items()]
     values, rates = _core.run_tangents(
         kernel.core, count, arguments, given, _lent(loans, changes), first, call.launch

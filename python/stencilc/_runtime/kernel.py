@@ -155,6 +155,11 @@ class Kernel:
         are stored for the way back, and changes no gradient.
         """
         own = self._sorted(arguments, {})[0]
+        own |= {
+            name: np.array(own[name])
+            for name in self._compiled.tables
+            if isinstance(own.get(name), np.ndarray)
+        }
         return together(
             parts, lambda: vjp(Call(self._compiled, own, stream, parts=parts), steps, wrt, memory, first_step)
         )

@@ -14,6 +14,8 @@ struct GradientOptions {
   std::optional<Decomposition> parts;
   /// What the default `memory` takes a GPU to have free. The driver does not see into a framework's pool.
   std::optional<std::int64_t> free_bytes;
+  /// Called between steps, some ten times a second or more. It may end a pass by throwing.
+  std::function<void()> poll;
 };
 
 /// A run of some steps, and its way back. It keeps no values of its own: what `forward` leaves for `backward`
