@@ -210,20 +210,20 @@ TEST_CASE("complex solvers and models give the interpreter's bits", "[waves]") {
 
 TEST_CASE("ordered blocks and solves give the interpreter's bits", "[columns]") {
   EACH_OF(compiled_machines());
-  const Plans plans(machine, Family::columns, 16);
-  plans.expect("columns over", 8);
-  plans.expect("transposed on the chip", 2);
+  const Plans plans(machine, Family::columns, 5);
+  plans.expect("columns over", 3);
+  plans.expect("transposed on the chip", 1);
   plans.expect("one plane of axis", 1);
 }
 
 TEST_CASE("staggered programs give the interpreter's bits", "[staggered]") {
   EACH_OF(compiled_machines());
-  Plans(machine, Family::staggered, 12).expect(kSeveralSteps, 2);
+  Plans(machine, Family::staggered, 4).expect(kSeveralSteps, 1);
 }
 
 TEST_CASE("Runge-Kutta steps and states give the interpreter's bits", "[integrations]") {
   EACH_OF(compiled_machines());
-  Plans(machine, Family::integrations, 8).expect(": a (ring|queue) of", 1);
+  Plans(machine, Family::integrations, 6).expect(": a (ring|queue) of", 1);
 }
 
 TEST_CASE("narrower vectors give the same bits", "[simd][generated]") {

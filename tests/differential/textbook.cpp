@@ -32,7 +32,10 @@ class TextbookGenerator {
     made_.threads = dice_.between(1, 3);
     const std::string either =
         setting("fuse", {"off", "on", "on", "on"}, 32) + setting("chunk", {"1", "2", "4", "16"});
-    const std::string deep = family_ == Family::columns ? "" : setting("depth", {"2", "3"}, 50);
+    const std::string deep = family_ == Family::columns
+                                 ? ""
+                                 : setting("depth", {"2", "3"}, family_ == Family::staggered ? 85 : 50);
+    if (!deep.empty()) made_.steps = std::max<std::int64_t>(made_.steps, 2);
     made_.cpu_schedule = either + deep + setting("lanes", {"1", "4", "8"}) + setting("tile_x", {"16", "50"});
     made_.cuda_schedule = either + deep;
     return made_;
