@@ -1,12 +1,8 @@
 // Runs a sweep on a GPU, by a kernel of kernels/tiles.cu. That depends on the types and the method, and on no
-// size or weight. Only a large array's rank filter gets a kernel for its own window.
+// size or weight. Only a small window on a large array gets a kernel of its own.
 #include <fmt/format.h>
 
-#include <cmath>
-
-#include "filters/kernels/arguments.hpp"
-#include "filters/networks.hpp"
-#include "filters/sweep.hpp"
+#include "filters/gpu_source.hpp"
 #include "stencilc/border.hpp"
 
 namespace stencilc::filters {
@@ -17,57 +13,11 @@ using kernels::kTileThreads;
 
 /// A box of more cells is faster straight from the array than in tiles.
 constexpr i64 kLongestTiledBox = 255;
-/// A window of up to this many cells gets its own network, on an array of at least so many.
+/// On an array this large, the index arithmetic for a short window takes as long as the memory does, and a
+/// selection network is ten times as fast as a search.
+constexpr i64 kCellsForOwnKernel = i64{1} << 22;
+constexpr i64 kLongestFixed = 5;
 constexpr i64 kLargestGpuNetwork = 64;
-constexpr i64 kCellsForNetwork = i64{1} << 22;
-
-/// The `window_chunk` of tiles.cu for one window and rank.
-std::string network_text(const Stage& stage, const Frame& frame, bool has_nan) {
-  // Here x is the slowest axis, so that the network sorts each column once for all of a thread's windows.
-  const Pass& pass = stage.passes[0];
-  const i64 height = stage.reach(frame.y.number).size;
-  const i64 column = height * frame.planes(stage);
-  Dims strides = frame.buffer_strides(stage, 1, height);
-  if (frame.x.number >= 0) strides[frame.x.number] = column;
-  const std::vector<i64> window = taps_of(pass, strides, Type::f64).offsets;
-
-  std::string text =
-      "namespace stencilc::filters::kernels {\n"
-      "static inline void window_chunk(const TileJob& job, const TileStage&, const Cell* at, Cell* to, int "
-      "step) {\n";
-  std::vector<i64> loaded;
-  const auto print = [&](char letter, i64 rank) {
-    const auto [network, offsets] = window_network(window, kernels::kNetworkChunk, column, rank);
-    const auto name = [&, inputs = network.inputs](int value) {
-      if (value >= inputs) return fmt::format("{}{}", letter, value);
-      const i64 offset = offsets[value];
-      if (std::ranges::count(loaded, offset) == 0) {
-        loaded.push_back(offset);
-        text += fmt::format("  const Cell c{} = at[{} * job.plane + {} * job.pitch + {} * step];\n", offset,
-                            offset % column / height, offset % height, offset / column);
-      }
-      return fmt::format("c{}", offset);
-    };
-    int next = network.inputs;
-    for (const auto& [a, b, lesser_used, greater_used] : network.comparators) {
-      const std::string operands = lesser_used || greater_used ? name(a) + ", " : "";
-      for (const auto& [used, test] : {std::pair(lesser_used, "SC_MIN"), std::pair(greater_used, "SC_MAX")}) {
-        const std::string line =
-            used ? fmt::format("  const Cell {} = {}({}{});\n", name(next), test, operands, name(b)) : "";
-        text += line;
-        ++next;
-      }
-    }
-    std::vector<std::string> results;
-    for (const int value : network.results) results.push_back(name(value));
-    return results;
-  };
-  const std::vector<std::string> least = has_nan ? print('n', 0) : std::vector<std::string>();
-  const std::vector<std::string> results = print('v', pass.rank);
-  for (int j = 0; j < kernels::kNetworkChunk; ++j)
-    text += fmt::format("  to[{} * step] = {}{};\n", j, has_nan ? least[j] + " == 0 ? 0 : " : "", results[j]);
-  return "#define SC_MIN(a, b) (a < b ? a : b)\n#define SC_MAX(a, b) (a < b ? b : a)\n" + text + "}\n}\n";
-}
 
 class TileLauncher {
  public:
@@ -93,39 +43,18 @@ class TileLauncher {
   }
 
   void run() {
-    const std::string_view method = method_name();
-    const bool is_long =
-        (method == "MEANS" || method == "LEAST_LINES") && std::max(halo_y_, halo_x_) >= kLongestTiledBox;
+    TileKernel kernel{method_name(), cell_type()};
+    const i64 longest = std::max(halo_y_, halo_x_) + 1;
+    kernel.is_long =
+        (kernel.method == "MEANS" || kernel.method == "LEAST_LINES") && longest > kLongestTiledBox;
+    kernel.is_fixed = kernel.method == "NETWORK" || (sweep_.in.size() >= kCellsForOwnKernel &&
+                                                     longest <= kLongestFixed && frame_.planes(first_) <= 3);
     native::CudaLaunch call{.entry = "sc_tiles", .threads = kTileThreads};
-    is_long ? plan_long_box(call) : plan_tiles(call);
+    kernel.is_long ? plan_long_box(call) : plan_tiles(call);
     for (const Stage& stage : sweep_.stages) job_.stages[job_.stage_count++] = describe(stage);
     job_.tables = executor_.table(tables_);
     call.argument = std::as_bytes(std::span(&job_, 1));
-
-    const auto name = [&](Type type) { return type == Type::boolean ? "u8" : name_of(type); };
-    const bool converts_to_bool = sweep_.out.type() == Type::boolean;
-    std::string given = fmt::format(
-        "#define SC_{}\n{}namespace stencilc::filters::kernels {{\nusing In = {};\nusing Out = {};\nusing "
-        "Cell = {};\nusing Work = {};\n"
-        "using Bits = u{};\nconstexpr bool kKeyed = {};\nconstexpr bool kSpills = {};\n}}\n",
-        method, is_long ? "#define SC_LONG\n" : "", name(sweep_.in.type()),
-        converts_to_bool ? "bool" : name(sweep_.out.type()), name(cell_type()), name(contents_.type),
-        8 * size_of(contents_.type), contents_.keyed, job_.spill != nullptr);
-    std::string key = "filter_tiles " + given;
-    const bool has_network = method == "NETWORK";
-    if (has_network) {
-      const Pass& pass = first_.passes[0];
-      key += fmt::format(
-          "{} {} {} {}", pass.rank, halo_y_, halo_x_,
-          fmt::join(taps_of(pass, frame_.buffer_strides(first_, 1 << 10, 1 << 20), Type::f64).offsets, " "));
-      key += fmt::format(" {}", frame_.channels);
-    }
-    executor_.launch({key,
-                      [&] {
-                        return cuda_text({embedded::kArguments, given.c_str(), embedded::kTiles}) +
-                               (has_network ? network_text(first_, frame_, is_float(contents_.type)) : "");
-                      }},
-                     call);
+    executor_.launch(tile_source(kernel, sweep_, frame_, job_, tables_), call);
   }
 
  private:
@@ -137,8 +66,8 @@ class TileLauncher {
       case Operation::correlate_line: return "LINES";
       case Operation::mean: return "MEANS";
       case Operation::rank:
-        return pass.window.count() <= kLargestGpuNetwork && sweep_.in.size() >= kCellsForNetwork ? "NETWORK"
-                                                                                                 : "RANK";
+        return pass.window.count() <= kLargestGpuNetwork && sweep_.in.size() >= kCellsForOwnKernel ? "NETWORK"
+                                                                                                   : "RANK";
       default: return pass.axis >= 0 ? "LEAST_LINES" : pass.picks() ? "LEAST" : "HEIGHTS";
     }
   }
@@ -231,7 +160,9 @@ class TileLauncher {
     job_.tiles_x = divide_up(frame_.x.size, shape.cols);
     job_.tiles_y = divide_up(frame_.y.size, shape.rows);
     job_.tiles = tiles_of(shape);
-    call.blocks = std::min<i64>(job_.tiles, INT32_MAX);
+    if (job_.tiles > INT32_MAX)
+      throw ArgumentError(fmt::format("a GPU cannot filter {} small planes in one call", frame_.batch()));
+    call.blocks = job_.tiles;
     if (best) {
       call.shared_bytes = shape.cells * bytes;
       return;
@@ -260,6 +191,8 @@ class TileLauncher {
     const Contents contents = contents_of(sweep_, stage);
     kernels::TileStage own{.y = describe(stage, frame_.y),
                            .x = describe(stage, frame_.x),
+                           .halo_y = static_cast<int>(stage.reach(frame_.y.number).size - 1),
+                           .halo_x = static_cast<int>(stage.reach(frame_.x.number).size - 1),
                            .planes = static_cast<int>(frame_.planes(stage)),
                            .range = range_of(sweep_.in.type()),
                            .fill = contents.fill,

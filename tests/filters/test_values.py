@@ -1,6 +1,7 @@
 """`ndimage` gives SciPy's values on every target."""
 
 import inspect
+import os
 
 import numpy as np
 import pytest
@@ -202,14 +203,28 @@ def test_rgb_images_of_many_tiles(name, given, machine):
     assert same_bits(machine.get(got), getattr(ndimage, name)(x, axes=(0, 1), **given))
 
 
-@pytest.mark.parametrize("size", [3, 4, 5, 7])
-def test_a_large_array_on_a_gpu_gets_a_network(size, gpu):
-    x = image("f4" if size != 7 else "u1", (2050, 2051))
-    if size != 7:
+@pytest.mark.parametrize(
+    ("name", "shape", "dtype", "given"),
+    [
+        ("median_filter", (2050, 2051), "f4", {"size": 3}),
+        ("laplace", (2050, 2051), "u1", {"mode": "constant", "cval": 3}),
+        ("median_filter", (2050, 2051), "u1", {"size": 7}),
+        ("percentile_filter", (1200, 1201, 3), "f8", {"percentile": 30, "size": (4, 5, 1)}),
+        ("median_filter", (170, 160, 161), "i2", {"size": 3, "mode": "wrap"}),
+        ("sobel", (170, 160, 161), "f4", {"mode": "constant", "cval": 3}),
+        ("uniform_filter", (1200, 1201, 3), "u1", {"size": (5, 3, 1)}),
+        ("correlate", (2050, 2051), "f4", {"weights": table(3, 5)}),
+        ("white_tophat", (2050, 2051), "f4", {"footprint": disc(2)}),
+        ("grey_closing", (2050, 2051), "u1", {"size": 3}),
+    ],
+)
+def test_a_large_array_on_a_gpu_gets_its_own_kernel(name, shape, dtype, given, cuda):
+    if cuda.shim and name != "laplace" and not os.environ.get("STENCILC_TEST_LONG"):
+        pytest.skip("the shim takes seconds for each")
+    x, function = image(dtype, shape), getattr(sc.ndimage, name)
+    if x.dtype.kind == "f":
         x[::97, ::89] = np.nan
-    assert same_bits(
-        sc.ndimage.median_filter(sc.to_device(x), size).to_host(), sc.ndimage.median_filter(x, size)
-    )
+    assert same_bits(cuda.get(function(cuda.put(x), **given)), function(x, **given))
 
 
 def test_a_table_by_transforms_keeps_odd_values_to_their_windows():

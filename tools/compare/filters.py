@@ -137,8 +137,8 @@ def binary_jobs() -> Iterator[Job]:
     )
 
 
-def image(kind: str, side: int) -> Any:
-    noise = np.random.default_rng(0).random((side, side, 3) if kind == "rgb" else (side, side), np.float32)
+def image(kind: str, side: int, xp: Any = np) -> Any:
+    noise = xp.random.default_rng(0).random((side, side, 3) if kind == "rgb" else (side, side), np.float32)
     if kind in ("noise", "blobs"):
         return (
             noise if kind == "noise" else sc.ndimage.uniform_filter(sc.ndimage.uniform_filter(noise, 9), 9)
@@ -158,18 +158,16 @@ def large(bench: Bench) -> None:
             case = f"large: {job.name}, {kind}"
             if not bench.wants(case):
                 continue
-            x = images[kind] = images[kind] if kind in images else bench.xp.asarray(image(kind, side))
+            x = images[kind] = images[kind] if kind in images else image(kind, side, bench.xp)
             row = {"stencilc": bench.milliseconds(partial(job.call, sc.ndimage, x))}
             if opencv and job.opencv:
                 row["OpenCV"] = bench.milliseconds(partial(job.opencv, opencv, x))
             if peer and not (bench.gpu and "chessboard" in case):
                 strip = x[: max(side * (256 if bench.gpu else 8) // job.taps, 64)]
                 start, theirs = time.perf_counter(), job.call(peer, strip)
-                taken = (
-                    bench.milliseconds(partial(job.call, peer, strip))
-                    if bench.gpu
-                    else 1e3 * (time.perf_counter() - start)
-                )
+                taken = 1e3 * (time.perf_counter() - start)
+                if bench.gpu:
+                    taken = bench.milliseconds(partial(job.call, peer, strip), calls=3)
                 row[name] = taken * side / len(strip)
                 # SciPy's running sums differ in the last digit, and cupyx adds in f32 and in another order.
                 slack = 0 if not bench.gpu and "uniform" not in case else 2 if kind in ("u8", "rgb") else 1e-4
@@ -245,8 +243,9 @@ def in_new_process(bench: Bench, side: int, call: str, report: str) -> float:
         from stencilc import ndimage
         peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
         x = xp.empty(({side}, {side}), "f4")
-        for row in range({side}):
-            x[row] = xp.random.random({side}) > 0.4
+        for rows in x.reshape(64, -1):
+            rows[:] = xp.random.random(rows.size) > 0.4
+        float(x[0, 0])
         before, start = peak(), time.perf_counter()
         result = ndimage.{call}
         float(result[0, 0])

@@ -40,11 +40,11 @@ class Bench:
             print(f"{module} is left out: {error}", file=sys.stderr)
             return None
 
-    def milliseconds(self, run: Callable[[], object]) -> float:
-        """The median of up to 21 calls or two seconds' worth, after one that compiles."""
+    def milliseconds(self, run: Callable[[], object], calls: int = 21) -> float:
+        """The median of up to so many calls or two seconds' worth, after one that compiles."""
         times: list[float] = []
         time.sleep(0 if self.gpu else 0.03)  # The last library's threads may still be spinning.
-        while len(times) < 2 or (len(times) < 22 and sum(times[1:]) < 2):
+        while len(times) < 2 or (len(times) <= calls and sum(times[1:]) < 2):
             start = time.perf_counter()
             run()
             if self.gpu:

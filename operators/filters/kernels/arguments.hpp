@@ -43,6 +43,9 @@ struct TileStage {
   TileReach y;
   TileReach x;
   TileReach outer[kAxes];
+  /// The windows along y and x, less one.
+  int halo_y;
+  int halo_x;
   int planes;
   int line_count;
   TileLine lines[2];

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "filters/kernels/arguments.hpp"
+#include "filters/sweep.hpp"
+
+// The text that goes with kernels/tiles.cu, whose opening comment explains it.
+
+namespace stencilc::filters {
+
+struct TileKernel {
+  std::string_view method;
+  Type cell;
+  bool is_long = false;
+  /// Whether it is for this job's window and tile alone.
+  bool is_fixed = false;
+};
+
+/// It refers to its arguments.
+native::CudaSource tile_source(const TileKernel& kernel, const Sweep& sweep, const Frame& frame,
+                               const kernels::TileJob& job, const std::vector<i64>& tables);
+
+}  // namespace stencilc::filters
