@@ -7,6 +7,9 @@ constexpr double kCyclesPerByte = 3;
 
 kernels::u8 byte_of(bool bit) { return bit ? 0xff : 0; }
 
+/// A GPU's thread takes 32 bytes of an array, or a whole word of bits if it reads none.
+int grain_for(const kernels::Grid& grid) { return grid.truth == 0 ? 8 : std::max(4 / grid.bytes, 1); }
+
 }  // namespace
 
 BitPlanes::BitPlanes(const Dims& shape, const Dims& order, std::initializer_list<const Placed*> windows,
@@ -45,9 +48,10 @@ std::vector<i64> BitPlanes::offsets(const Placed& window, bool mirrored) const {
 
 u64* BitPlanes::pack(const kernels::Grid& grid, bool invert, bool padding) {
   u64* const bits = empty();
-  executor_.run(
-      kernels::Pack{grid, layout_, reinterpret_cast<kernels::u8*>(bits), byte_of(invert), byte_of(padding)},
-      8 * words_, kCyclesPerByte);
+  const int grain = grain_for(grid);
+  executor_.run(kernels::Pack{grid, layout_, reinterpret_cast<kernels::u8*>(bits), byte_of(invert),
+                              byte_of(padding), grain},
+                8 * words_ / grain, grain * kCyclesPerByte);
   return bits;
 }
 
@@ -63,9 +67,10 @@ u64* BitPlanes::cells() {
 }
 
 void BitPlanes::unpack(const View& array, const u64* bits, bool invert) const {
-  executor_.run(
-      kernels::Unpack{grid(array), layout_, reinterpret_cast<const kernels::u8*>(bits), byte_of(invert)},
-      8 * words_, kCyclesPerByte);
+  const int grain = grain_for(grid(array));
+  executor_.run(kernels::Unpack{grid(array), layout_, reinterpret_cast<const kernels::u8*>(bits),
+                                byte_of(invert), grain},
+                8 * words_ / grain, grain * kCyclesPerByte);
 }
 
 }  // namespace stencilc::filters

@@ -86,7 +86,7 @@ class Planner {
     }
     // Results go back and forth between a spare array and the output, unless that still has a use.
     const bool keeps_output = term.merge != Merge::assign && term.merge != Merge::square;
-    const bool in_place = overlap(input, output_);
+    const bool in_place = overlap(input, output_) && !(passes.empty() && input == output_);
     if (stages.empty()) stages.emplace_back();
     if (in_place && (keeps_output ? stages.size() == 1 : stages.size() % 2 == 1)) stages.emplace_back();
     stages.back().merge = term.merge;

@@ -17,6 +17,7 @@ def test_the_comparison_checks_its_peers_and_writes_a_table_and_a_chart(run, roo
 
 def test_the_benchmarks_of_whole_jobs_give_tables(run, root):
     cases = {"irregular": "euclidean, 10%", "simulations": "D3Q19", "particles": "lists, 1M, even"}
+    cases["filters"] = "large: median, size 3, u8"
     for script, case in cases.items():
         flags = ["--shrink=8", f"--filter={case}", "--peers=scipy"]
         assert f"| {case}" in run(sys.executable, root / "tools" / "compare" / f"{script}.py", *flags).stdout

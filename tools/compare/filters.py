@@ -162,7 +162,8 @@ def large(bench: Bench) -> None:
             row = {"stencilc": bench.milliseconds(partial(job.call, sc.ndimage, x))}
             if opencv and job.opencv:
                 row["OpenCV"] = bench.milliseconds(partial(job.opencv, opencv, x))
-            if peer and not (bench.gpu and "chessboard" in case):
+            # cupyx has no chamfer distances, and would take too long over these holes.
+            if peer and not (bench.gpu and ("chessboard" in case or "holes" in case)):
                 strip = x[: max(side * (256 if bench.gpu else 8) // job.taps, 64)]
                 start, theirs = time.perf_counter(), job.call(peer, strip)
                 taken = 1e3 * (time.perf_counter() - start)
@@ -183,6 +184,7 @@ def sweeps(bench: Bench) -> None:
     scipy = bench.peer("scipy.ndimage")
     for kind in ("f32", "rgb") if scipy else ():
         x = image(kind, 512)
+        sc.ndimage.laplace(x)  # The first call starts the threads.
         for name, values in [
             ("gaussian_filter", np.linspace(0.6, 9.6, 10).tolist()),
             *((own, range(3, 43, 4)) for own in ("uniform_filter", "maximum_filter")),

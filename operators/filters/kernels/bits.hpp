@@ -14,6 +14,11 @@ struct BitLayout {
   i64 margin;
 };
 
+/// The bytes of items that have `grain` each.
+static inline Range bytes_of(Range items, int grain) {
+  return {items.first * grain, items.last * grain, items.worker};
+}
+
 /// Cuts a range of bytes into rows, and calls `visit(first, last, address, cells)` for each. The first byte's
 /// cell has the address, and so many cells are left in its row: none or fewer in the padding.
 template <class Visit>
@@ -62,7 +67,7 @@ static inline u64 true_bytes(u64 octet) {
   return (((octet & 0x7f * kLowBits) + 0x7f * kLowBits) | octet) >> 7 & kLowBits;
 }
 
-/// An item is a byte of `bits`. A grid with no `truth` is all false, and is not read.
+/// An item is `grain` bytes of `bits`. A grid with no `truth` is all false, and is not read.
 struct Pack {
   static constexpr const char* kName = "Pack";
   Grid grid;
@@ -71,6 +76,7 @@ struct Pack {
   /// 0xff or 0.
   u8 invert;
   u8 padding;
+  int grain;
 };
 
 static inline void run(const Pack& job, Range range) {
@@ -78,63 +84,73 @@ static inline void run(const Pack& job, Range range) {
   const u64 truth = job.grid.truth;
   const u8 invert = job.invert;
   u8* const bits = job.bits;
-  for_each_bit_row(job.grid, job.layout, range, [&](i64 byte, i64 stop, const char* cells, i64 left) {
-    const i64 whole = lesser(stop - byte, greater<i64>(left, 0) / 8);
-    const auto gather = [&](i64 first, int count) {
-      u32 found = 0;
-      with_word(job.grid.bytes, [&]<class Word>(Word) {
-        for (int i = 0; i < count; ++i)
-          found |= u32((*reinterpret_cast<const Word*>(cells + (first + i) * step) & truth) != 0) << i;
+  for_each_bit_row(
+      job.grid, job.layout, bytes_of(range, job.grain), [&](i64 byte, i64 stop, const char* cells, i64 left) {
+        const i64 whole = lesser(stop - byte, greater<i64>(left, 0) / 8);
+        const auto gather = [&](i64 first, int count) {
+          u32 found = 0;
+          with_word(job.grid.bytes, [&]<class Word>(Word) {
+            for (int i = 0; i < count; ++i)
+              found |= u32((*reinterpret_cast<const Word*>(cells + (first + i) * step) & truth) != 0) << i;
+          });
+          return found;
+        };
+        if (truth == 0) {
+          SC_BRIEF
+          for (i64 i = 0; i < whole; ++i) bits[byte + i] = invert;
+        } else if (has_octets(job.grid, cells)) {
+          const Octet* octets =
+              reinterpret_cast<const Octet*>(cells);  // NOLINT: auto would drop the attributes.
+          SC_BRIEF
+          for (i64 i = 0; i < whole; ++i)
+            bits[byte + i] = (true_bytes(octets[i]) * 0x0102040810204080 >> 56) ^ invert;
+        } else {
+          SC_BRIEF
+          for (i64 i = 0; i < whole; ++i) bits[byte + i] = gather(8 * i, 8) ^ invert;
+        }
+        byte += whole;
+        if (const int rest = static_cast<int>(left % 8); byte < stop && rest > 0) {
+          const u32 inside = (1U << rest) - 1;
+          bits[byte++] =
+              (((truth == 0 ? 0 : gather(8 * whole, rest)) ^ invert) & inside) | (job.padding & ~inside);
+        }
+        SC_BRIEF
+        for (; byte < stop; ++byte) bits[byte] = job.padding;
       });
-      return found;
-    };
-    if (truth == 0) {
-      for (i64 i = 0; i < whole; ++i) bits[byte + i] = invert;
-    } else if (has_octets(job.grid, cells)) {
-      const Octet* octets = reinterpret_cast<const Octet*>(cells);  // NOLINT: auto would drop the attributes.
-      for (i64 i = 0; i < whole; ++i)
-        bits[byte + i] = (true_bytes(octets[i]) * 0x0102040810204080 >> 56) ^ invert;
-    } else {
-      for (i64 i = 0; i < whole; ++i) bits[byte + i] = gather(8 * i, 8) ^ invert;
-    }
-    byte += whole;
-    if (const int rest = static_cast<int>(left % 8); byte < stop && rest > 0) {
-      const u32 inside = (1U << rest) - 1;
-      bits[byte++] =
-          (((truth == 0 ? 0 : gather(8 * whole, rest)) ^ invert) & inside) | (job.padding & ~inside);
-    }
-    for (; byte < stop; ++byte) bits[byte] = job.padding;
-  });
 }
 
-/// An item is a byte of `bits`.
+/// An item is `grain` bytes of `bits`.
 struct Unpack {
   static constexpr const char* kName = "Unpack";
   Grid grid;
   BitLayout layout;
   const u8* bits;
   u8 invert;
+  int grain;
 };
 
 static inline void run(const Unpack& job, Range range) {
   const i64 step = job.grid.stride[job.grid.rank - 1];
   const u64 one = job.grid.one;
   const u8 invert = job.invert;
-  for_each_bit_row(job.grid, job.layout, range, [&](i64 byte, i64 stop, char* cells, i64 left) {
-    const u8* const bits = job.bits + byte;
-    const i64 count = lesser(8 * (stop - byte), left);
-    i64 x = 0;
-    if (count > 0 && has_octets(job.grid, cells)) {
-      Octet* octets = reinterpret_cast<Octet*>(cells);  // NOLINT: auto would drop the attributes.
-      for (i64 i = 0; i < count / 8; ++i)
-        octets[i] = true_bytes(u8(bits[i] ^ invert) * kLowBits & 0x8040201008040201);
-      x = count / 8 * 8;
-    }
-    with_word(job.grid.bytes, [&]<class Word>(Word) {
-      for (; x < count; ++x)
-        *reinterpret_cast<Word*>(cells + x * step) = ((bits[x >> 3] ^ invert) >> (x & 7) & 1) * one;
-    });
-  });
+  for_each_bit_row(
+      job.grid, job.layout, bytes_of(range, job.grain), [&](i64 byte, i64 stop, char* cells, i64 left) {
+        const u8* const bits = job.bits + byte;
+        const i64 count = lesser(8 * (stop - byte), left);
+        i64 x = 0;
+        if (count > 0 && has_octets(job.grid, cells)) {
+          Octet* octets = reinterpret_cast<Octet*>(cells);  // NOLINT: auto would drop the attributes.
+          SC_BRIEF
+          for (i64 i = 0; i < count / 8; ++i)
+            octets[i] = true_bytes(u8(bits[i] ^ invert) * kLowBits & 0x8040201008040201);
+          x = count / 8 * 8;
+        }
+        with_word(job.grid.bytes, [&]<class Word>(Word) {
+          SC_BRIEF
+          for (; x < count; ++x)
+            *reinterpret_cast<Word*>(cells + x * step) = ((bits[x >> 3] ^ invert) >> (x & 7) & 1) * one;
+        });
+      });
 }
 
 /// The 64 bits that start so many bits from a word's first.

@@ -119,6 +119,9 @@ def apply_filter(
 
 def merge_into(total: Any, part: Any, merge: int, root: bool = False) -> Any:
     """A term with no steps. Returns the total, which is new if it is lazy."""
+    if type(total) is type(part) is np.ndarray and total.dtype.kind != "c":
+        call(_core.filter, (total,), (part,), (((), merge, root),), 0)
+        return total
     image, other = Image(total), Image(part).data
     if image.is_lazy:
         own = functools.partial(_merge_windows, merge, root)
