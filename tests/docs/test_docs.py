@@ -38,9 +38,9 @@ def test_python_runs_and_prints_what_its_comments_say(blocks, python):
 
 @pages_with("cpp")
 def test_cpp_runs(blocks, run, build):
-    Path("page.cpp").write_text(
-        "#include <stencilc/stencilc.hpp>\nnamespace sc = stencilc;\nint main() {\n" + "".join(blocks) + "}"
-    )
+    lines = ["#include <stencilc/stencilc.hpp>", *"".join(blocks).splitlines()]
+    head, body = ([line for line in lines if line.startswith("#include") == side] for side in (True, False))
+    Path("page.cpp").write_text("\n".join([*head, "namespace sc = stencilc;", "int main() {", *body, "}"]))
     includes = [f"-I{ROOT / layer / 'include'}" for layer in ("compiler", "runtime", "operators")]
     run("g++", "-std=c++20", *includes, "page.cpp", f"-L{build}/lib", f"-Wl,-rpath,{build}/lib", "-lstencilc")
     assert run("./a.out").stderr == ""
