@@ -73,8 +73,8 @@ void add_at(const ForwardStep& step, Draft& draft, const Expr& target, int field
             const std::vector<Expr>& indices, const Expr& amount) {
   std::vector<Expr> element = indices;
   const Expr found = land(step, field, Field(target.node()->field), element);
-  draft.body.push_back(
-      each({{0, 1}}, {if_(found, {assign(target.at(element), target.at(element) + amount)})}));
+  draft.body.push_back(each(std::vector<Range>{{0, 1}},
+                            {if_(found, {assign(target.at(element), target.at(element) + amount)})}));
 }
 
 void scatter(const ForwardStep& step, Draft& draft, const Expr& target, const Reading& reading,

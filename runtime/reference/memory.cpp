@@ -83,7 +83,7 @@ std::uint64_t Memory::read(const ir::Node& node, const View& values, const Dims&
   if (touched != nullptr) *touched = from;
   std::uint64_t bits = 0;
   if (from != nullptr) {
-    std::memcpy(&bits, from, size_of(values.type()));
+    std::memcpy(&bits, from, std::min<std::size_t>(size_of(values.type()), sizeof bits));
   } else {
     const ir::Node& fill = *constant->value.node();
     bits = fill.number ? fill.number->bits(values.type())
