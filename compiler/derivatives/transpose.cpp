@@ -162,6 +162,13 @@ class Transposer {
     const auto [known, fresh] = stored_.try_emplace({value.node(), model, modes}, value);
     if (!fresh) return known->second;
     const Type type = step_.decl(model).options.type;
+    for (int axis = 0; strip && axis < std::ssize(borders); ++axis) {
+      if (!analysis::wraps(borders[axis]) || step_.decl(model).options.within[axis] == Slice{}) continue;
+      // A strip cannot wrap along an axis that it does not span.
+      const Field whole = draft.temp("d_" + shown_name(step_.decl(model)), type, model, borders, true);
+      draft.assign(whole, stored(value, model, {}), model);
+      return known->second = whole;
+    }
     const Field own = strip ? draft.work(type, model, borders, true)
                             : draft.temp("d_" + shown_name(step_.decl(model)), type, model, borders);
     draft.assign(own, value, model);

@@ -223,3 +223,13 @@ def test_two_grids():
     program = "field fine, coarse: f64[1D]; boundary fine: edge; boundary coarse: edge"
     program += "\ncoarse = restriction(fine^2); fine += prolongation(coarse) / 4"
     check_derivatives(program, (9,), "fine", steps=2, coarse=np.zeros(5))
+
+
+def test_a_strip_that_reads_across_a_border_that_wraps():
+    check_derivatives(
+        """field u: f64[2D]; field psi: f64[2D] within [-3:, :]; boundary u: wrap
+        next psi = psi / 2 + u[2,0] * u[0,1]
+        next u = u + psi / 4""",
+        (8, 5),
+        "u psi",
+    )
