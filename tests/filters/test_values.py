@@ -40,6 +40,14 @@ def test_a_gpu_gives_the_same_bits(calls, cuda):
         assert all(map(same_bits, got, parts_of(call(sc.ndimage, x)))), f"{x.dtype} {x.shape} {call.given}"
 
 
+def test_complex_arrays_on_a_gpu(cuda):
+    x = (np.arange(12).reshape(3, 4) * (0.3 + 0.7j)).astype("c8")
+    for weights in [1, 0.1], [0.2j, 1 - 0.3j]:
+        assert same_bits(
+            cuda.get(sc.ndimage.correlate1d(cuda.put(x), weights)), ndimage.correlate1d(x, weights)
+        )
+
+
 def test_every_function_of_scipys_is_here():
     assert sc.ndimage.__all__ == sorted(name for name in ndimage.__all__ if callable(getattr(ndimage, name)))
 

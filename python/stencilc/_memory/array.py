@@ -70,6 +70,18 @@ class Array(Lender):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def real(self) -> Array:
+        """A view."""
+        return Array(self._view_of(as_numpy(self._view).real), self._context)
+
+    @property
+    def imag(self) -> Array:
+        """A view of a complex array."""
+        if self.dtype.kind != "c":
+            raise ArgumentError(f"an array of {self.dtype} has no imaginary parts")
+        return Array(self._view_of(as_numpy(self._view).imag), self._context)
+
     def __len__(self) -> int:
         return self.shape[0]
 
@@ -98,10 +110,14 @@ class Array(Lender):
         ):
             raise ArgumentError("a stencilc.Array takes whole numbers and slices; see stencilc.arrays.take")
         # NumPy works the view out, and does not look at the memory.
-        part = as_numpy(self._view)[index if ... in index else (*index, ...)]
+        return self._view_of(as_numpy(self._view)[index if ... in index else (*index, ...)])
+
+    def _view_of(self, part: NDArray[Any]) -> _core.View:
         strides = [stride // part.itemsize for stride in part.strides]
         view = self._view
-        return _core.View(part.ctypes.data, view.type, part.shape, strides, view.device, view.writable, view)
+        return _core.View(
+            part.ctypes.data, type_name(part.dtype), part.shape, strides, view.device, view.writable, view
+        )
 
     def to_host(self) -> NDArray[Any]:
         """A copy, made after the work on the default stream."""

@@ -14,7 +14,7 @@ from ..._lazy.tasks import task_name
 from ..._types import dtype_of
 from .arguments import FilterError, Image, as_cval, warn
 from .calls import call, given_output, is_array, new_like, output_type, returned
-from .steps import ADD, ASSIGN, SQUARE, Step, Term, overlaps
+from .steps import ADD, ASSIGN, SQUARE, SUBTRACT, Step, Term, overlaps
 
 
 class _Plan(NamedTuple):
@@ -69,8 +69,8 @@ def _run_complex_weights(
     """Each of the real filters is rounded to the type that it has in SciPy."""
     if dtype_of(x.dtype).kind == "c":
         first, second = (_filtered(x.real, own, cval.real, output.real) for own in (real, imaginary))
-        first -= _filtered(x.imag, imaginary, cval.imag, x.imag)
-        second += _filtered(x.imag, real, cval.imag, x.imag)
+        merge_into(first, _filtered(x.imag, imaginary, cval.imag, x.imag), SUBTRACT)
+        merge_into(second, _filtered(x.imag, real, cval.imag, x.imag), ADD)
     else:
         first, second = (_filtered(x, own, cval, output.real) for own in (real, imaginary))
     output.real[...], output.imag[...] = first, second
