@@ -45,6 +45,7 @@ bool joins(const Staged& staged, std::size_t first, std::size_t candidate) {
     return field.options.temp && !field.fold && (field.next_of.empty() || field.options.like.empty());
   };
   if (std::cmp_equal(candidate, staged.opening)) return false;
+  if (staged.program.assignments[candidate].period != staged.program.assignments[first].period) return false;
   if (own.field == leader.field && staged.program.fields[own.field].decl->is_layer) return true;
   if (!has_same_cells(own.domain, leader.domain) || leader.block || own.domain.derived || own.ordered ||
       leader.ordered)
