@@ -87,7 +87,7 @@ ir::Points checked_points(const Field& positions, const ir::FieldRef& grid, cons
   const FieldOptions& own = positions.options();
   const FieldOptions& samples = series.options();
   const int rank = grid->options.rank;
-  const bool batched = rank > 1 && (own.rank == 2 || (!injects && samples.rank == 3));
+  const bool batched = rank > 1 && (own.rank == 2 || samples.rank == 3);
   if (own.rank > (batched ? 2 : 1) || !is_float(own.type) || !is_ordinary(own) || own.components.size() > 1 ||
       own.components.product() != (batched ? rank - 1 : rank)) {
     std::string mend = fmt::format("declare it as 'field {}({}): f64[1D]'", positions.name(), rank);

@@ -21,13 +21,14 @@ struct Adjoint {
       input,      ///< The forward program's field.
       adjoint,    ///< The derivative of the loss by that field.
       per_point,  ///< The same for a series that is injected, with an entry for each point.
+      per_cell,   ///< The same for a profile, with an entry for each cell of a grid that reads it.
       tape,       ///< Values that the forward step has recorded, with a row for each step.
       work,       ///< Anything.
     };
 
     ir::FieldRef field;
     Role role = Role::work;
-    /// A field of the forward program: the one that is meant, or for the last two roles one that has the
+    /// A field of the forward program: the one that is meant, or for the last three roles one that has the
     /// grid's cells. A tape of scalars has none.
     std::string of;
     /// If set, it shows just this component of that field.
@@ -38,6 +39,8 @@ struct Adjoint {
     std::string row;
     /// For `per_point`.
     std::optional<ir::Points> points;
+    /// For `per_cell`.
+    ir::FieldRef profile;
   };
 
   /// A state of the adjoint, which has the derivative by a parameter, a state or a reduction.

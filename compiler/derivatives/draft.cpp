@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "derivatives/strips.hpp"
+
 namespace stencilc::derivatives {
 
 using Role = Adjoint::Array::Role;
@@ -108,6 +110,18 @@ Field Draft::per_point(const ir::Points& points) {
                    .points = points});
 }
 
+Field Draft::per_cell(const Value& profile, int model) {
+  const ir::FieldRef& own = step_.program.fields[profile.field].decl;
+  const std::string& grid = step_.decl(grid_of(model)).name;
+  for (const Adjoint::Array& array : arrays) {
+    if (array.profile == own && array.component == profile.component && array.of == grid)
+      return Field(array.field);
+  }
+  return argument(fresh(fmt::format("d_{}_at_cells", own->name)), on_entries_of(own->options.type, model),
+                  wrapping_like(grid_of(model)),
+                  {.role = Role::per_cell, .of = grid, .component = profile.component, .profile = own});
+}
+
 Field Draft::tape(Type type, int model) {
   FieldOptions options{.type = type, .rank = model < 0 ? 1 : step_.decl(model).options.rank + 1};
   return argument(fresh("tape"), std::move(options), {},
@@ -184,7 +198,7 @@ Program Draft::finish() const {
   std::vector<Statement> all = declarations_;
   all.push_back(ghost(0));
   all.insert(all.end(), prologue.begin(), prologue.end());
-  all.insert(all.end(), body.begin(), body.end());
+  std::ranges::move(around_strips(body), std::back_inserter(all));
   return {all, step_.program.name + "_adjoint"};
 }
 

@@ -20,6 +20,8 @@ class Draft {
   /// One component of the input or of the adjoint of a series, as `inject` and `record` take it.
   Field series(int field, const Dims& component, Adjoint::Array::Role role);
   Field per_point(const ir::Points& points);
+  /// Gathers the adjoint of a profile's component on the cells of `model`. It is summed once, at the end.
+  Field per_cell(const Value& profile, int model);
   /// A tape for values on the entries of `model`, or for scalars if that is -1.
   Field tape(Type type, int model);
   /// Adds a tape, as the next of the `arrays`, and gives its value in this step and cell.

@@ -51,7 +51,7 @@ bool Primal::records_operands(std::size_t place) const {
   const analysis::Footprint& own = step_.regions.footprints[place];
   if (own.ordered) return true;
   return operands_ && !own.block && !own.domain.region && own.domain.within.empty() &&
-         !step_.is_marker(place) && step_.reach(place) == analysis::Margin::none(own.domain.faces.size());
+         !step_.is_marker(place) && (!own.domain.derived || step_.reach(place).empty());
 }
 
 Expr Primal::of(const NodeRef& node, std::size_t place) {
@@ -65,7 +65,12 @@ Expr Primal::of(const NodeRef& node, std::size_t place) {
     if (own->field && !step_.regions.footprints[place].ordered && !can_be_recomputed(step_.field_of(*own)))
       return nullptr;
     const int model = step_.regions.footprints[place].field;
-    return record(own, place, model, draft_.wrapping_like(model, BorderMode::edge)).node();
+    const Expr temp = record(own, place, model, draft_.wrapping_like(model, BorderMode::edge));
+    const analysis::Footprint& reader = step_.regions.footprints[place];
+    const analysis::Margin& ghost = reader.domain.ghost;
+    for (int axis = 0; !reader.ordered && !ghost.empty() && axis < ghost.low.size(); ++axis)
+      taped.back().rim.emplace_back(ghost.low[axis], ghost.high[axis]);
+    return temp.node();
   };
   return Expr(by_place_.try_emplace(place, rule, shortcut).first->second(node));
 }

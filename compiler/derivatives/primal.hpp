@@ -11,14 +11,17 @@ struct Taped {
   /// It is taken just before this assignment, on the entries of the field `model`. A scalar has -1 for that.
   std::size_t place = 0;
   int model = -1;
+  /// The layers that it leaves out. Empty if it has all entries.
+  std::vector<Sides<std::int64_t>> rim;
 };
 
 /// Gives the adjoint the forward step's values. Those that never change it reads, temps it computes again,
 /// and the rest it gets from tapes.
 class Primal {
  public:
-  /// With `operands`, a statement that has all its target's cells records the very operands that the adjoint
-  /// asks for. Otherwise it records the fields that they are made of, as only an ordered block cannot.
+  /// With `operands`, a statement that has all its target's cells, but for ghost layers, records the very
+  /// operands that the adjoint asks for. Otherwise it records the fields that they are made of, as only an
+  /// ordered block cannot.
   Primal(const ForwardStep& step, Draft& draft, bool operands)
       : step_(step), draft_(draft), operands_(operands) {}
 

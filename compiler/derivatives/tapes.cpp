@@ -1,6 +1,7 @@
 // Adds to a forward step the statements that record what its adjoint reads.
 #include "derivatives/primal.hpp"
 #include "passes/canonical.hpp"
+#include "passes/views.hpp"
 
 namespace stencilc::derivatives {
 namespace {
@@ -62,6 +63,7 @@ class TapeWriter {
         .field = program_.fields.back().decl = std::make_shared<const ir::FieldDecl>(std::move(temp)),
         .value = own.value,
         .where = reader.where};
+    if (!own.rim.empty()) line.region = passes::inside(own.rim);
     if (reader.order) {
       std::tie(line.region, line.order, line.planes) = std::tie(reader.region, reader.order, reader.planes);
       if (const auto layers = reader.layers.find(reader.order->axis); layers != reader.layers.end())
@@ -73,9 +75,10 @@ class TapeWriter {
   ir::Assignment snapshot_block(const Taped& own, const ir::FieldRef& temp) {
     declare(own.tape);
     ir::Program alone{.fields = program_.fields};
-    alone.assignments = {
-        {.field = temp, .value = Expr(0).node()},
-        {.field = own.tape, .value = Field(temp).node(), .snapshot = ir::Snapshot{own.tape, temp}}};
+    alone.assignments = {{.field = temp, .value = Expr(0).node()},
+                         {.field = own.tape,
+                          .value = Field(temp).node(),
+                          .snapshot = ir::Snapshot{.movie = own.tape, .grid = temp, .rim = own.rim}}};
     // This declares the block's grid.
     program_.make_block({}, std::vector<Range>(temp->options.rank, Range{0, 0}), {});
     return passes::canonical(alone, Math::exact).assignments.back();

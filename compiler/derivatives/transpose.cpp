@@ -11,6 +11,7 @@
 #include "derivatives/masks.hpp"
 #include "derivatives/rules.hpp"
 #include "derivatives/scatters.hpp"
+#include "derivatives/strips.hpp"
 #include "passes/canonical.hpp"
 
 namespace stencilc::derivatives {
@@ -186,7 +187,8 @@ class Transposer {
     if (after.number() == 0) return {};
     const std::optional<Expr> mask = mask_of(step_, draft, place);
     if (line.field->fold) return reduction_seed(place, after, mask);
-    after = stored(after, own.field, {});
+    // A strip's would need an array, and those who read it share one loop anyway.
+    if (!ir::is_strip(*line.field) || line.order) after = stored(after, own.field, {});
     std::optional<Expr> covered = mask;
     Term seed{.guard = mask, .value = after};
     if (own.push) {
@@ -302,7 +304,9 @@ class Transposer {
       return false;
     }
     // At the cell itself it needs no temp, unless the statement has other entries than the field.
-    bool in_place = !ir::is_strip(step_.decl(reading.model));
+    bool in_place =
+        !ir::is_strip(step_.decl(reading.model)) ||
+        (!lines_[place].order && step_.decl(reading.model).options.within == read.field->options.within);
     for (int axis = 0; axis < read.offset.size(); ++axis) {
       in_place =
           in_place && read.offset[axis] == 0 &&
@@ -320,8 +324,10 @@ class Transposer {
               .try_emplace({term.value.node(), term.guard ? term.guard->node() : nullptr},
                            only_where(term.guard, term.value))
               .first;
+      const Expr& value = guarded_value->second;
+      const std::optional<Expr> cheap = without_temp(step_, reading, read.offset, value);
       taps.push_back(
-          {term.weight, term.near, stored(guarded_value->second, reading.model, *borders), read.offset});
+          {term.weight, term.near, cheap ? *cheap : stored(value, reading.model, *borders), read.offset});
     }
     return true;
   }
@@ -338,6 +344,8 @@ class Transposer {
                  total());
     if (leaf.array && leaf.array->is_result) return add(scalars_, leaf.array->name, total());
     const Value value = step_.seen_by(leaf, place);
+    if (is_own_entry(place, leaf))
+      return add(per_cell_, draft.per_cell(value, footprints_[place].field).node()->field->name, amount);
     std::vector<Expr> indices = leaf.field ? std::vector<Expr>() : primal.indices_of(leaf, place);
     for (int axis = 0; leaf.field && axis < leaf.offset.size(); ++axis)
       indices.push_back(index(axis) + leaf.offset[axis]);
@@ -345,6 +353,21 @@ class Transposer {
     if (std::ranges::all_of(indices, is_uniform))
       return add_at(step_, draft, target, value.field, indices, total());
     scatter(step_, draft, target, reading_of(place, value.field), indices, amount);
+  }
+
+  /// Whether it reads a profile that never changes, at the statement's own cell.
+  [[nodiscard]] bool is_own_entry(std::size_t place, const ir::Node& leaf) const {
+    if (!leaf.reads_profile() || lines_[place].block || step_.regions.written(step_.field_of(leaf)))
+      return false;
+    const analysis::Margin reach = step_.reach(place);
+    const int model = footprints_[place].field;
+    return leaf.array->options.faces.empty() && step_.program.fields[model].face_axes().empty() &&
+           step_.program.fields[analysis::grid_field(step_.program, step_.regions, model)]
+               .face_axes()
+               .empty() &&
+           std::max(std::ranges::max(reach.low), std::ranges::max(reach.high)) <= 0 &&
+           std::ranges::all_of(std::span(leaf.args).first(leaf.array->options.rank),
+                               [](const NodeRef& coordinate) { return coordinate->distance == 0; });
   }
 
   /// An array that blocks may add a value's adjoint to.
@@ -448,9 +471,11 @@ class Transposer {
         })) {
       for (const auto& [leaf, terms] : leaves) {
         const int field = step_.field_of(*leaf);
+        const Expr target = leaf->field ? part_of(draft.adjoint(field), leaf->component)
+                                        : draft.per_cell({field, leaf->component}, model);
         for (const Term& term : terms)
           (step_.regions.written(field) ? injections_ : draft.body)
-              .push_back(injection(part_of(draft.adjoint(field), leaf->component), term.whole()));
+              .push_back(injection(target, term.whole()));
       }
       return;
     }
@@ -465,6 +490,10 @@ class Transposer {
   /// Whether the adjoint of a read can go straight into that of its field.
   bool takes_injection(std::size_t marker, const ir::Node& leaf, const Borders& borders,
                        bool with_seed) const {
+    if (is_own_entry(marker, leaf)) {
+      const int grid = analysis::grid_field(step_.program, step_.regions, footprints_[marker].field);
+      return have_same_modes(draft.wrapping_like(grid), borders);
+    }
     if (!leaf.field || leaf.field->options.temp || ir::is_strip(*leaf.field) ||
         leaf.offset != Dims::filled(leaf.offset.size(), 0))
       return false;
@@ -607,6 +636,10 @@ class Transposer {
       draft.body.push_back(
           assign(sum, plus(options_.once ? 0 : sum, draft.written_for(amount, value.field))));
     }
+    for (const Adjoint::Array& array : draft.arrays) {
+      if (const Expr amount = take(per_cell_, array.field->name); amount.number() != 0)
+        draft.body.push_back(assign(Field(array.field), Field(array.field) + amount));
+    }
     for_each_written([&](const Value& last) {
       const Expr own = part_of(draft.adjoint(last.field), last.component);
       const Expr before = plus(take(adjoints_, Value{last.field, last.component, -1}),
@@ -635,6 +668,8 @@ class Transposer {
   std::map<Value, Expr> adjoints_;
   std::map<std::string, Expr> scalars_;
   std::map<std::pair<std::string, std::int64_t>, Expr> parameters_;
+  /// What the step adds to the arrays of `Draft::per_cell`, by their names.
+  std::map<std::string, Expr> per_cell_;
   /// Into the adjoints at the step's start, so they come last.
   std::vector<Statement> injections_;
   /// What cannot stand in an ordered block.

@@ -3,6 +3,7 @@
 //   record(movie, e, every=4)  =>  each i, j in u { if step % 4 == 0 { movie.at(step // 4, i, j) = e } }
 #include "analysis/regions.hpp"
 #include "passes/canonical.hpp"
+#include "passes/views.hpp"
 
 namespace stencilc::passes {
 namespace {
@@ -43,6 +44,13 @@ void snapshots(ir::Program& program, Math /*math*/) {
     out.push_back(program.make_block({{branch}, {snapshot.grid}}, inside_rim(snapshot), line.where));
     out.back().snapshot = snapshot;
   });
+}
+
+std::shared_ptr<const Region> inside(const std::vector<Sides<std::int64_t>>& rim) {
+  Region region;
+  for (const auto [low, high] : rim)
+    region.slices.push_back({Expr(low), high == 0 ? std::nullopt : std::optional(Expr(-high))});
+  return std::make_shared<const Region>(std::move(region));
 }
 
 void rims(ir::Program& program, Math /*math*/) {

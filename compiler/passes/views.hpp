@@ -35,4 +35,7 @@ ir::NodeRef gather_of(const ir::Program& program, const ir::Node& access, ir::In
 /// Gives views to the statements that then read nothing at computed indices. The `misfits` get none.
 void make_views(Staged& staged, const std::set<std::string>& misfits);
 
+/// The cells of an array, but for a snapshot's rim.
+std::shared_ptr<const Region> inside(const std::vector<Sides<std::int64_t>>& rim);
+
 }  // namespace stencilc::passes

@@ -308,7 +308,9 @@ class Gradient::Pass {
     const std::string& name = array.field->name;
     if (array.role == input && !array.reversed && !kernel_.canonical.field(array.of).decl->holds_pairs)
       return seeds_.push_back(*std::ranges::find(arguments_, array.of, &Argument::name));
-    if (array.role == work) return put(seeds_, {name, layout_.others.at(name).in(workspace_)});
+    if (array.role == per_cell) runtime::clear(layout_.others.at(name).in(workspace_), stream_, context_);
+    if (array.role == work || array.role == per_cell)
+      return put(seeds_, {name, layout_.others.at(name).in(workspace_)});
     if (array.role == per_point)
       return seeds_.push_back(from_step(*array.field, layout_.others.at(name).in(workspace_),
                                         gradient_.options.first_step, true));
@@ -340,8 +342,21 @@ class Gradient::Pass {
     }
   }
 
+  /// Adds up a profile's gradient, over the axes that it does not run along.
+  void sum_cells(const Adjoint::Array& array, const Arguments& gradients) {
+    const View cells = layout_.others.at(array.field->name).in(workspace_);
+    Dims axes = array.profile->options.along;
+    for (int axis = 0; axis < cells.rank(); ++axis) {
+      if (std::ranges::count(axes, axis) == 0) axes.push_back(axis);
+    }
+    gradient_.sums.add(
+        component_of(array_named(gradients, array.profile->name, device_).as_real(), array.component),
+        cells.transposed(axes), stream_);
+  }
+
   Scalars harvest(const Arguments& gradients) {
     for (const Adjoint::Array& array : adjoint_.arrays) {
+      if (array.profile) sum_cells(array, gradients);
       if (array.role != Adjoint::Array::Role::per_point) continue;
       const std::int64_t first = gradient_.options.first_step;
       const View series = component_of(array_named(gradients, array.of, device_).as_real(), array.component);

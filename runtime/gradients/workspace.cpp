@@ -168,7 +168,12 @@ Workspace::Workspace(const Compiled& kernel, const derivatives::Adjoint& adjoint
     if (plan.segments() > 1) replayed[name] = add(form);
   }
   for (const derivatives::Adjoint::Array& array : adjoint.arrays) {
-    if (array.role == Role::work) others[array.field->name] = add(former.on_grid(array));
+    if (array.profile && options.parts)
+      throw ArgumentError(
+          fmt::format("there is no gradient for the profile '{}' on a grid that is split into parts",
+                      array.profile->name));
+    if (array.role == Role::work || array.role == Role::per_cell)
+      others[array.field->name] = add(former.on_grid(array));
     if (array.role == Role::per_point) others[array.field->name] = add(former.per_point(array, steps));
     if (array.role == Role::adjoint && !array.reversed && std::ranges::count(options.wrt, array.of) == 0)
       adjoints[array.of] = add(dense_like(array_named(arguments, array.of, device)));

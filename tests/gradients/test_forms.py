@@ -158,6 +158,27 @@ def test_states():
     )
 
 
+def test_a_batch_of_shots_with_a_layer_and_shared_receivers():
+    check_derivatives(
+        """field u, old: f64[3D]; field m: f64[2D] along 1, 2; field a: f64[1D] along 2
+        field p, q: f64[3D] within [:, :, 1:4]
+        field sources(2): f64[2D]; field receivers(2): f64[1D]; field wavelet: f64[1D]; field traces: f64[3D]
+        ghost 0, 1, 1
+        record(traces, u, at=receivers)
+        p = p / 2 + a * diff(u, axis=2)
+        q = q / 3 + a * diff(p, axis=2)
+        next u = u - old + m * (laplacian(u, axes=(1, 2)) + diff(p, axis=2) + q)
+        next old = u
+        inject(u, wavelet, at=sources, scale=m)""",
+        (2, 6, 7),
+        "m a p wavelet",
+        sources=POINTS[:2, None],
+        receivers=POINTS,
+        wavelet=SERIES[:, 0],
+        traces=np.zeros((6, 2, 3)),
+    )
+
+
 def test_profiles_tables_and_strips():
     check(
         """field dz: f64[1D] along 1; field eps: f64[1D]; field kind: i32[2D]

@@ -259,3 +259,19 @@ def test_a_strip_has_its_own_extent_and_origin_at_points(machine):
     u, point = np.zeros((20, 70), "f4"), np.array([[3.0, 4.0]])
     series = {"wavelet": np.ones(2, "f4"), "traces": np.zeros((2, 1), "f4")}
     assert machine.run(program, 2, u=u, s=u[:5], points=point, **series).traces.tolist() == [[5], [8]]
+
+
+def test_neighbouring_snapshots_keep_their_own_periods(machine):
+    text = "field u: f32[2D]; field a, b: f32[3D]\nrecord(a, u, every=2); record(b, u, every=3); u += 1"
+    empty = np.zeros((3, 4, 40), "f4")
+    got = machine.run(text, steps=6, u=empty[0], a=empty, b=empty)
+    assert (got.a[:, 0, 0].tolist(), got.b[:, 0, 0].tolist()) == ([0, 2, 4], [0, 3, 0])
+
+
+def test_a_recorded_temp_shares_a_pass_with_the_update(machine):
+    text = """field u: f32[2D]; field movie: f32[3D]; boundary u: edge
+        temp change: f32[2D]; change = laplacian(u); record(movie, change); next u = u + change / 8"""
+    arrays = {"u": np.random.default_rng(0).random((20, 150), "f4"), "movie": np.zeros((7, 20, 150), "f4")}
+    got = machine.run(text, steps=7, schedule="depth=3", **arrays)
+    sc.compile(text, "reference").run(7, arrays)
+    assert np.array_equal(got.u, arrays["u"]) and np.array_equal(got.movie, arrays["movie"])

@@ -52,6 +52,9 @@ constexpr double kPatchCost = 1;
 constexpr double kStashCost = 4;
 
 constexpr int kMostStashBytes = 1024;
+/// A strip without a queue is tested against its box in each load, for each of a thread's cells and in each
+/// copy of the turn. With a few hundred such loads NVRTC takes minutes.
+constexpr std::int64_t kMostStripLoads = 64;
 
 struct Shape {
   int lanes;
@@ -69,8 +72,11 @@ class PipelineModel {
     for (const Dataflow::Value& value : flow.values) {
       if (value.input || value.direct) arguments.insert(value.field);
       if (value.result()) arguments.insert(value.destination);
-      if (value.direct) continue;
       const int size = size_of(request.options(value.field).type);
+      if (const auto& view = request.field(value.field).decl->view; view && view->time_axis() >= 0)
+        step_bytes_ += size * array_share(request, value.field, static_cast<double>(flow.cells())) /
+                       static_cast<double>(view->axes[view->time_axis()].value);
+      if (value.direct) continue;
       element_ = std::max(element_, size);
       pass_bytes_ += value.input || value.result()
                          ? size * array_share(request, value.field, static_cast<double>(flow.cells()))
@@ -86,6 +92,15 @@ class PipelineModel {
       instructions_ += stage.rare ? 0 : stage.work.instructions;
       divides_ = divides_ || stage.work.divisions > 0;
     }
+    for (const passes::Stage& stage : request.staged.stages) {
+      if (std::ranges::count(flow.stages, stage.assignment, &Dataflow::Stage::assignment) == 0) continue;
+      for (const analysis::Read& read : stage.reads) {
+        const bool direct = std::ranges::any_of(flow.values, [&](const Dataflow::Value& value) {
+          return value.field == read.field && value.direct;
+        });
+        if (direct && request.is_strip(read.field) && read.moved()) strip_loads_ += std::ssize(read.offsets);
+      }
+    }
   }
 
   [[nodiscard]] int element() const { return element_; }
@@ -100,6 +115,9 @@ class PipelineModel {
     if (flow_.periodic[kX] && flow_.extent[kX] < shape.lanes)
       return "a row that wraps is shorter than a thread's lanes";
     if (arguments_ > kMostArguments) return "the kernel would have too many arguments";
+    if (request_.schedule.depth <= 1 &&
+        strip_loads_ * shape.lanes * shape.rows * pipeline.depth > kMostStripLoads)
+      return "a thread would load too many cells of strips";
     find_assumptions(pipeline);
     const auto is_narrow = [&](const Queue& queue) {
       return queue.task < 0 && !flow_.values[queue.value].strip && bytes_of(queue) * pipeline.pack < 4;
@@ -172,7 +190,7 @@ class PipelineModel {
                         (1 + patch_cost(pipeline) * patch_share(pipeline)) /
                         (machine_.instructions_per_cycle * kWarp);
     // The cache catches most of what neighbouring tiles both read.
-    double bytes = pass_bytes_ * (0.85 + 0.15 * redundancy) / pipeline.depth;
+    double bytes = pass_bytes_ * (0.85 + 0.15 * redundancy) / pipeline.depth + step_bytes_;
     for (const auto& [slot, value] : slots_) {
       const int size = size_of(request_.options(flow_.values[value].field).type);
       if (pipeline.interleaved_with(value) < 0 && !pipeline.partners.contains(value))
@@ -455,10 +473,13 @@ class PipelineModel {
   std::vector<std::pair<int, int>> slots_;
   int element_ = 1;
   int strip_arrays_ = 0;
+  std::int64_t strip_loads_ = 0;
   std::size_t arguments_ = 0;
   std::int64_t instructions_ = 0;
   bool divides_ = false;
   double pass_bytes_ = 0;
+  /// Those of arrays with a row for each step, which no depth saves.
+  double step_bytes_ = 0;
 };
 
 }  // namespace

@@ -76,7 +76,7 @@ void place_task(Pipeline& pipeline, int task, int prefetch) {
 void hasten(Pipeline& pipeline, const Pipeline::Task& task, int prefetch) {
   const Dataflow::Stage& stage = pipeline.flow.stages[task.stage];
   const std::vector<int>& queue_of = pipeline.queue_of[task.level];
-  if (!pipeline.flow.values[stage.outputs[0]].direct || stage.uses.empty()) return;
+  if (!stage.patch || !pipeline.flow.values[stage.outputs[0]].direct || stage.uses.empty()) return;
   int lag = INT_MIN;
   for (const auto& [value, offset] : stage.uses) {
     const Queue& read = pipeline.queues[queue_of[value]];
