@@ -151,3 +151,15 @@ def test_a_blast_grows_by_sedovs_law_and_keeps_its_mass_momentum_and_energy(exam
             assert array.sum() == pytest.approx(start[name].sum(), abs=1e-9), name
     # The front is a few cells wide. It goes 20 cells between the two times, and gains less than half a cell.
     assert max(np.abs(ahead)) < 2.5 and np.ptp(ahead) < 0.5
+
+
+def test_an_inversion_finds_the_ground(example, fast):
+    start, truth, found, left = example("inversion").trial(fast, (24, 40), 3, 200, 8)
+    assert max(left) < 0.2
+    assert np.linalg.norm(found - truth) < 0.7 * np.linalg.norm(start - truth)
+
+
+def test_each_iteration_cools_the_plate(example, fast):
+    metal, temperatures = example("heat_sink").design(fast, 32, 10)
+    assert (np.diff(temperatures) < 0).all() and temperatures[-1] < temperatures[0] / 2
+    assert metal.mean() == pytest.approx(0.3, abs=1e-3)
