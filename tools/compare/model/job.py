@@ -53,8 +53,12 @@ def placed(bench: Bench, arrays: Mapping[str, Any]) -> dict[str, Any]:
     return {name: bench.xp.asarray(array) for name, array in arrays.items()}
 
 
-def bind(bench: Bench, program: Any, arguments: Mapping[str, Any], flush: bool = False) -> sc.BoundKernel:
-    return sc.compile(program, bench.target, tuned=False, flush_subnormals=flush).bind(dict(arguments))
+def bind(
+    bench: Bench, program: Any, arguments: Mapping[str, Any], flush: bool = False, **options: Any
+) -> sc.BoundKernel:
+    return sc.compile(program, bench.target, tuned=False, flush_subnormals=flush, **options).bind(
+        dict(arguments)
+    )
 
 
 def noise(bench: Bench, *shape: int, dtype: str = "f4") -> Any:

@@ -51,9 +51,9 @@ def strip_memory(bench: Bench) -> Iterator[Row]:
     yield Row(name, "MB", (own + spares) / 1e6, "whole fields", len(strips) // 2 * arrays["c"].nbytes / 1e6)
 
 
-def fresh_shot(bench: Bench, program: sc.Program, arrays: dict[str, Any], layer: int) -> Any:
+def fresh_shot(bench: Bench, program: sc.Program, arrays: dict[str, Any], layer: int, **options: Any) -> Any:
     """A function that runs a shot from rest, and returns its traces."""
-    bound = bind(bench, program, arrays | {"n": layer}, flush=True)
+    bound = bind(bench, program, arrays | {"n": layer}, flush=True, **options)
     waves = [array for name, array in arrays.items() if program.writes(name)]
 
     def run() -> Any:
