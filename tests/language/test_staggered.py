@@ -1,6 +1,5 @@
 """Fields on faces, and walls whose values change."""
 
-import dask.array as da
 import numpy as np
 import pytest
 
@@ -62,6 +61,7 @@ def test_a_last_face_that_wraps_repeats_the_first(machine):
     ],
 )
 def test_dask_gives_the_same_bits(more):
+    da = pytest.importorskip("dask.array")
     kernel, arrays = sc.compile(ACOUSTIC.format(more)), staggered(12, 9)
     lazy = kernel.map({name: da.from_array(array.copy(), (6, 5)) for name, array in arrays.items()}, steps=2)
     expected = arrays | kernel.run(2, arrays)
