@@ -153,7 +153,7 @@ class Plans {
   std::vector<std::string> plans_;
 };
 
-constexpr const char* kSeveralSteps = "\n  [2-9] steps in a pass\n";
+constexpr const char* kSeveralSteps = "\n  ([2-9]|[0-9]{2,}) steps in a pass\n";
 constexpr const char* kKeptValue = "'[0-9]+.*: a (ring|queue) of";
 
 }  // namespace
@@ -218,7 +218,7 @@ TEST_CASE("ordered blocks and solves give the interpreter's bits", "[columns]") 
 
 TEST_CASE("staggered programs give the interpreter's bits", "[staggered]") {
   EACH_OF(compiled_machines());
-  Plans(machine, Family::staggered, 4).expect(kSeveralSteps, 1);
+  Plans(machine, Family::staggered, 6).expect(kSeveralSteps, 1);
 }
 
 TEST_CASE("Runge-Kutta steps and states give the interpreter's bits", "[integrations]") {
