@@ -14,7 +14,7 @@ BLURRED = "0 1 2 3 6\n"
 APART = {"PYTHONPATH": None, "LD_LIBRARY_PATH": None}
 SMOKE = """
 import numpy as np, stencilc as sc
-print(sc.ndimage.correlate(np.arange(3.0), [1, 1]), sc.__file__)
+print(sc.Stencil([1, 1])(np.arange(3.0)), sc.__file__)
 print(*{line.split()[-1] for line in open("/proc/self/maps") if "LLVM" in line or "libclang" in line})
 """
 
