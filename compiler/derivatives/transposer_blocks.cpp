@@ -106,7 +106,6 @@ void Transposer::take_snapshot(std::size_t marker, const ir::Snapshot& snapshot,
 }
 
 void Transposer::take_points(std::size_t marker, const ir::Points& points, const Dims& component) {
-  using Role = Adjoint::Array::Role;
   const int positions = step_.program.field_index(points.positions->name);
   const int series = step_.program.field_index(points.series->name);
   if (step_.regions.written(positions) || (points.injects && step_.regions.written(series)))
@@ -127,7 +126,8 @@ void Transposer::take_points(std::size_t marker, const ir::Points& points, const
     if (step_.active.has(step_.decl(series))) record_seed(marker, points, seed, borders);
   }
   if (!step_.active.has(lines_[marker].value)) return;
-  const Field samples = draft.series(series, points.component, points.injects ? Role::input : Role::adjoint);
+  const Field samples = draft.series(
+      series, points.component, points.injects ? Adjoint::Array::Role::input : Adjoint::Array::Role::adjoint);
   const auto injection = [&](const Expr& target, const Expr& scale) {
     return inject(target, samples, draft.input(positions), draft.written_for(scale, model));
   };
