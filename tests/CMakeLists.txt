@@ -83,6 +83,8 @@ if(STENCILC_PYTHON)
   endif()
   # Many containers set this, and then each of hundreds of processes would compile NumPy again.
   list(APPEND environment PYTHONDONTWRITEBYTECODE=)
+  # PyTorch's caches know our version, which stays the same from one commit to the next.
+  list(APPEND environment TORCHINDUCTOR_FX_GRAPH_CACHE=0 TORCHINDUCTOR_AUTOGRAD_CACHE=0)
   # Where there is no toolkit, NVRTC comes from pip.
   get_filename_component(prefix ${Python_EXECUTABLE}/../.. ABSOLUTE)
   file(GLOB nvrtc ${prefix}/lib/python*/site-packages/nvidia/cu*/lib/libnvrtc.so.*)

@@ -45,7 +45,9 @@ def ours(rule, **arguments):
 
 def theirs(rule, options=None, **arguments):
     arguments = copies(arguments)
-    ps.create_kernel(rule, **options or {}).compile()(**arguments)
+    # Its usual -Ofast would make the whole process flush subnormal numbers. Version 1 runs apart.
+    jit = {} if OLD else {"jit": ps.jit.CpuJit(ps.jit.cpu.CompilerInfo.get_default(optlevel="1"))}
+    ps.create_kernel(rule, **jit, **options or {}).compile()(**arguments)
     return arguments
 
 

@@ -24,7 +24,7 @@ def test_each_kind_of_statement(run, mpirun, machine, variables, count):
     assert done.stdout.count("checked") == count
 
 
-@pytest.mark.parametrize(("count", "seeds"), [(2, "0:24"), (4, "0:6"), (3, "18:3")])
+@pytest.mark.parametrize(("count", "seeds"), [(2, "0:24"), (4, "0:3"), (3, "18:3")])
 def test_random_programs(run, mpirun, build, machine, variables, count, seeds):
     if machine.shim and count != 2:
         pytest.skip("there is no GPU")

@@ -28,8 +28,10 @@ def test_streaming_in_place_gives_the_results_of_pystencils(jet, machine, result
     rules = jet.update_rules("aa", ps.fields("f(27): double[3D]", layout="fzyx"))
     if not results:
         results["f"] = start.copy(order="F")
+        # Its usual -Ofast would make the whole process flush subnormal numbers.
+        jit = ps.jit.CpuJit(ps.jit.cpu.CompilerInfo.get_default(optlevel="1"))
         for rule in rules:
-            ps.create_kernel(rule).compile()(f=results["f"], omega=1.7)
+            ps.create_kernel(rule, jit=jit).compile()(f=results["f"], omega=1.7)
     f = machine.put(start)
     bound = sc.compile(rules, **machine.options).bind(f=f, omega=1.7)
     bound()
