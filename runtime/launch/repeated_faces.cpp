@@ -25,7 +25,7 @@ RepeatedFaces::RepeatedFaces(const Compiled& compiled, const Arguments& argument
 
 void RepeatedFaces::add_between_ranks(const View& part, int axis, const Decomposition& parts,
                                       const Context& context) {
-  const Communicator ranks = parts.communicator();
+  const Communicator& ranks = parts.communicator();
   const Dims place = unravel(ranks.rank(), parts.split());
   const auto in_row = [&](std::int64_t along) {
     Dims other = place;

@@ -140,7 +140,7 @@ SC_INLINE static inline void move_transposed(f64* to, i64 to_pitch, const f64* f
 template <class V, int N, class T, class Join, class Finish>
 SC_INLINE static inline void running_box(T* cells, i64 step, i64 count, i64 size, i64 phase, V identity,
                                          Join join, Finish finish) {
-  constexpr int kStride = sizeof(V) / sizeof(T);
+  constexpr int kStride = sizeof(V) / sizeof(T);  // NOLINT(bugprone-sizeof-expression): V may be T.
   for (i64 start = -phase; start < count; start += size) {
     const i64 first = greater<i64>(start, 0);
     const i64 end = start + size;
