@@ -10,8 +10,7 @@
 //   SC_LINES, SC_MEANS, SC_SUMS, SC_HEIGHTS, SC_LEAST_LINES, SC_LEAST, SC_RANK or SC_NETWORK, for the method
 //   SC_LONG     with a mean or a least line that is too long for tiles
 //   Job         TileJob; or with SC_FIXED, for one small window, a derived type whose constants hide members.
-//   Its
-//               stages, and their lines, then have such types too, named First and Second
+//               Its stages, and their lines, then have such types too, named First and Second
 //   SC_RUNS     with SC_FIXED, a call of `visit` for each run
 
 #ifndef SC_SHARED
