@@ -24,7 +24,7 @@ struct stencilc_call {
 
 namespace {
 
-static_assert(STENCILC_C128 == static_cast<int>(sc::Type::c128) &&
+static_assert(STENCILC_BF16 == static_cast<int>(sc::Type::bf16) &&
               STENCILC_F32 == static_cast<int>(sc::Type::f32));
 static_assert(STENCILC_INTERNAL_ERROR == 1 + static_cast<int>(sc::ErrorKind::internal));
 
@@ -96,7 +96,7 @@ stencilc_status set_array(stencilc_call* call, const char* name, void* data, int
                           const std::int64_t* shape, const std::int64_t* strides, bool writable) {
   return guarded([&] {
     const bool param = is_param(*given(call, "call"), given(name, "name"));
-    if (type < 0 || type > STENCILC_C128 || rank < 1 || rank > sc::Dims::kCapacity) {
+    if (type < 0 || type >= sc::kTypeCount || rank < 1 || rank > sc::Dims::kCapacity) {
       throw sc::ArgumentError(std::string("'") + name + "' cannot have the type " + std::to_string(type) +
                               " and the rank " + std::to_string(rank));
     }

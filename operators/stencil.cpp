@@ -103,7 +103,8 @@ class Stencil::State {
     }
     const bool masked = std::ranges::count(options_.modes, StencilMode::zero_outside) > 0;
     std::vector<Statement> statements{declare(x), declare(y), boundary(x, borders), ghost(0)};
-    Expr value = input == type ? Expr(x) : cast(type, x);
+    const Type computed = unpacked_type(type);
+    Expr value = input == computed ? Expr(x) : cast(computed, x);
     int first = 0;
     for (std::size_t i = 0; i < factors_.size(); ++i) {
       const int stop = first + factors_[i].shape().size();
@@ -111,13 +112,13 @@ class Stencil::State {
       for (int axis = first; axis < stop; ++axis) placed.axes.push_back(batch + axis);
       const Weights table =
           options_.runtime_weights
-              ? Param(fmt::format("w{}", i), {.type = part_type(type), .shape = factors_[i].shape()})
+              ? Param(fmt::format("w{}", i), {.type = part_type(computed), .shape = factors_[i].shape()})
                     .weights()
               : factors_[i];
       value = correlate(value, options_.convolve ? flipped(table) : table, placed);
       first = stop;
       if (i + 1 == factors_.size()) break;
-      const Field temp(fmt::format("t{}", i), {.type = type, .rank = rank, .temp = true});
+      const Field temp(fmt::format("t{}", i), {.type = computed, .rank = rank, .temp = true});
       statements.push_back(assign(temp, value));
       value = temp;
     }
@@ -134,6 +135,11 @@ class Stencil::State {
     if (x.shape() != y.shape())
       throw ArgumentError(fmt::format("the adjoint of an array of shape {} has that shape, not {}",
                                       to_string(y.shape()), to_string(x.shape())));
+    if (is_half(x.type()) && (y.type() == x.type() || Stencil::result_type(y.type()) != y.type())) {
+      const Array wide = Array::scratch(Type::f32, x.shape(), x.device(), launch.stream, context());
+      adjoint(converted(y, Type::f32, launch.stream), wide, launch);
+      return convert(wide, x, launch.stream);
+    }
     if (Stencil::result_type(y.type()) != y.type() && is_float(part_type(x.type())))
       return adjoint(converted(y, x.type(), launch.stream), x, launch);
     if (x.type() != y.type())
@@ -165,14 +171,19 @@ class Stencil::State {
     auto operator<=>(const Key&) const = default;
   };
 
-  Array converted(const View& from, Type type, Stream stream) {
-    Array to = Array::scratch(type, from.shape(), from.device(), stream, context());
+  void convert(const View& from, const View& to, Stream stream) {
+    const Type type = to.type();
     const auto make = [&] {
       return Program({assign(Field("y", {.type = type, .rank = from.rank()}),
                              cast(type, Field("x", {.type = from.type(), .rank = from.rank()})))},
                      "stencil_convert");
     };
     kernel({"convert", from.type(), type, from.rank()}, make)({{"x", from}, {"y", to}}, {stream});
+  }
+
+  Array converted(const View& from, Type type, Stream stream) {
+    Array to = Array::scratch(type, from.shape(), from.device(), stream, context());
+    convert(from, to, stream);
     return to;
   }
 

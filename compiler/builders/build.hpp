@@ -42,6 +42,8 @@ NodeRef make_let(std::string name, NodeRef value);
 
 /// Whether a program can give no function, and nothing with components, this name. It may hide a shorthand.
 bool is_reserved_function(std::string_view name);
+/// Throws if the type of a parameter, a state or a var is f16 or bf16.
+void refuse_half(std::string_view name, std::optional<Type> type);
 
 /// Throws unless it is well made, whatever it is cut from.
 void check_slice(const Slice& slice);

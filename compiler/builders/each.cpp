@@ -77,7 +77,9 @@ Var::Var(std::string name, Expr initial, const VarOptions& options)
                       .type = options.type,
                       .size = options.size,
                       .complex = options.type ? stencilc::is_complex(*options.type) : initial.is_complex()})),
-      initial_(std::move(initial)) {}
+      initial_(std::move(initial)) {
+  ir::refuse_half(node()->local->name, options.type);
+}
 
 Var::operator Statement() const {
   return ir::make_statement(Clause::Control{{Kind::define, node(), {initial_.node()}}});

@@ -121,6 +121,7 @@ ir::NodeRef param_node(std::string name, ParamOptions options) {
   check_table(name, options.shape, limits::kTableEntries);
   if (options.state && !options.shape.empty())
     ir::fail({}, fmt::format("the state '{}' is one number, so it has no components", name));
+  ir::refuse_half(name, options.type);
   if (options.state && !options.type) options.type = Type::f64;
   if (options.value) {
     const std::optional<ir::Number>& number = options.value->node()->number;
@@ -152,8 +153,16 @@ Expr along(ir::Op op, const ir::FieldRef& field, int axis) {
 bool ir::is_reserved_function(std::string_view name) {
   const std::optional<Op> op = find_function(name);
   const std::optional<Type> type = parse_type(name);
-  return (op && !is_shorthand(*op)) || (type && !stencilc::is_complex(*type)) ||
+  return (op && !is_shorthand(*op)) || (type && !stencilc::is_complex(*type) && !is_half(*type)) ||
          language::is_special_function(name);
+}
+
+void ir::refuse_half(std::string_view name, std::optional<Type> type) {
+  if (!type || !is_half(*type)) return;
+  fail(
+      {},
+      fmt::format("'{}' cannot be {}, which only stores the cells of fields and temps", name, name_of(*type)),
+      "declare it as f32");
 }
 
 void ir::check_name(std::string_view name) {

@@ -88,8 +88,8 @@ ir::Points checked_points(const Field& positions, const ir::FieldRef& grid, cons
   const FieldOptions& samples = series.options();
   const int rank = grid->options.rank;
   const bool batched = rank > 1 && (own.rank == 2 || samples.rank == 3);
-  if (own.rank > (batched ? 2 : 1) || !is_float(own.type) || !is_ordinary(own) || own.components.size() > 1 ||
-      own.components.product() != (batched ? rank - 1 : rank)) {
+  if (own.rank > (batched ? 2 : 1) || !is_float(own.type) || is_half(own.type) || !is_ordinary(own) ||
+      own.components.size() > 1 || own.components.product() != (batched ? rank - 1 : rank)) {
     std::string mend = fmt::format("declare it as 'field {}({}): f64[1D]'", positions.name(), rank);
     if (rank > 1)
       mend += fmt::format(", or for a batch of shots as 'field {}({}): f64[2D]'", positions.name(), rank - 1);

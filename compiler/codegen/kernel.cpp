@@ -140,6 +140,8 @@ std::string source_file(const plan::Request& request, const std::vector<Kernel>&
               {"functions", fmt::format("{}", fmt::join(functions, ""))}});
   if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.scalars; }))
     text += render(generator.file("scalars.in"));
+  if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.halves; }))
+    text += render(generator.file("halves.in"), {{"common", render("common/halves.in")}});
   if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.folds; }))
     text += render(generator.file("folds.in"),
                    {{"common", render("common/folds.in", {{"abi", render("common/totals_abi.hpp")}})}});

@@ -36,6 +36,13 @@ std::optional<std::string> by_power_of_two(const ir::Node& node, const std::stri
 
 std::string conversion(const ir::Node& node, const std::string& x, Width width, Needs& needs) {
   const Type from = node.args[0]->typed();
+  if (is_half(from) || is_half(node.typed())) {
+    needs.halves = true;
+    const std::string function = fmt::format("{}<{}>", is_half(from) ? "widened" : "narrowed",
+                                             from == Type::f16 || node.type == Type::f16 ? 10 : 7);
+    return width == Width::scalar ? fmt::format("only({}(one_lane({})))", function, x)
+                                  : fmt::format("{}({})", function, x);
+  }
   if (node.type == Type::boolean) return fmt::format("{} != {}(0)", x, type_name(from, width));
   const bool saturates = is_float(from) && !is_float(node.typed());
   needs.operations = needs.operations || saturates;
@@ -44,7 +51,9 @@ std::string conversion(const ir::Node& node, const std::string& x, Width width, 
 
 }  // namespace
 
-std::string_view element_name(Type type) { return type == Type::boolean ? "u8" : name_of(type); }
+std::string_view element_name(Type type) {
+  return type == Type::boolean ? "u8" : is_half(type) ? "u16" : name_of(type);
+}
 
 std::string identifier(std::string_view name) {
   std::string result;

@@ -27,6 +27,8 @@ struct Needs {
   bool scalars = false;
   bool folds = false;
   bool quotients = false;
+  /// Whether it converts to or from f16 or bf16.
+  bool halves = false;
   bool step = false;
   /// The size of its tables for rolled sums.
   std::int64_t table_bytes = 0;
@@ -52,7 +54,7 @@ std::string add_tap(const ir::NodeRef& weight, const std::string& weight_name, c
 std::string multiply_add(Type type, const std::string& weight, const std::string& term,
                          const std::string& total, Math math);
 
-/// The generated code's name for an element type: "f32". Bools are bytes.
+/// The generated code's name for an element type: "f32". Bools are bytes, and halves are u16.
 std::string_view element_name(Type type);
 /// A user's name as part of an identifier.
 std::string identifier(std::string_view name);

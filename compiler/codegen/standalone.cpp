@@ -13,7 +13,7 @@ std::string c_type(Type type) {
   constexpr std::array<std::string_view, 11> kNames = {
       "signed char",        "short", "int",    "long long",    "unsigned char", "unsigned short", "unsigned",
       "unsigned long long", "float", "double", "unsigned char"};
-  return std::string(kNames.at(static_cast<std::size_t>(type)));
+  return std::string(kNames.at(static_cast<std::size_t>(is_half(type) ? Type::u16 : type)));
 }
 
 class Writer {
@@ -56,11 +56,16 @@ class Writer {
     if (std::ranges::any_of(source_.launches, &KernelLaunch::uses_step))
       arguments_.emplace_back("long long step");
     if (gpu_) arguments_.emplace_back("cudaStream_t stream");
-    return render("common/entry.in", {{"host", render(gpu_ ? "cuda/host.in" : "cpu/host.in")},
-                                      {"name", name},
-                                      {"gpu", gpu_},
-                                      {"arguments", listed(arguments_)},
-                                      {"body", body_}});
+    return render("common/entry.in",
+                  {{"host", render(gpu_ ? "cuda/host.in" : "cpu/host.in")},
+                   {"name", name},
+                   {"gpu", gpu_},
+                   {"halves", std::ranges::any_of(program_.fields,
+                                                  [](const ir::ProgramField& field) {
+                                                    return is_half(field.decl->options.type);
+                                                  })},
+                   {"arguments", listed(arguments_)},
+                   {"body", body_}});
   }
 
  private:
@@ -504,8 +509,9 @@ class Writer {
         const Type type = field.decl->options.type;
         if (border.mode != BorderMode::constant) continue;
         line("args{}.field[{}].fill[{}][{}] = {};", i, place, side / 2, side % 2,
-             value.number ? fmt::format("{:#x}ull", value.number->bits(type))
-                          : fmt::format("bits_of({}({}))", element_name(type), value_of(value)));
+             value.number    ? fmt::format("{:#x}ull", value.number->bits(type))
+             : is_half(type) ? fmt::format("half_bits({}, {})", value_of(value), type == Type::f16 ? 10 : 7)
+                             : fmt::format("bits_of({}({}))", element_name(type), value_of(value)));
       }
     }
     for (std::size_t use = 0; use < launch.params.size(); ++use) {

@@ -30,7 +30,8 @@ std::unordered_map<NodeRef, Twin> find_twins(std::span<const NodeRef> values,
   for (const NodeRef& node : nodes) {
     ir::Node other = *node;
     Lanewise own;
-    bool fits = node->op != Op::index && (!node->field || (is_float(node->typed()) && is_pair(*node)));
+    bool fits = node->op != Op::index &&
+                (!node->field || (is_float(node->typed()) && !is_half(node->typed()) && is_pair(*node)));
     if (fits && node->field) {
       own = {static_cast<int>(ravel(node->component, node->field->options.components)), 1};
       other.component = unravel(1 - own.component, node->field->options.components);

@@ -87,7 +87,9 @@ Field Draft::adjoint(int field) {
     if (array.role == Role::adjoint && array.of == name && array.component.empty()) return Field(array.field);
   }
   const bool series = step_.is_series(field);
-  return argument(fresh("d_" + name), options_of(field), series ? Borders() : wrapping_like(field),
+  FieldOptions options = options_of(field);
+  options.type = step_.adjoint_type(field);
+  return argument(fresh("d_" + name), std::move(options), series ? Borders() : wrapping_like(field),
                   {.role = Role::adjoint, .of = name, .reversed = series});
 }
 
@@ -96,13 +98,14 @@ Field Draft::series(int field, const Dims& component, Role role) {
   const ir::FieldDecl& whole = step_.decl(field);
   return argument(
       fresh(fmt::format("{}{}_{}", role == Role::input ? "" : "d_", whole.name, fmt::join(component, "_"))),
-      {.type = whole.options.type, .rank = whole.options.rank}, {},
-      {.role = role, .of = whole.name, .component = component, .reversed = true});
+      {.type = role == Role::input ? whole.options.type : step_.adjoint_type(field),
+       .rank = whole.options.rank},
+      {}, {.role = role, .of = whole.name, .component = component, .reversed = true});
 }
 
 Field Draft::per_point(const ir::Points& points) {
   return argument(fresh(fmt::format("d_{}_at_{}", points.series->name, points.positions->name)),
-                  {.type = points.series->options.type, .rank = points.batched ? 3 : 2}, {},
+                  {.type = unpacked_type(points.series->options.type), .rank = points.batched ? 3 : 2}, {},
                   {.role = Role::per_point,
                    .of = points.series->name,
                    .component = points.component,
@@ -117,8 +120,8 @@ Field Draft::per_cell(const Value& profile, int model) {
     if (array.profile == own && array.component == profile.component && array.of == grid)
       return Field(array.field);
   }
-  return argument(fresh(fmt::format("d_{}_at_cells", own->name)), on_entries_of(own->options.type, model),
-                  wrapping_like(grid_of(model)),
+  return argument(fresh(fmt::format("d_{}_at_cells", own->name)),
+                  on_entries_of(step_.adjoint_type(profile.field), model), wrapping_like(grid_of(model)),
                   {.role = Role::per_cell, .of = grid, .component = profile.component, .profile = own});
 }
 

@@ -22,7 +22,7 @@ void add_markers(ir::Program& program) {
                            return other.update == ir::Update::next && other.field->name == line.field->name;
                          });
     ir::FieldDecl marker = *program.add_temp(*line.grid(), "marker", line.where);
-    if (is_float(line.field->options.type)) marker.options.type = line.field->options.type;
+    if (is_float(line.field->options.type)) marker.options.type = unpacked_type(line.field->options.type);
     if (!is_float(marker.options.type)) marker.options.type = Type::f64;
     program.fields.back().decl = std::make_shared<const ir::FieldDecl>(std::move(marker));
     (is_late ? late : out)

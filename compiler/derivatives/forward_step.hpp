@@ -21,6 +21,8 @@ class ForwardStep {
               const std::map<std::string, Dims>& grids);
 
   [[nodiscard]] const ir::FieldDecl& decl(int field) const { return *program.fields[field].decl; }
+  /// The type of the derivatives by a field. Those by a half would underflow in its own.
+  [[nodiscard]] Type adjoint_type(int field) const { return unpacked_type(decl(field).options.type); }
   /// Of an access or a gather.
   [[nodiscard]] int field_of(const ir::Node& read) const {
     return program.field_index((read.field ? read.field : read.array)->name);

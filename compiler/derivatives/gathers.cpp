@@ -132,7 +132,7 @@ Expr gathered(const ForwardStep& step, Draft& draft, const Reading& reading, con
       const std::vector<Image> images =
           images_along(step, reading, axis, {deepest.low[axis], deepest.high[axis]});
       if (images.size() == 1) continue;
-      const Field beyond = draft.temp("beyond", step.decl(reading.field).options.type, reading.field);
+      const Field beyond = draft.temp("beyond", step.adjoint_type(reading.field), reading.field);
       draft.assign(beyond, total, reading.field);
       total = 0;
       for (const Image& image : images) total = plus(total, only_where(image.where, beyond[image.shift]));

@@ -66,7 +66,7 @@ Expr total_of(const ForwardStep& step, Draft& draft, const Expr& value, int mode
   Expr all = 0;
   for (const Piece& piece : pieces_of(step, model, reach))
     all = plus(all, only_where(piece.where, piece.of(value)));
-  return draft.reduce(Fold::sum, all, step.decl(model).options.type, model);
+  return draft.reduce(Fold::sum, all, step.adjoint_type(model), model);
 }
 
 void add_at(const ForwardStep& step, Draft& draft, const Expr& target, int field,

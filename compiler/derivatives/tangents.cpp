@@ -52,6 +52,7 @@ class TangentWriter {
     if (known) return known;
     ir::FieldDecl own = *program_.field(field->name).decl;
     own.name = tangent_name(own.name);
+    own.options.type = unpacked_type(own.options.type);
     if (own.result) own.result = tangent_of(own.result);
     if (own.fold) own.fold = Fold::sum;
     if (own.state) own.state = params_.at(own.state->name);
@@ -99,6 +100,7 @@ class TangentWriter {
     }
     if (node->op == Op::select) return ir::with_args(node, {node->args[0], changes[1], changes[2]});
     if (node->op == Op::shift || node->op == Op::cast || node->is_elsewhere()) {
+      if (own.type) own.type = unpacked_type(*own.type);
       own.args[0] = node->is_elsewhere() ? on_cells_of(node->args[0]) : changes[0];
       return ir::share(std::move(own));
     }

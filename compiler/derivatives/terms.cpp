@@ -125,7 +125,10 @@ class Puller {
     for (std::size_t i = 0; i < node->args.size(); ++i) {
       const NodeRef& operand = node->args[i];
       if (!carries(*node, i) || !step_.active.has(operand)) continue;
-      if (node->op == Op::cast) {
+      if (node->op == Op::cast && unpacked_type(operand->typed()) == unpacked_type(node->typed())) {
+        // The rounding to a half counts as exact, and the adjoint of one is f32.
+        for (const Term& term : terms) add(operand, term);
+      } else if (node->op == Op::cast) {
         Term term = joined(terms);
         term.value = cast(operand->typed(), times(std::exchange(term.weight, 1), term.value));
         add(operand, term);

@@ -84,7 +84,7 @@ std::size_t Transposer::first_with(std::size_t last) const {
     return !own.block && !own.ordered && own.domain == footprints_[last].domain &&
            step_.reach(i) == step_.reach(last) &&
            step_.regions.group[own.field] == step_.regions.group[footprints_[last].field] &&
-           lines_[i].field->options.type == lines_[last].field->options.type &&
+           step_.adjoint_type(own.field) == step_.adjoint_type(footprints_[last].field) &&
            ir::is_strip(*lines_[i].field) == ir::is_strip(*lines_[last].field) && !lines_[i].field->fold &&
            !lines_[last].field->fold && std::none_of(&footprints_[i] + 1, &footprints_[last] + 1, needs_it);
   };
@@ -110,7 +110,7 @@ Expr Transposer::stored(const Expr& value, int model, const Borders& borders) {
   for (const Sides<Border>& sides : borders) modes.push_back(sides.low.mode);
   const auto [known, fresh] = stored_.try_emplace({value.node(), model, modes}, value);
   if (!fresh) return known->second;
-  const Type type = step_.decl(model).options.type;
+  const Type type = step_.adjoint_type(model);
   for (int axis = 0; strip && axis < std::ssize(borders); ++axis) {
     if (!analysis::wraps(borders[axis]) || step_.decl(model).options.within[axis] == Slice{}) continue;
     // A strip cannot wrap along an axis that it does not span.

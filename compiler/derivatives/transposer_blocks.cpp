@@ -47,9 +47,9 @@ Expr Transposer::collector(const Value& value) {
   if (!step_.regions.written(value.field)) return part_of(draft.adjoint(value.field), value.component);
   if (step_.is_series(value.field) || ir::is_profile(field))
     refuse(where_, fmt::format("a read of '{}', which the program also writes", field.name));
-  const Field sums = ir::is_strip(field)
-                         ? draft.work(field.options.type, value.field, {}, true)
-                         : draft.temp("d_" + shown_name(field), field.options.type, value.field, {}, true);
+  const Type type = step_.adjoint_type(value.field);
+  const Field sums = ir::is_strip(field) ? draft.work(type, value.field, {}, true)
+                                         : draft.temp("d_" + shown_name(field), type, value.field, {}, true);
   draft.assign(sums, 0, value.field);
   add(adjoints_, value, sums);
   return sums;
@@ -98,7 +98,7 @@ void Transposer::take_snapshot(std::size_t marker, const ir::Snapshot& snapshot,
   Expr row = part_of(draft.adjoint(step_.program.field_index(snapshot.movie->name)), component).at(cell);
   if (snapshot.every > 1) row = select(step() % snapshot.every == 0, row, 0);
   const int model = footprints_[marker].field;
-  const Field seed = draft.temp("d_" + snapshot.movie->name, step_.decl(model).options.type, model, {}, true);
+  const Field seed = draft.temp("d_" + snapshot.movie->name, step_.adjoint_type(model), model, {}, true);
   draft.assign(seed, row, model);
   spread(marker, pull_back(step_, primal, marker,
                            {{lines_[marker].value,
@@ -144,7 +144,7 @@ void Transposer::take_points(std::size_t marker, const ir::Points& points, const
     }
     return;
   }
-  const Field spread_out = draft.work(step_.decl(model).options.type, model, borders, false);
+  const Field spread_out = draft.work(step_.adjoint_type(model), model, borders, false);
   draft.assign(spread_out, 0, model);
   draft.body.push_back(injection(spread_out, 1));
   spread(marker,

@@ -104,8 +104,8 @@ void Transposer::expect_behind(std::size_t place, const NodeRef& read) {
   if (!borders)
     refuse(read->where, fmt::format("this read of '{}' through its border, in the block that writes it",
                                     shown_name(*read->field)));
-  const Field owed =
-      draft.temp("d_" + shown_name(*read->field) + "_behind", read->typed(), reading.model, *borders);
+  const Field owed = draft.temp("d_" + shown_name(*read->field) + "_behind", unpacked_type(read->typed()),
+                                reading.model, *borders);
   behind_[{place, read}] = owed.node()->field;
   add(adjoints_, step_.seen_by(*read, place),
       gathered(step_, draft, reading, {{1, std::nullopt, owed, read->offset}}));

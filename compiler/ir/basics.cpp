@@ -15,19 +15,21 @@ struct TypeName {
   std::string_view long_name;
 };
 
-constexpr std::array<TypeName, 13> kTypeNames = {{{"i8", "int8"},
-                                                  {"i16", "int16"},
-                                                  {"i32", "int32"},
-                                                  {"i64", "int64"},
-                                                  {"u8", "uint8"},
-                                                  {"u16", "uint16"},
-                                                  {"u32", "uint32"},
-                                                  {"u64", "uint64"},
-                                                  {"f32", "float32"},
-                                                  {"f64", "float64"},
-                                                  {"bool", "bool"},
-                                                  {"c64", "complex64"},
-                                                  {"c128", "complex128"}}};
+constexpr std::array<TypeName, kTypeCount> kTypeNames = {{{"i8", "int8"},
+                                                          {"i16", "int16"},
+                                                          {"i32", "int32"},
+                                                          {"i64", "int64"},
+                                                          {"u8", "uint8"},
+                                                          {"u16", "uint16"},
+                                                          {"u32", "uint32"},
+                                                          {"u64", "uint64"},
+                                                          {"f32", "float32"},
+                                                          {"f64", "float64"},
+                                                          {"bool", "bool"},
+                                                          {"c64", "complex64"},
+                                                          {"c128", "complex128"},
+                                                          {"f16", "float16"},
+                                                          {"bf16", "bfloat16"}}};
 
 constexpr std::array<std::string_view, 9> kBorderNames = {
     "none", "constant", "wrap", "reflect", "symmetric", "edge", "dirichlet", "neumann", "robin"};

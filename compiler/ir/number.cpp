@@ -223,6 +223,8 @@ bool Number::fits(Type type) const {
 }
 
 std::uint64_t Number::bits(Type type) const {
+  if (type == Type::f16) return round_to_format(*value_, 10, 5);
+  if (type == Type::bf16) return round_to_format(*value_, 7, 8);
   if (type == Type::f32) return round_to_format(*value_, 23, 8);
   if (type == Type::f64) return round_to_format(*value_, 52, 11);
   if (type == Type::boolean) return value_->zero() ? 0 : 1;

@@ -85,9 +85,11 @@ std::pair<std::size_t, std::size_t> Program::ordered_with(std::size_t assignment
   return {first, stop};
 }
 
-FieldRef Program::add_temp(const FieldDecl& model, std::string_view role, const Location& where) {
-  FieldDecl temp{fmt::format("{}'{}{}", shown_name(model), role, fields.size()),
-                 {.type = model.options.type, .rank = model.options.rank, .temp = true}};
+FieldRef Program::add_temp(const FieldDecl& model, std::string_view role, const Location& where,
+                           std::optional<Type> type) {
+  FieldDecl temp{
+      fmt::format("{}'{}{}", shown_name(model), role, fields.size()),
+      {.type = type.value_or(unpacked_type(model.options.type)), .rank = model.options.rank, .temp = true}};
   temp.options.faces = field(model.name).face_axes();
   temp.options.like = model.name;
   const std::vector<Sides<Border>> none(model.options.rank);

@@ -196,8 +196,10 @@ struct Program {
   [[nodiscard]] Dims extra_faces(int rank) const;
   /// The first assignment of the ordered block that one is in, and the one after its last.
   [[nodiscard]] std::pair<std::size_t, std::size_t> ordered_with(std::size_t assignment) const;
-  /// Adds a temp with no borders and one component, which has the type and the cells of a field.
-  FieldRef add_temp(const FieldDecl& model, std::string_view role, const Location& where);
+  /// Adds a temp with no borders and one component, which has the cells of a field. Its type is by default
+  /// the one in which that field's values are computed.
+  FieldRef add_temp(const FieldDecl& model, std::string_view role, const Location& where,
+                    std::optional<Type> type = std::nullopt);
   /// Adds the grid of a block, and returns the assignment that runs the block over `ranges`.
   Assignment make_block(Block block, const std::vector<Range>& ranges, const Location& where);
 };

@@ -66,7 +66,7 @@ std::vector<Statement> StatementParser::braces() {
 
 Type StatementParser::type() {
   const std::optional<Type> parsed = parse_type(in_.peek().text);
-  if (!parsed) in_.unexpected("a type (f32, f64, c64, c128, i8 to i64, u8 to u64, or bool)");
+  if (!parsed) in_.unexpected("a type (f32, f64, f16, bf16, c64, c128, i8 to i64, u8 to u64, or bool)");
   in_.take();
   return *parsed;
 }

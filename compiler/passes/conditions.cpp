@@ -150,7 +150,9 @@ class ConditionWriter {
   [[nodiscard]] Expr wall_value(const Meeting& at, const Expr& given) const {
     const NodeRef own =
         ir::is_pair(given.node()) ? given.node()->args[at.read->component.back()] : given.node();
-    const Type type = at.field.decl->options.type;
+    // A constant border stands for cells, and is rounded as they are.
+    const Type stored = at.field.decl->options.type;
+    const Type type = at.border().mode == BorderMode::constant ? stored : unpacked_type(stored);
     if (!own->field) return cast(type, Expr(own));
     const auto wall = walls_.find({own->field->name, own->component});
     if (wall == walls_.end()) {
@@ -164,7 +166,8 @@ class ConditionWriter {
       read.component = own->component;
       read.epoch = read.field ? 0 : wall->second.version;
       if (read.field) read.version = wall->second.version;
-      return Expr(ir::share(std::move(read)));
+      const Expr held(ir::share(std::move(read)));
+      return is_half(type) ? cast(type, held) : held;
     }
     if (is_at_wall(at)) return cast(type, Expr(wall->second.value));
     return cast(
@@ -182,7 +185,7 @@ class ConditionWriter {
   [[nodiscard]] Expr corrected(const Meeting& at, const Expr& mirrored) const {
     const Border& border = at.border();
     if (border.mode == BorderMode::neumann && border.value.number() == 0) return mirrored;
-    const Type type = at.field.decl->options.type;
+    const Type type = unpacked_type(at.field.decl->options.type);
     const Expr place = from_origin(at, at.axis);
     const Expr end = size(at, at.axis);
     const Expr k = wall_value(at, border.value);

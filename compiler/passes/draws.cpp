@@ -58,7 +58,7 @@ void draws(ir::Program& program, Math /*math*/) {
   std::map<std::pair<int, Type>, ir::Rewriter> rewriters;
   for (ir::Assignment& line : program.assignments) {
     const int rank = line.field->options.rank;
-    const Type type = line.field->options.type == Type::f32 ? Type::f32 : Type::f64;
+    const Type type = unpacked_type(line.field->options.type) == Type::f32 ? Type::f32 : Type::f64;
     const auto rule = [rank, type, count](const NodeRef& node, std::vector<NodeRef> args) {
       if (node->op != Op::uniform && node->op != Op::normal) return ir::with_args(node, std::move(args));
       const Words bits = bits_of(Expr(args[0]), rank, count);

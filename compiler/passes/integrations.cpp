@@ -307,7 +307,7 @@ class Integrator {
     const auto listed = starts_.find({unknown.field->name, component});
     const Expr start = listed != starts_.end() ? listed->second : cell_of(unknown.field, component);
     const Formula& formula = formulas_[stage_];
-    const Type type = unknown.field->options.type;
+    const Type type = unpacked_type(unknown.field->options.type);
     Expr change = 0;
     for (std::size_t i = 0; i < formula.weights.size(); ++i) {
       const Expr earlier = unknown.field->state ? unknown.values[i] : cell_of(unknown.temps[i], component);

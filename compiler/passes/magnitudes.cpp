@@ -42,7 +42,7 @@ std::optional<double> unclamped_magnitude(const ir::Node& node, std::span<const 
 
 std::optional<double> narrow_magnitude(Type type) {
   if (type == Type::boolean) return 1;
-  if (size_of(type) >= 4) return std::nullopt;
+  if (!is_integer(type) || size_of(type) >= 4) return std::nullopt;
   const int bits = 8 * size_of(type);
   return is_signed_integer(type) ? 1 << (bits - 1) : (1 << bits) - 1;
 }

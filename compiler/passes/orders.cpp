@@ -66,7 +66,7 @@ class PlaneOrderer {
     if (fresh) {
       ir::Node cell = read;
       cell.offset = Dims::filled(read.offset.size(), 0);
-      copy->second = {.field = program_.add_temp(*read.field, "old", reader.where),
+      copy->second = {.field = program_.add_temp(*read.field, "old", reader.where, read.field->options.type),
                       .value = intern_(std::move(cell)),
                       .where = reader.where,
                       .order = reader.order};

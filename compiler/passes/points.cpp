@@ -121,7 +121,7 @@ ir::Assignment injection(ir::Program& program, const ir::Assignment& line, ir::P
                    .body = {{Kind::set, total.node(), {(total + weights.at(k) * sample).node()}}}},
                   {Kind::store,
                    target.node(),
-                   {(target + cast(line.field->options.type, total) * scale).node()}}},
+                   {(target + cast(unpacked_type(line.field->options.type), total) * scale).node()}}},
       .late = takes_next(program, line.field)};
   for (Action& action : block.actions) action.where = line.where;
   for (const ir::NodeRef& node : ir::post_order(line.value)) {

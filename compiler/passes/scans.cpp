@@ -12,6 +12,12 @@ constexpr std::int64_t kRun = 32;
 /// Above these, one run takes all that is left.
 constexpr int kLevels = 4;
 
+ir::Assignment on_all_cells(const ir::Assignment& line, const ir::NodeRef& value) {
+  const FieldOptions& options = line.field->options;
+  const auto whole = std::make_shared<const Region>(Region{std::vector<Slice>(options.rank)});
+  return {ir::Update::plain, line.field, line.component, value, options.temp ? nullptr : whole, line.where};
+}
+
 class Scanner {
  public:
   Scanner(ir::Program& program, const ir::Assignment& line)
@@ -22,11 +28,7 @@ class Scanner {
     const bool in_place = value.field && value.field->name == field_.name() &&
                           value.component == line_.component &&
                           value.offset == Dims::filled(value.offset.size(), 0);
-    if (!in_place) {
-      const auto whole = std::make_shared<const Region>(Region{std::vector<Slice>(field_.options().rank)});
-      out.push_back({ir::Update::plain, line_.field, line_.component, line_.value,
-                     field_.options().temp ? nullptr : whole, line_.where});
-    }
+    if (!in_place) out.push_back(on_all_cells(line_, line_.value));
     for (int level = 0; level < kLevels; ++level) out.push_back(pass(level, true));
     for (int level = kLevels; level >= 0; --level) out.push_back(pass(level, false));
   }
@@ -119,7 +121,14 @@ class Scanner {
 
 void scans(ir::Program& program, Math /*math*/) {
   expand_lines(program, [&](const ir::Assignment& line, std::vector<ir::Assignment>& out) {
-    line.scan ? Scanner(program, line).write(out) : out.push_back(line);
+    if (!line.scan) return out.push_back(line);
+    if (!is_half(line.field->options.type)) return Scanner(program, line).write(out);
+    // In place, the totals would be rounded on each level.
+    ir::Assignment wide = line;
+    wide.field = program.add_temp(*line.field, "totals", line.where);
+    wide.component = {};
+    Scanner(program, wide).write(out);
+    out.push_back(on_all_cells(line, Field(wide.field).node()));
   });
 }
 

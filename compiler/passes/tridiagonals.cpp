@@ -92,7 +92,7 @@ class Eliminator {
     const Field p = temp("upper");
     const Field y = temp("rhs");
     open(false);
-    const Type type = line_.field->options.type;
+    const Type type = unpacked_type(line_.field->options.type);
     add(Planes::first, w, 1 / cast(b_.is_complex() ? type : part_type(type), b_));
     add(Planes::first, y, d_ * w);
     add(Planes::but_first, w, 1 / (b_ - a_ * at(p, -1)));

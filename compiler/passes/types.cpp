@@ -22,6 +22,10 @@ using Nodes = std::vector<NodeRef>;
 
 Type widened(Type type) { return size_of(type) < 4 ? Type::i32 : type; }
 
+Type wider(std::optional<Type> known, Type type) {
+  return std::max(known.value_or(Type::f32), unpacked_type(type));
+}
+
 Type join_integers(Type a, Type b, const Location& where) {
   if (is_signed_integer(a) == is_signed_integer(b)) return size_of(a) > size_of(b) ? a : b;
   if (a == Type::u64 || b == Type::u64) {
@@ -144,7 +148,7 @@ class Typer {
     std::optional<Type> floats;
     bool fractional = false;
     for (const NodeRef& x : operands) {
-      if (x->type && is_float(*x->type)) floats = std::max(floats.value_or(Type::f32), *x->type);
+      if (x->type && is_float(*x->type)) floats = wider(floats, *x->type);
       fractional = fractional || (!x->type && !x->number->integral());
     }
     if (floats || fractional) return floats.value_or(float_);
@@ -171,7 +175,7 @@ class Typer {
   Type common_float(const Nodes& operands) const {
     std::optional<Type> floats;
     for (const NodeRef& x : operands) {
-      if (x->type && is_float(*x->type)) floats = std::max(floats.value_or(Type::f32), *x->type);
+      if (x->type && is_float(*x->type)) floats = wider(floats, *x->type);
     }
     return floats.value_or(float_);
   }
@@ -184,10 +188,17 @@ class Typer {
     if (x->type) {
       const Weight weight = classify(x);
       const bool keeps_value = weight == Weight::one || (weight == Weight::zero && x->number->integral());
-      return keeps_value ? intern_.number(x->number->as_integral(), type) : intern_.op(Op::cast, {x}, type);
+      if (keeps_value) return intern_.number(x->number->as_integral(), type);
+      return intern_.op(Op::cast, {is_half(type) || is_half(*x->type) ? cast_operand(x, type) : x}, type);
     }
     if (is_float(type) || x->number->integral()) return intern_.number(*x->number, type);
     return intern_.op(Op::cast, {intern_.number(*x->number, Type::f64)}, type);
+  }
+
+  /// Halves become f32 before anything else, and are made from f32 or f64 in one rounding.
+  NodeRef cast_operand(const NodeRef& x, Type type) {
+    if (is_half(*x->type)) return type == Type::f32 ? x : convert(x, Type::f32);
+    return convert(x, size_of(*x->type) < 4 || x->type == Type::f32 ? Type::f32 : Type::f64);
   }
 
   Nodes convert(Nodes operands, Type type) {
@@ -296,6 +307,12 @@ class Typer {
     const Location& where = node->where;
     if (op == Op::gather || op == Op::local) return element(node, std::move(args));
     if (args.empty()) return leaf(node);
+    if (op == Op::cast && is_half(node->typed()) && node->args[0]->param) {
+      // One with no type is rounded once, as it is for a constant border.
+      ir::Node given = *args[0];
+      given.type = given.param->options.type.value_or(Type::f64);
+      args[0] = intern_(std::move(given));
+    }
     if (op == Op::cast) return convert(args[0], node->typed());
     if (op == Op::sum) return sum(*node, args);
     if (std::ranges::none_of(args, [](const NodeRef& x) { return x->type.has_value(); })) {
@@ -337,7 +354,7 @@ std::optional<Type> widest_float(const Nodes& roots, const LocalTypes& locals) {
                                : node->local            ? node->local->type
                                                         : std::nullopt;
     if (const auto local = locals.find(node->local.get()); local != locals.end()) type = local->second;
-    if (type && is_float(*type)) widest = std::max(widest.value_or(Type::f32), *type);
+    if (type && is_float(*type)) widest = wider(widest, *type);
   }
   return widest;
 }
@@ -376,11 +393,14 @@ class Types {
     cell.type = cell.field->options.type;
     cell.offset = Dims::filled(cell.offset.size(), 0);
     NodeRef any = intern_(std::move(cell));
+    if (is_half(any->typed())) any = intern_.op(Op::cast, {any}, Type::f32);
     if (any->type != Type::boolean) any = intern_.op(Op::cast, {any}, Type::boolean);
     return intern_.op(Op::select, {any, value, value}, value->typed());
   }
 
-  Typer& typer(std::optional<Type> type) { return type == Type::f32 ? narrow_ : wide_; }
+  Typer& typer(std::optional<Type> type) {
+    return type && unpacked_type(*type) == Type::f32 ? narrow_ : wide_;
+  }
 
   void type_actions(std::vector<ir::Action>& actions, std::optional<Type> fallback) {
     for (ir::Action& action : actions) {

@@ -28,7 +28,7 @@ Space space_for(const Particles& sources, const NeighborOptions& options) {
     throw ArgumentError(fmt::format("the positions have {} dimensions, but must have 1 to 3", dimensions));
   const Space space{sources.coordinates[0].type(), dimensions, options,
                     options.compile.target.backend == Backend::cuda ? 32 : kFan};
-  if (!is_float(space.type))
+  if (!is_float(space.type) || is_half(space.type))
     throw ArgumentError(fmt::format("the positions are {}, but must be f32 or f64", name_of(space.type)));
   if (!(options.radius_scale > 0) || !std::isfinite(static_cast<float>(options.radius_scale)))
     throw ArgumentError(

@@ -8,6 +8,7 @@ namespace {
 using Code = nb::dlpack::dtype_code;
 
 Code code_of(Type type) {
+  if (type == Type::bf16) return Code::Bfloat;
   return is_float(type)            ? Code::Float
          : is_complex(type)        ? Code::Complex
          : is_signed_integer(type) ? Code::Int
@@ -16,7 +17,7 @@ Code code_of(Type type) {
 }
 
 std::optional<Type> find_type(Code code, std::int64_t bytes) {
-  for (int i = 0; i <= static_cast<int>(Type::c128); ++i) {
+  for (int i = 0; i < kTypeCount; ++i) {
     if (const auto type = static_cast<Type>(i); code_of(type) == code && size_of(type) == bytes) return type;
   }
   return std::nullopt;
@@ -160,12 +161,12 @@ std::optional<View> Buffer::view() const {
     return format.size() == 1 && letters.find(format[0]) != std::string_view::npos;
   };
   const bool both = format == "Zf" || format == "Zd";
+  if (!both && !is("efdbhilqBHILQ?")) return std::nullopt;
   const std::optional<Type> type = find_type(both          ? Code::Complex
-                                             : is("fd")    ? Code::Float
+                                             : is("efd")   ? Code::Float
                                              : is("bhilq") ? Code::Int
                                              : is("BHILQ") ? Code::UInt
-                                             : is("?")     ? Code::Bool
-                                                           : Code::Bfloat,
+                                                           : Code::Bool,
                                              buffer_.itemsize);
   if (!type) return std::nullopt;
   Dims shape;

@@ -12,17 +12,32 @@ from ._errors import ArgumentError
 
 Dims = SupportsIndex | Iterable[SupportsIndex]
 
-DTYPES: dict[str, np.dtype[Any]] = {
-    **{f"{kind}{8 * size}": np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)},
-    "f32": np.dtype("f4"),
-    "f64": np.dtype("f8"),
-    "c64": np.dtype("c8"),
-    "c128": np.dtype("c16"),
-    "bool": np.dtype("?"),
-}
+
+class _Dtypes(dict[str, np.dtype[Any]]):
+    def __missing__(self, name: str) -> np.dtype[Any]:
+        """bf16 is not NumPy's own, and its package is imported at first use."""
+        if name != "bf16":
+            raise KeyError(name)
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+
+
+DTYPES = _Dtypes(
+    {
+        **{f"{kind}{8 * size}": np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)},
+        "f16": np.dtype("f2"),
+        "f32": np.dtype("f4"),
+        "f64": np.dtype("f8"),
+        "c64": np.dtype("c8"),
+        "c128": np.dtype("c16"),
+        "bool": np.dtype("?"),
+    }
+)
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}
 # The names that mean one type to NumPy and another in the language.
 _AMBIGUOUS = ("i8", "u8", "float")
+_ALIASES = {"float": "f32", "bfloat16": "bf16"}
 
 
 def numpy_dtype(dtype: Any) -> np.dtype[Any]:
@@ -34,8 +49,9 @@ def dtype_of(dtype: Any) -> np.dtype[Any]:
     """Takes the language's names, which come first, NumPy's and PyTorch's."""
     if type(dtype).__module__ == "torch":
         dtype = str(dtype).removeprefix("torch.")
-    elif isinstance(dtype, str):
-        dtype = DTYPES.get("f32" if dtype == "float" else dtype, dtype)
+    if isinstance(dtype, str):
+        name = _ALIASES.get(dtype, dtype)
+        dtype = DTYPES[name] if name in DTYPES or name == "bf16" else dtype
     try:
         return np.dtype(dtype)  # type: ignore[no-any-return]
     except TypeError:
@@ -45,11 +61,18 @@ def dtype_of(dtype: Any) -> np.dtype[Any]:
 def type_name(dtype: Any) -> str:
     own = dtype_of(dtype)
     if own not in _NAMES:
+        if own.name == "bfloat16" and own.isnative:
+            return "bf16"
         raise ArgumentError(
             f"no field can have the type {own}"
             + ("" if own.isnative else ", whose bytes are swapped; convert it with astype")
         )
     return _NAMES[own]
+
+
+def derivative_name(name: str) -> str:
+    """The type of the derivatives by a field. Those by a half would underflow in its own."""
+    return "f32" if name in ("f16", "bf16") else name
 
 
 def dims(values: Dims | None, what: str) -> tuple[int, ...]:

@@ -20,7 +20,7 @@ from ._memory.lending import scalar_of
 from ._runtime import computation as _shared
 from ._runtime.computation import SECOND_DERIVATIVE, Computation, Named, joined
 from ._runtime.kernel import Kernel
-from ._types import DTYPES, type_name
+from ._types import DTYPES, derivative_name, type_name
 
 __all__ = ["Function", "function"]
 
@@ -171,10 +171,14 @@ class _Call:
             if not isinstance(cotangent, SymbolicZero) and jnp.issubdtype(cotangent.dtype, jnp.inexact)
         }
         operands = (*arrays, *seeds.values(), workspace)
-        results = (*(_like(arrays[self.names.index(name)]) for name in plan.wrt), _like(workspace))
+        inputs = [arrays[self.names.index(name)] for name in plan.wrt]
+        forms = (jax.ShapeDtypeStruct(x.shape, DTYPES[derivative_name(type_name(x.dtype))]) for x in inputs)
+        results = (*forms, _like(workspace))
         call = self._describe("backward", plan.wrt, cotangents=list(seeds), **plan._asdict())
         gradients = _foreign(call, results, ((len(operands) - 1, len(plan.wrt)),), len(plan.wrt))(*operands)
-        by_name = dict(zip(plan.wrt, map(jnp.conj, gradients), strict=True))
+        by_name = {
+            n: jnp.conj(g).astype(x.dtype) for n, g, x in zip(plan.wrt, gradients, inputs, strict=True)
+        }
         return tuple(by_name.get(name) for name in self.names)
 
 

@@ -19,7 +19,7 @@ from ._memory.lending import HOST
 from ._runtime import computation as _shared
 from ._runtime.computation import SECOND_DERIVATIVE, Computation, Named, joined
 from ._runtime.kernel import Kernel
-from ._types import DTYPES, type_name
+from ._types import DTYPES, derivative_name, type_name
 
 __all__ = ["Function", "function"]
 
@@ -66,7 +66,10 @@ def _as_tensor(name: str, value: Any) -> torch.Tensor:
     if not isinstance(value, (list, tuple, np.ndarray, np.generic)):
         raise ArgumentError(f"'{name}' takes a tensor or a number, not a {type(value).__name__}")
     # NumPy keeps a list's doubles.
-    return torch.as_tensor(np.asarray(value))
+    array = np.asarray(value)
+    if array.dtype.name == "bfloat16":
+        return torch.as_tensor(array.view(np.int16)).view(torch.bfloat16)
+    return torch.as_tensor(array)
 
 
 def _view(name: str, tensor: torch.Tensor) -> _core.View:
@@ -160,7 +163,9 @@ class _Call:
         return torch.empty(size, dtype=torch.uint8, device=self.device)
 
     def gradients(self, wrt: list[str]) -> list[torch.Tensor]:
-        return [torch.empty_like(self.tensors[name]) for name in wrt]
+        tensors = [self.tensors[name] for name in wrt]
+        kinds = [DTYPES[derivative_name(type_name(tensor.dtype))].name for tensor in tensors]
+        return [torch.empty_like(t, dtype=getattr(torch, k)) for t, k in zip(tensors, kinds, strict=True)]
 
 
 class _Note(NamedTuple):
@@ -246,6 +251,7 @@ class _Run(torch.autograd.Function):  # type: ignore[misc]
         gradients = _Final.apply(
             lambda: ctx.operator(key, names, tensors, numbers, tables, *how), *tensors, *seeds.values()
         )
+        # PyTorch rounds the gradient of a half to its type.
         by_name = dict(zip(ctx.wrt, gradients, strict=True))
         return None, None, *(by_name.get(name) for name in names[: len(tensors)])
 

@@ -64,7 +64,7 @@ Array take(const View& array, const View& indices, const WorkOptions& options) {
 }
 
 Type scan_type(Type type, Fold op) {
-  if (size_of(type) >= 4 || op == Fold::min || op == Fold::max) return type;
+  if (size_of(type) >= 4 || is_half(type) || op == Fold::min || op == Fold::max) return type;
   return is_unsigned_integer(type) ? Type::u64 : Type::i64;
 }
 

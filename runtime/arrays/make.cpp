@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "arrays/work.hpp"
+#include "stencilc/half.hpp"
 
 namespace stencilc::arrays {
 namespace {
@@ -20,10 +21,11 @@ Wide widened(Scalar value) {
 
 /// The bits of a value in a type, which must hold it.
 std::uint64_t bits_of(std::string_view what, Wide value, Type type) {
-  return visit_type(type, [&]<class T>(T) {
+  return visit_stored_type(type, [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
-    const bool within =
-        value >= static_cast<Wide>(Limits::lowest()) && value <= static_cast<Wide>(Limits::max());
+    const bool within = HalfFloat<T> ? std::isfinite(static_cast<T>(value))
+                                     : value >= static_cast<Wide>(Limits::lowest()) &&
+                                           value <= static_cast<Wide>(Limits::max());
     if (Limits::is_integer ? !within || value != std::trunc(value) : !within && std::isfinite(value))
       throw ArgumentError(fmt::format("{} is {}, which {} cannot hold", what, value, name_of(type)));
     const auto own = static_cast<T>(value);
@@ -110,7 +112,7 @@ Array arange(Type type, Scalar start, Scalar stop, Scalar step, const ArrayOptio
 
 Array linspace(Type type, double start, double stop, std::int64_t count, bool endpoint,
                const ArrayOptions& options) {
-  if (!is_float(type)) throw ArgumentError(fmt::format("linspace makes f32 or f64, not {}", name_of(type)));
+  if (!is_float(type)) throw ArgumentError(fmt::format("linspace makes floats, not {}", name_of(type)));
   if (count < 1) throw ArgumentError(fmt::format("linspace needs num of 1 or more, not {}", count));
   if (!std::isfinite(stop - start))
     throw ArgumentError(fmt::format("linspace needs a finite range, not {} to {}", start, stop));

@@ -7,6 +7,7 @@
 #include "bind/binding.hpp"
 #include "builders/build.hpp"
 #include "builders/complex.hpp"
+#include "stencilc/half.hpp"
 
 namespace stencilc::runtime {
 namespace {
@@ -45,7 +46,7 @@ void append_value(const ir::ParamDecl& param, const Scalar& value, std::vector<s
 Scalar scalar_at(const View& table, const Dims& index) {
   if (table.type() == Type::c64) return Argument::to_scalar(table.at<std::complex<float>>(index));
   if (table.type() == Type::c128) return table.at<std::complex<double>>(index);
-  return visit_type(table.type(), [&]<class T>(T) { return Argument::to_scalar(table.at<T>(index)); });
+  return visit_stored_type(table.type(), [&]<class T>(T) { return Argument::to_scalar(table.at<T>(index)); });
 }
 
 std::vector<std::uint64_t> default_elements(const ir::ParamDecl& param) {
@@ -170,7 +171,7 @@ std::uint64_t parameter_bits(const ir::Program& program, const Binding& binding,
   if (own == type) return bits;
   return visit_type(own, [&]<class From>(From from) {
     std::memcpy(&from, &bits, sizeof from);
-    return visit_type(type, [&]<class To>(To) {
+    return visit_stored_type(type, [&]<class To>(To) {
       const auto to = static_cast<To>(from);  // NOLINT(bugprone-signed-char-misuse): i8 is a number.
       std::uint64_t result = 0;
       std::memcpy(&result, &to, sizeof to);

@@ -6,6 +6,7 @@
 
 #include "io/files.hpp"
 #include "io/npy.hpp"
+#include "stencilc/half.hpp"
 #include "stencilc/io.hpp"
 
 namespace stencilc {
@@ -39,7 +40,7 @@ std::uint64_t sum_of(const io::NpyHeader& header, const View& dense, const Dims&
   std::uint64_t sum = 0;
   for_each_run(header, dense, low, [&](std::int64_t element, const char* data, std::size_t bytes) {
     element *= is_complex(dense.type()) ? 2 : 1;  // Each part counts as one.
-    visit_type(part_type(dense.type()), [&]<class T>(T) {
+    visit_stored_type(part_type(dense.type()), [&]<class T>(T) {
       for (std::size_t at = 0; at < bytes; at += sizeof(T)) {
         std::uint64_t word = 0;
         std::memcpy(&word, data + at, sizeof(T));

@@ -4,6 +4,8 @@
 
 #include <limits>
 
+#include "stencilc/half.hpp"
+
 namespace stencilc::frameworks {
 namespace {
 
@@ -13,7 +15,7 @@ template <class Visitor>
 auto visit_element(Type type, const Visitor& visitor) {
   if (type == Type::c64) return visitor(std::complex<float>());
   if (type == Type::c128) return visitor(std::complex<double>());
-  return visit_type(type, visitor);
+  return visit_stored_type(type, visitor);
 }
 
 }  // namespace

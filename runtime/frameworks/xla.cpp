@@ -28,6 +28,8 @@ Type element_type(Element element) {
     case Element::u16: return Type::u16;
     case Element::u32: return Type::u32;
     case Element::u64: return Type::u64;
+    case Element::f16: return Type::f16;
+    case Element::bf16: return Type::bf16;
     case Element::f32: return Type::f32;
     case Element::f64: return Type::f64;
     case Element::c64: return Type::c64;

@@ -27,9 +27,11 @@ enum class Element : int {
   u16,
   u32,
   u64,
-  f32 = 11,
+  f16,
+  f32,
   f64,
   c64 = 15,
+  bf16,
   c128 = 18,
 };
 

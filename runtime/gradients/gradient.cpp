@@ -7,6 +7,7 @@
 #include "gradients/sums.hpp"
 #include "gradients/workspace.hpp"
 #include "kernel_state.hpp"
+#include "stencilc/half.hpp"
 
 namespace stencilc {
 namespace {
@@ -117,10 +118,10 @@ class Gradient::Pass {
         workspace.size() < layout_.bytes || workspace.device() != device_ || !workspace.writable())
       throw ArgumentError(fmt::format("the workspace must be a dense, writable u8 array of {} bytes on {}",
                                       layout_.bytes, to_string(device_)));
-    for (const auto* places : {&layout_.checkpoint, &layout_.adjoints}) {
-      for (const auto& [name, place] : *places)
-        check_like(array_named(arguments, name, device_), place.form, name, "array");
-    }
+    for (const auto& [name, place] : layout_.checkpoint)
+      check_like(array_named(arguments, name, device_), place.form, name, "array");
+    for (const auto& [name, place] : layout_.adjoints)
+      check_like(derivative_form(name), place.form, name, "array");
     runtime::bind_parameters(kernel_.canonical, arguments, false, first_);
     params_ = first_.params;
   }
@@ -148,7 +149,7 @@ class Gradient::Pass {
 
   Scalars backward(const Arguments& cotangents, const Arguments& gradients, bool again) {
     for (const auto& [name, place] : layout_.replayed) put(now_, {name, place.in(workspace_)});
-    seed(cotangents, gradients);
+    seed(in_f32(cotangents), gradients);
     RunResult ignored;
     bool started = again && !layout_.replayed.empty();
     for (const Revolve::Action& action : gradient_.actions) {
@@ -165,6 +166,23 @@ class Gradient::Pass {
     throw ArgumentError(fmt::format("the {} for '{}' must be {} of shape {}, but is {} of shape {}", role,
                                     name, name_of(model.type()), to_string(model.shape()),
                                     name_of(array.type()), to_string(array.shape())));
+  }
+
+  [[nodiscard]] View derivative_form(const std::string& name) const {
+    return runtime::derivative_form(array_named(arguments_, name, device_));
+  }
+
+  /// The cotangent of an f16 or a bf16 field may have that field's type.
+  Arguments in_f32(Arguments cotangents) {
+    for (Argument& given : cotangents) {
+      const std::optional<View> array = runtime::array_of(given, device_);
+      if (!array || !is_half(array->type()) ||
+          std::ranges::count(arguments_, given.name, &Argument::name) == 0 ||
+          array->type() != array_named(arguments_, given.name, device_).type())
+        continue;
+      given.value = View(widened_.emplace_back(gradient_.sums.widened(*array, stream_)));
+    }
+    return cotangents;
   }
 
   [[nodiscard]] bool is_wanted(const std::string& name) const {
@@ -267,15 +285,15 @@ class Gradient::Pass {
       if (scalar && !std::holds_alternative<Scalar>(given.value))
         throw ArgumentError(fmt::format("the cotangent for '{}' must be a number", given.name));
       if (!scalar)
-        check_like(array_named(cotangents, given.name, device_, "cotangent"),
-                   array_named(arguments_, given.name, device_), given.name, "cotangent");
+        check_like(array_named(cotangents, given.name, device_, "cotangent"), derivative_form(given.name),
+                   given.name, "cotangent");
     }
     std::map<std::string, View> adjoints;
     for (const auto& [name, place] : layout_.adjoints) adjoints[name] = place.in(workspace_);
     for (const Field& field : kernel_.program.fields()) {
       if (!is_wanted(field.name())) continue;
       check_like(adjoints[field.name()] = array_named(gradients, field.name(), device_, "gradient"),
-                 array_named(arguments_, field.name(), device_), field.name(), "gradient");
+                 derivative_form(field.name()), field.name(), "gradient");
     }
     for (const auto& [name, array] : adjoints) {
       if (std::ranges::count(cotangents, name, &Argument::name) == 0) {
@@ -319,7 +337,7 @@ class Gradient::Pass {
       whole = adjoints.contains(array.of) ? adjoints.at(array.of)
               : std::ranges::count(cotangents, array.of, &Argument::name) > 0
                   ? array_named(cotangents, array.of, device_)
-                  : View(layout_.zero.in(workspace_).data(), whole.type(), whole.shape(),
+                  : View(layout_.zero.in(workspace_).data(), unpacked_type(whole.type()), whole.shape(),
                          Dims::filled(whole.rank(), 0), device_);
     }
     const View own = component_of(whole.as_real(), array.component);
@@ -393,7 +411,7 @@ class Gradient::Pass {
           fmt::format("the gradient for '{}' must be an array of floats with the table's shape", param.name));
     const Array own = Array::empty(table.type(), table.shape());
     for (std::int64_t i = 0; i < own.size(); ++i) {
-      visit_type(own.type(), [&]<class T>(T) {
+      visit_stored_type(own.type(), [&]<class T>(T) {
         static_cast<T*>(own.data())[i] = static_cast<T>(values.at<double>({i}));
       });
     }
@@ -415,6 +433,7 @@ class Gradient::Pass {
   /// Those of the forward steps and of the adjoint.
   Arguments now_;
   Arguments seeds_;
+  std::vector<Array> widened_;
 };
 
 Gradient::Gradient(const Kernel& kernel, std::int64_t steps, const Arguments& arguments,

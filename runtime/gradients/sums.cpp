@@ -1,5 +1,7 @@
 #include "gradients/sums.hpp"
 
+#include "memory/transfer.hpp"
+#include "plan/problem.hpp"
 #include "stencilc/each.hpp"
 
 namespace stencilc::runtime {
@@ -30,6 +32,26 @@ void Sums::add(const View& sum, const View& more, Stream stream) {
   const Array apart = Array::for_stream(more.type(), more.shape(), more.device(), stream, options_.context);
   copy(apart, more, stream, options_.context);
   kernels_.at(key)({{"total", sum}, {"more", apart}}, {stream});
+}
+
+Array Sums::widened(const View& halves, Stream stream) {
+  const Type type = halves.type();
+  if (!widenings_.contains(type)) {
+    const Statement line =
+        assign(Field("wide", {.type = Type::f32, .rank = 1}), Field("halves", {.type = type, .rank = 1}));
+    widenings_.emplace(type, compile(Program({line}, "widen"), options_));
+  }
+  // Both are dense and in the same order, so one kernel serves all ranks.
+  const Dims strides = plan::strides_in_order(halves.shape(), memory_order(halves));
+  const auto shaped = [&](const View& row) {
+    return View(row.data(), row.type(), halves.shape(), strides, row.device());
+  };
+  const Array dense = Array::for_stream(type, {halves.size()}, halves.device(), stream, options_.context);
+  Array wide = Array::for_stream(Type::f32, {halves.size()}, halves.device(), stream, options_.context);
+  copy(shaped(dense), halves, stream, options_.context);
+  widenings_.at(type)({{"wide", wide}, {"halves", dense}}, {stream});
+  static_cast<View&>(wide) = shaped(wide);
+  return wide;
 }
 
 }  // namespace stencilc::runtime

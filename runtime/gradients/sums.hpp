@@ -17,10 +17,13 @@ class Sums {
 
   /// `more` has the shape of `sum`, or has further axes, over which it is summed.
   void add(const View& sum, const View& more, Stream stream);
+  /// A copy in f32 of an f16 or a bf16 array, for the work on this stream.
+  Array widened(const View& halves, Stream stream);
 
  private:
   Options options_;
   std::map<std::tuple<Type, int, int>, Kernel> kernels_;
+  std::map<Type, Kernel> widenings_;
 };
 
 }  // namespace stencilc::runtime

@@ -1,6 +1,8 @@
 // Runs a program together with its changes.
 #include <fmt/format.h>
 
+#include "gradients/sums.hpp"
+#include "gradients/workspace.hpp"
 #include "kernel_state.hpp"
 #include "stencilc/gradient.hpp"
 
@@ -20,16 +22,18 @@ TangentResult run_tangents(const Kernel& kernel, std::int64_t steps, const Argum
     const auto found = std::ranges::find(list, name, &Argument::name);
     return found == list.end() ? std::nullopt : runtime::array_of(*found, device);
   };
-  std::vector<Array> zeros;
+  std::vector<Array> held;
   Arguments all = arguments;
   for (const Field& field : compiled.program.fields()) {
     const std::string& name = field.name();
     const std::optional<View> given = array_in(arguments, name);
     std::optional<View> change = array_in(tangents, name);
+    if (given && change && is_half(given->type()) && change->type() == given->type())
+      change = held.emplace_back(runtime::Sums(compiled.options).widened(*change, launch.stream));
     if (given && std::ranges::count(wrt, name) > 0 &&
-        (!change || change->type() != given->type() || change->shape() != given->shape()))
+        (!change || change->type() != unpacked_type(given->type()) || change->shape() != given->shape()))
       throw ArgumentError(fmt::format("the tangent of '{}' must be an array of {} with shape {}", name,
-                                      name_of(given->type()), to_string(given->shape())));
+                                      name_of(unpacked_type(given->type())), to_string(given->shape())));
     if (given && compiled.program.writes(name) && is_float(part_type(given->type()))) {
       const std::optional<View> result = array_in(changes, name);
       if (!result) throw ArgumentError(fmt::format("no array was given for the changes of '{}'", name));
@@ -40,8 +44,9 @@ TangentResult run_tangents(const Kernel& kernel, std::int64_t steps, const Argum
     const auto is_tangent = [&](const ir::ProgramField& own) { return own.decl->name == tangent_name(name); };
     if (!given || std::ranges::none_of(both->canonical.fields, is_tangent)) continue;
     if (!change)
-      runtime::clear(*(change = zeros.emplace_back(Array::empty_like(*given, device, context))),
-                     launch.stream, context);
+      runtime::clear(
+          *(change = held.emplace_back(Array::empty_like(runtime::derivative_form(*given), device, context))),
+          launch.stream, context);
     all.emplace_back(tangent_name(name), *change,
                      std::ranges::find(arguments, name, &Argument::name)->origin);
   }
@@ -50,7 +55,7 @@ TangentResult run_tangents(const Kernel& kernel, std::int64_t steps, const Argum
       all.emplace_back(tangent).name = tangent_name(tangent.name);
   }
   const RunResult ran = BoundKernel::State(both, all, launch).run(steps, {.first_step = first_step});
-  if (!zeros.empty()) synchronize(device, launch.stream, context);
+  if (!held.empty()) synchronize(device, launch.stream, context);
   TangentResult result{{.steps = ran.steps}, {.steps = ran.steps}};
   for (const auto list : {&RunResult::reductions, &RunResult::states}) {
     for (const auto& [name, value] : ran.*list) {

@@ -113,6 +113,10 @@ View array_named(const Arguments& arguments, const std::string& name, Device dev
   return *array;
 }
 
+View derivative_form(const View& array) {
+  return {nullptr, unpacked_type(array.type()), array.shape(), array.strides()};
+}
+
 View Workspace::Place::in(const View& workspace, std::int64_t further) const {
   // Places do not depend on the address, since a framework may copy a workspace between the passes.
   return {static_cast<char*>(workspace.data()) + at + further, form.type(), form.shape(), form.strides(),
@@ -176,7 +180,7 @@ Workspace::Workspace(const Compiled& kernel, const derivatives::Adjoint& adjoint
       others[array.field->name] = add(former.on_grid(array));
     if (array.role == Role::per_point) others[array.field->name] = add(former.per_point(array, steps));
     if (array.role == Role::adjoint && !array.reversed && std::ranges::count(options.wrt, array.of) == 0)
-      adjoints[array.of] = add(dense_like(array_named(arguments, array.of, device)));
+      adjoints[array.of] = add(dense_like(derivative_form(array_named(arguments, array.of, device))));
   }
   zero = add(View(nullptr, Type::c128, {1}));
 }

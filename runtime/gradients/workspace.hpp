@@ -43,4 +43,7 @@ class Workspace {
 View array_named(const Arguments& arguments, const std::string& name, Device device,
                  std::string_view role = "field");
 
+/// An array's shape and strides, with the type of its derivatives: f32 for f16 and bf16.
+View derivative_form(const View& array);
+
 }  // namespace stencilc::runtime

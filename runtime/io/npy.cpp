@@ -18,6 +18,8 @@ constexpr std::size_t kLongestHeader = 1 << 20;
 constexpr char kOwnOrder = std::endian::native == std::endian::little ? '<' : '>';
 
 std::string code_of(Type type) {
+  // NumPy has no bfloat16, and saves that of ml_dtypes as two raw bytes.
+  if (type == Type::bf16) return "V2";
   const char kind = is_float(type)              ? 'f'
                     : is_complex(type)          ? 'c'
                     : is_signed_integer(type)   ? 'i'
@@ -106,13 +108,14 @@ class Reader {
 
   [[nodiscard]] Type type_from(const std::string& descr) const {
     const std::string code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-    for (int type = 0; type <= static_cast<int>(Type::c128); ++type) {
+    for (int type = 0; type < kTypeCount; ++type) {
       if (code == code_of(static_cast<Type>(type))) return static_cast<Type>(type);
     }
     if (code.starts_with('O')) refuse("holds pickled Python objects, not numbers");
-    refuse(fmt::format(
-        "holds the type '{}'; the types are float32, float64, complex64, complex128, bool and integers",
-        descr));
+    refuse(
+        fmt::format("holds the type '{}'; the types are float16, bfloat16, float32, float64, complex64, "
+                    "complex128, bool and integers",
+                    descr));
   }
 
   [[nodiscard]] Dims shape_from(std::string_view value) const {

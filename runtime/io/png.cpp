@@ -179,7 +179,7 @@ Array pixels_for(const Field& field, const View& pixels) {
   const std::vector<double> levels = io::numbers_of(pixels, Context::shared());
   const double white = pixels.type() == Type::u8 ? 255 : 65535;
   Array values = Array::empty(type, pixels.shape().sub(0, 2).concat(options.components));
-  visit_type(type, [&]<class T>(T) {
+  visit_stored_type(type, [&]<class T>(T) {
     for (std::int64_t i = 0; i < values.size(); ++i) {
       const double* const pixel = &levels[i / wanted * channels];
       // The weights are those of ITU-R BT.601.

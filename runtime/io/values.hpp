@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "stencilc/array.hpp"
+#include "stencilc/half.hpp"
 
 namespace stencilc::io {
 
@@ -16,7 +17,7 @@ inline Array in_c_order(const View& array, const Context& context) {
 /// Its elements in C order.
 inline std::vector<double> numbers_of(const View& array, const Context& context) {
   const Array dense = in_c_order(array, context);
-  return visit_type(dense.type(), [&]<class T>(T) {
+  return visit_stored_type(dense.type(), [&]<class T>(T) {
     const T* const first = static_cast<const T*>(dense.data());
     return std::vector<double>(first, first + dense.size());
   });

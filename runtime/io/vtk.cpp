@@ -1,6 +1,7 @@
 // VTK's XML image data, with the values appended as raw bytes.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "io/files.hpp"
@@ -40,13 +41,21 @@ Dims stored_shape(const View& array, int rank) {
                                 : array.shape();
 }
 
+/// VTK has no floats of 16 bits.
+Array as_f32(const View& array, const Context& context) {
+  Array wide = Array::empty(Type::f32, array.shape(), {.context = context});
+  std::ranges::transform(io::numbers_of(array, context), static_cast<float*>(wide.data()),
+                         [](double x) { return static_cast<float>(x); });
+  return wide;
+}
+
 /// Our last axis is VTK's first, so a tensor's components are reversed too.
 Array stored_values(const View& array, int rank, const Context& context) {
-  Array dense = io::in_c_order(array, context);
+  Array dense = is_half(array.type()) ? as_f32(array, context) : io::in_c_order(array, context);
   if (!is_tensor(array, rank)) return dense;
   View reversed = dense;
   for (int axis = rank; axis < array.rank(); ++axis) reversed = reversed.flipped(axis);
-  Array stored = Array::zeros(array.type(), stored_shape(array, rank), {.context = context});
+  Array stored = Array::zeros(dense.type(), stored_shape(array, rank), {.context = context});
   copy(stored.box(Dims::filled(array.rank(), 0), array.shape()), reversed, {}, context);
   return stored;
 }
@@ -80,8 +89,9 @@ void save_vtk(const std::string& path, const std::vector<std::pair<std::string, 
       vectors = fmt::format(" Vectors=\"{}\"", escaped(name));
     entries += fmt::format(
         "<DataArray type=\"{}\" Name=\"{}\" NumberOfComponents=\"{}\" format=\"appended\" offset=\"{}\"/>\n",
-        type_name(array.type()), escaped(name), shape.sub(rank, shape.size()).product(), offset);
-    offset += sizeof offset + shape.product() * size_of(array.type());
+        type_name(unpacked_type(array.type())), escaped(name), shape.sub(rank, shape.size()).product(),
+        offset);
+    offset += sizeof offset + shape.product() * size_of(unpacked_type(array.type()));
   }
   std::vector<std::string> extents;
   std::vector<double> steps;

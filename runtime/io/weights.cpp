@@ -5,6 +5,7 @@
 #include "io/files.hpp"
 #include "io/weights_text.hpp"
 #include "ir/limits.hpp"
+#include "stencilc/half.hpp"
 #include "stencilc/io.hpp"
 #include "stencilc/text.hpp"
 
@@ -25,7 +26,9 @@ Weights weights_of(const View& array) {
     } else if (array.type() == Type::c128) {
       values.emplace_back(array.at<std::complex<double>>(place));
     } else {
-      visit_type(array.type(), [&]<class T>(T) { values.emplace_back(array.at<T>(place)); });
+      visit_stored_type(array.type(), [&]<class T>(T) {
+        values.emplace_back(static_cast<std::conditional_t<HalfFloat<T>, float, T>>(array.at<T>(place)));
+      });
     }
   }
   return Weights::from(array.shape(), std::move(values));

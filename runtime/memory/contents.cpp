@@ -4,6 +4,7 @@
 
 #include "cpu/team.hpp"
 #include "memory/transfer.hpp"
+#include "stencilc/half.hpp"
 
 namespace stencilc {
 namespace {
@@ -27,17 +28,17 @@ void fill_random(const View& array, std::uint64_t seed, const Context& context) 
   const bool direct = is_dense_on_host(array) && array.writable();
   const Array staged = direct ? Array() : Array::empty_like(array, Device::host(), context);
   const std::int64_t size = array.size();
-  visit_type(array.type(), [&]<class T>(T) {
+  visit_stored_type(array.type(), [&]<class T>(T) {
     T* const values = static_cast<T*>(direct ? array.data() : staged.data());
     cpu::run_team(size > 1 << 16 ? cpu::default_threads() : 1, [&](int thread, int threads) {
       const std::uint64_t start = scrambled(seed + 1);
       const std::int64_t stop = thread + 1 == threads ? size : size / threads * (thread + 1);
       for (std::int64_t i = size / threads * thread; i < stop; ++i) {
         const std::uint64_t bits = scrambled(start + i * 0x9e3779b97f4a7c15U);
-        if constexpr (std::is_floating_point_v<T>) {
-          constexpr int kDigits = std::numeric_limits<T>::digits;
-          values[i] = static_cast<T>(static_cast<std::int64_t>(bits >> (64 - kDigits))) /
-                      static_cast<T>(std::int64_t{1} << kDigits);
+        if constexpr (is_float(type_of<T>())) {
+          constexpr int kDigits = kFloatDigits<T>;
+          values[i] = static_cast<T>(static_cast<double>(static_cast<std::int64_t>(bits >> (64 - kDigits))) /
+                                     static_cast<double>(std::int64_t{1} << kDigits));
         } else {
           values[i] = static_cast<T>(bits >> 63);
         }
@@ -57,9 +58,9 @@ bool same_bits(const View& a, const View& b, const Context& context) {
   if (!alike) copy(packed_b, b, {}, context);
   const void* const second = alike ? b.data() : packed_b.data();
   if (a.size() == 0 || std::memcmp(first.data(), second, a.size() * size_of(a.type())) == 0) return true;
-  return visit_type(a.type(), [&]<class T>(T) {
+  return visit_stored_type(a.type(), [&]<class T>(T) {
     const T* const values = static_cast<const T*>(first.data());
-    return std::is_floating_point_v<T> &&
+    return is_float(a.type()) &&
            std::equal(values, values + a.size(), static_cast<const T*>(second), [](T x, T y) {
              return (x == y && std::signbit(x) == std::signbit(y)) || (std::isnan(x) && std::isnan(y));
            });

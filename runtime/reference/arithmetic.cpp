@@ -5,6 +5,8 @@
 #include <cstring>
 #include <limits>
 
+#include "stencilc/half.hpp"
+
 namespace stencilc::reference {
 namespace {
 
@@ -153,6 +155,17 @@ bool compare(Op op, T a, T b) {
   }
 }
 
+/// Between a half and f32, or from f64 to a half. No other operation has halves.
+std::uint64_t half_cast(std::uint64_t bits, Type from, Type to) {
+  const auto converted = [&]<class T>(T half) {
+    if (from == Type::f32) return to_bits(T(from_bits<float>(bits)).bits);
+    if (from == Type::f64) return to_bits(T(from_bits<double>(bits)).bits);
+    half.bits = static_cast<std::uint16_t>(bits);
+    return to_bits<float>(half);
+  };
+  return from == Type::f16 || to == Type::f16 ? converted(Float16()) : converted(BFloat16());
+}
+
 template <class T>
 void weighted_sum(std::span<const Column* const> operands, Math math, Column& result) {
   const std::size_t taps = operands.size() / 2;
@@ -181,6 +194,10 @@ void compute(const ir::Node& node, std::span<const Column* const> operands, Math
   };
   if (node.op == Op::select) {
     each([&](std::size_t i) { return from_bits<bool>(a[i]) ? b[i] : c[i]; });
+    return;
+  }
+  if (is_half(node.typed()) || is_half(node.args[0]->typed())) {
+    each([&](std::size_t i) { return half_cast(a[i], node.args[0]->typed(), node.typed()); });
     return;
   }
   visit_type(node.args[0]->typed(), [&]<class T>(T) {

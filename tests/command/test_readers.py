@@ -43,7 +43,7 @@ def test_npy_of_every_type_version_and_order(run, code):
         (saved(np.array([[None]])), "a.npy holds pickled"),
         (pickle.dumps(np.eye(3)), "a.npy is a pickle"),
         (saved(np.eye(3), save=np.savez), "a.npy is a zip"),
-        (saved(np.eye(3, dtype=np.float16)), "a.npy holds the type '<f2'"),
+        (saved(np.eye(3, dtype="m8[s]")), "a.npy holds the type '<m8"),
         (saved(np.eye(3, dtype="f4")), "'u' is f64, but its array is f32"),
         (saved(np.zeros(3)), "'u' has rank 2"),
     ],

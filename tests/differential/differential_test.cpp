@@ -90,7 +90,7 @@ Arrays run(const Machine& machine, const sc::Program& program, const Case& made,
 std::string check_seed(const Machine& machine, Family family, int seed) {
   Dice dice(seed * 3 + static_cast<int>(family));
   for (;;) {
-    const Case made = random_case(family, dice);
+    const Case made = with_some_halves(random_case(family, dice), seed);
     const std::string& schedule = machine.gpu() ? made.cuda_schedule : made.cpu_schedule;
     INFO("seed " << seed << ", shape " << to_string(made.shape) << ", steps " << made.steps << ", schedule "
                  << schedule << "\n"
@@ -160,7 +160,10 @@ constexpr const char* kKeptValue = "'[0-9]+.*: a (ring|queue) of";
 
 TEST_CASE("random sweeps give the interpreter's bits", "[sweeps]") {
   EACH_OF(compiled_machines());
-  Plans(machine, Family::sweeps, 48).expect("sweep over", 24);
+  const Plans plans(machine, Family::sweeps, 48);
+  plans.expect("sweep over", 24);
+  plans.expect(": f16", 2);
+  plans.expect(": bf16", 2);
 }
 
 TEST_CASE("fused steps give the bits of single steps", "[steps]") {

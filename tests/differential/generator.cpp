@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <regex>
+#include <sstream>
+#include <utility>
+
 namespace {
 
 class Generator {
@@ -296,6 +300,20 @@ class Generator {
 };
 
 }  // namespace
+
+Case with_some_halves(Case made, int seed) {
+  if (seed % 4 != 1) return made;
+  Dice dice(seed);
+  const std::string usual = dice.word({"f16", "bf16"});
+  const std::regex declaration(R"(((?:field|temp) (\w+)[^:]*: )f(?:32|64)(\[.*))");
+  std::istringstream lines(std::exchange(made.text, ""));
+  for (std::string line; std::getline(lines, line); made.text += line + "\n") {
+    std::smatch parts;
+    if (std::regex_match(line, parts, declaration) && !made.lists.contains(parts[2]) && dice.chance(85))
+      line = parts.str(1) + (dice.chance(85) ? usual : dice.word({"f16", "bf16"})) + parts.str(3);
+  }
+  return made;
+}
 
 Case random_case(Family family, Dice& dice) {
   if (family >= Family::columns) return random_textbook(family, dice);

@@ -65,3 +65,6 @@ Case random_solver(Dice& dice, bool model, bool complex = false);
 Case random_numbers(Dice& dice);
 Case random_pushes(Dice& dice);
 Case random_textbook(Family family, Dice& dice);
+
+/// For one seed in four, most of the case's fields and temps of floats become f16 or bf16.
+Case with_some_halves(Case made, int seed);

@@ -1,5 +1,5 @@
 // Random programs in f64: forward mode against finite differences, and reverse mode against forward mode by
-// the dot-product identity.
+// the dot-product identity. Those with halves, whose roundings hide a small difference, get only the second.
 #include <fmt/format.h>
 
 #include <cmath>
@@ -22,7 +22,9 @@ std::span<double> numbers_in(const sc::Array& array) {
 
 sc::Array noise_like(const sc::Array& model, Dice& dice) {
   const sc::Array array = sc::Array::empty(model.type(), model.shape());
-  for (double& value : numbers_in(array)) value = dice.between(-1000000, 1000000) / 999983.0;
+  std::vector<double> values(array.as_real().size());
+  for (double& value : values) value = dice.between(-1000000, 1000000) / 999983.0;
+  fill_with(array.as_real(), values);
   return array;
 }
 
@@ -37,8 +39,9 @@ struct Dot {
   }
   void add(const Arrays& a, const Arrays& b) {
     for (const auto& [name, array] : b) {
-      for (std::size_t i = 0; i < numbers_in(array).size(); ++i)
-        add(numbers_in(a.at(name))[i], numbers_in(array)[i]);
+      const std::vector<double> left = values_of(a.at(name).as_real());
+      const std::vector<double> right = values_of(array.as_real());
+      for (std::size_t i = 0; i < right.size(); ++i) add(left[i], right[i]);
     }
   }
   void add(const sc::RunResult& result) {
@@ -50,8 +53,8 @@ struct Dot {
 
 class Trial {
  public:
-  Trial(Family family, Dice& dice)
-      : made_(small_case(family, dice)),
+  Trial(Family family, Dice& dice, int seed)
+      : made_(with_some_halves(small_case(family, dice), seed)),
         program_(sc::Program::parse(made_.text)),
         kernel_(sc::compile(program_, reference_machine().options())) {
     for (const sc::Field& field : program_.fields()) {
@@ -81,7 +84,9 @@ class Trial {
     const Dot along = forward_mode();
     if (!std::isfinite(along.scale)) return false;
     const Dot back = reverse_mode();
-    CHECK(std::abs(back.sum - along.sum) <= 1e-12 * (back.scale + along.scale));
+    const bool halves = made_.text.find("f16") != std::string::npos;
+    CHECK(std::abs(back.sum - along.sum) <= (halves ? 1e-6 : 1e-12) * (back.scale + along.scale));
+    if (halves) return true;
     constexpr double kDistance = 1e-7;
     return std::abs((loss_at(kDistance) - loss_at(-kDistance)) / (2 * kDistance) - along.sum) <=
            1e-6 * along.scale;
@@ -104,6 +109,13 @@ class Trial {
     return own;
   }
 
+  [[nodiscard]] Arrays derivatives() const {
+    Arrays own;
+    for (const auto& [name, array] : arguments_)
+      own[name] = sc::Array::zeros(unpacked_type(array.type()), array.shape());
+    return own;
+  }
+
   [[nodiscard]] double loss_at(double distance) const {
     const Arrays moved = copies();
     for (const auto& [name, tangent] : tangents_) {
@@ -120,7 +132,7 @@ class Trial {
 
   [[nodiscard]] Dot forward_mode() const {
     const Arrays values = copies();
-    const Arrays changes = copies();
+    const Arrays changes = derivatives();
     sc::Arguments tangents = by_name(tangents_);
     for (const auto& [name, value] : params_) tangents.emplace_back(name, 1.0);
     Dot along;
@@ -137,7 +149,7 @@ class Trial {
     const sc::Gradient gradient(kernel_, made_.steps, by_name(arguments_), options);
     const sc::Array workspace = sc::Array::empty(sc::Type::u8, {gradient.workspace_bytes()});
     const Arrays outputs = copies();
-    const Arrays gradients = copies();
+    const Arrays gradients = derivatives();
     const sc::RunResult result = gradient.forward(by_name(arguments_), by_name(outputs), workspace);
     sc::Arguments cotangents = by_name(cotangents_);
     for (const auto& scalars : {result.reductions, result.states}) {
@@ -171,7 +183,7 @@ TEST_CASE("random programs have the right derivatives", "[gradients]") {
     std::optional<Trial> trial;
     while (!trial) {
       try {
-        trial.emplace(kFamilies.at(seed % kFamilies.size()), dice);
+        trial.emplace(kFamilies.at(seed % kFamilies.size()), dice, seed + seed / 8);
       } catch (const sc::Error&) {
         continue;
       }

@@ -24,6 +24,7 @@ Solved solve(Family family, Dice& dice, bool patch = false) {
   for (;;) {
     try {
       Case made = random_case(family, dice);
+      made = with_some_halves(made, static_cast<int>(made.text.size()));
       // These would need the whole grid.
       if (family >= Family::solvers && made.text.find("each ") != std::string::npos) continue;
       if (patch && (made.text.find("reduce ") != std::string::npos ||

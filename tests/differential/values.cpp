@@ -7,23 +7,38 @@
 #include "support/targets.hpp"
 #include "system/library.hpp"
 
+namespace {
+
+template <class T>
+std::vector<T> edges_of() {
+  using Limits = std::numeric_limits<std::conditional_t<sc::HalfFloat<T>, float, T>>;
+  std::vector<T> edges = {T(Limits::quiet_NaN()), T(Limits::infinity()), T(Limits::denorm_min()),
+                          T(Limits::max()),       T(Limits::lowest()),   T(-0.0)};
+  if constexpr (sc::HalfFloat<T>) {
+    edges[2].bits = 1;
+    --edges[3].bits;
+    --edges[4].bits;
+  }
+  return edges;
+}
+
+}  // namespace
+
 void scatter_values(const sc::Array& array, Dice& dice) {
   const bool special = dice.chance(15);
   const std::int64_t count = array.size() * (is_complex(array.type()) ? 2 : 1);
-  sc::visit_type(part_type(array.type()), [&]<class T>(T) {
-    using Limits = std::numeric_limits<T>;
-    const std::vector<T> edges = {Limits::quiet_NaN(), Limits::infinity(), Limits::denorm_min(),
-                                  Limits::max(),       Limits::lowest(),   T(-0.0)};
+  sc::visit_stored_type(part_type(array.type()), [&]<class T>(T) {
+    const std::vector<T> edges = edges_of<T>();
     for (std::int64_t i = 0; i < count; ++i) {
       const T plain =
-          std::is_floating_point_v<T> ? T(dice.between(-100000, 100000) / 99991.0) : T(dice.between(-3, 40));
+          is_float(sc::type_of<T>()) ? T(dice.between(-100000, 100000) / 99991.0) : T(dice.between(-3, 40));
       static_cast<T*>(array.data())[i] = special && dice.between(0, 300) == 0 ? dice.pick(edges) : plain;
     }
   });
 }
 
 void fill_with(const sc::View& array, const std::vector<double>& values) {
-  sc::visit_type(array.type(), [&]<class T>(T) {
+  sc::visit_stored_type(array.type(), [&]<class T>(T) {
     for (std::int64_t i = 0; i < array.size(); ++i)
       array.at<T>(sc::unravel(i, array.shape())) = static_cast<T>(values.at(i));
   });

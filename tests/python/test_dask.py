@@ -165,7 +165,7 @@ def test_a_result_keeps_its_weights():
         (lambda op, x: ndimage.laplace(x, cval=x.mean()), "'cval' cannot be a Dask array"),
         (lambda op, x: ndimage.gaussian_filter(x, x.std()), "'sigma' cannot be a Dask array"),
         (lambda op, x: ndimage.laplace(x, cval=1j), "'cval' is complex"),
-        (lambda op, x: ndimage.laplace(x, "f2"), "float16"),
+        (lambda op, x: ndimage.laplace(x, "f2"), "f16"),
         (lambda op, x: ndimage.laplace(x, mode="round"), "'mode' is 'round'"),
         (lambda op, x: ndimage.uniform_filter(x, 3, origin=2), "'origin' is 2"),
     ],

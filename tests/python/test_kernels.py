@@ -122,7 +122,7 @@ def read_only(array):
         (lambda u: {"v": read_only(u.copy())}, "'v'.*read-only"),
         (lambda u: {"v": u}, "'v'.*overlap|overlap.*'v'"),
         (lambda u: {"u": u.astype(float)}, "'u'.*f32"),
-        (lambda u: {"u": u.astype(np.float16)}, "'u'.*float16"),
+        (lambda u: {"u": u.astype(np.longdouble)}, "'u'.*float128"),
         (lambda u: {"u": u.astype(">f4")}, "'u'.*swapped"),
         (lambda u: {"u": u.tolist()}, "'u'.*list"),
         (lambda u: {"u": None}, "'u'"),

@@ -240,7 +240,6 @@ def lacking():
         "BUFFER field 'packed'": buffer.center,
         "'cells'": record("x"),
         "_stride_src_0|FieldStrideSymbol": src.strides[0],
-        "float16|half": ps.fields("h: float16[2D]").center,
     }
     yield from ((name, Assignment(dst.center, value)) for name, value in values.items())
     yield "write to 'dst' at computed", Assignment(dst[n, 0], 1)

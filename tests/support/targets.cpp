@@ -61,7 +61,7 @@ sc::Array counting(const sc::Dims& shape, sc::Type type) {
 std::vector<double> values_of(const sc::View& array, const sc::Context& context) {
   const sc::Array dense = sc::Array::empty(array.type(), array.shape());
   sc::copy(dense, array, {}, context);
-  return sc::visit_type(array.type(), [&]<class T>(T) {
+  return sc::visit_stored_type(array.type(), [&]<class T>(T) {
     return std::vector<double>(static_cast<T*>(dense.data()), static_cast<T*>(dense.data()) + dense.size());
   });
 }

@@ -89,6 +89,17 @@ for q in 0..19 {
 }
 )";
 
+/// The same flow in 16 bits. It stores each population less its weight, which leaves the digits to what
+/// varies.
+std::string d3q19_in(const std::string& type) {
+  std::string text = kD3Q19;
+  for (const auto& [old, own] : {std::pair<std::string, std::string>{"f32[3D]", type + "[3D]"},
+                                 {"rho = sum", "rho = 1 + sum"},
+                                 {"w * rho * (1 + 3 * cu", "w * (rho - 1) + w * rho * (3 * cu"}})
+    text.replace(text.find(old), old.size(), own);
+  return text;
+}
+
 /// What a Stencil runs, for f32 arrays.
 std::string filter(const Stencil& stencil, int rank = 2) { return stencil.program(Type::f32, rank).text(); }
 
@@ -142,6 +153,8 @@ std::vector<Workload> workloads(Backend backend) {
                                        {"fdtd f32", kFdtd, even[2]},
                                        {"life u8", kLife, even[2]},
                                        {"d3q19 f32", kD3Q19, Dims::filled(3, gpu ? 256 : 128)},
+                                       {"d3q19 f16", d3q19_in("f16"), Dims::filled(3, gpu ? 256 : 128)},
+                                       {"d3q19 bf16", d3q19_in("bf16"), Dims::filled(3, gpu ? 256 : 128)},
                                        {"small heat2d f32", loop("f32", 2, heat(2)), {128, 128}}};
   for (const Workload& each : loops) {
     const std::int64_t count = each.shape.product() < 1 << 20 ? 10000 : steps;
@@ -160,7 +173,15 @@ std::vector<Workload> workloads(Backend backend) {
   all.push_back(
       {"filter separable17", filter(Stencil::separable({ramp({17}), ramp({17})}, mirror)), even[2]});
   all.push_back({"filter 3x3 batch", filter(Stencil(ramp({3, 3}), mirror), 3), {10000, 30, 30}});
-  for (const Workload& solver : solvers(backend)) all.push_back(solver);
+  for (const Workload& solver : solvers(backend)) {
+    all.push_back(solver);
+    if (solver.name != "solver elastic") continue;
+    for (const std::string type : {"f16", "bf16"}) {
+      Workload& narrow = all.emplace_back(solver);
+      narrow.name = "steps elastic " + type;
+      narrow.program.replace(narrow.program.find("f32["), 3, type);
+    }
+  }
   return all;
 }
 

@@ -25,13 +25,14 @@ struct Difference {
 
 Difference compare(const View& expected, const View& got) {
   Difference difference;
-  visit_type(expected.type(), [&]<class T>(T) {
+  visit_stored_type(expected.type(), [&]<class T>(T) {
+    using Number = std::conditional_t<HalfFloat<T>, float, T>;
     double scale = std::numeric_limits<double>::min();
     double worst = 0;
     for (std::int64_t flat = 0; flat < expected.size(); ++flat) {
       const Dims cell = unravel(flat, expected.shape());
-      const T a = expected.at<T>(cell);
-      const T b = got.at<T>(cell);
+      const Number a = expected.at<T>(cell);
+      const Number b = got.at<T>(cell);
       if (std::isfinite(a)) scale = std::max(scale, std::abs(static_cast<double>(a)));
       if ((a == b && std::signbit(a) == std::signbit(b)) || (std::isnan(a) && std::isnan(b))) continue;
       if (difference.cells++ == 0)
@@ -39,9 +40,8 @@ Difference compare(const View& expected, const View& got) {
       const double error = std::abs(static_cast<double>(a) - static_cast<double>(b));
       worst = std::isnan(error) ? INFINITY : std::max(worst, error);
     }
-    difference.epsilons = std::is_floating_point_v<T>
-                              ? worst / scale / static_cast<double>(std::numeric_limits<T>::epsilon())
-                              : INFINITY;
+    difference.epsilons =
+        is_float(expected.type()) ? std::ldexp(worst / scale, kFloatDigits<T> - 1) : INFINITY;
   });
   return difference;
 }

@@ -13,14 +13,37 @@
 
 namespace stencilc {
 
-/// c64 is two f32, and c128 two f64: the real part, and then the imaginary one.
-enum class Type : std::uint8_t { i8, i16, i32, i64, u8, u16, u32, u64, f32, f64, boolean, c64, c128 };
+/// c64 is two f32, and c128 two f64: the real part, and then the imaginary one. f16 is IEEE 754's
+/// binary16, and bf16 is bfloat16.
+enum class Type : std::uint8_t {
+  i8,
+  i16,
+  i32,
+  i64,
+  u8,
+  u16,
+  u32,
+  u64,
+  f32,
+  f64,
+  boolean,
+  c64,
+  c128,
+  f16,
+  bf16
+};
+inline constexpr int kTypeCount = static_cast<int>(Type::bf16) + 1;
 
-constexpr bool is_float(Type type) { return type == Type::f32 || type == Type::f64; }
+/// Whether it is a float of 16 bits. Those only store values.
+constexpr bool is_half(Type type) { return type == Type::f16 || type == Type::bf16; }
+constexpr bool is_float(Type type) { return type == Type::f32 || type == Type::f64 || is_half(type); }
 constexpr bool is_signed_integer(Type type) { return type <= Type::i64; }
 constexpr bool is_unsigned_integer(Type type) { return type >= Type::u8 && type <= Type::u64; }
 constexpr bool is_integer(Type type) { return type <= Type::u64; }
-constexpr bool is_complex(Type type) { return type >= Type::c64; }
+constexpr bool is_complex(Type type) { return type == Type::c64 || type == Type::c128; }
+
+/// f32 for f16 and bf16, in which their values are computed. Any other type stays as it is.
+constexpr Type unpacked_type(Type type) { return is_half(type) ? Type::f32 : type; }
 
 /// The type of a complex number's parts. A real type stays as it is.
 constexpr Type part_type(Type type) {
@@ -33,6 +56,7 @@ constexpr Type complex_type(Type part) { return part == Type::f32 ? Type::c64 : 
 constexpr int size_of(Type type) {
   if (is_integer(type)) return 1 << (static_cast<int>(type) % 4);
   if (type == Type::boolean) return 1;
+  if (is_half(type)) return 2;
   return type == Type::f32 ? 4 : type == Type::c128 ? 16 : 8;
 }
 
@@ -48,8 +72,12 @@ concept Complex = requires(const T& z) {
   requires sizeof(T) == 2 * sizeof(z.real()) && sizeof(T) <= 16;
 };
 
+/// `Float16` or `BFloat16`, of <stencilc/half.hpp>.
 template <class T>
-concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || Complex<T>;
+concept HalfFloat = requires { T::kFractionBits; } && sizeof(T) == 2;
+
+template <class T>
+concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || Complex<T> || HalfFloat<T>;
 
 template <Element T>
 constexpr Type type_of() {
@@ -57,6 +85,8 @@ constexpr Type type_of() {
     return Type::boolean;
   } else if constexpr (Complex<T>) {
     return sizeof(T) == 8 ? Type::c64 : Type::c128;
+  } else if constexpr (HalfFloat<T>) {
+    return T::kFractionBits == 10 ? Type::f16 : Type::bf16;
   } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? Type::f32 : Type::f64;
   } else {
@@ -64,7 +94,8 @@ constexpr Type type_of() {
   }
 }
 
-/// Calls `visitor(T{})` with the C++ type that stands for a real `type`. Throws for a complex one.
+/// Calls `visitor(T{})` with the C++ type that stands for a real `type`. Throws for a complex one, and for
+/// f16 and bf16.
 template <class Visitor>
 decltype(auto) visit_type(Type type, Visitor&& visitor) {
   switch (type) {
@@ -80,6 +111,9 @@ decltype(auto) visit_type(Type type, Visitor&& visitor) {
     case Type::f64: return visitor(double{});
     case Type::c64:
     case Type::c128: throw ArgumentError("this takes real numbers, not " + std::string(name_of(type)));
+    case Type::f16:
+    case Type::bf16:
+      throw ArgumentError("this takes no " + std::string(name_of(type)) + "; convert the array to f32 first");
     case Type::boolean: break;
   }
   return visitor(bool{});

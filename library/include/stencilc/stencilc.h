@@ -31,8 +31,10 @@ enum {
   STENCILC_F32 = 8,
   STENCILC_F64 = 9,
   STENCILC_BOOL = 10,
-  STENCILC_C64 = 11, /* float _Complex */
-  STENCILC_C128 = 12 /* double _Complex */
+  STENCILC_C64 = 11,  /* float _Complex */
+  STENCILC_C128 = 12, /* double _Complex */
+  STENCILC_F16 = 13,  /* IEEE 754 binary16 */
+  STENCILC_BF16 = 14  /* bfloat16 */
 };
 
 /* Zeros and null pointers mean the defaults. */

@@ -31,7 +31,8 @@ def _interface(view: _core.View) -> dict[str, Any]:
 
 
 def as_numpy(view: _core.View) -> NDArray[Any]:
-    return np.asarray(SimpleNamespace(__array_interface__=_interface(view), view=view))
+    array = np.asarray(SimpleNamespace(__array_interface__=_interface(view), view=view))
+    return array.view(DTYPES["bf16"]) if view.type == "bf16" else array
 
 
 def copied(array: Any, device: int, context: Context) -> _core.View:
@@ -93,7 +94,7 @@ class Array(Lender):
     def __setitem__(self, index: Any, value: Any) -> None:
         """Takes a number, or an array of the same type and shape from anywhere."""
         part, context = self._part(index), self._context._core
-        if isinstance(value, numbers.Number | np.bool_):
+        if isinstance(value, numbers.Number | np.generic):
             _core.fill(part, scalar_of("value", value), _core.Work(0, 0, context))
             return
         source = Loans(self._context).view("value", value)

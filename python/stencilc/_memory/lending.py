@@ -98,7 +98,8 @@ def current_stream(array: Any) -> int | None:
 
 def _from_interface(interface: dict[str, Any], device: int, owner: object) -> _core.View:
     dtype = np.dtype(interface["typestr"])
-    name = type_name(dtype)
+    # The array interfaces have no letter for bfloat16, so libraries call it two raw bytes.
+    name = "bf16" if interface["typestr"][1:] == "V2" else type_name(dtype)
     strides = interface.get("strides") or ()
     if interface.get("mask") is not None:
         raise ArgumentError("its mask would be ignored")

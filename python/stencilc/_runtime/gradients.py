@@ -13,7 +13,7 @@ from .._errors import ArgumentError
 from .._memory.array import Table, dense_empty
 from .._memory.lending import HOST, Loans, scalar_of
 from .._memory.results import empty_beside, empty_like, handed_back
-from .._types import DTYPES, dims
+from .._types import DTYPES, derivative_name, dims
 from .call import Call, _Named, as_argument, together
 from .compiled import Compiled
 
@@ -28,16 +28,17 @@ def as_bytes(memory: int | str | None) -> int | None:
     return int(float(found[1]) * 1024 ** " KMGT".index((found[2] or " ").upper()))
 
 
-def _fresh(call: Call, names: Iterable[str]) -> dict[str, Any]:
+def _fresh(call: Call, names: Iterable[str], derivatives: bool = False) -> dict[str, Any]:
     """For each of these fields, an empty array of the kind that it was given."""
     kernel, made = call.kernel, {}
-    types = {field.name: DTYPES[field.type] for field in kernel.program._core.fields()}
+    types = {field.name: field.type for field in kernel.program._core.fields()}
     for name in names:
         if name not in call.arrays:
             raise ArgumentError(f"no array was given for the field '{name}'")
         if isinstance(call.arrays[name], Table):
             raise ArgumentError(f"'{name}' is a Table, but here it needs an array")
-        made[name] = empty_like(call.arrays[name], types[name], kernel.options.context)
+        kind = derivative_name(types[name]) if derivatives else types[name]
+        made[name] = empty_like(call.arrays[name], DTYPES[kind], kernel.options.context)
     return made
 
 
@@ -98,7 +99,7 @@ class Pullback:
 
     def _backward(self, cotangents: dict[str, Any]) -> dict[str, Any]:
         call, kernel, loans = self._call, self._call.kernel, self._call.loans.renewed()
-        gradients = _fresh(call, [name for name in self._wrt if name in kernel.fields])
+        gradients = _fresh(call, [name for name in self._wrt if name in kernel.fields], derivatives=True)
         for param in kernel.program._core.params():
             if param.shape and param.name in self._wrt:
                 gradients[param.name] = np.empty(param.shape, DTYPES[param.type or "f64"])
@@ -141,9 +142,9 @@ def jvp(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     kernel, loans = call.kernel, call.loans
     count, first = dims([steps, first_step], "'steps' and 'first_step'")
-    floats = {field.name for field in kernel.program.fields if field.dtype.kind in "fc"}
+    floats = {field.name for field in kernel.program._core.fields() if derivative_name(field.type)[0] in "fc"}
     outputs, arguments = _on_copies(call, _written(kernel))
-    changes = _fresh(call, [name for name in outputs if name in floats])
+    changes = _fresh(call, [name for name in outputs if name in floats], derivatives=True)
     given = [as_argument(kernel, loans, name, value) for name, value in tangents.items()]
     values, rates = _core.run_tangents(
         kernel.core, count, arguments, given, _lent(loans, changes), first, call.launch

@@ -14,10 +14,10 @@ from .. import _core
 from .._memory.labels import relabelled
 from .._memory.results import empty_beside, handed_back
 from .._operators.filters.arguments import FilterError, Image, as_table, per_axis, with_footprint
-from .._operators.filters.calls import call, context_of, given_output, is_array, returned
+from .._operators.filters.calls import FILTERED, call, context_of, given_output, is_array, returned
 from .._operators.filters.lazy import find_in_chunks, in_one_task, label_chunks
 from .._operators.filters.steps import Window
-from .._types import DTYPES, numpy_dtype
+from .._types import numpy_dtype
 from ._binary import cube
 
 _EUCLIDEAN, _TAXICAB, _CHESSBOARD = range(3)
@@ -92,7 +92,7 @@ class _Transform(NamedTuple):
         """Returns the new arrays."""
         x = Image(array).data
         # SciPy asks of any type only whether it is 0.
-        if isinstance(x, np.ndarray) and (x.dtype.kind == "c" or x.dtype not in DTYPES.values()):
+        if isinstance(x, np.ndarray) and x.dtype not in FILTERED:
             x = x.astype(bool)
         forms = (x.shape, self.dtype), ((len(x.shape), *x.shape), "i4")
         outputs = [

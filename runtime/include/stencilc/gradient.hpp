@@ -40,6 +40,7 @@ class Gradient {
   /// numbers for reductions and states; those that are left out are 0. `gradients` has an array for each
   /// field and each table in `wrt`, which gets its gradient. The result has those of the scalars. It
   /// overwrites stored states, so a later call on the same workspace must say `again`.
+  /// The gradient of an f16 or a bf16 field is f32, and its cotangent may have either type.
   std::vector<std::pair<std::string, Scalar>> backward(const Arguments& arguments,
                                                        const Arguments& cotangents,
                                                        const Arguments& gradients, const View& workspace,
@@ -61,7 +62,8 @@ struct TangentResult {
 };
 
 /// Forward mode: runs in place like `Kernel::run`. `tangents` has the changes of some fields, parameters and
-/// states, and stays as it is. `changes` has an array for each written float field.
+/// states, and stays as it is. `changes` has an array for each written float field, which is f32
+/// for an f16 or a bf16 one. Its tangent may have either type.
 TangentResult run_tangents(const Kernel& kernel, std::int64_t steps, const Arguments& arguments,
                            const Arguments& tangents, const Arguments& changes, std::int64_t first_step = 0,
                            const LaunchOptions& launch = {});

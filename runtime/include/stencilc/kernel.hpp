@@ -53,7 +53,7 @@ struct Argument {
       return std::complex<double>(number.real(), number.imag());
     } else {
       using Whole = std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>;
-      return static_cast<std::conditional_t<std::is_floating_point_v<T>, double, Whole>>(number);
+      return static_cast<std::conditional_t<is_float(type_of<T>()), double, Whole>>(number);
     }
   }
 

@@ -11,6 +11,7 @@
 #include "stencilc/each.hpp"
 #include "stencilc/error.hpp"
 #include "stencilc/gradient.hpp"
+#include "stencilc/half.hpp"
 #include "stencilc/io.hpp"
 #include "stencilc/kernel.hpp"
 #include "stencilc/patch.hpp"

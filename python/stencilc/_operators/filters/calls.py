@@ -18,7 +18,7 @@ from ..._types import DTYPES, numpy_dtype
 from .arguments import FilterError, Image
 
 T = TypeVar("T")
-_REAL = frozenset(dtype for dtype in DTYPES.values() if dtype.kind != "c")
+FILTERED = frozenset(dtype for name, dtype in DTYPES.items() if dtype.kind != "c" and name != "f16")
 
 
 def context_of(array: Any) -> Context:
@@ -30,7 +30,7 @@ def call(function: Callable[..., T], outputs: Sequence[Any], inputs: Sequence[An
     try:
         for array in (*outputs, *inputs):
             if array is not None and not (
-                type(array) is np.ndarray and array.dtype in _REAL and array.ndim and array.flags.aligned
+                type(array) is np.ndarray and array.dtype in FILTERED and array.ndim and array.flags.aligned
             ):
                 break
         else:
