@@ -51,7 +51,7 @@ Shape choose_shape(const plan::Request& request, const plan::Machine& machine, c
     // A view's row stays in the first cache, and most cells are far from any strip.
     streams += request.is_off_grid(read.field) ? 0 : 1;
     if (request.field(read.field).decl->varies_along(static_cast<int>(wavefront.order.back())))
-      element = std::max(element, size_of(request.options(read.field).type));
+      element = std::max(element, size_of(unpacked_type(request.options(read.field).type)));
     shares_rows = shares_rows || read.low[along_rows] != read.high[along_rows];
   }
   for (const ir::NodeRef& value : values)

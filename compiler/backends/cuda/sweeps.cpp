@@ -202,7 +202,9 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
   const std::int64_t held =
       std::max<std::int64_t>({facts.streams / 2, std::ssize(sweep.stores),
                               2 * std::min<std::int64_t>(facts.work.divisions, kDivisionsAtOnce)});
-  while (sweep.lanes > 1 && held * sweep.lanes * words > 36) sweep.lanes /= 2;
+  // Cells of 2 bytes are worth twice the registers, for loads of 8 bytes.
+  while (sweep.lanes > 1 && held * sweep.lanes * words > (facts.element == 2 && sweep.lanes <= 4 ? 80 : 36))
+    sweep.lanes /= 2;
   if (facts.small) sweep.lanes = 1;
   if (request.schedule.lanes != 0) sweep.lanes = std::min(request.schedule.lanes, most_lanes);
 
