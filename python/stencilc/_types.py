@@ -20,7 +20,8 @@ class _Dtypes(dict[str, np.dtype[Any]]):
             raise KeyError(name)
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return dtype
 
 
 DTYPES = _Dtypes(

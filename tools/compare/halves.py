@@ -69,7 +69,7 @@ def wave(kind: str, materials: str, peak: float, target: str) -> NDArray[Any]:
     start |= {name: np.where(x < 10, *values) for name, values in layers.items()}
     text = ELASTIC.replace(", b, lam, mu: f32[3D]", f": {kind}[3D]; field b, lam, mu: {materials}[3D]")
     end = run(text, 300, target, start)
-    return np.array([end["vx"], end["vy"], end["vz"]]) / peak
+    return np.stack([end[name] / peak for name in ("vx", "vy", "vz")])
 
 
 def row(name: str, exact: NDArray[Any], results: list[NDArray[Any]]) -> None:
