@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <set>
@@ -35,9 +36,14 @@ struct Wavefront {
     bool shuffles = false;
     /// It has so many outputs that it streams each by that one's own cache lines.
     bool realigns = false;
-    /// It tests its loads of strips against their ends. Otherwise they go through buffers, as any border
-    /// does.
+    /// It tests its loads of strips against their ends. Otherwise they go through buffers.
     bool bounds_strips = false;
+    /// It reads through borders where the arrays lie, with loads under masks. Otherwise it takes buffers.
+    bool crosses = false;
+    /// Only the vectors at a row's ends take those masks, in a second copy of the point function.
+    bool peels = false;
+    /// It takes the short rows of a plane as one long row.
+    bool joins_rows = false;
     /// It touches some interleaved slot.
     bool interleaves = false;
     /// It takes a few cells from each long row of some array, as a wall or a strip across x does.
@@ -98,6 +104,7 @@ struct Wavefront {
   bool streaming = false;
 
   [[nodiscard]] bool skewed() const { return depth > 1 || nests.size() > 1; }
+  [[nodiscard]] bool joins_rows() const { return std::ranges::any_of(loops, &Loop::joins_rows); }
   /// The axis that tiles stream along.
   [[nodiscard]] int z() const { return std::max(order.size() - 3, 0); }
   /// The axis of the rows that a loop takes in one call. It has none if that is the axis of a ring's planes.

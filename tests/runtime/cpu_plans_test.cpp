@@ -100,6 +100,40 @@ TEST_CASE("a region that skips rows keeps its last row between the borders") {
                {{"u", random_array(shape, 1)}, {"v", random_array(shape, 2)}}, 1);
 }
 
+TEST_CASE("borders are read where the arrays lie") {
+  Machine machine = cpu_machine();
+  const sc::Simd widest = machine.context.resolve(machine.target).simd;
+  const auto [borders, schedule, simd] = GENERATE(table<const char*, const char*, sc::Simd>({
+      {"wrap, reflect, symmetric", "depth=2", sc::Simd::avx512},
+      {"constant(2), constant(2), wrap", "depth=1,rows=2", sc::Simd::avx512},
+      {"constant(1), constant(2), constant(3)", "depth=1,streaming=on", sc::Simd::avx512},
+      {"symmetric, edge, reflect", "depth=1,tile_x=20", sc::Simd::avx2},
+      {"reflect, wrap, edge", "depth=2", sc::Simd::avx2},
+  }));
+  machine.target.simd = std::min(simd, widest);
+  const std::string text = fmt::format(
+      "field u: f32[3D]\nboundary u: {}\nnext u = u[1,-2,-3] + u[-1,1,2] / 2 + u[0,2,-1] / 4 + u[0,-1,1] / 8",
+      borders);
+  for (const sc::Dims& shape : {sc::Dims{4, 7, 53}, sc::Dims{3, 2, 17}, sc::Dims{2, 5, 3}}) {
+    const std::string plan = checked_plan(machine, text, {{"u", random_array(shape, 1)}}, 4, schedule);
+    if (widest != sc::Simd::portable) CHECK_THAT(plan, says("borders under masks"));
+  }
+}
+
+TEST_CASE("short rows are joined, and the cells between them stay") {
+  const Machine machine = cpu_machine();
+  const auto [statement, type, shape] = GENERATE(table<const char*, sc::Type, sc::Dims>({
+      {"next u = u + 0.05 * k * laplacian(u)", sc::Type::f64, {7, 9, 26}},
+      {"next u = u[0,0,-3] + k[1,0,2] * u[0,0,1] + index(0)", sc::Type::f32, {9, 10, 41}},
+      {"u += k[0,0,1] - k[0,0,2]", sc::Type::f64, {5, 8, 13}},
+  }));
+  const std::string text = fmt::format("field u, k: {}[3D]\n{}", name_of(type), statement);
+  const Arrays start{{"u", random_array(shape, 1, type)}, {"k", random_array(shape, 2, type)}};
+  const std::string plan = checked_plan(machine, text, start, 4, GENERATE("depth=1", "depth=2,tile_y=3"));
+  CHECK((plan.find("short rows joined") != std::string::npos) ==
+        (machine.context.resolve(machine.target).simd == sc::Simd::avx512));
+}
+
 TEST_CASE("a single step is written back in place") {
   Machine machine = with_small_caches();
   const auto [text, shape] = GENERATE(table<std::string, sc::Dims>({

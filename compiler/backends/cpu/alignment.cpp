@@ -130,6 +130,11 @@ void choose_alignment(const plan::Request& request, const plan::Machine& machine
     const passes::Stage& stage = request.staged.stages[loop.stage];
     const plan::CellsForm& cells = request.problem.cells[stage.assignment];
     if (cells.listed || loop.interleaves || !may_overread(request, buffers, wavefront, loop)) continue;
+    if (gains_by_joining(request, machine, buffers, wavefront, loop)) {
+      loop.joins_rows = loop.masked = true;
+      loop.fixed_strides = false;
+      continue;
+    }
     const std::int64_t width = cells.box.count(static_cast<int>(wavefront.order.back())) * loop.step;
     const std::vector<ir::NodeRef> values = stage.values();
     // Zen takes such a load in halves, of which only one straddles.

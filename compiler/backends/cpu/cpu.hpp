@@ -5,6 +5,10 @@
 namespace stencilc::backends::cpu {
 
 inline constexpr int kLineBytes = 64;
+/// Below this length, a row's start and its ends take much of its time.
+inline constexpr int kShortRowBytes = 8 * kLineBytes;
+/// A second copy of a point function takes time to compile, so only those up to this length get one.
+inline constexpr std::int64_t kMostCopiedInstructions = 256;
 
 /// The order of a product follows from its loop and tiles, so nothing that shapes those may depend on the
 /// threads.
@@ -30,6 +34,21 @@ void match_strides(const plan::Request& request, plan::Buffers& buffers);
 /// Chooses the loops that mask their rows' ends, and those that load whole cache lines.
 void choose_alignment(const plan::Request& request, const plan::Machine& machine,
                       const plan::Buffers& buffers, plan::Wavefront& wavefront);
+
+/// Whether some of a loop's reads lie in a border.
+bool meets_borders(const plan::Request& request, const plan::Wavefront::Loop& loop);
+
+/// Whether a loop takes several rows in one call, each of fewer than `kShortRowBytes`.
+bool has_short_rows(const plan::Request& request, const plan::Wavefront& wavefront,
+                    const plan::Wavefront::Loop& loop, int element);
+
+/// Whether a loop should take the rows of a plane as one.
+bool gains_by_joining(const plan::Request& request, const plan::Machine& machine,
+                      const plan::Buffers& buffers, const plan::Wavefront& wavefront,
+                      const plan::Wavefront::Loop& loop);
+
+/// Chooses the loops that read through borders without buffers. It follows `choose_alignment`.
+void choose_borders(const plan::Request& request, const plan::Machine& machine, plan::Wavefront& wavefront);
 
 /// The cells that a loop reads in one row.
 struct ReadRow {

@@ -15,6 +15,9 @@ using plan::Wavefront;
 constexpr std::int64_t kLongestMaskedStep = 8;
 
 constexpr double kMinorShare = 0.2;
+/// Short rows are computed several at a time if that saves this share of the loads.
+constexpr double kWorthSharing = 0.25;
+constexpr int kShortRowsTogether = 4;
 /// Sorting a cell's components takes the square of their number.
 constexpr std::int64_t kMostInterleaved = 32;
 
@@ -34,6 +37,19 @@ std::vector<ir::NodeRef> live_values(const plan::Request& request, const Wavefro
     values.push_back(widened ? store.value->args[0] : store.value);
   }
   return values;
+}
+
+/// The share of a stage's loads that goes when so many neighbouring rows are computed together.
+double shared_loads(const passes::Stage& stage, int axis, int rows) {
+  std::set<std::tuple<int, int, Dims>> together;
+  std::size_t apart = 0;
+  for (const analysis::Read& read : stage.reads) {
+    for (Dims offset : read.offsets) {
+      for (int row = 0; row < rows; ++row, ++offset[axis], ++apart)
+        together.emplace(read.field, read.component, offset);
+    }
+  }
+  return apart == 0 ? 0 : 1 - static_cast<double>(together.size()) / static_cast<double>(apart);
 }
 
 Shape choose_shape(const plan::Request& request, const plan::Machine& machine, const Wavefront& wavefront,
@@ -81,11 +97,17 @@ Shape choose_shape(const plan::Request& request, const plan::Machine& machine, c
   const std::int64_t width = cells.box.count(static_cast<int>(wavefront.order.back()));
   if (shape.rows > 1 && !rolled && width * element >= std::int64_t{32} * native)
     shape = {4 * native / std::max(element, work.widest), 2};
-  // Between steps, rows come from the second cache. Intel's cores wait for it, unless rows share loads.
-  if (request.target.slow_l3 && request.problem.many_steps && stage.rank == 2 && shape.rows == 1 &&
+  // Between steps, rows come from the second cache. AVX-512 waits for it, unless rows share loads.
+  if (native == kLineBytes && request.problem.many_steps && stage.rank == 2 && shape.rows == 1 &&
       shares_rows && 4 * (streams + std::ssize(values)) <= machine.registers &&
       work.instructions <= machine.registers && width * element >= std::int64_t{32} * native)
     shape = {2 * native / std::max(element, work.widest), 2};
+  if (shape.rows == 1 && has_short_rows(request, wavefront, loop, element) && !loop.in_place &&
+      kShortRowsTogether * (streams + std::ssize(values)) <= machine.registers / 2 &&
+      work.instructions <= machine.registers &&
+      shared_loads(stage, along_rows, kShortRowsTogether) >= kWorthSharing &&
+      cells.box.count(along_rows) >= kShortRowsTogether)
+    shape.rows = kShortRowsTogether;
   // A row that is shorter than a vector goes through buffers.
   if (!request.problem.any_size && !cells.listed && width < shape.lanes && width * element >= native)
     shape.lanes = native / element;
@@ -308,6 +330,7 @@ Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
     loop.fixed_strides = gains_by_fixed_strides(request, buffers, wavefront, loop);
   }
   choose_alignment(request, machine, buffers, wavefront);
+  choose_borders(request, machine, wavefront);
   return wavefront;
 }
 

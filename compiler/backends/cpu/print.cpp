@@ -19,6 +19,8 @@ constexpr std::int64_t kWidestTallSheet = 1024;
 constexpr std::size_t kStreamsPerCache = 16;
 constexpr std::int64_t kFarBytes = 4096;
 constexpr std::int64_t kNearBytes = 256;
+/// The longest row of a constant border that is written out.
+constexpr std::int64_t kFillBytes = 4096;
 
 /// A rectangle of one source that a loop reads or writes.
 struct Sheet {
@@ -123,10 +125,12 @@ class WavefrontPrinter {
       anchor_of_sheet_ += anchor(loop, first_sheet, sheet, sheets_[sheet].offset);
     loop_starts_.push_back(first_sheet);
     most_sheets_ = std::max(most_sheets_, sheets_.size() - first_sheet);
-    loops_ += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}, {{{}}}}},\n",
-                          first_sheet, first_written, sheets_.size(), first_line, first_output, loop.rows,
-                          loop.step, loop.period, loop.in_place, loop.fixed_strides, loop.masked,
-                          loop.bounds_strips, loop.thin, listed(loop.need.low), listed(loop.need.high));
+    loops_ += fmt::format(
+        "    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}, {{{}}}}},\n",
+        first_sheet, first_written, sheets_.size(), first_line, first_output, loop.rows, loop.step,
+        loop.period, loop.in_place, loop.fixed_strides, loop.masked, loop.bounds_strips, loop.thin,
+        loop.crosses, loop.peels, loop.joins_rows, loop.rows > 1 && !loop.in_place && !wavefront_.folds,
+        listed(loop.need.low), listed(loop.need.high));
   }
 
   /// Where the row at `offset` of a sheet's source lies, from the loop's first sheet in the same array. Each
@@ -216,6 +220,9 @@ class WavefrontPrinter {
   [[nodiscard]] bool has_masks() const {
     return std::ranges::any_of(wavefront_.loops, &Wavefront::Loop::masked);
   }
+  [[nodiscard]] bool crosses() const {
+    return std::ranges::any_of(wavefront_.loops, &Wavefront::Loop::crosses);
+  }
   [[nodiscard]] bool takes_cells() const {
     return std::ranges::any_of(wavefront_.loops, &Wavefront::Loop::by_cells);
   }
@@ -224,7 +231,12 @@ class WavefrontPrinter {
   }
   /// The cells that a masked loop may read beyond a row's ends, and the bytes that the scratch keeps for
   /// them.
-  [[nodiscard]] std::int64_t overread() const { return wavefront_.lanes + 16; }
+  [[nodiscard]] std::int64_t overread() const {
+    const bool wide = std::ranges::all_of(sources_.all(), [&](const codegen::Source& source) {
+      return size_of(request_.options(source.program_field).type) == 8;
+    });
+    return wavefront_.lanes + kLineBytes / (wide ? 8 : 4);
+  }
   [[nodiscard]] std::int64_t padding() const { return has_masks() ? plan::round_up(8 * overread(), 64) : 0; }
 
   /// For each source: how far ahead of its front a step touches it.
@@ -301,6 +313,36 @@ class WavefrontPrinter {
     return table;
   }
 
+  /// For each source: the place of its row of a constant border, and the axes along which it is read at
+  /// offsets.
+  std::string fill_table() {
+    std::vector<unsigned> axes(sources_.all().size());
+    for (std::size_t n = 0; n < loop_starts_.size(); ++n) {
+      for (const Sheet& sheet : wavefront_.loops[n].crosses ? sheets_of(n) : std::span<const Sheet>()) {
+        for (int axis = 0; axis <= wavefront_.x(); ++axis) {
+          const std::int64_t size = axis == wavefront_.x()   ? sheet.cells
+                                    : axis == wavefront_.y() ? sheet.rows
+                                                             : 0;
+          axes[sheet.source] |= sheet.offset[axis] != 0 || size != 0 ? 1U << axis : 0;
+        }
+      }
+    }
+    std::vector<std::string> entries;
+    std::int64_t& bytes = kernel_.launch.scratch_bytes;
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      const int field = sources_.all()[i].program_field;
+      bool constant = false;
+      for (int axis = 0; axis < wavefront_.x() && !request_.is_off_grid(field); ++axis) {
+        const auto& [low, high] = request_.field(field).borders[wavefront_.order[axis]];
+        constant = constant || ((axes[i] >> axis & 1) != 0 &&
+                                (low.mode == BorderMode::constant || high.mode == BorderMode::constant));
+      }
+      entries.push_back(fmt::format("{{{}, {}}}", constant ? bytes : -1, axes[i]));
+      bytes += constant ? kFillBytes : 0;
+    }
+    return listed(entries);
+  }
+
   std::string tables() {
     KernelLaunch& launch = kernel_.launch;
     // A step may pass any of a rotation's arrays to a slot.
@@ -327,6 +369,7 @@ class WavefrontPrinter {
               std::ranges::any_of(region->slices, [](const Slice& slice) { return slice.step != 1; }));
     });
     const std::string sheets = sheet_table();
+    const std::string fills = fill_table();
     const std::int64_t first_ring = launch.scratch_bytes;
     launch.scratch_bytes += ring_bytes_ * wavefront_.plane * wavefront_.depth + padding();
     sheet_of_line_.push_back(0);
@@ -345,6 +388,8 @@ class WavefrontPrinter {
                    {"rings", listed(rings)},
                    {"packs", listed(packs)},
                    {"spans", spans()},
+                   {"fills", fills},
+                   {"fill_bytes", std::to_string(kFillBytes)},
                    {"ring_bytes", std::to_string(ring_bytes_)},
                    {"ring_margin", listed(wavefront_.ring_margin)},
                    {"first_ring", std::to_string(first_ring)},
@@ -357,12 +402,14 @@ class WavefrontPrinter {
     std::vector<std::string> in_place;
     std::vector<std::string> rows;
     std::vector<std::string> cells;
+    std::vector<std::string> joined;
     for (std::size_t n = 0; n < wavefront_.loops.size(); ++n) {
       const Wavefront::Loop& loop = wavefront_.loops[n];
       in_place.push_back(loop.by_cells ? "nullptr" : fmt::format("run_in_place<{}>", n));
       rows.push_back(
           loop.by_cells ? "{}"
                         : fmt::format("{{run_rows<{0}, false>, run_rows<{0}, {1}>}}", n, loop.fixed_strides));
+      joined.push_back(loop.joins_rows ? fmt::format("run_joined_rows<{}>", n) : "nullptr");
       cells.push_back(loop.by_cells ? fmt::format("run_cells<{}>", n) : "nullptr");
     }
     const bool bounds = std::ranges::any_of(sources_.all(), [&](const codegen::Source& source) {
@@ -374,6 +421,8 @@ class WavefrontPrinter {
                {{"may_stream", fmt::format("{}", wavefront_.may_stream)},
                 {"masks", has_masks()},
                 {"bounds", bounds},
+                {"crosses", crosses()},
+                {"ends", crosses() ? render("cpu/ends.in") : ""},
                 {"interleaves", interleaves()},
                 {"interleaved", interleaves() ? render("cpu/interleaved.in") : ""},
                 {"strips", bounds ? render("cpu/strips.in") : ""},
@@ -390,8 +439,13 @@ class WavefrontPrinter {
                                    {"in_place_functions", listed(in_place)},
                                    {"row_functions", listed(rows)},
                                    {"pushes", std::ranges::any_of(sheets_, &Sheet::pushed)},
+                                   {"crosses", crosses()},
+                                   {"joins", wavefront_.joins_rows()},
+                                   {"joined_functions", listed(joined)},
+                                   {"crossing", crosses() ? render("cpu/crossing.in") : ""},
                                    {"cells", takes_cells()},
                                    {"cell_functions", listed(cells)}}) +
+           (wavefront_.joins_rows() ? render("cpu/joined.in", {{"prefetches", wavefront_.prefetches}}) : "") +
            (takes_cells() ? render("cpu/cells.in") : "");
   }
 
@@ -432,6 +486,8 @@ class WavefrontPrinter {
                     launch.rows == 1 ? "" : "s", wavefront_.streaming ? "streaming" : "cached");
     if (std::ranges::any_of(wavefront_.loops, &Wavefront::Loop::shuffles))
       launch.description += ", loads of whole cache lines";
+    if (wavefront_.joins_rows()) launch.description += ", short rows joined";
+    if (crosses()) launch.description += ", borders under masks";
     if (interleaves()) launch.description += ", components sorted in registers";
     if (wavefront_.listed) return;
     launch.description += fmt::format("\ntiles of {} cells in {} slab{}",
