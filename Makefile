@@ -62,6 +62,7 @@ wheel:
 compare: build-all
 	PYTHONPATH=build/python $(BIN)/python tools/compare/compare.py --out docs
 	PYTHONPATH=build/python $(BIN)/python tools/compare/solvers.py
+	PYTHONPATH=build/python $(BIN)/python tools/compare/small.py
 
 clean:
 	rm -rf build build-address build-thread build-fuzz build-wheel dist

@@ -23,6 +23,11 @@ def test_the_benchmarks_of_whole_jobs_give_tables(run, root):
         assert f"| {case}" in run(sys.executable, root / "tools" / "compare" / f"{script}.py", *flags).stdout
 
 
+def test_small_work_agrees_with_pystencils(run, root):
+    table = run(sys.executable, root / "tools" / "compare" / "small.py", "--rounds=1", "--filter=26").stdout
+    assert re.search(r"^\| A block of 26.* \d+\.\d\d \|$", table, re.MULTILINE)
+
+
 def test_the_benchmark_of_models_gives_ratios(run, root):
     flags = ["--shrink=32", "--filter=wall|cg", "--peers=none"]
     table = run(sys.executable, root / "tools" / "compare" / "models.py", *flags).stdout

@@ -15,6 +15,12 @@ Maker = Callable[[Case, Any, Any, Any], Entrant | None]
 
 def stencilc(case: Case, u: Any, v: Any, m: Any) -> Entrant:
     on_gpu = not isinstance(u, np.ndarray)
+    # A Stencil's time grows with its weights. On a CPU, ndimage takes large tables by Fourier transforms.
+    if case.filter and not on_gpu and not case.line and len(case.taps) > 500:
+        from stencilc import ndimage
+
+        table = case.table()
+        return Entrant(lambda: ndimage.correlate(u, table, v, "mirror"), lambda: v)
     if case.filter:
         weights = [case.line] * 2 if case.line else case.table()
         operator = sc.Stencil(weights, mode="reflect", separable=bool(case.line))
@@ -109,40 +115,10 @@ def numba(case: Case, u: Any, v: Any, m: Any) -> Entrant | None:
     return stepping(case, lambda a, b: sweep(a, b, m), u, v)
 
 
-def halide(case: Case, u: Any, v: Any, m: Any) -> Entrant | None:
-    if case.filter:
-        return None
-    import halide as hl
+def halide(case: Case, u: Any, v: Any, m: Any) -> Entrant:
+    import with_halide
 
-    # Halide's first axis is the fastest, and its output cannot be an input, so a wave takes a third array.
-    kind = hl.Float(8 * u.itemsize)
-    axes = [hl.Var() for _ in case.shape]
-    inputs = [hl.ImageParam(kind, u.ndim) for _ in range(3 if case.wave else 1)]
-    for image in inputs:
-        image.set_estimates([hl.Range(0, n) for n in case.shape[::-1]])
-    out = hl.Func()
-    out[axes] = case.value(
-        lambda offset: inputs[0][[axis + k for axis, k in zip(axes, offset[::-1], strict=True)]],
-        inputs[1][axes] if case.wave else None,
-        inputs[2][axes] if case.wave else None,
-        number=hl.f32 if u.itemsize == 4 else hl.f64,
-    )
-    out.set_estimates([hl.Range(case.radius, n - 2 * case.radius) for n in case.shape[::-1]])
-    hl.load_plugin(str(next(Path(hl.__file__).parent.parent.glob("halide*/**/libautoschedule_adams2019.so"))))
-    pipeline = hl.Pipeline(out)
-    threads = {"parallelism": str(len(os.sched_getaffinity(0)))}
-    pipeline.apply_autoscheduler(hl.get_host_target(), hl.AutoschedulerParams("Adams2019", threads))
-    sweep = pipeline.compile_to_callable(inputs)
-    levels = [v, u, v.copy()] if case.wave else [u, v]
-
-    def run() -> None:
-        for _ in range(case.steps):
-            inside = hl.Buffer(levels[-1][case.inner()])
-            inside.set_min([case.radius] * u.ndim)
-            sweep(*([levels[1], levels[0], m] if case.wave else levels[:1]), inside)
-            levels.append(levels.pop(0))
-
-    return Entrant(run, lambda: levels[-2])
+    return with_halide.make(case, u, v, m)
 
 
 def _ndimage(module: Any, case: Case, u: Any, v: Any, asarray: Any) -> Entrant | None:
