@@ -76,6 +76,7 @@ Work work_of(std::span<const ir::NodeRef> values) {
       work.widest = std::max(work.widest, size_of(node->typed()));
     if (node->field) ++work.loads;
     if (node->op == Op::div || node->op == Op::sqrt) ++work.divisions;
+    if (node->op == Op::cast && node->args[0]->field && is_half(node->args[0]->typed())) ++work.widenings;
     if (node->args.empty() || node->op == Op::neg) continue;
     work.instructions += instructions_of(*node);
     if (node->op == Op::sum) {

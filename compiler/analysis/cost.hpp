@@ -20,6 +20,8 @@ struct Work {
   int live = 0;
   /// The bytes of the widest value.
   int widest = 1;
+  /// The instructions that widen a load of f16 or bf16.
+  std::int64_t widenings = 0;
 };
 
 /// For one operation, without its operands.

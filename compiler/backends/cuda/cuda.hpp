@@ -13,8 +13,10 @@ inline constexpr int kMostRegisters = 255;
 inline constexpr int kDivisionsAtOnce = 8;
 
 /// The turns of a warp's scheduler that a cell takes. Those in f64 take two, and a division has many steps.
+/// A thread's neighbouring cells share about half of their widenings.
 inline double issue_slots(const analysis::Work& work) {
-  return static_cast<double>(work.instructions + 6 * work.divisions) * (work.widest == 8 ? 1.6 : 1);
+  const std::int64_t slots = work.instructions + 6 * work.divisions - work.widenings / 2;
+  return static_cast<double>(slots) * (work.widest == 8 ? 1.6 : 1);
 }
 
 /// The time of two things that go on side by side, but not perfectly.
