@@ -71,6 +71,25 @@ TEST_CASE("in the C API, states go on when an array changes") {
   stencilc_call_free(call);
 }
 
+TEST_CASE("the C API takes halves, whose elements C++ has types for") {
+  const stencilc_options options{.target = "reference"};
+  stencilc_kernel* kernel = nullptr;
+  stencilc_call* call = nullptr;
+  REQUIRE(stencilc_compile("field u: f16[1D]; field v: bf16[1D]; v = 3 * u", &options, &kernel) ==
+          STENCILC_OK);
+  REQUIRE(stencilc_call_new(kernel, &call) == STENCILC_OK);
+  stencilc_kernel_free(kernel);
+  sc::Float16 u(0.1);
+  sc::BFloat16 v;
+  const std::int64_t one = 1;
+  CHECK(sc::View(&v, {1}).type() == sc::Type::bf16);
+  CHECK(stencilc_set_array(call, "u", &u, STENCILC_F16, 1, &one, nullptr) == STENCILC_OK);
+  CHECK(stencilc_set_array(call, "v", &v, STENCILC_BF16, 1, &one, nullptr) == STENCILC_OK);
+  CHECK(stencilc_run(call, 1) == STENCILC_OK);
+  CHECK((u.bits == 0x2e66 && v == 0.30078125F));
+  stencilc_call_free(call);
+}
+
 TEST_CASE("the C API gives a code and a message for each kind of mistake") {
   stencilc_kernel* kernel = nullptr;
   CHECK(stencilc_compile("field u: f64[1D]\nu = w", nullptr, &kernel) == STENCILC_PROGRAM_ERROR);

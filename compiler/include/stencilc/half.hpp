@@ -23,7 +23,7 @@ struct Half {
     requires std::is_arithmetic_v<T>
   constexpr explicit Half(T value) : Half(static_cast<double>(value)) {}
 
-  constexpr operator float() const {
+  constexpr operator float() const {  // NOLINT(google-explicit-constructor): it loses nothing.
     if constexpr (kBias == 127) return std::bit_cast<float>(std::uint32_t{bits} << 16);
     const std::uint32_t size = bits & 0x7fffU;
     const std::uint32_t rebased = (size >= kInfinity ? 255 - 31 : 127 - 15) << 23;
