@@ -271,6 +271,11 @@ Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
   const std::int64_t line = std::clamp(128 / (sweep.lanes * facts.element), 1, kWarp);
   if (facts.strips && !sweep.folds && shares_rows && threads.x < kShortRow)
     return {line, fit(threads.y, kThreads / 2 / line)};
+  // Their terms take so many registers that a larger block might be alone on its multiprocessor.
+  if (facts.strips && !sweep.folds && !facts.small && rank > 1 && sweep.row_axis == rank - 2) {
+    block.x = fit(threads.x, std::max(kThreads / 2 / sweep.lanes, std::int64_t{kWarp}));
+    return {block.x, fit(threads.y, kThreads / 2 / block.x)};
+  }
   // A short row is taken whole, if blocks of that width would leave many threads idle.
   if (!sweep.folds && threads.x > kWarp && threads.x <= kThreads / 2 &&
       4 * plan::round_up(threads.x, block.x) > 5 * threads.x)
