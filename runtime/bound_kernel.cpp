@@ -135,6 +135,14 @@ runtime::Stepper* BoundKernel::State::runner(std::int64_t steps) {
                                               : &runner_of(*compiled, steps);
 }
 
+void BoundKernel::State::move_series(const std::vector<std::string>& fields, std::int64_t first) {
+  for (const std::string& field : fields)
+    binding.arrays[compiled->canonical.field_index(field)].origin[0] = first;
+  for (std::unique_ptr<runtime::Stepper>& made : runners_) {
+    if (made && !made->move_series(fields, first)) made.reset();
+  }
+}
+
 void BoundKernel::State::restart_states() {
   for (const runtime::StateWord& word : compiled->states)
     binding.params[word.param] = first_params_[word.param];
@@ -264,7 +272,7 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
   const std::int64_t longest = options.every > 0 && (options.callback || options.until)
                                    ? std::min(options.every, steps)
                                : options.until ? 1
-                                               : steps;
+                                               : std::max(steps, usual_steps);
   RunResult result;
   const auto note_states = [&] {
     if (!compiled->states.empty()) result.states = runtime::state_values(compiled->canonical, binding.params);

@@ -26,6 +26,8 @@ class BoundKernel::State {
   std::vector<GroupTime> profile(std::int64_t steps);
   void set(const Argument& argument);
   void set(const Arguments& changes);
+  /// Makes the first rows of these fields those of another step. They must have been bound with an origin.
+  void move_series(const std::vector<std::string>& fields, std::int64_t first);
   /// Gives the states the values that they had when the arguments were bound.
   void restart_states();
   /// Brings up to date the entries that repeat a first face. Collective.
@@ -38,6 +40,8 @@ class BoundKernel::State {
   runtime::Binding binding;
   runtime::OwnedArrays owned;
   std::int64_t next_step = 0;
+  /// Shorter runs take the code for so many steps too.
+  std::int64_t usual_steps = 0;
   /// Whether a run's steps are numbered on from the last run's.
   bool counts_on = true;
   std::shared_ptr<runtime::CheckpointUse> checkpoint;

@@ -41,6 +41,9 @@ struct Adjoint {
     std::optional<ir::Points> points;
     /// For `per_cell`.
     ir::FieldRef profile;
+    /// In a lean adjoint: its ghost cells must start at 0, and it has the derivatives with the other sign.
+    bool zero_rim = false;
+    bool negated = false;
   };
 
   /// A state of the adjoint, which has the derivative by a parameter, a state or a reduction.
@@ -61,7 +64,8 @@ struct Adjoint {
   std::int64_t mirror_depth = 0;
 };
 
+/// A `lean` adjoint gives just the derivatives by `wrt`, and needs its working arrays to start at 0.
 Adjoint transpose(const ir::Program& written, const std::vector<std::string>& wrt, Math math,
-                  const AdjointOptions& options);
+                  const AdjointOptions& options, bool lean = false);
 
 }  // namespace stencilc::derivatives

@@ -22,9 +22,9 @@ std::string Draft::fresh(std::string name) {
 }
 
 Field Draft::declared(const Field& field, Borders borders) {
-  declarations_.push_back(declare(field));
+  declarations.push_back(declare(field));
   borders.resize(field.options().rank);
-  if (std::ranges::any_of(borders, analysis::has_border)) declarations_.push_back(boundary(field, borders));
+  if (std::ranges::any_of(borders, analysis::has_border)) declarations.push_back(boundary(field, borders));
   borders_[field.name()] = std::move(borders);
   return field;
 }
@@ -136,7 +136,7 @@ Expr Draft::row_of_tape(Type type, int model) {
   std::vector<Expr> cell{step()};
   for (int axis = 0; axis < step_.decl(model).options.rank; ++axis) cell.push_back(index(axis));
   if (!stepwise) return rows.at(cell);
-  declarations_.pop_back();
+  declarations.pop_back();
   const std::size_t entry = arrays.size() - 1;
   const Field row = work(type, model, {}, false);
   arrays[entry].row = row.name();
@@ -176,7 +176,7 @@ Param Draft::scalar(const std::string& of, std::int64_t element) {
   }
   const std::string& name = scalars.emplace_back(Adjoint::Scalar{fresh("d_" + of), of, element}).state;
   const Param& own = params_.emplace(name, state(name)).first->second;
-  declarations_.push_back(declare(own));
+  declarations.push_back(declare(own));
   return own;
 }
 
@@ -197,9 +197,16 @@ Expr Draft::written_for(const Expr& value, int model) const {
   })(value.node()));
 }
 
+bool Draft::is_flat() const {
+  const auto assigns = [](const Statement& statement) {
+    return std::holds_alternative<ir::Assignment>(statement.clause().what);
+  };
+  return std::ranges::all_of(prologue, assigns) && std::ranges::all_of(body, assigns);
+}
+
 Program Draft::finish() const {
-  std::vector<Statement> all = declarations_;
-  all.push_back(ghost(0));
+  std::vector<Statement> all = declarations;
+  all.push_back(ghost(ghosts));
   all.insert(all.end(), prologue.begin(), prologue.end());
   std::ranges::move(around_strips(body), std::back_inserter(all));
   return {all, step_.program.name + "_adjoint"};

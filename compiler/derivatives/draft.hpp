@@ -7,6 +7,10 @@ namespace stencilc::derivatives {
 
 using Borders = std::vector<Sides<Border>>;
 
+inline const ir::Assignment& assignment_of(const Statement& statement) {
+  return std::get<ir::Assignment>(statement.clause().what);
+}
+
 /// The adjoint program while it is being written: its declarations, made when they are first asked for, and
 /// its statements. In its expressions `extent` counts cells, as in canonical form. Fields are the forward
 /// step's, by index.
@@ -49,8 +53,15 @@ class Draft {
   /// The borders that a field of the adjoint has been given.
   [[nodiscard]] const Borders& borders_of(const std::string& name) const { return borders_.at(name); }
 
+  /// Whether all its statements are assignments, with no block around them.
+  [[nodiscard]] bool is_flat() const;
+
   [[nodiscard]] Program finish() const;
 
+  std::vector<Statement> declarations;
+  std::vector<Sides<std::int64_t>> ghosts{0};
+  /// For each set of ghost layers, the one condition that the cell is in none of them.
+  std::vector<std::pair<analysis::Margin, Expr>> interiors;
   /// Statements that need nothing from the adjoint's own, and so come first.
   std::vector<Statement> prologue;
   std::vector<Statement> body;
@@ -70,7 +81,6 @@ class Draft {
 
   const ForwardStep& step_;
   std::set<std::string> names_;
-  std::vector<Statement> declarations_;
   std::map<std::string, Borders> borders_;
   std::map<std::string, Param> params_;
 };

@@ -7,8 +7,9 @@
 namespace stencilc::derivatives {
 namespace {
 
-/// Deeper mirrors, and longer stencils, go through a temp that overhangs, rather than term by term.
-constexpr std::int64_t kDeepestTermwise = 2;
+/// Mirrors that would add more terms go through a temp that overhangs, one axis after another.
+constexpr std::int64_t kMostMirroredTerms = 18;
+/// A stencil with more taps stays one sum.
 constexpr std::size_t kLongestChain = 64;
 
 /// An entry that also stands for a place outside the array, which lies `shift` from it.
@@ -115,19 +116,24 @@ Expr gathered(const ForwardStep& step, Draft& draft, const Reading& reading, con
     return Sides<std::int64_t>(depth(false), depth(true));
   };
   analysis::Margin deepest = analysis::Margin::none(rank);
+  std::int64_t mirrored_terms = 0;
   for (const Tap& tap : taps) {
+    std::int64_t places = 1;
     for (int axis = 0; axis < rank; ++axis) {
-      deepest.low[axis] = std::max(deepest.low[axis], depths(tap, axis).low);
-      deepest.high[axis] = std::max(deepest.high[axis], depths(tap, axis).high);
+      const auto [low, high] = depths(tap, axis);
+      deepest.low[axis] = std::max(deepest.low[axis], low);
+      deepest.high[axis] = std::max(deepest.high[axis], high);
+      places *= 1 + std::clamp<std::int64_t>(low, 0, kMostMirroredTerms) +
+                std::clamp<std::int64_t>(high, 0, kMostMirroredTerms);
     }
+    mirrored_terms += places - 1;
   }
   Expr total = plain_sum(taps, rank);
   // A tap that wraps at one end must not show beyond the other.
   const bool wraps_by_half = std::ranges::any_of(step.borders[reading.field], [](const Sides<Border>& sides) {
     return (sides.low.mode == BorderMode::wrap) != (sides.high.mode == BorderMode::wrap);
   });
-  if (std::max(std::ranges::max(deepest.low), std::ranges::max(deepest.high)) > kDeepestTermwise &&
-      !wraps_by_half) {
+  if (mirrored_terms > kMostMirroredTerms && !wraps_by_half) {
     for (int axis = 0; axis < rank; ++axis) {
       const std::vector<Image> images =
           images_along(step, reading, axis, {deepest.low[axis], deepest.high[axis]});

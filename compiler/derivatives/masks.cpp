@@ -84,6 +84,16 @@ std::optional<Expr> mask_of(const ForwardStep& step, Draft& draft, std::size_t p
     colour = axis == 0 ? index(axis) : colour + index(axis);
   }
   if (region != nullptr && region->parity) mask = both(mask, bit_and(colour, 1) == *region->parity);
+  const bool has_ghosts_alone =
+      region == nullptr && !domain.derived && domain.axis < 0 && !step.is_marker(place) &&
+      domain.faces == Dims::filled(domain.faces.size(), 0) &&
+      (domain.within.empty() || ir::is_strip(step.decl(own.field))) && !step.decl(own.field).options.temp;
+  if (mask && has_ghosts_alone) {
+    const auto known =
+        std::ranges::find(draft.interiors, domain.ghost, &std::pair<analysis::Margin, Expr>::first);
+    if (known != draft.interiors.end()) return known->second;
+    draft.interiors.emplace_back(domain.ghost, *mask);
+  }
   return region != nullptr && region->cells ? both(mask, listed(step, draft, place)) : mask;
 }
 

@@ -6,8 +6,6 @@
 namespace stencilc::derivatives {
 namespace {
 
-constexpr int kMostReadsInTap = 3;
-
 /// Null for a statement that is more than a value at each cell.
 const ir::Assignment* as_simple(const Statement& statement) {
   const auto* line = std::get_if<ir::Assignment>(&statement.clause().what);
@@ -57,7 +55,7 @@ std::optional<Expr> without_temp(const ForwardStep& step, const Reading& reading
     if (offset[axis] != 0 && beyond == 0)
       inside = both(inside, index(axis) >= 0 && index(axis) <= last_entry(step, reading.model, axis));
   }
-  return reads <= kMostReadsInTap ? std::optional(only_where(inside, value)) : std::nullopt;
+  return reads <= 1 ? std::optional(only_where(inside, value)) : std::nullopt;
 }
 
 std::vector<Statement> around_strips(std::vector<Statement> body) {

@@ -5,8 +5,7 @@
 
 namespace stencilc::derivatives {
 
-/// What a strip can read in place of a temp with `value`, if that is cheap to compute at each tap. The temp
-/// would need an array, since the strip's loop is not the grid's.
+/// What a strip can read in place of an array with `value`, if that takes just one load at each tap.
 std::optional<Expr> without_temp(const ForwardStep& step, const Reading& reading, const Dims& offset,
                                  const Expr& value);
 

@@ -1,6 +1,7 @@
 // Makes the adjoint of a program, with the smaller of two choices of tapes.
 #include <fmt/format.h>
 
+#include "derivatives/lean.hpp"
 #include "derivatives/transposer.hpp"
 #include "passes/canonical.hpp"
 
@@ -16,7 +17,7 @@ std::int64_t bytes_per_cell(const std::vector<Taped>& taped) {
 }  // namespace
 
 Adjoint transpose(const ir::Program& written, const std::vector<std::string>& wrt, Math math,
-                  const AdjointOptions& options) {
+                  const AdjointOptions& options, bool lean) {
   const ForwardStep step(written, wrt, options.grids.value_or(std::map<std::string, Dims>()));
   for (const std::string& name : wrt) {
     const auto is_it = [&](const ir::ProgramField& field) { return field.decl->name == name; };
@@ -38,9 +39,13 @@ Adjoint transpose(const ir::Program& written, const std::vector<std::string>& wr
   Transposer by_fields(step, false, options);
   by_operands.run();
   by_fields.run();
-  const Transposer& best = bytes_per_cell(by_operands.primal.taped) <= bytes_per_cell(by_fields.primal.taped)
-                               ? by_operands
-                               : by_fields;
+  Transposer& best = bytes_per_cell(by_operands.primal.taped) <= bytes_per_cell(by_fields.primal.taped)
+                         ? by_operands
+                         : by_fields;
+  if (lean) {
+    keep_to_interior(step, wrt, best.draft);
+    negate_time_levels(wrt, best.draft);
+  }
   return {best.draft.finish(), best.draft.arrays,
           best.draft.scalars,  with_tapes(step, best.primal.taped, math),
           step.regions.ghosts, best.deepest_mirror};

@@ -93,7 +93,7 @@ std::size_t Transposer::first_with(std::size_t last) const {
   return first;
 }
 
-Expr Transposer::stored(const Expr& value, int model, const Borders& borders) {
+Expr Transposer::stored(const Expr& value, int model, const Borders& borders, bool for_strips) {
   const bool strip = ir::is_strip(step_.decl(model));
   const ir::Node& node = *value.node();
   if (node.field && node.offset == Dims::filled(node.offset.size(), 0) &&
@@ -118,8 +118,9 @@ Expr Transposer::stored(const Expr& value, int model, const Borders& borders) {
     draft.assign(whole, stored(value, model, {}), model);
     return known->second = whole;
   }
-  const Field own = strip ? draft.work(type, model, borders, true)
-                          : draft.temp("d_" + shown_name(step_.decl(model)), type, model, borders);
+  const Field own = strip || for_strips
+                        ? draft.work(type, model, borders, true)
+                        : draft.temp("d_" + shown_name(step_.decl(model)), type, model, borders);
   draft.assign(own, value, model);
   return known->second = own;
 }
@@ -200,8 +201,14 @@ Reading Transposer::reading_of(std::size_t place, int field) const {
           is_written_in_order(place, field) ? footprints_[place].domain.axis : -1};
 }
 
-void Transposer::spread(std::size_t place, const Leaves& leaves) {
+void Transposer::spread(std::size_t place, Leaves leaves) {
   const int model = footprints_[place].field;
+  // What strips need in an array then serves the other reads too.
+  std::ranges::stable_partition(leaves, [](const auto& leaf) {
+    const ir::Node& read = *leaf.first;
+    return read.field && ir::is_strip(*read.field) && read.offset != Dims::filled(read.offset.size(), 0);
+  });
+  in_arrays_.clear();
   std::map<Value, std::vector<Tap>> taps;
   for (const auto& [leaf, terms] : leaves) {
     Expr whole = 0;
@@ -258,7 +265,10 @@ bool Transposer::add_taps(std::size_t place, const ir::Node& read, const std::ve
   }
   for (const Term& term : terms) {
     if (in_place) {
-      add(adjoints_, step_.seen_by(read, place), term.whole());
+      ir::Rewriter from_arrays(ir::with_args, [&](const NodeRef& node) {
+        return in_arrays_.contains(node) ? in_arrays_.at(node) : nullptr;
+      });
+      add(adjoints_, step_.seen_by(read, place), Expr(from_arrays(term.whole().node())));
       continue;
     }
     const auto guarded_value =
@@ -268,8 +278,13 @@ bool Transposer::add_taps(std::size_t place, const ir::Node& read, const std::ve
             .first;
     const Expr& value = guarded_value->second;
     const std::optional<Expr> cheap = without_temp(step_, reading, read.offset, value);
-    taps.push_back(
-        {term.weight, term.near, cheap ? *cheap : stored(value, reading.model, *borders), read.offset});
+    const bool for_strips = ir::is_strip(*read.field) && !ir::is_strip(step_.decl(reading.model)) &&
+                            !step_.decl(reading.model).options.temp && !lines_[place].order;
+    const Expr cells = cheap ? *cheap : stored(value, reading.model, *borders, for_strips);
+    const auto is_guard = [&](const auto& interior) { return interior.second.node() == term.guard->node(); };
+    if (for_strips && !cheap && (!term.guard || std::ranges::any_of(draft.interiors, is_guard)))
+      in_arrays_.emplace(term.value.node(), cells.node());
+    taps.push_back({term.weight, term.near, cells, read.offset});
   }
   return true;
 }

@@ -64,8 +64,8 @@ class Transposer {
   /// share.
   [[nodiscard]] std::size_t first_with(std::size_t last) const;
   /// A field with an expression's values on the entries of `model`, and these borders. On a strip it is a
-  /// strip.
-  Expr stored(const Expr& value, int model, const Borders& borders);
+  /// strip. Elsewhere it is a temp, unless it is `for_strips`, whose loops are not the grid's.
+  Expr stored(const Expr& value, int model, const Borders& borders, bool for_strips = false);
   /// What a statement's values count for. What it has not overwritten goes on to the version before.
   Term seed_of(std::size_t place);
   /// A temp may hold NaN where nothing uses it, and a slope may be infinite where the adjoint is 0.
@@ -74,7 +74,7 @@ class Transposer {
   void take_statements(std::size_t first, std::size_t stop);
   [[nodiscard]] Reading reading_of(std::size_t place, int field) const;
   /// Gives the adjoints of a statement's reads to the values that they read.
-  void spread(std::size_t place, const Leaves& leaves);
+  void spread(std::size_t place, Leaves leaves);
   void note_mirrors(const Reading& reading, const Dims& offset);
   /// Each of these statements names a plane that an axis has only if it is longer than its reads reach.
   void refuse_short_axes();
@@ -137,6 +137,8 @@ class Transposer {
   std::map<std::pair<std::size_t, ir::NodeRef>, ir::FieldRef> behind_;
   std::map<std::size_t, ir::NodeRef> uncrossed_;
   std::map<std::pair<ir::NodeRef, ir::NodeRef>, Expr> guarded_;
+  /// The values that have been stored for strips at all the cells of their statements, and their arrays.
+  std::map<ir::NodeRef, ir::NodeRef> in_arrays_;
   std::map<std::tuple<ir::NodeRef, int, std::vector<BorderMode>>, Expr> stored_;
 };
 

@@ -63,6 +63,8 @@ struct Points {
   bool checked = false;
   /// The part of a complex series that it reads or writes, once that holds pairs.
   Dims component;
+  /// For an injection into `next` values: what lands in other cells is dropped, and not refused.
+  bool clips = false;
 
   /// A position may lie beyond an end by this share of the grid's largest coordinate, as rounding leaves it,
   /// but by no more than `kMostSlack` cells.

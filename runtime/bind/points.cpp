@@ -65,7 +65,7 @@ std::vector<Position> positions_of(const ir::Program& program, const Binding& bi
   const Array& values = binding.lists.at({program.field_index(points.positions->name), points.writes_seen});
   const analysis::Box grid = grid_of(program, binding, points);
   const std::vector<analysis::Box> room =
-      line.block->late ? next_boxes(program, binding, line, grid) : std::vector{grid};
+      line.block->late && !points.clips ? next_boxes(program, binding, line, grid) : std::vector{grid};
   std::vector<Position> positions;
   const int own_rank = points.positions->options.rank;
   const std::int64_t count = values.size() == 0 ? 0 : values.shape()[own_rank - 1];
@@ -121,6 +121,27 @@ double weight_at(const Position& position, const Dims& corner) {
   return weight;
 }
 
+/// Those of `cells_around`.
+Corners corners_of(const ir::Program& program, const Binding& binding, const ir::Assignment& line,
+                   const std::vector<Position>& positions) {
+  const analysis::Box grid = grid_of(program, binding, *line.points);
+  const std::vector<analysis::Box> room =
+      line.points->clips ? next_boxes(program, binding, line, grid) : std::vector{grid};
+  const Dims corners = Dims::filled(grid.low.size(), 2);
+  Corners all;
+  for (const Position& position : positions) {
+    std::vector<std::optional<Dims>>& own = all.emplace_back(corners.product());
+    for (std::int64_t flat = 0; flat < corners.product(); ++flat) {
+      const Dims corner = unravel(flat, corners);
+      if (weight_at(position, corner) == 0) continue;
+      const Dims cell = cell_at(position, corner, grid);
+      const auto holds = [&](const analysis::Box& box) { return Brick{box.low, box.high}.holds(cell); };
+      if (std::ranges::any_of(room, holds)) own[flat] = cell;
+    }
+  }
+  return all;
+}
+
 /// Throws unless the positions and the series have the same shots and points. Returns the points of a shot.
 std::int64_t count_points(const ir::Program& program, const Binding& binding, const ir::Points& points) {
   const auto array = [&](const ir::FieldRef& field) -> const PlacedArray& {
@@ -149,18 +170,16 @@ std::int64_t count_points(const ir::Program& program, const Binding& binding, co
 }
 
 /// The three tables of ir::Points. Each shot has `per_shot` of the positions.
-std::array<Array, 3> spread(const std::vector<Position>& positions, std::int64_t per_shot,
-                            const analysis::Box& grid) {
-  const int rank = grid.low.size();
+std::array<Array, 3> spread(const std::vector<Position>& positions, const Corners& around,
+                            std::int64_t per_shot, int rank) {
   std::map<Dims, std::vector<std::pair<std::int64_t, double>>> cells;
   std::int64_t count = 0;
   const Dims corners = Dims::filled(rank, 2);
   for (std::int64_t point = 0; point < std::ssize(positions); ++point) {
     for (std::int64_t flat = 0; flat < corners.product(); ++flat) {
-      const Dims corner = unravel(flat, corners);
-      const double weight = weight_at(positions[point], corner);
-      if (weight == 0) continue;
-      cells[cell_at(positions[point], corner, grid)].emplace_back(point % per_shot, weight);
+      const std::optional<Dims>& cell = around[point][flat];
+      if (!cell) continue;
+      cells[*cell].emplace_back(point % per_shot, weight_at(positions[point], unravel(flat, corners)));
       ++count;
     }
   }
@@ -191,17 +210,7 @@ std::vector<Dims> cells_below(const ir::Program& canonical, const Binding& bindi
 }
 
 Corners cells_around(const ir::Program& canonical, const Binding& binding, const ir::Assignment& line) {
-  const analysis::Box grid = grid_of(canonical, binding, *line.points);
-  const Dims corners = Dims::filled(grid.low.size(), 2);
-  Corners all;
-  for (const Position& position : positions_of(canonical, binding, line)) {
-    std::vector<std::optional<Dims>>& own = all.emplace_back(corners.product());
-    for (std::int64_t flat = 0; flat < corners.product(); ++flat) {
-      const Dims corner = unravel(flat, corners);
-      if (weight_at(position, corner) != 0) own[flat] = cell_at(position, corner, grid);
-    }
-  }
-  return all;
+  return corners_of(canonical, binding, line, positions_of(canonical, binding, line));
 }
 
 void bind_points(const ir::Program& canonical, Device device, const Context& context, Binding& binding) {
@@ -212,7 +221,8 @@ void bind_points(const ir::Program& canonical, Device device, const Context& con
     const std::int64_t count = count_points(canonical, binding, points);
     const std::vector<Position> positions = positions_of(canonical, binding, line);
     if (!points.injects) continue;
-    const std::array<Array, 3> tables = spread(positions, count, grid_of(canonical, binding, points));
+    const std::array<Array, 3> tables =
+        spread(positions, corners_of(canonical, binding, line, positions), count, points.grid->options.rank);
     for (std::size_t i = 0; i < tables.size(); ++i) {
       binding.arrays[canonical.field_index(points.tables.at(i))].view =
           binding.held.emplace_back(Array::copy_of(tables.at(i), device, context));

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cpu/team.hpp"
 #include "memory/overlap.hpp"
 
 namespace stencilc::runtime {
@@ -28,7 +29,7 @@ std::shared_ptr<const CompiledAdjoint> DerivedKernels::adjoint(const Compiled& k
   std::shared_ptr<const CompiledAdjoint>& known = adjoints_[{wrt, grids, stepwise}];
   if (known) return known;
   derivatives::Adjoint made = derivatives::transpose(kernel.program.ir(), wrt, kernel.options.math,
-                                                     {.grids = grids, .stepwise = stepwise});
+                                                     {.grids = grids, .stepwise = stepwise}, true);
   const auto taping =
       std::make_shared<Compiled>(kernel.program, options_beside(kernel), made.taping, made.ghosts);
   const auto reverse = std::make_shared<Compiled>(made.program, options_beside(kernel));
@@ -50,10 +51,17 @@ std::shared_ptr<Compiled> DerivedKernels::with_tangents(const Compiled& kernel,
 void clear(const View& array, Stream stream, const Context& context) {
   if (array.size() == 0) return;
   const auto bytes = static_cast<std::int64_t>(span_bytes(array));
-  if (array.device() != Device::host() && bytes == array.size() * size_of(array.type()))
-    return context.state()
-        .gpu(array.device().index)
-        ->zero(const_cast<char*>(first_byte(array)), bytes, stream);
+  if (bytes == array.size() * size_of(array.type())) {
+    char* const first = const_cast<char*>(first_byte(array));
+    if (array.device() != Device::host())
+      return context.state().gpu(array.device().index)->zero(first, bytes, stream);
+    // A page belongs to the thread that first touches it.
+    constexpr std::int64_t kBytesPerThread = 1 << 20;
+    const auto team = std::clamp<std::int64_t>(bytes / kBytesPerThread, 1, cpu::default_threads());
+    return cpu::run_team(static_cast<int>(team), [&](int thread, int threads) {
+      std::fill(first + bytes * thread / threads, first + bytes * (thread + 1) / threads, char{});
+    });
+  }
   std::array<std::uint64_t, 2> zero{};
   copy(array, View(zero.data(), array.type(), array.shape(), Dims::filled(array.rank(), 0)), stream, context);
 }

@@ -1,5 +1,7 @@
 // Which states to store, and which steps to take again, by the binomial rule of Griewank and Walther's
-// Revolve (2000). Its unit is a segment: as many steps as the tapes have rows.
+// Revolve (2000). Checkpoints and tapes share one memory, so the tapes grow as the checkpoints are used up:
+//
+//   | checkpoint 0 | checkpoint 1 |   ...   | the rows of the steps in hand |
 #pragma once
 
 #include <cstdint>
@@ -15,7 +17,7 @@ struct Revolve {
       restore,  ///< Goes back to the checkpoint in `slot`.
       advance,  ///< Takes the steps [first, stop).
       store,    ///< Makes a checkpoint in `slot`.
-      tape,     ///< Takes those steps, and fills the tapes.
+      tape,     ///< Takes those steps, and fills the last rows of the tapes.
       reverse,  ///< Takes them back.
     };
 
@@ -31,7 +33,7 @@ struct Revolve {
     std::int64_t row = 0;
   };
 
-  /// The fastest that fits. Nothing if `memory` is less than `least_bytes`.
+  /// Takes the fewest steps again. Nothing if `memory` is less than `least_bytes`.
   static std::optional<Revolve> within(std::int64_t steps, Sizes sizes, std::int64_t memory);
   /// The least for which the time does not grow with the square of the steps.
   static std::int64_t least_bytes(std::int64_t steps, Sizes sizes);
@@ -39,12 +41,13 @@ struct Revolve {
   static std::int64_t ample_bytes(std::int64_t steps, Sizes sizes);
 
   /// Those up to the first `reverse` are the forward pass.
-  [[nodiscard]] std::vector<Action> actions() const;
-  [[nodiscard]] std::int64_t segments() const { return rows == 0 ? 0 : (steps + rows - 1) / rows; }
-
-  std::int64_t steps = 0;
+  std::vector<Action> actions;
+  /// The most rows, checkpoints and bytes that are in use at a time.
   std::int64_t rows = 0;
   std::int64_t slots = 0;
+  std::int64_t bytes = 0;
+  /// The steps that are taken without a tape.
+  std::int64_t repeated = 0;
 };
 
 }  // namespace stencilc::runtime

@@ -1,5 +1,6 @@
 #include "gradients/sums.hpp"
 
+#include "memory/overlap.hpp"
 #include "memory/transfer.hpp"
 #include "plan/problem.hpp"
 #include "stencilc/each.hpp"
@@ -23,6 +24,16 @@ Program summing(Type type, int rank, int more_rank) {
 }
 
 }  // namespace
+
+void Sums::negate(const View& array, Stream stream) {
+  const Type type = array.type();
+  if (array.size() == 0) return;
+  const Field all("all", {.type = type, .rank = 1});
+  if (!negations_.contains(type))
+    negations_.emplace(type, compile(Program({assign(all, -all)}, "negate"), options_));
+  const auto count = static_cast<std::int64_t>(span_bytes(array)) / size_of(type);
+  negations_.at(type)({{"all", View(array.data(), type, {count}, {}, array.device())}}, {stream});
+}
 
 void Sums::add(const View& sum, const View& more, Stream stream) {
   const std::tuple key(sum.type(), sum.rank(), more.rank());

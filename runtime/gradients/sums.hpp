@@ -19,9 +19,12 @@ class Sums {
   void add(const View& sum, const View& more, Stream stream);
   /// A copy in f32 of an f16 or a bf16 array, for the work on this stream.
   Array widened(const View& halves, Stream stream);
+  /// Changes the signs of an array that owns all the memory that it spans.
+  void negate(const View& array, Stream stream);
 
  private:
   Options options_;
+  std::map<Type, Kernel> negations_;
   std::map<std::tuple<Type, int, int>, Kernel> kernels_;
   std::map<Type, Kernel> widenings_;
 };

@@ -14,6 +14,7 @@ using Role = derivatives::Adjoint::Array::Role;
 
 /// Wide loads, and on a CPU whole cache lines, need arrays and rows that start at a multiple of this.
 constexpr std::int64_t kArrayAlignment = 256;
+constexpr std::int64_t kScalarBytes = 8;
 
 std::int64_t bytes_of(const View& form) {
   return plan::round_up(form.size() * size_of(form.type()), kArrayAlignment);
@@ -123,6 +124,11 @@ View Workspace::Place::in(const View& workspace, std::int64_t further) const {
           workspace.device()};
 }
 
+View Workspace::zeros_like(const View& model, const View& workspace) const {
+  return {zero.in(workspace).data(), model.type(), model.shape(), Dims::filled(model.rank(), 0),
+          workspace.device()};
+}
+
 Workspace::Workspace(const Compiled& kernel, const derivatives::Adjoint& adjoint, std::int64_t steps,
                      const Arguments& arguments, const GradientOptions& options) {
   const Device device = Device::of(kernel.options.target);
@@ -137,13 +143,20 @@ Workspace::Workspace(const Compiled& kernel, const derivatives::Adjoint& adjoint
     if (former.is_read(adjoint.taping.field_index(field.name()))) checkpoint[field.name()] = add(form);
   }
   states = add(View(nullptr, Type::u64, {std::ssize(kernel.states)}));
-  std::map<std::string, View> rows;
+  // A row holds those of all tapes, so that the rows of a few steps leave the rest of the memory free.
+  Places rows;
+  std::int64_t grid_bytes = 0;
+  std::int64_t scalar_bytes = 0;
   for (const derivatives::Adjoint::Array& array : adjoint.arrays) {
     if (array.role != Role::tape) continue;
-    const View& row = rows[array.field->name] =
-        array.of.empty() ? View(nullptr, array.field->options.type, {}) : former.on_grid(array);
-    sizes.row += row.rank() == 0 ? size_of(row.type()) : bytes_of(row);
+    const View row = array.of.empty() ? View(nullptr, array.field->options.type, {}) : former.on_grid(array);
+    std::int64_t& taken = row.rank() == 0 ? scalar_bytes : grid_bytes;
+    rows[array.field->name] = {
+        row, std::exchange(taken, taken + (row.rank() == 0 ? kScalarBytes : bytes_of(row)))};
   }
+  const bool has_grids =
+      std::ranges::any_of(rows, [](const auto& row) { return row.second.form.rank() > 0; });
+  sizes.row = grid_bytes + plan::round_up(scalar_bytes, has_grids ? kArrayAlignment : 1);
   // All ranks must take the same steps.
   const auto on_all = [&](std::int64_t own) {
     return options.parts ? options.parts->communicator().state().largest(own) : own;
@@ -151,7 +164,7 @@ Workspace::Workspace(const Compiled& kernel, const derivatives::Adjoint& adjoint
   sizes = {on_all(bytes), on_all(sizes.row)};
   const std::int64_t memory = -on_all(-(
       options.memory ? *options.memory : usual_memory(kernel, options, Revolve::ample_bytes(steps, sizes))));
-  const std::optional<Revolve> fitting = memory < 0 ? std::nullopt : Revolve::within(steps, sizes, memory);
+  std::optional<Revolve> fitting = memory < 0 ? std::nullopt : Revolve::within(steps, sizes, memory);
   if (!fitting) {
     throw ArgumentError(
         fmt::format("the gradient needs a memory of at least {} bytes for its stored states, but has {}; "
@@ -159,17 +172,16 @@ Workspace::Workspace(const Compiled& kernel, const derivatives::Adjoint& adjoint
                     Revolve::least_bytes(steps, sizes), memory,
                     std::min(Revolve::ample_bytes(steps, sizes), steps * sizes.row)));
   }
-  plan = *fitting;
-  bytes = plan.slots * sizes.checkpoint;
+  plan = std::move(*fitting);
+  bytes = plan::round_up(plan.bytes, kArrayAlignment);
   for (const auto& [name, row] : rows) {
-    const std::int64_t pitch = row.rank() == 0 ? 1 : bytes_of(row) / size_of(row.type());
-    others[name] = {
-        View(nullptr, row.type(), Dims{plan.rows}.concat(row.shape()), Dims{pitch}.concat(row.strides())),
-        bytes};
-    bytes += bytes_of(View(nullptr, row.type(), {plan.rows, pitch}));
+    const View& form = row.form;
+    others[name] = {View(nullptr, form.type(), Dims{plan.rows}.concat(form.shape()),
+                         Dims{sizes.row / size_of(form.type())}.concat(form.strides())),
+                    bytes - plan.rows * sizes.row + (form.rank() == 0 ? grid_bytes : 0) + row.at};
   }
   for (const auto& [name, form] : written) {
-    if (plan.segments() > 1) replayed[name] = add(form);
+    if (plan.repeated > 0) replayed[name] = add(form);
   }
   for (const derivatives::Adjoint::Array& array : adjoint.arrays) {
     if (array.profile && options.parts)

@@ -22,6 +22,9 @@ class Workspace {
   Workspace(const Compiled& kernel, const derivatives::Adjoint& adjoint, std::int64_t steps,
             const Arguments& arguments, const GradientOptions& options);
 
+  /// An array whose elements are all the one `zero`.
+  [[nodiscard]] View zeros_like(const View& model, const View& workspace) const;
+
   Revolve plan;
   Revolve::Sizes sizes;
   std::int64_t bytes = 0;

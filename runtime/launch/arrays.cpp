@@ -52,9 +52,7 @@ SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers,
   for (const plan::Slot& slot : buffers.slots) {
     const ir::FieldDecl& field = *program.fields[slot.field].decl;
     if (field.view) {
-      const int array = program.field_index(field.view->array);
-      views_.push_back(
-          seen_through(field, {views_[array], binding.arrays[array].origin}, program, binding.window).view);
+      views_.push_back(view_for(field, program, binding));
       continue;
     }
     if (!slot.owned) {
@@ -87,6 +85,19 @@ SlotArrays::SlotArrays(const ir::Program& program, const plan::Buffers& buffers,
   }
   for (const plan::Rotation& rotation : buffers.rotations)
     plan_rotation(rotation, renewed(program, buffers, rotation, binding), options, stream);
+}
+
+View SlotArrays::view_for(const ir::FieldDecl& field, const ir::Program& program,
+                          const Binding& binding) const {
+  const int array = program.field_index(field.view.value().array);
+  return seen_through(field, {views_[array], binding.arrays[array].origin}, program, binding.window).view;
+}
+
+void SlotArrays::renew_views(const ir::Program& program, const Binding& binding) {
+  for (std::size_t slot = 0; slot < views_.size(); ++slot) {
+    const ir::FieldDecl& field = *program.fields[buffers_.slots[slot].field].decl;
+    if (field.view) views_[slot] = view_for(field, program, binding);
+  }
 }
 
 void SlotArrays::plan_rotation(const plan::Rotation& rotation, const analysis::Box& written,

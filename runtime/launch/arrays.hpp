@@ -25,11 +25,16 @@ class SlotArrays {
   /// For a slot in no rotation.
   void replace(int slot, const Array& array) { views_[slot] = held_.emplace_back(array); }
 
+  /// Follows the origins of the arrays that views show.
+  void renew_views(const ir::Program& program, const Binding& binding);
+
   void begin_run(Stream stream) const;
   /// Leaves each field's latest values in its own array.
   void end_run(std::int64_t turns, Stream stream) const;
 
  private:
+  [[nodiscard]] View view_for(const ir::FieldDecl& field, const ir::Program& program,
+                              const Binding& binding) const;
   void plan_rotation(const plan::Rotation& rotation, const analysis::Box& written, const Options& options,
                      Stream stream);
 

@@ -198,6 +198,14 @@ void Runner::set_parameters(const std::vector<std::vector<std::uint64_t>>& param
   fill_blocks();
 }
 
+bool Runner::move_series(const std::vector<std::string>& fields, std::int64_t first) {
+  const ir::Program& program = executable_->staged->program;
+  for (const std::string& field : fields) binding_.arrays[program.field_index(field)].origin[0] = first;
+  arrays_.renew_views(program, binding_);
+  fill_blocks();
+  return true;
+}
+
 const View& Runner::array(const std::string& field, std::int64_t turns) const {
   return arrays_.at(executable_->staged->program.field_index(field), static_cast<int>(turns % period()));
 }
@@ -221,10 +229,9 @@ std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
     blocks_[i].launch().halt = steps > 1 ? static_cast<const sc_abi::Fault*>(fault_.data()) : nullptr;
   begin();
   Batches batches(cut(first_step, steps), progress ? 1 : INT64_MAX);
-  const auto check = [&](const auto& also) {
+  const auto check = [&](const auto& test) {
     try {
-      check_fault();
-      also();
+      test();
     } catch (const StepError& error) {
       end(halts ? error.step - first_step : batches.turns());
       throw StepError(error.what(), halts ? error.step : first_step + batches.steps());
@@ -238,9 +245,13 @@ std::int64_t Runner::run(std::int64_t first_step, std::int64_t steps,
     if (!progress) continue;
     pace();
     if (!batches.slow()) batches.grow();
-    check([&] { going = progress(batches.steps()); });
+    check([&] {
+      // A look would leave a GPU idle, and is for nothing where binding has checked every index.
+      if (halts) check_fault();
+      going = progress(batches.steps());
+    });
   }
-  check([] {});
+  check([&] { check_fault(); });
   end(batches.turns());
   return batches.steps();
 }

@@ -23,6 +23,10 @@ class Stepper {
   /// latter waits for the device.
   virtual void load_states(const ParamBits& params) = 0;
   virtual void save_states(ParamBits& params) const = 0;
+  /// Gives these fields another origin along their first axis. False if it would have to be made anew.
+  virtual bool move_series(const std::vector<std::string>& /*fields*/, std::int64_t /*first*/) {
+    return false;
+  }
   /// Queues later runs there. Only a whole grid's can be captured, so parts need not.
   virtual void set_stream(Stream /*stream*/) {}
   /// Does what a first run of this length would do beside running.
@@ -48,6 +52,7 @@ class Runner : public Stepper {
   void set_parameters(const std::vector<std::vector<std::uint64_t>>& params) override;
   void load_states(const ParamBits& params) override;
   void save_states(ParamBits& params) const override;
+  bool move_series(const std::vector<std::string>& fields, std::int64_t first) override;
   /// Runs like `run`, but waits for each kernel and times it.
   std::vector<GroupTime> profile(std::int64_t first_step, std::int64_t steps);
   void set_stream(Stream stream) override { stream_ = stream; }

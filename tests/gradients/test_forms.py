@@ -99,6 +99,27 @@ def test_statements(statements):
     check(statements)
 
 
+@pytest.mark.parametrize("wrt", ["m", "m k"])
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "next u = 2 * u - v + k * m * laplacian(u); next v = u",
+        "next u = 2 * u - v + k * m * laplacian(u); next v = u; boundary u: wrap",
+        "next u = u + m[1,0] * (u[1,0] - u) - k * m * (u - u[-1,0]) * v; ghost (1, 1), 0",
+        "next u = u + m * k * (u[-2,0] - u[0,1]) - v; next v = u; ghost (2, 0), (0, 1)",
+        "u += k * (v[1,0] - v) * m; v += k * (u - u[-1,0]) / m; ghost 1",
+        "temp t: f64[2D]; t = u * u[1,0] * m; next u = u + k * (t - t[-1,1]); v = t[0,-1]",
+        "next u = u * v[0,1] * m; over [0, :] { next u = k * m * u }; reduce top: max = u * m",
+    ],
+)
+def test_adjoints_that_leave_out_the_first_values(statements, wrt):
+    check(statements, wrt)
+
+
+def test_a_parameter_of_a_line_with_ghost_cells():
+    check_derivatives("field u, m: f64[1D]; param k; next u = u + k * m * laplacian(u)", (7,), "m k", k=0.3)
+
+
 WALLS = [
     "wrap",
     "edge",
@@ -158,7 +179,8 @@ def test_states():
     )
 
 
-def test_a_batch_of_shots_with_a_layer_and_shared_receivers():
+@pytest.mark.parametrize("wrt", ["m a p wavelet", "m a wavelet"])
+def test_a_batch_of_shots_with_a_layer_and_shared_receivers(wrt):
     check_derivatives(
         """field u, old: f64[3D]; field m: f64[2D] along 1, 2; field a: f64[1D] along 2
         field p, q: f64[3D] within [:, :, 1:4]
@@ -171,7 +193,7 @@ def test_a_batch_of_shots_with_a_layer_and_shared_receivers():
         next old = u
         inject(u, wavelet, at=sources, scale=m)""",
         (2, 6, 7),
-        "m a p wavelet",
+        wrt,
         sources=POINTS[:2, None],
         receivers=POINTS,
         wavelet=SERIES[:, 0],
@@ -204,9 +226,24 @@ def test_profiles_tables_and_strips():
         "boundary u: wrap; next u = u[1,0] * m + wavelet.at(step, 1); record(traces, u * k, at=points)",
     ],
 )
-def test_sources_and_receivers(statements):
+@pytest.mark.parametrize("wrt", ["u v m k wavelet", "m wavelet"])
+def test_sources_and_receivers(statements, wrt):
     declarations = "field wavelet, traces: f64[2D]; field points(2): f64[1D]\n"
-    check(declarations + statements, "u v m k wavelet", wavelet=SERIES, traces=0 * SERIES, points=POINTS)
+    check(declarations + statements, wrt, wavelet=SERIES, traces=0 * SERIES, points=POINTS)
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "next u = u + m * laplacian(u); record(traces, u, at=points)",
+        "v = m * laplacian(u); u += k * v; inject(u, wavelet, at=points, scale=m)",
+        "v = m * laplacian(u); u += k * v; inject(u, traces, at=points)",
+    ],
+)
+def test_points_in_the_ghost_layers(statements):
+    declarations = "field wavelet, traces: f64[2D]; field points(2): f64[1D]\n"
+    points = np.array([[0.5, 2.25], [0, 4], [4.5, 5.5]])
+    check(declarations + statements, "m", wavelet=SERIES, traces=SERIES, points=points)
 
 
 @pytest.mark.parametrize("every", [1, 2])

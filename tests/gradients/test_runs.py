@@ -1,5 +1,6 @@
 """Gradients on each machine: budgets, ties, refusals and what is stored."""
 
+import functools
 import re
 import sys
 
@@ -41,6 +42,41 @@ def test_every_budget_and_target_gives_the_same_bits(machine):
                 np.testing.assert_array_equal(machine.get(gradient), expected[name])
     for name, array in arguments.items():
         np.testing.assert_array_equal(machine.get(placed[name]), array)
+
+
+GHOSTS = WAVE.replace("boundary u: constant(0)", "ghost 2")
+
+
+def test_a_medium_has_no_say_in_its_ghost_cells(machine):
+    arguments = wave_arguments(23)
+    outputs, pull = sc.compile(GHOSTS, "reference").vjp(23, arguments, "m")
+    expected = pull(outputs)["m"]
+    arguments["m"] = np.pad(arguments["m"][2:-2, 2:-2], 2, constant_values=np.nan)
+    placed = {name: machine.put(array) for name, array in arguments.items()}
+    got, pull = sc.compile(GHOSTS, **machine.options).vjp(23, placed, "m", memory="30K")
+    assert np.isfinite(expected).all()
+    np.testing.assert_array_equal(machine.get(pull(got)["m"]), expected)
+
+
+@pytest.mark.parametrize(("steps", "rows"), [(30, 30), (30, 20), (30, 12), (50, 7), (60, 3), (20, 2)])
+def test_the_fewest_steps_are_taken_again(steps, rows):
+    """A checkpoint takes as much room as a row of the tape. A search finds the best schedule."""
+
+    @functools.cache
+    def fewest(count, room, stored):
+        if count <= room:
+            return 0
+        left = room if stored else room - 1
+        choices = range(1, count if left > 0 else 0)
+        return min(
+            (k + fewest(count - k, left, False) + fewest(k, room, stored) for k in choices), default=1e9
+        )
+
+    kernel, u = sc.compile("field u: f64[1D]; u = sin(u)", "reference"), np.linspace(1, 2, 32)
+    slope = kernel.jvp(steps, {"u": u}, {"u": u / u})[1]["u"]
+    pull = kernel.vjp(steps, {"u": u}, "u", memory=256 * rows)[1]
+    assert f"takes {fewest(steps, rows, True)} of them again" in pull.explain()
+    np.testing.assert_allclose(pull(u=u / u)["u"], slope)
 
 
 def test_checkpoints_keep_states(machine):
@@ -102,7 +138,7 @@ def test_ranks_give_the_same_bits(run, mpirun, tmp_path):
     code = f"""if True:
         import numpy as np, stencilc as sc
         parts = sc.Decomposition((24, 40), (2, 1))
-        for text, wrt in ({WAVE!r}, ["m", "wavelet"]), ({NONLINEAR!r}, ["m", "u", "k"]):
+        for text, wrt in ({GHOSTS!r}, ["m", "wavelet"]), ({NONLINEAR!r}, ["m", "u", "k"]):
             kernel = sc.compile(text)
             whole = {{field.name: np.load("wave.npz")[field.name] for field in kernel.program.fields}}
             outputs, pull = kernel.vjp(23, whole, wrt)

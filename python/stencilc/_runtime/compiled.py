@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from .. import _core
 from .._language.program import Program
 from .options import Options
@@ -21,6 +23,11 @@ class Compiled:
         )
         self.tables = {param.name for param in program._core.params() if param.shape}
         self.names = {*self.fields, *(param.name for param in program._core.params())}
+
+    @functools.cached_property
+    def inputs(self) -> list[str]:
+        """The fields whose first values are read. Finding that out takes milliseconds for each."""
+        return [name for name in self.fields if self.program.reads(name)]
 
     def __reduce__(self) -> tuple[type[Compiled], tuple[Program, Options]]:
         return Compiled, (self.program, self.options)

@@ -78,7 +78,7 @@ class Pullback:
         read = [
             name
             for name, array in call.arrays.items()
-            if kernel.program.reads(name) and not isinstance(array, Table)
+            if name in kernel.inputs and not isinstance(array, Table)
         ]
         self._copies, self._arguments = _on_copies(call, read)
         self._workspace = (

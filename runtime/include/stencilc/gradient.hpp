@@ -49,9 +49,9 @@ class Gradient {
   /// What is stored, and how often steps are taken again.
   [[nodiscard]] std::string explain() const;
 
- private:
   class State;
-  class Pass;
+
+ private:
   std::shared_ptr<State> state_;
 };
 
