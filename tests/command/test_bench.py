@@ -42,6 +42,12 @@ def test_the_benchmark_of_the_textbooks_forms_gives_ratios(run, root):
     assert "| Vertical advection" in table
 
 
+def test_the_benchmark_of_gradients_gives_a_table(run, root):
+    flags = ["--shrink=32", "--filter=2 shots", "--peers=none"]
+    table = run(sys.executable, root / "tools" / "compare" / "gradients.py", *flags).stdout
+    assert re.search(r"\| With memory for every step \| \d", table)
+
+
 def test_whole_solvers_agree_with_their_plain_loops(run, root):
     flags = ["--small", "--rounds=1", "--peers=none", "red_black", "cahn_hilliard"]
     table = run(sys.executable, root / "tools" / "compare" / "solvers.py", *flags).stdout

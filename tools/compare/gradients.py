@@ -45,14 +45,18 @@ def on_host(bench: Bench, array: Any) -> Any:
     return array.get() if bench.gpu else array
 
 
-def our_gradient(bench: Bench, job: survey.Survey, memory: int | None) -> Callable[[], Any]:
+def compiled(bench: Bench, program: sc.Program) -> sc.Kernel:
+    return sc.compile(program, bench.target, tuned=False, flush_subnormals=True)
+
+
+def our_gradient(
+    bench: Bench, kernel: sc.Kernel, arrays: dict[str, Any], memory: int | None
+) -> Callable[[], Any]:
     """A function that gives the gradient for `m` of the sum of the squared traces."""
-    program, arrays = survey.our_arrays(job)
-    kernel = sc.compile(program, bench.target, tuned=False, flush_subnormals=True)
     arguments = placed(bench, arrays) | {"n": survey.LAYER}
 
     def run() -> Any:
-        outputs, pull = kernel.vjp(len(job.wavelet), arguments, "m", memory=memory)
+        outputs, pull = kernel.vjp(len(arrays["wavelet"]), arguments, "m", memory=memory)
         return pull(traces=2 * outputs["traces"])["m"]
 
     return run
@@ -91,13 +95,13 @@ def compare(bench: Bench, job: survey.Survey) -> Iterator[Row]:
     forward = fresh_shot(bench, program, placed(bench, arrays), survey.LAYER, schedule="depth=1")
     yield Row("Forward only, one step a pass", bench.milliseconds(forward) / 1e3)
     every_step = len(job.wavelet) * arrays["u"].nbytes
-    found = []
+    kernel, found = compiled(bench, program), []
     for name, memory in {
         "With an eighth of the memory for every step": every_step // 8,
         "With the default memory": None,
         "With memory for every step": 2 * every_step,
     }.items():
-        meter, run = Meter(bench), our_gradient(bench, job, memory)
+        meter, run = Meter(bench), our_gradient(bench, kernel, arrays, memory)
         found.append(on_host(bench, run()))
         yield Row(name, bench.milliseconds(run) / 1e3, meter.gigabytes())
         del run
@@ -114,7 +118,8 @@ def compare(bench: Bench, job: survey.Survey) -> Iterator[Row]:
 
 def long_run(bench: Bench, job: survey.Survey) -> Iterator[Row]:
     """It runs once, so its time includes what is left to compile."""
-    meter, run = Meter(bench), our_gradient(bench, job, 6 << 30)
+    program, arrays = survey.our_arrays(job)
+    meter, run = Meter(bench), our_gradient(bench, compiled(bench, program), arrays, 6 << 30)
     start = time.perf_counter()
     if not np.isfinite(gradient := on_host(bench, run())).all() or not gradient.any():
         sys.exit("The long run has no gradient")
