@@ -119,11 +119,11 @@ def compare(bench: Bench, job: survey.Survey) -> Iterator[Row]:
 def long_run(bench: Bench, job: survey.Survey) -> Iterator[Row]:
     """It runs once, so its time includes what is left to compile."""
     program, arrays = survey.our_arrays(job)
-    meter, run = Meter(bench), our_gradient(bench, compiled(bench, program), arrays, 6 << 30)
+    meter, run = Meter(bench), our_gradient(bench, compiled(bench, program), arrays, 11 << 29)
     start = time.perf_counter()
     if not np.isfinite(gradient := on_host(bench, run())).all() or not gradient.any():
         sys.exit("The long run has no gradient")
-    yield Row("With 6 GiB for the stored states", time.perf_counter() - start, meter.gigabytes())
+    yield Row("With 5.5 GiB for the stored states", time.perf_counter() - start, meter.gigabytes())
 
 
 def main() -> None:
