@@ -40,6 +40,8 @@ struct KernelLaunch {
   std::int64_t slabs = 1;
   bool streaming = false;
   bool skewed = false;
+  /// CPU: each step of a pass computes less of the halos. The wanted cells follow the assignments' boxes.
+  bool tapers = false;
   /// CPU: the partial results that each of its reductions leaves. A GPU leaves one for each block.
   std::int64_t partials = 0;
   /// For each CPU thread, or shared by each GPU block.

@@ -117,8 +117,12 @@ void BoundKernel::State::bind(const Arguments& arguments) {
 
 runtime::Stepper& BoundKernel::State::runner_of(runtime::Compiled& program, std::int64_t steps) {
   const bool earlier = &program != compiled.get();
-  std::unique_ptr<runtime::Stepper>& made = runners_.at((earlier ? 2 : 0) + (program.is_many(steps) ? 1 : 0));
-  if (!made && rank_) made = runtime::part_stepper(*rank_, program, steps, owned);
+  const bool copies = rank_ && rank_->copies_for(steps);
+  std::unique_ptr<runtime::Stepper>& made = runners_.at((earlier ? 3 : 0) + (copies                   ? 2
+                                                                             : program.is_many(steps) ? 1
+                                                                                                      : 0));
+  if (!made && copies) made = runtime::copy_stepper(*rank_, program, steps);
+  if (!made && rank_) made = runtime::shell_stepper(*rank_, program, steps, owned);
   if (!made) {
     auto [executable, staged_binding] = program.variant(
         earlier ? runtime::rebind(program.canonical, program.regions, compiled->canonical, binding) : binding,

@@ -78,8 +78,9 @@ class BoundKernel::State {
   std::optional<runtime::ListWatch> lists_;
   std::optional<runtime::RepeatedFaces> repeats_;
   runtime::ParamBits first_params_;
-  /// For few steps and for many, of the whole program and then of its earlier steps.
-  std::array<std::unique_ptr<runtime::Stepper>, 4> runners_;
+  /// For few steps, for many, and for a rank's working copy: of the whole program, and then of its earlier
+  /// steps.
+  std::array<std::unique_ptr<runtime::Stepper>, 6> runners_;
 };
 
 class Kernel::State {

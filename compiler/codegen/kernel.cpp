@@ -97,9 +97,10 @@ std::string argument_structs(const KernelLaunch& launch) {
     params += fmt::format("  alignas(8) {} {}{};\n", element_name(use.type), use.member(i),
                           shape.empty() ? "" : fmt::format("[{}]", shape.product()));
   }
-  return render("common/arguments.in", {{"params", params},
-                                        {"field_count", std::to_string(launch.slots.size())},
-                                        {"box_count", std::to_string(launch.assignments.size())}});
+  return render("common/arguments.in",
+                {{"params", params},
+                 {"field_count", std::to_string(launch.slots.size())},
+                 {"box_count", std::to_string(launch.assignments.size() + (launch.tapers ? 1 : 0))}});
 }
 
 std::string kernel_head(const plan::Request& request, const KernelLaunch& launch,

@@ -49,6 +49,8 @@ struct Problem {
   int threads = 1;
   /// Whether a run takes enough steps for temporal blocking.
   bool many_steps = false;
+  /// If the arrays have halos around the cells that are wanted: the most steps of a pass that they serve.
+  int halo_steps = 0;
   /// Added to the estimate of a GPU kernel's registers. It is raised when they spill.
   int missed_registers = 0;
   /// The caller gives the GPU's block or grid, which a pipeline has in its code.

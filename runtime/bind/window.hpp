@@ -43,6 +43,8 @@ struct Window {
   Dims gap;
   /// The cells that are wanted. Further out, values may be wrong.
   Brick wanted;
+  /// If not 0, a pass may take no more steps than this, and need get only the wanted cells right.
+  int halo_steps = 0;
   /// Statements leave these layers at an end that is not the grid's.
   analysis::Margin clip;
   /// As in Staging, for the whole grid, so that all its parts can meet a bad index alike.

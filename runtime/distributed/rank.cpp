@@ -6,11 +6,37 @@
 
 #include "cpu/team.hpp"
 #include "distributed/part_files.hpp"
+#include "stencilc/context.hpp"
 #include "system/library.hpp"
 
 namespace stencilc::runtime {
 
 namespace {
+
+/// A larger part loses little to its slabs, and its copy would be missed.
+constexpr std::int64_t kMostCopiedBytes = std::int64_t{256} << 20;
+/// Copying a part in and out costs what slabs do, while a run's halos add up to this share of it.
+constexpr double kShareWorthACopy = 1.0 / 8;
+
+std::int64_t most_copied_bytes() {
+  const std::string text = system::environment("STENCILC_MPI_COPY_SIZE");
+  try {
+    return text.empty() ? kMostCopiedBytes : parse_size(text);
+  } catch (const ArgumentError& error) {
+    throw ArgumentError(fmt::format("STENCILC_MPI_COPY_SIZE is wrong: {}", error.what()));
+  }
+}
+
+double share_of(const analysis::Margin& halo, const Decomposition& parts, const Dims& wraps) {
+  double share = 0;
+  for (int axis = 0; axis < wraps.size() && parts.shape().product() > 0; ++axis) {
+    const std::int64_t count = parts.split()[axis];
+    const std::int64_t layers = count > 2 || wraps[axis] != 0 ? halo.low[axis] + halo.high[axis]
+                                                              : std::max(halo.low[axis], halo.high[axis]);
+    share += static_cast<double>(layers * count) / static_cast<double>(parts.shape()[axis]);
+  }
+  return share;
+}
 
 Decomposition with_faces(const Decomposition& cells, const ir::Program& program) {
   const int rank = cells.shape().size();
@@ -41,6 +67,7 @@ Rank::Rank(const Compiled& compiled, const Arguments& arguments, const LaunchOpt
                           options.flush_subnormals, facts_of(parts)),
               "the program, its options or the grid");
   std::string shapes;
+  std::int64_t room = 0;
   ranks.together([&] {
     if (launch.grid) throw ScheduleError("a manual grid cannot cover the several boxes that a rank computes");
     locality = analysis::find_locality(compiled.canonical, compiled.regions);
@@ -50,8 +77,17 @@ Rank::Rank(const Compiled& compiled, const Arguments& arguments, const LaunchOpt
     std::tie(binding, arrays) = bind_part(compiled, locality, arguments, window);
     for (const PlacedArray& array : whole.arrays)
       shapes += to_string(array.view.shape()) + to_string(array.origin);
+    halo_share_ =
+        share_of(analysis::find_halos(compiled.canonical, compiled.regions, locality, cut_axes(), 1).window,
+                 parts, locality.wraps);
+    room = most_copied_bytes();
+    for (std::size_t field = 0; field < arrays.size(); ++field) {
+      if (arrays[field].rank() > 0 && locality.has(compiled.canonical.fields[field].decl))
+        room -= arrays[field].size() * size_of(arrays[field].type());
+    }
   });
   ranks.agree(nullptr, false, shapes, "the arrays that are not on the grid, which each must have whole");
+  may_copy_ = ranks.largest(room < 0 || options.target.backend != Backend::cpu ? 1 : 0) == 0;
   std::vector<int> inputs;
   for (const Field& field : compiled.program.fields()) {
     const std::string& name = field.name();
@@ -65,9 +101,19 @@ Rank::Rank(const Compiled& compiled, const Arguments& arguments, const LaunchOpt
   agree_on_wholes(inputs);
   for (const View& array : arrays) orders.push_back(memory_order(array));
   ranks.transport->broadcast(orders.data(), orders.size() * sizeof(Dims), 0);
-  options.target.l3_bytes /= ranks.transport->local_size;
+  options.target.processes = ranks.transport->local_size;
   if (compiled.all_threads && system::environment("OMP_NUM_THREADS").empty())
     options.threads = std::max(cpu::default_threads() / ranks.sharing_cores, 1);
+}
+
+Dims Rank::cut_axes() const {
+  Dims cut = parts.split();
+  for (std::int64_t& count : cut) count = count > 1 ? 1 : 0;
+  return cut;
+}
+
+bool Rank::copies_for(std::int64_t steps) const {
+  return may_copy_ && steps >= kManySteps && static_cast<double>(steps) * halo_share_ >= kShareWorthACopy;
 }
 
 void Rank::agree_on_wholes(const std::vector<int>& fields) const {

@@ -14,6 +14,12 @@ class Rank {
   /// Checks that all ranks are about to make the same run, and returns options that keep them in step.
   [[nodiscard]] RunOptions agree_on_run(std::int64_t steps, std::int64_t first_step,
                                         const RunOptions& options) const;
+  /// For each axis, 1 if the split cuts it.
+  [[nodiscard]] Dims cut_axes() const;
+  /// About how many cells the halos of one step have, for each cell of a part with the most neighbours.
+  [[nodiscard]] double halo_share() const { return halo_share_; }
+  /// Whether a run of so many steps goes in a working copy of the part. All ranks say the same.
+  [[nodiscard]] bool copies_for(std::int64_t steps) const;
   /// The least box that holds all that is written of a field.
   [[nodiscard]] Brick written(int field) const;
   /// How a field's array is shared out, unless each rank has all of it.
@@ -28,7 +34,7 @@ class Rank {
   const LaunchOptions launch;
   const Binding& whole;
   analysis::Locality locality;
-  /// With this rank's share of the cores and of their cache.
+  /// With this rank's share of the cores, their cache and the memory's rate.
   Options options;
   /// This rank's part of each field, and the order of its axes on rank 0.
   std::vector<View> arrays;
@@ -42,6 +48,8 @@ class Rank {
   const Compiled& compiled_;
   /// Those fields that may be edited between runs, which a Table may not.
   std::vector<int> editable_;
+  double halo_share_ = 0;
+  bool may_copy_ = false;
 };
 
 }  // namespace stencilc::runtime

@@ -25,7 +25,8 @@ void join(std::vector<Brick>& bricks, Brick fresh) {
 
 std::vector<Brick> Shell::slabs(int rank) const {
   const Brick part = brick_of(parts_, rank);
-  return part.empty() ? std::vector<Brick>() : rim_of(part, windows_.core_of(part, halos));
+  if (part.empty()) return {};
+  return whole_parts_ ? std::vector{part} : rim_of(part, windows_.core_of(part, halos));
 }
 
 std::vector<int> Shell::neighbours(int rank) const {

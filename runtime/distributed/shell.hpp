@@ -15,8 +15,14 @@ struct Piece {
 /// The outer cells of each rank's part, which need other ranks' cells. Every rank works out the same for all.
 class Shell {
  public:
-  Shell(const Decomposition& parts, const Windows& windows, const Binding& whole, std::int64_t steps)
-      : halos(windows.halos(steps)), parts_(parts), windows_(windows), whole_(whole) {}
+  /// With `whole_parts`, each part is all shell, and one slab.
+  Shell(const Decomposition& parts, const Windows& windows, const Binding& whole, std::int64_t steps,
+        bool whole_parts = false)
+      : halos(windows.halos(steps)),
+        parts_(parts),
+        windows_(windows),
+        whole_(whole),
+        whole_parts_(whole_parts) {}
 
   /// Boxes that together hold a rank's shell.
   [[nodiscard]] std::vector<Brick> slabs(int rank) const;
@@ -34,6 +40,7 @@ class Shell {
   const Decomposition& parts_;
   const Windows& windows_;
   const Binding& whole_;
+  bool whole_parts_;
 };
 
 }  // namespace stencilc::runtime

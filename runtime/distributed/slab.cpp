@@ -32,16 +32,9 @@ View movie_around(const View& part, const Window& window, const Dims& first) {
 
 }  // namespace
 
-Options slab_options(Options options) {
-  options.schedule = {.check_indices = options.schedule.check_indices};
-  options.schedule.depth = 1;
-  options.tuned = false;
-  return options;
-}
-
 Slab::Slab(const Rank& rank, const Compiled& program, const Windows& windows, const Window& window,
            std::int64_t depth, const Homes& homes, Stream stream)
-    : window_(window), arrays_(rank.arrays), origins_(arrays_.size()) {
+    : program_(program.canonical), window_(window), arrays_(rank.arrays), origins_(arrays_.size()) {
   const Options& options = rank.options;
   const Device device = Device::of(options.target);
   const auto name_of = [&](std::size_t field) { return program.canonical.fields[field].decl->name; };
@@ -57,8 +50,10 @@ Slab::Slab(const Rank& rank, const Compiled& program, const Windows& windows, co
     const Dims shape = cells.shape().concat(array.shape().sub(window.shape.size(), array.rank()));
     const Array& memory = held_[name_of(field)] =
         Array::zeros(array.type(), {shape.product()}, {.device = device, .context = options.context});
-    array = View(memory.data(), array.type(), shape,
-                 plan::strides_in_order(shape, order_in(window, rank.orders[field])), device);
+    const Dims& order = rank.orders[field];
+    array =
+        View(memory.data(), array.type(), shape,
+             plan::strides_in_order(shape, window.halo_steps > 0 ? order : order_in(window, order)), device);
   }
   // As for a long run, since rotating arrays costs nothing where they need not come home.
   runners_.push_back(windows.runner(window, arrays_, rank.whole, kManySteps, {stream}, spares_));
@@ -114,9 +109,9 @@ void Slab::take_steps(std::int64_t first_step, std::int64_t steps) const {
     runner_for(step).take_stretch({step, 1, first_step + step}, 0);
 }
 
-View Slab::place_of(int field, const Brick& cells) const {
+View Slab::place_of(int field, const Brick& cells, int steps) const {
   const Brick own = window_.in_arrays(cells).from(origins_[field]);
-  return arrays_[field].box(own.low, own.high);
+  return runners_[0]->array(program_.fields[field].decl->name, steps).box(own.low, own.high);
 }
 
 void Slab::give_back(std::int64_t passes, std::int64_t steps, Stream stream) const {

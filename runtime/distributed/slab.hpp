@@ -7,16 +7,16 @@ namespace stencilc::runtime {
 /// A rank's part of each field, as the arrays lie at each pass of a period.
 using Homes = std::vector<std::vector<View>>;
 
-/// Small arrays in which one slab of a rank's shell is computed. Each pass fills them anew, so their runs
-/// have a `begin` and need no `end`.
+/// A box of a rank's part, in arrays of its own that have halos. Its cells are copied back from wherever its
+/// steps have left them, so its runs have a `begin` and need no `end`.
 class Slab {
  public:
-  /// For passes of up to `depth` steps, on `stream`.
+  /// For `take_steps` of up to `depth` steps, on `stream`.
   Slab(const Rank& rank, const Compiled& program, const Windows& windows, const Window& window,
        std::int64_t depth, const Homes& homes, Stream stream);
 
-  /// Where these cells of the grid go before a pass.
-  [[nodiscard]] View place_of(int field, const Brick& cells) const;
+  /// Where these cells of the grid are after so many steps.
+  [[nodiscard]] View place_of(int field, const Brick& cells, int steps) const;
   [[nodiscard]] const std::vector<std::unique_ptr<Runner>>& runners() const { return runners_; }
   /// With reductions there is one step and one runner, and this goes as far as the first.
   void take_steps(std::int64_t first_step, std::int64_t steps) const;
@@ -27,6 +27,7 @@ class Slab {
  private:
   void narrow(const Rank& rank, const Windows& windows, std::int64_t depth, Stream stream);
 
+  const ir::Program& program_;
   Window window_;
   std::vector<View> arrays_;
   /// Where each of those starts in the window.
@@ -38,8 +39,5 @@ class Slab {
   /// By the part's passes, and then by its own steps.
   std::vector<std::vector<std::vector<Transfer>>> returns_;
 };
-
-/// The slabs are too small for what a schedule may ask of the part.
-Options slab_options(Options options);
 
 }  // namespace stencilc::runtime

@@ -81,9 +81,7 @@ Window Windows::around(const Brick& wanted, const analysis::Halos& halos) const 
   return window;
 }
 
-std::unique_ptr<Runner> Windows::runner(const Window& window, const std::vector<View>& arrays,
-                                        const Binding& whole, std::int64_t steps, const LaunchOptions& launch,
-                                        OwnedArrays& owned) const {
+Binding Windows::bind(const Window& window, const std::vector<View>& arrays, const Binding& whole) const {
   const ir::Program& program = program_.canonical;
   const Binding global = rebind(program, program_.regions, program, whole);
   Binding seen = global;
@@ -107,15 +105,26 @@ std::unique_ptr<Runner> Windows::runner(const Window& window, const std::vector<
       if (cut_[axis] != 0) seen.params.push_back({static_cast<std::uint64_t>(value)});
     }
   }
-  const Options& options = local_->options;
-  const Binding binding = rebind(local_->canonical, local_->regions, local_->canonical, seen);
+  Binding binding = rebind(local_->canonical, local_->regions, local_->canonical, seen);
   try {
     check_bounds(local_->canonical, local_->regions, binding);
   } catch (const ArgumentError& error) {
     throw InternalError(fmt::format("a part of the grid lacks cells: {}", error.what()));
   }
-  auto [executable, staged] = local_->variant(binding, steps, launch);
-  return Runner::make(std::move(executable), std::move(staged), options, launch, owned);
+  return binding;
+}
+
+std::unique_ptr<Runner> Windows::runner(const Window& window, const std::vector<View>& arrays,
+                                        const Binding& whole, std::int64_t steps, const LaunchOptions& launch,
+                                        OwnedArrays& owned) const {
+  auto [executable, staged] = local_->variant(bind(window, arrays, whole), steps, launch);
+  return Runner::make(std::move(executable), std::move(staged), local_->options, launch, owned);
+}
+
+int Windows::depth(const Window& window, const std::vector<View>& arrays, const Binding& whole,
+                   std::int64_t steps) const {
+  return local_->choose(bind(window, arrays, whole), steps, local_->options.schedule, [](plan::Problem&) {})
+      .source.depth;
 }
 
 std::pair<Binding, std::vector<View>> bind_part(const Compiled& compiled, const analysis::Locality& locality,

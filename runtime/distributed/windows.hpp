@@ -25,10 +25,16 @@ class Windows {
   [[nodiscard]] std::unique_ptr<Runner> runner(const Window& window, const std::vector<View>& arrays,
                                                const Binding& whole, std::int64_t steps,
                                                const LaunchOptions& launch, OwnedArrays& owned) const;
+  /// The steps that a pass of that runner would take. This compiles nothing.
+  [[nodiscard]] int depth(const Window& window, const std::vector<View>& arrays, const Binding& whole,
+                          std::int64_t steps) const;
 
   const analysis::Locality locality;
 
  private:
+  [[nodiscard]] Binding bind(const Window& window, const std::vector<View>& arrays,
+                             const Binding& whole) const;
+
   const Compiled& program_;
   Dims whole_;
   Dims cut_;

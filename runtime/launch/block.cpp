@@ -35,6 +35,19 @@ sc_abi::Box box_entry(const analysis::Box& box, const Dims& order) {
   return entry;
 }
 
+/// The cells that a pass must get right. Along an axis whose both ends the window has, they may be any.
+analysis::Box wanted_in(const Window& window) {
+  const Brick cells = window.in_arrays(window.wanted);
+  analysis::Box box{cells.low, cells.high, Dims::filled(cells.low.size(), 1), {}};
+  for (int axis = 0; axis < box.low.size(); ++axis) {
+    // A point is recorded from the cell after its own too.
+    box.high[axis] += window.corners.empty() ? 0 : 1;
+    if (window.shape[axis] + window.gap[axis] == window.whole[axis])
+      std::tie(box.low[axis], box.high[axis]) = std::pair(-kFarthest, kFarthest);
+  }
+  return box;
+}
+
 }  // namespace
 
 void ArgumentBlock::append(const void* data, std::size_t bytes) {
@@ -77,6 +90,10 @@ ArgumentBlock::ArgumentBlock(const Executable& executable, const KernelLaunch& l
     entry.rows = static_cast<const int*>(lists[i].rows.data());
     entry.cells = static_cast<const sc_abi::Listed*>(lists[i].cells.data());
     append(&entry, sizeof entry);
+  }
+  if (launch.tapers) {
+    const sc_abi::Box wanted = box_entry(wanted_in(binding.window.value()), launch.order);
+    append(&wanted, sizeof wanted);
   }
   for (const codegen::ParamUse& use : launch.params) {
     const Dims& shape = use.param->options.shape;

@@ -242,6 +242,7 @@ std::pair<Executable, Binding> Compiled::describe(const Binding& binding, std::i
   executable.problem =
       problem_of(*executable.staged, own, options.target.backend == Backend::cpu ? options.threads : 1);
   executable.problem.many_steps = is_many(steps);
+  executable.problem.halo_steps = binding.window ? binding.window->halo_steps : 0;
   return {std::move(executable), std::move(own)};
 }
 

@@ -1,14 +1,20 @@
-"""Started by mpirun: each kind of statement on every split, against the interpreter on the whole grid."""
+"""Started by mpirun: each kind of statement on a split, against the interpreter on the whole grid."""
 
+import argparse
 import itertools
 import math
-import sys
 
 import numpy as np
 
 import stencilc as sc
 
-TARGET = sys.argv[1]
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("target")
+parser.add_argument("titles", nargs="*", help="the cases to run, or else all")
+parser.add_argument("--steps", type=int, nargs="+", default=[1, 8])
+parser.add_argument("--split", type=int, nargs=2, action="append", help="else they take turns")
+SETTINGS = parser.parse_args()
+TARGET = SETTINGS.target
 RANKS = sc.Communicator()
 random = np.random.default_rng(1)
 SHAPE = (23, 18)
@@ -264,7 +270,7 @@ def check(text, given, split, schedule):
 
     own = {name: put(share(name, value)) if np.ndim(value) else value for name, value in given.items()}
     bound = kernel.bind(own, parts=parts)
-    for steps in (1, 8):
+    for steps in SETTINGS.steps:
         wanted, got = whole.run(steps), bound.run(steps)
         assert got.keys() == wanted.keys()
         for name in got:
@@ -278,10 +284,11 @@ def check(text, given, split, schedule):
 splits = [
     pair for pair in itertools.product(range(1, RANKS.size + 1), repeat=2) if math.prod(pair) == RANKS.size
 ]
-for number, (title, (text, given)) in enumerate(CASES.items()):
-    for split in splits if len(sys.argv) > 2 else [splits[number % len(splits)]]:
+for title in SETTINGS.titles or CASES:
+    text, given = CASES[title]
+    for split in SETTINGS.split or [splits[list(CASES).index(title) % len(splits)]]:
         try:
             check(text, given, split, "depth=3" if "in passes" in title else "")
         except Exception as error:
             raise AssertionError(f"{title}, on rank {RANKS.rank} of {split}") from error
-print("checked", len(CASES))
+print("checked")

@@ -69,7 +69,11 @@ def contents(folder):
 
 
 @pytest.mark.parametrize(
-    ("count", "order", "split"), [(2, "F", []), (3, "C", []), (4, "C", ["--split", "0,2"])]
+    ("count", "order", "split"),
+    [
+        (2, "F", []),
+        *([(3, "C", []), (4, "C", ["--split", "0,2"])] if "STENCILC_TEST_LONG" in os.environ else []),
+    ],
 )
 def test_files_are_those_of_one_rank(shot, mpirun, count, order, split):
     np.save("u.npy", np.asarray(np.load("u.npy"), order=order))
@@ -124,11 +128,11 @@ def test_ranks_without_the_plugin_say_so(run, heat):
 def test_a_checkpoint_restarts_on_other_rank_counts(shot, mpirun):
     shot([], "whole", "--steps", "30")
     keep = ["--checkpoint", "kept", "--checkpoint-every", "4"]
-    shot(mpirun(3), "parts", "--steps", "9", *keep)
+    shot(mpirun(2), "parts", "--steps", "9", *keep)
     assert "give --resume, or remove it" in shot([], "parts", "--steps", "20", *keep, status=1).stderr
     assert "is at step 9, but" in shot([], "parts", "--steps", "8", *keep, "--resume", status=1).stderr
     assert "going on from step 9" in shot([], "parts", "--steps", "20", *keep, "--resume").stderr
-    assert shot(mpirun(2), "parts", "--steps", "30", *keep, "--resume").stderr.count("from step 20") == 1
+    assert shot(mpirun(3), "parts", "--steps", "30", *keep, "--resume").stderr.count("from step 20") == 1
     assert contents("parts") == contents("whole")
     assert len(list(Path("kept").glob("step*"))) == 1
 

@@ -161,26 +161,76 @@ def test_strips_and_movies_are_held_and_saved_in_parts(on_ranks):
     )
 
 
-def test_halos_follow_the_footprint(on_ranks):
-    on_ranks(
-        4,
-        """
+SENT = r"""
         import re
-        parts = sc.Decomposition((64, 64), (2, 2))
 
         def sent(value, steps=1, schedule=""):
             text = f"field u, m: f64[2D]; boundary u, m: wrap; next u = m * ({value})"
-            arrays = {name: np.ones((32, 32)) for name in "um"}
+            arrays = {name: np.ones(parts.part_shape) for name in "um"}
             plan = sc.compile(text, schedule=schedule).bind(arrays, parts=parts).explain(steps)
-            return tuple(map(int, re.search(r"sends (\\d+) bytes in (\\d+) .* take (\\d+)", plan).groups()))
+            return tuple(map(int, re.search(r"sends (\d+) bytes in (\d+) .* and (\d+)", plan).groups()))
+"""
 
-        row = 32 * 8
-        assert sent("u") == (0, 0, 0)
+
+def test_halos_follow_the_footprint(on_ranks):
+    on_ranks(
+        2,
+        SENT
+        + """
+        parts, row = sc.Decomposition((64, 32), (2, 1)), 32 * 8
+        assert sent("u[0,1]") == (0, 0, 0)
         assert sent("u[2,0]") == (2 * row, 1, 0)
-        assert sent("u + m[0,1]") == (0, 0, row)
+        assert sent("u + m[1,0]") == (0, 0, row)
+        assert sent("u[1,0]", 3, "depth=3") == (3 * row, 1, 2 * row)
+        assert sent("u[1,0]", 12, "depth=3") == (3 * row, 1, 5 * row)
+        """,
+    )
+
+
+def test_corners_are_sent_only_if_read_and_have_their_place_in_files(on_ranks):
+    on_ranks(
+        4,
+        SENT
+        + """
+        parts = sc.Decomposition(whole.shape, (2, 2))
         assert sent("laplacian(u)")[1] == 2
         assert sent("u[1,1]")[1] == 3
-        assert sent("u[1,0]", 12, "depth=3") == (3 * row, 1, 2 * row)
+        sc.save_npy("u.npy", parts.part_of(whole), parts)
+        assert np.array_equal(np.load("u.npy"), whole)
+        assert np.array_equal(sc.load_npy("u.npy", parts), parts.part_of(whole))
+        """,
+    )
+
+
+def test_a_long_run_of_a_small_part_goes_in_a_working_copy(on_ranks):
+    on_ranks(
+        2,
+        r"""
+        import os, re
+        text = "field u, old, m: f64[3D]; next u = 2 * u - old + m * laplacian(u) / 9; next old = u"
+        wave = sc.compile(text, schedule="depth=3,chunk=12,tile_y=16", threads=2)
+        parts = sc.Decomposition((64, 64, 128), (2, 1, 1))
+        wanted = dict(zip(("u", "old", "m"), np.random.default_rng(0).random((3, *parts.shape))))
+        own = {name: parts.part_of(array).copy() for name, array in wanted.items()}
+        bound, share = wave.bind(own, parts=parts), 3 * own["u"].nbytes
+        plan = bound.explain(4)
+        assert share < int(re.search(r"a working copy holds (\d+)", plan)[1]) < 1.1 * share
+        # Three planes of u go straight from the array. Those of old go without their ghost cells.
+        assert f"sends {(3 * 64 * 128 + 2 * 62 * 126) * 8} bytes in 4 messages" in plan
+        assert "1 slabs hold" in bound.explain(3)
+
+        # The arrays are at home for a callback, and after a run that was stopped.
+        for arrays, kernel in [(own, bound), (wanted, wave.bind(wanted))]:
+            kernel.run(17, every=7, callback=lambda done: arrays["m"].__imul__(0.5))
+        done = bound.run(1000, progress=lambda done: False).steps
+        wave.run(done, wanted)
+        assert 0 < done < 1000 and all(np.array_equal(own[name], parts.part_of(wanted[name])) for name in own)
+
+        os.environ["STENCILC_MPI_COPY_SIZE"] = str(share - parts.communicator.rank)
+        assert "1 slabs hold" in wave.bind(own, parts=parts).explain(1000)
+        os.environ["STENCILC_MPI_COPY_SIZE"] = "much" if parts.communicator.rank else "1G"
+        with pytest.raises(sc.ArgumentError, match="STENCILC_MPI_COPY_SIZE is wrong: 'much' is not a size"):
+            wave.bind(own, parts=parts)
         """,
     )
 

@@ -53,10 +53,10 @@ def measure(settings: argparse.Namespace) -> None:
     row["share, MB"] = share / 1e6
     if not gpu:
         row["peak, MB"] = (peak_bytes() - before) / 1e6
-    if found := re.search(r"a pass of (\d+) .*sends (\d+) bytes in (\d+) .*slabs hold (\d+)", plan, re.S):
+    if found := re.search(r"a pass of (\d+) .*sends (\d+) bytes in (\d+) .*holds? (\d+)", plan, re.S):
         depth, sent, messages, held = map(int, found.groups())
         row |= {
-            "slabs, MB": held / 1e6,
+            "copy or slabs, MB": held / 1e6,
             "steps a pass": depth,
             "messages": messages,
             "sent a pass, MB": sent / 1e6,

@@ -44,8 +44,9 @@ class CpuGenerator final : public CodeGenerator {
   [[nodiscard]] plan::Machine machine(const Target& target, int threads) const override {
     const InstructionSet set = instruction_set(target.simd);
     const bool widest = set.vector_bytes == 64;
+    const int busy = threads * target.processes;
     // The last cache is shared with the cores that we do not use, which may be busy too.
-    const double sharers = std::max(threads, 4);
+    const double sharers = std::max(busy, 4);
     // Bytes a cycle for one core, as on Ice Lake and on Zen.
     const double last_rate = target.slow_l3 ? 6.5 : 24;
     return {.hertz = 3e9,
@@ -57,7 +58,7 @@ class CpuGenerator final : public CodeGenerator {
             .levels = {{{"the first cache", static_cast<double>(target.l1_bytes), 0},
                         {"the second cache", static_cast<double>(target.l2_bytes), 32},
                         {"the last cache", static_cast<double>(target.l3_bytes) / sharers, last_rate},
-                        {"memory", 0, threads > 8 ? 3.0 : 4.5}}},
+                        {"memory", 0, busy > 8 ? 3.0 : 4.5}}},
             .launch_cycles = 600,
             .prices = {.keep = 4, .store = 60}};
   }

@@ -77,7 +77,9 @@ class GroupPlanner {
       first = stop;
     }
     for (Group& group : plan_.groups) try_writing_back(group);
-    if (request_.problem.many_steps && request_.schedule.depth != 1 && !nests_.empty()) try_several_steps();
+    if (request_.problem.many_steps && request_.schedule.depth != 1 && request_.problem.halo_steps != 1 &&
+        !nests_.empty())
+      try_several_steps();
     return std::move(plan_);
   }
 
@@ -216,9 +218,11 @@ class GroupPlanner {
     std::optional<Group> best;
     if (why.empty()) {
       const Wavefront loops = loops_of(nests, true);
+      const int most = request_.problem.halo_steps > 0 ? request_.problem.halo_steps : INT32_MAX;
       for (const int depth : asked > 1 ? std::vector{asked} : std::vector{2, 3, 4, 6, 8, 12, 16, 24}) {
-        Group group = tiled(nests, loops, depth);
+        Group group = tiled(nests, loops, std::min(depth, most));
         if (!best || group.estimate.cycles < kWorthAStep * best->estimate.cycles) best = std::move(group);
+        if (depth >= most) break;
       }
       if (std::isinf(best->estimate.cycles)) why = "a thread's rings would take too much memory";
     }

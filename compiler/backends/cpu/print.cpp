@@ -67,6 +67,9 @@ class WavefrontPrinter {
     kernel_.needs.folds = wavefront_.folds;
     launch.params = kernel_.needs.params;
     launch.uses_step = kernel_.needs.step;
+    // A write at an offset comes from cells that the lags say nothing of.
+    launch.tapers = request_.problem.halo_steps > 0 && wavefront_.depth > 1 &&
+                    std::ranges::none_of(sheets_, &Sheet::pushed);
     const std::string body =
         tables() + codegen::totals_text(request_, stores_, outputs_) + loops() + traversal();
     kernel_.text = kernel_head(request_, launch, sources_.all(), points_) + body;
@@ -462,6 +465,7 @@ class WavefrontPrinter {
     return render(
         "cpu/tiles.in",
         {{"skewed", wavefront_.skewed()},
+         {"tapers", kernel_.launch.tapers},
          {"listed", wavefront_.listed},
          {"writes_back", writes_back},
          {"write_back", writes_back ? render("cpu/write_back.in", {{"homes", listed(homes_)}}) : ""},

@@ -67,11 +67,10 @@ void choose_streaming(const plan::Request& request, const TileModel& model, Wave
   wavefront.may_stream =
       !wavefront.skewed() && !wavefront.listed && !loop.in_place && wavefront.written_back.empty();
   const bool whole_lines = wavefront.lanes * model.element() >= kLineBytes || loop.stores.size() <= 2;
-  wavefront.streaming =
-      wavefront.may_stream &&
-      request.schedule.streaming.value_or(
-          whole_lines && model.resident_bytes() > static_cast<double>(request.target.l3_bytes) &&
-          model.hull.back() * model.element() >= 8 * kLineBytes);
+  const auto own_cache = static_cast<double>(request.target.l3_bytes) / request.target.processes;
+  wavefront.streaming = wavefront.may_stream && request.schedule.streaming.value_or(
+                                                    whole_lines && model.resident_bytes() > own_cache &&
+                                                    model.hull.back() * model.element() >= 8 * kLineBytes);
   // One step of a filter shares its code among most sizes. Steps on a small grid cannot spare the test, nor
   // can short rows.
   wavefront.may_stream = wavefront.streaming || (wavefront.may_stream && !request.problem.many_steps &&

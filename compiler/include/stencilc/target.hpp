@@ -25,6 +25,8 @@ struct Target {
   std::int64_t l3_bytes = 0;
   /// The last level is little faster than memory, as in Intel's servers. The runtime always sets this.
   bool slow_l3 = false;
+  /// How many processes like this one share the last level and the memory. The runtime sets this for ranks.
+  int processes = 1;
 
   int device = 0;
   /// The compute capability: 90 for sm_90.
