@@ -75,6 +75,8 @@ struct KernelLaunch {
   std::string description;
   std::vector<std::pair<int, std::string>> kept;
   plan::Estimate estimate;
+  /// Of its point functions, which take most of the compiler's time.
+  std::int64_t statements = 0;
 
   /// Whether it runs the stage that starts with this assignment. In columns, stages with the same cells share
   /// an entry.

@@ -62,6 +62,7 @@ KernelSource lower(const plan::Request& request, const plan::Plan& plan) {
     kernels.push_back(generator.print(request, plan.buffers, group, static_cast<int>(kernels.size())));
     KernelLaunch& launch = kernels.back().launch;
     launch.estimate = group.estimate;
+    launch.statements = kernels.back().needs.statements;
     const ir::Assignment& line = request.staged.program.assignments[launch.assignments[0]];
     launch.whole_pass = line.block && line.block->whole_pass;
     launch.last_assignment = request.staged.stages[group.last].assignment;

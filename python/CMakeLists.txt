@@ -6,6 +6,8 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(stencilc_python NB_SUPPRESS_WARNINGS NB_DOMAIN stencilc ${sources})
 stencilc_join_folders(stencilc_python)
+# nanobind optimises for size, which would double the time of a small call.
+set_source_files_properties(bindings/calls.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_link_libraries(stencilc_python PRIVATE stencilc::stencilc)
 target_compile_options(nanobind-static PRIVATE -w)
 

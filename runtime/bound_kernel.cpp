@@ -6,6 +6,7 @@
 #include "distributed/part_stepper.hpp"
 #include "kernel_state.hpp"
 #include "launch/explain.hpp"
+#include "launch/quick_start.hpp"
 #include "reference/interpreter.hpp"
 
 namespace stencilc {
@@ -115,7 +116,8 @@ void BoundKernel::State::bind(const Arguments& arguments) {
   std::erase_if(arrays_, [&](const Argument& argument) { return !is_field(argument); });
 }
 
-runtime::Stepper& BoundKernel::State::runner_of(runtime::Compiled& program, std::int64_t steps) {
+runtime::Stepper& BoundKernel::State::runner_of(runtime::Compiled& program, std::int64_t steps,
+                                                runtime::Wait wait) {
   const bool earlier = &program != compiled.get();
   const bool copies = rank_ && rank_->copies_for(steps);
   std::unique_ptr<runtime::Stepper>& made = runners_.at((earlier ? 3 : 0) + (copies                   ? 2
@@ -124,19 +126,18 @@ runtime::Stepper& BoundKernel::State::runner_of(runtime::Compiled& program, std:
   if (!made && copies) made = runtime::copy_stepper(*rank_, program, steps);
   if (!made && rank_) made = runtime::shell_stepper(*rank_, program, steps, owned);
   if (!made) {
-    auto [executable, staged_binding] = program.variant(
+    made = runtime::start_stepper(
+        earlier ? compiled->earlier_steps : compiled,
         earlier ? runtime::rebind(program.canonical, program.regions, compiled->canonical, binding) : binding,
-        steps, launch_options);
-    made = runtime::Runner::make(std::move(executable), std::move(staged_binding), program.options,
-                                 launch_options, owned);
+        steps, launch_options, owned, wait);
   }
-  return *made;
+  return wait == runtime::Wait::best_plan ? made->best() : *made;
 }
 
-runtime::Stepper* BoundKernel::State::runner(std::int64_t steps) {
+runtime::Stepper* BoundKernel::State::runner(std::int64_t steps, runtime::Wait wait) {
   if (compiled->options.target.backend == Backend::reference) return nullptr;
-  return compiled->earlier_steps && steps > 1 ? &runner_of(*compiled->earlier_steps, steps - 1)
-                                              : &runner_of(*compiled, steps);
+  return compiled->earlier_steps && steps > 1 ? &runner_of(*compiled->earlier_steps, steps - 1, wait)
+                                              : &runner_of(*compiled, steps, wait);
 }
 
 void BoundKernel::State::move_series(const std::vector<std::string>& fields, std::int64_t first) {
@@ -224,14 +225,16 @@ void BoundKernel::State::read_reductions(const runtime::Stepper& last, RunResult
 std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longest,
                                           const std::function<bool(std::int64_t)>& progress,
                                           RunResult& result) {
+  constexpr runtime::Wait kWait = runtime::Wait::quick_plan;
   runtime::Stepper* last =
-      lists_->each_step() ? nullptr : runner(compiled->earlier_steps && steps == 1 ? 1 : longest);
+      lists_->each_step() ? nullptr : runner(compiled->earlier_steps && steps == 1 ? 1 : longest, kWait);
   if (last == nullptr) return run_singly(steps, progress, result);
+  if (result.steps == 0 && !expects_quick_plan) last->count_call();
   result.reductions.clear();
   std::int64_t done = 0;
   if (compiled->earlier_steps && steps > 1) {
     // Only the last step's reductions are seen, so the others need none, and may go several to a pass.
-    runtime::Stepper* const whole = runner(1);  // Now, since a compilation can be interrupted.
+    runtime::Stepper* const whole = runner(1, kWait);  // Now, since a compilation can be interrupted.
     bool going = true;
     const std::function<bool(std::int64_t)> watched = [&](std::int64_t part) {
       return going = progress(part);
@@ -390,10 +393,12 @@ std::vector<GroupTime> BoundKernel::profile(std::int64_t steps) {
   return state_->profile(steps);
 }
 
-void BoundKernel::prepare(std::int64_t steps) {
+void BoundKernel::prepare(std::int64_t steps, bool best) {
   check_steps(steps);
-  if (runtime::Stepper* const runner = state_->runner(steps)) runner->prepare(steps);
-  if (state_->compiled->earlier_steps) state_->runner(1);
+  const runtime::Wait wait = best ? runtime::Wait::best_plan : runtime::Wait::quick_plan;
+  if (!best) state_->expects_quick_plan = true;
+  if (runtime::Stepper* const runner = state_->runner(steps, wait)) runner->prepare(steps);
+  if (state_->compiled->earlier_steps) state_->runner(1, wait);
 }
 
 void BoundKernel::set(const Arguments& arguments) { state_->set(arguments); }

@@ -5,12 +5,31 @@
 
 #include "context_state.hpp"
 #include "cpu/host.hpp"
+#include "system/chores.hpp"
 
 namespace stencilc {
 namespace {
 
-void print_warning(std::string_view message) {
-  std::fputs(fmt::format("stencilc: warning: {}\n", message).c_str(), stderr);
+using Listener = std::function<void(std::string_view)>;
+
+Listener printer(const char* kind) {
+  return [kind](std::string_view message) {
+    std::fputs(fmt::format("stencilc: {}: {}\n", kind, message).c_str(), stderr);
+  };
+}
+
+ContextOptions with_defaults(ContextOptions options) {
+  if (!options.note) options.note = options.warn ? options.warn : printer("note");
+  if (!options.quick_start) options.quick_start = system::environment("STENCILC_QUICK_START") != "0";
+  return options;
+}
+
+/// What the host's function uses may be gone by the time that a chore warns.
+Listener outside_chores(Listener warn) {
+  return [warn = std::move(warn)](std::string_view message) {
+    system::Chore* const chore = system::Chore::current();
+    chore != nullptr ? void(chore->warnings.emplace_back(message)) : warn(message);
+  };
 }
 
 /// What a GPU of this generation is sure to have, for compiling where there is none.
@@ -46,12 +65,26 @@ std::int64_t parse_size(std::string_view text) {
 }
 
 Context::State::State(const ContextOptions& options)
-    : options_(options), warn_(options.warn ? options.warn : print_warning), cache_(options, warn_) {}
+    : options_(with_defaults(options)),
+      warn_(outside_chores(options.warn ? options.warn : printer("warning"))),
+      cache_(options, warn_) {}
+
+void Context::State::note(std::string_view message) {
+  if (!noted_.exchange(true)) options_.note(message);
+}
+
+std::shared_ptr<const runtime::Toolchain> Context::State::toolchain(const Target& target) {
+  if (target.backend == Backend::cuda) return nvrtc(target);
+  // Clang lasts as long as the process, so this pointer owns nothing.
+  return {std::shared_ptr<void>(), &cpu::Clang::instance()};
+}
 
 std::shared_ptr<const runtime::Binary> Context::State::build(const runtime::CompileJob& job) {
-  if (job.target.backend == Backend::cuda) return cache_.get(job, nvrtc(job.target));
-  // Clang lasts as long as the process, so this pointer owns nothing.
-  return cache_.get(job, {std::shared_ptr<void>(), &cpu::Clang::instance()});
+  return cache_.get(job, toolchain(job.target));
+}
+
+std::shared_ptr<const runtime::Binary> Context::State::find(const runtime::CompileJob& job) {
+  return cache_.find(job, toolchain(job.target));
 }
 
 std::shared_ptr<const cuda::Nvrtc> Context::State::nvrtc(const Target& target) {

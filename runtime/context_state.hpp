@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -17,12 +18,14 @@
 
 namespace stencilc {
 
-class Context::State {
+class Context::State : public std::enable_shared_from_this<State> {
  public:
   explicit State(const ContextOptions& options);
 
   /// From memory, else from disk, else from the compiler. Needs no GPU.
   std::shared_ptr<const runtime::Binary> build(const runtime::CompileJob& job);
+  /// The same, but null in place of a wait for the compiler.
+  std::shared_ptr<const runtime::Binary> find(const runtime::CompileJob& job);
   /// `build`, then load. Callers that hold a module at the same time share it.
   std::shared_ptr<const cpu::Module> load_cpu(const runtime::CompileJob& job);
   std::shared_ptr<const cuda::Module> load_cuda(const runtime::CompileJob& job);
@@ -31,6 +34,9 @@ class Context::State {
   std::shared_ptr<const cuda::Driver> driver();
 
   void warn(std::string_view message) const { warn_(message); }
+  /// Only a context's first remark is passed on.
+  void note(std::string_view message);
+  [[nodiscard]] bool starts_quickly() const { return options_.quick_start.value_or(true); }
   cache::Cache& cache() { return cache_; }
   tables::Registry& tables() { return tables_; }
   runtime::Pool& pool() { return pool_; }
@@ -52,11 +58,13 @@ class Context::State {
   Context borrowed() { return Context(std::shared_ptr<State>(std::shared_ptr<State>(), this)); }
 
  private:
+  std::shared_ptr<const runtime::Toolchain> toolchain(const Target& target);
   template <class Module, class Load>
   std::shared_ptr<const Module> share(const std::string& key, Load load);
 
   ContextOptions options_;
   std::function<void(std::string_view)> warn_;
+  std::atomic<bool> noted_ = false;
   cache::Cache cache_;
   tables::Registry tables_;
   runtime::Pool pool_;

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "distributed/communicator.hpp"
 #include "kernel_state.hpp"
 #include "launch/explain.hpp"
@@ -17,6 +19,16 @@ bool same_binding(const runtime::Compiled& compiled, const Arguments& old, const
   });
 }
 
+/// Whether they are one number, in every bit.
+bool is_same_number(const Argument& old, const Argument& given) {
+  const auto* const a = std::get_if<Scalar>(&old.value);
+  const auto* const b = std::get_if<Scalar>(&given.value);
+  if (a == nullptr || b == nullptr || *a != *b) return false;
+  const auto* const real = std::get_if<double>(a);
+  return real != nullptr ? std::signbit(*real) == std::signbit(std::get<double>(*b))
+                         : !std::holds_alternative<std::complex<double>>(*a);
+}
+
 /// The contents of a table that bounds a region may change unseen.
 bool is_reusable(const runtime::Compiled& compiled) {
   return std::ranges::none_of(compiled.canonical.params, [&](const ir::ParamRef& param) {
@@ -25,13 +37,14 @@ bool is_reusable(const runtime::Compiled& compiled) {
 }
 
 std::shared_ptr<const runtime::Executable> imagined(runtime::Compiled& compiled,
-                                                    const runtime::Binding& binding, std::int64_t steps) {
+                                                    const runtime::Binding& binding, std::int64_t steps,
+                                                    runtime::Wait wait = runtime::Wait::best_plan) {
   if (compiled.options.target.backend == Backend::reference) return nullptr;
-  if (!compiled.earlier_steps || steps < 2) return compiled.variant(binding, steps).first;
+  if (!compiled.earlier_steps || steps < 2) return compiled.variant(binding, steps, {}, wait).first;
   runtime::Compiled& earlier_steps = *compiled.earlier_steps;
   return earlier_steps
       .variant(runtime::rebind(earlier_steps.canonical, earlier_steps.regions, compiled.canonical, binding),
-               steps - 1)
+               steps - 1, {}, wait)
       .first;
 }
 
@@ -75,10 +88,15 @@ RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, con
   if (taken.empty()) {
     taken.push_back({arguments, std::make_unique<BoundKernel::State>(compiled, arguments, launch)});
   } else {
-    taken.front().bound->restart_states();
-    for (const Argument& argument : arguments) {
-      if (std::ranges::count(compiled->canonical.params, argument.name, &ir::ParamDecl::name) > 0)
-        taken.front().bound->set(argument);
+    Call& call = taken.front();
+    call.bound->restart_states();
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const Argument& argument = arguments[i];
+      if ((compiled->states.empty() && is_same_number(call.arguments[i], argument)) ||
+          std::ranges::count(compiled->canonical.params, argument.name, &ir::ParamDecl::name) == 0)
+        continue;
+      call.bound->set(argument);
+      call.arguments[i].value = argument.value;
     }
   }
   BoundKernel::State& bound = *taken.front().bound;
@@ -165,7 +183,8 @@ Kernel compile(const Program& program, const Options& options) {
   const auto state = std::make_shared<Kernel::State>(program, options);
   runtime::Compiled& compiled = *state->compiled;
   if (!options.lazy)
-    imagined(compiled, runtime::imagine_arguments(compiled.canonical, compiled.regions, {}), 1);
+    imagined(compiled, runtime::imagine_arguments(compiled.canonical, compiled.regions, {}), 1,
+             runtime::Wait::quick_plan);
   return Kernel(state);
 }
 

@@ -21,7 +21,7 @@ class BoundKernel::State {
   State(std::shared_ptr<runtime::Compiled> kernel, const Arguments& arguments, const LaunchOptions& launch);
 
   /// For the steps of such a run but its last, if that has reductions of its own. Null for the interpreter.
-  runtime::Stepper* runner(std::int64_t steps);
+  runtime::Stepper* runner(std::int64_t steps, runtime::Wait wait = runtime::Wait::best_plan);
   RunResult run(std::int64_t steps, const RunOptions& options);
   std::vector<GroupTime> profile(std::int64_t steps);
   void set(const Argument& argument);
@@ -44,6 +44,8 @@ class BoundKernel::State {
   std::int64_t usual_steps = 0;
   /// Whether a run's steps are numbered on from the last run's.
   bool counts_on = true;
+  /// Whether the caller knows that calls may run on a quick plan, and so needs no note.
+  bool expects_quick_plan = false;
   std::shared_ptr<runtime::CheckpointUse> checkpoint;
 
  private:
@@ -57,7 +59,7 @@ class BoundKernel::State {
   auto with_states(runtime::Stepper& stepper, std::int64_t first_step, const Run& run);
   std::int64_t take(runtime::Stepper& stepper, std::int64_t first_step, std::int64_t steps,
                     const std::function<bool(std::int64_t)>& progress);
-  runtime::Stepper& runner_of(runtime::Compiled& program, std::int64_t steps);
+  runtime::Stepper& runner_of(runtime::Compiled& program, std::int64_t steps, runtime::Wait wait);
   /// For the interpreter, and for programs that write their own lists.
   std::int64_t run_singly(std::int64_t steps, const std::function<bool(std::int64_t)>& progress,
                           RunResult& result);

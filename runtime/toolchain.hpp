@@ -42,6 +42,7 @@ struct Binary {
   std::string bytes;
   std::map<std::string, Resources> resources;
   double compile_seconds = 0;
+  bool from_disk = false;
 };
 
 /// A compiler in this process. Thread-safe. Failures are ToolchainErrors.

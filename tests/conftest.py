@@ -19,6 +19,8 @@ os.environ["PATH"] = os.pathsep.join(
     [str(BUILD / "bin"), os.path.dirname(sys.executable), os.environ["PATH"]]
 )
 os.environ["STENCILC_CACHE_DIR"] = str(BUILD / "test-cache")
+# Short runs would test only the quick plans. Those have tests of their own.
+os.environ["STENCILC_QUICK_START"] = "0"
 
 
 @pytest.fixture(scope="session")

@@ -27,6 +27,8 @@ class CodeGenerator {
                                                                               const Target& target) const = 0;
   /// The plan that the cost model likes best. Throws ScheduleError if none meets the schedule.
   [[nodiscard]] virtual plan::Plan plan(const plan::Request& request) const = 0;
+  /// The schedule of a `quick` problem. Nothing if no plan compiles much faster than the best one.
+  [[nodiscard]] virtual std::optional<Schedule> quick_schedule() const { return std::nullopt; }
   /// The code of one of the groups that `plan` made. `number` tells the kernels of one file apart.
   [[nodiscard]] virtual codegen::Kernel print(const plan::Request& request, const plan::Buffers& buffers,
                                               const plan::Group& group, int number) const = 0;

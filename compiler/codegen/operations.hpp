@@ -32,6 +32,8 @@ struct Needs {
   bool step = false;
   /// The size of its tables for rolled sums.
   std::int64_t table_bytes = 0;
+  /// Of its point functions.
+  std::int64_t statements = 0;
 
   /// The member of `Params` that holds a param node's table or value.
   std::string member(const ir::Node& param);

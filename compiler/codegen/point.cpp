@@ -37,10 +37,13 @@ class PointPrinter {
     std::string stores;
     for (std::size_t output = 0; output < request_.values.size(); ++output) {
       for (int row = 0; row < request_.rows; ++row) {
-        stores += fmt::format("    at.template store<{}, {}>({});  // {}\n", output, row,
+        const std::string store = request_.quick ? fmt::format("store_cell<{}>", output)
+                                                 : fmt::format("store<{}, {}>", output, row);
+        stores += fmt::format("    at.template {}({});  // {}\n", store,
                               name(at_row(request_.values[output], row)), request_.targets[output]);
       }
     }
+    needs_.statements += variables_;
     return {render("common/point.in", {{"number", std::to_string(request_.number)},
                                        {"tables", tables_},
                                        {"line_count", std::to_string(lines_.size())},
@@ -246,7 +249,10 @@ class PointPrinter {
     needs_.step = needs_.step || (node.field->view && node.field->view->time_axis() >= 0);
     const auto [line, x] = line_of(node);
     const std::string load = half_ ? fmt::format("at.template load_pairs<{}, {}, {}>()", line, x, *half_)
-                                   : fmt::format("at.template load<{}, {}>()", line, x);
+                             : request_.quick
+                                 ? fmt::format("at.template cell_at<{}>({})", lines_[line].source,
+                                               listed(plan::in_order(node.offset, request_.order)))
+                                 : fmt::format("at.template load<{}, {}>()", line, x);
     return define(
         node.type == Type::boolean ? load + " != u8v(0)" : load,
         fmt::format("{}[{}]{}", identifier(node.field->name), fmt::join(node.offset, ","),

@@ -31,6 +31,8 @@ struct PointRequest {
   int row_axis = 0;
   /// This many f64 divisions of a cell start together, or 0 to leave each to the compiler.
   int divisions = 0;
+  /// For a quick plan's accessor, whose loads name a source and their offsets in place of a line.
+  bool quick = false;
   Math math = Math::reproducible;
   std::function<int(const ir::Node& access)> source_of;
   std::function<bool(const ir::FieldDecl& field)> is_strip;

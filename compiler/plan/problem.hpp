@@ -55,6 +55,8 @@ struct Problem {
   int missed_registers = 0;
   /// The caller gives the GPU's block or grid, which a pipeline has in its code.
   bool own_launch = false;
+  /// The code should compile fast, since it only runs until the best plan's has compiled.
+  bool quick = false;
   /// For source that stands alone.
   bool standalone = false;
   /// The sizes are only an example: the code must work for dense arrays of any size and address.

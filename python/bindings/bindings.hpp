@@ -100,6 +100,7 @@ void bind_language(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_tensors(nb::module_& module);
 void bind_kernels(nb::module_& module);
+void bind_calls(nb::module_& module);
 void bind_parts(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_operators(nb::module_& module);

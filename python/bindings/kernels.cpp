@@ -1,4 +1,3 @@
-#include <forward_list>
 #include <thread>
 
 #include "bindings.hpp"
@@ -143,29 +142,6 @@ auto using_kernel(Bound& bound, Work work) {
   return without_gil([&] { return work(bound.kernel); });
 }
 
-/// One step on plain NumPy arrays and numbers, with no Python in between. False if they are not that.
-bool try_call(const Kernel& kernel, const nb::dict& named, nb::handle array_type) {
-  std::forward_list<Buffer> buffers;
-  Arguments arguments;
-  arguments.reserve(named.size());
-  for (const auto& [key, value] : named) {
-    auto name = nb::cast<std::string>(key);
-    if (value.type().is(array_type)) {
-      const std::optional<View> view = buffers.emplace_front(value).view();
-      if (!view) return false;
-      arguments.emplace_back(std::move(name), *view);
-    } else if (PyFloat_CheckExact(value.ptr())) {
-      arguments.emplace_back(std::move(name), PyFloat_AsDouble(value.ptr()));
-    } else if (std::int64_t whole = 0; PyLong_CheckExact(value.ptr()) && nb::try_cast(value, whole)) {
-      arguments.emplace_back(std::move(name), whole);
-    } else {
-      return false;
-    }
-  }
-  without_gil([&] { kernel(arguments); });
-  return true;
-}
-
 using TrialRow = std::tuple<std::string, double, std::string>;
 TrialRow row_of(const Trial& trial) { return {to_string(trial.schedule), trial.rate, trial.problem}; }
 
@@ -187,10 +163,10 @@ std::tuple<TrialRow, std::vector<TrialRow>, std::string> tune_kernel(
 void bind_options(nb::module_& module) {
   nb::class_<Options>(module, "Options")
       .def("__init__", [](Options* self, std::string_view target, std::string_view math,
-                          std::string_view schedule, int threads, bool lazy, bool tuned,
-                          const Context& context, bool flush_subnormals) {
+                          std::string_view schedule, int threads, bool tuned, const Context& context,
+                          bool flush_subnormals) {
         new (self) Options{
-            Target::parse(target), parse_math(math), Schedule::parse(schedule), threads, lazy, tuned, context,
+            Target::parse(target), parse_math(math), Schedule::parse(schedule), threads, true, tuned, context,
             flush_subnormals};
       });
   nb::class_<LaunchOptions>(module, "Launch")
@@ -248,8 +224,8 @@ void bind_bound(nb::module_& module) {
             self.tensors = tensors;
           })
       .def("_prepare",
-           [](Bound& self, std::int64_t steps) {
-             using_kernel(self, [&](BoundKernel& kernel) { kernel.prepare(steps); });
+           [](Bound& self, std::int64_t steps, bool best) {
+             using_kernel(self, [&](BoundKernel& kernel) { kernel.prepare(steps, best); });
            })
       .def("_save_checkpoint",
            [](Bound& self, const std::string& folder) {
@@ -303,8 +279,6 @@ void bind_kernels(nb::module_& module) {
            [](Kernel* self, const Program& program, const Options& options) {
              new (self) Kernel(without_gil([&] { return compile(program, options); }));
            })
-      .def("try_call", try_call,
-           nb::sig("def try_call(self, named: dict[str, object], array_type: type, /) -> bool"))
       .def("run",
            [](const Kernel& self, const std::vector<Named>& given, const LaunchOptions& launch,
               const Run& run) {
@@ -319,6 +293,7 @@ void bind_kernels(nb::module_& module) {
            })
       .def("tune", tune_kernel);
   bind_bound(module);
+  bind_calls(module);
   module.def("emit", [](const Program& program, const Options& options, const std::string& after,
                         const std::string& entry, const Dims& shape, const LaunchOptions& launch) {
     return without_gil([&] { return emit(program, options, {after, entry, shape, launch}); });

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdio>
 #include <memory>
 #include <mutex>
 
@@ -27,6 +28,11 @@ void queue_warning(std::string_view message) {
   const std::scoped_lock lock(warnings().mutex);
   warnings().waiting.emplace_back(message);
   warnings().any = true;
+}
+
+/// A warning could be turned into an error, which a program would then meet only on a cold cache.
+void print_note(std::string_view message) {
+  std::fputs(("stencilc: note: " + std::string(message) + "\n").c_str(), stderr);
 }
 
 /// A forked child starts its own queue, since another thread may have held the lock at the fork.
@@ -99,13 +105,16 @@ void issue_warnings() {
 
 void bind_context(nb::module_& module) {
   nb::class_<Context>(module, "Context")
-      .def("__init__",
-           [](Context* self, std::string cache_dir, bool disk_cache, std::string site_cache_dir,
-              const std::string& cache_size, bool trust_cache, bool cache_log) {
-             new (self) Context({std::move(cache_dir), disk_cache, std::move(site_cache_dir),
-                                 cache_size.empty() ? 0 : parse_size(cache_size), trust_cache, cache_log,
-                                 queue_warning, "", "", signal_has_raised});
-           })
+      .def(
+          "__init__",
+          [](Context* self, std::string cache_dir, bool disk_cache, std::string site_cache_dir,
+             const std::string& cache_size, bool trust_cache, bool cache_log,
+             std::optional<bool> quick_start) {
+            new (self) Context({std::move(cache_dir), disk_cache, std::move(site_cache_dir),
+                                cache_size.empty() ? 0 : parse_size(cache_size), trust_cache, cache_log,
+                                queue_warning, "", "", signal_has_raised, quick_start, print_note});
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("cuda_devices",
            [](const Context& self) { return without_gil([&] { return self.cuda_devices(); }); })
       .def("device_name", [](const Context& self,

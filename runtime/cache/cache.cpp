@@ -91,13 +91,36 @@ Cache::BinaryRef Cache::get(const runtime::CompileJob& job, const ToolchainRef& 
   }
   promise.set_value(binary);
   lock.lock();
+  hold(key, *binary);
+  return binary;
+}
+
+Cache::BinaryRef Cache::find(const runtime::CompileJob& job, const ToolchainRef& toolchain) {
+  const std::string key = key_of(toolchain->recipe(job), job.source);
+  std::unique_lock lock(mutex_);
+  if (const auto found = held_.find(key); found != held_.end() && found->second.bytes != 0) {
+    ++counters_.memory_hits;
+    order_.splice(order_.end(), order_, found->second.place);
+    return found->second.binary.get();
+  }
+  lock.unlock();
+  std::vector<std::string> reasons;
+  BinaryRef binary = read(key, reasons);
+  lock.lock();
+  if (std::promise<BinaryRef> promise; binary && held_.emplace(key, Held{promise.get_future()}).second) {
+    promise.set_value(binary);
+    hold(key, *binary);
+  }
+  return binary;
+}
+
+void Cache::hold(const std::string& key, const runtime::Binary& binary) {
   Held& held = held_[key];
-  held.bytes = binary->bytes.size() + sizeof held;
+  held.bytes = binary.bytes.size() + sizeof held;
   held.place = order_.insert(order_.end(), key);
   for (held_bytes_ += held.bytes; held_bytes_ > kMemoryBytes && order_.size() > 1; order_.pop_front()) {
     held_bytes_ -= held_.extract(order_.front()).mapped().bytes;
   }
-  return binary;
 }
 
 runtime::Binary Cache::compile(const std::string& source, const runtime::Recipe& recipe,
@@ -106,7 +129,7 @@ runtime::Binary Cache::compile(const std::string& source, const runtime::Recipe&
     const system::ForkDelay delay;  // The compilers have locks of their own.
     return toolchain->compile(source, recipe);
   };
-  if (!interrupted_) return work();
+  if (!interrupted_ || system::Chore::current() != nullptr) return work();
   // Neither compiler can be stopped, so it gets a thread that can be left behind.
   const auto task = std::make_shared<std::packaged_task<runtime::Binary()>>(work);
   std::future<runtime::Binary> binary = task->get_future();
@@ -115,21 +138,27 @@ runtime::Binary Cache::compile(const std::string& source, const runtime::Recipe&
   return binary.get();
 }
 
-Cache::BinaryRef Cache::fetch(const std::string& key, const runtime::CompileJob& job,
-                              const runtime::Recipe& recipe, const ToolchainRef& toolchain) {
+Cache::BinaryRef Cache::read(const std::string& key, std::vector<std::string>& reasons) {
   const std::string file = key + std::string(kKernelSuffix);
-  std::vector<std::string> reasons;
   for (const std::unique_ptr<Folder>& folder : folders_) {
     const std::optional<std::string> bytes = folder->read(file);
     std::string fault;
     if (std::optional<Entry> entry = bytes ? decode(*bytes, key, fault) : std::nullopt) {
       count(&CacheCounters::disk_hits);
+      entry->binary.from_disk = true;
       return std::make_shared<const runtime::Binary>(std::move(entry->binary));
     }
     reasons.push_back(bytes
                           ? fmt::format("the entry in {} is of no use: {}", folder->path(), fault)
                           : fmt::format("{} has no entry with this source and these flags", folder->path()));
   }
+  return nullptr;
+}
+
+Cache::BinaryRef Cache::fetch(const std::string& key, const runtime::CompileJob& job,
+                              const runtime::Recipe& recipe, const ToolchainRef& toolchain) {
+  std::vector<std::string> reasons;
+  if (BinaryRef stored = read(key, reasons)) return stored;
   count(&CacheCounters::misses);
   if (log_) {
     log_(
@@ -142,7 +171,7 @@ Cache::BinaryRef Cache::fetch(const std::string& key, const runtime::CompileJob&
   entry.binary.compile_seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   count(&CacheCounters::compiles);
-  if (!folders_.empty()) folders_.front()->write(file, encode(entry));
+  if (!folders_.empty()) folders_.front()->write(key + std::string(kKernelSuffix), encode(entry));
   return std::make_shared<const runtime::Binary>(std::move(entry.binary));
 }
 

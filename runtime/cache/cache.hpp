@@ -23,6 +23,8 @@ class Cache {
 
   /// Of the threads that ask for one key at once, one fetches it and the others wait.
   BinaryRef get(const runtime::CompileJob& job, const ToolchainRef& toolchain);
+  /// Null where `get` would have to wait for a compiler.
+  BinaryRef find(const runtime::CompileJob& job, const ToolchainRef& toolchain);
   [[nodiscard]] CacheCounters counters() const;
   /// The user's folder, then the site's. Either may be missing.
   [[nodiscard]] const std::vector<std::unique_ptr<Folder>>& folders() const { return folders_; }
@@ -38,6 +40,10 @@ class Cache {
     std::list<std::string>::iterator place;
   };
 
+  /// Null if no folder has it. `reasons` then says why not.
+  BinaryRef read(const std::string& key, std::vector<std::string>& reasons);
+  /// Keeps a finished binary in memory. It needs the lock.
+  void hold(const std::string& key, const runtime::Binary& binary);
   BinaryRef fetch(const std::string& key, const runtime::CompileJob& job, const runtime::Recipe& recipe,
                   const ToolchainRef& toolchain);
   [[nodiscard]] runtime::Binary compile(const std::string& source, const runtime::Recipe& recipe,

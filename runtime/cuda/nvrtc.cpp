@@ -11,7 +11,8 @@
 #include <sstream>
 
 #include "common/abi.hpp"
-#include "stencilc/error.hpp"
+#include "stencilc/context.hpp"
+#include "system/chores.hpp"
 
 namespace stencilc::cuda {
 namespace {
@@ -43,6 +44,10 @@ int number_before(std::string_view line, std::string_view unit) {
 }
 
 sighandler_t leave_signal(int /*number*/, sighandler_t /*handler*/) { return SIG_IGN; }
+
+int is_cancelled(void* chore, void* /*reserved*/) {
+  return static_cast<system::Chore*>(chore)->cancelled ? 1 : 0;
+}
 
 std::map<std::string, runtime::Resources> read_resources(const std::string& log) {
   std::map<std::string, runtime::Resources> resources;
@@ -122,6 +127,7 @@ Nvrtc::Nvrtc(system::Library library) : library_(std::move(library)) {
   call("nvrtcVersion", &major_, &minor_);
   // While it parses, NVRTC would take over SIGINT and SIGTERM, and end the whole process on either.
   library_.redirect("signal", reinterpret_cast<void*>(&leave_signal));
+  library_.redirect("__cxa_atexit", reinterpret_cast<void*>(&system::destroy_after_chores));
   // NVRTC opens this by its bare name, which fails in a folder that the loader does not search.
   const std::filesystem::path folder = std::filesystem::path(library_.path()).parent_path();
   const system::Library builtins({folder / fmt::format("libnvrtc-builtins.so.{}.{}", major_, minor_)});
@@ -134,6 +140,8 @@ runtime::Recipe Nvrtc::recipe(const runtime::CompileJob& job) const {
                                     "--device-as-default-execution-space",
                                     "--ptxas-options=-v",
                                     "--disable-warnings"};
+  // It leaves out textures and the device runtime, which it would parse each time.
+  if (major_ * 100 + minor_ >= 1204) flags.emplace_back("--minimal");
   // Or else it would start the driver and raise the host's stack limit.
   if (major_ * 100 + minor_ >= 1209) flags.insert(flags.end(), {"--no-cache", "--modify-stack-limit=false"});
   flags.insert(flags.end(), job.flags.begin(), job.flags.end());
@@ -158,7 +166,11 @@ std::shared_ptr<void> Nvrtc::build(const std::string& source, const runtime::Rec
   std::vector<const char*> flags;
   flags.reserve(recipe.flags.size());
   for (const std::string& flag : recipe.flags) flags.push_back(flag.c_str());
+  system::Chore* const chore = system::Chore::current();
+  if (chore != nullptr && major_ * 100 + minor_ >= 1208)
+    call("nvrtcSetFlowCallback", program, &is_cancelled, chore);
   if (call("nvrtcCompileProgram", program, static_cast<int>(flags.size()), flags.data()) != 0) {
+    if (chore != nullptr && chore->cancelled) throw Interrupted();
     const std::string log = output(program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog");
     if (const std::size_t at = log.find("parameter space overflowed ("); at != std::string::npos) {
       const std::string_view sizes = std::string_view(log).substr(at);

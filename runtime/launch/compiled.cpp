@@ -341,8 +341,15 @@ Executable Compiled::choose(const Binding& binding, std::int64_t steps, const Sc
   return std::move(executable);
 }
 
+CompileJob Compiled::job_for(const KernelSource& source) const {
+  CompileJob job{source.text, source.flags, options.target, program.name(), program.text()};
+  if (options.flush_subnormals && options.target.backend == Backend::cuda)
+    job.flags.emplace_back("--ftz=true");
+  return job;
+}
+
 Executable Compiled::build(const Binding& binding, std::int64_t steps, const Schedule& schedule,
-                           bool own_launch) {
+                           bool own_launch, Wait wait) {
   // The planner only estimates registers. If a kernel spills many, it plans again for more.
   std::string last_text;
   for (int missed_registers = 0;;) {
@@ -350,11 +357,14 @@ Executable Compiled::build(const Binding& binding, std::int64_t steps, const Sch
       problem.own_launch = own_launch;
       problem.missed_registers = missed_registers;
     });
-    if (options.flush_subnormals && options.target.backend == Backend::cuda)
-      executable.source.flags.emplace_back("--ftz=true");
-    executable.job = {executable.source.text, executable.source.flags, options.target, program.name(),
-                      program.text()};
-    executable.binary = options.context.state().build(executable.job);
+    executable.job = job_for(executable.source);
+    if (wait == Wait::nothing || (wait == Wait::quick_plan && !always_quick))
+      executable.binary = options.context.state().find(executable.job);
+    if (!executable.binary && wait == Wait::nothing) return executable;
+    if (!executable.binary && wait == Wait::quick_plan) {
+      if (std::optional<Executable> quick = build_quick(binding, executable)) return std::move(*quick);
+    }
+    if (!executable.binary) executable.binary = options.context.state().build(executable.job);
     const int spilled = spilled_bytes(executable);
     const bool stuck = executable.source.text == last_text &&
                        std::ranges::none_of(executable.source.launches, &KernelLaunch::pipelined);
@@ -366,7 +376,8 @@ Executable Compiled::build(const Binding& binding, std::int64_t steps, const Sch
 
 std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Binding& binding,
                                                                         std::int64_t steps,
-                                                                        const LaunchOptions& launch) {
+                                                                        const LaunchOptions& launch,
+                                                                        Wait wait) {
   Executable first;
   Binding own;
   std::tie(first, own) = describe(binding, steps, staging_for(binding));
@@ -385,11 +396,14 @@ std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Bi
     const plan::Problem problem = problem_of(*executable.staged, binding_for(executable), 1);
     return problem.arrays == executable.problem.arrays && problem.cells == executable.problem.cells;
   };
+  const auto answers = [&](const Variant& entry) {
+    return entry.staged == first.staged && entry.problem == first.problem;
+  };
   std::vector<std::shared_ptr<const Executable>> candidates;
   {
     const std::scoped_lock lock(mutex_);
     for (const Variant& entry : variants_) {
-      if (entry.staged == first.staged && entry.problem == first.problem)
+      if (answers(entry) && (!entry.executable->interim || wait == Wait::quick_plan))
         candidates.push_back(entry.executable);
     }
   }
@@ -412,11 +426,14 @@ std::pair<std::shared_ptr<const Executable>, Binding> Compiled::variant(const Bi
           fmt::format("the tuned schedule of {} is not used: {}", program.name(), error.what()));
     }
   }
+  if (wait == Wait::quick_plan && (first.problem.own_launch || !has_quick_plans())) wait = Wait::best_plan;
   const auto shared = std::make_shared<const Executable>(
       executable ? std::move(*executable)
-                 : build(binding, steps, options.schedule, first.problem.own_launch));
+                 : build(binding, steps, options.schedule, first.problem.own_launch, wait));
+  if (!shared->binary) return {};
   Binding& rebound = binding_for(*shared);
   const std::scoped_lock lock(mutex_);
+  variants_.remove_if([&](const Variant& entry) { return entry.executable->interim && answers(entry); });
   variants_.push_front({first.staged, first.problem, shared});
   if (variants_.size() > kRememberedVariants) variants_.pop_back();
   return {shared, std::move(rebound)};

@@ -14,6 +14,11 @@ namespace stencilc::runtime {
 /// Fewer steps do not repay a pass of several, or the rims that rotation must save.
 inline constexpr std::int64_t kManySteps = 4;
 
+/// The longest compilation that a caller waits for.
+enum class Wait : std::uint8_t { best_plan, quick_plan, nothing };
+
+struct Interim;
+
 /// Generated code for one problem, compiled.
 struct Executable {
   std::shared_ptr<const passes::Staged> staged;
@@ -24,6 +29,8 @@ struct Executable {
   KernelSource source;
   CompileJob job;
   std::shared_ptr<const Binary> binary;
+  /// Set if it is a quick plan, which stands in for the best.
+  std::shared_ptr<Interim> interim;
 };
 
 /// A checked program with its options, and the variants of its code that have been needed. Thread-safe.
@@ -38,9 +45,10 @@ class Compiled {
   Compiled(const Compiled& whole, ir::Program part, Options resolved);
 
   /// The code for a run of `steps` steps on a binding of the canonical program, and the binding of
-  /// the staged one.
+  /// the staged one. The code is null if it is not compiled yet and the caller waits for nothing.
   std::pair<std::shared_ptr<const Executable>, Binding> variant(const Binding& binding, std::int64_t steps,
-                                                                const LaunchOptions& launch = {});
+                                                                const LaunchOptions& launch = {},
+                                                                Wait wait = Wait::best_plan);
   /// Plans the program with each placement of its values, and prints the best. It is not compiled and not
   /// remembered. `adjust` adds to each problem what the binding does not say. Source that is `standalone`
   /// gets no forms that need the runtime.
@@ -66,6 +74,8 @@ class Compiled {
   /// For all steps of a run but the last: the program without the reductions that nothing reads, if it has
   /// any.
   const std::shared_ptr<Compiled> earlier_steps;
+  /// Start on a quick plan even where that gains nothing, so that tests reach it with any program.
+  bool always_quick = false;
 
  private:
   std::shared_ptr<const passes::Staged> staged(const passes::Staging& staging);
@@ -78,7 +88,13 @@ class Compiled {
   /// The problem for one placement, and the binding of its staged program.
   std::pair<Executable, Binding> describe(const Binding& binding, std::int64_t steps,
                                           const passes::Staging& staging);
-  Executable build(const Binding& binding, std::int64_t steps, const Schedule& schedule, bool own_launch);
+  /// It has no binary if that would take more than the caller waits for.
+  Executable build(const Binding& binding, std::int64_t steps, const Schedule& schedule, bool own_launch,
+                   Wait wait = Wait::best_plan);
+  [[nodiscard]] CompileJob job_for(const KernelSource& source) const;
+  [[nodiscard]] bool has_quick_plans() const;
+  /// Nothing unless it compiles much faster than `best`.
+  std::optional<Executable> build_quick(const Binding& binding, const Executable& best);
 
   system::Mutex mutex_;
   std::map<passes::Staging, std::shared_ptr<const passes::Staged>> staged_;

@@ -36,6 +36,10 @@ class Stepper {
   [[nodiscard]] virtual Scalar reduction(const std::string& name) const = 0;
   /// Null if there are no cells to compute here.
   [[nodiscard]] virtual const Executable* code() const = 0;
+  /// What takes the steps once the best plan has compiled. It waits for that.
+  virtual Stepper& best() { return *this; }
+  /// Says that the user has made another call.
+  virtual void count_call() {}
   /// Lines for `explain` on what it does beside that code.
   [[nodiscard]] virtual std::string remarks() const { return ""; }
 };

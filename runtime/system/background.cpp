@@ -1,9 +1,6 @@
 #include "system/background.hpp"
 
-#include <pthread.h>
-
 #include <memory>
-#include <vector>
 
 #include "system/fork.hpp"
 
@@ -13,35 +10,6 @@ namespace {
 /// Compilers recurse deeply, and a thread gets only 2 MiB where the main one has no limit.
 constexpr std::size_t kStackBytes = std::size_t{64} << 20;
 
-/// The threads that one thread has started.
-class Started {
- public:
-  Started() = default;
-  Started(const Started&) = delete;
-  Started& operator=(const Started&) = delete;
-  ~Started() {
-    for (const Thread& thread : threads_) {
-      if (thread.forks == forks()) pthread_join(thread.handle, nullptr);
-    }
-  }
-
-  void add(pthread_t handle) {
-    std::erase_if(threads_, [](const Thread& thread) {
-      return thread.forks != forks() || pthread_tryjoin_np(thread.handle, nullptr) == 0;
-    });
-    threads_.push_back({handle, forks()});
-  }
-
- private:
-  struct Thread {
-    pthread_t handle;
-    /// A forked child has none of its parent's.
-    int forks;
-  };
-
-  std::vector<Thread> threads_;
-};
-
 void* do_work(void* work) {
   (*std::unique_ptr<std::function<void()>>(static_cast<std::function<void()>*>(work)))();
   return nullptr;
@@ -49,10 +17,17 @@ void* do_work(void* work) {
 
 }  // namespace
 
-void in_background(std::function<void()> work) {
-  // `exit` destroys this before any library's statics.
-  thread_local Started started;
-  auto* const own = new std::function(std::move(work));
+Threads::~Threads() {
+  for (const Thread& thread : threads_) {
+    if (thread.forks == forks()) pthread_join(thread.handle, nullptr);
+  }
+}
+
+bool Threads::start(const std::function<void()>& work) {
+  std::erase_if(threads_, [](const Thread& thread) {
+    return thread.forks != forks() || pthread_tryjoin_np(thread.handle, nullptr) == 0;
+  });
+  auto* const own = new std::function(work);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kStackBytes);
@@ -60,10 +35,17 @@ void in_background(std::function<void()> work) {
   const bool running = pthread_create(&handle, &attributes, do_work, own) == 0;
   pthread_attr_destroy(&attributes);
   if (running) {
-    started.add(handle);
+    threads_.push_back({handle, forks()});
   } else {
-    do_work(own);
+    delete own;
   }
+  return running;
+}
+
+void in_background(const std::function<void()>& work) {
+  // `exit` destroys this before any library's statics.
+  thread_local Threads started;
+  if (!started.start(work)) work();
 }
 
 }  // namespace stencilc::system

@@ -8,6 +8,7 @@
 #include <regex>
 
 #include "generator.hpp"
+#include "support/chores.hpp"
 #include "support/targets.hpp"
 #include "values.hpp"
 
@@ -49,9 +50,33 @@ Placement place(const sc::Field& field, const sc::Dims& spatial, sc::Layout layo
   return placement;
 }
 
+/// Which plans take a run's steps.
+enum class Course : std::uint8_t { best, quick, quick_then_best };
+
+/// Adds to `plan` the course that the run has taken.
+sc::RunResult run_quickly(const sc::Kernel& kernel, const sc::Arguments& arguments, std::int64_t steps,
+                          Course course, std::string& plan) {
+  std::optional<HeldChores> held(std::in_place);
+  start_quickly(kernel);
+  sc::BoundKernel bound = kernel.bind(arguments);
+  bound.prepare(steps, false);
+  const bool began_quickly = is_on_quick_plan(bound, steps);
+  sc::RunOptions options{.first_step = 3};
+  if (course == Course::quick_then_best) {
+    options.progress = [&](std::int64_t) {
+      held.reset();
+      const HeldChores all_done;
+      return true;
+    };
+  }
+  sc::RunResult result = bound.run(steps, options);
+  if (began_quickly) plan += is_on_quick_plan(bound, steps) ? "\nran on a quick plan" : "\nchanged over";
+  return result;
+}
+
 Arrays run(const Machine& machine, const sc::Program& program, const Case& made,
-           const std::map<std::string, Placement>& placements, const std::string& schedule,
-           std::string& plan) {
+           const std::map<std::string, Placement>& placements, const std::string& schedule, std::string& plan,
+           Course course = Course::best) {
   sc::Options options = machine.options(schedule);
   options.math = made.math;
   options.threads = made.threads;
@@ -73,10 +98,16 @@ Arrays run(const Machine& machine, const sc::Program& program, const Case& made,
     }
     arguments.emplace_back(name, placement.cut(blocks[name]));
   }
-  sc::BoundKernel bound = sc::compile(program, options).bind(arguments);
-  plan = bound.explain(made.steps);
+  const sc::Kernel kernel = sc::compile(program, options);
+  sc::RunResult result;
+  if (course == Course::best) {
+    sc::BoundKernel bound = kernel.bind(arguments);
+    plan = bound.explain(made.steps);
+    result = bound.run(made.steps, {.first_step = 3});
+  } else {
+    result = run_quickly(kernel, arguments, made.steps, course, plan);
+  }
   Arrays results;
-  const sc::RunResult result = bound.run(made.steps, {.first_step = 3});
   for (const auto& scalars : {result.reductions, result.states}) {
     for (const auto& [name, value] : scalars)
       std::visit([&]<class T>(T number) { results[name] = array_of<T>({1}, {number}); }, value);
@@ -86,12 +117,18 @@ Arrays run(const Machine& machine, const sc::Program& program, const Case& made,
   return results;
 }
 
+/// Each quick plan is one more compilation, so of the usual seeds only some take one. Only a long run can
+/// change over.
+bool takes_quick_plan(int seed, std::int64_t steps) {
+  return seeds(0).second != 0 || seed % (steps > 5 ? 4 : 8) == 0;
+}
+
 /// Returns the plan.
 std::string check_seed(const Machine& machine, Family family, int seed) {
   Dice dice(seed * 3 + static_cast<int>(family));
   for (;;) {
     const Case made = with_some_halves(random_case(family, dice), seed);
-    const std::string& schedule = machine.gpu() ? made.cuda_schedule : made.cpu_schedule;
+    std::string schedule = machine.gpu() ? made.cuda_schedule : made.cpu_schedule;
     INFO("seed " << seed << ", shape " << to_string(made.shape) << ", steps " << made.steps << ", schedule "
                  << schedule << "\n"
                  << made.text);
@@ -120,12 +157,20 @@ std::string check_seed(const Machine& machine, Family family, int seed) {
     } catch (const sc::ScheduleError&) {
       // Dropping it would leave only the models that can take any schedule.
       if (family != Family::models && family != Family::waves) continue;
-      got = run(machine, *program, made, placements, "", plan);
+      got = run(machine, *program, made, placements, schedule = "", plan);
     }
-    INFO(plan);
-    for (const auto& [name, array] : expected) {
-      INFO(name << ": " << first_difference(array, got[name]));
-      CHECK(sc::same_bits(array, got[name]));
+    const auto compare = [&] {
+      INFO(plan);
+      for (const auto& [name, array] : expected) {
+        INFO(name << ": " << first_difference(array, got[name]));
+        CHECK(sc::same_bits(array, got[name]));
+      }
+    };
+    compare();
+    if (!machine.gpu() || !takes_quick_plan(seed, made.steps)) return plan;
+    for (const Course course : {Course::quick, Course::quick_then_best}) {
+      got = run(machine, *program, made, placements, schedule, plan, course);
+      compare();
     }
     return plan;
   }
@@ -162,13 +207,16 @@ TEST_CASE("random sweeps give the interpreter's bits", "[sweeps]") {
   EACH_OF(compiled_machines());
   const Plans plans(machine, Family::sweeps, 48);
   plans.expect("sweep over", 24);
+  if (machine.gpu()) plans.expect("ran on a quick plan", 3);
   plans.expect(": f16", 2);
   plans.expect(": bf16", 2);
 }
 
 TEST_CASE("fused steps give the bits of single steps", "[steps]") {
   EACH_OF(compiled_machines());
-  Plans(machine, Family::steps, 24).expect(kSeveralSteps, 8);
+  const Plans plans(machine, Family::steps, 24);
+  plans.expect(kSeveralSteps, 8);
+  if (machine.gpu()) plans.expect("changed over", 1);
 }
 
 TEST_CASE("whole solvers give the interpreter's bits", "[solvers]") {
@@ -176,6 +224,7 @@ TEST_CASE("whole solvers give the interpreter's bits", "[solvers]") {
   const Plans plans(machine, Family::solvers, machine.gpu() ? 48 : 24);
   plans.expect(kSeveralSteps, 4);
   plans.expect(kKeptValue, 2);
+  if (machine.gpu()) plans.expect("changed over", 1);
   plans.expect("computed indices, so it may touch", 1);
 }
 

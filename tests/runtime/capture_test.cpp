@@ -5,6 +5,7 @@
 
 #include "stencilc/arrays.hpp"
 #include "stencilc/computation.hpp"
+#include "support/chores.hpp"
 #include "support/targets.hpp"
 
 namespace {
@@ -87,6 +88,24 @@ TEST_CASE("a captured run replays after its kernel is gone, and leaves other arr
   graph.replay();
   CHECK(values_of(u, machine.context) == turned(2 * steps));
   CHECK(values_of(other, machine.context) == turned(0));
+}
+
+TEST_CASE("a graph gets the best plan, though the call before it ran on the quick one", "[gpu]") {
+  const Machine machine = cuda_machine();
+  const HeldChores held;
+  const sc::Kernel kernel = sc::compile(kTurn, machine.options("depth=1"));
+  start_quickly(kernel);
+  const sc::Array u = machine.upload(counting({4}));
+  CallersGraph graph(machine);
+  sc::BoundKernel bound = kernel.bind({{"u", u}}, {graph.stream});
+  bound.run(5);
+  CHECK(is_on_quick_plan(bound, 5));
+  graph.capture([&] { bound.run(5); });
+  CHECK_FALSE(is_on_quick_plan(bound, 5));
+  graph.replay();
+  bound.run(5);
+  graph.replay();
+  CHECK(values_of(u, machine.context) == turned(20));
 }
 
 TEST_CASE("a kernel that is bound to another stream can be captured, and its spare is not handed on",

@@ -1,6 +1,7 @@
 // The driver's failures, which the shim gives on request.
 #include <dlfcn.h>
 
+#include "support/chores.hpp"
 #include "support/targets.hpp"
 
 namespace {
@@ -68,6 +69,32 @@ TEST_CASE("each failing driver call gives a DeviceError, and leaves no memory an
       CHECK(count_to_300(machine) == 300);
     }
   }
+}
+
+TEST_CASE("a run stays on its quick plan if the best one cannot be loaded") {
+  const Shim shim;
+  std::string warnings;
+  const Machine machine{"the CUDA shim", sc::Target::cuda(),
+                        sc::Context({.disk_cache = false,
+                                     .warn = [&](std::string_view message) { warnings += message; },
+                                     .cuda_driver = SHIM_LIBRARY,
+                                     .nvrtc = SHIM_LIBRARY})};
+  const sc::Kernel kernel = sc::compile(kCount, machine.options());
+  start_quickly(kernel);
+  const sc::Array u = machine.upload(counting({4}));
+  sc::BoundKernel bound = kernel.bind({{"u", u}});
+  bound.prepare(8, false);
+  const HeldChores all_done;
+  shim.fail("cuModuleLoadData", 2);
+  bound.run(8);
+  bound.run(8);
+  CHECK(u.to_host().at<double>({0}) == 16);
+  CHECK(warnings.starts_with("kernel stays on a slower plan"));
+  CHECK(warnings.find("out of memory") == warnings.rfind("out of memory"));
+  shim.fail(nullptr, 0);
+  bound.prepare(8);
+  bound.run(8);
+  CHECK_FALSE(is_on_quick_plan(bound, 8));
 }
 
 TEST_CASE("calls on new arrays hand their spare arrays on, and free nothing") {

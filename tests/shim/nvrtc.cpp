@@ -1,4 +1,8 @@
-// Stands in for NVRTC: a "cubin" is a length and an object file for this CPU.
+// Stands in for NVRTC: a "cubin" is a length and an object file for this CPU. SHIM_IN_BACKGROUND acts on the
+// compilations that can be cancelled: they `fail`, or linger for so many milliseconds.
+#include <unistd.h>
+
+#include <cstdlib>
 #include <cstring>
 #include <regex>
 #include <string>
@@ -17,7 +21,22 @@ struct Program {
   std::string source;
   std::string log;
   std::string cubin;
+  int (*cancelled)(void*, void*) = nullptr;
+  void* payload = nullptr;
 };
+
+/// False if the compilation is to fail.
+bool linger(Program& program) {
+  const char* const given = secure_getenv("SHIM_IN_BACKGROUND");
+  if (program.cancelled == nullptr || given == nullptr) return true;
+  if (std::string_view(given) == "fail") {
+    program.log = "it was asked to fail";
+    return false;
+  }
+  for (int left = std::stoi(given); left > 0 && program.cancelled(program.payload, nullptr) == 0; left -= 10)
+    usleep(10'000);
+  return program.cancelled(program.payload, nullptr) == 0;
+}
 
 /// Each kernel gets an entry that takes its argument by address, and says how large it is.
 std::string with_entries(const std::string& source) {
@@ -77,8 +96,15 @@ int nvrtcDestroyProgram(void** program) {
   return 0;
 }
 
+int nvrtcSetFlowCallback(void* program, int (*cancelled)(void*, void*), void* payload) {
+  static_cast<Program*>(program)->cancelled = cancelled;
+  static_cast<Program*>(program)->payload = payload;
+  return 0;
+}
+
 int nvrtcCompileProgram(void* handle, int, const char**) {
   Program& program = *static_cast<Program*>(handle);
+  if (!linger(program)) return 6;
   try {
     const stencilc::cpu::Clang& clang = stencilc::cpu::Clang::instance();
     // Unoptimised code compiles far faster. A GPU faults on a misaligned word, so this traps too.

@@ -5,6 +5,7 @@
 
 #include "stencilc/cache.hpp"
 #include "stencilc/stencil.hpp"
+#include "support/chores.hpp"
 #include "support/targets.hpp"
 
 namespace {
@@ -78,6 +79,20 @@ TEST_CASE("96 workers cause one derivation, one hash and one upload", "[gpu]") {
   CHECK(std::vector{counters.derivations, counters.hashes, counters.uploads, counters.device_bytes} ==
         std::vector<std::int64_t>{1, 1, 1, 0});
   CHECK(counters.hits >= 95);
+}
+
+TEST_CASE("threads run on a quick plan while the best one compiles, and all change over", "[gpu]") {
+  const Machine machine = cuda_machine();
+  const sc::Kernel kernel = sc::compile("field v: f64[1D]\nv = v + 2", machine.options());
+  start_quickly(kernel);
+  CHECK(together(4, [&](int) {
+          const sc::Array v = machine.upload(counting({8}));
+          sc::BoundKernel bound = kernel.bind({{"v", v}});
+          bound.prepare(1, false);
+          int calls = 0;
+          for (; is_on_quick_plan(bound, 1); ++calls) bound();
+          return v.to_host().at<double>({7}) == 7 + 2 * calls;
+        }) == 4);
 }
 
 TEST_CASE("threads share a Stencil while its weights change") {

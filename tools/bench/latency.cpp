@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "arguments.hpp"
 #include "common/measure.hpp"
-#include "workloads.hpp"
 
 namespace stencilc::bench {
 namespace {
@@ -83,8 +83,9 @@ void measure_latency(const Options& options, const Report& report) {
   const auto program = [&](const std::string& name) {
     return std::ranges::find(all, name, &Workload::name)->program;
   };
-  const auto compile_in = [&](const std::string& text, const ContextOptions& context) {
-    return compile(text, {.target = options.target, .threads = options.threads, .context = Context(context)});
+  const auto compile_cold = [&](const std::string& text) {
+    const Context context({.disk_cache = false, .quick_start = false});
+    return compile(text, {.target = options.target, .threads = options.threads, .context = context});
   };
   const std::string heat = program("sweep heat3d f32");
   // Starting the GPU is not the compiler's doing.
@@ -93,19 +94,19 @@ void measure_latency(const Options& options, const Report& report) {
 
   const double memory_before = resident_megabytes();
   const auto start = std::chrono::steady_clock::now();
-  BoundKernel bound = compile_in(heat, {.disk_cache = false}).bind({{"u", tiny}, {"v", other}});
+  BoundKernel bound = compile_cold(heat).bind({{"u", tiny}, {"v", other}});
   report("first compile heat3d, opening the libraries",
          std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count(), "ms");
   report("bound call, 4x4x4", 1e6 * tools::seconds_per_call([&] { bound(); }, options), "us");
   report("memory for the toolchain", resident_megabytes() - memory_before, "MB");
   for (const char* name : {"sweep heat3d f32", "sweep box7 f32", "filter 31x31", "steps d3q19 f32"}) {
     report(fmt::format("cold compile {}", name),
-           1e3 * tools::median_seconds([&] { compile_in(program(name), {.disk_cache = false}); }), "ms");
+           1e3 * tools::median_seconds([&] { compile_cold(program(name)); }), "ms");
   }
 
   for (const Growing& growing : growing_programs()) {
     const auto seconds = [&](int size) {
-      return tools::median_seconds([&] { compile_in(growing.make(size), {.disk_cache = false}); });
+      return tools::median_seconds([&] { compile_cold(growing.make(size)); });
     };
     report(fmt::format("cold compile, {} {} over {}", 10 * growing.usual, growing.name, growing.usual),
            seconds(10 * growing.usual) / seconds(growing.usual), "times");
@@ -119,6 +120,28 @@ void measure_latency(const Options& options, const Report& report) {
                                                            (void)table.on(tiny.device());
                                                        }),
            "us");
+  }
+}
+
+void measure_starts(const std::vector<Workload>& chosen, const Options& options, const Report& report) {
+  for (const Workload& workload : chosen) {
+    const auto [arrays, arguments] = arguments_for(workload, options);
+    Options cold = options;
+    cold.context = Context({.disk_cache = false});
+    const auto start = std::chrono::steady_clock::now();
+    const auto report_time = [&](std::string_view what) {
+      report(fmt::format("{} {}", what, workload.name),
+             std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count(),
+             "ms");
+    };
+    BoundKernel bound = compile(workload.program, cold).bind(arguments);
+    bound.prepare(workload.steps, false);
+    report_time("cold start");
+    bound.run(workload.steps);
+    bound.synchronize();
+    report_time("first run done");
+    bound.prepare(workload.steps);
+    report_time("best plan ready");
   }
 }
 

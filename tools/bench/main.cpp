@@ -5,14 +5,17 @@
 
 #include <regex>
 
+#include "arguments.hpp"
 #include "common/measure.hpp"
 #include "latency.hpp"
-#include "solvers.hpp"
 #include "workloads.hpp"
 
 namespace {
 
 using namespace stencilc;
+
+/// The workloads whose starts `--latency` measures.
+constexpr const char* kStarts = R"(^(sweep heat3d f32|sweep box7 f32|filter 31x31|solver \w+)$)";
 
 struct Settings {
   std::string target = "cpu";
@@ -29,22 +32,7 @@ struct Settings {
 
 void measure(const bench::Workload& workload, const Settings& settings, Options options, double bandwidth) {
   const Program program = Program::parse(workload.program);
-  const Device device = Device::of(options.target);
-  std::vector<Array> arrays;
-  Arguments arguments;
-  for (const Field& field : program.fields()) {
-    const FieldOptions& form = field.options();
-    arrays.push_back(Array::empty(form.type, workload.shape.concat(form.components),
-                                  {device, workload.layout, form.components.size()}));
-    fill_random(arrays.back(), arrays.size());
-    arguments.emplace_back(field.name(), arrays.back());
-  }
-  if (workload.is_solver) bench::start_solver(program, arrays, options);
-  for (const Param& param : program.params()) {
-    if (param.options().value) continue;
-    fill_random(arrays.emplace_back(Array::empty(Type::f64, param.options().shape)), 0);
-    arguments.emplace_back(param.name(), arrays.back());
-  }
+  const auto [arrays, arguments] = bench::arguments_for(workload, options);
   std::vector<std::string> schedules =
       settings.schedules.empty() ? std::vector{workload.schedule} : settings.schedules;
   if (settings.tune_seconds > 0) {
@@ -74,14 +62,17 @@ int run(const Settings& settings) {
     fmt::print("{:<48}\t{:8.4g}\t{}\n", name, value, unit);
     std::fflush(stdout);
   };
-  if (settings.latency) bench::measure_latency(options, report);
+  if (settings.latency && settings.filter.empty()) bench::measure_latency(options, report);
   if (settings.cycles > 0) bench::measure_memory(options, settings.cycles, report);
-  if (settings.latency || settings.cycles > 0) return 0;
+  if (settings.cycles > 0 && !settings.latency) return 0;
   std::vector<bench::Workload> chosen = bench::workloads(options.target.backend);
-  std::erase_if(chosen, [pattern = std::regex(settings.filter)](const bench::Workload& each) {
-    return !std::regex_search(each.name, pattern);
-  });
+  const std::regex pattern(settings.latency && settings.filter.empty() ? kStarts : settings.filter);
+  std::erase_if(chosen, [&](const bench::Workload& each) { return !std::regex_search(each.name, pattern); });
   if (chosen.empty()) throw tools::UsageError(fmt::format("no workload matches '{}'", settings.filter));
+  if (settings.latency) {
+    bench::measure_starts(chosen, options, report);
+    return 0;
+  }
   if (settings.list) {
     for (const bench::Workload& each : chosen)
       fmt::print("# {}, shape {}, {} steps\n{}\n", each.name, to_string(each.shape), each.steps,
@@ -117,7 +108,8 @@ int main(int argc, char** argv) {
   app.add_option("--filter", settings.filter, "Only the workloads whose names match this regular expression");
   app.add_option("--schedule", settings.schedules, "Measure each of these schedules in place of the default");
   app.add_option("--tune", settings.tune_seconds, "Also measure what the tuner finds in this many seconds");
-  app.add_flag("--latency", settings.latency, "Measure compile times, cache hits and memory instead");
+  app.add_flag("--latency", settings.latency,
+               "Measure compile times, cache hits and starts instead; with --filter, only starts");
   app.add_option("--cycles", settings.cycles,
                  "Measure memory over this many compile-and-drop cycles instead");
   app.add_flag("--explain", settings.explain, "Show each plan");

@@ -1,6 +1,11 @@
 """Tables in Markdown, and a chart in SVG."""
 
+import os
+
 from latency import Table
+
+# Every benchmark imports this module, and none of their figures may come from a quick plan.
+os.environ["STENCILC_QUICK_START"] = "0"
 
 OURS = "stencilc"
 

@@ -63,7 +63,7 @@ int run_on(const Communicator& ranks, const Settings& settings) {
   const std::int64_t before = checkpoints.resume(bound);
   const std::int64_t steps = settings.steps - before;
   const std::int64_t every = settings.every > 0 ? settings.every : until ? 1 : settings.checkpoint_every;
-  bound.prepare(every > 0 ? std::min(every, steps) : steps);
+  bound.prepare(every > 0 ? std::min(every, steps) : steps, false);
   Progress progress;
   std::int64_t done = before;
   const auto keep = [&](std::int64_t now) {

@@ -57,6 +57,7 @@ int verify_command(const Settings& settings) {
   for (const auto& [name, array] : expected) got[name] = Array::copy_of(array, Device::of(options.target));
   const RunOptions run{.first_step = settings.first_step};
   BoundKernel bound = kernel.bind(job.arguments(got), launch_of(settings));
+  bound.prepare(settings.steps);
   const RunResult result = bound.run(settings.steps, run);
   bound.synchronize();
   const RunResult wanted = compile(job.program(), {.target = Target::reference(),

@@ -49,6 +49,10 @@ class CudaGenerator final : public CodeGenerator {
     return best;
   }
 
+  [[nodiscard]] std::optional<Schedule> quick_schedule() const override {
+    return Schedule{.lanes = 1, .rows = 1, .depth = 1, .fuse = false};
+  }
+
   [[nodiscard]] codegen::Kernel print(const plan::Request& request, const plan::Buffers& buffers,
                                       const plan::Group& group, int number) const override {
     if (const auto* sweep = std::get_if<plan::Sweep>(&group.traversal))

@@ -12,6 +12,22 @@ using codegen::listed;
 using codegen::render;
 using codegen::Source;
 
+std::string quick_accessor(int rank) {
+  const auto for_axes = [&](std::string_view pattern, std::string_view between) {
+    std::string text;
+    for (int axis = 0; axis < rank; ++axis)
+      text += std::string(axis > 0 ? between : "") + fmt::format(fmt::runtime(pattern), axis);
+    return text;
+  };
+  return render("cuda/quick.in",
+                {{"parameters", for_axes("int d{}", ", ")},
+                 {"offsets", for_axes("d{}", ", ")},
+                 {"place", for_axes("(cell[{0}] + d{0}) * Index(stride[{0}])", " + ")},
+                 {"own_place", for_axes("cell[{0}] * Index(stride[{0}])", " + ")},
+                 {"pushes", for_axes("kOffsetAt<Output, {}>", " | ")},
+                 {"borders", for_axes("kSourceAt<S>.border[{0}][0] | kSourceAt<S>.border[{0}][1]", " | ")}});
+}
+
 std::string sweep_text(const plan::Request& request, const plan::Buffers& buffers, const plan::Sweep& sweep,
                        const std::vector<Source>& sources, const std::vector<int>& outputs,
                        const std::vector<int>& homes, plan::Overlap overlap, KernelLaunch& launch) {
@@ -40,27 +56,29 @@ std::string sweep_text(const plan::Request& request, const plan::Buffers& buffer
   for (const passes::Store& store : sweep.stores) partners.push_back(partner_of(sweep.stores, store));
   const std::string memory =
       codegen::totals_text(request, sweep.stores, outputs) +
-      render("cuda/memory.in", {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
-                                {"direct", direct_text(request, buffers, launch, sources, sweep.lanes)},
-                                {"homes", listed(homes)},
-                                {"word", std::string(wide ? "u64" : "u32")},
-                                {"in_place", sweep.seams.has_value()},
-                                {"rows", std::to_string(sweep.rows)},
-                                {"row_axis", std::to_string(sweep.row_axis)},
-                                {"outputs", listed(outputs)},
-                                {"shared_cells", std::to_string(sweep.shared_cells)},
-                                {"offsets", listed(offsets)},
-                                {"fetch_first", fmt::format("{}", sweep.fetch_first)},
-                                {"written", listed(written)},
-                                {"like", listed(sweep.like)},
-                                {"parts", listed(parts)},
-                                {"partners", listed(partners)},
-                                {"pairs", std::ranges::count(parts, 2) > 0},
-                                {"dense", fmt::format("{}", sweep.cells.dense())},
-                                {"unit_stride", fmt::format("{}", sweep.unit_stride)},
-                                {"placed", fmt::format("{}", sweep.placed)},
-                                {"far_borders", fmt::format("{}", sweep.far_borders)},
-                                {"outside_reads", fmt::format("{}", sweep.outside_reads)}});
+      render("cuda/memory.in",
+             {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
+              {"direct", direct_text(request, buffers, launch, sources, sweep.lanes)},
+              {"quick", request.problem.quick ? quick_accessor(sweep.order.size()) : ""},
+              {"homes", listed(homes)},
+              {"word", std::string(wide ? "u64" : "u32")},
+              {"in_place", sweep.seams.has_value()},
+              {"rows", std::to_string(sweep.rows)},
+              {"row_axis", std::to_string(sweep.row_axis)},
+              {"outputs", listed(outputs)},
+              {"shared_cells", std::to_string(sweep.shared_cells)},
+              {"offsets", listed(offsets)},
+              {"fetch_first", fmt::format("{}", sweep.fetch_first && !request.problem.quick)},
+              {"written", listed(written)},
+              {"like", listed(sweep.like)},
+              {"parts", listed(parts)},
+              {"partners", listed(partners)},
+              {"pairs", std::ranges::count(parts, 2) > 0},
+              {"dense", fmt::format("{}", sweep.cells.dense())},
+              {"unit_stride", fmt::format("{}", sweep.unit_stride)},
+              {"placed", fmt::format("{}", sweep.placed)},
+              {"far_borders", fmt::format("{}", sweep.far_borders)},
+              {"outside_reads", fmt::format("{}", sweep.outside_reads)}});
   if (sweep.folds) launch.scratch_bytes = 32 * sizeof(double);
   const auto entry = [&](const std::string& visit) {
     return memory + render("cuda/entry.in",
@@ -115,12 +133,14 @@ codegen::Kernel print_sweep(const plan::Request& request, const plan::Buffers& b
                           .sweep = sweep,
                           .kind = "sweep"}};
   codegen::Sources sources(buffers, kernel.launch.slots);
-  const codegen::Point point = print_stores(request, sweep.stores, sources,
-                                            {.order = sweep.order,
-                                             .rows = sweep.rows,
-                                             .row_axis = sweep.row_axis,
-                                             .divisions = divisions_at_once(sweep.lanes * sweep.rows)},
-                                            kernel.needs);
+  const codegen::Point point =
+      print_stores(request, sweep.stores, sources,
+                   {.order = sweep.order,
+                    .rows = sweep.rows,
+                    .row_axis = sweep.row_axis,
+                    .divisions = request.problem.quick ? 0 : divisions_at_once(sweep.lanes * sweep.rows),
+                    .quick = request.problem.quick},
+                   kernel.needs);
   std::vector<int> outputs;
   outputs.reserve(sweep.stores.size());
   for (const passes::Store& store : sweep.stores)

@@ -22,7 +22,10 @@ class Counters(NamedTuple):
 
 
 class Context:
-    """Owns the caches, the compilers and the devices. What is not given comes from the environment."""
+    """Owns the caches, the compilers and the devices. What is not given comes from the environment.
+
+    With `quick_start=False` a GPU's run waits for its best plan, in place of starting on a quick one.
+    """
 
     def __init__(
         self,
@@ -32,6 +35,7 @@ class Context:
         cache_size: int | str = "",
         trust_cache: bool = False,
         cache_log: bool = False,
+        quick_start: bool | None = None,
     ) -> None:
         self._settings = (
             os.fspath(cache_dir),
@@ -40,6 +44,7 @@ class Context:
             str(cache_size),
             trust_cache,
             cache_log,
+            quick_start,
         )
         self._core = _core.Context(*self._settings)
 

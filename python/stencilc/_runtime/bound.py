@@ -70,9 +70,12 @@ class BoundKernel(_core.Bound):
         together(self._parts, change)
         self._arrays, self._loans, self._tensors = arrays, loans, tensors
 
-    def prepare(self, steps: int = 1) -> None:
-        """Compiles and allocates now what the first `run(steps)` would."""
-        self._prepare(steps)
+    def prepare(self, steps: int = 1, *, best: bool = True) -> None:
+        """Compiles and allocates now what `run(steps)` needs for its best plan, so call it before timing.
+
+        Unless `best`, it waits only for the plan that such a run starts on.
+        """
+        self._prepare(steps, best)
 
     def synchronize(self) -> None:
         """Waits for the queued GPU work."""

@@ -15,7 +15,9 @@ class Compiled:
     def __init__(self, program: Program, options: Options, lazy: bool = True) -> None:
         self.program = program
         self.options = options
-        self.core = _core.Kernel(program._core, options.core(lazy))
+        self.core = _core.Kernel(program._core, options.core())
+        if not lazy:
+            self.core.describe((), 1, True)
         self.device = _core.device_of(options.target)
         # The written ones come first, since a call goes on the stream of the first array that has one.
         self.fields = sorted(

@@ -22,7 +22,7 @@ from .patches import map_kernel
 from .reports import RunResult, Trial, TuneResult
 
 
-class Kernel:
+class Kernel(_core.Caller):
     """A compiled program, from `compile`. Threads may share it, and it can be pickled.
 
     Arrays and parameters go by name: as keywords, or in a mapping before them. A field or parameter
@@ -31,7 +31,10 @@ class Kernel:
 
     def __init__(self, program: Program, options: Options, lazy: bool = True) -> None:
         self._compiled = Compiled(program, options, lazy)
-        self._plain = self._compiled.device == HOST and not program.reductions and not program.states
+        super().__init__(self._compiled.core)
+        plain = self._compiled.device == HOST and not program.reductions and not program.states
+        if plain and type(self).__call__ is Kernel.__call__:
+            self._take_plain_calls(self._compiled.names, np.ndarray)
 
     def _sorted(
         self, arguments: Mapping[str, Any] | None, named: dict[str, Any], **options: Any
@@ -49,13 +52,6 @@ class Kernel:
 
     def __call__(self, arguments: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, float]:
         """Runs one step in place, and returns the reductions and states. It takes the options of `run`."""
-        if (
-            arguments is None
-            and self._plain
-            and self._compiled.names.issuperset(named)
-            and self._compiled.core.try_call(named, np.ndarray)
-        ):
-            return {}
         if "steps" in named and "steps" not in self._compiled.names:
             raise ArgumentError("a call is one step; write kernel.run(steps, ...)")
         return self.run(1, arguments, **named)

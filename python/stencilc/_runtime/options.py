@@ -35,13 +35,12 @@ class Options(NamedTuple):
     context: Context
     flush_subnormals: bool = False
 
-    def core(self, lazy: bool = True) -> _core.Options:
+    def core(self) -> _core.Options:
         return _core.Options(
             self.target,
             self.math,
             self.schedule,
             self.threads,
-            lazy,
             self.tuned,
             self.context._core,
             self.flush_subnormals,

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -33,6 +34,12 @@ struct ContextOptions {
   /// throws Interrupted, with nothing written. The compiler goes on in the background, and that thread's end,
   /// or a fork, waits for it.
   std::function<bool()> interrupted;
+  /// Whether a GPU's run may start on a quick plan while its best one compiles. It may, unless
+  /// STENCILC_QUICK_START=0. Turn it off to time calls, or use `BoundKernel::prepare`.
+  std::optional<bool> quick_start;
+  /// Gets each remark that reports no trouble. By default they go to `warn`, if there is one, and else to
+  /// standard error.
+  std::function<void(std::string_view)> note;
 };
 
 /// See `ContextOptions::interrupted`.

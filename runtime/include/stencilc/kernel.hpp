@@ -160,8 +160,9 @@ class BoundKernel {
   RunResult operator()();
   /// Afterwards every array holds the latest values of its own field.
   RunResult run(std::int64_t steps, const RunOptions& options = {});
-  /// Compiles and allocates now what the first `run(steps)` would.
-  void prepare(std::int64_t steps);
+  /// Compiles and allocates now what `run(steps)` needs for its best plan, so call it before timing. Unless
+  /// `best`, it waits only for the plan that such a run starts on.
+  void prepare(std::int64_t steps, bool best = true);
   /// Changes parameters and arrays, which are checked together as `bind` checks them. If they are refused,
   /// nothing changes. Parameters that bound a region are fixed by `bind`.
   void set(const Arguments& arguments);
