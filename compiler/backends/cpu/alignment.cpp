@@ -133,6 +133,7 @@ void choose_alignment(const plan::Request& request, const plan::Machine& machine
     if (gains_by_joining(request, machine, buffers, wavefront, loop)) {
       loop.joins_rows = loop.masked = true;
       loop.fixed_strides = false;
+      loop.rows = 1;
       continue;
     }
     const std::int64_t width = cells.box.count(static_cast<int>(wavefront.order.back())) * loop.step;

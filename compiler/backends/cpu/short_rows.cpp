@@ -12,6 +12,8 @@ using plan::Wavefront;
 /// The instructions that start a row, and those that find the mask of a vector in joined rows.
 constexpr std::int64_t kInstructionsPerRow = 32;
 constexpr std::int64_t kInstructionsPerMask = 4;
+/// A stencil with more loads gains more from several rows that share them.
+constexpr std::int64_t kMostLoadsOfOneRow = 16;
 
 /// Whether a stage computes the same at any cell of a plane, from arrays that all have these strides.
 bool is_joinable(const plan::Request& request, const plan::Buffers& buffers, const Wavefront& wavefront,
@@ -54,7 +56,7 @@ bool has_short_rows(const plan::Request& request, const Wavefront& wavefront, co
 bool gains_by_joining(const plan::Request& request, const plan::Machine& machine,
                       const plan::Buffers& buffers, const Wavefront& wavefront, const Wavefront::Loop& loop) {
   if (machine.vector_bytes != kLineBytes || request.problem.standalone || loop.stores.empty() ||
-      loop.period > 1 || loop.rows > 1 || (wavefront.lanes != 8 && wavefront.lanes != 16) ||
+      loop.period > 1 || request.schedule.rows > 1 || (wavefront.lanes != 8 && wavefront.lanes != 16) ||
       meets_borders(request, loop))
     return false;
   const passes::Stage& stage = request.staged.stages[loop.stage];
@@ -70,6 +72,7 @@ bool gains_by_joining(const plan::Request& request, const plan::Machine& machine
       !is_joinable(request, buffers, wavefront, loop, strides))
     return false;
   const analysis::Work work = analysis::work_of(stage.values());
+  if (loop.rows > 1 && work.loads > kMostLoadsOfOneRow) return false;
   const std::int64_t vector = work.instructions + work.loads;
   // Apart, the rows' loads straddle cache lines, and so count twice.
   const std::int64_t apart =

@@ -102,13 +102,18 @@ plan::Estimate choose_tiles(const plan::Request& request, const plan::Machine& m
   const std::vector<std::int64_t> widths =
       choices(schedule.tile_x, model.hull.back(), 1,
               even_sizes(model.hull.back(), 1024 / model.element(), 64, threads));
+  // Joined rows stream from the second cache as fast as they are computed, so smaller pieces would only add
+  // starts.
+  const bool uncut = wavefront.joins_rows() &&
+                     model.resident_bytes() <= planned.levels[1].bytes * static_cast<double>(threads);
   const std::vector<std::int64_t> heights =
-      rank < 3 ? std::vector<std::int64_t>{1}
-               : choices(schedule.tile_y, model.hull[rank - 2], rows,
-                         even_sizes(model.hull[rank - 2], 2 * rows, rows, threads));
+      rank < 3
+          ? std::vector<std::int64_t>{1}
+          : choices(schedule.tile_y, model.hull[rank - 2], rows,
+                    even_sizes(model.hull[rank - 2], uncut ? model.hull[rank - 2] : 2 * rows, rows, threads));
   const std::vector<std::int64_t> fronts =
       choices(schedule.front != 0 || rank != 2 ? schedule.front : schedule.tile_y, model.hull[z], planes,
-              rank == 1 || !wavefront.skewed()
+              rank == 1 || !wavefront.skewed() || uncut
                   ? std::vector{plan::round_up(model.hull[z], planes)}
                   : std::vector{planes, 2 * planes, 4 * planes, 8 * planes, 16 * planes});
   std::set<std::int64_t> slab_counts{std::min(threads, model.hull[z])};
