@@ -115,10 +115,11 @@ def numba(case: Case, u: Any, v: Any, m: Any) -> Entrant | None:
     return stepping(case, lambda a, b: sweep(a, b, m), u, v)
 
 
-def halide(case: Case, u: Any, v: Any, m: Any) -> Entrant:
+def halide(case: Case, u: Any, v: Any, m: Any) -> Entrant | None:
     import with_halide
 
-    return with_halide.make(case, u, v, m)
+    # With so large a table, one schedule reads outside its input, and trying them all takes minutes.
+    return None if len(case.taps) > 500 else with_halide.make(case, u, v, m)
 
 
 def _ndimage(module: Any, case: Case, u: Any, v: Any, asarray: Any) -> Entrant | None:

@@ -1,6 +1,5 @@
 """A case in Halide, under whichever of its CPU autoschedulers makes the fastest sweep."""
 
-import math
 import os
 import sys
 import timeit
@@ -13,8 +12,6 @@ import halide as hl
 from cases import Case, Entrant
 
 AUTOSCHEDULERS = ["Adams2019", "Mullapudi2016", "Li2018"]
-# A larger table is a loop, as Halide's users write it.
-MOST_TERMS = 100
 
 Sweep = Callable[..., object]
 # By the name of a case without its steps, and its shape.
@@ -42,13 +39,6 @@ def _output(case: Case, inputs: list[Any]) -> Any:
         columns = hl.Func()
         columns[x, y] = sum((weight * source[x, y + k] for k, weight in terms), number(0))
         out[x, y] = sum((weight * columns[x + k, y] for k, weight in terms), number(0))
-    elif len(case.taps) > MOST_TERMS:
-        table = hl.Buffer(case.table()).copy()
-        tap = hl.RDom(table)
-        total = hl.Func()
-        total[axes] = number(0)
-        total[axes] += table[tap.x, tap.y] * at((tap.y - case.radius, tap.x - case.radius))
-        out[axes] = total[axes]
     else:
         old, speed = (image[axes] for image in inputs[1:]) if case.wave else (None, None)
         out[axes] = case.value(at, old, speed, number)
@@ -80,11 +70,7 @@ def make(case: Case, u: Any, v: Any, m: Any) -> Entrant:
         sweep(*([levels[1], levels[0], m] if case.wave else levels[:1]), inside)
 
     def seconds(sweep: Sweep) -> float:
-        try:
-            first = timeit.timeit(lambda: step(sweep), number=1)
-        except hl.HalideError as error:  # Some schedules read outside their input.
-            print(f"{case.name}: a schedule of Halide's is left out: {error}", file=sys.stderr)
-            return math.inf
+        first = timeit.timeit(lambda: step(sweep), number=1)
         return first if first > 0.5 else min(timeit.repeat(lambda: step(sweep), number=1, repeat=3))
 
     key = (case.name.removesuffix(f", {case.steps} steps"), case.shape)
