@@ -1,5 +1,6 @@
 """A case in Halide, under whichever of its CPU autoschedulers makes the fastest sweep."""
 
+import math
 import os
 import sys
 import timeit
@@ -70,7 +71,11 @@ def make(case: Case, u: Any, v: Any, m: Any) -> Entrant:
         sweep(*([levels[1], levels[0], m] if case.wave else levels[:1]), inside)
 
     def seconds(sweep: Sweep) -> float:
-        first = timeit.timeit(lambda: step(sweep), number=1)
+        try:
+            first = timeit.timeit(lambda: step(sweep), number=1)
+        except hl.HalideError as error:  # Some schedules of mirrored filters read outside their input.
+            print(f"{case.name}: a schedule of Halide's is left out: {error}", file=sys.stderr)
+            return math.inf
         return first if first > 0.5 else min(timeit.repeat(lambda: step(sweep), number=1, repeat=3))
 
     key = (case.name.removesuffix(f", {case.steps} steps"), case.shape)
