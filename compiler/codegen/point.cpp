@@ -49,6 +49,8 @@ class PointPrinter {
                                        {"line_count", std::to_string(lines_.size())},
                                        {"lines", line_table()},
                                        {"output_count", std::to_string(request_.values.size())},
+                                       {"has_partials", request_.partial_sums.has_value()},
+                                       {"partials", partials_},
                                        {"body", code_ + stores}}),
             lines_};
   }
@@ -158,6 +160,9 @@ class PointPrinter {
       if (std::ssize(divisions_) == request_.divisions) divide();
     } else if (is_twin(node)) {
       add_twin(at_row(node, 0));
+    } else if (request_.partial_sums && request_.partial_sums->second.contains(node.get())) {
+      sum_by_planes(at_row(node, 0), request_.partial_sums->first,
+                    request_.partial_sums->second.at(node.get()));
     } else if (node->op == Op::sum) {
       const std::optional<plan::RolledSum> rolled = plan::roll(*node);
       rolled ? rolled_sum(node, *rolled) : sum(node);
@@ -290,6 +295,41 @@ class PointPrinter {
     for (int row = 0; row < request_.rows; ++row) names_.try_emplace(sums[row].get(), totals[row]);
   }
 
+  /// Reads only the sum's last plane. Each earlier plane's terms go into the sum of a later turn.
+  void sum_by_planes(const NodeRef& node, int axis, int output) {
+    if (names_.contains(node.get()) && output < 0) return;
+    const std::int64_t last = node->taps.back()[axis];
+    std::map<std::int64_t, std::string> totals;
+    std::map<std::int64_t, std::string> members;
+    for (std::int64_t plane = node->taps[0][axis]; plane < last; ++plane) {
+      const std::string member = fmt::format("s{}", variables_++);
+      partials_ += fmt::format(" {} {};", type_name(node->typed(), Width::vector), member);
+      members[plane] = "at.partials()." + member;
+      totals[plane + 1] = define(members[plane]);
+    }
+    std::map<std::int64_t, std::string> outside = totals;
+    // Cell by cell, so that each load feeds all the planes' sums at once.
+    std::multimap<Dims, std::size_t> taps;
+    for (std::size_t tap = 0; tap < node->taps.size(); ++tap) {
+      Dims cell = node->taps[tap];
+      cell[axis] = last;
+      taps.emplace(cell, tap);
+    }
+    for (const auto& [cell, tap] : taps) {
+      const std::int64_t plane = node->taps[tap][axis];
+      const std::string term = name(move_(node->term(tap), along(axis, last - plane)));
+      totals[plane] =
+          define(add_tap(node->weight(tap), name(node->weight(tap)), term, totals[plane], request_.math));
+    }
+    for (std::int64_t plane = 0; plane <= last && output >= 0; ++plane) {
+      if (plane == 0) outside[0] = define(fmt::format("at.template previous<{}, {}>()", output, last));
+      totals[plane] = define(
+          fmt::format("at.template by_region<{}>({}, {})", last - plane, totals[plane], outside[plane]));
+    }
+    for (const auto& [plane, member] : members) code_ += fmt::format("    {} = {};\n", member, totals[plane]);
+    names_[node.get()] = totals[last];
+  }
+
   /// Gives each run a block of lines, in the order of `pattern`, and returns the table of runs.
   std::string run_table(const plan::RolledSum& rolled, const std::vector<Line>& pattern) {
     std::map<Dims, std::size_t> blocks;
@@ -415,6 +455,8 @@ class PointPrinter {
   std::array<std::unordered_map<const ir::Node*, std::string>, 2> half_names_;
   std::string code_;
   std::string tables_;
+  /// The members that hold partial sums.
+  std::string partials_;
   int variables_ = 0;
 };
 

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,6 +35,10 @@ struct PointRequest {
   int divisions = 0;
   /// For a quick plan's accessor, whose loads name a source and their offsets in place of a line.
   bool quick = false;
+  /// For an accessor that visits the planes along one of the program's axes in turn: that axis, and the sums
+  /// that keep partial results from one turn to the next. Each has the value whose cells outside the region
+  /// it carries along, or -1.
+  std::optional<std::pair<int, std::map<const ir::Node*, int>>> partial_sums;
   Math math = Math::reproducible;
   std::function<int(const ir::Node& access)> source_of;
   std::function<bool(const ir::FieldDecl& field)> is_strip;

@@ -24,10 +24,15 @@ struct Dataflow {
     int component = 0;
     /// It is what the array holds when the first stage starts.
     bool input = false;
+    /// For an input: its queue holds the cells beyond a mirror along y and x. If it does not, as with all
+    /// values that are computed in some step, a read that crosses one takes another cell.
+    bool loads_mirrors = false;
     /// For an input: the value that takes its place in the next step, or -1 if it never changes.
     int successor = -1;
     /// What cells outside its stage's region have, or -1.
     int previous = -1;
+    /// It is a sum, and where partial sums are kept, those cells' values travel in their place.
+    bool in_partials = false;
     /// The slot that it goes to after the last stage, or -1.
     int destination = -1;
     /// Of a strip that has a queue.
@@ -43,6 +48,8 @@ struct Dataflow {
   struct Use {
     int value = 0;
     Triple offset{};
+    /// Where partial sums are kept: the turns by which it is read before the cell's own.
+    int early = 0;
   };
 
   struct Stage {
@@ -59,6 +66,10 @@ struct Dataflow {
     bool patch = false;
     bool rare = false;
     bool listed = false;
+    /// The sums that can take each plane as it arrives, each with the store that is `in_partials` or -1; and
+    /// the registers that they then take for a cell.
+    std::map<const ir::Node*, int> partial_sums;
+    int partial_words = 0;
   };
 
   Dims order;

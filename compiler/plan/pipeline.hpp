@@ -81,11 +81,18 @@ struct Pipeline {
   int lead_in = 0;
   int first_lag = 0;
 
+  /// Whether sums take each plane as it arrives, if their stage allows it.
+  bool partial_sums = false;
   /// The turns that a load spends on its way to shared memory, or 0 if loads go to registers.
   int staged = 0;
+  /// Whether stores go without a branch.
+  bool predicated = false;
 
   /// The cells that a tile is responsible for.
   std::array<std::int64_t, 3> tile{};
+  /// The further cells that the first and the last tile along an axis take, since they need less of a halo.
+  Triple gain_low{};
+  Triple gain_high{};
   /// A thread's cells along x and y, a block's warps, and the blocks that should share a multiprocessor.
   int lanes = 1;
   int rows = 1;
@@ -112,6 +119,11 @@ struct Pipeline {
   /// Of each thread's stack.
   int stash_bytes = 0;
 
+  /// Whether a queue is filled from an array of the grid.
+  [[nodiscard]] bool is_loaded(const Queue& queue) const {
+    return queue.task < 0 && !flow.values[queue.value].strip;
+  }
+
   /// The value's place in `interleaved`, or -1.
   [[nodiscard]] int interleaved_with(int value) const {
     for (int array = 0; array < std::ssize(interleaved); ++array) {
@@ -120,10 +132,12 @@ struct Pipeline {
     return -1;
   }
 
+  [[nodiscard]] std::int64_t tiles_along(int which) const {
+    const std::int64_t rest = flow.extent.at(which) - gain_low.at(which) - gain_high.at(which);
+    return ceil_div(std::max<std::int64_t>(rest, 1), tile.at(which));
+  }
   [[nodiscard]] std::int64_t tiles() const {
-    std::int64_t count = flow.batch;
-    for (int which = kZ; which <= kX; ++which) count *= ceil_div(flow.extent.at(which), tile.at(which));
-    return count;
+    return flow.batch * tiles_along(kZ) * tiles_along(kY) * tiles_along(kX);
   }
 };
 

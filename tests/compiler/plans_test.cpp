@@ -51,6 +51,16 @@ TEST_CASE("default GPU plans spill no registers", "[generated]") {
   CHECK(std::regex_search(plan, std::regex("[0-9]+ registers, 0 bytes of spills")));
 }
 
+TEST_CASE("a pipeline's end tiles take the cells that their halos would") {
+  if (!has_nvrtc()) return;
+  // A block is 64 by 16 cells, of which two steps leave 60 by 12. So this plane is two tiles by two.
+  const auto [border, tiles] = GENERATE(table<std::string, int>({{"reflect", 4}, {"wrap", 9}}));
+  const std::string plan =
+      sc::compile(heat("f64", 3, border), hopper("depth=2,lanes=2,rows=1,block=32x16,chunk=8"))
+          .explain({8, 28, 124}, 4);
+  CHECK_THAT(plan, says(fmt::format("grid ({}, 1, 1)", tiles)));
+}
+
 TEST_CASE("NVRTC compiles every indexing scheme") {
   if (!has_nvrtc()) return;
   for (const char* scheme : {"linear3d", "blockwise4d", "block", "flat"}) {

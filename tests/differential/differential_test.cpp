@@ -219,6 +219,11 @@ TEST_CASE("fused steps give the bits of single steps", "[steps]") {
   if (machine.gpu()) plans.expect("changed over", 1);
 }
 
+TEST_CASE("sums that take their planes one by one give the interpreter's bits", "[boxes]") {
+  EACH_OF(compiled_machines());
+  if (machine.gpu()) Plans(machine, Family::boxes, 10).expect("sums take each plane", 4);
+}
+
 TEST_CASE("whole solvers give the interpreter's bits", "[solvers]") {
   EACH_OF(compiled_machines());
   const Plans plans(machine, Family::solvers, machine.gpu() ? 48 : 24);

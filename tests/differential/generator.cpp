@@ -14,8 +14,9 @@ class Generator {
 
   Case generate() {
     Case made;
-    rank_ = family_ == Family::sweeps ? dice_.pick<int>({1, 2, 2, 2, 3, 3, 4, 5, 6})
-                                      : dice_.pick<int>({1, 2, 2, 2, 3, 3, 3, 4});
+    rank_ = family_ == Family::sweeps  ? dice_.pick<int>({1, 2, 2, 2, 3, 3, 4, 5, 6})
+            : family_ == Family::boxes ? dice_.between(2, 3)
+                                       : dice_.pick<int>({1, 2, 2, 2, 3, 3, 3, 4});
     first_moved_ = std::max(rank_ - (dice_.chance(25) ? 2 : family_ == Family::sweeps ? rank_ : 3), 0);
     reach_ = rank_ > 3 ? 1 : dice_.pick<int>({1, 1, 1, 2, 2, rank_ == 3 ? 1 : 5});
     bordered_ = dice_.chance(55);
@@ -23,9 +24,11 @@ class Generator {
     if (family_ == Family::sweeps) sweeps();
     if (family_ == Family::steps) steps();
     if (family_ == Family::filters) filters();
+    if (family_ == Family::boxes) boxes();
     made.text = "param p = 0.375\nparam k: i32 = 3\n" + text_;
     made.shape = shape();
-    made.steps = family_ == Family::steps ? dice_.between(2, 11) : dice_.pick<int>({1, 1, 1, 2, 5});
+    if (family_ == Family::boxes && rank_ == 2) made.shape[1] *= 3;
+    made.steps = is_loop() ? dice_.between(2, 11) : dice_.pick<int>({1, 1, 1, 2, 5});
     made.math = dice_.chance(20) ? stencilc::Math::exact : stencilc::Math::reproducible;
     made.threads = dice_.between(1, 3);
     made.cpu_schedule = cpu_schedule();
@@ -39,6 +42,8 @@ class Generator {
     bool floating;
     int components;
   };
+
+  [[nodiscard]] bool is_loop() const { return family_ == Family::steps || family_ == Family::boxes; }
 
   stencilc::Dims shape() {
     stencilc::Dims result;
@@ -59,7 +64,7 @@ class Generator {
   }
 
   std::string shared_schedule() {
-    std::string text = family_ == Family::steps ? setting("depth", {"2", "2", "3", "4"}, 85) : "";
+    std::string text = is_loop() ? setting("depth", {"2", "2", "3", "4"}, 85) : "";
     text += setting("chunk", {"1", "3", "8", "20"});
     return text + setting("fuse", {"on", "off"}, 20);
   }
@@ -165,7 +170,7 @@ class Generator {
 
   std::string region() {
     std::vector<std::string> slices;
-    const bool dense = family_ == Family::steps;
+    const bool dense = is_loop();
     const std::string inner = fmt::format("{0}:-{0}", reach_);
     for (int axis = 0; axis < rank_; ++axis) {
       slices.push_back(dense ? inner
@@ -255,6 +260,26 @@ class Generator {
     return fmt::format("[{}]", fmt::join(rows, ", "));
   }
 
+  void boxes() {
+    reach_ = std::min(reach_, 2);
+    const Field u = declare("field", "u", float_);
+    readable_ = {u};
+    const auto box = [&](const std::string& name) {
+      std::vector<int> sizes(rank_);
+      for (int& size : sizes) size = dice_.between(2, 2 * (rank_ == 3 ? 1 : reach_) + 1);
+      return fmt::format("correlate({}, {})", name, table(sizes, 0, dice_.pick<int>({0, 0, 30})));
+    };
+    std::string input = "u";
+    if (dice_.chance(25)) {
+      input = declare("temp", "t", float_).name;
+      text_ += fmt::format("t = {} * u\n", box("u"));
+    }
+    const std::string value =
+        dice_.chance(60) ? box(input) : fmt::format("{} - p * {}", access(), box(input));
+    text_ += dice_.chance(20) ? fmt::format("over {} {{\nnext u = {}\n}}\n", region(), value)
+                              : fmt::format("next u = {}\n", value);
+  }
+
   void filters() {
     std::string input = declare("field", "x", dice_.chance(15) ? "u8" : float_).name;
     declare("field", "y", float_);
@@ -316,6 +341,7 @@ Case with_some_halves(Case made, int seed) {
 }
 
 Case random_case(Family family, Dice& dice) {
+  if (family == Family::boxes) return Generator(family, dice).generate();
   if (family >= Family::columns) return random_textbook(family, dice);
   if (family == Family::pushes) return random_pushes(dice);
   if (family == Family::numbers) return random_numbers(dice);

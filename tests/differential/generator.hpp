@@ -39,6 +39,7 @@ enum class Family : std::uint8_t {
   columns,       ///< Ordered blocks and tridiagonal solves.
   staggered,     ///< Fields on faces, and walls that change.
   integrations,  ///< Runge-Kutta steps and states.
+  boxes,         ///< Time loops of dense sums, on grids of several tiles.
 };
 
 /// The standard distributions differ between libraries, and seeds must mean the same everywhere.

@@ -68,3 +68,13 @@ def test_objects_that_span_chunks():
     assert count.compute() == number
     assert ndimage.find_objects(labels) == ndimage.find_objects(expected)
     assert ndimage.find_objects(labels, number + 1)[-1] is None
+
+
+def test_chunks_on_a_gpu_stay_there(gpu):
+    cupy, scipy = pytest.importorskip("cupy"), pytest.importorskip("scipy.ndimage")
+    image = np.random.default_rng(0).random((70, 90), np.float32)
+    chunks = da.from_array(cupy.asarray(image), chunks=(32, 40), asarray=False)
+    for name, size in ("gaussian_filter", 2), ("median_filter", 5), ("grey_opening", 3):
+        got = getattr(ndimage, name)(chunks, size, mode="wrap").compute()
+        assert isinstance(got, cupy.ndarray)
+        assert np.array_equal(got.get(), getattr(scipy, name)(image, size, mode="wrap"))

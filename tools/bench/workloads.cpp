@@ -143,19 +143,21 @@ std::vector<Workload> workloads(Backend backend) {
   all.push_back({"sweep star2 f32", sweep("f32", 3, "laplacian(u, order=4)"), even[3]});
   all.push_back({"sweep box27 f32", sweep("f32", 3, box(3, 3)), even[3]});
 
-  const std::vector<Workload> loops = {{"heat1d f32", loop("f32", 1, heat(1)), even[1]},
-                                       {"box9 f64", loop("f64", 2, box(2, 3)), even[2]},
-                                       {"box27 f64", loop("f64", 3, box(3, 3)), even[3]},
-                                       {"wave3d f32", wave(3, 8), even[3]},
-                                       {"wave2d f32", wave(2, 4), even[2]},
-                                       {"gray-scott f32", kGrayScott, even[2]},
-                                       {"diffusion f32", kDiffusion, even[2]},
-                                       {"fdtd f32", kFdtd, even[2]},
-                                       {"life u8", kLife, even[2]},
-                                       {"d3q19 f32", kD3Q19, Dims::filled(3, gpu ? 256 : 128)},
-                                       {"d3q19 f16", d3q19_in("f16"), Dims::filled(3, gpu ? 256 : 128)},
-                                       {"d3q19 bf16", d3q19_in("bf16"), Dims::filled(3, gpu ? 256 : 128)},
-                                       {"small heat2d f32", loop("f32", 2, heat(2)), {128, 128}}};
+  const std::vector<Workload> loops = {
+      {"heat1d f32", loop("f32", 1, heat(1)), even[1]},
+      {"box9 f64", loop("f64", 2, box(2, 3)), even[2]},
+      {"box27 f64", loop("f64", 3, box(3, 3)), even[3]},
+      {"star2 f64", loop("f64", 3, "u + 0.05 * laplacian(u, order=4)"), even[3]},
+      {"wave3d f32", wave(3, 8), even[3]},
+      {"wave2d f32", wave(2, 4), even[2]},
+      {"gray-scott f32", kGrayScott, even[2]},
+      {"diffusion f32", kDiffusion, even[2]},
+      {"fdtd f32", kFdtd, even[2]},
+      {"life u8", kLife, even[2]},
+      {"d3q19 f32", kD3Q19, Dims::filled(3, gpu ? 256 : 128)},
+      {"d3q19 f16", d3q19_in("f16"), Dims::filled(3, gpu ? 256 : 128)},
+      {"d3q19 bf16", d3q19_in("bf16"), Dims::filled(3, gpu ? 256 : 128)},
+      {"small heat2d f32", loop("f32", 2, heat(2)), {128, 128}}};
   for (const Workload& each : loops) {
     const std::int64_t count = each.shape.product() < 1 << 20 ? 10000 : steps;
     all.push_back({"steps " + each.name, each.program, each.shape, count});

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "backends/backend.hpp"
@@ -49,6 +51,17 @@ std::optional<plan::Dataflow> spare_dataflow(const plan::Request& request, const
 std::optional<plan::Dataflow> nest_dataflow(const plan::Request& request, const plan::Buffers& buffers,
                                             Span span, std::string& why);
 
+/// The sums of a stage that can take each plane as it arrives.
+struct PartialSums {
+  std::vector<const ir::Node*> sums;
+  /// The registers that they take for a cell.
+  int words = 0;
+  /// By field, component and offset: how many turns before the cell's own it is read.
+  std::map<std::tuple<std::string, int, Dims>, std::set<int>> early;
+};
+PartialSums find_partial_sums(const std::vector<ir::NodeRef>& values, int axis,
+                              const std::function<bool(const ir::Node& access)>& may_be_early);
+
 /// Gives each temp that nearly fills the fields' shape all of it, so that it shares their offsets and packs.
 void widen_temps(const plan::Request& request, plan::Buffers& buffers);
 /// Neighbouring tiles still read a changing field's old values, so the new ones go to a spare array.
@@ -88,9 +101,23 @@ int pack_of_pairs(const plan::Request& request, const plan::Buffers& buffers, in
 /// The place of the store that writes the other component of the same cell, or -1.
 int partner_of(const std::vector<passes::Store>& stores, const passes::Store& store);
 
-/// The queues and tasks of `depth` steps. Loads are issued `prefetch` turns before they are needed, and if
-/// `staged`, go through shared memory.
-plan::Pipeline unroll_steps(const plan::Dataflow& flow, int depth, int prefetch, bool staged);
+/// How planes reach a pipeline's tasks.
+struct Supply {
+  /// The turns by which loads are issued before they are needed.
+  int prefetch = 0;
+  /// Whether they go through shared memory.
+  bool staged = false;
+  bool partial_sums = false;
+};
+/// The queues and tasks of `depth` steps.
+plan::Pipeline unroll_steps(const plan::Dataflow& flow, int depth, Supply supply);
+
+bool is_mirrored_along_x(const plan::Request& request, const plan::Dataflow& flow,
+                         const plan::Dataflow::Value& value);
+/// Finds the cells of a tile along y and x, from the shape of a block. False if the halo leaves none.
+bool cut_tiles(const plan::Request& request, plan::Pipeline& pipeline);
+/// Without `rings`, warps trade just their outer rows where those reach far enough.
+void place_in_shared(const plan::Request& request, bool rings, plan::Pipeline& pipeline);
 
 /// The best pipeline at one of `depths`, if any fits; else `why` names a limit.
 std::optional<std::pair<plan::Pipeline, plan::Estimate>> best_pipeline(

@@ -103,9 +103,8 @@ class Finder {
   }
 
   /// Whether its values change between the load from memory and some read.
-  [[nodiscard]] bool computed(const Read& read) const {
-    return is_made_here(read) || (many_steps_ && writers(stages_, read.field) > 0);
-  }
+  [[nodiscard]] bool computed(const Read& read) const { return is_made_here(read) || changes(read.field); }
+  [[nodiscard]] bool changes(int field) const { return many_steps_ && writers(stages_, field) > 0; }
 
   /// Widens the tiles' shape to a field's. A temp counts along the axes where its ends matter.
   void take_in_shape(int field) {
@@ -245,6 +244,7 @@ class Finder {
       flow.values.push_back({.field = field,
                              .component = component,
                              .input = !made && !direct,
+                             .loads_mirrors = !made && !direct && !changes(field),
                              .strip = request_.is_strip(field) && !direct,
                              .direct = direct});
     }
@@ -252,7 +252,7 @@ class Finder {
   }
 
   /// Near an end, a mirror sends a read to the other side of the cell.
-  void add_uses(Dataflow::Stage& own, const Read& read) {
+  void add_uses(Dataflow::Stage& own, const Read& read, const PartialSums& partial) {
     const int value = read.pending()
                           ? latest_.at({read.field, read.component})
                           : value_of(read.field, read.component, is_made_here(read) ? read.version : 0);
@@ -271,8 +271,34 @@ class Finder {
           offsets.emplace_back(Triple(offsets[i])).at(which) = mode == BorderMode::edge ? 0 : -distance;
         }
       }
-      for (const Triple& each : offsets) own.uses.push_back({value, each});
+      const auto known = partial.early.find({name(read.field), read.component, offset});
+      for (const int early : known != partial.early.end() ? known->second : std::set{0}) {
+        for (const Triple& each : offsets) own.uses.push_back({value, each, early});
+      }
     }
+  }
+
+  /// A mirror along z would want a computed plane before it has been made.
+  [[nodiscard]] PartialSums partial_sums(const Stage& stage) const {
+    return find_partial_sums(stage.values(), flow.axis(kZ), [&](const ir::Node& access) {
+      const int field = request_.staged.program.field_index(access.field->name);
+      if (request_.is_off_grid(field)) return false;
+      const Sides<Border>& sides = request_.field(field).borders[flow.axis(kZ)];
+      return !(analysis::is_mirror(sides.low.mode) || analysis::is_mirror(sides.high.mode)) ||
+             std::ranges::none_of(stage.reads,
+                                  [&](const Read& read) { return read.field == field && computed(read); });
+    });
+  }
+
+  /// A cell outside the region has no use for its partial sum, which can hold its previous value instead.
+  /// Returns the turns by which that is then read early, for the stage's last store.
+  int carry_previous(Dataflow::Stage& own, const ir::Node& value) const {
+    const auto sum = own.partial_sums.find(&value);
+    if (sum == own.partial_sums.end() || sum->second >= 0) return 0;
+    const auto last = static_cast<int>(value.taps.back()[flow.axis(kZ)]);
+    if (value.taps[0][flow.axis(kZ)] > 0 || last <= 0) return 0;
+    sum->second = static_cast<int>(own.stores.size()) - 1;
+    return last;
   }
 
   void add_stage(const Stage& stage) {
@@ -282,7 +308,14 @@ class Finder {
                                                                     .parity = box(stage).parity,
                                                                     .work = analysis::work_of(stage.values()),
                                                                     .listed = listed});
-    for (const Read& read : stage.reads) add_uses(own, read);
+    // A patch does not run in every turn.
+    const auto is_off_grid = [&](const passes::Store& store) { return request_.is_off_grid(store.field); };
+    PartialSums partial;
+    if (flow.axes[kZ] >= 0 && !few && std::ranges::none_of(stage.stores, is_off_grid))
+      partial = partial_sums(stage);
+    for (const Read& read : stage.reads) add_uses(own, read, partial);
+    for (const ir::Node* sum : partial.sums) own.partial_sums[sum] = -1;
+    own.partial_words = partial.words;
     for (const passes::Store& store : stage.stores) {
       if (buffers_.destination[store.field] < 0) continue;
       own.stores.push_back(store);
@@ -298,11 +331,13 @@ class Finder {
                   (store.next && keeps_old_values(store.field)))) {
         previous = value_of(store.field, store.component, 0);
       }
-      if (previous >= 0) own.uses.push_back({previous, {}});
+      const int early = previous >= 0 ? carry_previous(own, *store.value) : 0;
+      if (previous >= 0) own.uses.push_back({previous, {}, early});
       const int output =
           value_of(store.field, store.component,
                    store.next ? INT_MIN + static_cast<int>(flow.stages.size()) : store.version, true);
       flow.values[output].previous = previous;
+      flow.values[output].in_partials = early > 0;
       own.outputs.push_back(latest_[{store.field, store.component}] = output);
     }
     const auto all = [&](auto has) {

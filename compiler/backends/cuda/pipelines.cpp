@@ -1,7 +1,6 @@
 // The cost model of a pipeline, and the search for its shape.
 #include <fmt/format.h>
 
-#include <bit>
 #include <cmath>
 #include <set>
 
@@ -43,8 +42,11 @@ constexpr double kWarpsToHideBarriers = 10;
 constexpr double kWarpsToHideLatency = 3;
 /// The width of a load at which its fixed cost equals the rest.
 constexpr double kNarrowBytes = 1.3;
-/// A thread that takes two packs of a row uses half of each sector in a load.
+/// What it costs the memory if a thread's part of a row takes several loads and stores.
 constexpr double kSplitRowCost = 1.2;
+
+/// What a wide 3D stencil takes of the times that the model gives its arithmetic and its memory.
+constexpr double kWideShare = 0.8;
 
 /// What a turn near a rare patch takes beyond one that is not, and what one near a stashed strip does: its
 /// branches leave a warp no independent work.
@@ -120,24 +122,12 @@ class PipelineModel {
       return "a thread would load too many cells of strips";
     find_assumptions(pipeline);
     const auto is_narrow = [&](const Queue& queue) {
-      return queue.task < 0 && !flow_.values[queue.value].strip && bytes_of(queue) * pipeline.pack < 4;
+      return pipeline.is_loaded(queue) && bytes_of(queue) * pipeline.pack < 4;
     };
     if (pipeline.staged > 0 && std::ranges::any_of(pipeline.queues, is_narrow))
       return "a copy to shared memory takes at least four bytes";
-    int before = pipeline.halo_low[kX];
-    int after = pipeline.halo_high[kX];
-    // A mirrored cell of an interleaved array is taken from the warp's own row.
-    if (!pipeline.interleaved.empty() && mirrors_along_x()) before = after = std::max(before, after) + 1;
-    pipeline.margin = static_cast<int>(plan::round_up(before, pipeline.pack));
-    pipeline.tile[kX] = (kWarp * shape.lanes - pipeline.margin - after) / pipeline.pack * pipeline.pack;
-    // Warps that work alone drift apart, so they should not share a sector of what they write.
-    if (const int sector = kSector / element_; !flow_.has_y() && pipeline.tile[kX] > sector)
-      pipeline.tile[kX] = pipeline.tile[kX] / sector * sector;
-    pipeline.tile[kY] =
-        flow_.has_y() ? shape.warps * shape.rows - pipeline.halo_low[kY] - pipeline.halo_high[kY] : 1;
-    if (pipeline.tile[kX] < 1 || pipeline.tile[kY] < 1) return "the halo would fill the whole tile";
-
-    place_in_shared(pipeline, shape.rings);
+    if (!cut_tiles(request_, pipeline)) return "the halo would fill the whole tile";
+    place_in_shared(request_, shape.rings, pipeline);
     if (pipeline.shared_bytes > machine_.shared_bytes) {
       return fmt::format("a block would need {} bytes of shared memory, and the GPU has {}",
                          pipeline.shared_bytes, machine_.shared_bytes);
@@ -146,6 +136,11 @@ class PipelineModel {
     if (pipeline.stash_bytes > kMostStashBytes && request_.schedule.depth <= 1)
       return "a thread would stash too many values of strips";
     const int needed = registers(pipeline) + request_.problem.missed_registers;
+    // Each of so many cells passes through a spare register on its way to the next step's queue.
+    if (pipeline.lanes * element_ > 16 && request_.schedule.depth <= 1 && request_.schedule.lanes == 0 &&
+        flow_.axes[kZ] >= 0 && needed + needed / 4 > kMostRegisters)
+      return fmt::format("a thread would need about {} registers, and may have {}", needed + needed / 4,
+                         kMostRegisters);
     const int asked = request_.schedule.max_registers;
     const int threads = shape.warps * kWarp;
     const int allowed = std::min(asked != 0 ? asked : kMostRegisters, machine_.registers / threads);
@@ -163,9 +158,16 @@ class PipelineModel {
     // Unrolling turns the queues' shifts into new names for the same registers.
     const std::int64_t turn = instructions_ * shape.lanes * shape.rows * pipeline.depth;
     const int longest = std::ranges::max(pipeline.queues, {}, &Queue::planes).planes;
+    // The compiler overlaps more of a turn that has no branch. That takes registers, which several results or
+    // queues of two packs do not leave.
+    pipeline.predicated = !flow_.has_y() && flow_.axes[kZ] >= 0 && pipeline.unit_stride &&
+                          pipeline.partners.empty() && pipeline.interleaved.empty() &&
+                          flow_.stages.size() == 1 && slots_.size() == 2 &&
+                          (pipeline.partial_sums || shape.lanes * element_ <= 16);
     pipeline.unroll = turn > kLongestCopiedTurn || strip_arrays_ > 0 ? 0
                       : flow_.axes[kZ] < 0                           ? 1
                       : flow_.has_y() || turn > 400 || divides_      ? 2
+                      : pipeline.predicated && longest <= 6          ? 3
                       : longest > 8                                  ? 4
                                                                      : 6;
     for (Pipeline::Task& task : pipeline.tasks) {
@@ -196,8 +198,9 @@ class PipelineModel {
       if (pipeline.interleaved_with(value) < 0 && !pipeline.partners.contains(value))
         bytes += size * gap_cost(buffers_.slots[slot].form.strides[flow_.axis(kX)], size) / pipeline.depth;
     }
-    const double memory = bytes / machine_.memory().bytes_per_cycle *
-                          (pipeline.lanes * element_ > 16 && flow_.axes[kZ] >= 0 ? kSplitRowCost : 1);
+    const bool is_split = pipeline.lanes > pipeline.pack && flow_.axes[kZ] >= 0 &&
+                          (!flow_.has_y() || pipeline.lanes * element_ >= 16);
+    const double memory = bytes / machine_.memory().bytes_per_cycle * (is_split ? kSplitRowCost : 1);
     // A thread's cells hide each other's latency, as warps do, unless each has divisions that branch.
     const double together = divides_ && element_ < 8 ? 1 : std::min(own, 4.0);
     const double waiting =
@@ -205,9 +208,11 @@ class PipelineModel {
     // Loads from rings and from memory cost the same for 4 bytes as for 16.
     const double narrow = flow_.has_y() ? kNarrowBytes / (pipeline.lanes * element_) : 0;
     const double share = (flow_.has_y() ? 0.7 : 0.8) + waiting + narrow;
-    return {
-        overlapped(work, memory) * share * cells / machine_.cores + machine_.launch_cycles / pipeline.depth,
-        bytes, instructions, work > memory ? "arithmetic" : machine_.memory().name};
+    // A wide stencil has so many independent terms that few warps will do. But they all move their planes at
+    // the barrier, and compute between, so the two times add up.
+    const double both = is_wide(pipeline) ? kWideShare * (work + memory) : overlapped(work, memory) * share;
+    return {both * cells / machine_.cores + machine_.launch_cycles / pipeline.depth, bytes, instructions,
+            work > memory ? "arithmetic" : machine_.memory().name};
   }
 
   /// What a warp takes for one turn, on average.
@@ -247,6 +252,7 @@ class PipelineModel {
 
   [[nodiscard]] int registers(const Pipeline& pipeline) const {
     int most_passing = 0;
+    int most_read = 0;
     int kept = 0;
     for (const Queue& queue : pipeline.queues) {
       if (flow_.is_stashed(queue.value)) continue;
@@ -258,25 +264,41 @@ class PipelineModel {
       // Neighbours' cells stay until the last read at an offset, which in a star is also the first.
       const int corners = queue.age_xy >= 0 ? queue.oldest_y - queue.age_xy : 0;
       kept +=
-          words(queue) * (own * (queue.planes - (queue.task >= 0    ? 1
-                                                 : is_staged(queue) ? pipeline.staged
-                                                                    : 0)) +
+          words(queue) * (own * (queue.planes - (queue.task >= 0             ? 1
+                                                 : pipeline.is_loaded(queue) ? pipeline.staged
+                                                                             : 0)) +
                           sides * pipeline.rows * (queue.oldest_x - queue.age_x) +
                           ends * pipeline.lanes * (queue.oldest_y - queue.age_y) + sides * ends * corners);
       most_passing =
           std::max(most_passing, words(queue) * (own + sides * pipeline.rows + ends * pipeline.lanes));
+      most_read = std::max(
+          most_read, words(queue) * (own + (queue.reach_low[kX] + queue.reach_high[kX]) * pipeline.rows +
+                                     (queue.reach_low[kY] + queue.reach_high[kY]) * pipeline.lanes));
     }
+    // A task makes its new partial sums while it still has the old ones.
+    for (const Dataflow::Stage& stage : flow_.stages)
+      kept += pipeline.partial_sums
+                  ? stage.partial_words * pipeline.lanes * pipeline.rows * (pipeline.depth + 1)
+                  : 0;
+    // A wide stencil fetches all of a plane's neighbours at once.
+    kept += is_wide(pipeline) || (pipeline.partial_sums && flow_.has_y()) ? most_read / 2 : 0;
     return kept + most_passing / 2 + kOtherRegisters +
            static_cast<int>(std::ranges::count_if(flow_.values,
                                                   [&](const Dataflow::Value& value) {
                                                     return !value.direct && !(value.strip && flow_.stashes);
                                                   })) /
                2 +
-           (divides_ ? kDivisionRegisters : 0) + (has_mirror() ? kMirrorRegisters : 0) +
-           (pipeline.packed || flow_.has_y() ? 0 : 12);
+           (divides_ ? kDivisionRegisters : 0) + (loads_mirrors() ? kMirrorRegisters : 0) +
+           (pipeline.packed || flow_.has_y() || pipeline.staged > 0 ? 0 : 12);
   }
 
  private:
+  /// Whether each step is one 3D stencil that reads more than its nearest neighbours along the axes.
+  [[nodiscard]] bool is_wide(const Pipeline& pipeline) const {
+    return flow_.has_y() && flow_.stages.size() == 1 && pipeline.depth > 1 && slots_.size() == 2 &&
+           (pipeline.partial_sums || std::ranges::max(pipeline.queues, {}, &Queue::ring).ring > 0);
+  }
+
   /// The bytes that a cell takes in a load or a store.
   [[nodiscard]] int widest_cell(const Pipeline& pipeline) const {
     int widest = element_;
@@ -287,9 +309,6 @@ class PipelineModel {
   [[nodiscard]] int bytes_of(const Queue& queue) const {
     return size_of(request_.options(flow_.values[queue.value].field).type);
   }
-  [[nodiscard]] bool is_staged(const Queue& queue) const {
-    return queue.task < 0 && !flow_.values[queue.value].strip;
-  }
   [[nodiscard]] int words(const Queue& queue) const { return std::max(bytes_of(queue) / 4, 1); }
 
   /// The warps of a block that have a row which some reader of the task needs.
@@ -299,57 +318,11 @@ class PipelineModel {
            (pipeline.halo_high[kY] - made.need_high[kY]) / pipeline.rows;
   }
 
-  /// A warp can trade only the rows that it has, so a longer reach always takes a ring.
-  void place_in_shared(Pipeline& pipeline, bool rings) const {
-    pipeline.exchange_bytes = pipeline.stash_bytes = 0;
-    for (Queue& queue : pipeline.queues) {
-      if (flow_.is_stashed(queue.value)) {
-        queue.planes = static_cast<int>(std::bit_ceil<unsigned>(queue.planes));
-        queue.shared_place = plan::round_up(pipeline.stash_bytes, bytes_of(queue) * pipeline.lanes);
-        if (queue.task >= 0)
-          pipeline.stash_bytes = static_cast<int>(queue.shared_place) +
-                                 queue.planes * pipeline.rows * pipeline.lanes * bytes_of(queue);
-        continue;
-      }
-      const int reach = std::max(queue.reach_low[kY], queue.reach_high[kY]);
-      queue.ring = reach > 0 && (rings || reach > pipeline.rows)
-                       ? std::max(queue.oldest_y, queue.oldest_x) - queue.age_y + 2
-                       : 0;
-      const int rows = queue.ring > 0 ? queue.ring * (pipeline.warps * pipeline.rows + reach + 1) + reach + 1
-                                      : 2 * pipeline.warps * (queue.reach_low[kY] + queue.reach_high[kY]);
-      queue.shared_place = pipeline.exchange_bytes;
-      pipeline.exchange_bytes += std::int64_t{rows} * kWarp * pipeline.lanes * bytes_of(queue);
-    }
-    // Rows that are not made of packs go through shared memory on their way out.
-    pipeline.shared_bytes =
-        pipeline.exchange_bytes +
-        (pipeline.packed ? 0 : std::int64_t{pipeline.warps} * kWarp * pipeline.lanes * element_);
-    for (Pipeline::Interleaved& array : pipeline.interleaved) {
-      array.shared_place = pipeline.shared_bytes;
-      pipeline.shared_bytes += std::int64_t{std::max(array.slots * pipeline.rows, 1)} * pipeline.warps *
-                               kWarp * pipeline.lanes * array.components *
-                               size_of(request_.options(flow_.values[array.values[0]].field).type);
-    }
-    for (Queue& queue : pipeline.queues) {
-      if (pipeline.staged == 0 || !is_staged(queue) || pipeline.interleaved_with(queue.value) >= 0) continue;
-      const auto pair = pipeline.partners.find(queue.value);
-      const bool paired = pair != pipeline.partners.end();
-      if (paired && pair->second < queue.value) continue;
-      queue.staging_place = pipeline.shared_bytes;
-      if (paired) pipeline.queues[pipeline.queue_of[0][pair->second]].staging_place = queue.staging_place;
-      pipeline.shared_bytes += std::int64_t{pipeline.staged + 1} * pipeline.warps * pipeline.rows * kWarp *
-                               pipeline.lanes * bytes_of(queue) * (paired ? 2 : 1);
-    }
-  }
-
   /// Only 3D tiles test for them in every turn.
-  [[nodiscard]] bool has_mirror() const { return flow_.has_y() && mirrors_along_x(); }
-
-  [[nodiscard]] bool mirrors_along_x() const {
-    return std::ranges::any_of(flow_.values, [&](const Dataflow::Value& value) {
-      const Sides<Border>& sides = request_.field(value.field).borders[flow_.axis(kX)];
-      return !value.direct && (analysis::is_mirror(sides.low.mode) || analysis::is_mirror(sides.high.mode));
-    });
+  [[nodiscard]] bool loads_mirrors() const {
+    return flow_.has_y() && std::ranges::any_of(flow_.values, [&](const Dataflow::Value& value) {
+             return value.loads_mirrors && is_mirrored_along_x(request_, flow_, value);
+           });
   }
 
   [[nodiscard]] bool is_covered(int which) const {
@@ -482,6 +455,29 @@ class PipelineModel {
   double step_bytes_ = 0;
 };
 
+/// The ways to feed a pipeline, from the best.
+std::vector<Supply> supplies(const plan::Request& request, const Dataflow& flow, int depth, bool rings) {
+  if (flow.axes[kZ] < 0) return {{}};
+  std::vector<Supply> all;
+  const bool one_stage = flow.stages.size() == 1;
+  // Several sums of the same planes would keep more than those planes.
+  const bool partial_sums =
+      std::ranges::any_of(flow.stages,
+                          [](const Dataflow::Stage& stage) { return !stage.partial_sums.empty(); }) &&
+      std::ranges::all_of(flow.stages, [](const Dataflow::Stage& stage) {
+        return stage.partial_sums.size() <= stage.stores.size();
+      });
+  all.push_back({flow.has_y() ? 1 : 2, false, partial_sums});
+  if (request.target.sm < kFirstAsyncCopies) return all;
+  // A warp that works alone has only its own loads to keep memory busy, and the shorter its turns the more it
+  // needs. A block uses shared memory for them only if its registers would not do, or if it has rings, whose
+  // reads would hold up its loads.
+  const int ahead = flow.has_y() ? 1 : partial_sums && one_stage && depth == 1 ? 7 : 3;
+  all.insert(!flow.has_y() || (rings && one_stage && depth > 1) ? all.begin() : all.end(),
+             {ahead, true, partial_sums});
+  return all;
+}
+
 }  // namespace
 
 std::optional<std::pair<Pipeline, plan::Estimate>> best_pipeline(
@@ -501,7 +497,8 @@ std::optional<std::pair<Pipeline, plan::Estimate>> best_pipeline(
   std::vector<Shape> shapes;
   for (int lanes = schedule.lanes != 0 ? schedule.lanes
                    : flow.axes[kZ] < 0 ? 2 * pack
-                                       : pack;
+                   : flow.has_y()      ? pack
+                                       : 4;
        lanes >= std::max(schedule.lanes, 1); lanes /= 2) {
     for (const int rows : flow.has_y() ? choices(schedule.rows, {4, 3, 2, 1}) : std::vector{1}) {
       for (const int warps : choices(schedule.block ? ceil_div(schedule.block->product(), kWarp) : 0,
@@ -511,16 +508,9 @@ std::optional<std::pair<Pipeline, plan::Estimate>> best_pipeline(
   }
   std::optional<std::pair<Pipeline, plan::Estimate>> chosen;
   for (const int depth : depths) {
-    std::vector<Pipeline> forms{unroll_steps(flow, depth,
-                                             flow.axes[kZ] < 0 ? 0
-                                             : flow.has_y()    ? 1
-                                                               : 2,
-                                             false)};
-    // A warp that works alone has only its own loads to keep memory busy. A block uses shared memory for them
-    // only if its registers would not do.
-    if (flow.axes[kZ] >= 0 && request.target.sm >= kFirstAsyncCopies)
-      forms.insert(flow.has_y() ? forms.end() : forms.begin(),
-                   unroll_steps(flow, depth, flow.has_y() ? 1 : 3, true));
+    std::vector<Pipeline> forms;
+    for (const Supply& supply : supplies(request, flow, depth, far))
+      forms.push_back(unroll_steps(flow, depth, supply));
     for (Pipeline& form : forms) find_interleaved(request, buffers, form);
     std::ranges::stable_sort(forms, {}, [](const Pipeline& form) { return form.interleaved.empty(); });
     bool fits = false;

@@ -135,15 +135,23 @@ class GroupPlanner {
     }
   }
 
-  /// Whether a stage gains by a pipeline even on its own.
-  [[nodiscard]] bool has_interleaved_arrays(const Stage& stage, const Buffers& buffers) const {
-    const int x = static_cast<int>(loop_order(request_, stage.rank).back());
+  /// Whether a sweep's stage may gain by a pipeline even on its own.
+  [[nodiscard]] bool gains_alone(const Group& group, const Buffers& buffers) const {
+    if (!obstacle(request_).empty() || request_.schedule.fuse == false || request_.schedule.block)
+      return false;
+    const auto& sweep = std::get<plan::Sweep>(group.traversal);
+    const Stage& stage = stages_[group.last];
+    // With one cell a load, a wide stencil waits for the first cache. A warp that works alone loads each
+    // once.
+    if (sweep.unit_stride)
+      return stage.rank == 2 && sweep.lanes == 1 && sweep.rows > 1 && group.estimate.limit == "arithmetic" &&
+             request_.schedule.lanes == 0 && request_.schedule.rows == 0;
+    const int x = static_cast<int>(sweep.order.back());
     const auto is_one = [&](int slot) { return slot >= 0 && is_interleaved(request_, buffers, slot, x); };
-    return obstacle(request_).empty() && request_.schedule.fuse != false && !request_.schedule.block &&
-           (std::ranges::any_of(stage.reads, is_one, &analysis::Read::field) ||
-            std::ranges::any_of(stage.stores, [&](const passes::Store& store) {
-              return is_one(buffers.destination[store.field]);
-            }));
+    return std::ranges::any_of(stage.reads, is_one, &analysis::Read::field) ||
+           std::ranges::any_of(stage.stores, [&](const passes::Store& store) {
+             return is_one(buffers.destination[store.field]);
+           });
   }
 
   [[nodiscard]] bool stores(Span span, int field, bool next) const {
@@ -197,8 +205,7 @@ class GroupPlanner {
       Group sweep = plan_sweep(request_, machine_, plan.buffers, last);
       const bool idle = std::get<plan::Sweep>(sweep.traversal).stores.empty();
       sweeps += idle ? 0 : sweep.estimate.cycles;
-      const bool alone = !std::get<plan::Sweep>(sweep.traversal).unit_stride &&
-                         has_interleaved_arrays(stages_[last], plan.buffers);
+      const bool alone = gains_alone(sweep, plan.buffers);
       if (!idle) own.groups.push_back(std::move(sweep));
       for (int first = alone ? last : last - 1; first >= nest.first && !idle; --first) {
         const auto flow = nest_dataflow(request_, plan.buffers, {first, last}, whole);

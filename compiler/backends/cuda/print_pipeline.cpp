@@ -36,8 +36,9 @@ std::string value_table(const plan::Request& request, const plan::Buffers& buffe
         flow.is_stashed(number) ? std::ranges::find_if(flow.values, has_same_box) - flow.values.begin() : -1;
     const int queue = pipeline.queue_of[0][number];
     const int task = queue < 0 ? -1 : pipeline.queues[queue].task;
-    table += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}}},\n", value.input,
-                         value.direct, value.previous, result, fill.first, fill.second,
+    table += fmt::format("    {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {{{}}}}},\n",
+                         value.input, value.loads_mirrors, value.direct, value.previous,
+                         pipeline.partial_sums && value.in_partials, result, fill.first, fill.second,
                          result < 0 ? -1 : like_arguments(buffers, slots, {{result}})[0], stash,
                          pipeline.interleaved_with(number),
                          pipeline.partners.contains(number) ? pipeline.partners.at(number) : -1,
@@ -118,6 +119,9 @@ std::string tables(const plan::Request& request, const Pipeline& pipeline, const
        {"wraps", listed(wraps)},
        {"halo_low", listed(pipeline.halo_low)},
        {"halo_high", listed(pipeline.halo_high)},
+       {"gain_low", listed(pipeline.gain_low)},
+       {"gain_high", listed(pipeline.gain_high)},
+       {"predicated", fmt::format("{}", pipeline.predicated)},
        {"step_reach", std::to_string(pipeline.step_reach)},
        {"lead_in", std::to_string(pipeline.lead_in)},
        {"first_lag", std::to_string(pipeline.first_lag)},
@@ -162,6 +166,7 @@ void describe(const Pipeline& pipeline, KernelLaunch& launch) {
                   pipeline.lanes, pipeline.lanes == 1 ? "" : "s", pipeline.rows,
                   pipeline.rows == 1 ? "" : "s", pipeline.shared_bytes, fmt::join(tile, " by "));
   if (!pipeline.interleaved.empty()) launch.description += "\nwhole cells go through shared memory";
+  if (pipeline.partial_sums) launch.description += "\nsums take each plane as it arrives";
   if (pipeline.stash_bytes > 0) launch.description += "\nthreads that meet a strip keep it on their stacks";
   std::map<int, std::pair<int, int>> planes;
   for (const Pipeline::Queue& queue : pipeline.queues) {
@@ -206,6 +211,7 @@ codegen::Kernel print_pipeline(const plan::Request& request, const plan::Buffers
     codegen::PointRequest wanted{.number = static_cast<int>(launch.assignments.size()),
                                  .order = flow.order,
                                  .divisions = divisions_at_once(pipeline.lanes)};
+    if (pipeline.partial_sums) wanted.partial_sums = {flow.axis(kZ), stage.partial_sums};
     wanted.source_of = [&](const ir::Node& access) {
       return flow.versions.at({request.staged.program.field_index(access.field->name),
                                static_cast<int>(ravel(access.component, access.field->options.components)),
@@ -222,8 +228,10 @@ codegen::Kernel print_pipeline(const plan::Request& request, const plan::Buffers
   body += direct_text(request, buffers, launch, sources, pipeline.pack) + codegen::render("cuda/patches.in") +
           codegen::render("cuda/queues.in") +
           codegen::render("cuda/interleaved.in", {{"arrays", interleaved_table(pipeline)}}) +
-          codegen::render("cuda/tile.in") + codegen::render("cuda/task.in") +
-          codegen::render("cuda/turn.in", {{"element", std::to_string(pipeline.element)}}) +
+          codegen::render("cuda/tile.in", {{"partial_sums", pipeline.partial_sums}}) +
+          codegen::render("cuda/task.in", {{"partial_sums", pipeline.partial_sums}}) +
+          codegen::render("cuda/stores.in", {{"element", std::to_string(pipeline.element)}}) +
+          codegen::render("cuda/turn.in") +
           codegen::render("cuda/pipeline.in", {{"resident", std::to_string(pipeline.resident)},
                                                {"may_halt", request.staged.regions.may_fail()},
                                                {"linkage", codegen::linkage(request)},

@@ -41,6 +41,11 @@ int wait_for(const Dataflow& flow, const Queue& queue, const plan::Triple& offse
   return (queue.task < 0 && !flow.is_stashed(queue.value) ? prefetch : 0) + (offset[kY] != 0 ? 1 : 0);
 }
 
+/// The plane that a use reads, from the one that its task computes in that turn.
+int plane_of(const Pipeline& pipeline, const Dataflow::Use& use) {
+  return use.offset[kZ] + (pipeline.partial_sums ? use.early : 0);
+}
+
 /// Backwards: a task runs as late, and as far out, as its readers need.
 void place_task(Pipeline& pipeline, int task, int prefetch) {
   const Dataflow::Stage& stage = pipeline.flow.stages[pipeline.tasks[task].stage];
@@ -58,9 +63,11 @@ void place_task(Pipeline& pipeline, int task, int prefetch) {
     Queue& queue = pipeline.queues[queue_of[output]];
     std::tie(queue.lag, queue.need_low, queue.need_high) = std::tie(own.lag, own.need_low, own.need_high);
   }
-  for (const auto& [value, offset] : stage.uses) {
-    Queue& read = pipeline.queues[queue_of[value]];
-    read.lag = std::min(read.lag, own.lag - offset[kZ] - wait_for(pipeline.flow, read, offset, prefetch));
+  for (const Dataflow::Use& use : stage.uses) {
+    const plan::Triple& offset = use.offset;
+    Queue& read = pipeline.queues[queue_of[use.value]];
+    read.lag = std::min(read.lag,
+                        own.lag - plane_of(pipeline, use) - wait_for(pipeline.flow, read, offset, prefetch));
     read.first_reader = task;
     for (int which = kZ; which <= kX; ++which) {
       read.reach_low.at(which) = std::max(read.reach_low.at(which), -offset.at(which));
@@ -78,9 +85,9 @@ void hasten(Pipeline& pipeline, const Pipeline::Task& task, int prefetch) {
   const std::vector<int>& queue_of = pipeline.queue_of[task.level];
   if (!stage.patch || !pipeline.flow.values[stage.outputs[0]].direct || stage.uses.empty()) return;
   int lag = INT_MIN;
-  for (const auto& [value, offset] : stage.uses) {
-    const Queue& read = pipeline.queues[queue_of[value]];
-    lag = std::max(lag, read.lag + offset[kZ] + wait_for(pipeline.flow, read, offset, prefetch));
+  for (const Dataflow::Use& use : stage.uses) {
+    const Queue& read = pipeline.queues[queue_of[use.value]];
+    lag = std::max(lag, read.lag + use.offset[kZ] + wait_for(pipeline.flow, read, use.offset, prefetch));
   }
   for (const int output : stage.outputs) pipeline.queues[queue_of[output]].lag = lag;
 }
@@ -89,9 +96,10 @@ void note_ages(Pipeline& pipeline, const Pipeline::Task& task) {
   const Dataflow::Stage& stage = pipeline.flow.stages[task.stage];
   const std::vector<int>& queue_of = pipeline.queue_of[task.level];
   const int lag = pipeline.queues[queue_of[stage.outputs[0]]].lag;
-  for (const auto& [value, offset] : stage.uses) {
-    Queue& read = pipeline.queues[queue_of[value]];
-    const int age = lag - offset[kZ] - read.lag;
+  for (const Dataflow::Use& use : stage.uses) {
+    const plan::Triple& offset = use.offset;
+    Queue& read = pipeline.queues[queue_of[use.value]];
+    const int age = lag - plane_of(pipeline, use) - read.lag;
     read.planes = std::max(read.planes, age + 1);
     const auto youngest = [&](int& known) { known = known < 0 ? age : std::min(known, age); };
     if (offset[kY] != 0) youngest(read.age_y), read.oldest_y = std::max(read.oldest_y, age);
@@ -102,8 +110,12 @@ void note_ages(Pipeline& pipeline, const Pipeline::Task& task) {
 
 }  // namespace
 
-Pipeline unroll_steps(const Dataflow& flow, int depth, int prefetch, bool staged) {
-  Pipeline pipeline{.flow = flow, .depth = depth, .staged = staged ? prefetch : 0};
+Pipeline unroll_steps(const Dataflow& flow, int depth, Supply supply) {
+  const int prefetch = supply.prefetch;
+  Pipeline pipeline{.flow = flow,
+                    .depth = depth,
+                    .partial_sums = supply.partial_sums,
+                    .staged = supply.staged ? prefetch : 0};
   add_queues(pipeline);
   for (int task = static_cast<int>(pipeline.tasks.size()) - 1; task >= 0; --task)
     place_task(pipeline, task, prefetch);
