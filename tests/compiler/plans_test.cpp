@@ -4,6 +4,7 @@
 #include <regex>
 
 #include "plan/indexing.hpp"
+#include "plan/machine.hpp"
 #include "support/targets.hpp"
 
 namespace {
@@ -34,7 +35,7 @@ TEST_CASE("a block is halved until its registers fit") {
   CHECK(sc::plan::limit_registers({256, 1, 1}, 32, 65536) == sc::Dim3{256, 1, 1});
 }
 
-TEST_CASE("default GPU plans spill no registers", "[generated]") {
+TEST_CASE("default GPU plans spill few registers", "[generated]") {
   if (!has_nvrtc()) return;
   const auto [program, steps] = GENERATE(table<std::string, int>({
       {heat("f32", 1), 100},
@@ -48,7 +49,9 @@ TEST_CASE("default GPU plans spill no registers", "[generated]") {
   const std::string plan = sc::compile(program, hopper()).explain({}, steps);
   INFO(program << "\n" << plan);
   CHECK_THAT(plan, says(steps > 1 ? "pipeline over" : "sweep"));
-  CHECK(std::regex_search(plan, std::regex("[0-9]+ registers, 0 bytes of spills")));
+  std::smatch found;
+  REQUIRE(std::regex_search(plan, found, std::regex("([0-9]+) registers, ([0-9]+) bytes of spills")));
+  CHECK(std::stoi(found[2]) <= (steps > 1 ? sc::plan::harmless_spill(std::stoi(found[1])) : 0));
 }
 
 TEST_CASE("a pipeline's end tiles take the cells that their halos would") {

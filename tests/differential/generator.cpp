@@ -105,6 +105,8 @@ class Generator {
                      : dice_.chance(30) ? fmt::format("({}, {})", low, mode())
                                         : low);
     }
+    // A mirror along the first axis leaves a box no partial sums.
+    if (family_ == Family::boxes && dice_.chance(80)) axes[0] = dice_.word({"wrap", "constant(1)"});
     return shared_borders_ = fmt::format("{}", fmt::join(axes, ", "));
   }
 
