@@ -20,7 +20,7 @@ os.environ["PATH"] = os.pathsep.join(
 )
 os.environ["STENCILC_CACHE_DIR"] = str(BUILD / "test-cache")
 # Short runs would test only the quick plans. Those have tests of their own.
-os.environ["STENCILC_QUICK_START"] = "0"
+os.environ.setdefault("STENCILC_QUICK_START", "0")
 
 
 @pytest.fixture(scope="session")

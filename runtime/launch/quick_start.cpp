@@ -78,6 +78,12 @@ class QuickStart final : public Stepper {
     if (best_) best_->set_parameters(params);
   }
 
+  bool move_series(const std::vector<std::string>& fields, std::int64_t first) override {
+    for (const std::string& field : fields)
+      binding_.arrays[program_->canonical.field_index(field)].origin[0] = first;
+    return (!quick_ || quick_->move_series(fields, first)) && (!best_ || best_->move_series(fields, first));
+  }
+
   void set_stream(Stream stream) override {
     launch_.stream = stream;
     if (quick_) quick_->set_stream(stream);
