@@ -46,7 +46,7 @@ def test_new_arrays(machine):
         (lambda: arrays.arange(300, dtype="u1"), "the last element is 299, which u8 cannot hold"),
         (lambda: arrays.arange(0, 2.5, 0.5, "i32"), "needs a whole one"),
         (lambda: arrays.linspace(0, 1, 0), "num of 1 or more"),
-        (lambda: arrays.linspace(0, 1, 3, dtype="i32"), "f32 or f64"),
+        (lambda: arrays.linspace(0, 1, 3, dtype="i32"), "makes floats, not i32"),
         (lambda: arrays.full(2, 1.5, "i32"), "1.5, which i32 cannot hold"),
         (lambda: arrays.full(2, 1e300, "f32"), "f32 cannot hold"),
         (lambda: arrays.zeros(-1), "-1"),

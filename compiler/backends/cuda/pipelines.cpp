@@ -198,8 +198,10 @@ class PipelineModel {
       if (pipeline.interleaved_with(value) < 0 && !pipeline.partners.contains(value))
         bytes += size * gap_cost(buffers_.slots[slot].form.strides[flow_.axis(kX)], size) / pipeline.depth;
     }
-    const bool is_split = pipeline.lanes > pipeline.pack && flow_.axes[kZ] >= 0 &&
-                          (!flow_.has_y() || pipeline.lanes * element_ >= 16);
+    // In 3D that shows only for wide rows, and sooner if there is no other stage to hide it.
+    const bool is_split =
+        pipeline.lanes > pipeline.pack && flow_.axes[kZ] >= 0 &&
+        (!flow_.has_y() || pipeline.lanes * element_ >= (flow_.stages.size() == 1 ? 16 : 32));
     const double memory = bytes / machine_.memory().bytes_per_cycle * (is_split ? kSplitRowCost : 1);
     // A thread's cells hide each other's latency, as warps do, unless each has divisions that branch.
     const double together = divides_ && element_ < 8 ? 1 : std::min(own, 4.0);
@@ -224,6 +226,8 @@ class PipelineModel {
     // An address and a load or a store, and more for the way through shared memory.
     double count =
         kLoop + static_cast<double>(slots_.size()) * (pipeline.staged > 0 ? 5 : 1.5) * own / pipeline.pack;
+    // An unaligned row is sorted on its way out, and each of its cells is tested.
+    count += !pipeline.packed && !flow_.has_y() && pipeline.lanes > 1 ? 5 * own : 0;
     count += kPatchTest * strip_arrays_ * own / pipeline.pack;
     for (const Queue& queue : pipeline.queues) {
       const int ends = queue.reach_low[kY] + queue.reach_high[kY];

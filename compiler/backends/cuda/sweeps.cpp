@@ -276,6 +276,11 @@ Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
     block.x = fit(threads.x, std::max(kThreads / 2 / sweep.lanes, std::int64_t{kWarp}));
     return {block.x, fit(threads.y, kThreads / 2 / block.x)};
   }
+  // Unaligned rows share a sector with the blocks on both sides, so a light stencil takes more of them at
+  // once.
+  if (shares_rows && sweep.lanes == 1 && sweep.rows == 4 && facts.streams == 1 &&
+      facts.spread[rank - 2] <= 2 && facts.work.live <= 8 && !sweep.folds && threads.x >= kThreads)
+    return {kThreads / 2, fit(threads.y, 4)};
   // A short row is taken whole, if blocks of that width would leave many threads idle.
   if (!sweep.folds && threads.x > kWarp && threads.x <= kThreads / 2 &&
       4 * plan::round_up(threads.x, block.x) > 5 * threads.x)
