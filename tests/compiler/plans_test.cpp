@@ -54,6 +54,14 @@ TEST_CASE("default GPU plans spill few registers", "[generated]") {
   CHECK(std::stoi(found[2]) <= (steps > 1 ? sc::plan::harmless_spill(std::stoi(found[1])) : 0));
 }
 
+TEST_CASE("a table with a row for each step of a pass leaves a GPU its passes", "[generated]") {
+  if (!has_nvrtc()) return;
+  const std::string plan =
+      sc::compile("state t = 0.0; next t = t + 0.01\n" + heat("f32", 2) + " + f32(t)", hopper())
+          .explain({}, 48);
+  CHECK_THAT(plan, says("steps in a pass\n") && says("pipeline over") && !says("inf"));
+}
+
 TEST_CASE("a pipeline's end tiles take the cells that their halos would") {
   if (!has_nvrtc()) return;
   // A block is 64 by 16 cells, of which two steps leave 60 by 12. So this plane is two tiles by two.

@@ -10,6 +10,9 @@ using plan::kX;
 using plan::kY;
 using plan::Pipeline;
 
+/// Tiles that differ take more registers, so the end tiles are widened only to save one tile in so many.
+constexpr int kLeastSaving = 16;
+
 /// How far before and after an axis the queues need cells.
 std::pair<std::int64_t, std::int64_t> cells_outside(const plan::Request& request, const Dataflow& flow,
                                                     int which) {
@@ -80,10 +83,13 @@ bool cut_tiles(const plan::Request& request, Pipeline& pipeline) {
       flow.has_y() ? pipeline.warps * pipeline.rows - pipeline.halo_low[kY] - pipeline.halo_high[kY] : 1;
   if (pipeline.tile[kX] < 1 || pipeline.tile[kY] < 1) return false;
   pipeline.gain_low = pipeline.gain_high = {};
+  const std::int64_t plain = pipeline.tiles_along(kY) * pipeline.tiles_along(kX);
   for (const int which : {kY, kX}) {
     if (flow.has_y() && !flow.periodic.at(which) && pipeline.interleaved.empty())
       widen_end_tiles(request, which, pipeline);
   }
+  if (kLeastSaving * (plain - pipeline.tiles_along(kY) * pipeline.tiles_along(kX)) < plain)
+    pipeline.gain_low = pipeline.gain_high = {};
   return true;
 }
 

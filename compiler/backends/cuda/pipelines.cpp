@@ -77,7 +77,7 @@ class PipelineModel {
       const int size = size_of(request.options(value.field).type);
       if (const auto& view = request.field(value.field).decl->view; view && view->time_axis() >= 0)
         step_bytes_ += size * array_share(request, value.field, static_cast<double>(flow.cells())) /
-                       static_cast<double>(view->axes[view->time_axis()].value);
+                       static_cast<double>(std::max<std::int64_t>(view->axes[view->time_axis()].value, 1));
       if (value.direct) continue;
       element_ = std::max(element_, size);
       pass_bytes_ += value.input || value.result()
@@ -144,6 +144,11 @@ class PipelineModel {
     const int asked = request_.schedule.max_registers;
     const int threads = shape.warps * kWarp;
     const int allowed = std::min(asked != 0 ? asked : kMostRegisters, machine_.registers / threads);
+    // After a spill, the loads of several stages wait in shared memory unless the registers are clearly
+    // enough.
+    if (request_.problem.missed_registers > 0 && flow_.has_y() && flow_.stages.size() > 1 &&
+        pipeline.staged == 0 && request_.target.sm >= kFirstAsyncCopies && needed > allowed)
+      return fmt::format("a thread would need about {} registers, and may have {}", needed, allowed);
     // The estimate is rough, so a depth that was asked for gets the benefit of the doubt.
     if (needed >
         (request_.schedule.depth > 1 ? allowed * 3 / 2 : allowed + plan::harmless_spill(allowed) / 4))
@@ -198,10 +203,11 @@ class PipelineModel {
       if (pipeline.interleaved_with(value) < 0 && !pipeline.partners.contains(value))
         bytes += size * gap_cost(buffers_.slots[slot].form.strides[flow_.axis(kX)], size) / pipeline.depth;
     }
-    // In 3D that shows only for wide rows, and sooner if there is no other stage to hide it.
-    const bool is_split =
-        pipeline.lanes > pipeline.pack && flow_.axes[kZ] >= 0 &&
-        (!flow_.has_y() || pipeline.lanes * element_ >= (flow_.stages.size() == 1 ? 16 : 32));
+    // In 3D, unaligned cells cost as much only in a whole word's worth, and with no other stage to hide them.
+    const int row_bytes = pipeline.lanes * element_;
+    const bool unaligned = !pipeline.packed && pipeline.lanes > 1 &&
+                           (!flow_.has_y() || (row_bytes == 16 && flow_.stages.size() == 1));
+    const bool is_split = flow_.axes[kZ] >= 0 && (row_bytes > 16 || unaligned);
     const double memory = bytes / machine_.memory().bytes_per_cycle * (is_split ? kSplitRowCost : 1);
     // A thread's cells hide each other's latency, as warps do, unless each has divisions that branch.
     const double together = divides_ && element_ < 8 ? 1 : std::min(own, 4.0);
