@@ -81,7 +81,10 @@ def test_emitted_source_takes_pairs(run):
     run("stencilc", "emit", "p.stencil", "--entry=entry", "-o", "k.cpp")
     run("clang++-19", "-std=c++20", "-shared", "-fPIC", "k.cpp", "-o", "k.so")
     z, y, k = START[0], np.zeros(21, "c8"), np.array(K, "c8")
-    assert ctypes.CDLL("./k.so").entry(z.ctypes, y.ctypes, ctypes.c_longlong(21), k.ctypes) == 0
+    assert (
+        ctypes.CDLL(str(Path("k.so").resolve())).entry(z.ctypes, y.ctypes, ctypes.c_longlong(21), k.ctypes)
+        == 0
+    )
     np.testing.assert_allclose(y, K * z.conj(), 1e-6)
 
 

@@ -65,7 +65,9 @@ def test_emitted_source_takes_the_bits(run):
     flags = "-std=c++20 -march=native -fopenmp -Wall -Werror -shared -fPIC"
     run("g++", *flags.split(), "k.cpp", "-o", "k.so")
     u, v, sizes = START.copy(), np.zeros(START.shape, "f2"), map(ctypes.c_longlong, START.shape)
-    assert ctypes.CDLL("./k.so").entry(u.ctypes, v.ctypes, *sizes, ctypes.c_double(0.3)) == 0
+    assert (
+        ctypes.CDLL(str(Path("k.so").resolve())).entry(u.ctypes, v.ctypes, *sizes, ctypes.c_double(0.3)) == 0
+    )
     check(u, v, 1)
 
 
