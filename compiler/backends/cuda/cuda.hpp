@@ -13,6 +13,8 @@ inline constexpr int kWarp = 32;
 inline constexpr int kSector = 32;
 inline constexpr int kMostRegisters = 255;
 inline constexpr int kDivisionsAtOnce = 8;
+/// The compute capability that can copy to shared memory without waiting.
+inline constexpr int kFirstAsyncCopies = 80;
 
 /// The turns of a warp's scheduler that a cell takes. Those in f64 take two, and a division has many steps.
 /// A thread's neighbouring cells share about half of their widenings.
@@ -109,6 +111,8 @@ struct Supply {
   bool staged = false;
   bool partial_sums = false;
 };
+/// The ways to feed a pipeline, from the best.
+std::vector<Supply> supplies(const plan::Request& request, const plan::Dataflow& flow, int depth, bool rings);
 /// The queues and tasks of `depth` steps.
 plan::Pipeline unroll_steps(const plan::Dataflow& flow, int depth, Supply supply);
 

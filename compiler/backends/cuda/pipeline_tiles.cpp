@@ -10,7 +10,7 @@ using plan::kX;
 using plan::kY;
 using plan::Pipeline;
 
-/// Tiles that differ take more registers, so the end tiles are widened only to save one tile in so many.
+/// Widening the end tiles costs the kernel registers, so it must save at least one tile in this many.
 constexpr int kLeastSaving = 16;
 
 /// How far before and after an axis the queues need cells.

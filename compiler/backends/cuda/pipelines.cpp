@@ -20,8 +20,6 @@ using Queue = Pipeline::Queue;
 
 /// The arrays and stages that fit the 32 KiB of a kernel's arguments.
 constexpr std::size_t kMostArguments = 100;
-/// The compute capability that can copy to shared memory without waiting.
-constexpr int kFirstAsyncCopies = 80;
 /// The instructions of a task that are worth a branch.
 constexpr int kWorthABranch = 48;
 /// For addresses, bounds and the values of the cell in hand; for divisions that are under way; and for
@@ -203,7 +201,8 @@ class PipelineModel {
       if (pipeline.interleaved_with(value) < 0 && !pipeline.partners.contains(value))
         bytes += size * gap_cost(buffers_.slots[slot].form.strides[flow_.axis(kX)], size) / pipeline.depth;
     }
-    // In 3D, unaligned cells cost as much only in a whole word's worth, and with no other stage to hide them.
+    // An unaligned row is moved a cell at a time. In 3D that is slow only if a thread has 16 bytes of it, and
+    // the step has no other stage whose work hides the wait.
     const int row_bytes = pipeline.lanes * element_;
     const bool unaligned = !pipeline.packed && pipeline.lanes > 1 &&
                            (!flow_.has_y() || (row_bytes == 16 && flow_.stages.size() == 1));
@@ -464,29 +463,6 @@ class PipelineModel {
   /// Those of arrays with a row for each step, which no depth saves.
   double step_bytes_ = 0;
 };
-
-/// The ways to feed a pipeline, from the best.
-std::vector<Supply> supplies(const plan::Request& request, const Dataflow& flow, int depth, bool rings) {
-  if (flow.axes[kZ] < 0) return {{}};
-  std::vector<Supply> all;
-  const bool one_stage = flow.stages.size() == 1;
-  // Several sums of the same planes would keep more than those planes.
-  const bool partial_sums =
-      std::ranges::any_of(flow.stages,
-                          [](const Dataflow::Stage& stage) { return !stage.partial_sums.empty(); }) &&
-      std::ranges::all_of(flow.stages, [](const Dataflow::Stage& stage) {
-        return stage.partial_sums.size() <= stage.stores.size();
-      });
-  all.push_back({flow.has_y() ? 1 : 2, false, partial_sums});
-  if (request.target.sm < kFirstAsyncCopies) return all;
-  // A warp that works alone has only its own loads to keep memory busy, and the shorter its turns the more it
-  // needs. A block uses shared memory for them only if its registers would not do, or if it has rings, whose
-  // reads would hold up its loads.
-  const int ahead = flow.has_y() ? 1 : partial_sums && one_stage && depth == 1 ? 7 : 3;
-  all.insert(!flow.has_y() || (rings && one_stage && depth > 1) ? all.begin() : all.end(),
-             {ahead, true, partial_sums});
-  return all;
-}
 
 }  // namespace
 

@@ -110,6 +110,28 @@ void note_ages(Pipeline& pipeline, const Pipeline::Task& task) {
 
 }  // namespace
 
+std::vector<Supply> supplies(const plan::Request& request, const Dataflow& flow, int depth, bool rings) {
+  if (flow.axes[kZ] < 0) return {{}};
+  std::vector<Supply> all;
+  const bool one_stage = flow.stages.size() == 1;
+  // Several sums of the same planes would keep more than those planes.
+  const bool partial_sums =
+      std::ranges::any_of(flow.stages,
+                          [](const Dataflow::Stage& stage) { return !stage.partial_sums.empty(); }) &&
+      std::ranges::all_of(flow.stages, [](const Dataflow::Stage& stage) {
+        return stage.partial_sums.size() <= stage.stores.size();
+      });
+  all.push_back({flow.has_y() ? 1 : 2, false, partial_sums});
+  if (request.target.sm < kFirstAsyncCopies) return all;
+  // A warp that works alone has only its own loads to keep memory busy, and the shorter its turns the more it
+  // needs. A block uses shared memory for them only if its registers would not do, or if it has rings, whose
+  // reads would hold up its loads.
+  const int ahead = flow.has_y() ? 1 : partial_sums && one_stage && depth == 1 ? 7 : 3;
+  all.insert(!flow.has_y() || (rings && one_stage && depth > 1) ? all.begin() : all.end(),
+             {ahead, true, partial_sums});
+  return all;
+}
+
 Pipeline unroll_steps(const Dataflow& flow, int depth, Supply supply) {
   const int prefetch = supply.prefetch;
   Pipeline pipeline{.flow = flow,
