@@ -60,7 +60,7 @@ wheel:
 	scripts/wheel dist
 
 compare: build-all
-	PYTHONPATH=build/python $(BIN)/python tools/compare/compare.py --out docs
+	PYTHONPATH=build/python $(BIN)/python tools/compare/compare.py --out docs/reference
 	PYTHONPATH=build/python $(BIN)/python tools/compare/solvers.py
 	PYTHONPATH=build/python $(BIN)/python tools/compare/small.py
 

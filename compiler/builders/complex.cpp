@@ -1,4 +1,4 @@
-// docs/arithmetic.md states these formulas.
+// docs/reference/arithmetic.md states these formulas.
 #include "builders/complex.hpp"
 
 #include <fmt/format.h>

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-/// Past these a program is refused at once. docs/language.md states them.
+/// Past these a program is refused at once. docs/reference/language.md states them.
 namespace stencilc::limits {
 
 inline constexpr std::size_t kSourceBytes = std::size_t{4} << 20;

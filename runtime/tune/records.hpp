@@ -10,7 +10,8 @@ namespace stencilc::tuning {
 
 inline constexpr int kRecordVersion = 1;
 
-/// The best schedule found for a program, a device and a class of sizes. docs/cache.md gives the format.
+/// The best schedule found for a program, a device and a class of sizes. docs/reference/cache.md gives the
+/// format.
 struct Record {
   std::string name;
   std::string program;

@@ -20,7 +20,7 @@ for name in stencilc.ndimage.__all__:
         table[ours] = table[theirs]
         setattr(scipy.ndimage, name, ours)
 """
-# The first is about a function that passes to SciPy. docs/filters.md has the reasons for the others.
+# The first is about a function that passes to SciPy. docs/guides/filters.md has the reasons for the others.
 LEFT_OUT = [
     "TestVectorizedFilter",
     "test_correlate_mode_sequence",
