@@ -11,7 +11,7 @@ namespace stencilc::cache {
 
 inline constexpr std::uint32_t kEntryVersion = 1;
 
-/// One compiled kernel as it is stored. docs/reference/cache.md gives the format.
+/// One compiled kernel as it is stored. docs/reference/formats.md gives the format.
 struct Entry {
   std::string name;
   runtime::Recipe recipe;

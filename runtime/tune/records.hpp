@@ -10,7 +10,7 @@ namespace stencilc::tuning {
 
 inline constexpr int kRecordVersion = 1;
 
-/// The best schedule found for a program, a device and a class of sizes. docs/reference/cache.md gives the
+/// The best schedule found for a program, a device and a class of sizes. docs/reference/formats.md gives the
 /// format.
 struct Record {
   std::string name;
