@@ -9,12 +9,17 @@ import pytest
 import stencilc as sc
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = {
+    str(page.relative_to(ROOT)): page for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+}
+# The code in the other two is fragments, so only their links are checked.
+MANUAL = {name: page for name, page in PAGES.items() if name not in ("CHANGELOG.md", "CONTRIBUTING.md")}
 
 
 def pages_with(language):
     found = {
-        page.name: re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S) for page in PAGES
+        name: re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+        for name, page in MANUAL.items()
     }
     return pytest.mark.parametrize(
         "blocks", [pytest.param(own, id=name) for name, own in found.items() if own]
@@ -55,7 +60,7 @@ def test_commands_run(blocks, run):
         run("bash", "-c", command, STENCILC_CACHE_DIR=Path("cache").resolve())
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
 def test_links(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.S)
     targets = re.findall(r"\]\((?!http)([^)#]+)", prose)
