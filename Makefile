@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 600
 # With relative paths, the wheel that the tests build finds its objects in the cache.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build demo build-all test test-long lint sanitize sanitize-address sanitize-thread sanitize-long fuzz wheel compare clean
+.PHONY: build demo build-all test test-long lint docs sanitize sanitize-address sanitize-thread sanitize-long fuzz wheel compare clean
 
 build:
 	@scripts/setup build
@@ -26,8 +26,15 @@ test: build-all
 test-long: export STENCILC_TEST_LONG := 1
 test-long: test
 
-lint: build-all
+lint: build-all docs
 	scripts/lint $(JOBS)
+
+# It needs no build. Any warning, such as one for a broken link, is an error.
+docs:
+	@scripts/setup docs
+	$(BIN)/python tools/site/gather.py
+	$(BIN)/sphinx-build -q -W -c tools/site -d build-docs/doctrees build-docs/source build-docs/html
+	@echo "Open build-docs/html/index.html in a browser."
 
 # Side by side, so that the last test of one does not leave a core idle.
 sanitize:
@@ -60,4 +67,4 @@ compare: build-all
 	PYTHONPATH=build/python $(BIN)/python tools/compare/small.py
 
 clean:
-	rm -rf build build-debug build-address build-thread build-fuzz build-wheel dist
+	rm -rf build build-debug build-address build-thread build-fuzz build-wheel build-docs dist
