@@ -3,6 +3,12 @@
 // call.
 #include "bindings.hpp"
 
+#if PY_VERSION_HEX < 0x030C0000
+#include <structmember.h>
+#define Py_T_PYSSIZET T_PYSSIZET
+#define Py_READONLY READONLY
+#endif
+
 namespace stencilc::python {
 namespace {
 
@@ -69,9 +75,7 @@ struct Keywords {
   Arguments arguments;
 };
 
-struct Caller {
-  /// Python calls this in place of `__call__`, unless it is null.
-  vectorcallfunc entry = nullptr;
+struct PlainCalls {
   Kernel kernel;
   /// Those of the program's fields and parameters.
   nb::object names;
@@ -94,7 +98,7 @@ struct Caller {
     if (value.type().is(array_type))
       return take_array(*reinterpret_cast<const NumpyArray*>(value.ptr()), argument);
     if (PyFloat_CheckExact(value.ptr())) {
-      argument.value = Scalar(PyFloat_AS_DOUBLE(value.ptr()));
+      argument.value = Scalar(PyFloat_AsDouble(value.ptr()));
     } else if (std::int64_t whole = 0; PyLong_CheckExact(value.ptr()) && nb::try_cast(value, whole)) {
       argument.value = Scalar(whole);
     } else {
@@ -117,11 +121,20 @@ struct Caller {
   }
 };
 
+/// Python calls it through `entry`, which builds no dictionary. nanobind's classes cannot ask for that.
+struct Caller {
+  PyObject object;
+  vectorcallfunc entry;
+  /// Owned. Null if all calls go to `_call`.
+  PlainCalls* plain;
+};
+
 PyObject* call_by_keywords(PyObject* self, PyObject* const* values, std::size_t positional,
                            PyObject* keywords) {
+  PlainCalls* const plain = reinterpret_cast<Caller*>(self)->plain;
   try {
-    if (keywords != nullptr && PyVectorcall_NARGS(positional) == 0 &&
-        nb::inst_ptr<Caller>(self)->try_step(keywords, values))
+    if (plain != nullptr && keywords != nullptr && PyVectorcall_NARGS(positional) == 0 &&
+        plain->try_step(keywords, values))
       return PyDict_New();
   } catch (...) {
     // Only nanobind's own functions translate exceptions.
@@ -129,29 +142,57 @@ PyObject* call_by_keywords(PyObject* self, PyObject* const* values, std::size_t 
         nb::cpp_function([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
     return PyObject_CallNoArgs(raise.ptr());
   }
-  const nb::object general = nb::steal(PyObject_GetAttrString(self, "__call__"));
+  const nb::object general = nb::steal(PyObject_GetAttrString(self, "_call"));
   return general ? PyObject_Vectorcall(general.ptr(), values, positional, keywords) : nullptr;
+}
+
+PyObject* new_caller(PyTypeObject* type, PyObject* /*values*/, PyObject* /*keywords*/) {
+#if PY_VERSION_HEX < 0x030C0000
+  // Only from Python 3.12 does a class that is written in Python inherit this flag.
+  if (type->tp_call == PyVectorcall_Call) type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+#endif
+  PyObject* const self = PyType_GenericAlloc(type, 0);
+  if (self != nullptr) reinterpret_cast<Caller*>(self)->entry = call_by_keywords;
+  return self;
+}
+
+void delete_caller(PyObject* self) {
+  const nb::object type = nb::steal(reinterpret_cast<PyObject*>(Py_TYPE(self)));
+  delete reinterpret_cast<Caller*>(self)->plain;
+  reinterpret_cast<freefunc>(PyType_GetSlot(Py_TYPE(self), Py_tp_free))(self);
+}
+
+nb::object caller_type() {
+  static std::array<PyMemberDef, 2> members = {
+      {{"__vectorcalloffset__", Py_T_PYSSIZET, offsetof(Caller, entry), Py_READONLY}}};
+  std::array<PyType_Slot, 6> slots = {
+      {{Py_tp_doc, const_cast<char*>("The base of a class whose `_call` runs one step of a kernel.")},
+       {Py_tp_new, reinterpret_cast<void*>(new_caller)},
+       {Py_tp_dealloc, reinterpret_cast<void*>(delete_caller)},
+       {Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
+       {Py_tp_members, members.data()}}};
+  PyType_Spec spec = {"stencilc._core.Caller", sizeof(Caller), 0,
+                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_VECTORCALL, slots.data()};
+  nb::object type = nb::steal(PyType_FromSpec(&spec));
+  if (!type) nb::raise_python_error();
+  return type;
 }
 
 }  // namespace
 
 void bind_calls(nb::module_& module) {
-  nb::class_<Caller>(module, "Caller", "The base of a class whose `__call__` runs one step of a kernel.")
-      .def("__init__", [](Caller* self, const Kernel& kernel) { new (self) Caller{.kernel = kernel}; })
-      .def(
-          "_take_plain_calls",
-          [](nb::pointer_and_handle<Caller> self, const nb::typed<nb::set, nb::str>& names,
-             const nb::object& array_type) {
-            self.p->entry = call_by_keywords;
-            self.p->names = names;
-            self.p->array_type = array_type;
-            // A class that is written in Python cannot ask for this protocol, which builds no dictionary.
-            PyTypeObject* const type = Py_TYPE(self.h.ptr());
-            type->tp_vectorcall_offset =
-                reinterpret_cast<char*>(&self.p->entry) - reinterpret_cast<char*>(self.h.ptr());
-            type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
-          },
-          "From now on, calls that give only such arrays and numbers by these names bypass `__call__`.");
+  const nb::object type = caller_type();
+  module.attr("Caller") = type;
+  module.def(
+      "take_plain_calls",
+      [base = nb::handle(type)](nb::handle self, const Kernel& kernel,
+                                const nb::typed<nb::set, nb::str>& names, const nb::object& array_type) {
+        auto* const caller = reinterpret_cast<Caller*>(self.ptr());
+        if (!nb::isinstance(self, base) || caller->plain != nullptr)
+          throw ArgumentError("a kernel is initialised only once");
+        caller->plain = new PlainCalls{.kernel = kernel, .names = names, .array_type = array_type};
+      },
+      "From now on, a Caller's calls that give only such arrays and numbers by these names bypass `_call`.");
 }
 
 }  // namespace stencilc::python

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
+import types
 
 from typing_extensions import CapsuleType
 
@@ -337,13 +338,17 @@ class Bound:
     def _launch_shapes(self, arg: int, /) -> list[tuple[list[int], list[int]]]: ...
 
 class Caller:
-    """The base of a class whose `__call__` runs one step of a kernel."""
+    """The base of a class whose `_call` runs one step of a kernel."""
 
-    def __init__(self, arg: Kernel, /) -> None: ...
-    def _take_plain_calls(self, arg0: set[str], arg1: object, /) -> None:
-        """
-        From now on, calls that give only such arrays and numbers by these names bypass `__call__`.
-        """
+    def __call__(self, /, *args, **kwargs):
+        """Call self as a function."""
+
+    __vectorcalloffset__: types.MemberDescriptorType = ...
+
+def take_plain_calls(arg0: object, arg1: Kernel, arg2: set[str], arg3: object, /) -> None:
+    """
+    From now on, a Caller's calls that give only such arrays and numbers by these names bypass `_call`.
+    """
 
 def emit(arg0: Program, arg1: Options, arg2: str, arg3: str, arg4: Sequence[int], arg5: Launch, /) -> str: ...
 

@@ -73,3 +73,15 @@ def test_a_subclass_keeps_its_own_call(called):
 
     kernel, u, v = called
     assert Counting(*kernel.__reduce__()[1])(u=u, v=v) == 2
+
+
+def test_a_subclass_reaches_the_kernels_call(called):
+    class Doubling(sc.Kernel):
+        def __call__(self, *arguments, **named):
+            return super().__call__(*arguments, **named, a=2)
+
+    kernel, u, v = called
+    doubling = Doubling(*kernel.__reduce__()[1])
+    doubling(u=u, v=v)
+    doubling({"u": v, "v": u})
+    assert (v[2, 1], u[1, 1]) == (2 * 13, 4 * 13)

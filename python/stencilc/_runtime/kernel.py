@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,16 +25,15 @@ from .reports import RunResult, Trial, TuneResult
 class Kernel(_core.Caller):
     """A compiled program, from `compile`. Threads may share it, and it can be pickled.
 
+    A call runs one step in place, takes the options of `run`, and returns the reductions and states.
     Arrays and parameters go by name: as keywords, or in a mapping before them. A field or parameter
     that is named like an option, such as `grid`, takes that keyword for itself.
     """
 
     def __init__(self, program: Program, options: Options, lazy: bool = True) -> None:
         self._compiled = Compiled(program, options, lazy)
-        super().__init__(self._compiled.core)
-        plain = self._compiled.device == HOST and not program.reductions and not program.states
-        if plain and type(self).__call__ is Kernel.__call__:
-            self._take_plain_calls(self._compiled.names, np.ndarray)
+        if self._compiled.device == HOST and not program.reductions and not program.states:
+            _core.take_plain_calls(self, self._compiled.core, self._compiled.names, np.ndarray)
 
     def _sorted(
         self, arguments: Mapping[str, Any] | None, named: dict[str, Any], **options: Any
@@ -50,11 +49,15 @@ class Kernel(_core.Caller):
         taken = {name: options.pop(name) for name in list(options) if name in names and name not in own}
         return {**own, **named, **taken}, options
 
-    def __call__(self, arguments: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, float]:
+    def _call(self, arguments: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, float]:
         """Runs one step in place, and returns the reductions and states. It takes the options of `run`."""
         if "steps" in named and "steps" not in self._compiled.names:
             raise ArgumentError("a call is one step; write kernel.run(steps, ...)")
         return self.run(1, arguments, **named)
+
+    # A `__call__` in Python would cost each call a dictionary, so the base has it.
+    if TYPE_CHECKING:
+        __call__ = _call
 
     def run(
         self,
