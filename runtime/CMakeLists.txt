@@ -3,7 +3,7 @@ find_package(nlohmann_json 3 REQUIRED)
 find_package(PNG REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp distributed/mpi/*.cpp)
 add_library(stencilc_runtime OBJECT ${sources})
 stencilc_join_folders(stencilc_runtime)
 stencilc_embed_programs(stencilc_runtime stencilc)
@@ -13,4 +13,3 @@ target_link_libraries(stencilc_runtime PUBLIC stencilc_compiler PRIVATE stencilc
                                                                         nlohmann_json::nlohmann_json PNG::PNG ${CMAKE_DL_LIBS})
 target_compile_definitions(stencilc_runtime PRIVATE STENCILC_VERSION="${PROJECT_VERSION}")
 add_subdirectory(cpu/clang)
-add_subdirectory(distributed/mpi)

@@ -67,9 +67,9 @@ def shim():
 
 
 @pytest.fixture
-def mpirun(build, monkeypatch):
+def mpirun(monkeypatch):
     """The start of a command for some ranks of this machine. One that hangs is ended."""
-    if not shutil.which("mpirun") or not (build / "lib" / "libstencilc_mpi.so").exists():
+    if not shutil.which("mpirun"):
         pytest.skip("there is no MPI")
     if os.geteuid() == 0:
         monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")

@@ -9,7 +9,6 @@
 
 #include "distributed/launcher.hpp"
 #include "system/files.hpp"
-#include "system/library.hpp"
 
 namespace stencilc {
 namespace {
@@ -29,21 +28,6 @@ class Alone final : public mpi::Transport {
     file.flush();
   }
 };
-
-std::unique_ptr<mpi::Transport> open_mpi(const std::int64_t* handle) {
-  const system::Library library(system::plugin_places("STENCILC_MPI_PLUGIN", mpi::kFile));
-  const auto open = library ? reinterpret_cast<mpi::Open>(library.symbol(mpi::kEntry)) : nullptr;
-  if (open == nullptr) {
-    throw ToolchainError(
-        fmt::format("a run on several ranks needs {}, which is built where MPI is installed: {}", mpi::kFile,
-                    library ? "it belongs to another version of stencilc" : library.failure()));
-  }
-  try {
-    return std::unique_ptr<mpi::Transport>(open(handle));
-  } catch (const std::runtime_error& error) {
-    throw ArgumentError(error.what());
-  }
-}
 
 std::int64_t fingerprint(std::string_view facts) {
   return static_cast<std::int64_t>(std::hash<std::string_view>()(facts) >> 2);
@@ -142,22 +126,13 @@ Communicator::Communicator() : state_(std::make_shared<State>(std::make_unique<A
 
 Communicator Communicator::world() {
   // Never destroyed, since the other ranks may have gone by then.
-  static const Communicator& all = *new Communicator([] {
-    if (!runtime::is_launched_rank()) return Communicator();
-    const std::string started = runtime::launched_ranks();
-    Communicator found(std::make_shared<State>(open_mpi(nullptr)));
-    if (!started.empty() && started != std::to_string(found.size())) {
-      throw ToolchainError(fmt::format(
-          "{} ranks were started, but MPI sees {}; use the mpirun of the MPI that stencilc was built with",
-          started, found.size()));
-    }
-    return found;
-  }());
+  static const Communicator& all = *new Communicator(
+      runtime::is_launched_rank() ? Communicator(std::make_shared<State>(mpi::open())) : Communicator());
   return all;
 }
 
 Communicator Communicator::from_handle(std::int64_t handle) {
-  return Communicator(std::make_shared<State>(open_mpi(&handle)));
+  return Communicator(std::make_shared<State>(mpi::open(handle)));
 }
 
 int Communicator::rank() const { return state_->transport->rank; }

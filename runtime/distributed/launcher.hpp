@@ -5,8 +5,16 @@
 // What mpirun or srun has told this process, before MPI is started.
 namespace stencilc::runtime {
 
-/// How many ranks it has started, or nothing if it does not say.
-std::string launched_ranks();
+/// Open MPI's mpirun; Hydra, which is the mpirun of MPICH and its kin; or one that serves any MPI, such as
+/// srun, by the protocol that it speaks.
+enum class Launcher { none, open_mpi, hydra, pmi, pmix };
+Launcher launcher();
+
+/// A link to the launcher's executable on this machine.
+std::string launcher_program();
+
+/// How many ranks it has started. If it does not say, the fewest that there can be.
+long launched_ranks();
 
 /// Whether this process is one of several ranks. The child of a process that uses MPI itself is not, though
 /// it inherits that rank's variables.

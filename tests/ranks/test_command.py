@@ -120,11 +120,6 @@ def test_a_file_that_one_rank_lacks(run, mpirun, heat):
     )
 
 
-def test_ranks_without_the_plugin_say_so(run, heat):
-    done = run("stencilc", "run", heat, status=1, OMPI_COMM_WORLD_SIZE=2, STENCILC_MPI_PLUGIN="none.so")
-    assert "a run on several ranks needs libstencilc_mpi.so" in done.stderr
-
-
 def test_a_checkpoint_restarts_on_other_rank_counts(shot, mpirun):
     shot([], "whole", "--steps", "30")
     keep = ["--checkpoint", "kept", "--checkpoint-every", "4"]

@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <span>
 
-// What the runtime needs of MPI, which lives in a plugin so that all else builds and runs without it.
+// What the runtime needs of MPI. The library is opened at first use, so all else runs without it.
 namespace stencilc::mpi {
 
 /// Bytes, and their place in a file.
@@ -14,7 +16,7 @@ struct Piece {
   std::size_t bytes;
 };
 
-/// A copy of one communicator. Failures are std::runtime_errors.
+/// A copy of one communicator.
 class Transport {
  public:
   virtual ~Transport() = default;
@@ -43,10 +45,7 @@ class Transport {
   bool knows_cuda = false;
 };
 
-inline constexpr const char* kFile = "libstencilc_mpi.so";
-/// An `Open`. Its name changes with this header.
-inline constexpr const char* kEntry = "stencilc_mpi_open_2";
-/// For a Fortran handle, or with null for all ranks. The caller owns the result.
-using Open = Transport* (*)(const std::int64_t* handle);
+/// For a communicator's Fortran handle, or else for all ranks. Starts MPI unless the caller has.
+std::unique_ptr<Transport> open(std::optional<std::int64_t> fortran = std::nullopt);
 
 }  // namespace stencilc::mpi
