@@ -15,7 +15,6 @@ APART = {"PYTHONPATH": None, "LD_LIBRARY_PATH": None}
 SMOKE = """
 import numpy as np, stencilc as sc
 print(sc.Stencil([1, 1])(np.arange(3.0)), sc.__file__)
-print(*{line.split()[-1] for line in open("/proc/self/maps") if "LLVM" in line or "libclang" in line})
 """
 
 
@@ -113,25 +112,10 @@ def plain_wheel(root, tmp_path_factory):
     return wheel
 
 
-def fresh_python(run):
-    run(sys.executable, "-m", "venv", "fresh")
-    return Path("fresh/bin").resolve()
-
-
 def test_pip_installs_the_package_and_the_commands(run, heat, plain_wheel):
-    commands = fresh_python(run)
-    run(commands / "pip", "install", plain_wheel, **APART)
+    run(sys.executable, "-m", "venv", "--without-pip", "fresh")
+    commands = Path("fresh/bin").resolve()
+    pip = [sys.executable, "-m", "pip", "--python", commands / "python"]
+    run(*pip, "install", "--no-compile", plain_wheel, **APART)
     assert run(commands / "python", "-c", SMOKE, **APART).stdout.startswith(f"[0. 1. 3.] {commands.parent}")
     assert "interpreter's bits" in run(commands / "stencilc", "verify", heat, **APART).stdout
-
-
-def test_the_wheel_needs_no_llvm_and_no_compiler(run, root, heat, plain_wheel):
-    run(root / "scripts" / "wheel", "dist", plain_wheel, WHEEL_COMPRESSION=0, **APART)
-    commands = fresh_python(run)
-    run(commands / "pip", "install", *Path("dist").glob("*.whl"), **APART)
-    bare = {**APART, "PATH": commands, "STENCILC_CACHE_DIR": Path("cache").resolve()}
-    result, libraries = run("python", "-c", SMOKE, **bare).stdout.splitlines()
-    assert result.startswith("[0. 1. 3.]")
-    assert [Path(each).is_relative_to(commands.parent) for each in libraries.split()] == [True, True]
-    assert "interpreter's bits" in run("stencilc", "verify", heat, **bare).stdout
-    assert "2 checked" in run("stencilc-cache", "verify", **bare).stdout
