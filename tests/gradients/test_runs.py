@@ -133,23 +133,27 @@ NONLINEAR = """
     reduce top: max = u * m"""
 
 
-def test_ranks_give_the_same_bits(run, mpirun, tmp_path):
+def test_ranks_give_the_same_bits(run, mpirun, machine, shim, tmp_path):
     np.savez(tmp_path / "wave.npz", **wave_arguments(23))
     code = f"""if True:
         import numpy as np, stencilc as sc
+        put = sc.to_device if {machine.target == "cuda"} else np.copy
+        get = lambda array: array.to_host() if hasattr(array, "to_host") else array
         parts = sc.Decomposition((24, 40), (2, 1))
         for text, wrt in ({GHOSTS!r}, ["m", "wavelet"]), ({NONLINEAR!r}, ["m", "u", "k"]):
-            kernel = sc.compile(text)
+            kernel = sc.compile(text, "reference")
             whole = {{field.name: np.load("wave.npz")[field.name] for field in kernel.program.fields}}
             outputs, pull = kernel.vjp(23, whole, wrt)
             expected = pull(outputs)
             own = whole | {{name: parts.part_of(whole[name]).copy() for name in kernel.grid_fields}}
-            outputs, pull = kernel.vjp(23, own, wrt, memory="20K", parts=parts)
+            own = {{name: put(array) for name, array in own.items()}}
+            outputs, pull = sc.compile(text, {machine.target!r}).vjp(23, own, wrt, memory="20K", parts=parts)
             for name, got in pull(outputs).items():
                 wanted = parts.part_of(expected[name]) if name in kernel.grid_fields else expected[name]
-                np.testing.assert_allclose(got, wanted, rtol=1e-12 if name == "k" else 0)
+                np.testing.assert_allclose(get(got), wanted, rtol=1e-12 if name == "k" else 0)
         print("checked")"""
-    assert run(*mpirun(2), sys.executable, "-c", code).stdout.count("checked") == 2
+    done = run(*mpirun(2), sys.executable, "-c", code, **(shim if machine.shim else {}))
+    assert done.stdout.count("checked") == 2
 
 
 def test_only_what_the_adjoint_reads_is_stored():
