@@ -12,12 +12,15 @@
 
 namespace stencilc {
 
+/// The most spatial axes that a field may have.
 inline constexpr int kMaxRank = 6;
+/// The most component axes that a field may have, after its spatial ones.
 inline constexpr int kMaxComponentAxes = 3;
 
 /// One integer per axis: a shape, strides or an offset. Never allocates.
 class Dims {
  public:
+  /// The most entries that it can hold.
   static constexpr int kCapacity = kMaxRank + kMaxComponentAxes;
 
   Dims() = default;
@@ -25,12 +28,14 @@ class Dims {
   explicit Dims(std::span<const std::int64_t> values) {
     for (const std::int64_t value : values) push_back(value);
   }
+  /// `size` entries that are all `value`.
   static Dims filled(int size, std::int64_t value) {
     Dims dims;
     while (dims.size_ < size) dims.push_back(value);
     return dims;
   }
 
+  /// The number of axes.
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
   std::int64_t& operator[](int axis) { return begin()[axis]; }
@@ -41,6 +46,7 @@ class Dims {
   [[nodiscard]] const std::int64_t* begin() const { return values_.data(); }
   [[nodiscard]] const std::int64_t* end() const { return begin() + size_; }
 
+  /// Appends an entry. Throws ArgumentError beyond `kCapacity`.
   void push_back(std::int64_t value) {
     if (size_ == kCapacity) throw ArgumentError("more than " + std::to_string(kCapacity) + " axes");
     begin()[size_++] = value;
@@ -53,6 +59,7 @@ class Dims {
     for (const std::int64_t value : tail) joined.push_back(value);
     return joined;
   }
+  /// The product of the entries, which for a shape is its number of elements.
   [[nodiscard]] std::int64_t product() const {
     std::int64_t result = 1;
     for (const std::int64_t value : *this) result *= value;
@@ -74,8 +81,9 @@ class Dims {
 /// As NumPy prints a shape: "(3, 4)", "(5,)".
 std::string to_string(const Dims& dims);
 
-/// The index of the `flat`th element of `shape` in C order, and back.
+/// The index of the `flat`th element of `shape`, in C order.
 Dims unravel(std::int64_t flat, const Dims& shape);
+/// The place of `index` among the elements of `shape`, in C order.
 std::int64_t ravel(const Dims& index, const Dims& shape);
 
 /// How a dense array of shape (spatial..., components...) lies in memory.

@@ -7,6 +7,7 @@
 
 namespace stencilc {
 
+/// What has gone wrong. Each kind has an exception type of its own, such as ProgramError.
 enum class ErrorKind : std::uint8_t { program, argument, schedule, toolchain, device, internal };
 
 /// The base of everything that stencilc throws.
@@ -14,6 +15,7 @@ class Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message, std::optional<std::int64_t> steps_done = std::nullopt)
       : std::runtime_error(message), kind_(kind), steps_done_(steps_done) {}
+  /// Tells the kinds apart in a handler that catches them all.
   [[nodiscard]] ErrorKind kind() const noexcept { return kind_; }
   /// If a bad index, a bad list or a NaN has ended a run: the whole steps that it had done.
   [[nodiscard]] std::optional<std::int64_t> steps_done() const noexcept { return steps_done_; }
@@ -23,6 +25,7 @@ class Error : public std::runtime_error {
   std::optional<std::int64_t> steps_done_;
 };
 
+/// An Error of one kind, which a handler can catch on its own.
 template <ErrorKind Kind>
 class ErrorOf : public Error {
  public:

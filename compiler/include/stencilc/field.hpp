@@ -17,8 +17,9 @@ namespace ir {
 struct FieldDecl;
 }
 
-/// Half-open, in the coordinates that `index` gives. A bound is an integer, or integer parameters and numbers
-/// joined by + - * // and %. A negative one counts from the end, and so does `-n` where n is 0.
+/// A half-open range along one axis, in the coordinates that `index` gives. A bound is an integer, or integer
+/// parameters and numbers joined by + - * // and %. A negative one counts from the end, and so does `-n`
+/// where n is 0. A bound that is left out is the axis's own end.
 struct Slice {
   std::optional<Expr> start;
   std::optional<Expr> stop;
@@ -26,18 +27,23 @@ struct Slice {
   /// The one plane at `start`.
   bool plane = false;
 
+  /// The one plane at `position`.
   static Slice at(Expr position) { return {std::move(position), std::nullopt, 1, true}; }
   /// Whether they are written alike.
   bool operator==(const Slice& other) const;
 };
 
+/// All that a field's declaration says, but for its name.
 struct FieldOptions {
+  /// The type of its elements.
   Type type = Type::f64;
   /// The number of spatial axes. It may be left 0 when `shape` is given.
   int rank = 0;
   /// The spatial shape, if it is fixed.
   Dims shape;
+  /// The shape of the values in each cell; empty for a scalar field.
   Dims components;
+  /// How its arrays are expected to lie in memory.
   Layout layout = Layout::c;
   /// The strides of all axes, in elements, if they are fixed. They need a fixed shape.
   Dims strides;
@@ -60,6 +66,8 @@ struct FieldOptions {
 /// A named array. As an expression it is the value at the cell.
 class Field : public Expr {
  public:
+  /// Throws ProgramError for a name that the language could not spell, or for options that contradict each
+  /// other.
   Field(std::string name, FieldOptions options);
   /// For the compiler, whose own fields need not follow the rules for names and components.
   explicit Field(const std::shared_ptr<const ir::FieldDecl>& decl);
@@ -69,15 +77,16 @@ class Field : public Expr {
 
   [[nodiscard]] const std::string& name() const;
   [[nodiscard]] const FieldOptions& options() const;
-  /// The size of its array along an axis, and the coordinate of that array's first cell.
+  /// The size of its array along an axis.
   [[nodiscard]] Expr extent(int axis) const;
+  /// The coordinate of its array's first cell along an axis.
   [[nodiscard]] Expr origin(int axis) const;
 };
 
 /// Fields from a declaration as the language has it after `field`: "u, f(9): f32[2D] layout soa".
 std::vector<Field> fields(std::string_view declaration);
 
-/// The same, for structured bindings: `auto [u, v] = fields<2>("u, v: f32[2D]")`.
+/// Fields from a declaration, for structured bindings: `auto [u, v] = fields<2>("u, v: f32[2D]")`.
 template <std::size_t Count>
 std::array<Field, Count> fields(std::string_view declaration) {
   const std::vector<Field> all = fields(declaration);
@@ -90,6 +99,7 @@ std::array<Field, Count> fields(std::string_view declaration) {
   }(std::make_index_sequence<Count>());
 }
 
+/// All that a parameter's declaration says, but for its name.
 struct ParamOptions {
   /// Without a type, the parameter takes the float type of each statement that reads it.
   std::optional<Type> type;
@@ -97,7 +107,7 @@ struct ParamOptions {
   std::optional<Expr> value;
   /// The shape of a table of values; empty for a scalar.
   Dims shape;
-  /// For what `state` makes.
+  /// Whether it is a state. The function `state` sets this.
   bool state = false;
 };
 

@@ -11,8 +11,10 @@ namespace stencilc {
 /// No conversion depends on the thread's rounding or flush mode.
 template <int FractionBits>
 struct Half {
+  /// The stored bits of the significand.
   static constexpr int kFractionBits = FractionBits;
 
+  /// The value as it lies in memory.
   std::uint16_t bits = 0;
 
   Half() = default;
@@ -52,7 +54,9 @@ struct Half {
   }
 };
 
+/// An element of an f16 array: IEEE 754's binary16.
 using Float16 = Half<10>;
+/// An element of a bf16 array: the upper half of a `float`.
 using BFloat16 = Half<7>;
 
 /// The digits of a float's significand, with the leading one.

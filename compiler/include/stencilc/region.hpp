@@ -22,17 +22,23 @@ enum class BorderMode : std::uint8_t {
   robin,      ///< A weighted sum of that value and that rise is k.
 };
 
+/// Its name in the language.
 std::string_view name_of(BorderMode mode);
+/// The mode with this name in the language, if there is one.
 std::optional<BorderMode> parse_border_mode(std::string_view name);
 
+/// What reads beyond one side of an array give.
 struct Border {
   // NOLINTNEXTLINE(google-explicit-constructor): a mode alone is a border.
   Border(BorderMode border_mode = BorderMode::none) : mode(border_mode) {}
   /// `k` is an expression of parameters, states, coordinates and fields, taken at the nearest cell of the
   /// array.
   Border(BorderMode border_mode, Expr k) : mode(border_mode), value(std::move(k)) {}
+  /// All cells beyond the side are `fill`.
   static Border constant(Expr fill) { return {BorderMode::constant, std::move(fill)}; }
+  /// The value at the wall is `k`.
   static Border dirichlet(Expr k) { return {BorderMode::dirichlet, std::move(k)}; }
+  /// The value rises by `k` for each cell outwards.
   static Border neumann(Expr k) { return {BorderMode::neumann, std::move(k)}; }
   /// `a` times the value at the wall, plus `b` times the rise for each cell outwards, is `c`.
   static Border robin(Expr a, Expr b, Expr c) {
@@ -41,11 +47,13 @@ struct Border {
     return border;
   }
 
+  /// Whether the mode uses `value`.
   [[nodiscard]] bool has_value() const {
     return mode == BorderMode::constant || mode >= BorderMode::dirichlet;
   }
 
   BorderMode mode;
+  /// The `k` of the mode.
   Expr value = 0;
   /// For robin: a and b.
   std::vector<Expr> weights;

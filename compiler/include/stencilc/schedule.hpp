@@ -19,18 +19,21 @@ struct Dim3 {
   bool operator==(const Dim3&) const = default;
 };
 
+/// The sizes as text, for messages.
 std::string to_string(const Dim3& dim);
 
 /// How GPU threads map to cells.
 enum class Indexing : std::uint8_t {
-  automatic,    ///< The planner's tuned skeletons.
+  automatic,    ///< The planner chooses.
   linear3d,     ///< One thread a cell, the fastest axis on x. Up to rank 3.
   blockwise4d,  ///< One block a row. Up to rank 4.
   block,        ///< Array axes 0, 1 and 2 on x, y and z. Up to rank 4.
   flat,         ///< One linear index, unravelled.
 };
 
+/// Its name in a schedule's text.
 std::string_view name_of(Indexing indexing);
+/// The scheme with this name. Throws if there is none.
 Indexing parse_indexing(std::string_view name);
 
 /// A request for how to run a program. It changes the time and never the result. Whatever is left
@@ -42,8 +45,9 @@ struct Schedule {
   int rows = 0;
   /// Time steps per pass over memory; 1 means plain sweeps.
   int depth = 0;
-  /// Cells per tile along the second fastest and the fastest axis (CPU).
+  /// Cells per tile along the second fastest axis (CPU).
   std::int64_t tile_y = 0;
+  /// Cells per tile along the fastest axis (CPU).
   std::int64_t tile_x = 0;
   /// Planes that one tile streams through in a pass of several steps.
   std::int64_t chunk = 0;
@@ -57,7 +61,9 @@ struct Schedule {
   /// touches any memory. The library's own operators check theirs only if this says yes.
   std::optional<bool> check_indices;
 
+  /// How a GPU's threads are laid over the cells.
   Indexing indexing = Indexing::automatic;
+  /// The threads of a GPU's block.
   std::optional<Dim3> block;
   /// For `Indexing::block`: give the largest block entry to the fastest axis.
   bool permute_block = true;

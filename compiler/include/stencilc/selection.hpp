@@ -12,10 +12,10 @@ namespace stencilc {
 Expr rank(const std::vector<Expr>& values, std::int64_t k);
 /// The rank size / 2, which of an even number of values is the upper middle one.
 Expr median(const std::vector<Expr>& values);
-/// `x` at each offset where a footprint is not 0, for the two above.
+/// `x` at each offset where a footprint is not 0, as `rank` and `median` take it.
 std::vector<Expr> window_values(const Expr& x, const Weights& footprint,
                                 const CorrelateOptions& options = {});
-/// The same for a whole box, with one size for all axes or one for each.
+/// `x` at each offset of a box, with one size for all axes or one for each.
 std::vector<Expr> box_values(const Expr& x, const Dims& size, const CorrelateOptions& options = {});
 
 /// Minima and maxima that pick one rank from each of several windows, with no branch.
@@ -35,9 +35,9 @@ struct SelectionNetwork {
   std::vector<int> results;
 };
 
-/// Each window lists the same number of inputs, in rising order. Windows that are neighbours in the list
-/// share the work on their common inputs. `rows` has a rising number for each input: those with the same one
-/// enter the windows together, and are sorted once.
+/// The network that picks rank `k` from each of the `windows`. Each window lists the same number of inputs,
+/// in rising order. Windows that are neighbours in the list share the work on their common inputs. `rows` has
+/// a rising number for each input: those with the same one enter the windows together, and are sorted once.
 SelectionNetwork selection_network(const std::vector<std::vector<int>>& windows,
                                    const std::vector<std::int64_t>& rows, std::int64_t k);
 

@@ -14,6 +14,7 @@ namespace stencilc {
 class Reduction : public Expr {
  public:
   Reduction(std::string name, Fold op, const Expr& value);
+  /// The statement that computes it.
   operator Statement() const { return line_; }  // NOLINT(google-explicit-constructor): it stands in lists.
 
  private:
@@ -36,9 +37,10 @@ Statement record(const Field& series, const Expr& value, const Field& points);
 /// the grid, first. Cells at which the value would read outside an array keep what they held.
 Statement record(const Field& movie, const Expr& value, std::int64_t every = 1);
 
-/// Takes the planes along an axis in order, from the first or from the last, and runs all of `body` on each.
-/// A read sees what the planes before have been given, and the old values of those that are still to come.
+/// Takes the planes along an axis in order from the first, and runs all of `body` on each. A read sees what
+/// the planes before have been given, and the old values of those that are still to come.
 Statement forward(int axis, std::vector<Statement> body);
+/// As `forward`, but from the last plane to the first.
 Statement backward(int axis, std::vector<Statement> body);
 
 /// The x for which `lower * x[-1] + diagonal * x + upper * x[1] = rhs` along an axis. It must be the whole
@@ -49,7 +51,9 @@ Expr tridiagonal(const Expr& lower, const Expr& diagonal, const Expr& upper, con
 /// An explicit Runge-Kutta method.
 enum class Method : std::uint8_t { euler, heun, ssprk3, rk4 };
 
+/// Its name in the language.
 std::string_view name_of(Method method);
+/// The method with this name in the language, if there is one.
 std::optional<Method> parse_method(std::string_view name);
 
 /// One step of size `dt` for the fields and states that `body` gives a `rate`. The body runs once for each of

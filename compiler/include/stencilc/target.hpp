@@ -6,6 +6,7 @@
 
 namespace stencilc {
 
+/// What runs a kernel: this processor, an NVIDIA GPU, or the plain interpreter.
 enum class Backend : std::uint8_t { cpu, cuda, reference };
 
 /// The vector instructions that CPU code is written for.
@@ -28,14 +29,18 @@ struct Target {
   /// How many processes like this one share the last level and the memory. The runtime sets this for ranks.
   int processes = 1;
 
+  /// The number of the GPU.
   int device = 0;
   /// The compute capability: 90 for sm_90.
   int sm = 0;
+  /// The GPU's streaming multiprocessors.
   int multiprocessors = 0;
   /// The most shared memory that a block can opt in to.
   std::int64_t shared_bytes = 0;
 
+  /// This processor, with its widest vectors unless `simd` says otherwise.
   static Target cpu(Simd simd = Simd::detect);
+  /// One of this machine's GPUs.
   static Target cuda(int device = 0);
   /// The plain interpreter that the other targets are checked against.
   static Target reference();
@@ -50,12 +55,15 @@ struct Target {
 /// A form that `Target::parse` reads.
 std::string to_string(const Target& target);
 
+/// How floats are rounded. Neither mode reorders any operation.
 enum class Math : std::uint8_t {
   reproducible,  ///< In the order written, with fused multiply-adds at the same places on every target.
   exact,         ///< In the order written, with no fused multiply-add.
 };
 
+/// "reproducible" or "exact".
 std::string_view name_of(Math math);
+/// The mode with this name. Throws if there is none.
 Math parse_math(std::string_view name);
 
 }  // namespace stencilc

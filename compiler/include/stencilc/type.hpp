@@ -13,8 +13,8 @@
 
 namespace stencilc {
 
-/// c64 is two f32, and c128 two f64: the real part, and then the imaginary one. f16 is IEEE 754's
-/// binary16, and bf16 is bfloat16.
+/// The type of an array's elements. c64 is two f32, and c128 two f64: the real part, and then the imaginary
+/// one. f16 is IEEE 754's binary16, and bf16 is bfloat16.
 enum class Type : std::uint8_t {
   i8,
   i16,
@@ -32,14 +32,20 @@ enum class Type : std::uint8_t {
   f16,
   bf16
 };
+/// How many types there are.
 inline constexpr int kTypeCount = static_cast<int>(Type::bf16) + 1;
 
 /// Whether it is a float of 16 bits. Those only store values.
 constexpr bool is_half(Type type) { return type == Type::f16 || type == Type::bf16; }
+/// Whether it is f16, bf16, f32 or f64.
 constexpr bool is_float(Type type) { return type == Type::f32 || type == Type::f64 || is_half(type); }
+/// Whether it is i8, i16, i32 or i64.
 constexpr bool is_signed_integer(Type type) { return type <= Type::i64; }
+/// Whether it is u8, u16, u32 or u64.
 constexpr bool is_unsigned_integer(Type type) { return type >= Type::u8 && type <= Type::u64; }
+/// Whether it is a signed or an unsigned integer. A bool is neither.
 constexpr bool is_integer(Type type) { return type <= Type::u64; }
+/// Whether it is c64 or c128.
 constexpr bool is_complex(Type type) { return type == Type::c64 || type == Type::c128; }
 
 /// f32 for f16 and bf16, in which their values are computed. Any other type stays as it is.
@@ -62,7 +68,7 @@ constexpr int size_of(Type type) {
 
 /// The language's spelling: "f32", "u8", "bool".
 std::string_view name_of(Type type);
-/// Also takes the long spellings: "float32", "double", "uint8".
+/// The type with this name, if there is one. It also takes the long spellings: "float32", "double", "uint8".
 std::optional<Type> parse_type(std::string_view name);
 
 /// `std::complex`, or a type like it, such as Thrust's.
@@ -76,9 +82,11 @@ concept Complex = requires(const T& z) {
 template <class T>
 concept HalfFloat = requires { T::kFractionBits; } && sizeof(T) == 2;
 
+/// A C++ type that arrays can hold.
 template <class T>
 concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || Complex<T> || HalfFloat<T>;
 
+/// The Type that stands for the C++ type `T`.
 template <Element T>
 constexpr Type type_of() {
   if constexpr (std::is_same_v<std::remove_cv_t<T>, bool>) {

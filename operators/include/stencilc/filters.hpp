@@ -15,9 +15,11 @@
 /// input's shape and any real type, and may overlap it. A CPU compiles nothing for them.
 namespace stencilc::filters {
 
+/// How a filter is run.
 struct RunOptions {
   /// GPU work is queued here.
   Stream stream;
+  /// CPU threads. 0 means OMP_NUM_THREADS, else the cores that the process may use.
   int threads = 0;
   /// A CPU uses no wider vectors than these.
   Simd simd = Simd::detect;
@@ -36,6 +38,7 @@ struct Window {
   std::vector<std::uint8_t> footprint;
 };
 
+/// What a Step makes of the cells in its window.
 enum class Operation : std::uint8_t {
   /// The weighted sum, in f64 and in C order. Weights up to 2^-52 are left out.
   correlate,
@@ -43,9 +46,11 @@ enum class Operation : std::uint8_t {
   correlate_line,
   /// Of a whole box, along one axis after another.
   mean,
-  /// These three are NaN if a cell of the window is.
+  /// The least cell, or NaN if a cell of the window is.
   minimum,
+  /// The greatest cell, or NaN if a cell of the window is.
   maximum,
+  /// The cell with the Step's `rank`, or NaN if a cell of the window is.
   rank,
 };
 
@@ -53,18 +58,19 @@ enum class Operation : std::uint8_t {
 struct Step {
   Operation operation = Operation::correlate;
   Window window;
-  /// One for all axes of the window, or one for each: constant, wrap, reflect, symmetric or edge.
+  /// The borders, one for all axes of the window or one for each: constant, wrap, reflect, symmetric or edge.
   std::vector<BorderMode> modes{BorderMode::symmetric};
   /// In C order. A minimum or a maximum may have some too, which it adds to the cells.
   std::vector<double> weights;
-  /// From 0, for the least.
+  /// For `Operation::rank`: which cell to take, from 0 for the least.
   std::int64_t rank = 0;
 };
 
-/// A line for each of the first axes whose sigma is not 0. It ends `truncate` sigmas from its middle.
+/// The steps of a Gaussian filter: a line for each of the first axes whose sigma is not 0. It ends `truncate`
+/// sigmas from its middle.
 std::vector<Step> gaussian(const std::vector<double>& sigmas, BorderMode mode = BorderMode::symmetric,
                            double truncate = 4);
-/// Of an even number of cells it takes the upper middle one.
+/// The step of a median filter. Of an even number of cells it takes the upper middle one.
 Step median(const Window& window, BorderMode mode = BorderMode::symmetric);
 
 /// What a result r makes of the output o, in the arithmetic of the output's type.
@@ -93,10 +99,10 @@ void apply(const View& input, const View& output, const std::vector<Step>& steps
 void combine(const View& input, const View& output, const std::vector<Term>& terms, long double constant = 0,
              const RunOptions& options = {});
 
-// In binary morphology a cell is true if it is not 0, and the results are 0 and 1.
-
+/// The options of binary morphology, in which a cell is true if it is not 0, and the results are 0 and 1.
 struct BinaryOptions {
-  /// With less than 1 it goes on until nothing changes, and throws if that will never be.
+  /// How often the operation is repeated. With less than 1 it goes on until nothing changes, and throws if
+  /// that will never be.
   std::int64_t iterations = 1;
   /// Only its true cells change.
   std::optional<View> mask;
@@ -137,13 +143,15 @@ struct Nearest {
   std::optional<View> indices;
 };
 
-/// Exact distances as f64. `sampling` has the spacing along each axis, or is empty for 1.
+/// The exact distance to the nearest false cell, as f64. `sampling` has the spacing along each axis, or is
+/// empty for 1.
 void euclidean_distances(const View& input, const Nearest& outputs, const std::vector<double>& sampling = {},
                          const RunOptions& options = {});
 /// The number of steps of a cube of side 3 that two sweeps in C order find, as i32; -1 if there is no way.
 void chamfer_distances(const View& input, const Nearest& outputs, const Window& structure,
                        const RunOptions& options = {});
 
+/// How `exhaustive_distances` measures a distance.
 enum class Norm : std::uint8_t { euclidean, taxicab, chessboard };
 
 /// The indices come from trying every false cell beside a true one, and among equals the last in C order

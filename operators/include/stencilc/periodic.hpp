@@ -7,7 +7,9 @@
 
 namespace stencilc {
 
+/// Which layers `periodic_copy` fills.
 struct PeriodicOptions {
+  /// The layers that the array has at each end of each axis.
   std::int64_t ghost_layers = 1;
   /// How many of the layers are filled, from the inside out. 0 means all.
   std::int64_t thickness = 0;

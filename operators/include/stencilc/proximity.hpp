@@ -15,33 +15,39 @@ namespace operators {
 class Kernels;
 }
 
+/// How the distance between two pixels is measured.
 enum class Metric : std::uint8_t {
   euclidean,
   manhattan,
   great_circle,  ///< In metres on a sphere of radius 6378137, from degrees of longitude (x) and latitude (y).
 };
 
-/// In either case. Throws ArgumentError for an unknown name.
+/// The metric with this name, in upper or lower case. Throws ArgumentError for an unknown name.
 Metric parse_metric(std::string_view name);
 
+/// A raster's coordinates, its targets, and how far to look for them.
 struct ProximityOptions {
-  /// Of the columns and of the rows, strictly rising or falling. By default 0, 1, 2, ... Longitudes span up
+  /// The coordinates of the columns, strictly rising or falling. By default 0, 1, 2, ... Longitudes span up
   /// to 360 degrees, as from -180 to 180 or from 0 to 360.
   std::vector<double> x;
+  /// The coordinates of the rows, under the same rules.
   std::vector<double> y;
   /// By default the targets are the pixels that are finite and not 0. These are rounded to a raster of
   /// floats, and compared exactly with one of integers.
   std::vector<Scalar> target_values;
+  /// Targets that are further away do not count.
   double max_distance = std::numeric_limits<double>::infinity();
   Metric metric = Metric::euclidean;
   /// Rows and columns to work on at a time. With a chunk, a GPU also takes arrays that are on the host.
   Dims chunk;
+  /// GPU work is queued here.
   Stream stream;
 };
 
 /// What is wanted of each pixel's nearest target. All are f32, and NaN where no target counts, but for
 /// `place`.
 struct ProximityOutputs {
+  /// The distance to the target.
   std::optional<View> distance;
   /// The target's value.
   std::optional<View> allocation;
@@ -65,8 +71,10 @@ struct Window {
 /// the compiled kernels. Thread-safe and cheap to copy.
 class Proximity {
  public:
+  /// `options` choose the target that the search runs on.
   explicit Proximity(const Options& options = {});
 
+  /// Fills the outputs, which have the raster's shape.
   void operator()(const View& raster, const ProximityOutputs& outputs,
                   const ProximityOptions& options = {}) const;
 

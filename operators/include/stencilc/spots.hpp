@@ -9,15 +9,20 @@
 
 namespace stencilc {
 
+/// What makes a pixel strong, and which groups of strong pixels are spots.
 struct SpotOptions {
-  /// Of the background's window, from 0 to 15: one for both axes, or one for rows and one for columns.
+  /// The half width of the background's window, from 0 to 15: one for both axes, or one for rows and one for
+  /// columns.
   Dims half_width{5};
+  /// A strong pixel stands above its background by more than this many standard deviations.
   double snr = 3;
   /// The least count of a strong pixel.
   std::int64_t threshold = 16;
   /// Whether to look again, with the strong pixels left out of the background.
   bool second_pass = false;
+  /// Spots with fewer pixels are dropped.
   std::int64_t min_pixels = 1;
+  /// Spots with more pixels are dropped.
   std::int64_t max_pixels = 50;
   /// Of the frame's shape, and of bools or integers. Where it is not 0, a pixel is invalid.
   std::optional<Table> pixel_mask;
@@ -25,6 +30,7 @@ struct SpotOptions {
   std::optional<Table> resolution_mask;
   /// The strong pixels that there is room for at first. More cost a frame a second try.
   std::int64_t expected_pixels = 1 << 15;
+  /// The target to run on, and the context.
   Options compile;
 };
 
@@ -32,8 +38,11 @@ struct SpotOptions {
 struct Spot {
   /// Its lowest flat index.
   std::int64_t first = 0;
+  /// How many pixels it has.
   std::int64_t pixels = 0;
+  /// The sum of their counts.
   std::int64_t total = 0;
+  /// The greatest of their counts.
   std::int64_t maximum = 0;
   /// Its bounding box, both ends included.
   std::int64_t top = 0;
@@ -58,8 +67,10 @@ class SpotFinder {
   View detect(const View& frame, Stream producer = {});
   /// The spots of any bits, by their lowest flat index. It waits for the device.
   std::vector<Spot> extract(const View& frame, const View& bits, Stream producer = {});
+  /// `detect`, and then `extract`.
   std::vector<Spot> operator()(const View& frame, Stream producer = {});
 
+  /// The stream that its work is queued on.
   [[nodiscard]] Stream stream() const;
 
  private:

@@ -14,12 +14,16 @@ namespace stencilc {
 
 /// Where memory lives.
 struct Device {
+  /// The host's memory, or a GPU's.
   enum class Kind : std::uint8_t { host, cuda };
 
   Kind kind = Kind::host;
+  /// The number of the GPU.
   int index = 0;
 
+  /// The host's memory.
   static Device host() { return {}; }
+  /// The memory of one GPU.
   static Device cuda(int index = 0) { return {Kind::cuda, index}; }
   /// Where the arrays of a kernel for `target` must live.
   static Device of(const Target& target) {
@@ -49,7 +53,7 @@ class OwnedStream : public Stream {
 class View {
  public:
   View() = default;
-  /// Without strides, the array is dense in C order.
+  /// A view of elements of `type` at `data`. Without strides, the array is dense in C order.
   View(void* data, Type type, const Dims& shape, const Dims& strides = {}, Device device = {},
        bool writable = true);
   /// A pointer to const gives a view that kernels refuse to write.
@@ -58,19 +62,25 @@ class View {
       : View(const_cast<std::remove_const_t<T>*>(data), type_of<T>(), shape, strides, device,
              !std::is_const_v<T>) {}
 
+  /// The address of the element whose indices are all 0.
   [[nodiscard]] void* data() const { return data_; }
   [[nodiscard]] Type type() const { return type_; }
+  /// The number of axes, components included.
   [[nodiscard]] int rank() const { return shape_.size(); }
   [[nodiscard]] const Dims& shape() const { return shape_; }
+  /// In elements, not bytes.
   [[nodiscard]] const Dims& strides() const { return strides_; }
   [[nodiscard]] Device device() const { return device_; }
+  /// Whether a kernel may write it.
   [[nodiscard]] bool writable() const { return writable_; }
+  /// The number of elements.
   [[nodiscard]] std::int64_t size() const { return shape_.product(); }
 
   /// Every `step`th plane of [start, stop) along an axis. Negative axes and bounds count from the end.
   [[nodiscard]] View slice(int axis, std::int64_t start, std::int64_t stop, std::int64_t step = 1) const;
   /// The box [low, high) of the leading axes.
   [[nodiscard]] View box(const Dims& low, const Dims& high) const;
+  /// The same elements, with one axis reversed.
   [[nodiscard]] View flipped(int axis) const;
   /// Axis i of the result is axis `order[i]` of this view.
   [[nodiscard]] View transposed(const Dims& order) const;
@@ -78,6 +88,7 @@ class View {
   /// The same memory. A complex array gets one more axis, last, with its real and imaginary parts.
   [[nodiscard]] View as_real() const;
 
+  /// The same elements, as a view that kernels refuse to write.
   [[nodiscard]] View read_only() const { return {data_, type_, shape_, strides_, device_, false}; }
 
   /// An element of a host view. The type and the index are checked.
@@ -99,6 +110,7 @@ class View {
   bool writable_ = true;
 };
 
+/// Where a new array lives, and how it is laid out.
 struct ArrayOptions {
   Device device;
   Layout layout = Layout::c;
@@ -111,7 +123,9 @@ struct ArrayOptions {
 class Array : public View {
  public:
   Array() = default;
+  /// A dense array whose values are not set.
   static Array empty(Type type, const Dims& shape, const ArrayOptions& options = {});
+  /// A dense array of zeros.
   static Array zeros(Type type, const Dims& shape, const ArrayOptions& options = {});
   /// Working memory in C order, for work on `stream`, which must outlive it. When the array is dropped the
   /// context keeps the memory for the next one, and nothing waits.
@@ -129,7 +143,9 @@ class Array : public View {
   /// A dense copy on `device`, with the axes in the same order in memory. Waits for the copy.
   static Array copy_of(const View& source, Device device, const Context& context = Context::shared());
 
+  /// A dense copy on the host. Waits for the copy.
   [[nodiscard]] Array to_host() const { return copy_of(*this, Device::host(), owning_context()); }
+  /// A dense copy on a GPU. Waits for the copy.
   [[nodiscard]] Array to_device(int index = 0) const {
     return copy_of(*this, Device::cuda(index), owning_context());
   }

@@ -18,28 +18,33 @@ struct CacheEntry {
   enum class Kind : std::uint8_t { kernel, tuning };
 
   Kind kind = Kind::kernel;
+  /// The 32 hex digits that name its file.
   std::string key;
+  /// The size of that file.
   std::int64_t bytes = 0;
   /// When it was last written or used.
   std::chrono::system_clock::time_point used;
   /// Why it is of no use; empty if nothing is known against it.
   std::string fault;
 
-  /// The program's.
+  /// The name of the program.
   std::string name;
   /// "cpu:znver4" or "cuda:sm_90"; for a tuning record, the device in words.
   std::string target;
+  /// How long the compiler took.
   double compile_seconds = 0;
   /// The rest of the metadata, by name.
   std::vector<std::pair<std::string, std::string>> details;
 
-  /// Only `CacheFolder::read` fills these in.
+  /// The program's text. Only `CacheFolder::read` fills this in, as it does `source` and `binary`.
   std::string program;
+  /// The generated code.
   std::string source;
   /// An object file or a cubin.
   std::string binary;
 };
 
+/// What `CacheFolder::prune` removes.
 struct PruneOptions {
   /// Remove what has not been used for this long.
   std::optional<std::chrono::seconds> older_than;
@@ -64,9 +69,11 @@ class CacheFolder {
   /// Reads and checks all entries, and returns them without their contents.
   [[nodiscard]] std::vector<CacheEntry> verify() const;
 
-  /// These return what they removed.
+  /// Removes old entries, and returns them.
   std::vector<CacheEntry> prune(const PruneOptions& options);
+  /// Removes all entries, and returns them.
   std::vector<CacheEntry> clear();
+  /// Removes one entry.
   void remove(const CacheEntry& entry);
 
  private:

@@ -28,6 +28,7 @@ std::optional<std::int64_t> load_checkpoint(const std::string& folder, const Run
                                             const Decomposition& parts,
                                             const Context& context = Context::shared());
 
+/// What `load_checkpoint` accepts when it compares a kernel with a checkpoint's record.
 struct ResumeOptions {
   /// Go on although the program, a parameter or an input has changed.
   bool allow_changes = false;

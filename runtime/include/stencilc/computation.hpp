@@ -5,8 +5,10 @@
 
 namespace stencilc {
 
-/// Both passes of a gradient must get the same, since it decides how the workspace is laid out.
+/// What a Computation is differentiated by. Both passes of a gradient must get the same, since it decides how
+/// the workspace is laid out.
 struct Differentiation {
+  /// The names of fields, parameters and states.
   std::vector<std::string> wrt;
   /// What the framework has free on a GPU, from which the default `memory` is chosen.
   std::int64_t free_bytes = 0;
@@ -19,27 +21,32 @@ struct Differentiation {
 /// arrays with no axes, of any type that suits. Thread-safe and cheap to copy.
 class Computation {
  public:
+  /// `first_step` and `memory` are as in GradientOptions.
   Computation(const Kernel& kernel, std::int64_t steps, std::int64_t first_step,
               std::optional<std::int64_t> memory);
 
+  /// Where the fields' arrays must be.
   [[nodiscard]] Device device() const;
   [[nodiscard]] const Context& context() const;
   /// What a GPU's driver has free.
   [[nodiscard]] std::int64_t free_bytes() const;
-  /// The reductions and states.
+  /// The names and types of the reductions and states.
   [[nodiscard]] std::vector<std::pair<std::string, Type>> scalars() const;
   /// Whether a run waits to learn if a computed index was out of range.
   [[nodiscard]] bool checks_indices() const;
   /// The fields that are lists of cells or of points. A CUDA graph takes them only as Tables.
   [[nodiscard]] std::vector<std::string> lists() const;
 
-  /// `outputs` has the written fields and the `scalars`. A field's output may be its argument's own array.
+  /// Takes the steps. `outputs` has the written fields and the `scalars`. A field's output may be its
+  /// argument's own array.
   void run(const Arguments& arguments, const Arguments& outputs, Stream stream) const;
 
-  /// As Gradient's. The arrays need no memory.
+  /// As `Gradient::workspace_bytes`. The arrays need no memory.
   [[nodiscard]] std::int64_t workspace_bytes(const Differentiation& what, const Arguments& arguments) const;
+  /// As `Gradient::forward`, with `outputs` as for `run`.
   void forward(const Differentiation& what, const Arguments& arguments, const Arguments& outputs,
                const View& workspace, Stream stream) const;
+  /// As `Gradient::backward`, with the gradients of scalars as arrays too.
   void backward(const Differentiation& what, const Arguments& arguments, const Arguments& cotangents,
                 const Arguments& gradients, const View& workspace, Stream stream, bool again) const;
 
@@ -49,6 +56,7 @@ class Computation {
   /// Lets `named` find it. XLA's programs can outlive all else, so the name stays valid, but it holds no
   /// working memory: once the last copy has gone, `named` makes the computation again.
   void publish(const std::string& name) const;
+  /// The computation that was published under this name.
   static Computation named(const std::string& name);
 
   class State;

@@ -12,9 +12,11 @@
 
 namespace stencilc {
 
+/// The settings of a Context: its cache, its libraries, and where its messages go.
 struct ContextOptions {
-  /// Empty means STENCILC_CACHE_DIR, else the XDG cache folder.
+  /// The folder for compiled kernels. Empty means STENCILC_CACHE_DIR, else the XDG cache folder.
   std::string cache_dir;
+  /// Without it, compiled kernels are kept in memory only.
   bool disk_cache = true;
   /// A second folder that is only read. Empty means STENCILC_SITE_CACHE_DIR, else none.
   std::string site_cache_dir;
@@ -26,9 +28,9 @@ struct ContextOptions {
   bool cache_log = false;
   /// Gets each warning. By default they go to standard error.
   std::function<void(std::string_view)> warn;
-  /// Libraries to open in place of the system's. Empty means STENCILC_CUDA_DRIVER and STENCILC_NVRTC,
-  /// else the usual places.
+  /// The CUDA driver's library. Empty means STENCILC_CUDA_DRIVER, else the system's.
   std::string cuda_driver;
+  /// NVRTC's library. Empty means STENCILC_NVRTC, else the usual places.
   std::string nvrtc;
   /// Asked some twenty times a second by a thread that waits for the compiler. If it returns true, the call
   /// throws Interrupted, with nothing written. The compiler goes on in the background, and that thread's end,
@@ -42,7 +44,7 @@ struct ContextOptions {
   std::function<void(std::string_view)> note;
 };
 
-/// See `ContextOptions::interrupted`.
+/// Thrown by a call that was waiting for the compiler when `ContextOptions::interrupted` returned true.
 class Interrupted : public Error {
  public:
   Interrupted() : Error(ErrorKind::toolchain, "the compilation was interrupted") {}
@@ -54,6 +56,8 @@ std::int64_t parse_size(std::string_view text);
 /// The release, as "1.2.3".
 std::string_view version();
 
+/// How often a context has found compiled code in memory, on disk or not at all, and how often it has
+/// compiled.
 struct CacheCounters {
   std::int64_t memory_hits = 0;
   std::int64_t disk_hits = 0;
@@ -63,7 +67,9 @@ struct CacheCounters {
 
 /// What has been done for Tables.
 struct TableCounters {
+  /// Tables whose values were hashed.
   std::int64_t hashes = 0;
+  /// Copies that were sent to a GPU.
   std::int64_t uploads = 0;
   /// Requests for a device copy that was there already.
   std::int64_t hits = 0;
@@ -83,14 +89,16 @@ class Context {
   /// `target` with all its defaults filled in from this machine. Throws DeviceError for a GPU that
   /// is not there, unless the target names its `sm`.
   [[nodiscard]] Target resolve(const Target& target) const;
-  /// 0 if there is no driver.
+  /// The number of GPUs; 0 if there is no driver.
   [[nodiscard]] int cuda_devices() const;
   /// The product name of the CPU or GPU behind a target.
   [[nodiscard]] std::string device_name(const Target& target) const;
   /// All that planners and compilers know of a target here, in a form that `Target::parse` reads.
   /// Another machine that compiles for it makes the cache entries that this one needs.
   [[nodiscard]] std::string describe(const Target& target) const;
+  /// What the kernel cache has done so far.
   [[nodiscard]] CacheCounters counters() const;
+  /// What has been done for Tables so far.
   [[nodiscard]] TableCounters table_counters() const;
 
   /// Frees the memory that scratch and spare arrays have left for reuse: up to 256 MiB on the host, and 1 GiB
@@ -101,6 +109,7 @@ class Context {
   void warn(std::string_view message) const;
 
   class State;
+  /// For the runtime's own use.
   [[nodiscard]] State& state() const { return *state_; }
 
  private:

@@ -23,7 +23,9 @@ class Communicator {
   /// The ranks of the caller's communicator, given as `MPI_Comm_c2f(comm)`. Collective.
   static Communicator from_handle(std::int64_t handle);
 
+  /// This process's number, from 0.
   [[nodiscard]] int rank() const;
+  /// The number of processes.
   [[nodiscard]] int size() const;
   /// The GPU for this rank: the ranks of a machine take its GPUs in turn.
   [[nodiscard]] int gpu(const Context& context = Context::shared()) const;
@@ -32,6 +34,7 @@ class Communicator {
   void together(const std::function<void()>& work) const;
 
   class State;
+  /// For the runtime's own use.
   [[nodiscard]] State& state() const { return *state_; }
 
  private:
@@ -40,6 +43,7 @@ class Communicator {
   std::shared_ptr<State> state_;
 };
 
+/// How a grid is cut, and among which processes.
 struct DecompositionOptions {
   /// The parts along each axis. A 0, or no entries at all, leaves the choice open.
   Dims split;
@@ -52,16 +56,21 @@ struct DecompositionOptions {
 /// order, and the first parts along an axis are one cell longer where it does not divide.
 class Decomposition {
  public:
+  /// Cuts a grid of this shape.
   explicit Decomposition(const Dims& shape, const DecompositionOptions& options = {});
 
+  /// The shape of the whole grid.
   [[nodiscard]] const Dims& shape() const { return shape_; }
+  /// The number of parts along each axis.
   [[nodiscard]] const Dims& split() const { return options_.split; }
   [[nodiscard]] Layout layout() const { return options_.layout; }
   [[nodiscard]] const Communicator& communicator() const { return options_.communicator; }
 
-  /// A rank's cells are [low, high), and may be none. By default this rank's.
+  /// The first cell of a rank's part; by default of this rank's.
   [[nodiscard]] Dims low(std::optional<int> rank = {}) const { return end(rank, 0); }
+  /// One past the last cell of a rank's part, which may be empty.
   [[nodiscard]] Dims high(std::optional<int> rank = {}) const { return end(rank, 1); }
+  /// The shape of this rank's part.
   [[nodiscard]] Dims part_shape() const;
   /// This rank's cells of an array that has all of them. Nothing is copied.
   [[nodiscard]] View part_of(const View& whole) const;
@@ -86,8 +95,9 @@ class Decomposition {
   DecompositionOptions options_;
 };
 
-/// Each rank reads, or writes, only its own part of one file that all can see. Collective.
+/// Each rank reads only its own part of one `.npy` file that all can see. Collective.
 Array load_npy(const std::string& path, const Decomposition& parts);
+/// Each rank writes only its own part of one `.npy` file that all can see. Collective.
 void save_npy(const std::string& path, const View& part, const Decomposition& parts,
               const Context& context = Context::shared());
 

@@ -16,10 +16,10 @@ Program load_program(const std::string& path);
 Array load_npy(const std::string& path);
 /// The type, shape and order of such a file, as a view with no memory.
 View describe_npy(const std::string& path);
-/// Writes under a temporary name and renames, so that a failure leaves the old file.
+/// Writes a `.npy` file under a temporary name and renames it, so that a failure leaves the old file.
 void save_npy(const std::string& path, const View& array, const Context& context = Context::shared());
 
-/// Writes text or other bytes in the same way.
+/// Writes text or other bytes under a temporary name, and renames the file.
 void save_file(const std::string& path, std::string_view bytes);
 /// The files that this thread saves within `work` take their names when all are written. If it throws, none
 /// does.

@@ -10,7 +10,7 @@
 /// The runtime's threads and GPUs, for operators that bring loops of their own.
 namespace stencilc::native {
 
-/// OMP_NUM_THREADS, else the cores that this process may use.
+/// The threads that a kernel gets by default: OMP_NUM_THREADS, else the cores that this process may use.
 int default_threads();
 /// The widest vectors that this processor has.
 Simd host_simd();
@@ -23,9 +23,11 @@ void run_parts(int parts, const std::function<void(int)>& body);
 struct CudaSource {
   /// It must differ wherever the text does.
   std::string name;
+  /// Gives the source. It is called only if the context has not loaded this name yet.
   std::function<std::string()> text;
 };
 
+/// One launch of a kernel from a CudaSource, on a grid with one axis.
 struct CudaLaunch {
   /// An `extern "C"` kernel, which takes one argument by value.
   std::string entry;

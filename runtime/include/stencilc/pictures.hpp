@@ -9,9 +9,11 @@
 
 namespace stencilc {
 
-/// u8 or u16 of shape (rows, columns), or (rows, columns, channels) for grey and alpha, RGB or RGBA.
+/// Reads a PNG file as u8 or u16 of shape (rows, columns), or (rows, columns, channels) for grey and alpha,
+/// RGB or RGBA.
 Array load_png(const std::string& path);
-/// Takes the same from any device. Floats from 0 to 1 are scaled to `bits`, 8 or 16, and others are refused.
+/// Writes a PNG file from an array of such a shape, on any device. Floats from 0 to 1 are scaled to `bits`, 8
+/// or 16, and other floats are refused.
 void save_png(const std::string& path, const View& pixels, int bits = 8,
               const Context& context = Context::shared());
 /// A picture's pixels as a 2D field's values. Floats run from 0 to 1, and colour becomes grey if the field
@@ -19,6 +21,7 @@ void save_png(const std::string& path, const View& pixels, int bits = 8,
 /// do not fit.
 Array pixels_for(const Field& field, const View& pixels);
 
+/// The colours and the size of a plot.
 struct PlotOptions {
   /// "heat", "diverging" or "grey".
   std::string colormap = "heat";

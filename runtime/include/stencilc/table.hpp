@@ -46,9 +46,10 @@ class Table {
 
   /// The values, read-only. The view is valid while this table or a copy of it lives.
   [[nodiscard]] View on(Device device = Device::host()) const;
-  /// Of the type, the shape, the layout and the values: 32 hex digits.
+  /// A hash of the type, the shape, the layout and the values: 32 hex digits.
   [[nodiscard]] const std::string& digest() const;
 
+  /// Whether they have the same contents.
   bool operator==(const Table& other) const { return digest() == other.digest(); }
 
   class State;

@@ -18,19 +18,23 @@ struct Trial {
   std::string problem;
 };
 
+/// What `tune` optimises for, and for how long.
 struct TuneOptions {
   /// The length of the runs to tune for. Sweeps and runs of many steps have a record each.
   std::int64_t steps = 1;
   /// No trial starts after this many seconds.
   double seconds = 30;
+  /// Whether the best schedule goes into the cache folder, where later runs find it.
   bool store = true;
   /// Gets each trial and the share of the time that is spent. Returning false ends the search.
   std::function<bool(const Trial& trial, double spent)> progress;
 };
 
+/// What `tune` has found.
 struct TuneResult {
+  /// The trial whose schedule was chosen.
   Trial best;
-  /// The first is the default schedule's.
+  /// All trials in order. The first is the default schedule's.
   std::vector<Trial> trials;
   /// The record's file; empty if none was stored.
   std::string record;
