@@ -18,7 +18,6 @@ extern const char* const kCells;
 extern const char* const kDistances;
 extern const char* const kJobs;
 extern const char* const kLabels;
-extern const char* const kTiles;
 }  // namespace stencilc::operators::filters::kernels
 
 namespace stencilc::filters {

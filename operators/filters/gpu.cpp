@@ -1,4 +1,4 @@
-// Runs a sweep on a GPU, by a kernel of kernels/tiles.cu. That depends on the types and the method, and on no
+// Runs a sweep on a GPU, by a kernel made from tiles/. That depends on the types and the method, and on no
 // size or weight. Only a small window on a large array gets a kernel of its own.
 #include <fmt/format.h>
 

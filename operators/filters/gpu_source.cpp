@@ -4,10 +4,28 @@
 
 #include "filters/networks.hpp"
 
+/// The text of the files in tiles/.
+namespace stencilc::operators::filters::tiles {
+extern const char* const kCells;
+extern const char* const kKernel;
+extern const char* const kLines;
+extern const char* const kLong;
+extern const char* const kMeans;
+extern const char* const kMinima;
+extern const char* const kRanks;
+extern const char* const kSeparable;
+extern const char* const kSliding;
+extern const char* const kTables;
+extern const char* const kTile;
+extern const char* const kWindow;
+}  // namespace stencilc::operators::filters::tiles
+
 namespace stencilc::filters {
 namespace {
 
-/// The `window_chunk` of tiles.cu for one window and rank.
+namespace tile_files = operators::filters::tiles;
+
+/// The method for one window and rank: a `window_chunk` that runs a selection network.
 std::string network_text(const Stage& stage, const Frame& frame, bool has_nan) {
   // Here x is the slowest axis, so that the network sorts each column once for all of a thread's windows.
   const Pass& pass = stage.passes[0];
@@ -19,6 +37,7 @@ std::string network_text(const Stage& stage, const Frame& frame, bool has_nan) {
 
   std::string text =
       "namespace stencilc::filters::kernels {\n"
+      "constexpr int kWindowChunk = kNetworkChunk;\n"
       "static inline void window_chunk(const Job& job, const TileStage&, const Cell* at, Cell* to, int "
       "step) {\n";
   std::vector<i64> loaded;
@@ -105,6 +124,14 @@ std::string fixed_text(const kernels::TileJob& job, const std::vector<i64>& tabl
   return text + "\n";
 }
 
+/// The file with a method's inner loop.
+const char* method_file(std::string_view method) {
+  if (method == "LINES") return tile_files::kLines;
+  if (method == "MEANS") return tile_files::kMeans;
+  if (method == "RANK") return tile_files::kRanks;
+  return method.starts_with("LEAST") ? tile_files::kMinima : tile_files::kTables;
+}
+
 }  // namespace
 
 native::CudaSource tile_source(const TileKernel& kernel, const Sweep& sweep, const Frame& frame,
@@ -113,7 +140,7 @@ native::CudaSource tile_source(const TileKernel& kernel, const Sweep& sweep, con
   const auto readable = [](Type type) { return name_of(type == Type::boolean ? Type::u8 : type); };
   const std::string given =
       fmt::format(R"(#define SC_{}
-{}namespace stencilc::filters::kernels {{
+namespace stencilc::filters::kernels {{
 {}using In = {};
 using Out = {};
 using Cell = {};
@@ -123,14 +150,20 @@ constexpr bool kKeyed = {};
 constexpr bool kSpills = {};
 }}
 )",
-                  kernel.method, kernel.is_long ? "#define SC_LONG\n" : "",
-                  kernel.is_fixed ? fixed_text(job, tables) : "using Job = TileJob;\n",
+                  kernel.method, kernel.is_fixed ? fixed_text(job, tables) : "using Job = TileJob;\n",
                   readable(sweep.in.type()), name_of(sweep.out.type()), name_of(kernel.cell),
                   readable(contents.type), 8 * size_of(contents.type), contents.keyed, job.spill != nullptr);
-  return {"filter_tiles " + given, [&, given, has_nan = is_float(contents.type)] {
-            return cuda_text({embedded::kArguments, given.c_str(), embedded::kTiles}) +
-                   (kernel.method == "NETWORK" ? network_text(sweep.stages[0], frame, has_nan) : "");
-          }};
+  const auto text = [&, given, has_nan = is_float(contents.type)] {
+    using namespace tile_files;
+    if (kernel.is_long) return cuda_text({embedded::kArguments, given.c_str(), kCells, kSliding, kLong});
+    const Stage& stage = sweep.stages[0];
+    const std::string method =
+        kernel.method == "NETWORK" ? network_text(stage, frame, has_nan) : method_file(kernel.method);
+    const bool by_lines = kernel.method == "MEANS" || kernel.method.ends_with("LINES");
+    return cuda_text({embedded::kArguments, given.c_str(), kCells, kSliding, kTile, method.c_str(),
+                      by_lines ? kSeparable : kWindow, kKernel});
+  };
+  return {fmt::format("filter_tiles {}{}", kernel.is_long ? "long " : "", given), text};
 }
 
 }  // namespace stencilc::filters

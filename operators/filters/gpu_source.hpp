@@ -3,7 +3,7 @@
 #include "filters/kernels/arguments.hpp"
 #include "filters/sweep.hpp"
 
-// The text that goes with kernels/tiles.cu, whose opening comment explains it.
+// Joins the source of a kernel from the files in tiles/. The opening comment of tiles/cells.cu explains how.
 
 namespace stencilc::filters {
 

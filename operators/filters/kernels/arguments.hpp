@@ -2,7 +2,7 @@
 
 #include "cells.hpp"
 
-// The argument of the kernels of tiles.cu. Tables lie in one array of words, and are named by their places in
+// The argument of the kernels in tiles/. Tables lie in one array of words, and are named by their places in
 // it.
 
 namespace stencilc::filters::kernels {
@@ -12,7 +12,7 @@ constexpr int kTileThreads = 256;
 constexpr int kChunk = 8;
 /// The same for a selection network.
 constexpr int kNetworkChunk = 4;
-/// A thread of `sc_long_box` makes up to this many chunks.
+/// A thread of `long_box` makes up to this many chunks.
 constexpr int kLongChunks = 96;
 
 struct TileAxis {
