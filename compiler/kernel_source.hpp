@@ -51,7 +51,7 @@ struct KernelLaunch {
   std::optional<plan::Sweep> sweep;
   bool pipelined = false;
   plan::Geometry geometry;
-  /// For the skeleton of `each`, whose arguments are all in the program's order: its loops.
+  /// For the kernel of an `each` block, whose arguments are all in the program's order: its loops.
   Dims each_order;
   std::vector<FaultSite> sites;
   bool in_columns = false;

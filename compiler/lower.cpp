@@ -30,7 +30,7 @@ passes::Staged stage_program(const ir::Program& canonical, const analysis::Regio
   for (int field = 0; staging.uniform && field < std::ssize(canonical.fields); ++field) {
     if (ir::is_strip(*canonical.fields[field].decl)) staged.strips.insert(field);
   }
-  if (staging.views) passes::make_views(staged, staging.misfits);
+  if (staging.views) passes::make_views(staged, staging.unviewable);
   if (staging.step_tables) passes::step_tables(staged);
   if (staging.lean) passes::lean_stages(staged);
   if (staging.lean) passes::share_cells(staged);

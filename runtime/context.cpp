@@ -5,7 +5,7 @@
 
 #include "context_state.hpp"
 #include "cpu/host.hpp"
-#include "system/chores.hpp"
+#include "system/background_tasks.hpp"
 
 namespace stencilc {
 namespace {
@@ -24,11 +24,11 @@ ContextOptions with_defaults(ContextOptions options) {
   return options;
 }
 
-/// What the host's function uses may be gone by the time that a chore warns.
-Listener outside_chores(Listener warn) {
+/// What the host's function uses may be gone by the time that a background task warns.
+Listener deferred_in_tasks(Listener warn) {
   return [warn = std::move(warn)](std::string_view message) {
-    system::Chore* const chore = system::Chore::current();
-    chore != nullptr ? void(chore->warnings.emplace_back(message)) : warn(message);
+    system::BackgroundTask* const task = system::BackgroundTask::current();
+    task != nullptr ? void(task->warnings.emplace_back(message)) : warn(message);
   };
 }
 
@@ -66,7 +66,7 @@ std::int64_t parse_size(std::string_view text) {
 
 Context::State::State(const ContextOptions& options)
     : options_(with_defaults(options)),
-      warn_(outside_chores(options.warn ? options.warn : printer("warning"))),
+      warn_(deferred_in_tasks(options.warn ? options.warn : printer("warning"))),
       cache_(options, warn_) {}
 
 void Context::State::note(std::string_view message) {

@@ -8,8 +8,8 @@
 #include "distributed/rank.hpp"
 #include "gradients/derived.hpp"
 #include "launch/lists.hpp"
-#include "launch/repeated_faces.hpp"
 #include "launch/runner.hpp"
+#include "repeated_faces.hpp"
 
 namespace stencilc {
 namespace runtime {

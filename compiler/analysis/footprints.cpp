@@ -183,12 +183,6 @@ bool pairs_evenly(const ir::Program& program, const ir::GridPair& pair, int axis
          wraps(program.field(pair.coarse).borders[axis]);
 }
 
-bool counts_from_end(const Expr& bound) {
-  const ir::Node* first = bound.node().get();
-  while (first->args.size() == 2 && !ir::info(first->op).symbol.empty()) first = first->args[0].get();
-  return first->op == ir::Op::neg || (first->number && first->number->sign() < 0);
-}
-
 bool Footprint::writes(int index) const {
   return field == index || std::ranges::any_of(touches, [&](const Touch& touch) {
            return touch.field == index && touch.written();

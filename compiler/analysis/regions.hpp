@@ -188,9 +188,6 @@ std::vector<PartialRead> find_partial_reads(const ir::Program& program, const Re
 /// Whether 2n fine cells go with n coarse ones along an axis: where they are cells, or nodes on a ring.
 bool pairs_evenly(const ir::Program& program, const ir::GridPair& pair, int axis);
 
-/// Whether a bound of a slice begins with a minus sign, so that it counts from the end even when it is 0.
-bool counts_from_end(const Expr& bound);
-
 /// A domain with its numbers: every `step`th cell of [low, high), in the coordinates that `index` gives.
 struct Box {
   Dims low;

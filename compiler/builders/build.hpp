@@ -4,11 +4,12 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/node.hpp"
+#include "ir/program.hpp"
 
 namespace stencilc::ir {
 
-struct Program;
+/// The program as written that has these statements. Throws ProgramError for what their order alone tells.
+Program assemble(const std::vector<Statement>& statements, std::string name);
 
 /// An operation as written. One on plain numbers is done at once, exactly.
 Expr apply(Op op, const std::vector<Expr>& arguments);

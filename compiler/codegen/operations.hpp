@@ -23,7 +23,7 @@ struct Needs {
   std::set<std::pair<ir::Op, Type>> functions;
   /// Whether the derived operations are called: min, floor_div and the like.
   bool operations = false;
-  /// Whether it computes with single values, as the skeleton for `each` does.
+  /// Whether it computes with single values, as the kernel of an `each` block does.
   bool scalars = false;
   bool folds = false;
   bool quotients = false;

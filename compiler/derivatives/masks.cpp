@@ -14,7 +14,7 @@ struct Span {
 
 Span span_of(const Slice& slice, const Expr& size) {
   const auto coordinate = [&](const Expr& bound) {
-    return select(analysis::counts_from_end(bound) ? bound <= 0 : bound < 0, size + bound, bound);
+    return select(ir::counts_from_end(bound) ? bound <= 0 : bound < 0, size + bound, bound);
   };
   Span span{.step = slice.step};
   if (slice.start && slice.start->number() != 0) span.low = coordinate(*slice.start);

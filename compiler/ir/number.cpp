@@ -203,11 +203,6 @@ std::optional<std::int64_t> Number::to_int() const {
   return value_->top.convert_to<std::int64_t>();
 }
 
-std::optional<std::uint64_t> Number::to_uint() const {
-  if (!fits(Type::u64)) return std::nullopt;
-  return value_->top.convert_to<std::uint64_t>();
-}
-
 double Number::to_double() const { return std::bit_cast<double>(bits(Type::f64)); }
 
 float Number::to_float() const { return std::bit_cast<float>(static_cast<std::uint32_t>(bits(Type::f32))); }

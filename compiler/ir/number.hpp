@@ -32,7 +32,6 @@ class Number {
   [[nodiscard]] bool equals(std::int64_t value) const;
   /// The value, if it is whole and in range, however it was spelled.
   [[nodiscard]] std::optional<std::int64_t> to_int() const;
-  [[nodiscard]] std::optional<std::uint64_t> to_uint() const;
   /// Rounded once, to nearest even.
   [[nodiscard]] double to_double() const;
   [[nodiscard]] float to_float() const;

@@ -111,6 +111,12 @@ bool is_fill(const Expr& value) {
   return node.number || (node.op == Op::complex && node.args[0]->number && node.args[1]->number);
 }
 
+bool counts_from_end(const Expr& bound) {
+  const Node* first = bound.node().get();
+  while (first->args.size() == 2 && !info(first->op).symbol.empty()) first = first->args[0].get();
+  return first->op == Op::neg || (first->number && first->number->sign() < 0);
+}
+
 int Program::field_index(std::string_view field) const {
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (fields[i].decl->name == field) return static_cast<int>(i);

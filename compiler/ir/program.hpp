@@ -222,6 +222,9 @@ FieldRef state_field(const ParamRef& state);
 /// Whether the runtime can hold a border's value: a number or a parameter, and no state.
 bool is_fill(const Expr& value);
 
+/// Whether a bound of a slice begins with a minus sign, so that it counts from the end even when it is 0.
+bool counts_from_end(const Expr& bound);
+
 /// The parameter that is added to `step` in the counter of random draws. A canonical program has it if draws
 /// feed a field's own update.
 inline constexpr std::string_view kDrawOffset = "'draws";

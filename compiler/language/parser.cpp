@@ -1,7 +1,6 @@
 // Reads programs: their declarations, regions and borders.
 #include <fmt/format.h>
 
-#include "analysis/regions.hpp"
 #include "builders/complex.hpp"
 #include "ir/limits.hpp"
 #include "ir/program.hpp"
@@ -282,7 +281,7 @@ class Parser final : StatementParser {
   Expr bound() {
     const bool minus = in_.at("-");
     Expr read = read_.expression();
-    if (!minus || analysis::counts_from_end(read) || read.number().value_or(0) != 0) return read;
+    if (!minus || ir::counts_from_end(read) || read.number().value_or(0) != 0) return read;
     return Expr(ir::make_op(ir::Op::neg, {(-read).node()}));
   }
 

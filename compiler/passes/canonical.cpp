@@ -63,21 +63,6 @@ void expand_lines(ir::Program& program,
   program.assignments = std::move(out);
 }
 
-void extents(ir::Program& program, Math /*math*/) {
-  for (ir::Assignment& line : program.assignments) {
-    if (!line.snapshot && !line.points) continue;
-    ir::FieldRef grid = line.snapshot ? line.snapshot->grid : line.points->grid;
-    if (ir::is_strip(*grid)) grid = program.field(program.field(grid->name).grid).decl;
-    ir::Interner intern;
-    ir::Rewriter with_sizes([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
-      if (node->op != ir::Op::extent || node->axis >= grid->options.rank)
-        return intern.rebuild(node, std::move(args));
-      return intern({.op = ir::Op::size, .type = node->type, .array = grid, .axis = node->axis});
-    });
-    line.rewrite(std::ref(with_sizes));
-  }
-}
-
 void check(const ir::Program& program) { analysis::infer_regions(canonical(program, Math::exact)); }
 
 bool writes(const ir::Assignment& line, std::string_view field) {

@@ -26,8 +26,8 @@ namespace stencilc::passes {
 /// - A scan is an assignment and some blocks. In a block there are gathers and no accesses, and a let is a
 ///   local.
 /// - So are an injection and a recording. A reduction is an assignment to a temp that folds, and later a
-/// block
-///   that finishes it. Random draws are integer arithmetic, and Dirichlet and Neumann borders are selects.
+///   block that finishes it.
+/// - Random draws are integer arithmetic, and Dirichlet and Neumann borders are selects.
 /// - A state is a result, which blocks of one cell set. An `integrate` block is its stages' assignments.
 /// - A tridiagonal solve is two ordered blocks. In those, a read sees what the array holds as it runs.
 /// - Outside blocks, `extent` counts the grid's cells, whatever faces the written field has.
@@ -54,6 +54,7 @@ std::span<const Pass> canonical_passes();
 void pairs(ir::Program& program, Math math);
 inline constexpr std::array<const char*, 2> kPartSuffixes = {".real", ".imag"};
 
+// The file that defines a pass opens by saying what it does.
 void walls(ir::Program& program, Math math);
 void integrations(ir::Program& program, Math math);
 void states(ir::Program& program, Math math);

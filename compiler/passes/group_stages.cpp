@@ -50,7 +50,7 @@ bool joins(const Staged& staged, std::size_t first, std::size_t candidate) {
   if (!has_same_cells(own.domain, leader.domain) || leader.block || own.domain.derived || own.ordered ||
       leader.ordered)
     return false;
-  // The skeleton for computed indices is slower, so it takes no other statement.
+  // The kernel for computed indices is slower, so it takes no other statement.
   if (own.block || own.irregular() != leader.irregular()) return false;
   // Parting the components of a field would cost a copy of each.
   if (candidate - first >= kMostAssignments && own.field != footprints[candidate - 1].field) return false;

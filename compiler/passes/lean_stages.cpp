@@ -1,8 +1,10 @@
 // Gives the stages of an integrator the forms that one would write by hand. The planner weighs both.
 //
-// Before:  u1 = u;  u1 = u + dt * f(u), within the ghost layers      boundary v, v1: wrap;  v1 = v + dt *
-// f(v) After:   over the ghost layers { u1 = u };  u1 = u + dt * f(u)     boundary v: wrap;  v1 = v + dt *
-// f(v)
+// Before:  u1 = u;  u1 = u + dt * f(u), within the ghost layers
+// After:   over the ghost layers { u1 = u };  u1 = u + dt * f(u)
+//
+// Before:  boundary v, v1: wrap;  v1 = v + dt * f(v)
+// After:   boundary v: wrap;      v1 = v + dt * f(v)
 //
 // A temp with no border runs as far as its readers need, so it can live in a ring or give way to its value.
 #include <map>

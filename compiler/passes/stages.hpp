@@ -72,7 +72,7 @@ struct Staging {
   bool uniform = true;
   /// Whether arrays may be read through views, and those that may not, since some read leaves them.
   bool views = true;
-  std::set<std::string> misfits;
+  std::set<std::string> unviewable;
   /// Whether snapshots become plain stages, and injections and recordings stages over lists.
   bool stages_snapshots = false;
   bool lists_points = false;

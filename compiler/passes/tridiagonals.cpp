@@ -1,8 +1,8 @@
 // Writes each tridiagonal solve out as Gaussian elimination without pivoting, which is the Thomas algorithm:
 //
-//   x = tridiagonal(a, b, c, d)   =>   forward  { w = 1 / (b - a * p[-1]);  y = (d - a * y[-1]) * w;  p = c *
-//   w }
-//                                      backward { y = y - p * y[1];  x = y }
+//   x = tridiagonal(a, b, c, d)
+//   =>   forward  { w = 1 / (b - a * p[-1]);  y = (d - a * y[-1]) * w;  p = c * w }
+//        backward { y = y - p * y[1];  x = y }
 #include <fmt/format.h>
 
 #include "analysis/regions.hpp"

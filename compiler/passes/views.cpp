@@ -118,7 +118,7 @@ ir::NodeRef gather_of(const ir::Program& program, const ir::Node& access, ir::In
   return intern(std::move(gather));
 }
 
-void make_views(Staged& staged, const std::set<std::string>& misfits) {
+void make_views(Staged& staged, const std::set<std::string>& unviewable) {
   ir::Program& program = staged.program;
   bool changed = false;
   ir::Interner intern;
@@ -126,7 +126,7 @@ void make_views(Staged& staged, const std::set<std::string>& misfits) {
     ir::Assignment& line = program.assignments[i];
     const int rank = line.field->options.rank;
     const auto stays_indexed = [&](const ir::NodeRef& node) {
-      return node->array && (misfits.contains(node->array->name) || !can_be_viewed(staged, *node, rank));
+      return node->array && (unviewable.contains(node->array->name) || !can_be_viewed(staged, *node, rank));
     };
     if (line.block || staged.regions.footprints[i].touches.empty() ||
         std::ranges::any_of(ir::post_order(line.value), stays_indexed))

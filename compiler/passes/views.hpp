@@ -32,8 +32,9 @@ ir::NodeRef read_through(ir::Program& program, const ViewRead& read, const ir::N
 /// The gather that a read of a view stands for, without its guard.
 ir::NodeRef gather_of(const ir::Program& program, const ir::Node& access, ir::Interner& intern);
 
-/// Gives views to the statements that then read nothing at computed indices. The `misfits` get none.
-void make_views(Staged& staged, const std::set<std::string>& misfits);
+/// Gives views to the statements that then read nothing at computed indices. The `unviewable` arrays get
+/// none.
+void make_views(Staged& staged, const std::set<std::string>& unviewable);
 
 /// The cells of an array, but for a snapshot's rim.
 std::shared_ptr<const Region> inside(const std::vector<Sides<std::int64_t>>& rim);

@@ -61,10 +61,11 @@ struct Dataflow {
     std::vector<Use> uses;
     std::optional<int> parity;
     analysis::Work work;
-    /// It runs on few cells or in few steps, so threads branch around it. If on few cells, it is also rare:
-    /// the turns that are far from it do not even test for it.
+    /// It runs on few cells or in few steps, so threads branch around it.
     bool patch = false;
+    /// It is a patch on few cells. The turns that are far from those do not even test for it.
     bool rare = false;
+    /// Its cells are a list.
     bool listed = false;
     /// The sums that can take each plane as it arrives, each with the store that is `in_partials` or -1; and
     /// the registers that they then take for a cell.
@@ -84,8 +85,7 @@ struct Dataflow {
   /// The tiles along these axes run on past the array's ends, and only loads wrap.
   std::array<bool, 3> periodic{};
   /// Whether the strips are read at no offset. Then they take no registers: the few threads that meet one
-  /// read it
-  /// where it lies, and stash its values between steps on their stacks.
+  /// read it where it lies, and stash its values between steps on their stacks.
   bool stashes = false;
   std::vector<Value> values;
   std::vector<Stage> stages;

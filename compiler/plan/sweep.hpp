@@ -64,9 +64,9 @@ struct Sweep {
   /// Whether a thread prefetches its new cells before it computes.
   bool fetch_first = false;
   /// It is held to the registers with which a multiprocessor takes 1024 threads.
-  bool lean = false;
+  bool few_registers = false;
   /// It may take all the registers of a block of `kLongestRow` threads, and so has more loads under way.
-  bool roomy = false;
+  bool all_registers = false;
   /// For each of `slots`, the first that has the same shape, strides and origin.
   std::vector<int> like;
   /// If it works in place. A block then goes through its rows in turns.

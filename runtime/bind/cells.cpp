@@ -343,15 +343,14 @@ Box box_within(const std::vector<Slice>& slices, const Box& grid, const std::str
     const std::int64_t size = grid.high[axis] - first;
     const auto coordinate = [&](const Expr& bound) {
       const std::int64_t value = evaluate(bound);
-      return value < 0 || (value == 0 && analysis::counts_from_end(bound)) ? first + size + value : value;
+      return value < 0 || (value == 0 && ir::counts_from_end(bound)) ? first + size + value : value;
     };
     const std::int64_t low = slice.start ? coordinate(*slice.start) : first;
     const std::int64_t high = slice.plane ? low + 1 : slice.stop ? coordinate(*slice.stop) : first + size;
     if (size > 0 && (std::min(low, high) < first || std::max(low, high) > first + size)) {
       const auto text = [&](const std::optional<Expr>& bound) -> std::string {
         if (!bound) return "";
-        return evaluate(*bound) == 0 && analysis::counts_from_end(*bound) ? "-0"
-                                                                          : std::to_string(evaluate(*bound));
+        return evaluate(*bound) == 0 && ir::counts_from_end(*bound) ? "-0" : std::to_string(evaluate(*bound));
       };
       throw ArgumentError(
           fmt::format("the {} is outside axis {} of '{}', which has {} cells{}",

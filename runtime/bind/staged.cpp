@@ -81,9 +81,9 @@ PlacedArray in_window(PlacedArray array, const ir::ArrayView& view, const ir::Pr
 
 }  // namespace
 
-std::set<std::string> find_misfits(const ir::Program& canonical, const analysis::Regions& regions,
-                                   const Binding& binding) {
-  std::set<std::string> misfits;
+std::set<std::string> find_unviewable(const ir::Program& canonical, const analysis::Regions& regions,
+                                      const Binding& binding) {
+  std::set<std::string> unviewable;
   for (std::size_t i = 0; i < canonical.assignments.size(); ++i) {
     const ir::Assignment& line = canonical.assignments[i];
     const analysis::Box& box = binding.cells[i].box;
@@ -92,10 +92,10 @@ std::set<std::string> find_misfits(const ir::Program& canonical, const analysis:
       const std::optional<passes::ViewRead> read = passes::as_view(canonical, *node, box.low.size());
       const int field = read ? canonical.field_index(read->view.array) : -1;
       if (read && !stays_inside(*read, box, canonical.fields[field], binding.arrays[field]))
-        misfits.insert(read->view.array);
+        unviewable.insert(read->view.array);
     }
   }
-  return misfits;
+  return unviewable;
 }
 
 PlacedArray seen_through(const ir::FieldDecl& field, const PlacedArray& given, const ir::Program& program,

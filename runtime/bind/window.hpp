@@ -48,7 +48,7 @@ struct Window {
   /// Statements leave these layers at an end that is not the grid's.
   analysis::Margin clip;
   /// As in Staging, for the whole grid, so that all its parts can meet a bad index alike.
-  std::set<std::string> misfits;
+  std::set<std::string> unviewable;
   /// By assignment, the cells of the grid that points touch here.
   std::map<std::size_t, Corners> corners;
 

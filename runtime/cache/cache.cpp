@@ -129,7 +129,7 @@ runtime::Binary Cache::compile(const std::string& source, const runtime::Recipe&
     const system::ForkDelay delay;  // The compilers have locks of their own.
     return toolchain->compile(source, recipe);
   };
-  if (!interrupted_ || system::Chore::current() != nullptr) return work();
+  if (!interrupted_ || system::BackgroundTask::current() != nullptr) return work();
   // Neither compiler can be stopped, so it gets a thread that can be left behind.
   const auto task = std::make_shared<std::packaged_task<runtime::Binary()>>(work);
   std::future<runtime::Binary> binary = task->get_future();

@@ -5,10 +5,10 @@
 
 #include "cache/digest.hpp"
 #include "cache/entry.hpp"
+#include "cache/tuning_record.hpp"
 #include "context_state.hpp"
 #include "stencilc/cache.hpp"
 #include "system/files.hpp"
-#include "tune/records.hpp"
 
 namespace stencilc {
 namespace {

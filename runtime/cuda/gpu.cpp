@@ -12,7 +12,6 @@ namespace {
 // The driver's numbers for what we ask.
 constexpr int kDeviceRegistersPerBlock = 12;
 constexpr int kDeviceMultiprocessors = 16;
-constexpr int kDeviceL2Bytes = 38;
 constexpr int kDeviceMajor = 75;
 constexpr int kDeviceMinor = 76;
 constexpr int kDeviceSharedOptIn = 97;
@@ -70,12 +69,8 @@ Gpu::Gpu(std::shared_ptr<const Driver> driver, int index) : driver_(std::move(dr
   };
   std::array<char, 256> name{};
   driver_->check(driver_->device_name(name.data(), name.size() - 1, device_), "asking the GPU for its name");
-  properties_ = {name.data(),
-                 10 * ask(kDeviceMajor) + ask(kDeviceMinor),
-                 ask(kDeviceMultiprocessors),
-                 ask(kDeviceRegistersPerBlock),
-                 ask(kDeviceSharedOptIn),
-                 ask(kDeviceL2Bytes)};
+  properties_ = {name.data(), 10 * ask(kDeviceMajor) + ask(kDeviceMinor), ask(kDeviceMultiprocessors),
+                 ask(kDeviceRegistersPerBlock), ask(kDeviceSharedOptIn)};
   properties_.argument_bytes = properties_.sm >= 70 && driver_->version() >= 12010 ? 32764 : 4096;
   driver_->check(driver_->context_retain(&context_, device_), "opening the GPU's context");
 }

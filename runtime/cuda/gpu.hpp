@@ -22,7 +22,6 @@ struct Properties {
   int multiprocessors = 0;
   int registers_per_block = 0;
   std::int64_t shared_bytes = 0;
-  std::int64_t l2_bytes = 0;
   /// The most that a kernel's arguments may take.
   std::size_t argument_bytes = 0;
 };

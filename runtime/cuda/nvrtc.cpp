@@ -12,7 +12,7 @@
 
 #include "common/abi.hpp"
 #include "stencilc/context.hpp"
-#include "system/chores.hpp"
+#include "system/background_tasks.hpp"
 
 namespace stencilc::cuda {
 namespace {
@@ -45,8 +45,8 @@ int number_before(std::string_view line, std::string_view unit) {
 
 sighandler_t leave_signal(int /*number*/, sighandler_t /*handler*/) { return SIG_IGN; }
 
-int is_cancelled(void* chore, void* /*reserved*/) {
-  return static_cast<system::Chore*>(chore)->cancelled ? 1 : 0;
+int is_cancelled(void* task, void* /*reserved*/) {
+  return static_cast<system::BackgroundTask*>(task)->cancelled ? 1 : 0;
 }
 
 std::map<std::string, runtime::Resources> read_resources(const std::string& log) {
@@ -127,7 +127,7 @@ Nvrtc::Nvrtc(system::Library library) : library_(std::move(library)) {
   call("nvrtcVersion", &major_, &minor_);
   // While it parses, NVRTC would take over SIGINT and SIGTERM, and end the whole process on either.
   library_.redirect("signal", reinterpret_cast<void*>(&leave_signal));
-  library_.redirect("__cxa_atexit", reinterpret_cast<void*>(&system::destroy_after_chores));
+  library_.redirect("__cxa_atexit", reinterpret_cast<void*>(&system::destroy_after_tasks));
   // NVRTC opens this by its bare name, which fails in a folder that the loader does not search.
   const std::filesystem::path folder = std::filesystem::path(library_.path()).parent_path();
   const system::Library builtins({folder / fmt::format("libnvrtc-builtins.so.{}.{}", major_, minor_)});
@@ -166,11 +166,11 @@ std::shared_ptr<void> Nvrtc::build(const std::string& source, const runtime::Rec
   std::vector<const char*> flags;
   flags.reserve(recipe.flags.size());
   for (const std::string& flag : recipe.flags) flags.push_back(flag.c_str());
-  system::Chore* const chore = system::Chore::current();
-  if (chore != nullptr && major_ * 100 + minor_ >= 1208)
-    call("nvrtcSetFlowCallback", program, &is_cancelled, chore);
+  system::BackgroundTask* const task = system::BackgroundTask::current();
+  if (task != nullptr && major_ * 100 + minor_ >= 1208)
+    call("nvrtcSetFlowCallback", program, &is_cancelled, task);
   if (call("nvrtcCompileProgram", program, static_cast<int>(flags.size()), flags.data()) != 0) {
-    if (chore != nullptr && chore->cancelled) throw Interrupted();
+    if (task != nullptr && task->cancelled) throw Interrupted();
     const std::string log = output(program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog");
     if (const std::size_t at = log.find("parameter space overflowed ("); at != std::string::npos) {
       const std::string_view sizes = std::string_view(log).substr(at);

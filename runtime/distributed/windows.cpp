@@ -86,7 +86,7 @@ Binding Windows::bind(const Window& window, const std::vector<View>& arrays, con
   const Binding global = rebind(program, program_.regions, program, whole);
   Binding seen = global;
   seen.window = window;
-  seen.window->misfits = find_misfits(program, program_.regions, global);
+  seen.window->unviewable = find_unviewable(program, program_.regions, global);
   for (int field = 0; field < std::ssize(arrays); ++field) {
     const ir::FieldRef& decl = program.fields[field].decl;
     if (locality.has(decl) || locality.movies.contains(decl->name)) seen.arrays[field].view = arrays[field];

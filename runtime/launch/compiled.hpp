@@ -78,6 +78,7 @@ class Compiled {
   bool always_quick = false;
 
  private:
+  // In best_plan.cpp, as is `choose`.
   std::shared_ptr<const passes::Staged> staged(const passes::Staging& staging);
   /// What the arrays allow, with the likeliest placement.
   [[nodiscard]] passes::Staging staging_for(const Binding& binding) const;
@@ -88,10 +89,13 @@ class Compiled {
   /// The problem for one placement, and the binding of its staged program.
   std::pair<Executable, Binding> describe(const Binding& binding, std::int64_t steps,
                                           const passes::Staging& staging);
+
   /// It has no binary if that would take more than the caller waits for.
   Executable build(const Binding& binding, std::int64_t steps, const Schedule& schedule, bool own_launch,
                    Wait wait = Wait::best_plan);
   [[nodiscard]] CompileJob job_for(const KernelSource& source) const;
+
+  // In quick_plan.cpp.
   [[nodiscard]] bool has_quick_plans() const;
   /// Nothing unless it compiles much faster than `best`.
   std::optional<Executable> build_quick(const Binding& binding, const Executable& best);
@@ -107,8 +111,5 @@ class Compiled {
   /// The most recently used come first.
   std::list<Variant> variants_;
 };
-
-/// Whether all arrays of one rank, lists aside, lie on one grid from the origin 0.
-bool is_uniform(const ir::Program& canonical, const analysis::Regions& regions, const Binding& binding);
 
 }  // namespace stencilc::runtime

@@ -39,12 +39,12 @@ class QuickStart final : public Stepper {
         module_(context_.state().load_cuda(quick_code_->job)),
         quick_(runner_for(quick_code_)),
         active_(quick_.get()),
-        chore_(join_chore(nullptr)) {}
+        task_(join_task(nullptr)) {}
 
   std::int64_t run(std::int64_t first_step, std::int64_t steps,
                    const std::function<bool(std::int64_t)>& progress) override {
     change_over();
-    if (active_ == best_.get() || !chore_) return active_->run(first_step, steps, progress);
+    if (active_ == best_.get() || !task_) return active_->run(first_step, steps, progress);
     // Watching holds the host back, so a short run is just queued.
     if (!progress && static_cast<double>(steps) * step_time() < kLongRun)
       return quick_->run(first_step, steps, nullptr);
@@ -64,7 +64,7 @@ class QuickStart final : public Stepper {
   }
 
   void count_call() override {
-    if (best_ || !chore_ || interim_->calls++ == 0 || is_ready()) return;
+    if (best_ || !task_ || interim_->calls++ == 0 || is_ready()) return;
     need_best();
     context_.state().note(fmt::format(
         "{} runs on a quick plan until its best one has compiled; to time it, first call prepare, or set "
@@ -116,9 +116,9 @@ class QuickStart final : public Stepper {
                                          backends::CodeGenerator::of(target).machine(target, 1).hertz);
   }
 
-  /// The chore that compiles the best plan, which is started unless there is one other than `spent`. Null if
+  /// The task that compiles the best plan, which is started unless there is one other than `spent`. Null if
   /// that plan has failed.
-  std::shared_ptr<system::Chore> join_chore(const std::shared_ptr<system::Chore>& spent) {
+  std::shared_ptr<system::BackgroundTask> join_task(const std::shared_ptr<system::BackgroundTask>& spent) {
     // A kernel that has been dropped before its turn needs no plan.
     auto compile = [wanted = std::weak_ptr(program_), context = context_.state().weak_from_this(),
                     interim = std::weak_ptr(interim_), binding = binding_, steps = steps_] {
@@ -134,31 +134,31 @@ class QuickStart final : public Stepper {
       }
     };
     const std::scoped_lock lock(interim_->mutex);
-    if (interim_->chore == spent && !interim_->failed)
-      interim_->chore = system::start_chore(std::move(compile), compiling_threads());
-    return interim_->chore;
+    if (interim_->task == spent && !interim_->failed)
+      interim_->task = system::start_background_task(std::move(compile), compiling_threads());
+    return interim_->task;
   }
 
   /// A job that has left its quick plan on disk, but not the best, would do so each time that it runs. So
   /// this time the process waits for that as it ends.
-  void need_best() const { chore_->outlasts_exit = quick_code_->binary->from_disk; }
+  void need_best() const { task_->outlasts_exit = quick_code_->binary->from_disk; }
 
   bool is_ready() {
-    if (best_ || chore_->done || chore_->forks != system::forks()) return true;
+    if (best_ || task_->done || task_->forks != system::forks()) return true;
     const auto now = std::chrono::steady_clock::now();
     if (!first_step_at_) first_step_at_ = now;
     if (now - *first_step_at_ >= kLongRun) need_best();
     return false;
   }
 
-  /// Null if the chore has not left it.
+  /// Null if the task has not left it.
   std::shared_ptr<const Executable> finished_code() {
     std::vector<std::string> warnings;
-    if (const std::scoped_lock lock(interim_->mutex); chore_->done) warnings.swap(chore_->warnings);
+    if (const std::scoped_lock lock(interim_->mutex); task_->done) warnings.swap(task_->warnings);
     for (const std::string& warning : warnings) context_.warn(warning);
     std::shared_ptr<const Executable> code =
         program_->variant(binding_, steps_, launch_, Wait::nothing).first;
-    if (!code) chore_ = interim_->failed ? nullptr : join_chore(chore_);
+    if (!code) task_ = interim_->failed ? nullptr : join_task(task_);
     return code;
   }
 
@@ -167,13 +167,13 @@ class QuickStart final : public Stepper {
     try {
       if (code) make_best(code);
     } catch (const Error& error) {
-      chore_ = nullptr;
+      task_ = nullptr;
       context_.warn(stays_quick(*program_, error));
     }
   }
 
   void change_over() {
-    if (!best_ && chore_ && is_ready()) try_best();
+    if (!best_ && task_ && is_ready()) try_best();
     if (!best_ || !quick_) return;
     active_->save_states(binding_.params);
     active_ = best_.get();
@@ -203,7 +203,7 @@ class QuickStart final : public Stepper {
   /// The one that has taken the last step.
   Runner* active_;
   /// Null once the best plan is given up.
-  std::shared_ptr<system::Chore> chore_;
+  std::shared_ptr<system::BackgroundTask> task_;
   std::optional<std::chrono::steady_clock::time_point> first_step_at_;
 };
 

@@ -1,9 +1,9 @@
-// On a cold cache, a run starts on a plan that compiles quickly. The best plan compiles as a chore, and takes
-// over between two steps. No plan changes a bit, so only the time tells them apart.
+// On a cold cache, a run starts on a plan that compiles quickly. The best plan compiles as a background task,
+// and takes over between two steps. No plan changes a bit, so only the time tells them apart.
 #pragma once
 
 #include "launch/runner.hpp"
-#include "system/chores.hpp"
+#include "system/background_tasks.hpp"
 
 namespace stencilc::runtime {
 
@@ -18,7 +18,7 @@ struct Interim {
   /// It guards the rest.
   system::Mutex mutex;
   /// It compiles the best plan.
-  std::shared_ptr<system::Chore> chore;
+  std::shared_ptr<system::BackgroundTask> task;
 };
 
 /// The most threads that compile best plans at once.

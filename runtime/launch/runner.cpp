@@ -5,6 +5,26 @@
 #include "launch/explain.hpp"
 
 namespace stencilc::runtime {
+namespace {
+
+/// The first element of an f64, i64 or u64 array.
+Scalar scalar_in(const View& array, Stream stream, const Context& context) {
+  Scalar value = array.type() == Type::f64   ? Scalar(0.0)
+                 : array.type() == Type::u64 ? Scalar(std::uint64_t{})
+                                             : Scalar();
+  std::visit(
+      [&]<class T>(T& number) {
+        if (array.device() == Device::host()) {
+          number = *static_cast<const T*>(array.data());
+        } else {
+          copy(View(&number, {1}), array, stream, context);
+        }
+      },
+      value);
+  return value;
+}
+
+}  // namespace
 
 std::unique_ptr<Runner> Runner::make(std::shared_ptr<const Executable> executable, Binding binding,
                                      const Options& options, const LaunchOptions& launch,
@@ -124,22 +144,6 @@ sc_totals::Sum Runner::unrounded(const ir::FieldDecl& cells) const {
   copy(View(&sum, Type::u64, {kSumWords}), View(last, Type::u64, {kSumWords}, {}, device_), stream_,
        context_);
   return sum;
-}
-
-Scalar scalar_in(const View& array, Stream stream, const Context& context) {
-  Scalar value = array.type() == Type::f64   ? Scalar(0.0)
-                 : array.type() == Type::u64 ? Scalar(std::uint64_t{})
-                                             : Scalar();
-  std::visit(
-      [&]<class T>(T& number) {
-        if (array.device() == Device::host()) {
-          number = *static_cast<const T*>(array.data());
-        } else {
-          copy(View(&number, {1}), array, stream, context);
-        }
-      },
-      value);
-  return value;
 }
 
 Scalar Runner::reduction(const std::string& name) const {

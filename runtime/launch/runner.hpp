@@ -173,9 +173,6 @@ class Runner : public Stepper {
   std::vector<StateWord> states_;
 };
 
-/// The first element of an f64, i64 or u64 array.
-Scalar scalar_in(const View& array, Stream stream, const Context& context);
-
 std::unique_ptr<Runner> cpu_runner(const Runner::Setting& setting);
 std::unique_ptr<Runner> cuda_runner(const Runner::Setting& setting);
 

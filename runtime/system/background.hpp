@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "stencilc/context.hpp"
-#include "system/chores.hpp"
+#include "system/background_tasks.hpp"
 
 namespace stencilc::system {
 
@@ -36,14 +36,14 @@ class Threads {
 /// that it uses. The calling thread does not end before it does: code that is running cannot outlive `exit`.
 void in_background(const std::function<void()>& work);
 
-/// Waits for a future. Throws Interrupted when `interrupted`, if there is one, says so. In a chore, only its
-/// cancellation does that.
+/// Waits for a future. Throws Interrupted when `interrupted`, if there is one, says so. In a background task,
+/// only its cancellation does that.
 template <class Future>
 void wait_for(const Future& future, const std::function<bool()>& interrupted) {
-  const Chore* const chore = Chore::current();
-  while ((chore != nullptr || interrupted) &&
+  const BackgroundTask* const task = BackgroundTask::current();
+  while ((task != nullptr || interrupted) &&
          future.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout) {
-    if (chore != nullptr ? chore->cancelled.load() : interrupted()) throw Interrupted();
+    if (task != nullptr ? task->cancelled.load() : interrupted()) throw Interrupted();
   }
   future.wait();
 }

@@ -7,8 +7,8 @@
 #include "backends/backend.hpp"
 #include "kernel_state.hpp"
 #include "launch/explain.hpp"
+#include "launch/tuned_schedules.hpp"
 #include "stencilc/tune.hpp"
-#include "tune/records.hpp"
 
 namespace stencilc {
 namespace {

@@ -8,7 +8,7 @@
 #include <regex>
 
 #include "generator.hpp"
-#include "support/chores.hpp"
+#include "support/quick_plans.hpp"
 #include "support/targets.hpp"
 #include "values.hpp"
 
@@ -56,7 +56,7 @@ enum class Course : std::uint8_t { best, quick, quick_then_best };
 /// Adds to `plan` the course that the run has taken.
 sc::RunResult run_quickly(const sc::Kernel& kernel, const sc::Arguments& arguments, std::int64_t steps,
                           Course course, std::string& plan) {
-  std::optional<HeldChores> held(std::in_place);
+  std::optional<HeldBackgroundTasks> held(std::in_place);
   start_quickly(kernel);
   sc::BoundKernel bound = kernel.bind(arguments);
   bound.prepare(steps, false);
@@ -65,7 +65,7 @@ sc::RunResult run_quickly(const sc::Kernel& kernel, const sc::Arguments& argumen
   if (course == Course::quick_then_best) {
     options.progress = [&](std::int64_t) {
       held.reset();
-      const HeldChores all_done;
+      const HeldBackgroundTasks all_done;
       return true;
     };
   }

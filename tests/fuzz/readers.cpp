@@ -5,9 +5,9 @@
 #include <map>
 
 #include "cache/entry.hpp"
+#include "cache/tuning_record.hpp"
 #include "stencilc/stencilc.hpp"
 #include "system/library.hpp"
-#include "tune/records.hpp"
 
 namespace {
 

@@ -5,7 +5,7 @@
 
 #include "stencilc/arrays.hpp"
 #include "stencilc/computation.hpp"
-#include "support/chores.hpp"
+#include "support/quick_plans.hpp"
 #include "support/targets.hpp"
 
 namespace {
@@ -92,7 +92,7 @@ TEST_CASE("a captured run replays after its kernel is gone, and leaves other arr
 
 TEST_CASE("a graph gets the best plan, though the call before it ran on the quick one", "[gpu]") {
   const Machine machine = cuda_machine();
-  const HeldChores held;
+  const HeldBackgroundTasks held;
   const sc::Kernel kernel = sc::compile(kTurn, machine.options("depth=1"));
   start_quickly(kernel);
   const sc::Array u = machine.upload(counting({4}));

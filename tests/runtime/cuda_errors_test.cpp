@@ -1,7 +1,7 @@
 // The driver's failures, which the shim gives on request.
 #include <dlfcn.h>
 
-#include "support/chores.hpp"
+#include "support/quick_plans.hpp"
 #include "support/targets.hpp"
 
 namespace {
@@ -84,7 +84,7 @@ TEST_CASE("a run stays on its quick plan if the best one cannot be loaded") {
   const sc::Array u = machine.upload(counting({4}));
   sc::BoundKernel bound = kernel.bind({{"u", u}});
   bound.prepare(8, false);
-  const HeldChores all_done;
+  const HeldBackgroundTasks all_done;
   shim.fail("cuModuleLoadData", 2);
   bound.run(8);
   bound.run(8);
@@ -95,6 +95,40 @@ TEST_CASE("a run stays on its quick plan if the best one cannot be loaded") {
   bound.prepare(8);
   bound.run(8);
   CHECK_FALSE(is_on_quick_plan(bound, 8));
+}
+
+TEST_CASE("the temps of a quick plan are freed when the best plan takes over") {
+  // The temp is too costly to compute four times. The quick plan stores it, and the best keeps it on the
+  // chip.
+  constexpr const char* kProgram = R"(
+    field u, v: f32[2D]
+    temp t: f32[2D]
+    ghost 1
+    t = exp(sin(u)) + log(2 + cos(u)) + tanh(u)
+    v = t[-1,0] + t[1,0] + t[0,-1] + t[0,1])";
+  const Shim shim;
+  const TemporaryFolder folder;
+  const Machine machine = fresh_machine(folder);
+  const auto held = [&] {
+    machine.context.release_scratch();
+    return shim.allocations();
+  };
+  const sc::Kernel kernel = sc::compile(kProgram, machine.options("fuse=on,depth=1,lanes=1"));
+  start_quickly(kernel);
+  const sc::Array u = machine.upload(counting({8, 32}, sc::Type::f32));
+  const sc::Array v = machine.upload(u);
+  const long before = held();
+
+  std::optional<HeldBackgroundTasks> waiting(std::in_place);
+  sc::BoundKernel bound = kernel.bind({{"u", u}, {"v", v}});
+  bound.run(4);
+  REQUIRE(is_on_quick_plan(bound, 4));
+  CHECK(held() == before + 1);
+  waiting.reset();
+  const HeldBackgroundTasks all_done;
+  bound.run(4);
+  REQUIRE_FALSE(is_on_quick_plan(bound, 4));
+  CHECK(held() == before);
 }
 
 TEST_CASE("calls on new arrays hand their spare arrays on, and free nothing") {

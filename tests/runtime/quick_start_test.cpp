@@ -1,5 +1,5 @@
 // The change from a quick plan to the best one. tests/differential has it on random programs.
-#include "support/chores.hpp"
+#include "support/quick_plans.hpp"
 #include "support/targets.hpp"
 
 TEST_CASE("states, parameters and progress go on across a change of plans", "[gpu]") {
@@ -14,10 +14,10 @@ TEST_CASE("states, parameters and progress go on across a change of plans", "[gp
     next t = t + gain)";
   const bool within_a_run = GENERATE(false, true);
   const auto go = [&](const Machine& machine, const sc::Kernel& kernel, bool quick) {
-    std::optional<HeldChores> held(std::in_place);
+    std::optional<HeldBackgroundTasks> held(std::in_place);
     const auto finish_compiling = [&] {
       held.reset();
-      const HeldChores all_done;
+      const HeldBackgroundTasks all_done;
     };
     const sc::Array u = machine.upload(counting({8, 32}));
     sc::BoundKernel bound = kernel.bind({{"u", u}});

@@ -1,7 +1,7 @@
 #include <filesystem>
 
+#include "cache/tuning_record.hpp"
 #include "support/targets.hpp"
-#include "tune/records.hpp"
 
 namespace {
 

@@ -98,7 +98,7 @@ int pointer_attribute(void* out, int attribute, const void* pointer) {
 }
 
 int device_attribute(int* out, int attribute, int) {
-  const std::map<int, int> values = {{12, 65536}, {16, 4}, {38, 1 << 20}, {75, 9}, {76, 0}, {97, 232448}};
+  const std::map<int, int> values = {{12, 65536}, {16, 4}, {75, 9}, {76, 0}, {97, 232448}};
   return give(out, values.at(attribute));
 }
 

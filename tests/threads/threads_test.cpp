@@ -5,7 +5,7 @@
 
 #include "stencilc/cache.hpp"
 #include "stencilc/stencil.hpp"
-#include "support/chores.hpp"
+#include "support/quick_plans.hpp"
 #include "support/targets.hpp"
 
 namespace {

@@ -104,7 +104,7 @@ void avoid_copies(const plan::Request& request, const plan::Machine& machine, pl
       continue;
     plan::Sweep sweep = *plain;
     sweep.shared_cells = 0;
-    sweep.roomy = false;
+    sweep.all_registers = false;
     plan::Seams seams{sweep.assignment, sweep.order, {}, {}, {}, sweep.lanes, sweep.wide_offsets};
     analysis::Margin reach = analysis::Margin::none(sweep.order.size());
     std::set<int> fields;

@@ -242,8 +242,8 @@ void choose_registers(const Request& request, const Buffers& buffers, const Swee
   while (sweep.rows > 1 && sweep.rows > facts.counts[sweep.row_axis]) sweep.rows /= 2;
   if (rank == 1 || request.problem.any_size) sweep.rows = 1;
   // A reduction takes a light 3D sweep just past 64 registers, which would cost a quarter of its warps.
-  sweep.lean = sweep.folds && along_z && light && instructions <= 16 &&
-               sweep.lanes * sweep.rows * words <= 16 && request.schedule.max_registers == 0;
+  sweep.few_registers = sweep.folds && along_z && light && instructions <= 16 &&
+                        sweep.lanes * sweep.rows * words <= 16 && request.schedule.max_registers == 0;
 }
 
 Dim3 choose_block(const SweepFacts& facts, const Sweep& sweep) {
@@ -337,7 +337,7 @@ void shape_sweep(const Request& request, const Buffers& buffers, const passes::S
              !facts.small && request.problem.missed_registers == 0 && request.schedule.rows == 0 &&
              request.schedule.max_registers == 0) {
     sweep.rows = 2;
-    sweep.roomy = true;
+    sweep.all_registers = true;
   }
   sweep.aligned_warps = !facts.ragged && sweep.lanes == 1 && sweep.cells.dense() && sweep.unit_stride &&
                         !sweep.placed && !request.problem.standalone && sweep.cells.box.low[x] % 32 != 0 &&

@@ -1,4 +1,4 @@
-#include "system/chores.hpp"
+#include "system/background_tasks.hpp"
 
 #include <cxxabi.h>
 #include <unistd.h>
@@ -14,7 +14,7 @@
 namespace stencilc::system {
 namespace {
 
-thread_local Chore* current_chore = nullptr;
+thread_local BackgroundTask* current_task = nullptr;
 
 class Backlog {
  public:
@@ -25,11 +25,11 @@ class Backlog {
     return *backlog;
   }
 
-  void add(const std::shared_ptr<Chore>& chore, std::function<void()> work, int most_workers) {
+  void add(const std::shared_ptr<BackgroundTask>& task, std::function<void()> work, int most_workers) {
     {
       const std::scoped_lock lock(mutex_);
       forget_parent();
-      entries_.push_back({chore, std::move(work)});
+      entries_.push_back({task, std::move(work)});
       if (workers_ >= most_workers) return;
       ++workers_;
       if (start_worker()) return;
@@ -41,13 +41,13 @@ class Backlog {
     std::unique_ptr<Threads> joined;  // After the lock is released.
     const std::scoped_lock lock(mutex_);
     forget_parent();
-    for (const Entry& entry : entries_) entry.chore->cancelled = !entry.chore->outlasts_exit;
+    for (const Entry& entry : entries_) entry.task->cancelled = !entry.task->outlasts_exit;
     joined = std::move(threads_);
   }
 
  private:
   struct Entry {
-    std::shared_ptr<Chore> chore;
+    std::shared_ptr<BackgroundTask> task;
     /// Null once a worker has it.
     std::function<void()> work;
   };
@@ -77,12 +77,12 @@ class Backlog {
           std::ranges::find_if(entries_, [](const Entry& each) { return each.work != nullptr; });
       if (entry == entries_.end()) break;
       std::function<void()> work = std::exchange(entry->work, nullptr);
-      current_chore = entry->chore.get();
+      current_task = entry->task.get();
       lock.unlock();
-      if (!current_chore->cancelled) work();
+      if (!current_task->cancelled) work();
       work = nullptr;
       lock.lock();
-      std::exchange(current_chore, nullptr)->done = true;
+      std::exchange(current_task, nullptr)->done = true;
       entries_.erase(entry);
     }
     --workers_;
@@ -95,7 +95,7 @@ class Backlog {
   int forks_ = forks();
 };
 
-void end_chores() { Backlog::instance().end(); }
+void end_tasks() { Backlog::instance().end(); }
 
 /// `exit` destroys its own thread's objects before any library's statics.
 [[gnu::constructor]] void watch_exit() {
@@ -103,7 +103,7 @@ void end_chores() { Backlog::instance().end(); }
     Watch() = default;
     Watch(const Watch&) = delete;
     Watch& operator=(const Watch&) = delete;
-    ~Watch() { end_chores(); }
+    ~Watch() { end_tasks(); }
   };
   if (gettid() != getpid()) return;
   thread_local const Watch watch;
@@ -111,19 +111,19 @@ void end_chores() { Backlog::instance().end(); }
 
 }  // namespace
 
-Chore* Chore::current() { return current_chore; }
+BackgroundTask* BackgroundTask::current() { return current_task; }
 
-std::shared_ptr<Chore> start_chore(std::function<void()> work, int threads) {
+std::shared_ptr<BackgroundTask> start_background_task(std::function<void()> work, int threads) {
   // For a process in which another thread loads the library, or exits. The last to be registered runs first.
-  std::ignore = std::atexit(end_chores);
-  auto chore = std::make_shared<Chore>();
-  Backlog::instance().add(chore, std::move(work), threads);
-  return chore;
+  std::ignore = std::atexit(end_tasks);
+  auto task = std::make_shared<BackgroundTask>();
+  Backlog::instance().add(task, std::move(work), threads);
+  return task;
 }
 
-int destroy_after_chores(void (*destroy)(void*), void* object, void* library) {
+int destroy_after_tasks(void (*destroy)(void*), void* object, void* library) {
   const int failure = abi::__cxa_atexit(destroy, object, library);
-  return failure != 0 ? failure : std::atexit(end_chores);
+  return failure != 0 ? failure : std::atexit(end_tasks);
 }
 
 }  // namespace stencilc::system

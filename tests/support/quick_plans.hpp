@@ -4,13 +4,13 @@
 
 #include "stencilc/stencilc.hpp"
 
-/// Waits until all chores are done, and keeps later ones from starting for as long as it lives.
-class HeldChores {
+/// Waits until all background tasks are done, and keeps later ones from starting for as long as it lives.
+class HeldBackgroundTasks {
  public:
-  HeldChores();
-  HeldChores(const HeldChores&) = delete;
-  HeldChores& operator=(const HeldChores&) = delete;
-  ~HeldChores() { release_.set_value(); }
+  HeldBackgroundTasks();
+  HeldBackgroundTasks(const HeldBackgroundTasks&) = delete;
+  HeldBackgroundTasks& operator=(const HeldBackgroundTasks&) = delete;
+  ~HeldBackgroundTasks() { release_.set_value(); }
 
  private:
   std::promise<void> release_;

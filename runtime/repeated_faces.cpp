@@ -1,4 +1,4 @@
-#include "launch/repeated_faces.hpp"
+#include "repeated_faces.hpp"
 
 namespace stencilc::runtime {
 

@@ -11,12 +11,12 @@
 namespace stencilc::system {
 
 /// Work that nobody waits for. It may outlive its caller, so it never calls the host.
-struct Chore {
+struct BackgroundTask {
   /// The one that this thread is doing, or null.
-  static Chore* current();
+  static BackgroundTask* current();
 
   std::atomic<bool> done = false;
-  /// The end of the process waits for it. Any other chore is then cancelled, and should end soon.
+  /// The end of the process waits for it. Any other task is then cancelled, and should end soon.
   std::atomic<bool> outlasts_exit = false;
   std::atomic<bool> cancelled = false;
   /// What it had to tell the host. Read it only when it is done.
@@ -25,11 +25,11 @@ struct Chore {
   const int forks = system::forks();
 };
 
-/// Chores start in their order, on at most `threads` threads, or here if none can start. `work` must not
+/// Tasks start in their order, on at most `threads` threads, or here if none can start. `work` must not
 /// throw, and must own all that it uses.
-std::shared_ptr<Chore> start_chore(std::function<void()> work, int threads);
+std::shared_ptr<BackgroundTask> start_background_task(std::function<void()> work, int threads);
 
-/// Stands in for `__cxa_atexit` in a library that chores use, whose statics must outlive them.
-int destroy_after_chores(void (*destroy)(void*), void* object, void* library);
+/// Stands in for `__cxa_atexit` in a library that tasks use, whose statics must outlive them.
+int destroy_after_tasks(void (*destroy)(void*), void* object, void* library);
 
 }  // namespace stencilc::system

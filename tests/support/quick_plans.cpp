@@ -1,16 +1,16 @@
-#include "support/chores.hpp"
+#include "support/quick_plans.hpp"
 
 #include <latch>
 
 #include "kernel_state.hpp"
 #include "launch/quick_start.hpp"
 
-HeldChores::HeldChores() {
+HeldBackgroundTasks::HeldBackgroundTasks() {
   const int threads = stencilc::runtime::compiling_threads();
   const auto busy = std::make_shared<std::latch>(threads);
   const std::shared_future<void> released = release_.get_future();
   for (int thread = 0; thread < threads; ++thread) {
-    stencilc::system::start_chore(
+    stencilc::system::start_background_task(
         [busy, released] {
           busy->count_down();
           released.wait();
