@@ -4,6 +4,7 @@
 
 #include <map>
 #include <mutex>
+#include <ranges>
 
 #include "lock.hpp"
 
@@ -61,6 +62,11 @@ class Stencil::State {
     if (std::ssize(modes) != rank)
       throw ArgumentError(
           fmt::format("weights with {} axes take 1 or {} modes, not {}", rank, rank, modes.size()));
+    std::vector<double>& constants = options_.constants;
+    if (constants.size() == 1) constants = std::vector(rank, constants[0]);
+    if (std::ssize(constants) != rank)
+      throw ArgumentError(
+          fmt::format("weights with {} axes take 1 or {} constants, not {}", rank, rank, constants.size()));
     for (int axis = 0; options_.convolve && axis < rank; ++axis)
       center[axis] = shape_[axis] - 1 - center[axis];
     options_.compile.lazy = true;
@@ -94,7 +100,8 @@ class Stencil::State {
     for (int axis = 0; axis < shape_.size(); ++axis) {
       const StencilMode mode = options_.modes[axis];
       if (mode != StencilMode::zero_outside) {
-        borders[batch + axis] = Border(border_mode(mode));
+        borders[batch + axis] = has_constant(axis) ? Border(BorderMode::constant, options_.constants[axis])
+                                                   : Border(border_mode(mode));
         continue;
       }
       const Expr at = index(batch + axis);
@@ -102,9 +109,17 @@ class Stencil::State {
               at < extent(batch + axis) - (shape_[axis] - 1 - options_.center[axis]);
     }
     const bool masked = std::ranges::count(options_.modes, StencilMode::zero_outside) > 0;
-    std::vector<Statement> statements{declare(x), declare(y), boundary(x, borders), ghost(0)};
+    std::vector<Statement> statements{declare(x), declare(y), ghost(0)};
     const Type computed = unpacked_type(type);
     Expr value = input == computed ? Expr(x) : cast(computed, x);
+    Field padded = x;
+    // The type of x may be unable to hold a constant.
+    if (input != computed && has_constant()) {
+      padded = Field("wide", {.type = computed, .rank = rank, .temp = true});
+      statements.push_back(assign(padded, value));
+      value = padded;
+    }
+    statements.push_back(boundary(padded, borders));
     int first = 0;
     for (std::size_t i = 0; i < factors_.size(); ++i) {
       const int stop = first + factors_[i].shape().size();
@@ -132,6 +147,9 @@ class Stencil::State {
   }
 
   void adjoint(const View& y, const View& x, const LaunchOptions& launch) {
+    if (has_constant())
+      throw ArgumentError(
+          "a Stencil whose border is a constant other than 0 is not linear, so it has no adjoint");
     if (x.shape() != y.shape())
       throw ArgumentError(fmt::format("the adjoint of an array of shape {} has that shape, not {}",
                                       to_string(y.shape()), to_string(x.shape())));
@@ -170,6 +188,15 @@ class Stencil::State {
     Dims cells;
     auto operator<=>(const Key&) const = default;
   };
+
+  /// Whether the cells outside the array have a value other than 0 along this axis.
+  [[nodiscard]] bool has_constant(int axis) const {
+    return options_.modes[axis] == StencilMode::constant && options_.constants[axis] != 0;
+  }
+
+  [[nodiscard]] bool has_constant() const {
+    return std::ranges::any_of(std::views::iota(0, rank()), [&](int axis) { return has_constant(axis); });
+  }
 
   void convert(const View& from, const View& to, Stream stream) {
     const Type type = to.type();

@@ -12,22 +12,18 @@
 namespace stencilc {
 namespace {
 
-void check_steps(std::int64_t steps) {
-  if (steps < 0 || steps > runtime::kFarthest)
-    throw ArgumentError(fmt::format("cannot run {} steps; the number must be from 0 to 2^60", steps));
-}
-
-/// Holds a flag up while it lives.
-class Raised {
+/// Gives a variable another value while it lives.
+template <class T>
+class Replaced {
  public:
-  explicit Raised(bool& flag) : flag_(flag), before_(std::exchange(flag, true)) {}
-  Raised(const Raised&) = delete;
-  Raised& operator=(const Raised&) = delete;
-  ~Raised() { flag_ = before_; }
+  Replaced(T& variable, T value) : variable_(variable), before_(std::exchange(variable, value)) {}
+  Replaced(const Replaced&) = delete;
+  Replaced& operator=(const Replaced&) = delete;
+  ~Replaced() { variable_ = before_; }
 
  private:
-  bool& flag_;
-  bool before_;
+  T& variable_;
+  T before_;
 };
 
 /// Binding reads the lists of cells and of points, which work on the stream may still be writing.
@@ -71,6 +67,11 @@ bool holds(const Until& until, const RunResult& result, std::int64_t step) {
 }
 
 }  // namespace
+
+void runtime::check_steps(std::int64_t steps) {
+  if (steps < 0 || steps > runtime::kFarthest)
+    throw ArgumentError(fmt::format("cannot run {} steps; the number must be from 0 to 2^60", steps));
+}
 
 BoundKernel::State::State(std::shared_ptr<runtime::Compiled> kernel, const Arguments& arguments,
                           const LaunchOptions& launch)
@@ -252,7 +253,7 @@ std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longe
 }
 
 void BoundKernel::State::check_run(std::int64_t steps, const RunOptions& options) {
-  check_steps(steps);
+  runtime::check_steps(steps);
   if (options.every < 0) throw ArgumentError(fmt::format("cannot call back every {} steps", options.every));
   if (options.first_step && std::abs(*options.first_step / 2) > runtime::kFarthest)
     throw ArgumentError("the first step's number is too large");
@@ -274,7 +275,7 @@ RunResult BoundKernel::State::run(std::int64_t steps, const RunOptions& options)
 }
 
 RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& options) {
-  const Raised running(running_);
+  const Replaced running(running_, true);
   next_step = options.first_step.value_or(next_step);
   const std::int64_t longest = options.every > 0 && (options.callback || options.until)
                                    ? std::min(options.every, steps)
@@ -315,9 +316,16 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
     if (options.callback && part == options.every) {
       stencilc::synchronize(Device::of(compiled->options.target), launch_options.stream,
                             compiled->options.context);
+      const Replaced<const RunResult*> paused(paused_run_, &result);
       going = options.callback(result.steps) && going;
     }
   }
+  return result;
+}
+
+RunResult BoundKernel::State::latest() const {
+  RunResult result = paused_run_ != nullptr ? *paused_run_ : RunResult();
+  result.states = runtime::state_values(compiled->canonical, binding.params);
   return result;
 }
 
@@ -389,12 +397,12 @@ std::vector<GroupTime> BoundKernel::State::profile(std::int64_t steps) {
 }
 
 std::vector<GroupTime> BoundKernel::profile(std::int64_t steps) {
-  check_steps(steps);
+  runtime::check_steps(steps);
   return state_->profile(steps);
 }
 
 void BoundKernel::prepare(std::int64_t steps, bool best) {
-  check_steps(steps);
+  runtime::check_steps(steps);
   const runtime::Wait wait = best ? runtime::Wait::best_plan : runtime::Wait::quick_plan;
   if (!best) state_->expects_quick_plan = true;
   if (runtime::Stepper* const runner = state_->runner(steps, wait)) runner->prepare(steps);
@@ -411,13 +419,20 @@ void BoundKernel::synchronize() {
   stencilc::synchronize(Device::of(options.target), state_->launch_options.stream, options.context);
 }
 
-std::string BoundKernel::explain(std::int64_t steps) {
-  const runtime::Stepper* const runner = state_->runner(steps);
-  if (runner == nullptr) return runtime::explain(*state_->compiled, state_->binding, nullptr, {}, steps);
-  if (runner->code() == nullptr) return runner->remarks();
-  return runtime::explain(*state_->compiled, state_->binding, runner->code(), runner->launch_shapes(),
-                          steps) +
-         runner->remarks();
+RunResult BoundKernel::latest() const { return state_->latest(); }
+
+std::string BoundKernel::explain(std::int64_t steps) { return to_string(explanation(steps)); }
+
+Explanation BoundKernel::explanation(std::int64_t steps) {
+  runtime::check_steps(steps);
+  runtime::ExplainedRun explained{steps, state_->arrays()};
+  if (const runtime::Stepper* const runner = state_->runner(steps)) {
+    if (runner->code() == nullptr) return {"this rank has no cells to compute", {runner->remarks()}};
+    explained.executable = runner->code();
+    explained.shapes = runner->launch_shapes();
+    explained.preface = runner->remarks();
+  }
+  return runtime::explain(*state_->compiled, state_->binding, explained);
 }
 
 std::string BoundKernel::source(std::int64_t steps) {

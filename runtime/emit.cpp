@@ -103,7 +103,7 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
                     field.name));
   }
   const runtime::Binding binding =
-      runtime::imagine_arguments(compiled.canonical, compiled.regions, emit_options.shape);
+      runtime::imagine_arguments(compiled.canonical, compiled.regions, {emit_options.shape});
   const bool any_size =
       runtime::has_movable_regions(compiled.canonical) ||
       std::ranges::any_of(compiled.canonical.assignments,

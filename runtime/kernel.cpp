@@ -159,16 +159,26 @@ RunResult Kernel::run(std::int64_t steps, const Arguments& arguments, const RunO
   return state_->run(steps, arguments, options, launch);
 }
 
-std::string Kernel::explain(const Dims& shape, std::int64_t steps) const {
-  runtime::Compiled& compiled = *state_->compiled;
-  const runtime::Binding binding = runtime::imagine_arguments(compiled.canonical, compiled.regions, shape);
-  return runtime::explain(compiled, binding, imagined(compiled, binding, steps).get(), {}, steps);
+std::string Kernel::explain(const Dims& shape, std::int64_t steps, const Arguments& given) const {
+  return to_string(explanation(shape, steps, given));
 }
 
-std::string Kernel::source(const Dims& shape, std::int64_t steps) const {
+Explanation Kernel::explanation(const Dims& shape, std::int64_t steps, const Arguments& given) const {
+  runtime::check_steps(steps);
   runtime::Compiled& compiled = *state_->compiled;
-  const auto executable =
-      imagined(compiled, runtime::imagine_arguments(compiled.canonical, compiled.regions, shape), steps);
+  const runtime::Binding binding =
+      runtime::imagine_arguments(compiled.canonical, compiled.regions, {shape, steps, given});
+  const auto executable = imagined(compiled, binding, steps);
+  return runtime::explain(compiled, binding,
+                          {steps, given, executable.get(), {}, runtime::assumptions(compiled, given)});
+}
+
+std::string Kernel::source(const Dims& shape, std::int64_t steps, const Arguments& given) const {
+  runtime::check_steps(steps);
+  runtime::Compiled& compiled = *state_->compiled;
+  const auto executable = imagined(
+      compiled, runtime::imagine_arguments(compiled.canonical, compiled.regions, {shape, steps, given}),
+      steps);
   return executable ? executable->source.text : ir::print(compiled.canonical);
 }
 

@@ -14,6 +14,9 @@
 namespace stencilc {
 namespace runtime {
 struct CheckpointUse;
+
+/// Throws unless a run can have so many.
+void check_steps(std::int64_t steps);
 }  // namespace runtime
 
 class BoundKernel::State {
@@ -32,6 +35,8 @@ class BoundKernel::State {
   void restart_states();
   /// Brings up to date the entries that repeat a first face. Collective.
   void repeat_faces() const { repeats_->copy(launch_options.stream); }
+  [[nodiscard]] RunResult latest() const;
+  [[nodiscard]] const Arguments& arrays() const { return arrays_; }
   /// Null unless the arrays are parts of a grid.
   [[nodiscard]] const runtime::Rank* rank() const { return rank_.get(); }
 
@@ -75,6 +80,8 @@ class BoundKernel::State {
   /// The fields' arguments, which keep their Tables alive.
   Arguments arrays_;
   bool running_ = false;
+  /// During a callback: what the run has given so far.
+  const RunResult* paused_run_ = nullptr;
   /// If the arrays are parts of a grid.
   std::unique_ptr<runtime::Rank> rank_;
   std::optional<runtime::ListWatch> lists_;

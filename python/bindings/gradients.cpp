@@ -15,14 +15,19 @@ std::vector<std::pair<std::string, Scalar>> scalars_of(RunResult result) {
   return std::move(result.reductions);
 }
 
-/// Lets Ctrl-C end a pass. Taking the GIL can cost milliseconds, so it is done seldom.
-void raise_signals() {
-  thread_local auto asked = std::chrono::steady_clock::now();
-  const auto now = std::chrono::steady_clock::now();
-  if (now - asked < std::chrono::milliseconds(50)) return;
-  asked = now;
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) nb::raise_python_error();
+using Report = nb::typed<nb::callable, nb::object(std::int64_t, std::int64_t)>;
+
+/// Calls Python, which also lets Ctrl-C end a pass. Taking the GIL can cost milliseconds, so it is done
+/// seldom.
+PassProgress reporting_to(const Report& report) {
+  return [&report, asked = std::chrono::steady_clock::now()](std::int64_t done, std::int64_t total) mutable {
+    const auto now = std::chrono::steady_clock::now();
+    if (now - asked < std::chrono::milliseconds(50) && done < total) return;
+    asked = now;
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) nb::raise_python_error();
+    report(done, total);
+  };
 }
 
 }  // namespace
@@ -35,8 +40,8 @@ void bind_gradients(nb::module_& module) {
              const std::vector<std::string>& wrt, std::optional<std::int64_t> memory, std::int64_t first_step,
              const LaunchOptions& launch) {
             without_gil([&] {
-              new (self) Gradient(kernel, steps, arguments_of(arguments),
-                                  {wrt, memory, first_step, launch.parts, std::nullopt, raise_signals});
+              new (self)
+                  Gradient(kernel, steps, arguments_of(arguments), {wrt, memory, first_step, launch.parts});
             });
           },
           nb::arg("kernel"), nb::arg("steps"), nb::arg("arguments"), nb::arg("wrt"), nb::arg("memory").none(),
@@ -44,26 +49,29 @@ void bind_gradients(nb::module_& module) {
       .def_prop_ro("workspace_bytes", &Gradient::workspace_bytes)
       .def("explain", &Gradient::explain)
       .def("forward",
-           [](const Gradient& self, Given arguments, Given outputs, const Lent& workspace, Stream stream) {
+           [](const Gradient& self, Given arguments, Given outputs, const Lent& workspace, Stream stream,
+              const Report& report) {
              return scalars_of(without_gil([&] {
-               return self.forward(arguments_of(arguments), arguments_of(outputs), workspace.view, stream);
+               return self.forward(arguments_of(arguments), arguments_of(outputs), workspace.view, stream,
+                                   reporting_to(report));
              }));
            })
       .def("backward", [](const Gradient& self, Given arguments, Given cotangents, Given gradients,
-                          const Lent& workspace, Stream stream, bool again) {
+                          const Lent& workspace, Stream stream, bool again, const Report& report) {
         return without_gil([&] {
           return self.backward(arguments_of(arguments), arguments_of(cotangents), arguments_of(gradients),
-                               workspace.view, stream, again);
+                               workspace.view, stream, again, reporting_to(report));
         });
       });
-  module.def("run_tangents", [](const Kernel& kernel, std::int64_t steps, Given arguments, Given tangents,
-                                Given changes, std::int64_t first_step, const LaunchOptions& launch) {
-    const TangentResult result = without_gil([&] {
-      return run_tangents(kernel, steps, arguments_of(arguments), arguments_of(tangents),
-                          arguments_of(changes), first_step, launch);
-    });
-    return std::pair(scalars_of(result.values), scalars_of(result.changes));
-  });
+  module.def("run_tangents",
+             [](const Kernel& kernel, std::int64_t steps, Given arguments, Given tangents, Given changes,
+                std::int64_t first_step, const LaunchOptions& launch, const Report& report) {
+               const TangentResult result = without_gil([&] {
+                 return run_tangents(kernel, steps, arguments_of(arguments), arguments_of(tangents),
+                                     arguments_of(changes), first_step, launch, reporting_to(report));
+               });
+               return std::pair(scalars_of(result.values), scalars_of(result.changes));
+             });
   module.def("copy_on", [](const Lent& to, const Lent& from, Stream stream, const Context& context) {
     without_gil([&] { copy(to.view, from.view, stream, context); });
   });

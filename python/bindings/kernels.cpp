@@ -160,6 +160,30 @@ std::tuple<TrialRow, std::vector<TrialRow>, std::string> tune_kernel(
   return {row_of(result.best), trials, result.record};
 }
 
+using SectionRow = std::tuple<std::string, std::vector<std::string>, std::vector<std::string>,
+                              std::vector<std::vector<std::string>>>;
+using FootprintRow = std::tuple<std::string, std::vector<Dims>, std::vector<Dims>>;
+
+std::tuple<std::string, std::vector<SectionRow>, std::vector<FootprintRow>> rows_of(
+    const Explanation& explanation) {
+  std::vector<SectionRow> sections;
+  sections.reserve(explanation.sections.size());
+  for (const auto& [title, lines, columns, rows] : explanation.sections)
+    sections.emplace_back(title, lines, columns, rows);
+  std::vector<FootprintRow> footprints;
+  footprints.reserve(explanation.footprints.size());
+  for (const auto& [field, reads, writes] : explanation.footprints)
+    footprints.emplace_back(field, reads, writes);
+  return {explanation.title, sections, footprints};
+}
+
+std::string sections_text(const std::string& heading, const std::vector<SectionRow>& sections) {
+  Explanation explanation{heading};
+  for (const auto& [title, lines, columns, rows] : sections)
+    explanation.sections.push_back({title, lines, columns, rows});
+  return to_string(explanation);
+}
+
 void bind_options(nb::module_& module) {
   nb::class_<Options>(module, "Options")
       .def("__init__", [](Options* self, std::string_view target, std::string_view math,
@@ -193,7 +217,11 @@ void bind_bound(nb::module_& module) {
            })
       .def(
           "__call__",
-          [](Bound& self) {
+          [](Bound& self, const nb::args& positional, const nb::kwargs& keywords) {
+            if (positional.size() + keywords.size() > 0)
+              throw ArgumentError(
+                  "a call of a bound kernel takes no arguments; use set(...) to change them, and run(steps) "
+                  "for several steps");
             self.tensors.mark_written();
             const RunResult result = using_kernel(self, [](BoundKernel& kernel) { return kernel(); });
             nb::typed<nb::dict, nb::str, double> reductions;
@@ -201,7 +229,8 @@ void bind_bound(nb::module_& module) {
             for (const auto& [name, value] : result.states) reductions[name.c_str()] = value;
             return reductions;
           },
-          "Run one step.")
+          nb::sig("def __call__(self) -> dict[str, float]"),
+          "Runs one step, and returns the reductions and states by name.")
       .def("_run",
            [](Bound& self, const Run& run) {
              self.tensors.check();
@@ -243,11 +272,14 @@ void bind_bound(nb::module_& module) {
            [](Bound& self) {
              return using_kernel(self, [](BoundKernel& kernel) { return kernel.next_step(); });
            })
-      .def("_describe",
-           [](Bound& self, std::int64_t steps, bool source) {
-             return using_kernel(self, [&](BoundKernel& kernel) {
-               return source ? kernel.source(steps) : kernel.explain(steps);
-             });
+      .def("_explain",
+           [](Bound& self, std::int64_t steps) {
+             return rows_of(
+                 using_kernel(self, [&](BoundKernel& kernel) { return kernel.explanation(steps); }));
+           })
+      .def("_source",
+           [](Bound& self, std::int64_t steps) {
+             return using_kernel(self, [&](BoundKernel& kernel) { return kernel.source(steps); });
            })
       .def("_cost",
            [](Bound& self) {
@@ -286,12 +318,16 @@ void bind_kernels(nb::module_& module) {
                return self.run(steps, arguments_of(given), options, launch);
              });
            })
-      .def("describe",
-           [](const Kernel& self, const Dims& shape, std::int64_t steps, bool source) {
-             return without_gil(
-                 [&] { return source ? self.source(shape, steps) : self.explain(shape, steps); });
+      .def("explain",
+           [](const Kernel& self, const Dims& shape, std::int64_t steps, const std::vector<Named>& given) {
+             return rows_of(without_gil([&] { return self.explanation(shape, steps, arguments_of(given)); }));
+           })
+      .def("source",
+           [](const Kernel& self, const Dims& shape, std::int64_t steps, const std::vector<Named>& given) {
+             return without_gil([&] { return self.source(shape, steps, arguments_of(given)); });
            })
       .def("tune", tune_kernel);
+  module.def("sections_text", sections_text);
   bind_bound(module);
   bind_calls(module);
   module.def("emit", [](const Program& program, const Options& options, const std::string& after,

@@ -52,9 +52,9 @@ void bind_operators(nb::module_& module) {
   nb::class_<Stencil>(module, "Stencil")
       .def("__init__",
            [](Stencil* self, const std::vector<Weights>& tables, bool separable, const Dims& center,
-              const std::vector<std::string>& modes, bool convolve, bool runtime_weights,
-              const Options& compile) {
-             StencilOptions options{center, {}, convolve, runtime_weights, compile};
+              const std::vector<std::string>& modes, const std::vector<double>& constants, bool convolve,
+              bool runtime_weights, const Options& compile) {
+             StencilOptions options{center, {}, convolve, runtime_weights, compile, constants};
              for (const std::string& mode : modes) options.modes.push_back(parse_stencil_mode(mode));
              new (self)
                  Stencil(separable ? Stencil::separable(tables, options) : Stencil(tables.at(0), options));

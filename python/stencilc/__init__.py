@@ -33,8 +33,9 @@ from ._language.blocks import (
     scan,
     while_,
 )
+from ._language.declarations import Counter, Field, Param, Reduction, Var, fields, state
 from ._language.expr import CHOOSE as _CHOOSE
-from ._language.expr import Counter, Expr, Field, Let, Param, Reduction, Var, as_expr, fields, state
+from ._language.expr import Expr, Let, as_expr
 from ._language.functions import (
     abs,
     acos,
@@ -120,11 +121,13 @@ from ._language.functions import (
     u64,
     uniform,
 )
-from ._language.program import (
+from ._language.program import Program, periodic_copy
+from ._language.ranks import median, rank
+from ._language.solvers import backward, forward, integrate, rate, tridiagonal
+from ._language.statements import (
     Constant,
     Dirichlet,
     Neumann,
-    Program,
     Robin,
     Statement,
     assign,
@@ -134,11 +137,8 @@ from ._language.program import (
     inject,
     next,
     over,
-    periodic_copy,
     record,
 )
-from ._language.ranks import median, rank
-from ._language.solvers import backward, forward, integrate, rate, tridiagonal
 from ._memory.array import Array, Table, to_device
 from ._memory.context import Context, Counters, default_context
 from ._operators.neighbors import NeighborLists, NeighborSearch, NeighborSum, Pair
@@ -147,6 +147,8 @@ from ._operators.spots import SpotFinder, find_spots, resolution_mask
 from ._operators.stencil import Stencil
 from ._runtime.bound import BoundKernel
 from ._runtime.compile import compile, emit
+from ._runtime.explanation import Explanation
+from ._runtime.gradients import Pullback
 from ._runtime.kernel import Kernel
 from ._runtime.parts import Communicator, Decomposition, load_checkpoint, load_npy, save_checkpoint, save_npy
 from ._runtime.pictures import load_png, save_plot, save_png, save_vtk
@@ -178,6 +180,7 @@ __all__ = [
     "DeviceError",
     "Dirichlet",
     "Error",
+    "Explanation",
     "Expr",
     "Field",
     "InternalError",
@@ -193,6 +196,7 @@ __all__ = [
     "Param",
     "Program",
     "ProgramError",
+    "Pullback",
     "Reduction",
     "Robin",
     "RunResult",

@@ -294,7 +294,24 @@ class Kernel:
         arg2: Run,
         /,
     ) -> tuple[list[tuple[str, int | int | float | complex]], int, bool]: ...
-    def describe(self, arg0: Sequence[int], arg1: int, arg2: bool, /) -> str: ...
+    def explain(
+        self,
+        arg0: Sequence[int],
+        arg1: int,
+        arg2: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        /,
+    ) -> tuple[
+        str,
+        list[tuple[str, list[str], list[str], list[list[str]]]],
+        list[tuple[str, list[list[int]], list[list[int]]]],
+    ]: ...
+    def source(
+        self,
+        arg0: Sequence[int],
+        arg1: int,
+        arg2: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
+        /,
+    ) -> str: ...
     def tune(
         self,
         arg0: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
@@ -304,6 +321,10 @@ class Kernel:
         arg4: Callable[[tuple[str, float, str], float], bool],
         /,
     ) -> tuple[tuple[str, float, str], list[tuple[str, float, str]], str]: ...
+
+def sections_text(
+    arg0: str, arg1: Sequence[tuple[str, Sequence[str], Sequence[str], Sequence[Sequence[str]]]], /
+) -> str: ...
 
 class Bound:
     def __init__(
@@ -316,7 +337,7 @@ class Bound:
         /,
     ) -> None: ...
     def __call__(self) -> dict[str, float]:
-        """Run one step."""
+        """Runs one step, and returns the reductions and states by name."""
 
     def _run(self, arg: Run, /) -> tuple[list[tuple[str, int | int | float | complex]], int, bool]: ...
     def _set(
@@ -333,7 +354,14 @@ class Bound:
     def _save_checkpoint(self, arg: str, /) -> None: ...
     def _load_checkpoint(self, arg0: str, arg1: bool, /) -> int | None: ...
     def _next_step(self) -> int: ...
-    def _describe(self, arg0: int, arg1: bool, /) -> str: ...
+    def _explain(
+        self, arg: int, /
+    ) -> tuple[
+        str,
+        list[tuple[str, list[str], list[str], list[list[str]]]],
+        list[tuple[str, list[list[int]], list[list[int]]]],
+    ]: ...
+    def _source(self, arg: int, /) -> str: ...
     def _cost(self) -> tuple[int, float, float]: ...
     def _launch_shapes(self, arg: int, /) -> list[tuple[list[int], list[int]]]: ...
 
@@ -435,6 +463,7 @@ class Gradient:
         arg1: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
         arg2: View,
         arg3: int,
+        arg4: Callable[[int, int], object],
         /,
     ) -> list[tuple[str, int | int | float | complex]]: ...
     def backward(
@@ -445,6 +474,7 @@ class Gradient:
         arg3: View,
         arg4: int,
         arg5: bool,
+        arg6: Callable[[int, int], object],
         /,
     ) -> list[tuple[str, int | int | float | complex]]: ...
 
@@ -456,6 +486,7 @@ def run_tangents(
     arg4: Sequence[tuple[str, View | Table | int | int | float | complex, Sequence[int]]],
     arg5: int,
     arg6: Launch,
+    arg7: Callable[[int, int], object],
     /,
 ) -> tuple[list[tuple[str, int | int | float | complex]], list[tuple[str, int | int | float | complex]]]: ...
 def copy_on(arg0: View, arg1: View, arg2: int, arg3: Context, /) -> None: ...
@@ -640,9 +671,10 @@ class Stencil:
         arg1: bool,
         arg2: Sequence[int],
         arg3: Sequence[str],
-        arg4: bool,
+        arg4: Sequence[float],
         arg5: bool,
-        arg6: Options,
+        arg6: bool,
+        arg7: Options,
         /,
     ) -> None: ...
     def apply(self, arg0: View, arg1: View, arg2: bool, arg3: Launch, /) -> None: ...

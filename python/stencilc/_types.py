@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
@@ -11,6 +12,8 @@ import numpy as np
 from ._errors import ArgumentError
 
 Dims = SupportsIndex | Iterable[SupportsIndex]
+# A number of steps, which may be written as 1000 or as 1e3.
+Count = int | float | SupportsIndex
 
 
 class _Dtypes(dict[str, np.dtype[Any]]):
@@ -55,7 +58,7 @@ def dtype_of(dtype: Any) -> np.dtype[Any]:
         dtype = DTYPES[name] if name in DTYPES or name == "bf16" else dtype
     try:
         return np.dtype(dtype)  # type: ignore[no-any-return]
-    except TypeError:
+    except (TypeError, ValueError):
         raise ArgumentError(f"{dtype!r} is no type that a field can have") from None
 
 
@@ -81,9 +84,24 @@ def dims(values: Dims | None, what: str) -> tuple[int, ...]:
     if values is None:
         return ()
     try:
-        numbers = tuple(map(operator.index, values if isinstance(values, Iterable) else [values]))
+        own = tuple(map(operator.index, values if isinstance(values, Iterable) else [values]))
     except TypeError:
         raise ArgumentError(f"{what} takes whole numbers, not {values!r}") from None
-    if len(numbers) > 9 or any(abs(number) >= 2**63 for number in numbers):
+    if len(own) > 9 or any(abs(number) >= 2**63 for number in own):
         raise ArgumentError(f"{what} takes up to 9 numbers of 64 bits, not {values!r}")
-    return numbers
+    return own
+
+
+def count_of(value: Any, what: str) -> int:
+    """A number of steps or the like. A float counts if it is whole, and True and False do not."""
+    number = value.item() if getattr(value, "shape", None) == () and hasattr(value, "item") else value
+    if type(number) is not int:
+        is_whole = isinstance(number, numbers.Real) and number % 1 == 0
+        if isinstance(number, bool) or not (
+            is_whole or (hasattr(number, "__index__") and np.ndim(number) == 0)
+        ):
+            raise ArgumentError(f"{what} takes a whole number, such as 1000 or 1e3, not {value!r}")
+        number = int(number) if is_whole else operator.index(number)
+    if abs(number) >= 2**63:
+        raise ArgumentError(f"{what} takes a whole number of 64 bits, not {value!r}")
+    return number

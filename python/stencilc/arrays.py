@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._checks import checked
 from ._errors import ArgumentError
 from ._memory.array import adopted, copied, dense_empty, to_device
 from ._memory.context import Context, default_context
@@ -43,17 +44,19 @@ __all__ = [
 ]
 
 
+@checked
 def empty(shape: Dims, dtype: Any = "f64", target: str = "cpu", *, context: Context | None = None) -> Any:
-    """A dense array on the target, with any values in it."""
+    """Returns a dense array on the target, whose values are arbitrary."""
     own, device = dims(shape, "'shape'"), _core.device_of(target)
     array = dense_empty(own, numpy_dtype(dtype), device, context or default_context())
     return adopted(array._view, array._context)
 
 
+@checked
 def full(
     shape: Dims, value: float, dtype: Any = None, target: str = "cpu", *, context: Context | None = None
 ) -> Any:
-    """The type must hold the value. By default it is NumPy's for it."""
+    """Returns a dense array of one value. The type must hold it, and by default is NumPy's type for it."""
     number = scalar_of("value", value)
     array = empty(shape, np.asarray(value).dtype if dtype is None else dtype, target, context=context)
     call = _Call(array, 0, context)
@@ -61,16 +64,19 @@ def full(
     return array
 
 
+@checked
 def zeros(shape: Dims, dtype: Any = "f64", target: str = "cpu", *, context: Context | None = None) -> Any:
-    """A dense array of 0 on the target."""
+    """Returns a dense array of zeros on the target."""
     return full(shape, 0, dtype, target, context=context)
 
 
+@checked
 def ones(shape: Dims, dtype: Any = "f64", target: str = "cpu", *, context: Context | None = None) -> Any:
-    """A dense array of 1 on the target."""
+    """Returns a dense array of ones on the target."""
     return full(shape, 1, dtype, target, context=context)
 
 
+@checked
 def arange(
     start: float,
     stop: float | None = None,
@@ -80,7 +86,10 @@ def arange(
     *,
     context: Context | None = None,
 ) -> Any:
-    """start + k * step, up to `stop`, which is left out. By default i64 for whole numbers, and else f64."""
+    """Returns `start + k * step` for k from 0, up to `stop`, which is left out.
+
+    By default the type is i64 for whole numbers, and else f64.
+    """
     first, end = (0, start) if stop is None else (start, stop)
     first, end, step = number_of("start", first), number_of("stop", end), number_of("step", step)
     if dtype is None:
@@ -92,6 +101,7 @@ def arange(
     )
 
 
+@checked
 def linspace(
     start: float,
     stop: float,
@@ -102,7 +112,7 @@ def linspace(
     *,
     context: Context | None = None,
 ) -> Any:
-    """`num` evenly spaced floats. With `endpoint` the last is exactly `stop`."""
+    """Returns `num` evenly spaced floats. With `endpoint`, the last is exactly `stop`."""
     context = context or default_context()
     ends = float(number_of("start", start)), float(number_of("stop", stop))
     count, device = dims([num], "'num'")[0], _core.device_of(target)
@@ -112,14 +122,19 @@ def linspace(
     )
 
 
+@checked
 def wrap(array: Any, *, context: Context | None = None) -> Any:
-    """Any library's array as NumPy's or as a `stencilc.Array`. It shares the memory, and keeps it alive."""
+    """Returns any library's array as NumPy's, or on a GPU as a `stencilc.Array`.
+
+    The result shares the memory, and keeps it alive.
+    """
     context = context or default_context()
     return adopted(Loans(context, device_of(array), 0).in_place("array", array), context)
 
 
+@checked
 def to_host(array: Any, *, context: Context | None = None) -> NDArray[Any]:
-    """A copy, from anywhere."""
+    """Returns a NumPy copy of an array from any library and any device."""
     context = context or default_context()
     return adopted(copied(array, HOST, context), context)  # type: ignore[no-any-return]
 
@@ -141,10 +156,11 @@ class _Call:
         return tuple(handed_back(result, self._first) for result in results)
 
 
+@checked
 def take(
     array: Any, indices: Any, *, out: Any = None, threads: int = 0, context: Context | None = None
 ) -> Any:
-    """The rows `indices` of the first axis. Negative ones count from the end."""
+    """Returns the rows `indices` of the first axis. Negative indices count from the end."""
     call = _Call(array, threads, context)
     source, rows = call.view("array", array), call.view("indices", indices)
     out = call.given_or_new(out, [*rows.shape[:1], *source.shape[1:]], DTYPES[source.type])
@@ -152,6 +168,7 @@ def take(
     return call.finish(out)[0]
 
 
+@checked
 def scan(
     array: Any,
     op: str = "sum",
@@ -163,9 +180,10 @@ def scan(
     threads: int = 0,
     context: Context | None = None,
 ) -> Any:
-    """Running totals by `sum`, `product`, `min` or `max`, in the type of `dtype`, `out` or the array.
+    """Returns the running totals along an axis, by "sum", "product", "min" or "max".
 
-    By default, sums and products of types with fewer than 32 bits have 64, as in NumPy.
+    They have the type of `dtype`, of `out` or of the array. By default, sums and products of types with fewer
+    than 32 bits have 64, as in NumPy.
     """
     call = _Call(array, threads, context)
     source = call.view("array", array)
@@ -183,23 +201,27 @@ def _reduce(op: str, array: Any, threads: int, context: Context | None) -> Any:
     return _core.reduce(op, call.view("array", array), call.work)
 
 
+@checked
 def sum(array: Any, *, threads: int = 0, context: Context | None = None) -> Any:
-    """Of all elements, added up in 64 bits."""
+    """Returns the sum of all elements, which is added up in 64 bits."""
     return _reduce("sum", array, threads, context)
 
 
+@checked
 def product(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
-    """Of all elements."""
+    """Returns the product of all elements."""
     return cast("float", _reduce("product", array, threads, context))
 
 
+@checked
 def min(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
-    """The least element."""
+    """Returns the least element."""
     return cast("float", _reduce("min", array, threads, context))
 
 
+@checked
 def max(array: Any, *, threads: int = 0, context: Context | None = None) -> float:
-    """The greatest element."""
+    """Returns the greatest element."""
     return cast("float", _reduce("max", array, threads, context))
 
 
@@ -209,6 +231,7 @@ def _bits(key_bits: int | None) -> int | None:
     return None if key_bits is None else int(key_bits)
 
 
+@checked
 def sort_by_keys(
     *arrays: Any,
     key_bits: int | None = None,
@@ -216,10 +239,10 @@ def sort_by_keys(
     threads: int = 0,
     context: Context | None = None,
 ) -> tuple[Any, ...]:
-    """The keys, which come first, and any payloads, all under the permutation that sorts the keys.
+    """Sorts the first array, and returns it and all the others under that same permutation.
 
-    They may also come in one list. The sort is stable, -0.0 equals 0.0, and NaN goes last. With `key_bits`,
-    integer keys are ordered by that many low bits, and returned whole.
+    The arrays may also come in one list. The sort is stable, -0.0 equals 0.0, and NaN goes last. With
+    `key_bits`, integer keys are ordered by that many low bits, and returned whole.
     """
     if len(arrays) == 1 and isinstance(arrays[0], list | tuple):
         arrays = tuple(arrays[0])
@@ -235,6 +258,7 @@ def sort_by_keys(
     return call.finish(*out)
 
 
+@checked
 def argsort(
     keys: Any,
     *,
@@ -243,7 +267,7 @@ def argsort(
     threads: int = 0,
     context: Context | None = None,
 ) -> Any:
-    """That permutation, as i64, or as the 32- or 64-bit integers of `out`."""
+    """Returns the permutation that sorts the keys, as i64 or as the 32- or 64-bit integers of `out`."""
     call = _Call(keys, threads, context)
     given = call.view("keys", keys)
     out = call.given_or_new(out, given.shape, DTYPES["i64"])

@@ -20,7 +20,7 @@ from ._memory.lending import scalar_of
 from ._runtime import computation as _shared
 from ._runtime.computation import SECOND_DERIVATIVE, Computation, Named, joined
 from ._runtime.kernel import Kernel
-from ._types import DTYPES, derivative_name, type_name
+from ._types import DTYPES, Count, derivative_name, type_name
 
 __all__ = ["Function", "function"]
 
@@ -30,9 +30,9 @@ jax.ffi.register_ffi_target(_TARGET, _core.xla_handler(True), platform="CUDA")
 
 
 class Function(_shared.Function):
-    """What `function` returns."""
+    """A run as a differentiable function, which `function` returns. Call it with the arguments by name."""
 
-    def __init__(self, kernel: Kernel, steps: int, first_step: int, memory: int | str | None) -> None:
+    def __init__(self, kernel: Kernel, steps: Count, first_step: Count, memory: Count | str | None) -> None:
         super().__init__(kernel, steps, first_step, memory)
         self._computation.core.publish(self._computation.key)
 
@@ -53,9 +53,9 @@ class Function(_shared.Function):
 
 
 def function(
-    kernel: Kernel, steps: int = 1, *, memory: int | str | None = None, first_step: int = 0
+    kernel: Kernel, steps: Count = 1, *, memory: Count | str | None = None, first_step: Count = 0
 ) -> Function:
-    """A run of `steps` steps that works under `jax.jit`, `jax.grad` and `jax.vmap`.
+    """Returns a run of `steps` steps that works under `jax.jit`, `jax.grad` and `jax.vmap`.
 
     Call it with the program's arguments by name. It returns the written fields, reductions and states by
     name. `memory`, in bytes or as "4G", bounds the states that a run stores for its gradient, as in

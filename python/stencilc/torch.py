@@ -19,13 +19,13 @@ from ._memory.lending import HOST
 from ._runtime import computation as _shared
 from ._runtime.computation import SECOND_DERIVATIVE, Computation, Named, joined
 from ._runtime.kernel import Kernel
-from ._types import DTYPES, derivative_name, type_name
+from ._types import DTYPES, Count, derivative_name, type_name
 
 __all__ = ["Function", "function"]
 
 
 class Function(_shared.Function):
-    """What `function` returns."""
+    """A run as a differentiable function, which `function` returns. Call it with the arguments by name."""
 
     def __call__(
         self, arguments: Mapping[str, Any] | None = None, /, **named: Any
@@ -51,9 +51,9 @@ class Function(_shared.Function):
 
 
 def function(
-    kernel: Kernel, steps: int = 1, *, memory: int | str | None = None, first_step: int = 0
+    kernel: Kernel, steps: Count = 1, *, memory: Count | str | None = None, first_step: Count = 0
 ) -> Function:
-    """A run of `steps` steps that autograd can differentiate, and torch.compile can take.
+    """Returns a run of `steps` steps that autograd can differentiate, and torch.compile can take.
 
     Call it with the program's arguments by name. They stay unchanged, and it returns the written fields,
     reductions and states by name. `memory`, in bytes or as "4G", bounds the states that a call stores for its

@@ -10,53 +10,6 @@
 namespace stencilc::runtime {
 namespace {
 
-void check_names(const ir::Program& program, const Arguments& arguments) {
-  std::vector<std::string_view> names;
-  for (const ir::ProgramField& field : program.fields) {
-    if (!field.decl->options.temp && !ir::is_hidden(*field.decl)) names.push_back(field.decl->name);
-  }
-  for (const ir::ParamRef& param : program.params) {
-    if (param->name != ir::kDrawOffset) names.push_back(param->name);
-  }
-  for (const Argument& argument : arguments) {
-    if (std::ranges::count(names, argument.name) == 0) {
-      throw ArgumentError(fmt::format("the program takes no argument '{}'; its arguments are {}",
-                                      argument.name, fmt::join(names, ", ")));
-    }
-    if (std::ranges::count(arguments, argument.name, &Argument::name) > 1) {
-      throw ArgumentError(fmt::format("the argument '{}' is given twice", argument.name));
-    }
-  }
-}
-
-void check_form(const ir::FieldDecl& field, const View& view) {
-  const FieldOptions& options = field.options;
-  const auto refuse = [&](const std::string& wanted, const std::string& got) {
-    throw ArgumentError(fmt::format("the field '{}' {}, but its array {}", field.name, wanted, got));
-  };
-  if (view.type() != options.type) {
-    refuse(fmt::format("is {}", name_of(options.type)), fmt::format("is {}", name_of(view.type())));
-  }
-  const std::string shape = "has shape " + to_string(view.shape());
-  const int rank = options.rank;
-  if (view.rank() != rank + options.components.size() ||
-      view.shape().sub(rank, view.rank()) != options.components) {
-    refuse(fmt::format(
-               "has rank {}{}", rank,
-               options.components.empty() ? "" : " and then components " + to_string(options.components)),
-           shape);
-  }
-  if (!options.shape.empty() && view.shape().sub(0, rank) != options.shape) {
-    refuse("has the fixed shape " + to_string(options.shape), shape);
-  }
-  for (int axis = 0; axis < options.strides.size(); ++axis) {
-    if (view.shape()[axis] > 1 && view.strides()[axis] != options.strides[axis]) {
-      refuse("has the fixed strides " + to_string(options.strides),
-             "has strides " + to_string(view.strides()));
-    }
-  }
-}
-
 void check_memory(const std::string& name, const View& view, Device device, bool any_device,
                   const Context& context) {
   if (view.size() == 0) return;
@@ -74,23 +27,6 @@ void check_memory(const std::string& name, const View& view, Device device, bool
   if (!context.state().gpu(device.index)->owns(first_byte(view), bytes)) {
     throw ArgumentError(fmt::format("the {} bytes that the array for '{}' spans are not memory of {}", bytes,
                                     name, to_string(device)));
-  }
-}
-
-void check_shapes(const ir::Program& program, const analysis::Regions& regions, const Binding& binding,
-                  const std::vector<bool>& placed) {
-  for (std::size_t b = 0; b < program.fields.size(); ++b) {
-    for (std::size_t a = 0; a < b; ++a) {
-      const ir::FieldDecl& first = *program.fields[a].decl;
-      const ir::FieldDecl& second = *program.fields[b].decl;
-      if (regions.group[a] != regions.group[b] || placed[a] || placed[b]) continue;
-      if (!first.options.shape.empty() && !second.options.shape.empty()) continue;
-      const Dims first_shape = binding.arrays[a].view.shape().sub(0, first.options.rank);
-      const Dims second_shape = binding.arrays[b].view.shape().sub(0, second.options.rank);
-      if (sum_of(first_shape, program.fields[a].extra_faces(), -1) !=
-          sum_of(second_shape, program.fields[b].extra_faces(), -1))
-        throw shape_mismatch(program.fields[a], first_shape, program.fields[b], second_shape);
-    }
   }
 }
 
@@ -167,6 +103,70 @@ View whole_of(const ir::Program& program, const ir::FieldDecl& field, const Argu
 }
 
 }  // namespace
+
+void check_names(const ir::Program& program, const Arguments& arguments) {
+  std::vector<std::string_view> names;
+  for (const ir::ProgramField& field : program.fields) {
+    if (!field.decl->options.temp && !ir::is_hidden(*field.decl)) names.push_back(field.decl->name);
+  }
+  for (const ir::ParamRef& param : program.params) {
+    if (param->name != ir::kDrawOffset) names.push_back(param->name);
+  }
+  for (const Argument& argument : arguments) {
+    if (std::ranges::count(names, argument.name) == 0) {
+      throw ArgumentError(fmt::format("the program takes no argument '{}'; its arguments are {}",
+                                      argument.name, fmt::join(names, ", ")));
+    }
+    if (std::ranges::count(arguments, argument.name, &Argument::name) > 1) {
+      throw ArgumentError(fmt::format("the argument '{}' is given twice", argument.name));
+    }
+  }
+}
+
+void check_form(const ir::FieldDecl& field, const View& view) {
+  const FieldOptions& options = field.options;
+  const auto refuse = [&](const std::string& wanted, const std::string& got) {
+    throw ArgumentError(fmt::format("the field '{}' {}, but its array {}", field.name, wanted, got));
+  };
+  if (view.type() != options.type) {
+    refuse(fmt::format("is {}", name_of(options.type)), fmt::format("is {}", name_of(view.type())));
+  }
+  const std::string shape = "has shape " + to_string(view.shape());
+  const int rank = options.rank;
+  if (view.rank() != rank + options.components.size() ||
+      view.shape().sub(rank, view.rank()) != options.components) {
+    refuse(fmt::format(
+               "has rank {}{}", rank,
+               options.components.empty() ? "" : " and then components " + to_string(options.components)),
+           shape);
+  }
+  if (!options.shape.empty() && view.shape().sub(0, rank) != options.shape) {
+    refuse("has the fixed shape " + to_string(options.shape), shape);
+  }
+  for (int axis = 0; axis < options.strides.size(); ++axis) {
+    if (view.shape()[axis] > 1 && view.strides()[axis] != options.strides[axis]) {
+      refuse("has the fixed strides " + to_string(options.strides),
+             "has strides " + to_string(view.strides()));
+    }
+  }
+}
+
+void check_shapes(const ir::Program& program, const analysis::Regions& regions, const Binding& binding,
+                  const std::vector<bool>& placed) {
+  for (std::size_t b = 0; b < program.fields.size(); ++b) {
+    for (std::size_t a = 0; a < b; ++a) {
+      const ir::FieldDecl& first = *program.fields[a].decl;
+      const ir::FieldDecl& second = *program.fields[b].decl;
+      if (regions.group[a] != regions.group[b] || placed[a] || placed[b]) continue;
+      if (!first.options.shape.empty() && !second.options.shape.empty()) continue;
+      const Dims first_shape = binding.arrays[a].view.shape().sub(0, first.options.rank);
+      const Dims second_shape = binding.arrays[b].view.shape().sub(0, second.options.rank);
+      if (sum_of(first_shape, program.fields[a].extra_faces(), -1) !=
+          sum_of(second_shape, program.fields[b].extra_faces(), -1))
+        throw shape_mismatch(program.fields[a], first_shape, program.fields[b], second_shape);
+    }
+  }
+}
 
 std::optional<View> array_of(const Argument& argument, Device device) {
   if (const Table* table = std::get_if<Table>(&argument.value)) return table->on(device);
@@ -258,39 +258,6 @@ void bind_cells(const ir::Program& canonical, const analysis::Regions& regions, 
   check_bounds(canonical, regions, binding);
   check_regions(canonical, regions, binding);
   check_races(canonical, regions, binding);
-}
-
-Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions& regions, const Dims& shape) {
-  constexpr std::array<std::int64_t, kMaxRank> kLargeSide = {1 << 26, 8192, 512, 96, 40, 20};
-  const auto has_rank = [&](const ir::ProgramField& field) {
-    return field.decl->options.rank == shape.size();
-  };
-  if (!shape.empty() && std::ranges::none_of(canonical.fields, has_rank)) {
-    throw ArgumentError(
-        fmt::format("the shape {} has {} axes, but no field has", to_string(shape), shape.size()));
-  }
-  Binding binding;
-  for (const ir::ProgramField& field : canonical.fields) {
-    const FieldOptions& options = field.decl->options;
-    Dims spatial =
-        shape.size() == options.rank ? shape : Dims::filled(options.rank, kLargeSide.at(options.rank - 1));
-    for (std::size_t other = 0; other < canonical.fields.size(); ++other) {
-      const Dims& fixed = canonical.fields[other].decl->options.shape;
-      if (!fixed.empty() && regions.group[other] == regions.group[binding.arrays.size()] &&
-          !ir::is_strip(*canonical.fields[other].decl))
-        spatial = sum_of(fixed, face_counts(*canonical.fields[other].decl), -1);
-    }
-    spatial = sum_of(spatial, face_counts(*field.decl));
-    if (ir::is_hidden(*field.decl) && !options.temp) spatial = Dims::filled(options.rank, 8);
-    const Dims full = (options.shape.empty() ? spatial : options.shape).concat(options.components);
-    const Dims strides = options.strides.empty() ? declared_strides(*field.decl, full) : options.strides;
-    binding.arrays.push_back(
-        {without_repeats(field, View(nullptr, options.type, full, strides)), Dims::filled(options.rank, 0)});
-  }
-  bind_parameters(canonical, {}, true, binding);
-  imagine_parts(canonical, regions, binding);
-  place_cells(canonical, regions, binding);
-  return binding;
 }
 
 }  // namespace stencilc::runtime

@@ -98,10 +98,19 @@ std::vector<List> find_lists(const ir::Program& canonical, const analysis::Regio
 void bind_cells(const ir::Program& canonical, const analysis::Regions& regions, Device device,
                 const Context& context, Binding& binding);
 
-/// The binding that dense arrays in the declared layouts would have, with no memory behind them.
-/// Generic fields get `shape`, or a large one if it is empty. Params with no default are 0, and lists are
-/// empty.
-Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions& regions, const Dims& shape);
+/// What is known of a run that has no arrays, or only some.
+struct Sketch {
+  /// The grid of the fields of this rank. Empty means a large one.
+  Dims shape;
+  std::int64_t steps = 1;
+  /// Parameters, and arrays whose values are not looked at. An array with no memory gives only its shape.
+  Arguments given;
+};
+
+/// The binding that such a run would have with dense arrays in the declared layouts, which have no memory
+/// behind them. Params with no value are 0, lists of cells are empty, and there are a few points.
+Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions& regions,
+                          const Sketch& sketch);
 
 /// Checks and stores a param's new value. Refuses one that bounds a region. False if nothing has changed.
 bool set_parameter(const ir::Program& canonical, const Argument& parameter, Binding& binding);
@@ -128,6 +137,11 @@ std::optional<std::int64_t> landing(const PlacedArray& array, const ir::ProgramF
                                     std::int64_t i);
 
 /// The parts of binding.
+void check_names(const ir::Program& program, const Arguments& arguments);
+void check_form(const ir::FieldDecl& field, const View& view);
+/// Throws unless the fields that meet have one grid. Arrays that are `placed` need not.
+void check_shapes(const ir::Program& program, const analysis::Regions& regions, const Binding& binding,
+                  const std::vector<bool>& placed);
 void bind_parameters(const ir::Program& canonical, const Arguments& arguments, bool imagined,
                      Binding& binding);
 /// Checks that points lie in their grids, and makes the injections' tables. The cells must be placed before

@@ -126,16 +126,18 @@ const Executable* PartStepper::code() const {
   return part_ != nullptr ? part_->code() : slabs_.empty() ? nullptr : slabs_[0].runners()[0]->code();
 }
 
-std::string PartStepper::remarks() const {
+Explanation::Section PartStepper::remarks() const {
   std::int64_t held = 0;
   for (const Slab& slab : slabs_) held += slab.bytes();
-  return fmt::format(
-      "rank {} of {}\n  the cells from {} to {} of a split {}\n  a pass of {} step{} needs {} layers below "
-      "and {} above\n  it sends {} bytes in {} messages, and {} bytes before a run\n  {} {} bytes\n",
-      ranks_.transport->rank, ranks_.transport->size, to_string(rank_.parts.low()),
-      to_string(rank_.parts.high()), to_string(rank_.parts.split()), depth_, depth_ == 1 ? "" : "s",
-      to_string(halo_.low), to_string(halo_.high), each_pass_->bytes_sent(), each_pass_->messages(),
-      each_run_->bytes_sent(), holders(), held);
+  const Decomposition& parts = rank_.parts;
+  return {fmt::format("rank {} of {}", ranks_.transport->rank, ranks_.transport->size),
+          {fmt::format("the cells from {} to {} of the grid {}, with the split {}", to_string(parts.low()),
+                       to_string(parts.high()), to_string(parts.shape()), to_string(parts.split())),
+           fmt::format("a pass of {} step{} needs {} layers below and {} above", depth_,
+                       depth_ == 1 ? "" : "s", to_string(halo_.low), to_string(halo_.high)),
+           fmt::format("it sends {} bytes in {} messages, and {} bytes before a run",
+                       each_pass_->bytes_sent(), each_pass_->messages(), each_run_->bytes_sent()),
+           fmt::format("{} {} bytes", holders(), held)}};
 }
 
 void PartStepper::for_each_runner(const std::function<void(Runner&)>& work) {

@@ -22,7 +22,7 @@ class PartStepper : public Stepper {
   [[nodiscard]] std::vector<LaunchShape> launch_shapes() const final;
   [[nodiscard]] Scalar reduction(const std::string& name) const final { return results_.at(name); }
   [[nodiscard]] const Executable* code() const final;
-  [[nodiscard]] std::string remarks() const final;
+  [[nodiscard]] Explanation::Section remarks() const final;
 
  protected:
   PartStepper(const Rank& rank, const Compiled& program);

@@ -45,6 +45,20 @@ std::shared_ptr<const runtime::CompiledAdjoint> adjoint_for(const Kernel& kernel
              : kernel.state().derived.adjoint(compiled, options.wrt, short_grids, options.parts.has_value());
 }
 
+/// The actions of the forward pass, which end where the first step is taken back.
+std::span<const Action> forward_actions(const runtime::Revolve& plan) {
+  return {plan.actions.begin(), std::ranges::find(plan.actions, Action::Kind::reverse, &Action::kind)};
+}
+
+std::int64_t steps_of(std::span<const Action> actions) {
+  std::int64_t steps = 0;
+  for (const Action& action : actions) {
+    if (action.kind != Action::Kind::store && action.kind != Action::Kind::restore)
+      steps += action.stop - action.first;
+  }
+  return steps;
+}
+
 }  // namespace
 
 Gradient::State::State(const Kernel& kernel, std::int64_t count, const Arguments& arguments,
@@ -68,8 +82,10 @@ Gradient::Gradient(const Kernel& kernel, std::int64_t steps, const Arguments& ar
 std::int64_t Gradient::workspace_bytes() const { return state_->layout.bytes; }
 
 RunResult Gradient::forward(const Arguments& arguments, const Arguments& outputs, const View& workspace,
-                            Stream stream) const {
-  const runtime::GradientPass pass(*state_, arguments, workspace, stream);
+                            Stream stream, const PassProgress& progress) const {
+  const std::span<const Action> actions = forward_actions(state_->layout.plan);
+  runtime::StepCount count{progress, steps_of(actions)};
+  const runtime::GradientPass pass(*state_, arguments, workspace, stream, count);
   Arguments now = arguments;
   for (const Field& field : pass.kernel.program.fields()) {
     const std::string& name = field.name();
@@ -81,29 +97,28 @@ RunResult Gradient::forward(const Arguments& arguments, const Arguments& outputs
   }
   runtime::Replay replay(pass, std::move(now));
   replay.check();
-  for (const Action& action : pass.layout.plan.actions) {
-    if (action.kind == Action::Kind::reverse) break;
+  for (const Action& action : actions) {
     if (action.kind != Action::Kind::restore) replay.take(action);
   }
   replay.result.steps = state_->steps;
   return replay.result;
 }
 
-std::vector<std::pair<std::string, Scalar>> Gradient::backward(const Arguments& arguments,
-                                                               const Arguments& cotangents,
-                                                               const Arguments& gradients,
-                                                               const View& workspace, Stream stream,
-                                                               bool again) const {
-  const runtime::GradientPass pass(*state_, arguments, workspace, stream);
+std::vector<std::pair<std::string, Scalar>> Gradient::backward(
+    const Arguments& arguments, const Arguments& cotangents, const Arguments& gradients,
+    const View& workspace, Stream stream, bool again, const PassProgress& progress) const {
+  const runtime::Revolve& plan = state_->layout.plan;
+  // An earlier way back has overwritten the checkpoints, so the forward pass is then taken again.
+  const auto actions =
+      std::span(plan.actions).subspan(again && plan.repeated > 0 ? 0 : forward_actions(plan).size());
+  runtime::StepCount count{progress, steps_of(actions)};
+  const runtime::GradientPass pass(*state_, arguments, workspace, stream, count);
   Arguments now = arguments;
   for (const auto& [name, place] : pass.layout.replayed) runtime::put(now, {name, place.in(workspace)});
   runtime::Replay replay(pass, std::move(now));
   runtime::Reversal reversal(pass, cotangents, gradients);
-  bool started = again && pass.layout.plan.repeated > 0;
-  for (const Action& action : pass.layout.plan.actions) {
-    started = started || action.kind == Action::Kind::reverse;
-    if (started) action.kind == Action::Kind::reverse ? reversal.take(action) : replay.take(action);
-  }
+  for (const Action& action : actions)
+    action.kind == Action::Kind::reverse ? reversal.take(action) : replay.take(action);
   return reversal.harvest();
 }
 

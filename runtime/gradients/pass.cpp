@@ -16,7 +16,8 @@ void check_like(const View& array, const View& model, const std::string& name, s
                                   to_string(array.shape())));
 }
 
-GradientPass::GradientPass(Gradient::State& state, const Arguments& given, const View& memory, Stream queue)
+GradientPass::GradientPass(Gradient::State& state, const Arguments& given, const View& memory, Stream queue,
+                           StepCount& steps)
     : gradient(state),
       kernel(*state.compiled),
       layout(state.layout),
@@ -25,7 +26,8 @@ GradientPass::GradientPass(Gradient::State& state, const Arguments& given, const
       context(kernel.options.context),
       arguments(given),
       workspace(memory),
-      stream(queue) {
+      stream(queue),
+      count(steps) {
   refuse_origins(arguments);
   if (workspace.rank() != 1 || workspace.type() != Type::u8 || workspace.strides()[0] != 1 ||
       workspace.size() < layout.bytes || workspace.device() != device || !workspace.writable())
@@ -39,11 +41,15 @@ GradientPass::GradientPass(Gradient::State& state, const Arguments& given, const
   params = std::move(binding.params);
 }
 
-RunOptions GradientPass::run_options(std::int64_t first_step) const {
+RunResult GradientPass::run(BoundKernel::State& bound, std::int64_t first_step, std::int64_t steps) const {
   RunOptions options{.first_step = first_step};
-  if (gradient.options.poll)
-    options.progress = [this](std::int64_t) { return gradient.options.poll(), true; };
-  return options;
+  if (count.progress)
+    options.progress = [this](std::int64_t done) {
+      return count.progress(count.done + done, count.total), true;
+    };
+  RunResult result = bound.run(steps, options);
+  count.done += steps;
+  return result;
 }
 
 Stretches::Stretches(const GradientPass& pass, std::shared_ptr<Compiled> program, Arguments arguments,
@@ -72,7 +78,7 @@ RunResult Stretches::run(const Revolve::Action& action) {
   if (!tapes_.empty()) bound_->move_series(tapes_, reversed_ ? first : stop - pass_.layout.plan.rows);
   bound_->owned = owned_;
   RunResult result = reversed_ && pass_.gradient.options.parts ? run_stepwise(first, steps)
-                                                               : bound_->run(steps, pass_.run_options(first));
+                                                               : pass_.run(*bound_, first, steps);
   owned_ = bound_->owned;
   return result;
 }
@@ -86,7 +92,7 @@ RunResult Stretches::run_stepwise(std::int64_t first, std::int64_t steps) {
       const View rows = pass_.own(tape.field->name).flipped(0).slice(0, done, done + 1);
       pass_.copy(row, View(rows.data(), row.type(), row.shape(), row.strides(), pass_.device));
     }
-    result = bound_->run(1, pass_.run_options(first + done));
+    result = pass_.run(*bound_, first + done, 1);
   }
   return result;
 }

@@ -24,16 +24,24 @@ class Gradient::State {
 
 namespace runtime {
 
+/// Counts a pass's steps for its caller.
+struct StepCount {
+  PassProgress progress;
+  std::int64_t total = 0;
+  std::int64_t done = 0;
+};
+
 /// One call of `forward` or `backward`, with its arguments checked.
 struct GradientPass {
-  GradientPass(Gradient::State& state, const Arguments& given, const View& memory, Stream queue);
+  GradientPass(Gradient::State& state, const Arguments& given, const View& memory, Stream queue,
+               StepCount& steps);
 
   [[nodiscard]] View argument(const std::string& name) const { return array_named(arguments, name, device); }
   /// One of the adjoint's own arrays.
   [[nodiscard]] View own(const std::string& name) const { return layout.others.at(name).in(workspace); }
   void copy(const View& to, const View& from) const { stencilc::copy(to, from, stream, context); }
-  /// For the steps from this one on.
-  [[nodiscard]] RunOptions run_options(std::int64_t first_step) const;
+  /// Takes some steps, and counts them.
+  RunResult run(BoundKernel::State& bound, std::int64_t first_step, std::int64_t steps) const;
 
   Gradient::State& gradient;
   const Compiled& kernel;
@@ -44,6 +52,7 @@ struct GradientPass {
   const Arguments& arguments;
   const View workspace;
   const Stream stream;
+  StepCount& count;
   /// With the states as they are before the first step.
   ParamBits params;
 };

@@ -13,7 +13,7 @@ Stretches& Replay::stretches(bool taping) {
 void Replay::check() {
   BoundKernel::State& bound = stretches(false).bound();
   const std::int64_t first = pass_.gradient.options.first_step;
-  result = bound.run(0, pass_.run_options(0));
+  result = pass_.run(bound, 0, 0);
   check_series(pass_.kernel.series, pass_.kernel.canonical, bound.binding, first,
                first + pass_.gradient.steps);
 }

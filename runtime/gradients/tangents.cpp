@@ -10,7 +10,7 @@ namespace stencilc {
 
 TangentResult run_tangents(const Kernel& kernel, std::int64_t steps, const Arguments& arguments,
                            const Arguments& tangents, const Arguments& changes, std::int64_t first_step,
-                           const LaunchOptions& launch) {
+                           const LaunchOptions& launch, const PassProgress& progress) {
   using derivatives::tangent_name;
   const runtime::Compiled& compiled = *kernel.state().compiled;
   const Context& context = compiled.options.context;
@@ -54,7 +54,9 @@ TangentResult run_tangents(const Kernel& kernel, std::int64_t steps, const Argum
     if (std::ranges::count(compiled.canonical.params, tangent.name, &ir::ParamDecl::name) > 0)
       all.emplace_back(tangent).name = tangent_name(tangent.name);
   }
-  const RunResult ran = BoundKernel::State(both, all, launch).run(steps, {.first_step = first_step});
+  RunOptions options{.first_step = first_step};
+  if (progress) options.progress = [&](std::int64_t done) { return progress(done, steps), true; };
+  const RunResult ran = BoundKernel::State(both, all, launch).run(steps, options);
   if (!held.empty()) synchronize(device, launch.stream, context);
   TangentResult result{{.steps = ran.steps}, {.steps = ran.steps}};
   for (const auto list : {&RunResult::reductions, &RunResult::states}) {

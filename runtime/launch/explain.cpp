@@ -6,7 +6,6 @@
 #include <set>
 
 #include "backends/backend.hpp"
-#include "bind/complex.hpp"
 
 namespace stencilc::runtime {
 namespace {
@@ -25,71 +24,26 @@ std::string cells_text(const plan::CellsForm& cells) {
                      box.parity ? fmt::format(" parity {}", *box.parity) : "");
 }
 
-std::string footprint_text(const Compiled& compiled, const Binding& binding) {
-  std::string text = "footprint\n";
-  for (int field = 0; field < std::ssize(compiled.canonical.fields); ++field) {
-    const ir::FieldDecl& decl = *compiled.canonical.fields[field].decl;
-    if (ir::is_hidden(decl) || decl.name.find('\'') != std::string::npos) continue;
-    analysis::Touch indexed;
-    analysis::Margin reach = analysis::Margin::none(decl.options.rank);
-    std::set<std::pair<int, Dims>> points;
-    bool written = false;
-    bool pushed = false;
-    for (const analysis::Footprint& footprint : compiled.regions.footprints) {
-      written = written || footprint.field == field;
-      pushed = pushed || (footprint.field == field && footprint.push);
-      for (const analysis::Touch& touch : footprint.touches) {
-        if (touch.field == field)
-          indexed = {field, indexed.read || touch.read, indexed.stored || touch.stored,
-                     indexed.updated || touch.updated};
-      }
-      for (const analysis::Read& read : footprint.reads) {
-        for (const Dims& offset : read.field == field ? read.offsets : std::vector<Dims>()) {
-          reach.include(offset);
-          points.emplace(read.component, offset);
-        }
-      }
-    }
-    std::vector<std::string> uses;
-    std::vector<std::string> ranges;
-    ranges.reserve(decl.options.rank);
-    for (int axis = 0; axis < decl.options.rank; ++axis)
-      ranges.push_back(fmt::format("{}..{}", -reach.low[axis], reach.high[axis]));
-    if (!points.empty()) {
-      uses.push_back(fmt::format("read at {} point{} within [{}]", points.size(),
-                                 points.size() == 1 ? "" : "s", fmt::join(ranges, ", ")));
-    }
-    if (written) uses.emplace_back(pushed ? "written at offsets" : "written");
-    if (indexed.read) uses.emplace_back("read at computed indices");
-    if (indexed.stored) uses.emplace_back("written at computed indices");
-    if (indexed.updated) uses.emplace_back("updated by atomics");
-    if (uses.empty()) uses.emplace_back("not read or written");
-    const View given = as_given(decl, binding.arrays[field].view);
-    text +=
-        fmt::format("  {}: {}{} {}, {}\n", decl.name, decl.options.temp ? "temp " : "",
-                    name_of(as_declared(decl).options.type), to_string(given.shape()), fmt::join(uses, ", "));
-  }
-  return text;
-}
-
-std::string memory_text(const Executable& executable) {
+Explanation::Section memory_section(const Executable& executable) {
   const plan::Buffers& buffers = executable.source.buffers;
   const auto field = [&](int slot) -> const ir::FieldDecl& {
     return *executable.staged->program.fields[buffers.slots[slot].field].decl;
   };
-  std::string text;
+  std::vector<std::string> lines;
   for (int slot = 0; slot < std::ssize(buffers.slots); ++slot) {
     const std::int64_t bytes = buffers.slots[slot].form.shape.product() * size_of(field(slot).options.type);
     if (!buffers.slots[slot].owned || bytes == 0 || field(slot).is_result) continue;
-    text += fmt::format("  {} {}: {} bytes\n", field(slot).options.temp ? "the temp" : "a spare array for",
-                        field(slot).name, bytes);
+    lines.push_back(fmt::format("{} {}: {} bytes",
+                                field(slot).options.temp ? "the temp" : "a spare array for", field(slot).name,
+                                bytes));
   }
   for (const plan::Rotation& rotation : buffers.rotations) {
     if (buffers.slots[rotation.slots[1]].owned) continue;
-    text += fmt::format("  the copy from {} to {} is a rotation of arrays\n", field(rotation.slots[0]).name,
-                        field(rotation.slots[1]).name);
+    lines.push_back(fmt::format("the copy from {} to {} is a rotation of arrays",
+                                field(rotation.slots[0]).name, field(rotation.slots[1]).name));
   }
-  return "memory\n" + (text.empty() ? "  no array beyond the arguments\n" : text);
+  if (lines.empty()) lines.emplace_back("no array beyond the arguments");
+  return {"memory", lines};
 }
 
 /// The fields that a launch writes, with each temp of kept values under one word.
@@ -112,92 +66,133 @@ std::vector<std::string> written_by(const Executable& executable, const KernelLa
   return names;
 }
 
-/// What a launch keeps on the chip, and what it should take.
-std::string details_text(const Executable& executable, const KernelLaunch& launch,
-                         const plan::Machine& machine, double cells) {
-  std::string text;
+/// The cells that stand for a group: of its stages that write fields, those of the one with the most.
+plan::CellsForm cells_of_group(const Executable& executable, const KernelLaunch& launch,
+                               const Binding& binding) {
+  const auto size = [&](int assignment) {
+    return binding.cells[assignment].list ? 0 : binding.cells[assignment].box.cells();
+  };
+  int main = launch.assignments.back();
+  for (const int assignment : launch.assignments) {
+    if (!executable.staged->program.assignments[assignment].field->options.temp &&
+        size(assignment) > size(main))
+      main = assignment;
+  }
+  plan::CellsForm cells = binding.cells[main].form();
+  if (launch.whole_pass && !cells.box.empty()) cells.box.high[0] = executable.source.depth;
+  return cells;
+}
+
+/// How a group goes through its cells, and what it keeps on the chip.
+std::vector<std::string> details_of(const Executable& executable, const KernelLaunch& launch) {
+  std::vector<std::string> lines{fmt::format(
+      "loops along axes {}", fmt::join(launch.each_order.empty() ? launch.order : launch.each_order, ", "))};
+  if (launch.opens) lines[0] += ", in a run's first step only";
+  if (launch.planes) lines[0] += fmt::format(", one plane of axis {} at a time", launch.planes->axis);
   for (const auto line : std::views::split(launch.description, '\n'))
-    text += fmt::format("    {}\n", std::string_view(line.begin(), line.end()));
+    lines.emplace_back(line.begin(), line.end());
   for (const auto& [field, place] : launch.kept) {
     const ir::FieldDecl& decl = *executable.staged->program.fields[field].decl;
     const std::int64_t count = decl.options.components.product();
-    text +=
-        fmt::format("    {}{}: {}\n", decl.name, count > 1 ? fmt::format(" ({} values)", count) : "", place);
+    lines.push_back(
+        fmt::format("{}{}: {}", decl.name, count > 1 ? fmt::format(" ({} values)", count) : "", place));
   }
-  const plan::Estimate& estimate = launch.estimate;
-  if (estimate.limit.empty() || cells == 0) return text;
-  return text + fmt::format(
-                    "    {:.3g} bytes from memory and {:.3g} instructions for each cell and step\n"
-                    "    predicted: {:.3g} billion cells/s, limited by {}\n",
-                    estimate.bytes, estimate.instructions, cells / estimate.cycles * machine.hertz / 1e9,
-                    estimate.limit);
+  if (!launch.estimate.limit.empty())
+    lines.push_back(fmt::format("{:.3g} bytes from memory and {:.3g} instructions for each cell and step",
+                                launch.estimate.bytes, launch.estimate.instructions));
+  return lines;
 }
 
-std::string plan_text(const Compiled& compiled, const Binding& binding, const Executable& executable,
-                      const std::vector<LaunchShape>& shapes) {
+/// The block and the grid that a GPU would launch with, if no runner has said.
+plan::Geometry usual_geometry(const Executable& executable, const KernelLaunch& launch,
+                              plan::CellsForm cells) {
+  const Schedule& schedule = executable.schedule;
+  if (launch.planes) cells.box.high[launch.planes->axis] = cells.box.low[launch.planes->axis] + 1;
+  if (!launch.each_order.empty())
+    return plan::each_geometry(cells, launch.each_order, schedule.block, plan::kMostThreads);
+  if (!launch.sweep) return launch.geometry;
+  return plan::launch_geometry(*launch.sweep,
+                               {.block = schedule.block, .permute_block = schedule.permute_block});
+}
+
+std::string rate_text(const plan::Estimate& estimate, const plan::CellsForm& cells,
+                      const plan::Machine& machine) {
+  const auto count = static_cast<double>(cells.listed.value_or(cells.box.cells()));
+  if (estimate.limit.empty() || count == 0) return "";
+  const double rate = count / estimate.cycles * machine.hertz / 1e9;
+  return fmt::format("{} billion cells/s, limited by {}",
+                     rate < 100 ? fmt::format("{:.3g}", rate) : fmt::format("{:.0f}", rate), estimate.limit);
+}
+
+/// What the words of the plan mean, for the kinds of kernel that it has.
+Explanation::Section terms_section(const KernelSource& source) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kKinds = {{
+      {"sweep", "A sweep is one loop nest that reads its arrays from memory and writes its results there."},
+      {"wavefront",
+       "A wavefront runs several loops on a tile, each just behind the last, so they share the cache."},
+      {"pipeline", "A pipeline streams a tile through several stages, and keeps their values on the chip."},
+      {"columns", "Columns go along an ordered axis, a few at a time, and keep their temps on the chip."},
+      {"seams", "Seams are the cells that other GPU blocks read, and are stored after those have finished."},
+      {"each cell", "An 'each cell' kernel runs statements with computed indices, sources or receivers."},
+  }};
+  Explanation::Section section{
+      "terms", {"A pass is one trip through the arrays, and a group is the statements that share a kernel."}};
+  for (const auto& [kind, meaning] : kKinds) {
+    if (std::ranges::count(source.launches, kind, &KernelLaunch::kind) > 0)
+      section.lines.emplace_back(meaning);
+  }
+  return section;
+}
+
+void explain_plan(const Compiled& compiled, const Binding& binding, const Executable& executable,
+                  const std::vector<LaunchShape>& shapes, std::vector<Explanation::Section>& sections) {
   const KernelSource& source = executable.source;
   const Target& target = compiled.options.target;
   const plan::Machine machine =
       backends::CodeGenerator::of(target).machine(target, executable.problem.threads);
   const bool gpu = machine.thread_per_cell;
-  std::string text =
-      fmt::format("plan{}\n", executable.tuned ? " (tuned: " + to_string(executable.schedule) + ")" : "");
-  if (!gpu) text += fmt::format("  threads: {}\n", executable.problem.threads);
+  Explanation::Section groups{
+      .title = executable.tuned ? fmt::format("plan (tuned: {})", to_string(executable.schedule)) : "plan",
+      .columns = {"group", "kernel", "predicted", "writes"}};
+  Explanation::Section details{.title = "details", .columns = {"group", "how it runs"}};
+  if (!gpu) groups.lines.push_back(fmt::format("threads: {}", executable.problem.threads));
   if (executable.problem.many_steps)
-    text += fmt::format("  {} step{} in a pass\n", source.depth, source.depth == 1 ? "" : "s");
+    groups.lines.push_back(fmt::format("{} step{} in a pass", source.depth, source.depth == 1 ? "" : "s"));
   const Binding own =
       rebind(executable.staged->program, executable.staged->regions, compiled.canonical, binding);
   std::size_t shown = 0;
   for (const KernelLaunch& launch : source.launches) {
-    const auto size = [&](int assignment) {
-      return own.cells[assignment].list ? 0 : own.cells[assignment].box.cells();
-    };
-    // Of the stages that write fields, the one with the most cells stands for the group.
-    int main = launch.assignments.back();
-    for (const int assignment : launch.assignments) {
-      if (!executable.staged->program.assignments[assignment].field->options.temp &&
-          size(assignment) > size(main))
-        main = assignment;
-    }
-    plan::CellsForm cells = own.cells[main].form();
-    if (launch.whole_pass && !cells.box.empty()) cells.box.high[0] = source.depth;
+    std::string number = fmt::to_string(groups.rows.size() + 1);
     if (launch.finishes) {
-      text += fmt::format("  {}\n", launch.description);
+      groups.rows.push_back({number, launch.description, "", ""});
       shown += gpu ? 1 : 0;
       continue;
     }
-    const bool each = !launch.each_order.empty();
-    const std::vector<std::string> written = written_by(executable, launch);
-    text += fmt::format("  {} over {}, loops along axes {}{}{}{}\n{}", launch.kind, cells_text(cells),
-                        fmt::join(each ? launch.each_order : launch.order, ", "),
-                        written.empty() ? "" : ", for ", fmt::join(written, ", "),
-                        launch.opens    ? ", in a run's first step only"
-                        : launch.planes ? fmt::format(", one plane of axis {} at a time", launch.planes->axis)
-                                        : "",
-                        details_text(executable, launch, machine,
-                                     static_cast<double>(cells.listed.value_or(cells.box.cells()))));
-    if (!gpu || cells.box.empty()) continue;
-    if (launch.planes) cells.box.high[launch.planes->axis] = cells.box.low[launch.planes->axis] + 1;
-    plan::Geometry geometry = launch.geometry;
-    if (shown < shapes.size()) {
-      geometry = {shapes[shown].block, shapes[shown].grid};
-    } else if (each) {
-      geometry = plan::each_geometry(cells, launch.each_order, executable.schedule.block, plan::kMostThreads);
-    } else if (launch.sweep) {
-      geometry = plan::launch_geometry(*launch.sweep, {.block = executable.schedule.block,
-                                                       .permute_block = executable.schedule.permute_block});
+    const plan::CellsForm cells = cells_of_group(executable, launch, own);
+    groups.rows.push_back({number, fmt::format("{} over {}", launch.kind, cells_text(cells)),
+                           rate_text(launch.estimate, cells, machine),
+                           fmt::to_string(fmt::join(written_by(executable, launch), ", "))});
+    std::vector<std::string> lines = details_of(executable, launch);
+    if (gpu && !cells.box.empty()) {
+      const plan::Geometry geometry = shown < shapes.size()
+                                          ? plan::Geometry{shapes[shown].block, shapes[shown].grid}
+                                          : usual_geometry(executable, launch, cells);
+      ++shown;
+      lines.push_back(fmt::format("block {}, grid {}", to_string(geometry.block), to_string(geometry.grid)));
+      const auto used = executable.binary->resources.find(launch.entry);
+      if (used != executable.binary->resources.end()) {
+        lines.push_back(fmt::format("{} registers, {} bytes of spills and stack", used->second.registers,
+                                    used->second.local_bytes));
+      }
     }
-    ++shown;
-    text += fmt::format("    block {}, grid {}\n", to_string(geometry.block), to_string(geometry.grid));
-    if (const auto used = executable.binary->resources.find(launch.entry);
-        used != executable.binary->resources.end()) {
-      text += fmt::format("    {} registers, {} bytes of spills and stack\n", used->second.registers,
-                          used->second.local_bytes);
-    }
+    for (const std::string& line : lines) details.rows.push_back({std::exchange(number, ""), line});
   }
-  if (!source.rejected.empty())
-    text += fmt::format("other plans\n  {}\n", fmt::join(source.rejected, "\n  "));
-  return text + memory_text(executable) + fmt::format("cache key {}\n", executable.binary->key);
+  sections.push_back(std::move(groups));
+  if (!details.rows.empty()) sections.push_back(std::move(details));
+  if (!source.rejected.empty()) sections.push_back({"other plans", source.rejected});
+  sections.push_back(memory_section(executable));
+  sections.push_back(terms_section(source));
+  sections.push_back({"cache key " + executable.binary->key});
 }
 
 }  // namespace
@@ -245,20 +240,28 @@ Cost cost_of(const Compiled& compiled, const Binding& binding) {
   return cost;
 }
 
-std::string explain(const Compiled& compiled, const Binding& binding, const Executable* executable,
-                    const std::vector<LaunchShape>& shapes, std::int64_t steps) {
+Explanation explain(const Compiled& compiled, const Binding& binding, const ExplainedRun& run) {
+  Explanation explanation{fmt::format("{} for {}, math {}, in a run of {} step{}", compiled.program.name(),
+                                      to_string(compiled.options.target), name_of(compiled.options.math),
+                                      run.steps, run.steps == 1 ? "" : "s")};
+  std::vector<Explanation::Section>& sections = explanation.sections;
+  if (!run.preface.lines.empty()) sections.push_back(run.preface);
+  explain_arrays(compiled, binding, run.given, explanation);
   const Cost cost = cost_of(compiled, binding);
+  sections.push_back({"cost",
+                      {fmt::format("{:.4g} bytes and {:g} operations for each of {} cells in a step",
+                                   cost.bytes_per_cell, cost.operations_per_cell, cost.cells)}});
+  if (run.executable == nullptr) {
+    sections.push_back({"plan", {"the interpreter, one statement after another"}});
+    return explanation;
+  }
   // The code of all steps but the last may come from a program with fewer statements.
-  const Compiled& planned = compiled.earlier_steps && steps > 1 ? *compiled.earlier_steps : compiled;
+  const Compiled& planned = compiled.earlier_steps && run.steps > 1 ? *compiled.earlier_steps : compiled;
   const Binding own = &planned == &compiled
                           ? binding
                           : rebind(planned.canonical, planned.regions, compiled.canonical, binding);
-  return fmt::format(
-      "{} for {}, math {}\n{}cost\n  {:g} bytes and {:g} operations for each of {} cells in a step\n{}",
-      compiled.program.name(), to_string(compiled.options.target), name_of(compiled.options.math),
-      footprint_text(compiled, binding), cost.bytes_per_cell, cost.operations_per_cell, cost.cells,
-      executable != nullptr ? plan_text(planned, own, *executable, shapes)
-                            : "plan\n  the interpreter, one statement after another\n");
+  explain_plan(planned, own, *run.executable, run.shapes, sections);
+  return explanation;
 }
 
 }  // namespace stencilc::runtime

@@ -40,8 +40,8 @@ class Stepper {
   virtual Stepper& best() { return *this; }
   /// Says that the user has made another call.
   virtual void count_call() {}
-  /// Lines for `explain` on what it does beside that code.
-  [[nodiscard]] virtual std::string remarks() const { return ""; }
+  /// A section for `explain` on what it does beside that code.
+  [[nodiscard]] virtual Explanation::Section remarks() const { return {}; }
 };
 
 /// An executable on its arrays. Once it is made, running it neither allocates nor compiles.

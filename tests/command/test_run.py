@@ -190,4 +190,4 @@ def test_strips_profiles_and_movies_get_their_shapes(run):
     assert np.array_equal(np.load("s.npy"), 3 * (u * w)[1:])
     assert np.array_equal(np.load("movie.npy")[0, 1:], (u * w)[1:])
     run("stencilc", "verify", "p.stencil", "--shape=6,9", "--size=movie=9,6,9")
-    assert "s: f32 (2, 9)" in run("stencilc", "explain", "p.stencil", "--shape=6,9").stdout
+    assert re.search(r"s +f32 +\(2, 9\)", run("stencilc", "explain", "p.stencil", "--shape=6,9").stdout)

@@ -96,8 +96,8 @@ next u = u + (a + 2 * b + 2 * c + laplacian(u + c, order=8)) / 6)"),
 
 TEST_CASE("a CPU takes several steps of a solver in the solver's own arrays") {
   const std::string plan = cpu_plan(kLeapfrog, {300, 300, 300});
-  CHECK_THAT(plan, says("wavefront over") && says("for h, e") && says("no array beyond the arguments"));
-  CHECK_THAT(plan, says("predicted: ") && says("one step in a pass: "));
+  CHECK_THAT(plan, says("wavefront over") && says("  h, e") && says("no array beyond the arguments"));
+  CHECK_THAT(plan, says("billion cells/s, limited by") && says("one step in a pass: "));
 }
 
 TEST_CASE("a thread's rings fit its cache") {
@@ -122,7 +122,7 @@ TEST_CASE("any number of stages can share a pass") {
 TEST_CASE("a reduction ends a group, and the statements before it stay fused") {
   const std::string plan =
       cpu_plan(kLeapfrog + std::string("reduce top: max = e[1,1,1]\ne /= top"), {300, 300, 300});
-  CHECK_THAT(plan, says("wavefront over") && says("for h, e") && says("a reduction is needed at each step"));
+  CHECK_THAT(plan, says("wavefront over") && says("  h, e") && says("a reduction is needed at each step"));
 }
 
 TEST_CASE("a GPU fuses the statements between a source and a reduction") {
@@ -132,7 +132,7 @@ TEST_CASE("a GPU fuses the statements between a source and a reduction") {
       std::string(
           "field points(3): f64[1D]\nfield pulse: f32[1D]\ninject(e, pulse, at=points)\nreduce top: max = e");
   const std::string plan = gpu_plan(text, {400, 400, 400});
-  CHECK_THAT(plan, says("pipeline over") && says("for h, e") && says("a kernel for each stage: "));
+  CHECK_THAT(plan, says("pipeline over") && says("  h, e") && says("a kernel for each stage: "));
 }
 
 TEST_CASE("a GPU cuts a nest whose halo would eat the tile, and stores only the temp at the cut") {

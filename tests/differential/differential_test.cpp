@@ -208,8 +208,8 @@ TEST_CASE("random sweeps give the interpreter's bits", "[sweeps]") {
   const Plans plans(machine, Family::sweeps, 48);
   plans.expect("sweep over", 24);
   if (machine.gpu()) plans.expect("ran on a quick plan", 3);
-  plans.expect(": f16", 2);
-  plans.expect(": bf16", 2);
+  plans.expect("  f16 ", 2);
+  plans.expect("  bf16 ", 2);
 }
 
 TEST_CASE("fused steps give the bits of single steps", "[steps]") {
@@ -237,7 +237,7 @@ TEST_CASE("models with layers, sources and receivers give the interpreter's bits
   EACH_OF(compiled_machines());
   const Plans plans(machine, Family::models, 20);
   for (const char* part : {"strip", "profile", "wall", "cells", "wavelet", "traces", "movie"})
-    plans.expect(fmt::format("\n  {}[0-9]+: ", part), 2);
+    plans.expect(fmt::format("\n  {}[0-9]+  ", part), 2);
   plans.expect(kSeveralSteps, 3);
 }
 
@@ -249,7 +249,7 @@ TEST_CASE("large and separable filters give the interpreter's bits", "[filters]"
 TEST_CASE("writes at offsets give the interpreter's bits", "[pushes]") {
   EACH_OF(compiled_machines());
   const Plans plans(machine, Family::pushes, 8);
-  plans.expect("written at offsets", 6);
+  plans.expect("  at [0-9]+ offsets? in \\[[-0-9., ]+\\]\n", 6);
   if (!machine.gpu()) plans.expect(kSeveralSteps, 1);
 }
 

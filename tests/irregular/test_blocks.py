@@ -43,7 +43,7 @@ def test_a_gather_under_next_permutes_at_each_step(any_machine):
 def test_the_planner_says_why_it_takes_single_steps():
     plan = sc.compile("field u: [2D]; field x: [1D]\nnext u = u[1,0] * x.at(2 * index(1))").explain(steps=100)
     assert "several steps in a pass: a statement has computed indices" in plan
-    assert "x: f64 (67108864,), read at computed indices" in plan
+    assert "x f64 (8192,) C order at computed indices no" in " ".join(plan.split())
 
 
 @pytest.mark.parametrize(

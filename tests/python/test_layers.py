@@ -8,7 +8,7 @@ import pytest
 
 # Each may import only those before it.
 LAYERS = [
-    *("_commands", "_load", "_core", "_errors", "_types"),
+    *("_commands", "_load", "_core", "_errors", "_types", "_checks", "_display"),
     *("_memory", "arrays", "_language", "_lazy", "_runtime", "_operators", "ndimage", "torch", "jax"),
     "__init__",
 ]

@@ -159,7 +159,7 @@ TEST_CASE("statements beside a GPU's fused stretch see its results", "[gpu]") {
   const sc::Dims shape{200, 216};
   const Arrays start{{"h", noise(shape, 1)}, {"e", noise(shape, 2)}, {"c", noise(shape, 3)}};
   CHECK_THAT(sc::compile(text, machine.options()).explain(shape, steps),
-             says("pipeline over") && says("for h, e"));
+             says("pipeline over") && says("  h, e"));
   const Arrays got = run_on(machine, text, start, steps);
   for (const auto& [name, array] : run_on(reference_machine(), text, start, steps))
     CHECK(sc::same_bits(array, got.at(name)));

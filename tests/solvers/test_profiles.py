@@ -85,7 +85,7 @@ def test_the_builders_and_the_text_agree():
     assert "field along(2): f64[1D] along 2" in program.text
     assert sc.Program(program.text).text == program.text
     assert program.fields[1].along == (2,) and along.shape_on((4, 5, 6)) == (6, 2)
-    assert "along: f64 (6, 2)" in sc.compile(program).explain((4, 5, 6))
+    assert "along f64 (6, 2)" in " ".join(sc.compile(program).explain((4, 5, 6)).split())
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_the_builders_and_the_text_agree():
     assert "field within(2): f32[2D] within [-n:, 1]" in program.text
     assert sc.Program(program.text).text == program.text
     assert s.shape_on((9, 7)) == (2, 1, 2) and program.fields[1].shape_on((9, 7), n=0) == (0, 1, 2)
-    assert "within: f32 (2, 1, 2)" in sc.compile(program).explain((9, 7))
+    assert "within f32 (2, 1, 2)" in " ".join(sc.compile(program).explain((9, 7)).split())
 
 
 @pytest.mark.parametrize(

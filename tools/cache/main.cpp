@@ -61,7 +61,9 @@ int main(int argc, char** argv) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("N,M");
-  warm.add_option("--steps", settings.steps, "The length of the runs (1)")->check(CLI::PositiveNumber);
+  warm.add_option("--steps", settings.steps, "The length of the runs (1)")
+      ->transform(whole_number())
+      ->check(CLI::PositiveNumber);
   warm.add_option("--threads", settings.threads, "The CPU threads there (as here)");
   warm.add_option("--math", settings.math, "reproducible or exact");
   warm.add_option("--schedule", settings.schedule, "As the runs will give it");

@@ -1,10 +1,25 @@
 #include "common/main.hpp"
 
+#include <cmath>
+#include <cstdlib>
 #include <iostream>
 
 #include "stencilc/error.hpp"
 
 namespace stencilc::tools {
+
+CLI::Validator whole_number() {
+  const auto rewrite = [](std::string& text) -> std::string {
+    char* end = nullptr;
+    // A long double holds every integer of 64 bits.
+    const long double number = std::strtold(text.c_str(), &end);
+    if (text.empty() || *end != '\0' || number != std::floor(number) || !(std::abs(number) < 0x1p63L))
+      return "takes a whole number of 64 bits, such as 1000 or 1e3, not '" + text + "'";
+    text = std::to_string(static_cast<std::int64_t>(number));
+    return "";
+  };
+  return {rewrite, ""};
+}
 
 int report_failure(const std::string& tool, bool quiet) {
   const auto report = [&](const std::string& message, int status) {

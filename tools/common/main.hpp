@@ -12,6 +12,9 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// For an option that counts steps, which may be written as 1000 or as 1e3.
+CLI::Validator whole_number();
+
 /// The exit status for the exception that is being handled. It is printed unless `quiet`.
 int report_failure(const std::string& tool, bool quiet = false);
 

@@ -28,17 +28,20 @@ int explain_command(const Settings& settings) {
       options.context.cuda_devices() == 0) {
     options.context.warn("there is no GPU, so this is the plan for sm_90");
     options.target.sm = 90;
-  } else if (!settings.inputs.empty()) {
-    // Real arrays bring their layout and alignment.
-    const Arrays arrays =
-        job.arrays(Device::of(options.target), [&](int rank) { return Dims::filled(rank, 1); });
+  }
+  // A named generation of GPU need not be in this machine.
+  if (job.has_all_arrays() &&
+      (options.target.backend != Backend::cuda || options.context.cuda_devices() > 0)) {
+    const Arrays arrays = job.arrays(Device::of(options.target));
     BoundKernel bound = compile(job.program(), options).bind(job.arguments(arrays), launch_of(settings));
     fmt::print("{}", settings.show_source ? bound.source(settings.steps) : bound.explain(settings.steps));
     return 0;
   }
   const Kernel kernel = compile(job.program(), options);
-  fmt::print("{}", settings.show_source ? kernel.source(job.shape(), settings.steps)
-                                        : kernel.explain(job.shape(), settings.steps));
+  const Dims shape = parse_dims("--shape", settings.shape);
+  const Arguments known = job.known_arguments();
+  fmt::print("{}", settings.show_source ? kernel.source(shape, settings.steps, known)
+                                        : kernel.explain(shape, settings.steps, known));
   return 0;
 }
 

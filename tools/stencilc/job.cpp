@@ -322,6 +322,31 @@ Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
   return made;
 }
 
+bool Job::has_all_arrays() const {
+  return !inputs_.empty() && std::ranges::all_of(program_.fields(), [&](const Field& field) {
+    const bool sized =
+        !given_shape(field).empty() || !covers_grid(field) || field.options().rank == shape().size();
+    return inputs_.contains(field.name()) || (program_.writes(field.name()) && sized);
+  });
+}
+
+Arguments Job::known_arguments() const {
+  Arguments known = arguments({});
+  for (const Field& field : program_.fields()) {
+    const FieldOptions& form = field.options();
+    // An array with no memory gets the field's own layout, as it would in a run.
+    if (const auto input = inputs_.find(field.name()); input != inputs_.end()) {
+      const View& file = input->second.form;
+      known.emplace_back(field.name(),
+                         form.layout == Layout::c ? file : View(nullptr, file.type(), file.shape()));
+    } else if (sizes_.contains(field.name())) {
+      known.emplace_back(field.name(),
+                         View(nullptr, form.type, sizes_.at(field.name()).concat(form.components)));
+    }
+  }
+  return known;
+}
+
 Arguments Job::arguments(const Arrays& arrays) const {
   Arguments result;
   for (const auto& [name, array] : arrays) result.emplace_back(name, array);

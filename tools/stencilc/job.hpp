@@ -41,6 +41,10 @@ class Job {
   /// An array on `device` for each field. With a `usual_shape`, fields with no --in are random and
   /// may have that shape; without, they must be written, and start as zeros.
   [[nodiscard]] Arrays arrays(Device device, const std::function<Dims(int rank)>& usual_shape = {});
+  /// Whether the command line says all that `run` needs to know of the arrays.
+  [[nodiscard]] bool has_all_arrays() const;
+  /// The values of --set, and what --in and --size say of some arrays, for `Kernel::explain`.
+  [[nodiscard]] Arguments known_arguments() const;
   /// The arrays, and the values of --set.
   [[nodiscard]] Arguments arguments(const Arrays& arrays) const;
 

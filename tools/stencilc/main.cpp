@@ -93,7 +93,7 @@ void add_data(CLI::App& command, Settings& settings) {
   command.add_flag("--flush-subnormals", settings.flush_subnormals, "Treat subnormal numbers as 0");
   add_list(command, "--set", settings.values, "PARAM=VALUE",
            "A parameter's value, a state's first one, or a .npy file for a table");
-  command.add_option("--steps", settings.steps, "How many time steps (1)");
+  command.add_option("--steps", settings.steps, "How many time steps (1)")->transform(whole_number());
   command.add_option("--threads", settings.threads, "CPU threads (all cores)");
   if (command.get_name() != "tune") command.add_flag("--untuned", settings.untuned, "Ignore tuning records");
 }
@@ -143,9 +143,11 @@ int main(int argc, char** argv) {
       ->delimiter(',')
       ->type_name("H,H")
       ->group(pictures);
-  run.add_option("--first-step", settings.first_step, "The value of `step` in the first step (0)");
+  run.add_option("--first-step", settings.first_step, "The value of `step` in the first step (0)")
+      ->transform(whole_number());
   run.add_option("--every", settings.every,
                  "Also save the outputs every N steps, as NAME.STEP.npy; with --until, test it then instead")
+      ->transform(whole_number())
       ->check(CLI::PositiveNumber);
   const std::string large = "Large runs";
   run.add_option("--split", settings.split, "Under mpirun, the parts along each axis; 0 leaves one open")
@@ -156,6 +158,7 @@ int main(int argc, char** argv) {
           ->type_name("FOLDER")
           ->group(large);
   run.add_option("--checkpoint-every", settings.checkpoint_every, "And every N steps")
+      ->transform(whole_number())
       ->check(CLI::PositiveNumber)
       ->needs(checkpoint)
       ->group(large);

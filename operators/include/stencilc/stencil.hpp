@@ -32,6 +32,9 @@ struct StencilOptions {
   bool runtime_weights = false;
   /// The target, the schedule and so on.
   Options compile;
+  /// The value outside the array under the mode `constant`: one for all axes of the weights, or one for each.
+  /// Unless it is 0, the operator is not linear, and has no adjoint.
+  std::vector<double> constants{0};
 };
 
 /// The linear operator y[i] = sum of weights[q] * x[i + q - center]. Axes of x

@@ -7,13 +7,14 @@ from typing import Literal, Protocol, TypeAlias
 
 from .. import _core
 from .._errors import ProgramError
-from .expr import Counter, ExprLike, Field, Var
+from .declarations import Counter, Field, Var
+from .expr import ExprLike
 from .names import Names
-from .program import Statement, Statements, _build, _convert, _target
+from .statements import Statement, Statements, _build, _convert, _target, builder
 
 Fold: TypeAlias = Literal["sum", "product", "min", "max"]
 # `stop`, or `(first, stop)`.
-Range: TypeAlias = "ExprLike | tuple[ExprLike, ExprLike]"
+Range: TypeAlias = ExprLike | tuple[ExprLike, ExprLike]
 
 
 def _bounds(entry: Range, names: Names) -> tuple[_core.Expr, _core.Expr]:
@@ -31,10 +32,11 @@ def _turns(body: Statements, names: Names) -> list[_core.Statement]:
     return first
 
 
+@builder
 def each(cells: Field | Sequence[Range], *body: Statements) -> Statement:
     """Runs statements for each cell of a field, or of a list of ranges, in any order and in parallel.
 
-    `index` gives the coordinates. A range is `stop` or `(first, stop)`.
+    Within the block, `index` gives the coordinates. A range is `stop` or `(first, stop)`.
     """
     if isinstance(cells, Field):
         return Statement(lambda names: _core.each_cell(cells._core, _build(body, names)))
@@ -45,37 +47,47 @@ def each(cells: Field | Sequence[Range], *body: Statements) -> Statement:
     )
 
 
+@builder
 def if_(condition: ExprLike, *body: Statements, else_: Statements = ()) -> Statement:
-    """Within `each`: runs `body` for the cells where the condition holds, and `else_` for the others."""
+    """Runs `body` for the cells of an `each` block where the condition holds, and `else_` for the others."""
     return Statement(
         lambda names: _core.if_(_convert(condition, names)._core, _build(body, names), _build(else_, names))
     )
 
 
+@builder
 def while_(condition: ExprLike, *body: Statements) -> Statement:
-    """Within `each`: repeats `body` for a cell while the condition holds."""
+    """Repeats `body` for a cell of an `each` block while the condition holds."""
     return Statement(lambda names: _core.while_(_convert(condition, names)._core, _turns(body, names)))
 
 
+@builder
 def for_(counter: Counter, turns: Range, *body: Statements, reverse: bool = False) -> Statement:
-    """A loop at run time. `turns` is `stop` or `(first, stop)`, which `reverse` takes from the last."""
+    """Runs `body` for each value of the counter, in a loop within an `each` block.
+
+    `turns` is `stop` or `(first, stop)`, and may be known only at run time. With `reverse` it counts down.
+    """
     return Statement(
         lambda names: _core.for_(counter._core, *_bounds(turns, names), _turns(body, names), reverse)
     )
 
 
+@builder
 def break_() -> Statement:
     """Leaves the innermost `while_` or `for_`."""
     return Statement(lambda _: _core.break_())
+
+
+_ATOMIC = """The element belongs to a field of 32- or 64-bit integers, and no other cell of the `each`
+block can come between the read and the write. The variable `old` gets the value that the element had."""
 
 
 class _Atomic(Protocol):
     def __call__(self, element: ExprLike, *operands: ExprLike, old: Var | None = None) -> Statement: ...
 
 
-def _atomic(name: str) -> _Atomic:
+def _atomic(name: str, action: str) -> _Atomic:
     def update(element: ExprLike, *operands: ExprLike, old: Var | None = None) -> Statement:
-        """Updates an element of a 32- or 64-bit integer field as one step. `old` gets what it held."""
         return Statement(
             lambda names: _core.atomic(
                 name,
@@ -85,19 +97,24 @@ def _atomic(name: str) -> _Atomic:
             )
         )
 
-    return update
+    update.__name__ = update.__qualname__ = name
+    update.__doc__ = f"{action}\n\n{_ATOMIC}"
+    return builder(update)
 
 
-atomic_add = _atomic("atomic_add")
-atomic_min = _atomic("atomic_min")
-atomic_max = _atomic("atomic_max")
-atomic_and = _atomic("atomic_and")
-atomic_or = _atomic("atomic_or")
-atomic_xor = _atomic("atomic_xor")
-atomic_exchange = _atomic("atomic_exchange")
-atomic_compare_exchange = _atomic("atomic_compare_exchange")
+atomic_add = _atomic("atomic_add", "Adds a value to an element atomically.")
+atomic_min = _atomic("atomic_min", "Lowers an element atomically to a value, if that is less.")
+atomic_max = _atomic("atomic_max", "Raises an element atomically to a value, if that is greater.")
+atomic_and = _atomic("atomic_and", "Clears atomically the bits of an element that a value lacks.")
+atomic_or = _atomic("atomic_or", "Sets atomically the bits of an element that a value has.")
+atomic_xor = _atomic("atomic_xor", "Flips atomically the bits of an element that a value has.")
+atomic_exchange = _atomic("atomic_exchange", "Replaces an element atomically by a value.")
+atomic_compare_exchange = _atomic(
+    "atomic_compare_exchange", "Replaces an element atomically by the second value, if it equals the first."
+)
 
 
+@builder
 def scan(
     target: ExprLike,
     value: ExprLike,
@@ -106,7 +123,11 @@ def scan(
     exclusive: bool = False,
     reverse: bool = False,
 ) -> Statement:
-    """`target = scan(value)`: running totals along an axis of the whole array, in the target's type."""
+    """Assigns the running totals of `value` along an axis of the whole array, in the target's type.
+
+    With `exclusive`, a cell's own value is left out of its total. With `reverse`, the totals start at the
+    last cell.
+    """
 
     def build(names: Names) -> _core.Statement:
         converted = _convert(value, names)

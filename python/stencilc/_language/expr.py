@@ -1,4 +1,4 @@
-"""Expressions, and the fields and parameters that they are made of."""
+"""Expressions, and the operators that build them."""
 
 from __future__ import annotations
 
@@ -11,27 +11,23 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _core
-from .._core import Counter as _CoreCounter
-from .._core import Field as _CoreField
+from .._checks import checked, shown
 from .._core import Let as _CoreLet
-from .._core import Param as _CoreParam
-from .._core import Reduction as _CoreReduction
-from .._core import Var as _CoreVar
 from .._errors import ArgumentError, ProgramError
-from .._memory.context import default_context
-from .._memory.lending import Loans
-from .._types import DTYPES, Dims, dims, type_name
-from .origins import Builders, from_pystencils
+from .._types import Dims, dims
 
-# Also fractions, NumPy's numbers and SymPy's expressions.
-ExprLike: TypeAlias = "Expr | float | Any"
+# These turn other libraries' objects into expressions, or else return None. Doing so takes fields and
+# parameters, which are built on this module, so `foreign.py` adds them.
+CONVERTERS: list[Callable[[Any], Expr | None]] = []
 CHOOSE = "to choose between expressions, write stencilc.select(condition, a, b)"
 
 
 class Expr:
-    """An immutable expression. Numbers in it are exact, and are rounded once to the type that they meet.
+    """An expression, which has a value at each cell and never changes.
 
-    `&`, `|` and `~` stand for the language's `and`, `or` and `not`.
+    Build one from fields, parameters and numbers with Python's operators. `&`, `|` and `~` stand for the
+    language's `and`, `or` and `not`. Numbers in it are exact, and are rounded once to the type that they
+    meet.
     """
 
     # NumPy's numbers must leave mixed arithmetic to us.
@@ -40,37 +36,44 @@ class Expr:
     __iter__ = None
 
     def __init__(self, core: _core.Expr, operands: tuple[Expr, ...] = ()) -> None:
+        if not isinstance(core, _core.Expr):
+            raise ArgumentError(f"Expr() is not for direct use; to convert {shown(core)}, call as_expr")
         self._core = core
         self._operands = operands
 
     def __getitem__(self, offset: Dims) -> Expr:
-        """The expression with every access moved by `offset`."""
+        """Returns the expression at a neighbouring cell: `u[1, 0]` moves every access by that offset."""
         return Expr(self._core.shifted(dims(offset, "an offset")), (self,))
 
     def __call__(self, *index: int) -> Expr:
-        """A component of a field, or an element of a parameter table."""
+        """Returns a component of a field, or an element of a parameter table."""
         return Expr(self._core.component(dims(index, "a component")), (self,))
 
     def at(self, *index: ExprLike) -> Expr:
-        """The value of a field, an expression or an array var at computed coordinates."""
+        """Returns the value of a field, an expression or an array variable at computed coordinates."""
         own = tuple(map(as_expr, index))
         return Expr(self._core.at([each._core for each in own]), (self, *own))
 
     @property
     def real(self) -> Expr:
+        """The real part of a complex expression."""
         return apply("real", self)
 
     @property
     def imag(self) -> Expr:
+        """The imaginary part of a complex expression."""
         return apply("imag", self)
 
     def conjugate(self) -> Expr:
+        """Returns the complex conjugate."""
         return apply("conj", self)
 
     conj = conjugate
 
     def __repr__(self) -> str:
         return self._core.text()
+
+    __str__ = __repr__
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function is np.where:
@@ -179,6 +182,9 @@ class Expr:
         return _infix(">=", self, other)
 
 
+# Fractions, NumPy's numbers and SymPy's expressions count too.
+ExprLike: TypeAlias = Expr | float | Any
+
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -231,31 +237,13 @@ def _integer(value: int) -> Expr:
     return _integer(high) * 2**62 + low
 
 
-def from_sympy(value: Any, names: dict[Any, Expr]) -> Expr:
-    """`names` says what symbols stand for. It gains a parameter for each that it lacks."""
-    from .pystencils_terms import Terms
-    from .symbolic import translate
-
-    def named(symbol: Any) -> Expr:
-        if from_pystencils(symbol):
-            return Terms(BUILDERS, names).leaf(symbol)  # type: ignore[no-any-return]
-        return names.setdefault(symbol, Param(symbol.name, "i64" if symbol.is_integer else None))
-
-    return translate(value, as_expr, named, apply)
-
-
-def field_from_pystencils(field: Any, names: dict[Any, Expr]) -> Field:
-    from .pystencils_terms import Terms
-
-    return Terms(BUILDERS, names).field(field)  # type: ignore[no-any-return]
-
-
 def as_expr(value: ExprLike) -> Expr:
-    """From a number or a SymPy expression, whose free symbols become parameters."""
+    """Converts a number or a SymPy expression, whose free symbols become parameters."""
     if isinstance(value, Expr):
         return value
-    if is_sympy(value):
-        return from_sympy(value, {})
+    for convert in CONVERTERS:
+        if (converted := convert(value)) is not None:
+            return converted
     if isinstance(value, bool | np.bool_):
         return _integer(1) == int(value)
     if isinstance(value, numbers.Integral):
@@ -266,190 +254,7 @@ def as_expr(value: ExprLike) -> Expr:
         return Expr(_core.Expr.real(float(value)))
     if isinstance(value, numbers.Complex):
         return apply("complex", value.real, value.imag)
-    if from_pystencils(value, "Field"):
-        return field_from_pystencils(value, {})
     raise ProgramError(f"a {type(value).__name__} cannot be part of an expression")
-
-
-_Slice: TypeAlias = tuple[_core.Expr | None, _core.Expr | None, int, bool]
-
-
-def as_slices(box: Any, convert: Callable[[ExprLike], Expr] = as_expr) -> list[_Slice]:
-    """From what `np.s_[1:-1:2, 0]` gives."""
-
-    def bound(value: ExprLike | None) -> _core.Expr | None:
-        return None if value is None else convert(value)._core
-
-    return [
-        (
-            bound(axis.start),
-            bound(axis.stop),
-            dims(1 if axis.step is None else axis.step, "a slice's step")[0],
-            False,
-        )
-        if isinstance(axis, slice)
-        else (bound(axis), None, 1, True)
-        for axis in (box if isinstance(box, tuple | list) else [box])
-    ]
-
-
-class Field(Expr):
-    """A named array. As an expression it is the value at the cell.
-
-    Give it a `rank`, or a fixed `shape`. A `temp` belongs to the runtime, and lives for one step.
-    A profile runs `along` some axes of the statements that read it. A strip covers only the box `within`,
-    such as `np.s_[-20:, :]`. A staggered field has one entry more than there are cells along its `faces`.
-    """
-
-    _core: _CoreField
-
-    def __init__(
-        self,
-        name: str,
-        dtype: Any = "f64",
-        rank: int = 0,
-        *,
-        shape: Dims = (),
-        components: Dims = (),
-        layout: str = "c",
-        strides: Dims = (),
-        temp: bool = False,
-        along: Dims = (),
-        within: Any = (),
-        faces: Dims = (),
-    ) -> None:
-        axes, box = dims(along, "along"), as_slices(within)
-        form = (
-            type_name(dtype),
-            rank or len(dims(shape, "shape")) or len(axes) or len(box),
-            dims(shape, "shape"),
-            dims(components, "components"),
-            layout,
-            dims(strides, "strides"),
-            temp,
-        )
-        super().__init__(_core.Field(name, *form, axes, box, dims(faces, "faces")))
-
-    @classmethod
-    def like(cls, name: str, array: Any, component_axes: int = 0) -> Field:
-        """A field with the type, shape and strides of an array, whose last axes may be components.
-
-        Given a field in place of an array, it makes a temp with that field's type, shape and borders.
-        """
-        if isinstance(array, Field):
-            return cls._of(_core.Field.like(name, array._core))
-        view = Loans(default_context()).in_place(name, array)
-        rank = len(view.shape) - component_axes
-        if component_axes < 0 or rank < 1:
-            raise ArgumentError(
-                f"an array of shape {tuple(view.shape)} cannot have {component_axes} component axes"
-            )
-        return cls(
-            name, view.type, shape=view.shape[:rank], components=view.shape[rank:], strides=view.strides
-        )
-
-    @classmethod
-    def _of(cls, core: _CoreField) -> Field:
-        field = cls.__new__(cls)
-        Expr.__init__(field, core)
-        return field
-
-    @property
-    def name(self) -> str:
-        return self._core.name
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return DTYPES[self._core.type]
-
-    @property
-    def rank(self) -> int:
-        return self._core.rank
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """Empty unless it is fixed."""
-        return tuple(self._core.shape)
-
-    @property
-    def components(self) -> tuple[int, ...]:
-        return tuple(self._core.components)
-
-    @property
-    def along(self) -> tuple[int, ...]:
-        """Empty unless it is a profile."""
-        return tuple(self._core.along)
-
-    @property
-    def faces(self) -> tuple[int, ...]:
-        """The axes along which it is staggered."""
-        return tuple(self._core.faces)
-
-    @property
-    def is_strip(self) -> bool:
-        return self._core.is_strip
-
-    def shape_on(self, grid: Dims, /, **parameters: int) -> tuple[int, ...]:
-        """The shape of its array on a grid, components included. A strip's box may need `parameters`."""
-        values = [(name, dims([value], f"'{name}'")[0]) for name, value in parameters.items()]
-        return (*self._core.shape_on(dims(grid, "the grid"), values), *self.components)
-
-    def box_on(self, grid: Dims, /, **parameters: int) -> tuple[slice, ...]:
-        """The cells of a grid that it covers, which are all unless it is a strip. Faces are one more."""
-        values = [(name, dims([value], f"'{name}'")[0]) for name, value in parameters.items()]
-        return tuple(map(slice, *self._core.box_on(dims(grid, "the grid"), values)))
-
-    def extent(self, axis: int) -> Expr:
-        """The size of its array along an axis."""
-        return Expr(self._core.extent(axis), (self,))
-
-    def origin(self, axis: int) -> Expr:
-        """The coordinate of its array's first cell."""
-        return Expr(self._core.origin(axis), (self,))
-
-
-def fields(declaration: str) -> list[Field]:
-    """As the language has it after `field`: `u, f = fields("u, f(9): f32[2D] layout soa")`."""
-    return [Field._of(core) for core in _core.fields(declaration)]
-
-
-class Param(Expr):
-    """A value, or a small table, given at run time. With no type it takes each statement's float type."""
-
-    _core: _CoreParam
-
-    def __init__(
-        self, name: str, dtype: Any = None, default: ExprLike | None = None, shape: Dims = ()
-    ) -> None:
-        value = None if default is None else as_expr(default)._core
-        super().__init__(
-            _core.Param(name, None if dtype is None else type_name(dtype), value, dims(shape, "shape"))
-        )
-
-    @classmethod
-    def _of(cls, core: _CoreParam) -> Param:
-        param = cls.__new__(cls)
-        Expr.__init__(param, core)
-        return param
-
-    @property
-    def name(self) -> str:
-        return self._core.name
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self._core.shape)
-
-
-def state(name: str, dtype: Any = "f64", first: ExprLike | None = 0) -> Param:
-    """A scalar that statements may assign to, and that lives across steps.
-
-    It is given its first value like a parameter, and a run's result has its last.
-    """
-    return Param._of(_core.state(name, type_name(dtype), None if first is None else as_expr(first)._core))
-
-
-BUILDERS = Builders(Expr, Field, Param, as_expr, apply)
 
 
 class Access(Expr):
@@ -460,8 +265,12 @@ class Access(Expr):
         self.uses = uses
 
 
+@checked
 class Let(Expr):
-    """A named expression. Listed among the statements, it means the values at that place."""
+    """A named expression, like the language's `let`.
+
+    If it is listed among the statements, it keeps the values that its fields have at that place.
+    """
 
     _core: _CoreLet
 
@@ -471,39 +280,5 @@ class Let(Expr):
         self._name = name
         self._written_out = False
 
-
-class Var(Expr):
-    """A variable of one cell of an `each`. Listing it among the statements declares it; `assign` changes it.
-
-    With a `size` it is an array, whose elements are `var.at(k)`.
-    """
-
-    _core: _CoreVar
-
-    def __init__(self, name: str, initial: ExprLike, dtype: Any = None, size: int = 0) -> None:
-        self._value = as_expr(initial)
-        super().__init__(
-            _core.Var(name, self._value._core, None if dtype is None else type_name(dtype), size)
-        )
-
-
-class Counter(Expr):
-    """What `for_` counts with."""
-
-    _core: _CoreCounter
-
-    def __init__(self, name: str) -> None:
-        super().__init__(_core.Counter(name))
-
-
-class Reduction(Expr):
-    """Listed among the statements, it combines `value` over the region by "sum", "product", "min" or "max".
-
-    As an expression it is the result, for later statements.
-    """
-
-    _core: _CoreReduction
-
-    def __init__(self, name: str, op: str, value: ExprLike) -> None:
-        self._value = as_expr(value)
-        super().__init__(_core.Reduction(name, op, self._value._core))
+    def __repr__(self) -> str:
+        return f"<stencilc.Let {self._name} = {self._operands[0]}>"

@@ -6,18 +6,9 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from .._errors import ProgramError
-from .expr import (
-    Access,
-    Expr,
-    ExprLike,
-    Field,
-    Let,
-    as_expr,
-    field_from_pystencils,
-    from_sympy,
-    is_sympy,
-    parts_of,
-)
+from .declarations import Field
+from .expr import Access, Expr, ExprLike, Let, as_expr, is_sympy, parts_of
+from .foreign import field_from_pystencils, from_sympy
 from .origins import from_pystencils
 
 

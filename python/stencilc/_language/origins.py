@@ -1,18 +1,6 @@
-"""What the bridges to other libraries need before those are loaded: whose an object is, and our builders."""
+"""Tells which library an object is from, without loading that library."""
 
-from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
-
-
-class Builders(NamedTuple):
-    """`Expr`, `Field`, `Param`, `as_expr` and `apply`, for the modules that theirs imports."""
-
-    expr: Callable[..., Any]
-    field: Callable[..., Any]
-    param: Callable[..., Any]
-    number: Callable[[Any], Any]
-    apply: Callable[..., Any]
 
 
 @cache

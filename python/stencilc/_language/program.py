@@ -1,220 +1,26 @@
-"""Statements, and the programs that they make."""
+"""Checked programs."""
 
 from __future__ import annotations
 
-import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from .. import _core
-from .._errors import ProgramError
+from .._checks import checked
+from .._display import Section, Summary, code_html
 from .._types import Dims, dims
-from .expr import Expr, ExprLike, Field, Let, Param, Reduction, Var, as_slices, is_sympy
+from .declarations import Field, Param
 from .names import Names
-from .origins import from_pystencils, is_instance
-
-# A Statement, a Let, a SymPy equation or assignment, a pystencils rule, or any nesting of lists of them.
-Statements: TypeAlias = Any
+from .statements import Statements, _build
 
 
-class Statement:
-    """One line of a program. It is built when the program is, since its symbols may be named before it."""
-
-    def __init__(self, build: Callable[[Names], _core.Statement]) -> None:
-        self._build = build
-
-
-def _convert(value: ExprLike, names: Names) -> Expr:
-    own = names.as_expr(value)
-    names.check_reads(own)
-    return own
-
-
-def _target(value: ExprLike, names: Names) -> Expr:
-    own = names.as_expr(value)
-    names.note_write(own)
-    return own
-
-
-def assign(target: ExprLike, value: ExprLike) -> Statement:
-    """`target = value`, for a field, one of its components or a state. For a SymPy symbol it is a `let`."""
-
-    def build(names: Names) -> _core.Statement:
-        converted = _convert(value, names)
-        is_field = hasattr(target, "identity") or from_pystencils(target, "Access")
-        if is_sympy(target) and getattr(target, "is_Symbol", False) and not is_field:
-            let = names.symbols[target] = Let(str(target), converted)
-            return _core.Statement.let(let._core)
-        return _core.Statement.assign(_target(target, names)._core, converted._core)
-
-    return Statement(build)
-
-
-def next(target: ExprLike, value: ExprLike) -> Statement:
-    """`next target = value`: stored at the end of the step."""
-    return Statement(
-        lambda names: _core.Statement.next(names.as_expr(target)._core, _convert(value, names)._core)
-    )
-
-
-def declare(item: Field | Param) -> Statement:
-    """Makes it an argument of the program even if nothing uses it."""
-    core = _core.Statement.field(item._core) if isinstance(item, Field) else _core.Statement.param(item._core)
-    return Statement(lambda _: core)
-
-
-def _sides(value: Any, what: str) -> tuple[Any, Any]:
-    if isinstance(value, Constant | Robin | str) or not isinstance(value, Sequence):
-        return value, value
-    if len(value) != 2:
-        raise ProgramError(f"an axis has two sides, so {what} cannot take {value!r} for one")
-    return value[0], value[1]
-
-
-def ghost(*layers: int | tuple[int, int]) -> Statement:
-    """The program's ghost layers: one entry for all axes, or one for each. A pair is (low, high)."""
-    pairs = [dims(_sides(entry, "ghost"), "ghost") for entry in layers]
-
-    def build(names: Names) -> _core.Statement:
-        names.has_ghost = True
-        return _core.Statement.ghost([(low, high) for low, high in pairs])
-
-    return Statement(build)
-
-
-class Constant(NamedTuple):
-    """The border that gives this value, which may be any expression."""
-
-    value: ExprLike = 0
-
-
-class Dirichlet(Constant):
-    """The field has this value halfway to the next cell out."""
-
-
-class Neumann(Constant):
-    """The field rises by this much for each cell outwards."""
-
-
-class Robin(NamedTuple):
-    """`a` times the field at the wall, plus `b` times its rise for each cell outwards, is `c`."""
-
-    a: ExprLike
-    b: ExprLike
-    c: ExprLike = 0
-
-
-Border: TypeAlias = str | Constant | Robin
-
-
-def boundary(field: Field | Any, *borders: Border | tuple[Border, Border]) -> Statement:
-    """What reads outside a field give: one entry for all axes, or one for each. A pair is (low, high).
-
-    The modes are "constant" or `Constant(value)`, "wrap", "reflect", "symmetric", "edge", "none",
-    `Dirichlet(value)`, `Neumann(slope)` and `Robin(a, b, c)`.
-    """
-
-    def side(border: Border, names: Names) -> tuple[str, list[_core.Expr]]:
-        if not isinstance(border, Constant | Robin):
-            return str(border), [_convert(0, names)._core]
-        return type(border).__name__.lower(), [_convert(value, names)._core for value in border]
-
-    pairs = [_sides(entry, "boundary") for entry in borders]
-
-    def build(names: Names) -> _core.Statement:
-        own = names.as_field(field)
-        names.bordered.add(own.name)
-        return _core.Statement.boundary(own._core, [(side(a, names), side(b, names)) for a, b in pairs])
-
-    return Statement(build)
-
-
-def over(region: Any, *body: Statements, parity: int | None = None) -> Statement:
-    """Runs statements over slices such as `np.s_[1:-1:2, 0]`, or over the cells that a field lists."""
-
-    def build(names: Names) -> _core.Statement:
-        if isinstance(region, Field):
-            return _core.Statement.over([], parity, region._core, _build(body, names))
-        ranges = as_slices(region, lambda bound: _convert(bound, names))
-        return _core.Statement.over(ranges, parity, None, _build(body, names))
-
-    return Statement(build)
-
-
-def inject(target: ExprLike, series: Field, at: Field, scale: ExprLike = 1) -> Statement:
-    """Adds this step's value of the series at each point of `at`, spread linearly, times `scale`."""
-
-    def build(names: Names) -> _core.Statement:
-        factor = _convert(scale, names)
-        return _core.inject(_target(target, names)._core, series._core, at._core, factor._core)
-
-    return Statement(build)
-
-
-def record(series: Field, value: ExprLike, at: Field | None = None, every: int | None = None) -> Statement:
-    """Stores the value, interpolated linearly at each point of `at`, in this step's row of the series.
-
-    With no points, row k gets the value on the whole grid in step k * `every`.
-    """
-    if at is None:
-        stride = dims([1 if every is None else every], "'every'")[0]
-        return Statement(lambda names: _core.snapshot(series._core, _convert(value, names)._core, stride))
-    if every is not None:
-        raise ProgramError("points are recorded in every step; 'every' is for whole snapshots")
-    return Statement(lambda names: _core.record(series._core, _convert(value, names)._core, at._core))
-
-
-def _flat(item: Statements) -> Iterator[Any]:
-    # What `sympy.cse` gives is one statement.
-    is_pair = isinstance(item, tuple) and len(item) == 2 and is_sympy(item[0]) and item[0].is_Symbol
-    if is_pair or from_pystencils(item) or isinstance(item, str | bytes) or not isinstance(item, Iterable):
-        yield item
-    else:
-        for part in item:
-            yield from _flat(part)
-
-
-def _build(items: Statements, names: Names) -> list[_core.Statement]:
-    def may_join_rule(item: Any) -> bool:
-        return is_instance(item, "sympy", "AssignmentBase") or from_pystencils(item, "Node")
-
-    statements = []
-    for joins, run in itertools.groupby(_flat(items), may_join_rule):
-        group = list(run)
-        if joins:
-            from .pystencils_rules import build_rule, is_rule
-
-            if is_rule(group):
-                statements += build_rule(group, names, exports=True)
-                continue
-        statements += [statement for item in group for statement in _build_one(item, names)]
-    return statements
-
-
-def _build_one(item: Any, names: Names) -> list[_core.Statement]:
-    if from_pystencils(item) and not (is_sympy(item) or from_pystencils(item, "Field")):
-        from .pystencils_rules import build_rule
-
-        return build_rule(getattr(item, "all_assignments", [item]), names, exports=False)
-    if isinstance(item, Statement):
-        return [item._build(names)]
-    if isinstance(item, Let):
-        names.check_reads(item._operands[0])
-        names.note_let(item)
-        return [_core.Statement.let(item._core)]
-    if isinstance(item, Var | Reduction):
-        names.check_reads(item._value)
-        return [item._core.statement()]
-    if hasattr(item, "lhs") and getattr(item, "rel_op", "==") == "==" and getattr(item, "op", ":=") == ":=":
-        return _build(assign(item.lhs, item.rhs), names)
-    if isinstance(item, tuple):
-        return _build(assign(*item), names)
-    raise ProgramError(f"{item!r} is no statement; write assign(target, value) or next(target, value)")
-
-
+@checked
 class Program:
-    """A checked program, from the text language or from statements."""
+    """A checked program, made from text in the language or from a list of statements.
+
+    `print` shows it in the language. `compile` turns it into a kernel.
+    """
 
     def __init__(self, source: str | Statements, name: str = "kernel") -> None:
         if isinstance(source, _core.Program):
@@ -232,11 +38,12 @@ class Program:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Program:
-        """Reads a `.stencil` file."""
+        """Reads a program from a `.stencil` file."""
         return cls(_core.Program.load(os.fspath(path)))
 
     @property
     def name(self) -> str:
+        """The name that messages and reports use, which is the stem of its file if it has one."""
         return self._core.name
 
     @property
@@ -246,20 +53,22 @@ class Program:
 
     @property
     def fields(self) -> list[Field]:
-        """Those that a caller binds; temps are not among them."""
+        """The fields that a call gives arrays for. Temps are not among them."""
         return [Field._of(core) for core in self._core.fields()]
 
     @property
     def params(self) -> list[Param]:
+        """The parameters and the states."""
         return [Param._of(core) for core in self._core.params()]
 
     @property
     def reductions(self) -> list[str]:
+        """The names of the reductions that a run returns."""
         return self._core.reductions()
 
     @property
     def states(self) -> list[str]:
-        """Those that it assigns to. They are among the `params` too."""
+        """The names of the states that it assigns to. They are among the `params` too."""
         return self._core.states()
 
     @property
@@ -269,21 +78,56 @@ class Program:
 
     @property
     def is_exact(self) -> bool:
-        """Whether all targets give the same bits: it calls no transcendental function."""
+        """Whether all targets give the same bits, as they do if it calls no transcendental function."""
         return self._core.is_exact()
 
     def adjoint(self, wrt: Iterable[str] | str) -> Program:
-        """One step backwards, which adds up the derivatives by `wrt`. `Kernel.vjp` runs it."""
+        """Returns the program that takes one step backwards, and adds up the derivatives by `wrt`.
+
+        `Kernel.vjp` runs that program for you.
+        """
         return Program(self._core.adjoint([wrt] if isinstance(wrt, str) else list(wrt)))
 
     def reads(self, field: str) -> bool:
+        """Returns whether some statement reads values that the field held before the step."""
         return self._core.reads(field)
 
     def writes(self, field: str) -> bool:
+        """Returns whether some statement writes the field."""
         return self._core.writes(field)
+
+    def _signature(self) -> str:
+        names = [field.name for field in self.fields] + [param.name for param in self.params]
+        return f"{self.name}({', '.join(names)})"
+
+    def _arguments(self) -> Section:
+        """A table of all that a call takes and returns."""
+        rows = []
+        for field in self.fields:
+            uses = ["read"] * self.reads(field.name) + ["written"] * self.writes(field.name)
+            rows.append((field.name, "field", field._form(), " and ".join(uses) or "unused"))
+        for param in self.params:
+            value = "required" if param._default() is None else f"{param._default()} by default"
+            is_state = param.name in self.states
+            rows.append(
+                (
+                    param.name,
+                    "state" if is_state else "parameter",
+                    param._form(),
+                    value + ", returned" * is_state,
+                )
+            )
+        rows += [(name, "reduction", "", "returned") for name in self.reductions]
+        return Section("arguments and results", (), ("name", "kind", "type", "use"), rows)
+
+    def __repr__(self) -> str:
+        return f"<stencilc.Program {self._signature()}>"
 
     def __str__(self) -> str:
         return self.text
+
+    def _repr_html_(self) -> str:
+        return Summary(f"Program '{self.name}'", [self._arguments()]).html(code_html(self.text))
 
     def __reduce__(self) -> tuple[type[Program], tuple[str, str]]:
         return Program, (self.text, self.name + ".stencil")
@@ -299,13 +143,18 @@ def as_program(source: Program | str | os.PathLike[str] | Statements) -> Program
     return Program(source)
 
 
+@checked
 def periodic_copy(
     field: Field,
     directions: Iterable[Dims] | Literal["all"] = "all",
     ghost_layers: int = 1,
     thickness: int = 0,
 ) -> Program:
-    """The program that fills ghost layers from the opposite side, in these directions or in all."""
+    """Returns the program that fills a field's ghost layers from the opposite side of the array.
+
+    A direction such as `(1, 0)` names one side, edge or corner. The field has `ghost_layers` layers, of which
+    `thickness` are filled, or all if that is 0.
+    """
     own: Sequence[Sequence[int]] = (
         _core.all_directions(field.rank)
         if isinstance(directions, str) and directions == "all"

@@ -15,7 +15,8 @@ from typing import Any, TypeAlias
 
 from .. import _core
 from .._errors import ProgramError
-from .expr import BUILDERS, Expr, Let, Reduction, apply, as_slices
+from .declarations import Reduction, as_slices
+from .expr import Expr, Let, apply
 from .names import Names, Rule
 from .origins import from_pystencils, is_instance
 from .pystencils_terms import Terms, fixed, is_access, lacking, parts_of, refusal, scalar_type, type_of
@@ -56,7 +57,7 @@ class _Translator:
     def __init__(self, items: Sequence[Any], names: Names) -> None:
         self.statements: list[_core.Statement] = []
         self.names = names
-        self.terms = Terms(BUILDERS, names.symbols)
+        self.terms = Terms(names.symbols)
         parts = parts_of(_expressions(items))
         self.accesses = sorted(filter(is_access, parts), key=lambda access: access.name)
         for field in {access.field: None for access in self.accesses}:

@@ -15,7 +15,9 @@ import sympy
 from .. import _core
 from .._errors import ProgramError
 from .._types import DTYPES
-from .origins import Builders, from_pystencils
+from .declarations import Field, Param
+from .expr import Expr, apply, as_expr
+from .origins import from_pystencils
 from .symbolic import translate
 
 _RENAMED = {
@@ -92,8 +94,7 @@ def type_of(dtype: Any, owner: object) -> str:
 class Terms:
     """Translates expressions. `symbols` says what symbols and fields stand for, and gains the new ones."""
 
-    def __init__(self, build: Builders, symbols: dict[Any, Any]) -> None:
-        self._build = build
+    def __init__(self, symbols: dict[Any, Any]) -> None:
         self.symbols = symbols
         # Within a rule: its subexpressions, its fields, and the type of its symbols that have none.
         self.lets: dict[str, Any] = {}
@@ -101,14 +102,14 @@ class Terms:
         self.float_type: str | None = None
 
     def expr(self, value: Any) -> Any:
-        def apply(op: str, *operands: Any) -> Any:
+        def apply_as_c(op: str, *operands: Any) -> Any:
             # As in C, these two pass over a NaN.
-            return self._build.apply({"min": "fmin", "max": "fmax"}.get(op, op), *operands)
+            return apply({"min": "fmin", "max": "fmax"}.get(op, op), *operands)
 
-        return translate(sympy.sympify(value), self._build.number, self.leaf, apply)
+        return translate(sympy.sympify(value), as_expr, self.leaf, apply_as_c)
 
     def cast(self, dtype: str, value: Any) -> Any:
-        return self._build.expr(_core.cast(dtype, value._core), (value,))
+        return Expr(_core.cast(dtype, value._core), (value,))
 
     def field(self, field: Any, indices: Iterable[tuple[Any, ...]] = ()) -> Any:
         """Where pystencils leaves the number of components open, the `indices` in use give it."""
@@ -127,7 +128,7 @@ class Terms:
                 raise ProgramError(f"the components of '{field.name}' are unknown; give it an index_shape")
             components = tuple(max(axis) + 1 for axis in zip(*used, strict=True))
         shape = fixed(field.spatial_shape) or ()
-        self.symbols[field] = self._build.field(
+        self.symbols[field] = Field(
             field.name,
             dtype,
             rank,
@@ -160,7 +161,7 @@ class Terms:
         return self._symbol(node) if node.is_Symbol else self._function(node)
 
     def _index(self, axis: int) -> Any:
-        return self._build.expr(_core.index(axis))
+        return Expr(_core.index(axis))
 
     def _symbol(self, symbol: Any) -> Any:
         name, typed = symbol.name, from_pystencils(symbol)
@@ -177,7 +178,7 @@ class Terms:
         if re.fullmatch(r"_stride_.+|_data_.+|sparse_idx", name):
             raise lacking(f"symbol {name}")
         dtype = type_of(symbol.dtype, name) if typed else "i64" if symbol.is_integer else self.float_type
-        return self.symbols.setdefault(symbol, self._build.param(name, dtype))
+        return self.symbols.setdefault(symbol, Param(name, dtype))
 
     def _size(self, symbol: str, name: str, axis: int) -> Any:
         if name not in self.fields:
@@ -186,14 +187,12 @@ class Terms:
             )
         theirs, ours = self.fields[name], self.field(self.fields[name])
         if axis >= ours.rank:
-            return self._build.number(ours.components[axis - ours.rank])
+            return as_expr(ours.components[axis - ours.rank])
         # The others have the grid's shape, and asking the grid keeps the statement a plain sweep.
-        return (
-            ours.extent(axis) if theirs.field_type.name == "CUSTOM" else self._build.expr(_core.extent(axis))
-        )
+        return ours.extent(axis) if theirs.field_type.name == "CUSTOM" else Expr(_core.extent(axis))
 
     def _function(self, node: Any) -> Any:
-        name, apply = type(node).__name__, self._build.apply
+        name = type(node).__name__
         if name in ("TypeCast", "BoolCast", "CastFunc", "BooleanCastFunc"):
             return self.cast(type_of(node.dtype, node), self.expr(node.args[0]))
         if name == "ConditionalFieldAccess":
@@ -206,7 +205,6 @@ class Terms:
         return formula(*operands) if formula else apply(_RENAMED[name], *operands)
 
     def _formulas(self) -> dict[str, Callable[..., Any]]:
-        apply = self._build.apply
 
         def quotient(a: Any, b: Any) -> Any:
             """As in C, it rounds towards zero."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _core
+from .._checks import checked
 from .._errors import ProgramError
 from .._types import Dims, dims
 from .expr import Expr, ExprLike, as_expr
@@ -32,6 +33,7 @@ def _ranked(
     return Expr(_core.rank(cells, len(cells) // 2 if k is None else dims([k], "the rank")[0]), own)
 
 
+@checked
 def median(
     *values: ExprLike,
     size: Dims | None = None,
@@ -39,13 +41,15 @@ def median(
     center: Dims | None = None,
     axes: Dims | None = None,
 ) -> Expr:
-    """The middle one of some values, or of one expression's box or footprint. Of two it is the upper.
+    """Returns the middle one of several values, or of one expression in a box or a footprint.
 
-    NaN is passed on. `center` and `axes` are as for `correlate`.
+    Of two middle values it takes the upper, and a NaN among the values gives NaN. `center` and `axes` place
+    the window as they do for `correlate`.
     """
     return _ranked(None, values, size, footprint, center, axes)
 
 
+@checked
 def rank(
     k: int,
     *values: ExprLike,
@@ -54,5 +58,8 @@ def rank(
     center: Dims | None = None,
     axes: Dims | None = None,
 ) -> Expr:
-    """As `median`, but the kth least, from 0. A negative k counts from the greatest."""
+    """Returns the kth least of the values that `median` would take, counting from 0.
+
+    A negative k counts from the greatest.
+    """
     return _ranked(k, values, size, footprint, center, axes)

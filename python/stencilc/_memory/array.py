@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._checks import checked
 from .._errors import ArgumentError
 from .._types import DTYPES, Dims, dims, type_name
 from .context import Context, default_context
@@ -44,8 +45,12 @@ def copied(array: Any, device: int, context: Context) -> _core.View:
     return copy
 
 
+@checked
 class Array(Lender):
-    """An array on a GPU. CuPy, PyTorch and JAX take it without a copy. `to_device` makes one."""
+    """An array on a GPU, for programs that use no other GPU library. `to_device` makes one.
+
+    CuPy, PyTorch and JAX take it without a copy.
+    """
 
     def __init__(self, view: _core.View, context: Context) -> None:
         self._view = view
@@ -53,32 +58,37 @@ class Array(Lender):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each axis."""
         return tuple(self._view.shape)
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The NumPy type of its elements."""
         return DTYPES[self._view.type]
 
     @property
     def device(self) -> int:
+        """The number of the GPU that it is on."""
         return self._view.device
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @property
     def real(self) -> Array:
-        """A view."""
+        """A view of the real parts."""
         return Array(self._view_of(as_numpy(self._view).real), self._context)
 
     @property
     def imag(self) -> Array:
-        """A view of a complex array."""
+        """A view of the imaginary parts of a complex array."""
         if self.dtype.kind != "c":
             raise ArgumentError(f"an array of {self.dtype} has no imaginary parts")
         return Array(self._view_of(as_numpy(self._view).imag), self._context)
@@ -87,12 +97,12 @@ class Array(Lender):
         return self.shape[0]
 
     def __getitem__(self, index: Any) -> Any:
-        """A view, for whole numbers and slices. One element comes back as a number."""
+        """Returns a view, for whole numbers and slices. A single element comes back as a number."""
         part = Array(self._part(index), self._context)
         return part if part.ndim else part.to_host()[()]
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        """Takes a number, or an array of the same type and shape from anywhere."""
+        """Fills a part with a number, or copies an array of the same type and shape from any device."""
         part, context = self._part(index), self._context._core
         if isinstance(value, numbers.Number | np.generic):
             _core.fill(part, scalar_of("value", value), _core.Work(0, 0, context))
@@ -121,7 +131,7 @@ class Array(Lender):
         )
 
     def to_host(self) -> NDArray[Any]:
-        """A copy, made after the work on the default stream."""
+        """Returns a NumPy copy, which is made after the work on the default stream has finished."""
         return as_numpy(copied(self, HOST, self._context))
 
     def _lend(self, stream: int) -> _core.View:
@@ -152,8 +162,9 @@ class Array(Lender):
         return f"<stencilc.Array of {self.dtype}, shape {self.shape}, on cuda:{self.device}>"
 
 
+@checked
 def to_device(array: Any, device: int = 0, context: Context | None = None) -> Array:
-    """A copy of an array on a GPU, with its axes in the same order in memory."""
+    """Copies an array to a GPU. The copy has its axes in the same order in memory."""
     context = context or default_context()
     return Array(copied(array, device, context), context)
 
@@ -174,8 +185,9 @@ def dense_empty(shape: Dims, dtype: Any, device: int, context: Context) -> Array
     return device_empty(own, dtype, _core.View(0, name, own, (), device, False, context), context)
 
 
+@checked
 class Table:
-    """An array that never changes, for many workers to read. It stands for any field that is only read.
+    """An array that never changes, for many workers to read. It may be given for any field that is only read.
 
     It copies and hashes its values once. Tables with equal contents share one copy on each GPU.
     """
@@ -204,7 +216,11 @@ class Table:
         make: Callable[[], Any],
         context: Context | None = None,
     ) -> Table:
-        """What `make` returns. While it is held, the same recipe, parameters and inputs give it again."""
+        """Returns a table of the array that `make` computes from other tables and some numbers.
+
+        While that table is alive, the same `recipe`, `parameters` and `inputs` return it again without a call
+        of `make`.
+        """
         own = context or default_context()
         core = _core.Table.derive(
             recipe,
@@ -229,22 +245,23 @@ class Table:
         raise ArgumentError("a compiled graph needs a Table that has been dropped")
 
     def edited(self, edit: Callable[[NDArray[Any]], object]) -> Table:
-        """A new table: a copy of these values, after `edit` has changed it."""
+        """Returns a new table, from a copy of these values that the function `edit` changes in place."""
         values = self.values.copy(order="K")
         edit(values)
         return Table(values, self._context)
 
     @property
     def values(self) -> NDArray[Any]:
-        """Read-only, on the host."""
+        """The values, as a read-only NumPy array."""
         return as_numpy(self._core.on(HOST))
 
     def on_device(self, device: int = 0) -> Array:
-        """The shared, read-only copy on a GPU."""
+        """Returns the shared, read-only copy on a GPU."""
         return Array(self._core.on(device), self._context)
 
     @property
     def digest(self) -> str:
+        """The hash of its contents, which equal tables share."""
         return self._digest
 
     def __eq__(self, other: object) -> bool:

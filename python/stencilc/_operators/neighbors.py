@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
+from .._checks import checked
+from .._display import counted
 from .._errors import ArgumentError
 from .._language.expr import Expr, ExprLike, as_expr
 from .._memory.array import Table
@@ -21,22 +23,34 @@ from .locks import fork_safe_lock
 
 
 class Pair(NamedTuple):
-    """What a sum knows of a destination `i` and its neighbour `j`. Other values come from `field.at(j)`."""
+    """The expressions that a sum knows of a particle and its neighbour, as `NeighborSearch.pair` has them.
+
+    Other values come from fields, as in `mass.at(pair.j)`.
+    """
 
     i: Expr
+    """The index of the destination."""
     j: Expr
-    r: Expr  # The distance,
-    r2: Expr  # and its square.
+    """The index of its neighbour among the sources."""
+    r: Expr
+    """The distance between them."""
+    r2: Expr
+    """The square of that distance."""
     hi: Expr
+    """The smoothing length of i."""
     hj: Expr
-    d: tuple[Expr, ...]  # The position of i less that of j, or of its nearest image.
+    """The smoothing length of j."""
+    d: tuple[Expr, ...]
+    """For each axis, the position of i less that of j, or of its nearest periodic image."""
 
 
 class NeighborLists(NamedTuple):
-    """Destination i has the sources `indices[offsets[i]:offsets[i + 1]]`."""
+    """All particles' neighbours. Destination i has the sources `indices[offsets[i]:offsets[i + 1]]`."""
 
     offsets: Any
+    """Where each destination's list starts, and then where the last one ends."""
     indices: Any
+    """The sources of all the lists, one list after another."""
 
 
 def _first_array(positions: Any) -> Any:
@@ -56,12 +70,16 @@ def _periods(periodic: Any) -> list[tuple[float, float] | None]:
         ) from None
 
 
+@checked
 class NeighborSearch:
-    """Source j is a neighbour of destination i if their distance is below radius_scale * max(hi, hj).
+    """Finds the neighbours of particles, and adds up terms over them.
 
-    Positions are an array of shape (n,) or (n, dimensions), or a tuple with an array for each axis. `h` is
-    an array of the same type, or a number. `destinations` is another (positions, h); by default the sources
-    are both. `periodic` has a length, a pair of ends or None for each axis. It runs where the positions are.
+    Source j is a neighbour of destination i if their distance is below `radius_scale * max(hi, hj)`.
+    Positions are an array of shape (n,) or (n, dimensions), or a tuple with an array for each axis. The
+    smoothing length `h` is an array of the same type, or a number.
+
+    `destinations` is another pair of positions and h. By default the sources are the destinations too.
+    `periodic` has a length, a pair of ends or None for each axis. It runs where the positions are.
     """
 
     def __init__(
@@ -89,6 +107,9 @@ class NeighborSearch:
         named, steps = self._core.pair()
         i, j, r, r2, hi, hj = (Expr(each) for each in named)
         self.pair = Pair(i, j, r, r2, hi, hj, tuple(Expr(each) for each in steps))
+
+    def __repr__(self) -> str:
+        return f"<stencilc.NeighborSearch of {len(self._model)} particles in {len(self.pair.d)}D>"
 
     def _borrow(self, positions: Any, h: Any, destinations: Any) -> tuple[Loans, list[Any]]:
         if destinations is not None and not (
@@ -119,7 +140,7 @@ class NeighborSearch:
         return converted(view, library_of(self._model), self._context)
 
     def update(self, positions: Any, h: Any, destinations: tuple[Any, Any] | None = None) -> None:
-        """Takes any number of new particles, in the memory that it has. If refused, the old ones stay."""
+        """Takes any number of new particles in its own memory. If they are refused, the old ones stay."""
         with self._lock:
             model = self._model
             try:
@@ -130,14 +151,14 @@ class NeighborSearch:
                 raise
 
     def pairs(self) -> int:
-        """The length of all the lists together."""
+        """Returns the length of all the neighbour lists together."""
         with self._lock:
             return self._core.pairs(self._loans().stream)
 
     def lists(self, out: tuple[Any, Any] | None = None) -> NeighborLists:
-        """i64 offsets and i32 indices. Each list is in the order of `source_order`.
+        """Returns the neighbour lists, as i64 offsets and i32 indices. Each follows `source_order`.
 
-        `out` is such a pair from before, whose indices may be longer than is needed.
+        `out` is such a pair from an earlier call, whose indices may be longer than is needed.
         """
         with self._lock:
             loans = self._loans()
@@ -157,15 +178,18 @@ class NeighborSearch:
             return self._result(self._core.order(of_sources, self._context._core))
 
     def source_order(self) -> Any:
-        """The permutation that sorts the sources by cell."""
+        """Returns the permutation that sorts the sources by cell."""
         return self._order(True)
 
     def destination_order(self) -> Any:
-        """The permutation that sorts the destinations by cell."""
+        """Returns the permutation that sorts the destinations by cell."""
         return self._order(False)
 
     def reorder(self, *arrays: Any, destinations: bool = False) -> tuple[Any, ...]:
-        """Copies in that order, which makes sums faster. Update the search with the new positions."""
+        """Returns copies of the arrays sorted by cell, which makes sums faster.
+
+        Update the search with the sorted positions afterwards.
+        """
         order = self._order(not destinations)
         for number, array in enumerate(arrays):
             if (shape := tuple(self._loans().view("arrays", array).shape))[:1] != tuple(order.shape):
@@ -179,11 +203,18 @@ class NeighborSearch:
         return NeighborSum(self, self._core.sum([as_expr(term)._core for term in own]), len(own), several)
 
 
+@checked
 class NeighborSum:
-    """From `NeighborSearch.sum`. It stores no list, and follows the search's updates."""
+    """A compiled sum over neighbours, which `NeighborSearch.sum` returns.
+
+    It stores no list, and follows the search's updates.
+    """
 
     def __init__(self, search: NeighborSearch, core: _core.NeighborSum, count: int, several: bool) -> None:
         self._search, self._core, self._count, self._several = search, core, count, several
+
+    def __repr__(self) -> str:
+        return f"<stencilc.NeighborSum of {counted(self._count, 'term')} over {self._search!r}>"
 
     def __call__(
         self, arguments: Mapping[str, Any] | None = None, /, *, out: Any = None, **named: Any

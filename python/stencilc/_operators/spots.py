@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._checks import checked
 from .._memory.array import Table
 from .._memory.context import Context, default_context
 from .._memory.lending import Loans, number_of
@@ -23,11 +24,13 @@ _WHOLE = ("first", "pixels", "total", "maximum", "top", "left", "bottom", "right
 SPOT = np.dtype([*((name, "i8") for name in _WHOLE), ("row", "f8"), ("col", "f8")])
 
 
+@checked
 class SpotFinder:
-    """Finds spots in frames of 16- or 32-bit integers. Each has its own stream and buffers; see `worker`.
+    """Finds diffraction spots in detector frames of 16- or 32-bit integers. Call it on a frame.
 
-    `pixel_mask` is not 0 at invalid pixels, and `resolution_mask` comes from the function of that name.
-    It runs where the frame is, unless `target` is given; a GPU takes frames on the host too.
+    `pixel_mask` is not 0 at invalid pixels, and `resolution_mask` comes from the function of that name. It
+    runs where the frame is, unless `target` is given, and a GPU takes frames on the host too. Each finder has
+    its own stream and buffers, so give each thread a `worker`.
     """
 
     def __init__(
@@ -67,10 +70,15 @@ class SpotFinder:
         self._model(target or "reference")
 
     def worker(self) -> SpotFinder:
-        """One for another thread, which shares the kernels and the masks."""
+        """Returns a finder for another thread, which shares this one's kernels and masks."""
         other = copy.copy(self)
         other._cores, other._lock = {}, fork_safe_lock()
         return other
+
+    def __repr__(self) -> str:
+        half_width, snr, threshold, second_pass, (least, most, _), _ = self._form
+        settings = f"half_width {half_width}, snr {snr}, threshold {threshold}, {least} to {most} pixels"
+        return f"<stencilc.SpotFinder: {settings}{', with a second pass' * second_pass}>"
 
     def _model(self, target: str) -> _core.SpotFinder:
         return self._models.get(target) or self._models.setdefault(
@@ -83,17 +91,17 @@ class SpotFinder:
         return core, Loans(self._options.context, device_of(frame), None, [frame])
 
     def __call__(self, frame: Any) -> NDArray[Any]:
-        """One record for each spot, by its lowest flat index, which is `first`.
+        """Returns a NumPy record for each spot, in the order of their lowest flat indices.
 
-        The others are `pixels`, `total`, `maximum`, the box `top`, `left`, `bottom`, `right` with both ends
-        included, and the centroid `row`, `col`.
+        That index is the column `first`. The others are `pixels`, `total`, `maximum`, the box `top`, `left`,
+        `bottom` and `right` with both ends included, and the centroid `row` and `col`.
         """
         core, loans = self._start(frame)
         with self._lock:
             return np.frombuffer(core.find(loans.view("frame", frame), loans.stream), SPOT)
 
     def detect(self, frame: Any) -> Any:
-        """The strong pixels, packed by flat index into u32 words, the least significant bit first."""
+        """Returns the strong pixels, packed by flat index into u32 words, the least significant bit first."""
         core, loans = self._start(frame)
         view, context = loans.view("frame", frame), self._options.context
         bits = empty_beside(frame, [(math.prod(view.shape) + 31) // 32], np.uint32, context)
@@ -102,7 +110,7 @@ class SpotFinder:
         return handed_back(bits, frame)
 
     def extract(self, frame: Any, bits: Any) -> NDArray[Any]:
-        """The spots of any such bits."""
+        """Returns the spots that are formed by strong pixels, which are packed as `detect` packs them."""
         core, loans = self._start(frame)
         with self._lock:
             return np.frombuffer(
@@ -113,10 +121,11 @@ class SpotFinder:
 _finder = lru_cache(maxsize=4)(SpotFinder)
 
 
+@checked
 def find_spots(
     image: Any, half_width: Dims = 5, snr: float = 3, threshold: int = 16, **options: Any
 ) -> NDArray[Any]:
-    """The spots of one frame, with columns by name. It takes the options of `SpotFinder`."""
+    """Returns the spots of one frame, with columns by name. It takes the options of `SpotFinder`."""
     context = options.get("context")
     for name in ("pixel_mask", "resolution_mask"):
         if not isinstance(options.get(name), Table | None):
@@ -124,6 +133,7 @@ def find_spots(
     return _finder(dims(half_width, "'half_width'"), snr, threshold, **options)(image)
 
 
+@checked
 def resolution_mask(
     shape: Dims,
     beam_center: tuple[float, float],
@@ -136,9 +146,10 @@ def resolution_mask(
     target: str = "cpu",
     context: Context | None = None,
 ) -> Table:
-    """The packed bits of the pixels whose resolution is outside [d_min, d_max], in the wavelength's unit.
+    """Returns the packed bits of the pixels whose resolution is outside [d_min, d_max].
 
-    `beam_center` is (row, column) in pixels. `distance` and `pixel_size` share a unit.
+    Those limits are in the wavelength's unit. `beam_center` is (row, column) in pixels, and `distance` and
+    `pixel_size` share a unit.
     """
     options = Options(target, "exact", "", 0, False, context or default_context())
     row, col = beam_center

@@ -4,20 +4,23 @@ import copy
 import functools
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _core
+from .._checks import checked, shown
+from .._display import code_html, titled
 from .._errors import ArgumentError
 from .._language.functions import weights_of
 from .._language.program import Program
+from .._language.statements import Constant, Robin
 from .._lazy.overlaps import Overlap, map_filter
 from .._lazy.tasks import is_lazy, refuse_lazy, task_name
 from .._memory.context import Context, default_context
 from .._memory.labels import check_dimensions, is_labelled, relabelled, unlabelled
-from .._memory.lending import Loans, refuse_masked
+from .._memory.lending import Loans, number_of, refuse_masked
 from .._memory.results import device_of, empty_like, handed_back, target_for
 from .._runtime.options import Math, Options, Schedule, schedule_text
 from .._types import DTYPES, Dims, dims, type_name
@@ -40,6 +43,18 @@ def _is_list_of_arrays(weights: Any) -> bool:
     return isinstance(weights, list | tuple) and any(getattr(row, "ndim", 0) == 1 for row in weights)
 
 
+def _border(mode: Any) -> tuple[str, float]:
+    """The mode's name, and the value outside the array."""
+    if isinstance(mode, str):
+        return mode, 0
+    if type(mode) is not Constant:
+        raise ArgumentError(
+            f"a Stencil's 'mode' takes a name or Constant(value), not {shown(mode)}; for other borders, "
+            "compile a program with boundary and correlate"
+        )
+    return "constant", float(number_of("Constant(value)", mode.value))
+
+
 def _overlap(mode: str, before: int, after: int, adjoint: bool) -> Overlap:
     """Along an axis where the weights reach so far."""
     if not adjoint or before == after == 0:
@@ -60,7 +75,7 @@ def _transposed(view: _core.View, order: list[int] | None) -> _core.View:
 
 
 class Adjoint:
-    """What `Stencil.T` gives."""
+    """The adjoint of a Stencil as an operator of its own, which `Stencil.T` gives."""
 
     def __init__(self, stencil: Stencil) -> None:
         self.T, self.apply, self.adjoint = stencil, stencil.adjoint, stencil.apply
@@ -68,22 +83,32 @@ class Adjoint:
     def __call__(self, y: Any, out: Any = None, **options: Any) -> Any:
         return self.apply(y, out, **options)
 
+    def __repr__(self) -> str:
+        return f"{self.T!r}.T"
 
+
+@checked
 class Stencil:
-    """The linear operator y[i] = sum of weights[q] * x[i + q - center].
+    """The linear operator `y[i] = sum of weights[q] * x[i + q - center]`. Call it on an array x.
 
     The weights lie along `axes`, which are numbers or a DataArray's names, and by default the last ones. The
-    others are batch axes. Integers give floats. It runs where x is, unless `target` is given.
-    `mode` is "constant", "wrap", "reflect", "symmetric", "edge" or "zero_outside": one, or one for each axis.
-    With `separable`, `weights` is one 1D table for each axis. A list of 1D arrays must say True or False.
-    With `runtime_weights`, `set_weights` compiles nothing. A Dask array gives a lazy result.
+    other axes are batch axes. Integers give floats. It runs where x is, unless `target` is given, and a Dask
+    array gives a lazy result.
+
+    `mode` says what lies outside the array: "constant" for 0, `Constant(value)`, "wrap", "reflect",
+    "symmetric", "edge" or "zero_outside". Give one mode, or one for each axis. With a constant other than 0
+    there is no adjoint.
+
+    With `separable`, `weights` has one 1D table for each axis. For a list of 1D arrays it must be given as
+    True or False. `convolve` flips the weights. With `runtime_weights`, `set_weights` changes them without
+    compiling.
     """
 
     def __init__(
         self,
         weights: Any,
         center: Dims | None = None,
-        mode: str | Sequence[str] = "constant",
+        mode: str | Constant | Sequence[str | Constant] = "constant",
         *,
         axes: Sequence[int | str] | None = None,
         separable: bool | None = None,
@@ -95,13 +120,21 @@ class Stencil:
         threads: int = 0,
         context: Context | None = None,
     ) -> None:
-        modes = [mode] if isinstance(mode, str) else list(mode)
+        borders = [
+            _border(each)
+            for each in (
+                mode
+                if isinstance(mode, Iterable) and not isinstance(mode, str | Constant | Robin)
+                else [mode]
+            )
+        ]
+        modes, constants = [name for name, _ in borders], [value for _, value in borders]
         if separable is None and _is_list_of_arrays(weights):
             raise ArgumentError(
                 "'weights' is a list of 1D arrays; say separable=True if they are one for each axis, "
                 "as in Pyxu, or separable=False if they are the rows of a table"
             )
-        self._form = (bool(separable), dims(center, "'center'"), modes, convolve, runtime_weights)
+        self._form = (bool(separable), dims(center, "'center'"), modes, constants, convolve, runtime_weights)
         self._axes = None if axes is None else tuple([axes] if isinstance(axes, int | str) else axes)
         self._options = Options(
             target, math, schedule_text(schedule), threads, True, context or default_context()
@@ -137,8 +170,8 @@ class Stencil:
         return self._cores[target]
 
     def _overlaps(self, rank: int, adjoint: bool) -> list[Overlap]:
-        separable, center, modes, convolve, _ = self._form
-        shape = [len(table) for table in self._weights] if separable else _shape(self._weights)
+        _, center, modes, _, convolve, _ = self._form
+        shape = self._shape()
         overlaps = [Overlap()] * (rank - len(shape))
         for axis, size in enumerate(shape):
             before = center[axis] if center else size // 2
@@ -208,13 +241,16 @@ class Stencil:
     def __call__(
         self, x: Any, out: Any = None, *, stream: Any = None, block: Dims = (), grid: Dims = ()
     ) -> Any:
-        """The result is `out`, which must not overlap x, or a new array of x's kind."""
+        """Applies the operator to x, and returns a new array of x's kind, or else `out`.
+
+        `out` must not overlap x.
+        """
         return self._apply(x, out, False, stream, block, grid)
 
     def adjoint(
         self, y: Any, out: Any = None, *, stream: Any = None, block: Dims = (), grid: Dims = ()
     ) -> Any:
-        """The conjugate transpose of the operator, applied to y."""
+        """Applies the conjugate transpose of the operator to y."""
         return self._apply(y, out, True, stream, block, grid)
 
     apply = __call__
@@ -225,7 +261,7 @@ class Stencil:
         return Adjoint(self)
 
     def as_linear_operator(self, shape: Dims, dtype: Any = "f64") -> Any:
-        """A SciPy `LinearOperator` on arrays of this shape, which it takes flattened in C order."""
+        """Returns a SciPy `LinearOperator` on arrays of this shape, which it takes flattened in C order."""
         from scipy.sparse.linalg import LinearOperator
 
         grid, own = dims(shape, "'shape'"), DTYPES[_core.Stencil.result_type(type_name(dtype))]
@@ -250,9 +286,27 @@ class Stencil:
             self._weights, self._tables = own, tables
 
     def program(self, dtype: Any = "f64", rank: int | None = None) -> Program:
-        """What it runs on arrays of this type and rank. The fields are x and y."""
+        """Returns the program that it runs on arrays of this type and rank. The fields are x and y."""
         core = next(iter(self._cores.values()))
         return Program(core.program(type_name(dtype), rank or core.rank()))
+
+    def _shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self._weights)) if self._form[0] else _shape(self._weights)
+
+    def __repr__(self) -> str:
+        separable, center, modes, constants, convolve, runtime_weights = self._form
+        borders = [
+            f"Constant({value:g})" if value else mode for mode, value in zip(modes, constants, strict=True)
+        ]
+        parts = [f"{'separable ' * separable}weights of shape {self._shape()}", f"mode {', '.join(borders)}"]
+        parts += [f"center {center}"] * bool(center) + [f"axes {self._axes}"] * (self._axes is not None)
+        parts += ["flipped"] * convolve + ["given at run time"] * runtime_weights
+        return f"<stencilc.Stencil: {'; '.join(parts)}>"
+
+    def _repr_html_(self) -> str:
+        tables = self._weights if self._form[0] else [self._weights]
+        weights = "\n".join(np.array2string(np.array(table), max_line_width=100) for table in tables)
+        return titled(repr(self)[len("<stencilc.") : -1], [code_html(weights)])
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._form, self._axes, self._options, self._weights

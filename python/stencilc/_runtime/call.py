@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from .. import _core
+from .._checks import shown
 from .._errors import ArgumentError
 from .._memory.array import Table
 from .._memory.labels import check_dimensions, unlabelled
@@ -17,42 +18,7 @@ from .compiled import Compiled
 from .parts import Decomposition, checked_parts
 
 T = TypeVar("T")
-# It gets the steps done so far. Returning False ends the run.
-Callback: TypeAlias = Callable[[int], object]
 _Named: TypeAlias = tuple[str, _core.View | _core.Table | int | float | complex, tuple[int, ...]]
-
-
-def _watched(callback: Callback, tensors: _core.Tensors, steps: int) -> Callback:
-    """A callback may move a tensor, or let autograd save one that the next steps overwrite."""
-
-    def call(done: int) -> object:
-        answer = callback(done)
-        if done < steps and answer is not False:
-            tensors.check()
-            tensors.mark_written()
-        return answer
-
-    return call
-
-
-def as_run(
-    tensors: _core.Tensors,
-    steps: int,
-    first_step: int | None = None,
-    every: int | None = None,
-    callback: Callback | None = None,
-    progress: Callback | None = None,
-    until: str | None = None,
-) -> _core.Run:
-    if until is not None and not isinstance(until, str):
-        raise ArgumentError("'until' takes text, such as 'residual < 1e-6'")
-    if callback is not None if every is None else every < 1 or (callback is None and until is None):
-        raise ArgumentError("'callback' and a positive 'every' go together; 'until' may take one too")
-    callback = None if callback is None else _watched(callback, tensors, steps)
-    first = None if first_step is None else dims([first_step], "'first_step'")[0]
-    return _core.Run(
-        dims([steps], "'steps'")[0], first, dims([every or 0], "'every'")[0], callback, progress, until
-    )
 
 
 def tensors_of(kernel: Compiled, arrays: Mapping[str, Any]) -> _core.Tensors:
@@ -81,7 +47,9 @@ class Call:
         self.kernel = kernel
         check_dimensions(named)
         named = {name: unlabelled(value) for name, value in named.items()}
-        origins = origins or {}
+        origins = {} if origins is None else origins
+        if not isinstance(origins, Mapping):
+            raise ArgumentError(f"'origins' takes a dictionary of coordinates by field, not {shown(origins)}")
         if unknown := [name for name in origins if name not in kernel.fields]:
             raise ArgumentError(f"'origins' names '{unknown[0]}', which is no field")
         if kernel.device == HOST and stream is not None:

@@ -17,7 +17,7 @@ class Compiled:
         self.options = options
         self.core = _core.Kernel(program._core, options.core())
         if not lazy:
-            self.core.describe((), 1, True)
+            self.core.source((), 1, [])
         self.device = _core.device_of(options.target)
         # The written ones come first, since a call goes on the stream of the first array that has one.
         self.fields = sorted(

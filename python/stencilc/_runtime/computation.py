@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeAlias
 from .. import _core
 from .._errors import ArgumentError
 from .._memory.lending import HOST
-from .._types import dims
+from .._types import Count, count_of
 from .gradients import as_bytes
 from .kernel import Kernel
 
@@ -40,10 +40,10 @@ class Computation:
         self.always_waits = bool(self.scalars) or self.core.checks_indices()
 
     @classmethod
-    def of(cls, kernel: Kernel, steps: int, first_step: int, memory: int | str | None) -> Computation:
+    def of(cls, kernel: Kernel, steps: Count, first_step: Count, memory: Count | str | None) -> Computation:
         if not isinstance(kernel, Kernel):
             raise ArgumentError(f"a function takes what compile() returns, not a {type(kernel).__name__}")
-        steps, first_step = dims([steps, first_step], "'steps' and 'first_step'")
+        steps, first_step = count_of(steps, "'steps'"), count_of(first_step, "'first_step'")
         budget = as_bytes(memory)
         options = kernel._compiled.options
         # Frameworks keep compiled graphs on disk, so the key stands for all that decides a workspace's size.
@@ -85,9 +85,9 @@ class Computation:
 class Function:
     """A run of a kernel that leaves its arguments unchanged, and returns the outputs by name."""
 
-    def __init__(self, kernel: Kernel, steps: int, first_step: int, memory: int | str | None) -> None:
-        self._made_from = (kernel, steps, first_step, memory)
+    def __init__(self, kernel: Kernel, steps: Count, first_step: Count, memory: Count | str | None) -> None:
         self._computation = Computation.of(kernel, steps, first_step, memory)
+        self._made_from = (kernel, count_of(steps, "'steps'"), first_step, memory)
 
     def __reduce__(self) -> tuple[type[Function], tuple[Any, ...]]:
         return type(self), self._made_from

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from .. import _core
+from .._checks import checked, shown
+from .._display import counted
 from .._errors import ArgumentError
 from .._memory.array import Table, dense_empty
 from .._memory.lending import HOST, Loans, scalar_of
 from .._memory.results import empty_beside, empty_like, handed_back
-from .._types import DTYPES, derivative_name, dims
+from .._types import DTYPES, Count, count_of, derivative_name
 from .call import Call, _Named, as_argument, together
 from .compiled import Compiled
+from .explanation import Explanation
+from .progress import steps_bar
 
 
-def as_bytes(memory: int | str | None) -> int | None:
+def as_bytes(memory: Count | str | None) -> int | None:
     """From a number, or from text such as "4G" or "1.5 GiB". A G is 2^30 bytes."""
     if not isinstance(memory, str):
-        return None if memory is None else dims([memory], "'memory'")[0]
+        return None if memory is None else count_of(memory, "'memory'")
     found = re.fullmatch(r"\s*(\d+\.?\d*)\s*(?:([KMGT])i?)?B?\s*", memory, re.IGNORECASE)
     if not found:
         raise ArgumentError(f"'memory' takes a number of bytes, or text such as '4G', not {memory!r}")
@@ -68,10 +73,34 @@ def _on_copies(call: Call, names: Iterable[str]) -> tuple[dict[str, Any], list[_
     return copies, arguments
 
 
-class Pullback:
-    """The way back through a run. It holds the stored states, and its own copy of what the run has read."""
+@contextlib.contextmanager
+def _reports(call: Call, progress: bool, way: str, steps: int) -> Iterator[Callable[[int, int], None]]:
+    """What a pass tells of the steps that it has done, and of all that it will do."""
+    if not isinstance(progress, bool | np.bool_):
+        raise ArgumentError(f"for a derivative, 'progress' takes True or False, not {shown(progress)}")
+    with contextlib.ExitStack() as stack:
+        kernel, title = call.kernel, f"{call.kernel.program.name}, {way}"
+        bar = (
+            stack.enter_context(steps_bar(title, steps, kernel, call.loans.stream, call.parts))
+            if progress
+            else None
+        )
+        yield (lambda done, total: None) if bar is None else bar.report
+        if bar is not None:
+            bar.end_at(bar.tqdm.total, True)
 
-    def __init__(self, call: Call, gradient: _core.Gradient, wrt: list[str]) -> None:
+
+@checked
+class Pullback:
+    """The function that `Kernel.vjp` returns, which goes back through the run to give gradients.
+
+    It holds the stored states and its own copy of what the run has read, so it may be called again.
+    """
+
+    def __init__(
+        self, call: Call, gradient: _core.Gradient, wrt: list[str], steps: int, progress: bool
+    ) -> None:
+        self._steps, self._progress = steps, progress
         self._call, self._gradient, self._wrt, self._used = call, gradient, wrt, False
         kernel, shape = call.kernel, (gradient.workspace_bytes,)
         model = next((array for array in call.arrays.values() if not isinstance(array, Table)), None)
@@ -91,9 +120,10 @@ class Pullback:
         call = self._call
         outputs = _fresh(call, _written(call.kernel))
         workspace = call.loans.in_place("workspace", self._workspace)
-        scalars = self._gradient.forward(
-            self._arguments, _lent(call.loans, outputs), workspace, call.loans.stream
-        )
+        with _reports(call, self._progress, "forward", self._steps) as report:
+            scalars = self._gradient.forward(
+                self._arguments, _lent(call.loans, outputs), workspace, call.loans.stream, report
+            )
         call.loans.finish()
         return _handed_back(call, outputs) | dict(scalars)
 
@@ -109,45 +139,60 @@ class Pullback:
         ]
         workspace = loans.in_place("workspace", self._workspace)
         again, self._used = self._used, True
-        scalars = self._gradient.backward(
-            self._arguments, given, _lent(loans, gradients), workspace, loans.stream, again
-        )
+        with _reports(call, self._progress, "backward", self._steps) as report:
+            scalars = self._gradient.backward(
+                self._arguments, given, _lent(loans, gradients), workspace, loans.stream, again, report
+            )
         loans.finish()
         found = _handed_back(call, gradients) | dict(scalars)
         return {name: found[name] for name in self._wrt}
 
     def __call__(self, cotangents: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, Any]:
-        """The gradients of a loss, from its derivatives by some of the outputs. Those left out are 0."""
+        """Returns the gradients of a loss by name, given its derivatives by some of the outputs.
+
+        The derivatives by the outputs that are left out are 0.
+        """
         return together(self._call.parts, lambda: self._backward({**(cotangents or {}), **named}))
 
-    def explain(self) -> str:
-        """What is stored, and how many steps are taken again."""
-        return self._gradient.explain()
+    def explain(self) -> Explanation:
+        """Describes what is stored for the way back, and how many steps are taken again."""
+        return Explanation(self._gradient.explain())
+
+    def __repr__(self) -> str:
+        run = f"{counted(self._steps, 'step')} of {self._call.kernel.program.name}"
+        held = self._gradient.workspace_bytes
+        return f"<stencilc.Pullback of {run}, by {', '.join(self._wrt)}, which holds {held} bytes>"
 
 
 def vjp(
-    call: Call, steps: int, wrt: Iterable[str] | str, memory: int | str | None, first_step: int
+    call: Call,
+    steps: Count,
+    wrt: Iterable[str] | str,
+    memory: Count | str | None,
+    first_step: Count,
+    progress: bool,
 ) -> tuple[dict[str, Any], Pullback]:
     names = [wrt] if isinstance(wrt, str) else list(wrt)
-    count, first = dims([steps, first_step], "'steps' and 'first_step'")
+    count, first = count_of(steps, "'steps'"), count_of(first_step, "'first_step'")
     gradient = _core.Gradient(
         call.kernel.core, count, call.named, names, as_bytes(memory), first, call.launch
     )
-    pull = Pullback(call, gradient, names)
+    pull = Pullback(call, gradient, names, count, progress)
     return pull._forward(), pull
 
 
 def jvp(
-    call: Call, steps: int, tangents: Mapping[str, Any], first_step: int
+    call: Call, steps: Count, tangents: Mapping[str, Any], first_step: Count, progress: bool
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     kernel, loans = call.kernel, call.loans
-    count, first = dims([steps, first_step], "'steps' and 'first_step'")
+    count, first = count_of(steps, "'steps'"), count_of(first_step, "'first_step'")
     floats = {field.name for field in kernel.program._core.fields() if derivative_name(field.type)[0] in "fc"}
     outputs, arguments = _on_copies(call, _written(kernel))
     changes = _fresh(call, [name for name in outputs if name in floats], derivatives=True)
     given = [as_argument(kernel, loans, name, value) for name, value in tangents.items()]
-    values, rates = _core.run_tangents(
-        kernel.core, count, arguments, given, _lent(loans, changes), first, call.launch
-    )
+    with _reports(call, progress, "tangents", count) as report:
+        values, rates = _core.run_tangents(
+            kernel.core, count, arguments, given, _lent(loans, changes), first, call.launch, report
+        )
     loans.finish()
     return _handed_back(call, outputs) | dict(values), _handed_back(call, changes) | dict(rates)

@@ -2,32 +2,46 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _core
+from .._checks import checked, shown
+from .._display import Section, Summary, code_html, folded
 from .._errors import ArgumentError
 from .._language.program import Program
+from .._memory.array import Table
+from .._memory.labels import unlabelled
 from .._memory.lending import HOST
-from .._types import Dims, dims
+from .._memory.results import device_of
+from .._types import Count, Dims, count_of, dims
 from .bound import BoundKernel, BoundOnGpu
-from .call import Call, as_run, together
+from .call import Call, together
 from .compiled import Compiled
+from .explanation import Explanation
 from .gradients import Pullback, jvp, vjp
 from .options import Options
 from .parts import Decomposition
 from .patches import map_kernel
-from .reports import RunResult, Trial, TuneResult
+from .reports import RunResult, TuneResult
+from .runs import Run
+from .tuning import tune
+
+_BINDING = ("stream", "block", "grid", "origins", "parts")
 
 
+@checked
 class Kernel(_core.Caller):
-    """A compiled program, from `compile`. Threads may share it, and it can be pickled.
+    """A compiled program, which `compile` returns. Threads may share it, and it can be pickled.
 
     A call runs one step in place, takes the options of `run`, and returns the reductions and states.
-    Arrays and parameters go by name: as keywords, or in a mapping before them. A field or parameter
-    that is named like an option, such as `grid`, takes that keyword for itself.
+
+    Arrays and parameters go by name: as keywords, or in a dictionary before them. A field or parameter that
+    is named like an option, such as `grid` or `progress`, takes that keyword for itself. To use the option
+    too, put the field in the dictionary.
     """
 
     def __init__(self, program: Program, options: Options, lazy: bool = True) -> None:
@@ -61,7 +75,7 @@ class Kernel(_core.Caller):
 
     def run(
         self,
-        steps: int,
+        steps: Count,
         arguments: Mapping[str, Any] | None = None,
         /,
         *,
@@ -79,11 +93,14 @@ class Kernel(_core.Caller):
     ) -> RunResult:
         """Runs time steps in place. Afterwards every array holds the latest values of its own field.
 
-        `until="residual < 1e-6"` ends the run early; it is tested after each step, or each `every`.
-        `callback(steps_done)` runs after each `every` steps, and may look at the arrays.
-        `progress(steps_done)` runs some ten times a second, and may not. Either ends the run by returning
-        False. Ctrl-C ends it at a whole step, and the exception's `steps_done` says which. `bind` explains
-        the other options.
+        `steps` may be a whole float such as 1e3, and `first_step` is the value of the language's `step` in
+        the first of them. `until="residual < 1e-6"` ends the run early. It is tested after each step, or
+        after each `every` steps. `callback(steps_done)` is called after each `every` steps, and may look at
+        the arrays.
+
+        `progress=True` shows a bar. A function `progress(steps_done)` is instead called some ten times a
+        second, and may not look at the arrays. Either function ends the run by returning False. Ctrl-C ends
+        it at a whole step, and the exception's `steps_done` says which. `bind` explains the other options.
         """
         own, options = self._sorted(
             arguments,
@@ -99,14 +116,14 @@ class Kernel(_core.Caller):
             origins=origins,
             parts=parts,
         )
-        how = [options.pop(name, None) for name in ("first_step", "every", "callback", "progress", "until")]
+        run = Run(steps, *(options.pop(name, None) for name in Run._fields[1:]))
 
         def work() -> RunResult:
             call = Call(self._compiled, own, **options)
-            run = as_run(call.tensors, steps, *how)
+            start = functools.partial(self._compiled.core.run, call.named, call.launch)
             call.tensors.mark_written()
             try:
-                return RunResult(*self._compiled.core.run(call.named, call.launch, run))
+                return run.perform(start, self._compiled, call.tensors, call.loans.stream, call.parts)
             finally:
                 call.loans.finish()
 
@@ -124,11 +141,12 @@ class Kernel(_core.Caller):
         parts: Any = None,
         **named: Any,
     ) -> BoundKernel:
-        """Checks the arguments once, for many calls.
+        """Checks the arguments once, and returns a bound kernel for many calls.
 
         GPU work goes on `stream`, or else on the current stream of the arrays' library. `block` and `grid`
         replace the launch shape. `origins` maps fields to the coordinates of their first cells.
-        With `parts`, a Decomposition, the arrays of the `grid_fields` are this rank's parts. Binding,
+
+        With a `Decomposition` as `parts`, the arrays of the `grid_fields` are this rank's parts. Binding,
         running, preparing and explaining are then collective.
         """
         own, options = self._sorted(
@@ -139,19 +157,22 @@ class Kernel(_core.Caller):
 
     def vjp(
         self,
-        steps: int,
+        steps: Count,
         arguments: Mapping[str, Any],
         wrt: Iterable[str] | str,
         *,
-        memory: int | str | None = None,
-        first_step: int = 0,
+        memory: Count | str | None = None,
+        first_step: Count = 0,
         stream: Any = None,
         parts: Decomposition | None = None,
+        progress: bool = False,
     ) -> tuple[dict[str, Any], Pullback]:
-        """Runs on copies, and returns the outputs and the function that gives the gradients by `wrt`.
+        """Runs on copies of the arrays, and returns the outputs and a function that gives gradients.
 
-        The outputs are the written fields, the reductions and the states. `memory` bounds the states that
-        are stored for the way back, and changes no gradient.
+        The outputs are the written fields, the reductions and the states. `wrt` names the fields and
+        parameters to differentiate by. `memory`, in bytes or as "4G", bounds what is stored for the way back,
+        and changes no gradient. `progress=True` shows a bar for this run, and one for each call of the
+        function.
         """
         own = self._sorted(arguments, {})[0]
         own |= {
@@ -160,23 +181,34 @@ class Kernel(_core.Caller):
             if isinstance(own.get(name), np.ndarray)
         }
         return together(
-            parts, lambda: vjp(Call(self._compiled, own, stream, parts=parts), steps, wrt, memory, first_step)
+            parts,
+            lambda: vjp(
+                Call(self._compiled, own, stream, parts=parts), steps, wrt, memory, first_step, progress
+            ),
         )
 
     def jvp(
         self,
-        steps: int,
+        steps: Count,
         arguments: Mapping[str, Any],
         tangents: Mapping[str, Any],
         *,
-        first_step: int = 0,
+        first_step: Count = 0,
         stream: Any = None,
         parts: Decomposition | None = None,
+        progress: bool = False,
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Runs on copies, and returns the outputs and how they change as the arguments do by `tangents`."""
+        """Runs on copies of the arrays, and returns the outputs and their directional derivatives.
+
+        `tangents` gives the direction: the change of some fields, parameters and states, by name.
+        `progress=True` shows a bar.
+        """
         own = self._sorted(arguments, {})[0]
         return together(
-            parts, lambda: jvp(Call(self._compiled, own, stream, parts=parts), steps, tangents, first_step)
+            parts,
+            lambda: jvp(
+                Call(self._compiled, own, stream, parts=parts), steps, tangents, first_step, progress
+            ),
         )
 
     def map(
@@ -188,15 +220,14 @@ class Kernel(_core.Caller):
         first_step: Any = None,
         **named: Any,
     ) -> dict[str, Any]:
-        """Runs lazily over Dask arrays, and returns one for each written field. Nothing given changes.
+        """Runs lazily over Dask arrays, and returns a Dask array for each written field.
 
-        A chunk takes the overlap that `steps` (1) steps need. Written fields that are not given start as 0.
+        The arrays that are given stay as they are, and written fields that are not given start as 0. Each
+        chunk takes the overlap that `steps` steps need, which is one step by default.
         """
         own, options = self._sorted(arguments, named, steps=steps, first_step=first_step)
-        count, first = dims(
-            [options.get("steps", 1), options.get("first_step", 0)], "'steps' and 'first_step'"
-        )
-        return map_kernel(self._compiled, own, count, first if "first_step" in options else None)
+        first = count_of(options["first_step"], "'first_step'") if "first_step" in options else None
+        return map_kernel(self._compiled, own, count_of(options.get("steps", 1), "'steps'"), first)
 
     @property
     def grid_fields(self) -> list[str]:
@@ -205,7 +236,7 @@ class Kernel(_core.Caller):
 
     def tune(
         self,
-        steps: int = 1,
+        steps: Count = 1,
         arguments: Mapping[str, Any] | None = None,
         /,
         *,
@@ -214,40 +245,77 @@ class Kernel(_core.Caller):
         progress: Any = None,
         **named: Any,
     ) -> TuneResult:
-        """Searches for `seconds` (30) for a faster schedule, and stores it unless `store` is False.
+        """Searches for a faster schedule for runs of so many steps, and stores it for later runs.
 
-        It works on scratch arrays. `progress(trial, share_spent)` may end it by returning False.
+        It works on scratch arrays like the ones given, for about `seconds`, which is 30 by default. With
+        `store=False` it stores nothing. `progress=True` shows a bar. A function `progress(trial,
+        share_spent)` is instead called after each trial, and may end the search by returning False.
         """
         own, options = self._sorted(arguments, named, seconds=seconds, store=store, progress=progress)
-        report = options.get("progress", lambda trial, spent: True)
-        best, trials, record = self._compiled.core.tune(
-            Call(self._compiled, own).named,
-            steps,
-            options.get("seconds", 30),
-            options.get("store", True),
-            lambda trial, spent: report(Trial(*trial), spent) is not False,
-        )
-        return TuneResult(Trial(*best), [Trial(*trial) for trial in trials], record)
+        return tune(Call(self._compiled, own), steps, **options)
 
-    def explain(self, shape: Dims = (), steps: int = 1) -> str:
-        """The footprint, the cost and the plan, for dense arrays of this shape or for large ones."""
-        return self._compiled.core.describe(dims(shape, "'shape'"), steps, False)
+    def _bound_or_sketch(
+        self, shape: Dims | Mapping[str, Any], named: dict[str, Any]
+    ) -> BoundKernel | tuple[tuple[int, ...], Call]:
+        """A bound kernel if these are the arguments of a run, and else what is known of one."""
+        kernel = self._compiled
+        if getattr(shape, "ndim", 0) > 1 or getattr(getattr(shape, "dtype", None), "kind", "i") not in "iu":
+            raise ArgumentError(f"'shape' takes whole numbers, not {shown(shape)}; give arrays by name")
+        options = {name: named.pop(name) for name in _BINDING if name in named}
+        own, options = self._sorted(shape if isinstance(shape, Mapping) else None, named, **options)
+        needed = {*kernel.fields, *(param.name for param in self.program.params if param._default() is None)}
+        arrays = [own[name] for name in kernel.fields if name in own and not isinstance(own[name], Table)]
+        # Arrays on the host may stand in for those of a GPU, which this machine need not have.
+        stand_in = kernel.device != HOST and all(device_of(unlabelled(array)) == HOST for array in arrays)
+        if options or (own and needed <= own.keys() and not stand_in):
+            return self.bind(own, **options)
+        return dims(() if isinstance(shape, Mapping) else shape, "'shape'"), Call(kernel, own)
 
-    def source(self, shape: Dims = (), steps: int = 1) -> str:
-        """The code that such a run executes."""
-        return self._compiled.core.describe(dims(shape, "'shape'"), steps, True)
+    def explain(self, /, shape: Dims | Mapping[str, Any] = (), steps: Count = 1, **named: Any) -> Explanation:
+        """Describes a run of so many steps: the arrays and their footprint, the cost and the plan.
+
+        Give it the run's arguments by name, as `bind` takes them, and it describes those. A field that gets
+        no array is assumed to be dense, on the grid of the others, or else of `shape`, or else on a large
+        one. The result says what was assumed. It compiles the code for that run, but takes no step.
+        """
+        count, known = count_of(steps, "'steps'"), self._bound_or_sketch(shape, named)
+        if isinstance(known, BoundKernel):
+            return known.explain(count)
+        return Explanation._of(*self._compiled.core.explain(known[0], count, known[1].named))
+
+    def source(self, /, shape: Dims | Mapping[str, Any] = (), steps: Count = 1, **named: Any) -> str:
+        """Returns the C++ or CUDA code that a run executes. It takes the arguments of `explain`."""
+        count, known = count_of(steps, "'steps'"), self._bound_or_sketch(shape, named)
+        if isinstance(known, BoundKernel):
+            return known.source(count)
+        return self._compiled.core.source(known[0], count, known[1].named)
 
     @property
     def program(self) -> Program:
+        """The program that it runs."""
         return self._compiled.program
 
     @property
     def target(self) -> str:
+        """The target that it was compiled for, such as "cpu" or "cuda"."""
         return self._compiled.options.target
 
     def __reduce__(self) -> tuple[type[Kernel], tuple[Program, Options]]:
         return Kernel, (self._compiled.program, self._compiled.options)
 
+    def _summary(self) -> Summary:
+        options = self._compiled.options
+        lines = [f"math: {options.math}", f"schedule: {options.schedule or 'automatic'}"]
+        lines += [f"threads: {options.threads}"] * bool(options.threads)
+        lines += ["subnormal numbers count as 0"] * options.flush_subnormals
+        sections = [self.program._arguments(), Section("options", lines)]
+        return Summary(f"Kernel '{self.program.name}' for {self.target}", sections)
+
     def __repr__(self) -> str:
-        names = ", ".join(sorted(self._compiled.names))
-        return f"<stencilc.Kernel {self.program.name}({names}) for {self.target}>"
+        return f"<stencilc.Kernel {self.program._signature()} for {self.target}>"
+
+    def __str__(self) -> str:
+        return self._summary().text()
+
+    def _repr_html_(self) -> str:
+        return self._summary().html(folded("program", code_html(self.program.text)))

@@ -10,12 +10,13 @@ from typing import Any, Literal, TypeAlias, TypeVar
 from numpy.typing import NDArray
 
 from .. import _core, _errors
+from .._checks import checked, shown
 from .._errors import ArgumentError
-from .._language.expr import Field
+from .._language.declarations import Field
 from .._memory.array import as_numpy
 from .._memory.context import Context, default_context
 from .._memory.lending import Loans
-from .._types import Dims, dims
+from .._types import Count, Dims, count_of, dims
 
 T = TypeVar("T")
 Path: TypeAlias = str | os.PathLike[str]
@@ -32,11 +33,19 @@ _KINDS = (
 )
 
 
+@checked
 class Communicator:
-    """The ranks of an mpi4py communicator; by default all that `mpirun` has started, or this process alone.
+    """Processes that work together through MPI.
 
-    All of them must make each collective call, in the same order. If it fails on one, it raises on all.
+    They are the ranks of an mpi4py communicator. By default they are all that `mpirun` has started, or else
+    this process alone. All of them must make each collective call, in the same order. If it fails on one, it
+    raises on all.
     """
+
+    rank: int
+    """This process's number, which counts from 0."""
+    size: int
+    """The number of ranks."""
 
     def __init__(self, comm: Any = None) -> None:
         if comm is not None and not hasattr(comm, "py2f"):
@@ -47,7 +56,7 @@ class Communicator:
         self.rank, self.size = self._core.rank, self._core.size
 
     def gpu(self, context: Context | None = None) -> int:
-        """The GPU for this rank: the ranks of a machine take its GPUs in turn."""
+        """Returns the number of the GPU for this rank. The ranks of a machine take its GPUs in turn."""
         return self._core.gpu((context or default_context())._core)
 
     def together(self, work: Callable[[], T]) -> T:
@@ -74,12 +83,16 @@ class Communicator:
             raise raised.pop()
         return results[0]
 
+    def __repr__(self) -> str:
+        return f"<stencilc.Communicator: rank {self.rank} of {self.size}>"
 
+
+@checked
 class Decomposition:
-    """A grid, cut into one box for each rank. A rank's arrays hold its own cells and no halo.
+    """A grid that is cut into one box for each rank. A rank's arrays hold its own cells and no halo.
 
-    `split` gives the parts along each axis, and a 0 leaves one open. `layout` says how the arrays lie, so
-    that cuts go across their slow axes. `communicator` may be one of mpi4py's.
+    `split` gives the number of parts along each axis, and a 0 leaves that choice open. `layout` says how the
+    arrays lie, so that cuts go across their slow axes. `communicator` may be one of mpi4py's.
     """
 
     def __init__(
@@ -101,14 +114,17 @@ class Decomposition:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of the whole grid."""
         return tuple(self._core.shape)
 
     @property
     def split(self) -> tuple[int, ...]:
+        """The number of parts along each axis."""
         return tuple(self._core.split)
 
     @property
     def part_shape(self) -> tuple[int, ...]:
+        """The shape of this rank's part."""
         return tuple(b - a for a, b in zip(self.low(), self.high(), strict=True))
 
     def _with(self, core: _core.Decomposition) -> Decomposition:
@@ -117,25 +133,31 @@ class Decomposition:
         return other
 
     def within(self, strip: Field, /, **parameters: int) -> Decomposition:
-        """The parts of a staggered field's array, or of a strip's, whose box may need `parameters`."""
+        """Returns the decomposition of a staggered field's array, or of a strip's.
+
+        If the strip's box depends on parameters, give their values by name.
+        """
         if not isinstance(strip, Field):
             raise ArgumentError(f"'within' takes a Field, not a {type(strip).__name__}")
         box = strip.box_on(self.shape, **parameters)
         return self._with(self._core.within([cut.start for cut in box], [cut.stop for cut in box]))
 
-    def stacked(self, rows: int) -> Decomposition:
-        """The parts of a movie: an array that has this grid's cells in each of its rows."""
-        return self._with(self._core.stacked(dims([rows], "'rows'")[0]))
+    def stacked(self, rows: Count) -> Decomposition:
+        """Returns the decomposition of a movie, which has this grid's cells in each of its rows."""
+        return self._with(self._core.stacked(count_of(rows, "'rows'")))
 
     def low(self, rank: int | None = None) -> tuple[int, ...]:
-        """A rank's cells are [low, high), and may be none. By default this rank's."""
+        """Returns the coordinates of a rank's first cell, by default this rank's."""
         return tuple(self._core.ends(self.communicator.rank if rank is None else rank)[0])
 
     def high(self, rank: int | None = None) -> tuple[int, ...]:
+        """Returns the coordinates just past a rank's last cell. A rank may have no cells at all."""
         return tuple(self._core.ends(self.communicator.rank if rank is None else rank)[1])
 
     def part_of(self, whole: Any) -> Any:
-        """This rank's slice of an array that has all the cells."""
+        """Returns this rank's slice of an array that has all the cells."""
+        if not hasattr(whole, "shape"):
+            raise ArgumentError(f"'whole' takes an array, not {shown(whole)}")
         if tuple(whole.shape[: len(self.shape)]) != self.shape:
             raise ArgumentError(
                 f"the array has shape {tuple(whole.shape)}, but the grid has shape {self.shape}"
@@ -143,7 +165,7 @@ class Decomposition:
         return whole[tuple(map(slice, self.low(), self.high()))]
 
     def gather(self, part: Any, context: Context | None = None) -> NDArray[Any] | None:
-        """The whole array on rank 0, and elsewhere None. Collective."""
+        """Returns the whole array on rank 0, and None on the others. It is collective."""
         own = context or default_context()
         whole = self.communicator.together(
             lambda: self._core.gather(Loans(own).view("part", part), own._core)
@@ -160,13 +182,15 @@ def checked_parts(parts: Any) -> Decomposition:
     return parts
 
 
+@checked
 def load_npy(path: Path, parts: Decomposition) -> NDArray[Any]:
-    """Reads only this rank's part of a file that all can see. Collective."""
+    """Reads this rank's part of a `.npy` file that all ranks can see. It is collective."""
     return as_numpy(_core.load_npy(os.fspath(path), checked_parts(parts)._core))
 
 
+@checked
 def save_npy(path: Path, part: Any, parts: Decomposition, context: Context | None = None) -> None:
-    """Each rank writes its own part of one file. Collective."""
+    """Writes one `.npy` file, of which each rank gives its own part. It is collective."""
     own = context or default_context()
     checked_parts(parts).communicator.together(
         lambda: _core.save_npy(os.fspath(path), Loans(own).view("part", part), parts._core, own._core)
@@ -177,24 +201,26 @@ def _views(borrow: Callable[[str, Any], _core.View], arrays: Arrays | None) -> d
     return {name: borrow(name, array) for name, array in (arrays or {}).items()}
 
 
+@checked
 def save_checkpoint(
     folder: Path,
-    step: int,
+    step: Count,
     arrays: Arrays,
     parts: Decomposition,
     *,
     wholes: Arrays | None = None,
     context: Context | None = None,
 ) -> None:
-    """Replaces the checkpoint in `folder`; the old one stays until the new one is whole. Collective.
+    """Replaces the checkpoint in `folder`. The old one stays until the new one is whole. It is collective.
 
-    `arrays` are parts of the grid, by name. `wholes` are those that every rank has, such as recorded series.
-    `BoundKernel.save_checkpoint` also records the program, the parameters and the inputs.
+    `arrays` has this rank's parts of the grid, by name. `wholes` has the arrays that every rank holds in
+    full, such as recorded series. `BoundKernel.save_checkpoint` also records the program, the parameters and
+    the inputs.
     """
     own = context or default_context()
 
     def save() -> None:
-        loans, number = Loans(own), dims([step], "'step'")[0]
+        loans, number = Loans(own), count_of(step, "'step'")
         _core.save_checkpoint(
             os.fspath(folder),
             number,
@@ -207,6 +233,7 @@ def save_checkpoint(
     checked_parts(parts).communicator.together(save)
 
 
+@checked
 def load_checkpoint(
     folder: Path,
     arrays: Arrays,
@@ -215,7 +242,10 @@ def load_checkpoint(
     wholes: Arrays | None = None,
     context: Context | None = None,
 ) -> int | None:
-    """Fills the arrays from a checkpoint of any number of ranks. Returns its step, or None. Collective."""
+    """Fills the arrays from a checkpoint, and returns its step, or None if there is none.
+
+    Any number of ranks may have written it. It is collective.
+    """
     own = context or default_context()
 
     def load() -> int | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._errors import ArgumentError
-from .._language.expr import Field
+from .._language.declarations import Field
 from .._lazy.tasks import chunk_edges, is_lazy, refuse_lazy, task_name
 from .._lazy.windows import Corner, Ranges, map_windows, place_in
 from .._memory.array import Table

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 from .. import _core
-from .._language.expr import Field
+from .._checks import checked
+from .._language.declarations import Field
 from .._memory.array import Array, as_numpy
 from .._memory.context import Context, default_context
 from .._memory.lending import Loans
@@ -30,10 +31,12 @@ def _view(name: str, array: Any) -> _core.View:
     return view
 
 
+@checked
 def load_png(path: Path, dtype: Any = None, *, grey: bool = False) -> NDArray[Any]:
-    """Of shape (rows, columns), and then channels unless it is grey.
+    """Reads a PNG file as an array of shape (rows, columns), with a last axis of channels unless it is grey.
 
-    Without a `dtype` it has the file's own levels, as uint8 or uint16. Floats run from 0 to 1.
+    Without a `dtype` it has the file's own levels, as uint8 or uint16. Floats run from 0 to 1. With `grey`,
+    colours become one level.
     """
     pixels = _core.load_png(os.fspath(path))
     field = Field(
@@ -42,24 +45,32 @@ def load_png(path: Path, dtype: Any = None, *, grey: bool = False) -> NDArray[An
     return as_numpy(_core.pixels_for(field._core, pixels))
 
 
+@checked
 def save_png(path: Path, pixels: Any, bits: int = 8) -> None:
-    """Writes uint8 or uint16 as they are. Floats from 0 to 1 are scaled to 8 or 16 `bits`."""
+    """Writes a PNG file. It keeps uint8 and uint16 as they are, and scales floats from 0 to 1 to `bits`."""
     _core.save_png(os.fspath(path), _view("pixels", pixels), bits, _context_of(pixels)._core)
 
 
+@checked
 def save_plot(
     path: Path, values: Any, colormap: str = "heat", range: tuple[float, float] | None = None, zoom: int = 0
 ) -> None:
-    """Draws a 2D array as a PNG, with row 0 at the top, in "heat", "diverging" or "grey". NaN is green."""
+    """Draws a 2D array as a PNG file, with row 0 at the top.
+
+    The colour maps are "heat", "diverging" and "grey", and NaN is green. `range` gives the values at the
+    map's ends, and `zoom` the pixels along each side of a cell.
+    """
     _core.save_plot(
         os.fspath(path), _view("values", values), colormap, range, zoom, _context_of(values)._core
     )
 
 
+@checked
 def save_vtk(path: Path, arrays: Mapping[str, Any], spacing: Sequence[float] = (), rank: int = 0) -> None:
-    """Writes a `.vti` file. The last spatial axis is x.
+    """Writes named arrays to a `.vti` file for ParaView. The last spatial axis is x.
 
-    Axes after the first `rank` are components. It defaults to the spacings, or the least rank.
+    The axes after the first `rank` are components. By default `rank` is the number of spacings, or else the
+    least number of axes among the arrays.
     """
     views = [(name, _view(name, array)) for name, array in arrays.items()]
     rank = rank or len(spacing) or min((len(view.shape) for _, view in views), default=0)

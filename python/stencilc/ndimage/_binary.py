@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._checks import checked
 from .._lazy.overlaps import Overlap, map_filter
 from .._lazy.tasks import is_lazy, refuse_lazy, task_name
 from .._memory.labels import check_dimensions
@@ -39,13 +40,18 @@ def cube(rank: int, connectivity: int) -> NDArray[np.bool_]:
     return np.array(steps <= max(connectivity, 1))
 
 
+@checked
 def generate_binary_structure(rank: int, connectivity: int) -> NDArray[np.bool_]:
-    """The cube of side 3, with the cells that differ from its middle along at most `connectivity` axes."""
+    """Returns a cube of side 3 whose true cells differ from its middle along at most `connectivity` axes."""
     return cube(operator.index(rank), int(connectivity)).copy()
 
 
+@checked
 def iterate_structure(structure: Any, iterations: int, origin: Integers | None = None) -> Any:
-    """The one structure that does what so many iterations of this do. With an origin, also the new origin."""
+    """Returns the one structure that does what so many iterations of this one do.
+
+    If an origin is given, it returns the new origin too.
+    """
     table = as_table("structure", structure)
     if iterations < 2:
         return table.copy()
@@ -142,6 +148,7 @@ def _morph(
     return _run(_core.binary_morphology, image, output, (image.data, mask), settings, (window,), count)
 
 
+@checked
 def binary_erosion(
     input: Any,
     structure: Any = None,
@@ -154,10 +161,14 @@ def binary_erosion(
     *,
     axes: Axes = None,
 ) -> Any:
-    """True where the whole structure lies on true cells. With `iterations` below 1, until nothing changes."""
+    """Keeps true the cells where the whole structure lies on true cells.
+
+    With `iterations` below 1, it repeats until nothing changes.
+    """
     return _morph(False, input, structure, iterations, mask, output, border_value, origin, axes)
 
 
+@checked
 def binary_dilation(
     input: Any,
     structure: Any = None,
@@ -170,10 +181,11 @@ def binary_dilation(
     *,
     axes: Axes = None,
 ) -> Any:
-    """Puts the structure on each true cell. With `iterations` below 1, until nothing changes."""
+    """Puts the structure on each true cell. With `iterations` below 1, it repeats until nothing changes."""
     return _morph(True, input, structure, iterations, mask, output, border_value, origin, axes)
 
 
+@checked
 def binary_opening(
     input: Any,
     structure: Any = None,
@@ -186,11 +198,12 @@ def binary_opening(
     *,
     axes: Axes = None,
 ) -> Any:
-    """An erosion, and then a dilation."""
+    """Erodes and then dilates, which removes small true features."""
     eroded = _morph(False, input, structure, iterations, mask, None, border_value, origin, axes)
     return _morph(True, eroded, structure, iterations, mask, output, border_value, origin, axes)
 
 
+@checked
 def binary_closing(
     input: Any,
     structure: Any = None,
@@ -203,11 +216,12 @@ def binary_closing(
     *,
     axes: Axes = None,
 ) -> Any:
-    """A dilation, and then an erosion."""
+    """Dilates and then erodes, which closes small gaps."""
     dilated = _morph(True, input, structure, iterations, mask, None, border_value, origin, axes)
     return _morph(False, dilated, structure, iterations, mask, output, border_value, origin, axes)
 
 
+@checked
 def binary_propagation(
     input: Any,
     structure: Any = None,
@@ -222,6 +236,7 @@ def binary_propagation(
     return _morph(True, input, structure, 0, mask, output, border_value, origin, axes)
 
 
+@checked
 def binary_hit_or_miss(
     input: Any,
     structure1: Any = None,
@@ -232,7 +247,7 @@ def binary_hit_or_miss(
     *,
     axes: Axes = None,
 ) -> Any:
-    """True where the first structure lies on true cells, and the second on false ones.
+    """Finds the cells where the first structure lies on true cells, and the second on false ones.
 
     As in SciPy, it returns None if `output` is an array.
     """
@@ -245,6 +260,7 @@ def binary_hit_or_miss(
     return None if result is output else result
 
 
+@checked
 def binary_fill_holes(
     input: Any, structure: Any = None, output: Any = None, origin: Integers = 0, *, axes: Axes = None
 ) -> Any:

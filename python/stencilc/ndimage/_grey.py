@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import checked
 from .._operators.filters.arguments import Axes, FilterError, Image, Integers, Modes
 from .._operators.filters.calls import is_array, output_type
 from .._operators.filters.outputs import apply_filter
@@ -40,6 +41,7 @@ class _Element:
             raise FilterError(f"a difference of {own} cannot go into an output of {result}")
 
 
+@checked
 def grey_erosion(
     input: Any,
     size: Integers | None = None,
@@ -52,11 +54,12 @@ def grey_erosion(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The least of the cells less the structure."""
+    """Returns the minimum over each window, after the structure's heights are subtracted."""
     own = _Element(input, size, footprint, structure, mode, origin, axes)
     return apply_filter(own.image, output, cval, [Term(own.erosion())])
 
 
+@checked
 def grey_dilation(
     input: Any,
     size: Integers | None = None,
@@ -69,11 +72,12 @@ def grey_dilation(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The greatest of the cells plus the mirrored structure."""
+    """Returns the maximum over each mirrored window, after the structure's heights are added."""
     own = _Element(input, size, footprint, structure, mode, origin, axes)
     return apply_filter(own.image, output, cval, [Term(own.dilation())])
 
 
+@checked
 def grey_opening(
     input: Any,
     size: Integers | None = None,
@@ -86,11 +90,12 @@ def grey_opening(
     *,
     axes: Axes = None,
 ) -> Any:
-    """An erosion, and then a dilation."""
+    """Erodes and then dilates, which removes small bright features."""
     own = _Element(input, size, footprint, structure, mode, origin, axes)
     return apply_filter(own.image, output, cval, [Term(own.dilation())], prelude=own.erosion())
 
 
+@checked
 def grey_closing(
     input: Any,
     size: Integers | None = None,
@@ -103,11 +108,12 @@ def grey_closing(
     *,
     axes: Axes = None,
 ) -> Any:
-    """A dilation, and then an erosion."""
+    """Dilates and then erodes, which removes small dark features."""
     own = _Element(input, size, footprint, structure, mode, origin, axes)
     return apply_filter(own.image, output, cval, [Term(own.erosion())], prelude=own.dilation())
 
 
+@checked
 def white_tophat(
     input: Any,
     size: Integers | None = None,
@@ -120,7 +126,7 @@ def white_tophat(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The input less its opening."""
+    """Returns the input minus its opening."""
     own = _Element(input, size, footprint, structure, mode, origin, axes)
     own.check_difference(output, True)
     return apply_filter(
@@ -128,6 +134,7 @@ def white_tophat(
     )
 
 
+@checked
 def black_tophat(
     input: Any,
     size: Integers | None = None,
@@ -140,7 +147,7 @@ def black_tophat(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The closing less the input."""
+    """Returns the closing minus the input."""
     own = _Element(input, size, footprint, structure, mode, origin, axes)
     own.check_difference(output, True)
     return apply_filter(
@@ -148,6 +155,7 @@ def black_tophat(
     )
 
 
+@checked
 def morphological_gradient(
     input: Any,
     size: Integers | None = None,
@@ -160,7 +168,7 @@ def morphological_gradient(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The dilation less the erosion. As in SciPy, only an array counts as `output`."""
+    """Returns the dilation minus the erosion. As in SciPy, only an array counts as `output`."""
     own, output = (
         _Element(input, size, footprint, structure, mode, origin, axes),
         output if is_array(output) else None,
@@ -171,6 +179,7 @@ def morphological_gradient(
     )
 
 
+@checked
 def morphological_laplace(
     input: Any,
     size: Integers | None = None,
@@ -183,7 +192,10 @@ def morphological_laplace(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The dilation plus the erosion, less twice the input. As in SciPy, only an array counts as `output`."""
+    """Returns the dilation plus the erosion, minus twice the input.
+
+    As in SciPy, only an array counts as `output`.
+    """
     own, output = (
         _Element(input, size, footprint, structure, mode, origin, axes),
         output if is_array(output) else None,

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._checks import checked
 from .._lazy.tasks import refuse_lazy
 from .._memory.labels import relabelled, unlabelled
 from .._operators.filters.arguments import (
@@ -93,6 +94,7 @@ def _correlate(
     return _weighted(image, output, cval, CORRELATE, window, modes_of(mode, own, window), table, flips)
 
 
+@checked
 def correlate(
     input: Any,
     weights: Any,
@@ -103,10 +105,11 @@ def correlate(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The weighted sum of each cell's neighbours."""
+    """Returns the weighted sum of each cell's neighbours."""
     return _correlate(input, weights, output, mode, cval, origin, axes, False)
 
 
+@checked
 def convolve(
     input: Any,
     weights: Any,
@@ -117,7 +120,7 @@ def convolve(
     *,
     axes: Axes = None,
 ) -> Any:
-    """`correlate`, with the weights and the origin flipped."""
+    """Correlates with the weights and the origin flipped."""
     return _correlate(input, weights, output, mode, cval, origin, axes, True)
 
 
@@ -131,6 +134,7 @@ def _correlate1d(
     return _weighted(image, output, cval, CORRELATE_LINE, window, (as_mode(mode),), table, flips)
 
 
+@checked
 def correlate1d(
     input: Any,
     weights: Any,
@@ -140,10 +144,11 @@ def correlate1d(
     cval: Any = 0.0,
     origin: int = 0,
 ) -> Any:
-    """`correlate` along one axis."""
+    """Correlates with 1D weights along one axis."""
     return _correlate1d(input, weights, axis, output, mode, cval, origin, False)
 
 
+@checked
 def convolve1d(
     input: Any,
     weights: Any,
@@ -153,7 +158,7 @@ def convolve1d(
     cval: Any = 0.0,
     origin: int = 0,
 ) -> Any:
-    """`convolve` along one axis."""
+    """Convolves with 1D weights along one axis."""
     return _correlate1d(input, weights, axis, output, mode, cval, origin, True)
 
 
@@ -211,6 +216,7 @@ def _gaussian(
     ]
 
 
+@checked
 def gaussian_filter(
     input: Any,
     sigma: float | Sequence[float],
@@ -223,13 +229,14 @@ def gaussian_filter(
     radius: Integers | None = None,
     axes: Axes = None,
 ) -> Any:
-    """A Gaussian or its derivative along each axis in turn."""
+    """Smooths with a Gaussian, or with its derivative of some `order`, along each axis in turn."""
     image = Image(input)
     return apply_filter(
         image, output, cval, [Term(_gaussian(image.axes(axes), sigma, order, mode, truncate, radius))]
     )
 
 
+@checked
 def gaussian_filter1d(
     input: Any,
     sigma: float,
@@ -242,13 +249,14 @@ def gaussian_filter1d(
     *,
     radius: int | None = None,
 ) -> Any:
-    """`gaussian_filter` along one axis."""
+    """Smooths with a Gaussian, or with its derivative of some `order`, along one axis."""
     image = Image(input)
     return apply_filter(
         image, output, cval, [Term([_gaussian_line(image.axis(axis), sigma, order, mode, truncate, radius)])]
     )
 
 
+@checked
 def uniform_filter(
     input: Any,
     size: Integers = 3,
@@ -259,11 +267,12 @@ def uniform_filter(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The mean of a box."""
+    """Returns the mean of the box around each cell."""
     image = Image(input)
     return apply_filter(image, output, cval, [Term(box(MEAN, image.axes(axes), size, mode, origin))])
 
 
+@checked
 def uniform_filter1d(
     input: Any,
     size: int,
@@ -273,7 +282,7 @@ def uniform_filter1d(
     cval: Any = 0.0,
     origin: int = 0,
 ) -> Any:
-    """`uniform_filter` along one axis."""
+    """Returns the moving mean along one axis."""
     image = Image(input)
     return apply_filter(image, output, cval, (Term((box_line(MEAN, image.axis(axis), size, mode, origin),)),))
 
@@ -286,13 +295,15 @@ def _edges(input: Any, axis: Axis, output: Any, mode: Modes, cval: Any, smoothin
     return apply_filter(image, output, cval, [Term(steps)])
 
 
+@checked
 def sobel(input: Any, axis: Axis = -1, output: Any = None, mode: Modes = "reflect", cval: Any = 0.0) -> Any:
-    """The difference along one axis, smoothed by (1, 2, 1) along the others."""
+    """Returns the difference along one axis, smoothed by (1, 2, 1) along the others."""
     return _edges(input, axis, output, mode, cval, _SOBEL)
 
 
+@checked
 def prewitt(input: Any, axis: Axis = -1, output: Any = None, mode: Modes = "reflect", cval: Any = 0.0) -> Any:
-    """The difference along one axis, smoothed by (1, 1, 1) along the others."""
+    """Returns the difference along one axis, smoothed by (1, 1, 1) along the others."""
     return _edges(input, axis, output, mode, cval, _PREWITT)
 
 
@@ -309,10 +320,11 @@ def _total(image: Image, output: Any, cval: Any, derivatives: Sequence[Sequence[
     return apply_filter(image, output, cval, terms or [Term(())])
 
 
+@checked
 def laplace(
     input: Any, output: Any = None, mode: Modes = "reflect", cval: Any = 0.0, *, axes: Axes = None
 ) -> Any:
-    """The sum of the second differences."""
+    """Returns the sum of the second differences along the axes."""
     image = Image(input)
     own = image.axes(axes)
     lines = [
@@ -344,6 +356,7 @@ def _on_all_axes(image: Image, axes: Sequence[int], sigma: Any) -> list[Any]:
     return [sigmas.get(axis, 0) for axis in range(image.ndim)]
 
 
+@checked
 def gaussian_laplace(
     input: Any,
     sigma: float | Sequence[float],
@@ -354,7 +367,7 @@ def gaussian_laplace(
     axes: Axes = None,
     **kwargs: Any,
 ) -> Any:
-    """The sum of the second derivatives of a Gaussian. It takes `truncate` and `radius` too."""
+    """Returns the Laplacian of the input smoothed by a Gaussian. It takes `truncate` and `radius` too."""
     image = Image(input)
     own = image.axes(axes)
     return _total(
@@ -366,6 +379,7 @@ def gaussian_laplace(
     )
 
 
+@checked
 def gaussian_gradient_magnitude(
     input: Any,
     sigma: float | Sequence[float],
@@ -376,9 +390,10 @@ def gaussian_gradient_magnitude(
     axes: Axes = None,
     **kwargs: Any,
 ) -> Any:
-    """The length of the gradient of a Gaussian. It takes `truncate` and `radius` too.
+    """Returns the length of the gradient of the input smoothed by a Gaussian.
 
-    As in SciPy, `axes` picks the derivatives, while `sigma` is for all of the array's axes.
+    It takes `truncate` and `radius` too. As in SciPy, `axes` picks the derivatives, while `sigma` is for all
+    of the array's axes.
     """
     image = Image(input)
     if image.dtype.kind != "c":
@@ -422,6 +437,7 @@ def _with_extras(
     return lambda *given: function(*given, *arguments, **(keywords or {}))
 
 
+@checked
 def generic_laplace(
     input: Any,
     derivative2: Callable[..., Any],
@@ -433,12 +449,13 @@ def generic_laplace(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The sum of `derivative2(input, axis, output, mode, cval, ...)` over the axes."""
+    """Returns the sum of `derivative2(input, axis, output, mode, cval, ...)` over the axes."""
     return _generic(
         input, _with_extras(derivative2, extra_arguments, extra_keywords), output, mode, cval, axes, False
     )
 
 
+@checked
 def generic_gradient_magnitude(
     input: Any,
     derivative: Callable[..., Any],
@@ -450,7 +467,7 @@ def generic_gradient_magnitude(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The root of the sum of the squares of `derivative(input, axis, output, mode, cval, ...)`."""
+    """Returns the root of the sum of the squares of `derivative(input, axis, output, mode, cval, ...)`."""
     return _generic(
         input, _with_extras(derivative, extra_arguments, extra_keywords), output, mode, cval, axes, True
     )

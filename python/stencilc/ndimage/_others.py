@@ -34,7 +34,7 @@ def _passed_on(name: str, keeps_grid: bool = False) -> Callable[..., Any]:
         )
 
     function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"`scipy.ndimage.{name}`, or that of `cupyx.scipy.ndimage` for arrays on a GPU."
+    function.__doc__ = f"Calls `scipy.ndimage.{name}`, or that of `cupyx.scipy.ndimage` for arrays on a GPU."
     return function
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import checked
 from .._operators.filters.arguments import (
     Axes,
     Axis,
@@ -72,6 +73,7 @@ def extreme(
     ]
 
 
+@checked
 def minimum_filter(
     input: Any,
     size: Integers | None = None,
@@ -83,7 +85,7 @@ def minimum_filter(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The least value in a box or a footprint."""
+    """Returns the least value in the box or the footprint around each cell."""
     check_size_and_footprint(size, footprint)
     image = Image(input)
     return apply_filter(
@@ -91,6 +93,7 @@ def minimum_filter(
     )
 
 
+@checked
 def maximum_filter(
     input: Any,
     size: Integers | None = None,
@@ -102,7 +105,7 @@ def maximum_filter(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The greatest value in a box or a footprint."""
+    """Returns the greatest value in the box or the footprint around each cell."""
     check_size_and_footprint(size, footprint)
     image = Image(input)
     return apply_filter(
@@ -110,6 +113,7 @@ def maximum_filter(
     )
 
 
+@checked
 def minimum_filter1d(
     input: Any,
     size: int,
@@ -119,13 +123,14 @@ def minimum_filter1d(
     cval: Any = 0.0,
     origin: int = 0,
 ) -> Any:
-    """`minimum_filter` along one axis."""
+    """Returns the moving minimum along one axis."""
     image = Image(input).real()
     return apply_filter(
         image, output, cval, (Term((box_line(MINIMUM, image.axis(axis), size, mode, origin),)),)
     )
 
 
+@checked
 def maximum_filter1d(
     input: Any,
     size: int,
@@ -135,7 +140,7 @@ def maximum_filter1d(
     cval: Any = 0.0,
     origin: int = 0,
 ) -> Any:
-    """`maximum_filter` along one axis."""
+    """Returns the moving maximum along one axis."""
     image = Image(input).real()
     return apply_filter(
         image, output, cval, (Term((box_line(MAXIMUM, image.axis(axis), size, mode, origin),)),)
@@ -176,6 +181,7 @@ def _ranked(
     )
 
 
+@checked
 def rank_filter(
     input: Any,
     rank: int,
@@ -188,11 +194,12 @@ def rank_filter(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The value that has this place in the sorted window. A negative rank counts from the greatest."""
+    """Returns the value at this place in each sorted window. A negative rank counts from the greatest."""
     own = operator.index(rank)
     return _ranked(input, lambda _: own, size, footprint, output, mode, cval, origin, axes)
 
 
+@checked
 def median_filter(
     input: Any,
     size: Integers | None = None,
@@ -204,10 +211,11 @@ def median_filter(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The middle value of the window, or the upper of two."""
+    """Returns the middle value of each window, or the upper of two middle values."""
     return _ranked(input, lambda count: count // 2, size, footprint, output, mode, cval, origin, axes)
 
 
+@checked
 def percentile_filter(
     input: Any,
     percentile: float,
@@ -220,7 +228,7 @@ def percentile_filter(
     *,
     axes: Axes = None,
 ) -> Any:
-    """The value that this share of the window comes before. A negative one counts from 100."""
+    """Returns this percentile of each window. A negative percentile counts down from 100."""
     if not -100 <= percentile <= 100:
         raise FilterError(f"'percentile' must be from -100 to 100, not {percentile}")
     share = percentile + 100.0 if percentile < 0 else percentile

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
+from .._checks import checked
 from .._memory.labels import relabelled
 from .._memory.results import empty_beside, handed_back
 from .._operators.filters.arguments import FilterError, Image, as_table, per_axis, with_footprint
@@ -47,6 +48,7 @@ def _label(window: Window, output: Any, given: Any) -> tuple[Any, int]:
     return labels, call(_core.label, (labels,), (x,), window)
 
 
+@checked
 def label(input: Any, structure: Any = None, output: Any = None) -> Any:
     """Numbers the connected sets of cells that are not 0, and returns the labels and their number.
 
@@ -71,8 +73,12 @@ def label(input: Any, structure: Any = None, output: Any = None) -> Any:
     return returned(image, labels), count
 
 
+@checked
 def find_objects(input: Any, max_label: int = 0) -> list[Any]:
-    """For each label from 1, the slices of the least box around it, or None. It computes a Dask array."""
+    """Returns the slices of the least box around each label from 1 on, or None where a label is unused.
+
+    A Dask array is computed at once.
+    """
     image = Image(input).real()
     last = min(max(operator.index(max_label), 0), 2**62)
     if last == 0 and (image.dtype.kind == "f" or 0 in image.data.shape):
@@ -132,6 +138,7 @@ def _norm(metric: str, norms: Sequence[str]) -> int:
     return _NORMS[metric]
 
 
+@checked
 def distance_transform_edt(
     input: Any,
     sampling: float | Sequence[float] | None = None,
@@ -140,7 +147,7 @@ def distance_transform_edt(
     distances: Any = None,
     indices: Any = None,
 ) -> Any:
-    """The exact Euclidean distance to the nearest 0, or that cell's indices, or both."""
+    """Returns the exact Euclidean distance to the nearest 0, or that cell's indices, or both."""
     image = Image(input)
     if image.ndim == 0:
         image = Image(image.data[None])
@@ -149,6 +156,7 @@ def distance_transform_edt(
     )
 
 
+@checked
 def distance_transform_cdt(
     input: Any,
     metric: Any = "chessboard",
@@ -157,7 +165,10 @@ def distance_transform_cdt(
     distances: Any = None,
     indices: Any = None,
 ) -> Any:
-    """The steps to the nearest 0. The metric is "chessboard", "taxicab" or a structure of side 3."""
+    """Returns the number of steps to the nearest 0.
+
+    The metric is "chessboard", "taxicab" or a structure of side 3.
+    """
     image = Image(input)
     if isinstance(metric, str):
         metric = cube(image.ndim, 1 if _norm(metric, list(_NORMS)[1:]) == _TAXICAB else image.ndim)
@@ -165,6 +176,7 @@ def distance_transform_cdt(
     return transform.run(image, return_distances, return_indices, distances, indices)
 
 
+@checked
 def distance_transform_bf(
     input: Any,
     metric: str = "euclidean",
@@ -174,7 +186,10 @@ def distance_transform_bf(
     distances: Any = None,
     indices: Any = None,
 ) -> Any:
-    """The same distances as the other two give. Only the indices take brute force, and so much time."""
+    """Returns the distances that `distance_transform_edt` or `distance_transform_cdt` would give.
+
+    Only the indices are found by brute force, which takes much time.
+    """
     image, norm = Image(input), _norm(metric.lower(), list(_NORMS))
     transform = _Transform("f8" if norm == _EUCLIDEAN else "u4", _sampling(sampling, image.ndim), norm=norm)
     return transform.run(image, return_distances, return_indices, distances, indices)

@@ -14,9 +14,11 @@ struct GradientOptions {
   std::optional<Decomposition> parts;
   /// What the default `memory` takes a GPU to have free. The driver does not see into a framework's pool.
   std::optional<std::int64_t> free_bytes;
-  /// Called between steps, some ten times a second or more. It may end a pass by throwing.
-  std::function<void()> poll;
 };
+
+/// Called between steps, some ten times a second or more, with the steps that a pass has taken and those that
+/// it takes in all. Steps that are taken again count again. It may end the pass by throwing.
+using PassProgress = std::function<void(std::int64_t done, std::int64_t total)>;
 
 /// A run of some steps, and its way back. It keeps no values of its own: what `forward` leaves for `backward`
 /// is in the caller's workspace, so one Gradient serves any arrays of its shapes. Use it from one thread at a
@@ -34,7 +36,7 @@ class Gradient {
 
   /// Runs the steps, and leaves the `arguments` as they are. `outputs` has an array for each written field.
   RunResult forward(const Arguments& arguments, const Arguments& outputs, const View& workspace,
-                    Stream stream = {}) const;
+                    Stream stream = {}, const PassProgress& progress = {}) const;
 
   /// Takes the `arguments` and the workspace of a `forward`. `cotangents` has arrays for written fields, and
   /// numbers for reductions and states; those that are left out are 0. `gradients` has an array for each
@@ -44,7 +46,8 @@ class Gradient {
   std::vector<std::pair<std::string, Scalar>> backward(const Arguments& arguments,
                                                        const Arguments& cotangents,
                                                        const Arguments& gradients, const View& workspace,
-                                                       Stream stream = {}, bool again = false) const;
+                                                       Stream stream = {}, bool again = false,
+                                                       const PassProgress& progress = {}) const;
 
   /// What is stored, and how often steps are taken again.
   [[nodiscard]] std::string explain() const;
@@ -66,6 +69,6 @@ struct TangentResult {
 /// for an f16 or a bf16 one. Its tangent may have either type.
 TangentResult run_tangents(const Kernel& kernel, std::int64_t steps, const Arguments& arguments,
                            const Arguments& tangents, const Arguments& changes, std::int64_t first_step = 0,
-                           const LaunchOptions& launch = {});
+                           const LaunchOptions& launch = {}, const PassProgress& progress = {});
 
 }  // namespace stencilc

@@ -12,6 +12,7 @@
 #include "stencilc/array.hpp"
 #include "stencilc/context.hpp"
 #include "stencilc/decomposition.hpp"
+#include "stencilc/explanation.hpp"
 #include "stencilc/program.hpp"
 #include "stencilc/schedule.hpp"
 #include "stencilc/table.hpp"
@@ -169,11 +170,17 @@ class BoundKernel {
   void set(const Argument& argument);
   /// The value of `step` in the next step.
   [[nodiscard]] std::int64_t next_step() const;
+  /// The states as they are now. In a run's callback it also has the steps done so far, and the reductions of
+  /// the last of them. It is not collective.
+  [[nodiscard]] RunResult latest() const;
   /// Waits for the queued GPU work.
   void synchronize();
 
-  /// The footprint, the cost, the plan and the registers of a run of `steps` steps, as text.
+  /// Describes a run of `steps` steps in tables of text: the arrays and their footprint, the cost and the
+  /// plan.
   [[nodiscard]] std::string explain(std::int64_t steps = 1);
+  /// The same as data.
+  [[nodiscard]] Explanation explanation(std::int64_t steps = 1);
   /// The code that such a run executes.
   [[nodiscard]] std::string source(std::int64_t steps = 1);
   /// The blocks and grids of such a run's first pass, one for each kernel. Empty but for a GPU.
@@ -207,10 +214,17 @@ class Kernel {
   [[nodiscard]] std::int64_t take_draws(std::int64_t steps,
                                         std::optional<std::int64_t> first_step = std::nullopt) const;
 
-  /// As BoundKernel's, for dense arrays in the declared layouts. An empty `shape` means large ones.
-  [[nodiscard]] std::string explain(const Dims& shape = {}, std::int64_t steps = 1) const;
-
-  [[nodiscard]] std::string source(const Dims& shape = {}, std::int64_t steps = 1) const;
+  /// Describes a run before all its arrays exist, and says what it has assumed. `given` may have parameters
+  /// and some of the arrays, on any device. The other fields get dense arrays on the same grid, or else on
+  /// one of this `shape`, or else on a large one.
+  [[nodiscard]] std::string explain(const Dims& shape = {}, std::int64_t steps = 1,
+                                    const Arguments& given = {}) const;
+  /// The same as data.
+  [[nodiscard]] Explanation explanation(const Dims& shape = {}, std::int64_t steps = 1,
+                                        const Arguments& given = {}) const;
+  /// The code that such a run executes.
+  [[nodiscard]] std::string source(const Dims& shape = {}, std::int64_t steps = 1,
+                                   const Arguments& given = {}) const;
 
   [[nodiscard]] const Program& program() const;
   /// With the target resolved.

@@ -10,6 +10,7 @@
 #include "stencilc/decomposition.hpp"
 #include "stencilc/each.hpp"
 #include "stencilc/error.hpp"
+#include "stencilc/explanation.hpp"
 #include "stencilc/gradient.hpp"
 #include "stencilc/half.hpp"
 #include "stencilc/io.hpp"

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ... import _core
+from ..._checks import checked
 from ..._errors import ArgumentError
 from ..._lazy.tasks import is_lazy
 from ..._memory.context import Context, default_context
@@ -22,12 +23,16 @@ from .query import OUTPUTS, Query, output_views
 
 
 class Nearest(NamedTuple):
-    """Of each pixel's nearest target. Where none counts they are NaN, and `place` is -1."""
+    """What `nearest` finds for each pixel. Where no target counts, the floats are NaN and `place` is -1."""
 
     distance: Any
+    """The distance to the nearest target."""
     allocation: Any
+    """That target's value."""
     direction: Any
-    place: Any  # The target's row-major index.
+    """That target's bearing, in degrees."""
+    place: Any
+    """That target's row-major index."""
 
 
 def _search_copies(pixels: Any, query: Query, outputs: dict[str, Any]) -> None:
@@ -162,20 +167,26 @@ def _operator(name: str, wanted: Sequence[str], summary: str) -> _Operator:
 
     run.__name__ = run.__qualname__ = name
     run.__doc__ = summary + _ARGUMENTS
-    return run
+    return checked(run)
 
 
 proximity = _operator(
-    "proximity", ["distance"], "The distance to the nearest target, as f32; NaN if none counts."
+    "proximity",
+    ["distance"],
+    "Returns each pixel's distance to the nearest target as f32, or NaN if none counts.",
 )
 allocation = _operator(
-    "allocation", ["allocation"], "The nearest target's value, as f32; NaN if none counts."
+    "allocation",
+    ["allocation"],
+    "Returns the value of each pixel's nearest target as f32, or NaN if none counts.",
 )
 direction = _operator(
     "direction",
     ["direction"],
-    "The bearing of the nearest target: +x is 90, +y 180, -x 270, -y 360, and itself 0.",
+    "Returns the nearest target's bearing: +x is 90, +y is 180, -x is 270, -y is 360, and a target has 0.",
 )
 nearest = _operator(
-    "nearest", list(OUTPUTS), "Proximity, allocation, direction and the target's place, in one search."
+    "nearest",
+    list(OUTPUTS),
+    "Returns the proximity, the allocation, the direction and the target's place, from one search.",
 )
