@@ -1,5 +1,5 @@
 # The layers and the C API, as the one library that programs link.
-add_library(stencilc SHARED c_api.cpp)
+add_library(stencilc SHARED c_api.cpp c_ranks.cpp)
 add_library(stencilc::stencilc ALIAS stencilc)
 target_compile_features(stencilc PUBLIC cxx_std_20)
 foreach(layer compiler runtime operators library)

@@ -1,28 +1,14 @@
-#include "stencilc/stencilc.h"
+#include "c_api.hpp"
 
 #include <algorithm>
-#include <new>
-
-#include "stencilc/kernel.hpp"
 
 namespace sc = stencilc;
 
-struct stencilc_kernel {
-  sc::Kernel kernel;
-};
-
-struct stencilc_call {
-  sc::Kernel kernel;
-  sc::Arguments arguments;
-  sc::LaunchOptions launch;
-  /// Made again after a change that it cannot follow.
-  std::optional<sc::BoundKernel> bound;
-  std::int64_t step = 0;
-  sc::RunResult result;
-  std::string explanation;
-};
-
 namespace {
+
+using sc::c_api::given;
+using sc::c_api::guarded;
+using Phase = stencilc_call::Phase;
 
 static_assert(STENCILC_BF16 == static_cast<int>(sc::Type::bf16) &&
               STENCILC_F32 == static_cast<int>(sc::Type::f32));
@@ -31,31 +17,6 @@ static_assert(STENCILC_INTERNAL_ERROR == 1 + static_cast<int>(sc::ErrorKind::int
 std::array<char, 4096>& last_error() {
   thread_local std::array<char, 4096> message{};
   return message;
-}
-
-stencilc_status fail(int status, std::string_view message) noexcept {
-  last_error()[message.copy(last_error().data(), last_error().size() - 1)] = '\0';
-  return static_cast<stencilc_status>(status);
-}
-
-template <class Body>
-stencilc_status guarded(Body body) noexcept {
-  try {
-    body();
-    return STENCILC_OK;
-  } catch (const sc::Error& error) {
-    return fail(1 + static_cast<int>(error.kind()), error.what());
-  } catch (const std::bad_alloc&) {
-    return fail(STENCILC_DEVICE_ERROR, "the host is out of memory");
-  } catch (const std::exception& error) {
-    return fail(STENCILC_INTERNAL_ERROR, error.what());
-  }
-}
-
-template <class T>
-T* given(T* pointer, const char* what) {
-  if (pointer == nullptr) throw sc::ArgumentError(std::string("'") + what + "' is a null pointer");
-  return pointer;
 }
 
 bool is_param(const stencilc_call& call, const std::string& name) {
@@ -70,23 +31,17 @@ void keep(stencilc_call& call, const sc::Argument& argument) {
   call.arguments.push_back(argument);
 }
 
-/// The states go on in the kernel that is bound next.
-void unbind(stencilc_call& call) {
-  const bool has_states = call.bound && !call.kernel.program().states().empty();
-  for (const auto& [name, value] : (has_states ? call.bound->run(0) : sc::RunResult()).states)
-    keep(call, {name, value});
-  call.bound.reset();
-}
-
 void set(stencilc_call& call, const sc::Argument& argument) {
   if (!is_param(call, argument.name)) {
-    unbind(call);
+    call.unbind("give '" + argument.name + "' another array");
+  } else if (call.phase != Phase::idle) {
+    call.bound_kernel().set(argument);
   } else if (call.bound) {
     try {
       call.bound->set(argument);
     } catch (const sc::ArgumentError&) {
       // It bounds a region, or it is wrong, and binding will say so.
-      unbind(call);
+      call.unbind("set '" + argument.name + "'");
     }
   }
   keep(call, argument);
@@ -109,12 +64,74 @@ stencilc_status set_array(stencilc_call* call, const char* name, void* data, int
   });
 }
 
-sc::BoundKernel& bound(stencilc_call* call) {
-  std::optional<sc::BoundKernel>& known = given(call, "call")->bound;
-  return known ? *known : known.emplace(call->kernel.bind(call->arguments, call->launch));
+/// Calls one of the user's functions, and returns whether the run goes on.
+bool ask(stencilc_call& call, Phase phase, stencilc_callback function, std::int64_t steps_done, void* user) {
+  call.phase = phase;
+  const bool going = function(steps_done, user) == 0;
+  call.phase = Phase::running;
+  return going;
+}
+
+void run(stencilc_call& call, std::int64_t steps, const stencilc_run_options& asked) {
+  call.refuse_during_run("start another run");
+  call.result = {};
+  if (asked.callback != nullptr && asked.every < 1)
+    throw sc::ArgumentError("a callback needs a positive 'every', not " + std::to_string(asked.every));
+  const std::int64_t first = call.step;
+  sc::RunOptions options{.first_step = first, .every = asked.every};
+  if (asked.until != nullptr) options.until = sc::Until::parse(asked.until);
+  sc::BoundKernel& kernel = call.bound_kernel();
+  if (asked.callback != nullptr) {
+    options.callback = [&](std::int64_t done) {
+      call.step = first + done;
+      call.result = kernel.latest();
+      return ask(call, Phase::paused, asked.callback, done, asked.user);
+    };
+  }
+  if (asked.progress != nullptr)
+    options.progress = [&](std::int64_t done) {
+      return ask(call, Phase::running, asked.progress, done, asked.user);
+    };
+  call.phase = Phase::running;
+  try {
+    call.result = kernel.run(steps, options);
+  } catch (const sc::Error& error) {
+    call.phase = Phase::idle;
+    call.result = {.steps = error.steps_done().value_or(call.step - first)};
+    call.step = first + call.result.steps;
+    throw;
+  } catch (...) {
+    call.phase = Phase::idle;
+    throw;
+  }
+  call.phase = Phase::idle;
+  call.step = kernel.next_step();
 }
 
 }  // namespace
+
+stencilc_status sc::c_api::fail(int status, std::string_view message) noexcept {
+  last_error()[message.copy(last_error().data(), last_error().size() - 1)] = '\0';
+  return static_cast<stencilc_status>(status);
+}
+
+void stencilc_call::refuse_during_run(const std::string& action) const {
+  if (phase != Phase::idle) throw sc::ArgumentError("a callback cannot " + action + "; stop the run first");
+}
+
+void stencilc_call::unbind(const std::string& action) {
+  refuse_during_run(action);
+  for (const auto& [name, value] : (bound ? bound->latest() : sc::RunResult()).states)
+    keep(*this, {name, value});
+  bound.reset();
+}
+
+sc::BoundKernel& stencilc_call::bound_kernel() {
+  if (phase == Phase::running)
+    throw sc::ArgumentError(
+        "'progress' is called while steps are under way, so it cannot use the call; a 'callback' can");
+  return bound ? *bound : bound.emplace(kernel.bind(arguments, launch));
+}
 
 const char* stencilc_version() { return sc::version().data(); }
 
@@ -171,13 +188,16 @@ stencilc_status stencilc_set_complex(stencilc_call* call, const char* name, doub
 
 stencilc_status stencilc_set_stream(stencilc_call* call, void* stream) {
   return guarded([&] {
-    given(call, "call")->launch.stream = {stream};
-    unbind(*call);
+    given(call, "call")->unbind("change the stream");
+    call->launch.stream = {stream};
   });
 }
 
 stencilc_status stencilc_set_step(stencilc_call* call, int64_t step) {
-  return guarded([&] { given(call, "call")->step = step; });
+  return guarded([&] {
+    given(call, "call")->refuse_during_run("set the step");
+    call->step = step;
+  });
 }
 
 stencilc_status stencilc_get_step(const stencilc_call* call, int64_t* step) {
@@ -185,17 +205,15 @@ stencilc_status stencilc_get_step(const stencilc_call* call, int64_t* step) {
 }
 
 stencilc_status stencilc_run(stencilc_call* call, int64_t steps) {
-  return guarded([&] {
-    sc::BoundKernel& kernel = bound(call);
-    call->result = {};
-    try {
-      call->result = kernel.run(steps, {.first_step = call->step});
-    } catch (const sc::Error& error) {
-      call->step += error.steps_done().value_or(0);
-      throw;
-    }
-    call->step = kernel.next_step();
-  });
+  return stencilc_run_with(call, steps, nullptr, nullptr);
+}
+
+stencilc_status stencilc_run_with(stencilc_call* call, int64_t steps, const stencilc_run_options* options,
+                                  stencilc_run_result* result) {
+  const stencilc_status status = guarded(
+      [&] { run(*given(call, "call"), steps, options != nullptr ? *options : stencilc_run_options{}); });
+  if (result != nullptr && call != nullptr) *result = {call->result.steps, call->result.reached ? 1 : 0};
+  return status;
 }
 
 stencilc_status stencilc_reduction(const stencilc_call* call, const char* name, double* value) {
@@ -212,12 +230,14 @@ stencilc_status stencilc_complex_reduction(const stencilc_call* call, const char
 }
 
 stencilc_status stencilc_state(stencilc_call* call, const char* name, double* value) {
-  return guarded([&] { *given(value, "value") = bound(call).run(0)[given(name, "name")]; });
+  return guarded(
+      [&] { *given(value, "value") = given(call, "call")->bound_kernel().latest()[given(name, "name")]; });
 }
 
 stencilc_status stencilc_complex_state(stencilc_call* call, const char* name, double* real, double* imag) {
   return guarded([&] {
-    const std::complex<double> value = bound(call).run(0).complex(given(name, "name"));
+    const std::complex<double> value =
+        given(call, "call")->bound_kernel().latest().complex(given(name, "name"));
     *given(real, "real") = value.real();
     *given(imag, "imag") = value.imag();
   });
@@ -232,7 +252,8 @@ stencilc_status stencilc_synchronize(stencilc_call* call) {
 
 stencilc_status stencilc_explain(stencilc_call* call, int64_t steps, const char** text) {
   return guarded([&] {
-    given(call, "call")->explanation = bound(call).explain(steps);
+    given(call, "call")->refuse_during_run("explain a run");
+    call->explanation = call->bound_kernel().explain(steps);
     *given(text, "text") = call->explanation.c_str();
   });
 }

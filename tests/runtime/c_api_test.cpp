@@ -100,3 +100,60 @@ TEST_CASE("the C API gives a code and a message for each kind of mistake") {
   CHECK(stencilc_compile(nullptr, nullptr, &kernel) == STENCILC_ARGUMENT_ERROR);
   CHECK(stencilc_run(nullptr, 1) == STENCILC_ARGUMENT_ERROR);
 }
+
+TEST_CASE("a C callback reads results, sets parameters and stops the run", "[gpu]") {
+  const bool gpu = sc::Context::shared().cuda_devices() > 0;
+  const stencilc_options options{.target = gpu ? "cuda" : "cpu"};
+  struct Watch {
+    stencilc_call* call = nullptr;
+    std::vector<double> seen;
+    std::int64_t reported = 0;
+  } watch;
+  stencilc_kernel* kernel = nullptr;
+  REQUIRE(stencilc_compile("field u: f64[1D]; param k = 1; u += k; reduce top: max = u", &options, &kernel) ==
+          STENCILC_OK);
+  REQUIRE(stencilc_call_new(kernel, &watch.call) == STENCILC_OK);
+  stencilc_kernel_free(kernel);
+  stencilc_call* const call = watch.call;
+  const sc::Array u = sc::Array::copy_of(counting({2}), gpu ? sc::Device::cuda() : sc::Device::host());
+  const std::int64_t two = 2;
+  REQUIRE(stencilc_set_array(call, "u", u.data(), STENCILC_F64, 1, &two, nullptr) == STENCILC_OK);
+
+  stencilc_run_options run{.every = 2, .user = &watch};
+  run.callback = [](std::int64_t done, void* user) {
+    Watch& own = *static_cast<Watch*>(user);
+    std::int64_t step = 0;
+    CHECK((stencilc_get_step(own.call, &step) == STENCILC_OK && step == done));
+    CHECK(stencilc_reduction(own.call, "top", &own.seen.emplace_back()) == STENCILC_OK);
+    CHECK(stencilc_set_real(own.call, "k", 10) == STENCILC_OK);
+    CHECK(stencilc_set_array(own.call, "u", &step, STENCILC_F64, 1, &done, nullptr) ==
+          STENCILC_ARGUMENT_ERROR);
+    CHECK_THAT(stencilc_last_error(), says("a callback cannot give 'u' another array"));
+    CHECK(stencilc_run(own.call, 1) == STENCILC_ARGUMENT_ERROR);
+    return done == 4 ? 1 : 0;
+  };
+  run.progress = [](std::int64_t done, void* user) {
+    Watch& own = *static_cast<Watch*>(user);
+    own.reported = done;
+    CHECK(stencilc_set_real(own.call, "k", 0) == STENCILC_ARGUMENT_ERROR);
+    return 0;
+  };
+  stencilc_run_result result{};
+  CHECK(stencilc_run_with(call, 100, &run, &result) == STENCILC_OK);
+  CHECK((result.steps == 4 && result.reached == 0 && watch.reported == 4));
+  CHECK(watch.seen == std::vector<double>{3, 23});
+
+  run = {.until = "top > 50"};
+  CHECK(stencilc_run_with(call, 100, &run, &result) == STENCILC_OK);
+  CHECK((result.steps == 3 && result.reached == 1));
+  CHECK(values_of(u) == std::vector<double>{52, 53});
+
+  CHECK(stencilc_set_real(call, "k", std::nan("")) == STENCILC_OK);
+  CHECK(stencilc_run_with(call, 100, &run, &result) == STENCILC_ARGUMENT_ERROR);
+  std::int64_t step = 0;
+  CHECK((stencilc_get_step(call, &step) == STENCILC_OK && step == 8 && result.steps == 1));
+  run = {.until = "top"};
+  CHECK(stencilc_run_with(call, 1, &run, nullptr) == STENCILC_ARGUMENT_ERROR);
+  CHECK_THAT(stencilc_last_error(), says("is no condition"));
+  stencilc_call_free(call);
+}

@@ -64,12 +64,10 @@ def python_pages(root: Path) -> Iterator[tuple[str, str]]:
 def header_pages(root: Path, work: Path) -> Iterator[tuple[str, str]]:
     """Doxygen leaves its XML in `work`."""
     work.mkdir()
-    # Doxygen passes over C's plain comments, so it reads a copy in which they are marked.
-    plain = (root / "library" / "include" / "stencilc" / "stencilc.h").read_text()
-    marked = re.sub(r"(?m)^(.*\S +)/\* ", r"\1/**< ", plain)
-    (work / "stencilc.h").write_text(re.sub(r"(?m)^( *)/\* (?!NOLINT)", r"\1/** ", marked.partition("\n")[2]))
     folders = {layer: root / layer / "include" / "stencilc" for layer in CPP_LAYERS}
-    inputs = " ".join(f'"{path}"' for path in [*folders.values(), "stencilc.h"])
+    inputs = " ".join(
+        f'"{path}"' for path in [*folders.values(), root / "library/include/stencilc/stencilc.h"]
+    )
     subprocess.run(["doxygen", "-"], input=f"{DOXYFILE}INPUT = {inputs}\n", text=True, cwd=work, check=True)
     # Breathe would show private members too.
     for xml in work.glob("xml/*.xml"):
