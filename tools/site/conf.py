@@ -26,8 +26,10 @@ myst_heading_anchors = 4
 smartquotes = False
 
 # The compiled module's type stub stands in for it, so that the docstrings can be read without a build.
+# Importing the package makes a few expressions, such as `pi`, so those calls must return something.
+stub = (ROOT / "python/stencilc/_core.pyi").read_text().replace("-> Expr: ...", "-> Expr: return Expr()")
 core = sys.modules["stencilc._core"] = ModuleType("stencilc._core")
-exec("from __future__ import annotations\n" + (ROOT / "python/stencilc/_core.pyi").read_text(), vars(core))
+exec("from __future__ import annotations\n" + stub, vars(core))
 autodoc_mock_imports = ["torch", "jax"]
 autodoc_default_options = {"members": True, "undoc-members": True, "special-members": "__call__"}
 autodoc_member_order = "bysource"
