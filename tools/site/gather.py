@@ -81,18 +81,27 @@ def toctree(caption: str, pages: list[Path]) -> str:
     return f"\n```{{toctree}}\n:hidden:\n{f':caption: {caption}' if caption else ''}\n\n{names}```\n"
 
 
+def in_order(pages: list[Path], links: list[Path]) -> list[Path]:
+    """The places of those that the links name, in that order, and then of the others."""
+    return [place_of(page) for page in dict.fromkeys(links + pages) if page in pages]
+
+
+def subpages(page: Path) -> str:
+    """The navigation below a page NAME.md, which has the pages in the folder NAME."""
+    own = [other for other in PAGES if other.parent == page.with_suffix("")]
+    return toctree("", in_order(own, links_of(page, page.read_text()))) if own else ""
+
+
 def navigation(references: list[Path]) -> str:
-    """Each group has its pages in the order of the README's table, and then any others."""
-    order = links_of(README, README.read_text().partition("\n## Manual\n")[2])
-    pages = [page for page in dict.fromkeys(order + PAGES) if page in PAGES and page != README]
+    """The groups of the sidebar, in the order of the README's tables."""
+    links = links_of(README, README.read_text().partition("\n## Manual\n")[2])
+    pages = [page for page in PAGES if page != README and page.parent.with_suffix(".md") not in PAGES]
     text = ""
     for group in GROUPS:
         own = [page for page in pages if page.is_relative_to(ROOT / "docs" / group)]
-        text += toctree(group.title(), [place_of(page) for page in own])
+        text += toctree(group.title(), in_order(own, links))
         pages = [page for page in pages if page not in own]
-    return (
-        text + toctree("API reference", references) + toctree("Project", [place_of(page) for page in pages])
-    )
+    return text + toctree("API reference", references) + toctree("Project", in_order(pages, links))
 
 
 def main() -> None:
@@ -103,7 +112,7 @@ def main() -> None:
         references.append(SOURCE / "api" / f"{name}.rst")
         write(references[-1], text)
     for page in PAGES:
-        write(place_of(page), relinked(page) + (navigation(references) if page == README else ""))
+        write(place_of(page), relinked(page) + (navigation(references) if page == README else subpages(page)))
     for target in {target for page in PAGES for target in links_of(page, page.read_text())} - set(PAGES):
         if place_of(target).suffix == ".md":
             write(place_of(target), listing(target))
