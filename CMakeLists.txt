@@ -1,6 +1,12 @@
 cmake_minimum_required(VERSION 3.22)
 project(stencilc VERSION 0.1.0 LANGUAGES C CXX)
 
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$"
+   OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  message(FATAL_ERROR "stencilc needs 64-bit Linux on x86-64 or aarch64, but this build is for "
+                      "${CMAKE_SYSTEM_NAME} on ${CMAKE_SYSTEM_PROCESSOR}.")
+endif()
+
 option(STENCILC_TESTS "Build the tests, examples and benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(STENCILC_PYTHON "Build the Python module, which needs nanobind" OFF)
 option(STENCILC_SELF_CONTAINED "Link every dependency but the C library statically, as `make wheel` does" OFF)
@@ -26,6 +32,10 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-
 # GCC 12's flow analysis reports faults inside std::variant, std::optional and std::string that are not there.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-maybe-uninitialized -Wno-restrict)
+endif()
+# Text is then read alike on both architectures. GCC would remark on each change to Arm's calling convention.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_compile_options(-fsigned-char -Wno-psabi)
 endif()
 if(STENCILC_WERROR)
   add_compile_options(-Werror)

@@ -11,7 +11,7 @@
 namespace stencilc {
 namespace {
 
-constexpr std::array<std::string_view, 4> kSimdNames = {"", "portable", "avx2", "avx512"};
+constexpr std::array<std::string_view, 5> kSimdNames = {"", "portable", "avx2", "avx512", "neon"};
 constexpr std::array<std::string_view, 5> kIndexingNames = {"auto", "linear3d", "blockwise4d", "block",
                                                             "flat"};
 
@@ -149,7 +149,7 @@ Target Target::parse(std::string_view text) {
   }
   throw ArgumentError(fmt::format(
       "unknown target '{}'; the targets are cpu, cuda and reference, or more exactly cpu:avx512, cpu:avx2, "
-      "cpu:portable, cpu:NAME, cuda:NUMBER and cuda:sm_90",
+      "cpu:neon, cpu:portable, cpu:NAME, cuda:NUMBER and cuda:sm_90",
       text));
 }
 

@@ -19,7 +19,7 @@ Kernel Kernels::get(const std::string& name, const std::string& text, bool in_ve
   lock.unlock();
   Options own = options_;
   if (in_vectors && own.target.backend == Backend::cpu)
-    own.schedule.lanes = own.target.simd == Simd::portable ? 8 : 16;
+    own.schedule.lanes = own.target.simd == Simd::portable || own.target.simd == Simd::neon ? 8 : 16;
   const Kernel made = stencilc::compile(Program::parse(text, name), own);
   lock.lock();
   return kernels_.emplace(text, made).first->second;

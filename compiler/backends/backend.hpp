@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "codegen/kernel.hpp"
+#include "codegen/render.hpp"
 #include "plan/plan.hpp"
 
 namespace stencilc::backends {
@@ -17,6 +18,11 @@ class CodeGenerator {
 
   /// The path of one of its templates.
   [[nodiscard]] virtual std::string file(std::string_view name) const = 0;
+  /// The part of that template which depends on the target's instruction set, if it has several.
+  [[nodiscard]] virtual std::string instructions(const Target& /*target*/, std::string_view /*name*/,
+                                                 const codegen::Substitutions& /*values*/) const {
+    return "";
+  }
   /// `threads` is how many a CPU's kernels get.
   [[nodiscard]] virtual plan::Machine machine(const Target& target, int threads) const = 0;
   /// Throws ScheduleError for keys and values that it cannot serve, whatever the program.

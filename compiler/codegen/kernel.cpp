@@ -127,22 +127,25 @@ std::string source_file(const plan::Request& request, const std::vector<Kernel>&
     for (const auto& [op, type] : kernel.needs.functions)
       functions.insert(generator.function(request.target, op, type));
   }
-  std::string text =
-      render(generator.file("prelude.in"),
-             {{"abi", render("common/abi.hpp")},
-              {"basics", render("common/basics.in")},
-              {"standalone", request.problem.standalone},
-              {"large_tables", table_bytes > kConstantBytes},
-              {"operations", operations},
-              {"quotients",
-               std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.quotients; })},
-              {"derived", operations ? render("common/operations.in") : ""},
-              {"any_function", !functions.empty()},
-              {"functions", fmt::format("{}", fmt::join(functions, ""))}});
+  const auto with_instructions = [&](std::string_view name, Substitutions values) {
+    values.emplace("instructions", generator.instructions(request.target, name, values));
+    return render(generator.file(name), values);
+  };
+  std::string text = with_instructions(
+      "prelude.in", {{"abi", render("common/abi.hpp")},
+                     {"basics", render("common/basics.in")},
+                     {"standalone", request.problem.standalone},
+                     {"large_tables", table_bytes > kConstantBytes},
+                     {"operations", operations},
+                     {"quotients", std::ranges::any_of(
+                                       kernels, [](const Kernel& kernel) { return kernel.needs.quotients; })},
+                     {"derived", operations ? render("common/operations.in") : ""},
+                     {"any_function", !functions.empty()},
+                     {"functions", fmt::format("{}", fmt::join(functions, ""))}});
   if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.scalars; }))
     text += render(generator.file("scalars.in"));
   if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.halves; }))
-    text += render(generator.file("halves.in"), {{"common", render("common/halves.in")}});
+    text += with_instructions("halves.in", {{"common", render("common/halves.in")}});
   if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.folds; }))
     text += render(generator.file("folds.in"),
                    {{"common", render("common/folds.in", {{"abi", render("common/totals_abi.hpp")}})}});

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <sstream>
 
 #include "common/abi.hpp"
@@ -14,6 +13,8 @@
 
 namespace stencilc::cpu {
 namespace {
+
+using backends::cpu::instruction_set;
 
 plugin::Sink into(std::string& text) {
   return {[](void* self, const char* data, std::size_t size) {
@@ -35,38 +36,29 @@ const plugin::Api* open_plugin() {
   return entry();
 }
 
-/// Virtual machines hide many system features. No kernel uses those, and they must not change a key.
-bool computes(std::string_view feature) {
-#ifdef __x86_64__
-  constexpr std::array kFamilies = {"avx", "sse", "ssse",  "bmi",    "fma",   "f16c",  "gfni",
-                                    "xop", "tbm", "lzcnt", "popcnt", "movbe", "prfchw"};
-  return std::ranges::any_of(kFamilies, [&](const char* family) { return feature.starts_with(family); });
-#else
-  return !feature.empty();
-#endif
-}
-
-const char* level_of(Simd simd) {
-  return simd == Simd::avx512 ? "x86-64-v4" : simd == Simd::avx2 ? "x86-64-v3" : "x86-64";
-}
-
 /// Before glibc 2.35 it has only exp, log, pow, sin and cos.
-bool has_full_libmvec() {
+bool has_small_libmvec() {
+  const char* const routine = host_architecture().newer_routine;
+  if (routine == nullptr) return false;
   const system::Library library({"libmvec.so.1"});
-  return library && library.symbol("_ZGVbN2v_tanh") != nullptr;
-}
-
-/// Applies "+avx2,-avx512f".
-void change(std::set<std::string>& features, const std::string& changes) {
-  std::istringstream stream(changes);
-  for (std::string entry; std::getline(stream, entry, ',');) {
-    if (entry.empty() || !computes(entry.substr(1))) continue;
-    if (entry[0] == '+') features.insert(entry.substr(1));
-    if (entry[0] == '-') features.erase(entry.substr(1));
-  }
+  return !library || library.symbol(routine) == nullptr;
 }
 
 }  // namespace
+
+void Clang::Processor::change(const std::string& changes) {
+  std::istringstream stream(changes);
+  for (std::string entry; std::getline(stream, entry, ',');) {
+    if (entry.empty()) continue;
+    const std::string feature = entry.substr(1);
+    // Virtual machines hide many system features. No kernel uses those, and they must not change a key.
+    if (std::ranges::none_of(architecture->features,
+                             [&](std::string_view family) { return feature.starts_with(family); }))
+      continue;
+    if (entry[0] == '+') features.insert(feature);
+    if (entry[0] == '-') features.erase(feature);
+  }
+}
 
 const Clang& Clang::instance() {
   const system::ForkDelay delay;
@@ -74,36 +66,41 @@ const Clang& Clang::instance() {
   return *clang;
 }
 
-Clang::Clang() : api_(open_plugin()), host_{api_->host_cpu}, full_libmvec_(has_full_libmvec()) {
+Clang::Clang()
+    : api_(open_plugin()), host_{&host_architecture(), api_->host_cpu}, small_libmvec_(has_small_libmvec()) {
+  const std::string triple(host_.architecture->triple);
   std::string features;
-  api_->features(nullptr, into(features));
-  change(host_.features, features);
+  api_->features(triple.c_str(), nullptr, into(features));
+  host_.change(features);
   // A virtual machine may pass for no model, or for one that had only 32 bits.
-  if (std::string_view(api_->triple).starts_with("x86_64") && !api_->features(api_->host_cpu, into(features)))
-    host_.name = level_of(host_simd());
+  if (!api_->features(triple.c_str(), api_->host_cpu, into(features)))
+    host_.name = instruction_set(host_simd()).baseline;
 }
 
 Clang::Processor Clang::model(const std::string& name) const {
-  std::string features;
-  if (!api_->features(name.c_str(), into(features)) && name != host_.name) {
-    throw ArgumentError(
-        fmt::format("{} knows no processor '{}'; examples are znver4, skylake-avx512 and x86-64-v3",
-                    api_->toolchain, name));
+  for (const backends::cpu::Architecture* architecture : backends::cpu::kArchitectures) {
+    std::string features;
+    if (!api_->features(std::string(architecture->triple).c_str(), name.c_str(), into(features))) continue;
+    Processor named{architecture, name};
+    named.change(features);
+    return named;
   }
-  Processor named{name};
-  change(named.features, features);
-  return named;
+  throw ArgumentError(
+      fmt::format("the cpu target needs an x86-64 or aarch64 processor that {} knows, such as znver4, "
+                  "skylake-avx512, x86-64-v3, neoverse-v2 or aarch64, and '{}' is none",
+                  api_->toolchain, name));
 }
 
 Clang::Processor Clang::processor(const Target& target) const {
   if (target.cpu_name.empty() && target.simd == host_simd()) return host_;
-  Processor named = model(target.cpu_name.empty() ? level_of(target.simd) : target.cpu_name);
-  change(named.features, target.cpu_features);
+  Processor named =
+      model(target.cpu_name.empty() ? std::string(instruction_set(target.simd).baseline) : target.cpu_name);
+  named.change(target.cpu_features);
   return named;
 }
 
-std::vector<std::string> Clang::differences(const Processor& cpu) const {
-  const std::set<std::string> usual = model(cpu.name).features;
+std::vector<std::string> Clang::differences(const Processor& cpu, const std::string& name) const {
+  const std::set<std::string> usual = model(name).features;
   std::vector<std::string> changes;
   for (const std::string& feature : cpu.features) {
     if (!usual.contains(feature)) changes.push_back("+" + feature);
@@ -114,21 +111,44 @@ std::vector<std::string> Clang::differences(const Processor& cpu) const {
   return changes;
 }
 
+std::vector<std::string> Clang::processor_flags(const Processor& cpu) const {
+  const backends::cpu::Architecture& architecture = *cpu.architecture;
+  std::vector<std::string> flags(architecture.flags.begin(), architecture.flags.end());
+  const std::string base = architecture.names_only_tune ? std::string(architecture.name) : cpu.name;
+  if (!architecture.names_only_tune) flags.insert(flags.end(), {"-target-cpu", cpu.name});
+  if (cpu.name != base) flags.insert(flags.end(), {"-tune-cpu", cpu.name});
+  for (const std::string& feature : differences(cpu, base))
+    flags.insert(flags.end(), {"-target-feature", feature});
+  return flags;
+}
+
 std::string Clang::describe(const Target& target) const {
   const Processor cpu = processor(target);
   std::string text = cpu.name;
-  for (const std::string& difference : differences(cpu)) text += "," + difference;
+  for (const std::string& difference : differences(cpu, cpu.name)) text += "," + difference;
   return text;
 }
 
 Simd Clang::simd_of(const Target& target) const {
-  const std::set<std::string> features = processor(target).features;
-  if (features.contains("avx512vl") && features.contains("avx512f")) return Simd::avx512;
-  return features.contains("avx2") && features.contains("fma") ? Simd::avx2 : Simd::portable;
+  const Processor cpu = processor(target);
+  const auto has = [&](std::string_view feature) {
+    return feature.empty() || cpu.features.contains(std::string(feature));
+  };
+  Simd widest = Simd::detect;
+  for (const backends::cpu::InstructionSet& set : cpu.architecture->sets) {
+    if (std::ranges::all_of(set.features, has)) widest = set.simd;
+  }
+  return widest;
 }
 
 void Clang::check_runs_here(const Target& target) const {
   const Processor wanted = processor(target);
+  if (wanted.architecture != host_.architecture) {
+    throw DeviceError(
+        fmt::format("running {} needs an {} machine, and this one is {}, where you can only emit, explain or "
+                    "warm a cache for it",
+                    to_string(target), wanted.architecture->name, host_.architecture->name));
+  }
   for (const std::string& feature : wanted.features) {
     if (host_.features.contains(feature)) continue;
     throw DeviceError(fmt::format("code for {} uses {}, which this processor lacks", wanted.name, feature));
@@ -147,7 +167,7 @@ runtime::Recipe Clang::recipe(const runtime::CompileJob& job) const {
   const Processor cpu = processor(job.target);
   // The templates hold their own vectors and unrolling, so the loop optimisers would only cost time.
   std::vector<std::string> flags = {"-triple",
-                                    api_->triple,
+                                    std::string(cpu.architecture->triple),
                                     "-x",
                                     "c++",
                                     "-std=c++20",
@@ -163,12 +183,11 @@ runtime::Recipe Clang::recipe(const runtime::CompileJob& job) const {
                                     "-discard-value-names",
                                     "-disable-llvm-verifier",
                                     "-nostdsysteminc",
-                                    "-nobuiltininc",
-                                    "-target-cpu",
-                                    cpu.name};
-  for (const std::string& feature : differences(cpu)) flags.insert(flags.end(), {"-target-feature", feature});
-  if (job.target.simd == Simd::avx512) flags.emplace_back("-mprefer-vector-width=512");
-  if (!full_libmvec_) flags.emplace_back("-DSC_SMALL_LIBMVEC");
+                                    "-nobuiltininc"};
+  std::ranges::move(processor_flags(cpu), std::back_inserter(flags));
+  if (const std::string_view flag = instruction_set(job.target.simd).flag; !flag.empty())
+    flags.emplace_back(flag);
+  if (small_libmvec_ && cpu.architecture == host_.architecture) flags.emplace_back("-DSC_SMALL_LIBMVEC");
   flags.insert(flags.end(), job.flags.begin(), job.flags.end());
   return {api_->toolchain, "cpu:" + cpu.name, flags, sc_abi::kVersion};
 }

@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "backends/cpu/instruction_sets.hpp"
 #include "cpu/clang/plugin.hpp"
 #include "toolchain.hpp"
 
@@ -29,20 +30,25 @@ class Clang : public runtime::Toolchain {
 
  private:
   struct Processor {
+    const backends::cpu::Architecture* architecture;
     std::string name;
     /// Those that generated code may use.
     std::set<std::string> features;
+
+    /// Applies "+avx2,-avx512f".
+    void change(const std::string& changes);
   };
 
   Clang();
   [[nodiscard]] Processor model(const std::string& name) const;
-  /// As "+avx2" and "-avx512f".
-  [[nodiscard]] std::vector<std::string> differences(const Processor& cpu) const;
+  /// From the model of that name, as "+avx2" and "-avx512f".
+  [[nodiscard]] std::vector<std::string> differences(const Processor& cpu, const std::string& name) const;
+  [[nodiscard]] std::vector<std::string> processor_flags(const Processor& cpu) const;
   [[nodiscard]] Processor processor(const Target& target) const;
 
   const plugin::Api* api_;
   Processor host_;
-  bool full_libmvec_;
+  bool small_libmvec_;
 };
 
 /// An object file linked into this process. Its code goes when it does.

@@ -1,41 +1,23 @@
 #pragma once
 
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#else
-#include <cfenv>
-#endif
+#include "cpu/arch.hpp"
 
 namespace stencilc::cpu {
 
 /// The host may round another way or flush subnormals; kernels must not.
 class DefaultFloatMode {
  public:
+  DefaultFloatMode() {
+    if ((saved_ & ~arch::kStatusFlags) != arch::kDefaultMode) arch::set_float_mode(arch::kDefaultMode);
+  }
   DefaultFloatMode(const DefaultFloatMode&) = delete;
   DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
-#ifdef __x86_64__
-  DefaultFloatMode() {
-    if ((saved_ & ~kStatusFlags) != kDefault) _mm_setcsr(kDefault);
-  }
   ~DefaultFloatMode() {
-    if (((saved_ ^ _mm_getcsr()) & ~kStatusFlags) != 0) _mm_setcsr(saved_);
+    if (((saved_ ^ arch::float_mode()) & ~arch::kStatusFlags) != 0) arch::set_float_mode(saved_);
   }
 
  private:
-  static constexpr unsigned kDefault = 0x1f80;
-  static constexpr unsigned kStatusFlags = 0x3f;
-
-  unsigned saved_ = _mm_getcsr();
-#else
-  DefaultFloatMode() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~DefaultFloatMode() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-#endif
+  arch::FloatMode saved_ = arch::float_mode();
 };
 
 }  // namespace stencilc::cpu

@@ -10,9 +10,7 @@
 #include <cstdint>
 #include <thread>
 
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
+#include "cpu/arch.hpp"
 
 namespace stencilc::cpu {
 
@@ -32,9 +30,7 @@ bool spin_until(Done done) {
   for (Clock::time_point end;;) {
     for (int i = 0; i < kSpinsPerYield; ++i) {
       if (done()) return true;
-#ifdef __x86_64__
-      _mm_pause();
-#endif
+      arch::pause();
     }
     const Clock::time_point now = Clock::now();
     if (end == Clock::time_point()) end = now + kSpinTime;

@@ -202,12 +202,7 @@ void run_team(int threads, TeamBody body, void* closure) {
   if (team != nullptr) teams.give(team, threads);
 }
 
-void flush_subnormals() {
-#ifdef __x86_64__
-  constexpr unsigned kResultsAndInputs = 0x8040;
-  _mm_setcsr(_mm_getcsr() | kResultsAndInputs);
-#endif
-}
+void flush_subnormals() { arch::set_float_mode(arch::float_mode() | arch::kFlushSubnormals); }
 
 void team_barrier() { static_cast<Team*>(pthread_getspecific(kTeamKey))->barrier(); }
 

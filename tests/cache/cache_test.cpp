@@ -63,7 +63,8 @@ TEST_CASE("all that decides the code decides the key") {
   };
   for (const double number : {0.0, -0.0, 0.1, std::nextafter(0.1, 1.0)})
     CHECK(keys.insert(key_of(number)).second);
-  for (const char* target : {"cpu:haswell", "cpu:skylake"}) CHECK(keys.insert(key_of(0.1, target)).second);
+  for (const char* target : {"cpu:haswell", "cpu:skylake", "cpu:cortex-a72", "cpu:neoverse-v2,-lse"})
+    CHECK(keys.insert(key_of(0.1, target)).second);
   CHECK_FALSE(keys.insert(key_of(0.1)).second);
 }
 

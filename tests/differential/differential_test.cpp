@@ -2,11 +2,13 @@
 // STENCILC_TEST_SEEDS=FIRST:COUNT runs other seeds.
 #include <fmt/format.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <numeric>
 #include <regex>
 
+#include "architectures.hpp"
 #include "generator.hpp"
 #include "support/quick_plans.hpp"
 #include "support/targets.hpp"
@@ -22,12 +24,12 @@ struct Placement {
 
 /// Host memory that ends, or starts, at a page that cannot be touched.
 std::shared_ptr<char> guarded(std::size_t bytes, bool at_end) {
-  constexpr std::size_t kPage = 4096;
-  const std::size_t pages = (bytes + kPage - 1) / kPage * kPage;
+  const std::size_t page = getpagesize();
+  const std::size_t pages = (bytes + page - 1) / page * page;
   auto* base =
-      static_cast<char*>(mmap(nullptr, pages + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  mprotect(base + kPage, pages, PROT_READ | PROT_WRITE);
-  return {base + kPage + (at_end ? pages - bytes : 0), [=](char*) { munmap(base, pages + 2 * kPage); }};
+      static_cast<char*>(mmap(nullptr, pages + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  mprotect(base + page, pages, PROT_READ | PROT_WRITE);
+  return {base + page + (at_end ? pages - bytes : 0), [=](char*) { munmap(base, pages + 2 * page); }};
 }
 
 Placement place(const sc::Field& field, const sc::Dims& spatial, sc::Layout layout, Dice& dice) {
@@ -167,6 +169,13 @@ std::string check_seed(const Machine& machine, Family family, int seed) {
       }
     };
     compare();
+    if (!machine.gpu()) {
+      compare_architectures(family, seed, made, got);
+      warm_other_architecture([&](const Machine& other) {
+        std::string its_plan;
+        run(other, sc::Program::parse(program->text()), made, placements, schedule, its_plan);
+      });
+    }
     if (!machine.gpu() || !takes_quick_plan(seed, made.steps)) return plan;
     for (const Course course : {Course::quick, Course::quick_then_best}) {
       got = run(machine, *program, made, placements, schedule, plan, course);
@@ -286,7 +295,8 @@ TEST_CASE("Runge-Kutta steps and states give the interpreter's bits", "[integrat
 TEST_CASE("narrower vectors give the same bits", "[simd][generated]") {
   Machine machine = cpu_machine();
   machine.target.simd = GENERATE(sc::Simd::portable, sc::Simd::avx2);
-  if (machine.target.simd >= machine.context.resolve(sc::Target::cpu()).simd) return;
+  const sc::Simd widest = machine.context.resolve(sc::Target::cpu()).simd;
+  if (widest == sc::Simd::neon || machine.target.simd >= widest) return;
   Plans(machine, Family::sweeps, 10).expect("sweep over", 4);
   Plans(machine, Family::solvers, 6).expect("wavefront over", 2);
   Plans(machine, Family::numbers, 3).expect("sweep over", 1);

@@ -47,9 +47,10 @@ const std::vector<Function> kFunctions = {
     UNARY(acosh, 1, 99),   UNARY(atanh, -1, 1),    BINARY(pow, 0, 12),    BINARY(hypot, -9, 9),
     BINARY(atan2, -9, 9)};
 
+constexpr int kCount = 4001;
+
 template <class T>
 double worst_ulps(const Machine& machine, const Function& function) {
-  constexpr int kCount = 4001;
   std::vector<T> a;
   std::vector<T> b;
   for (int i = 0; i < kCount; ++i) {
@@ -67,6 +68,39 @@ double worst_ulps(const Machine& machine, const Function& function) {
   return worst;
 }
 
+/// The arguments at the ends of a type's range, or near an overflow, at which a function is wrong. There are
+/// as many cells as above, so the code is the same.
+template <class T>
+std::string wrong_extremes(const Machine& machine, const Function& function) {
+  using Limits = std::numeric_limits<T>;
+  const T overflow = std::log(Limits::max());
+  std::vector<T> extremes = {0, Limits::denorm_min(), Limits::min(), 1e-20F, 0.5, 1, 2, 1e5, 1e20F};
+  extremes.insert(extremes.end(),
+                  {std::nextafter(overflow, T{0}), overflow + T{0.5}, overflow + 10, Limits::max() / 2,
+                   Limits::max(), Limits::infinity(), Limits::quiet_NaN()});
+  std::vector<T> a;
+  std::vector<T> b;
+  for (std::size_t i = 0; i < kCount; ++i) {
+    const auto signed_extreme = [&](std::size_t n) {
+      return extremes[n / 2 % extremes.size()] * (n % 2 == 0 ? 1 : -1);
+    };
+    a.push_back(signed_extreme(i));
+    b.push_back(signed_extreme(i / (2 * extremes.size())));
+  }
+  const std::vector<T> got = evaluate<T>(machine, function.name, a, b);
+  const std::size_t cases = 2 * extremes.size() * (function.name.ends_with("b)") ? 2 * extremes.size() : 1);
+  std::string wrong;
+  for (std::size_t i = 0; i < cases; ++i) {
+    const auto exact = static_cast<T>(function.exact(a[i], b[i]));
+    const T ulp = std::max(std::abs(exact) * Limits::epsilon(), Limits::denorm_min());
+    const bool right = std::isnan(exact)   ? std::isnan(got[i])
+                       : std::isinf(exact) ? got[i] == exact
+                                           : std::abs(got[i] - exact) <= 5 * ulp;
+    if (!right) wrong += fmt::format("{} and {} give {}, not {}\n", a[i], b[i], got[i], exact);
+  }
+  return wrong;
+}
+
 constexpr std::int32_t kLeast = INT32_MIN;
 constexpr std::int32_t kMost = INT32_MAX;
 using Ints = std::vector<std::int32_t>;
@@ -80,6 +114,11 @@ TEST_CASE("math functions stay within their stated bound", "[gpu][generated]") {
     INFO(function.name);
     CHECK(worst_ulps<float>(machine, function) <= 5);
     CHECK(worst_ulps<double>(machine, function) <= 5);
+    if (machine.target.backend != sc::Backend::cpu) continue;
+    const std::string wrong =
+        wrong_extremes<float>(machine, function) + wrong_extremes<double>(machine, function);
+    INFO(wrong);
+    CHECK(wrong.empty());
   }
 }
 
@@ -126,6 +165,23 @@ TEST_CASE("the host's rounding mode neither changes a result nor is changed") {
   std::fesetround(FE_TONEAREST);
   CHECK(sum == Doubles{1, 0.1});
   CHECK(mode == FE_UPWARD);
+}
+
+TEST_CASE("subnormals are flushed on request, and only during the call") {
+  for (const Machine& machine : {reference_machine(), cpu_machine()}) {
+    INFO("on " << machine.name);
+    sc::Options options = machine.options();
+    options.flush_subnormals = true;
+    const sc::Array a = array_of<float>({3}, {0x1p-126F, 0x1p-130F, 0x1p-20F});
+    const sc::Array b = array_of<float>({3}, {0.25F, 0x1p30F, 1});
+    const sc::Array half = sc::Array::zeros(sc::Type::f16, {3});
+    sc::compile("field a, b: f32[1D]\nfield half: f16[1D]\na *= b\nhalf = a",
+                options)({{"a", a}, {"b", b}, {"half", half}});
+    CHECK(values_of(a) == Doubles{0, 0, 0x1p-20});
+    CHECK(values_of(half) == Doubles{0, 0, 0x1p-20});
+    const volatile float least_normal = 0x1p-126F;
+    CHECK(least_normal / 4 != 0);
+  }
 }
 
 TEST_CASE("f64 division is IEEE's at every exponent, and next to a tie", "[gpu]") {

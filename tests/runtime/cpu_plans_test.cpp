@@ -110,13 +110,13 @@ TEST_CASE("borders are read where the arrays lie") {
       {"symmetric, edge, reflect", "depth=1,tile_x=20", sc::Simd::avx2},
       {"reflect, wrap, edge", "depth=2", sc::Simd::avx2},
   }));
-  machine.target.simd = std::min(simd, widest);
+  machine.target.simd = widest == sc::Simd::neon ? widest : std::min(simd, widest);
   const std::string text = fmt::format(
       "field u: f32[3D]\nboundary u: {}\nnext u = u[1,-2,-3] + u[-1,1,2] / 2 + u[0,2,-1] / 4 + u[0,-1,1] / 8",
       borders);
   for (const sc::Dims& shape : {sc::Dims{4, 7, 53}, sc::Dims{3, 2, 17}, sc::Dims{2, 5, 3}}) {
     const std::string plan = checked_plan(machine, text, {{"u", random_array(shape, 1)}}, 4, schedule);
-    if (widest != sc::Simd::portable) CHECK_THAT(plan, says("borders under masks"));
+    if (widest == sc::Simd::avx2 || widest == sc::Simd::avx512) CHECK_THAT(plan, says("borders under masks"));
   }
 }
 

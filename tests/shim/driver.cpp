@@ -1,5 +1,6 @@
 // Stands in for the CUDA driver: one GPU that is as strict as a real one, and runs all work at once.
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -22,7 +23,7 @@ constexpr int kOutOfMemory = 2;
 constexpr int kInvalidContext = 201;
 constexpr int kIllegalAddress = 700;
 constexpr int kLaunchFailed = 719;
-constexpr std::size_t kPage = 4096;
+const std::size_t kPage = getpagesize();
 
 struct Function {
   shim::Kernel kernel;

@@ -9,7 +9,11 @@
 #include "system/library.hpp"
 
 Machine reference_machine() { return {"reference", sc::Target::reference(), sc::Context::shared()}; }
-Machine cpu_machine() { return {"cpu", sc::Target::cpu(), sc::Context::shared()}; }
+
+Machine cpu_machine() {
+  const std::string given = sc::system::environment("STENCILC_TEST_CPU");
+  return {"cpu", sc::Target::parse(given.empty() ? "cpu" : given), sc::Context::shared()};
+}
 
 Machine shim_machine() {
   static const sc::Context context({.disk_cache = false, .cuda_driver = SHIM_LIBRARY, .nvrtc = SHIM_LIBRARY});

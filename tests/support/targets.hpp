@@ -30,6 +30,7 @@ struct Machine {
 };
 
 Machine reference_machine();
+/// This processor, or the target STENCILC_TEST_CPU.
 Machine cpu_machine();
 /// The CUDA templates on the CPU.
 Machine shim_machine();

@@ -56,7 +56,7 @@ void add_program(CLI::App& command, Settings& settings) {
 void add_target(CLI::App& command, Settings& settings) {
   command
       .add_option("--target", settings.target,
-                  "cpu, cuda or reference; or cpu:avx2, cpu:znver4, cuda:1, cuda:sm_90")
+                  "cpu, cuda or reference; or cpu:avx2, cpu:znver4, cpu:neoverse-v2, cuda:1, cuda:sm_90")
       ->type_name("TARGET");
   command.add_option("--math", settings.math, "reproducible, or exact for no fused multiply-add")
       ->type_name("MODE");

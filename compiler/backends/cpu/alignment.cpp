@@ -1,5 +1,6 @@
-// A load that straddles two cache lines takes several times as long as one that does not, and nearly every
-// AVX-512 load of a neighbour would. So a loop may load whole lines and shuffle them.
+// A load that straddles two cache lines takes several times as long as one that does not, and where a
+// register is a whole line, nearly every load of a neighbour would. So a loop may load whole lines and
+// shuffle them.
 #include <set>
 
 #include "analysis/cost.hpp"
@@ -124,13 +125,13 @@ std::optional<int> phase_of(const plan::Request& request, const plan::Buffers& b
 
 void choose_alignment(const plan::Request& request, const plan::Machine& machine,
                       const plan::Buffers& buffers, Wavefront& wavefront) {
-  if (machine.vector_bytes != kLineBytes || request.problem.standalone || wavefront.lanes > 64) return;
+  if (masks_of(request) != Masks::all || request.problem.standalone || wavefront.lanes > 64) return;
   for (int number = 0; number < std::ssize(wavefront.loops); ++number) {
     Wavefront::Loop& loop = wavefront.loops[number];
     const passes::Stage& stage = request.staged.stages[loop.stage];
     const plan::CellsForm& cells = request.problem.cells[stage.assignment];
     if (cells.listed || loop.interleaves || !may_overread(request, buffers, wavefront, loop)) continue;
-    if (gains_by_joining(request, machine, buffers, wavefront, loop)) {
+    if (gains_by_joining(request, buffers, wavefront, loop)) {
       loop.joins_rows = loop.masked = true;
       loop.fixed_strides = false;
       loop.rows = 1;
@@ -138,7 +139,7 @@ void choose_alignment(const plan::Request& request, const plan::Machine& machine
     }
     const std::int64_t width = cells.box.count(static_cast<int>(wavefront.order.back())) * loop.step;
     const std::vector<ir::NodeRef> values = stage.values();
-    // Zen takes such a load in halves, of which only one straddles.
+    // The cores that have a fast last cache also take such a load in halves, of which only one straddles.
     loop.shuffles = request.target.slow_l3 && request.staged.uniform && width >= 2 * wavefront.lanes &&
                     !is_rolled(values);
     const std::int64_t splits = split_loads(request, buffers, wavefront, number);

@@ -1,7 +1,6 @@
 // Before:  the cells along a border are copied to buffers, with the border written out, and computed there.
 // After:   they are computed where they lie. A row beyond an array is another row of it, or a row of the
-// constant,
-//          and the vectors at a row's ends take their outer lanes from the border.
+//          constant, and the vectors at a row's ends take their outer lanes from the border.
 #include <set>
 
 #include "analysis/cost.hpp"
@@ -44,7 +43,7 @@ Crossings crossings_of(const plan::Request& request, const plan::Machine& machin
     found.possible = found.possible && (request.options(read.field).temp || form.strides[x] == 1);
     for (const Dims& logical : read.offsets) {
       const bool meets_border = logical[x] != 0 && analysis::has_border(borders[x]);
-      if (meets_border && machine.vector_bytes < kLineBytes)
+      if (meets_border && masks_of(request) == Masks::words)
         found.possible = found.possible && bytes >= 4 && bytes * wavefront.lanes >= machine.vector_bytes;
       Dims offset = plan::in_order(logical, wavefront.order);
       for (int row = 0; row < loop.rows; ++row, ++offset[std::max(wavefront.y(), 0)]) {
@@ -77,7 +76,7 @@ bool meets_borders(const plan::Request& request, const Wavefront::Loop& loop) {
 }
 
 void choose_borders(const plan::Request& request, const plan::Machine& machine, Wavefront& wavefront) {
-  if (request.target.simd == Simd::portable || request.problem.standalone || wavefront.products ||
+  if (masks_of(request) == Masks::none || request.problem.standalone || wavefront.products ||
       wavefront.lanes > 64)
     return;
   for (Wavefront::Loop& loop : wavefront.loops) {

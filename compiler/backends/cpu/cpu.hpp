@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/backend.hpp"
+#include "backends/cpu/instruction_sets.hpp"
 
 namespace stencilc::backends::cpu {
 
@@ -16,6 +17,12 @@ inline bool has_products(const ir::Program& program) {
   return std::ranges::any_of(program.assignments,
                              [](const ir::Assignment& line) { return line.field->fold == Fold::product; });
 }
+
+inline bool any_loop(const plan::Wavefront& wavefront, bool plan::Wavefront::Loop::* property) {
+  return std::ranges::any_of(wavefront.loops, property);
+}
+
+inline Masks masks_of(const plan::Request& request) { return instruction_set(request.target.simd).masks; }
 
 /// The loops and rings of some nests, with their vectors, but no tiles yet.
 plan::Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
@@ -43,9 +50,8 @@ bool has_short_rows(const plan::Request& request, const plan::Wavefront& wavefro
                     const plan::Wavefront::Loop& loop, int element);
 
 /// Whether a loop should take the rows of a plane as one.
-bool gains_by_joining(const plan::Request& request, const plan::Machine& machine,
-                      const plan::Buffers& buffers, const plan::Wavefront& wavefront,
-                      const plan::Wavefront::Loop& loop);
+bool gains_by_joining(const plan::Request& request, const plan::Buffers& buffers,
+                      const plan::Wavefront& wavefront, const plan::Wavefront::Loop& loop);
 
 /// Chooses the loops that read through borders without buffers. It follows `choose_alignment`.
 void choose_borders(const plan::Request& request, const plan::Machine& machine, plan::Wavefront& wavefront);

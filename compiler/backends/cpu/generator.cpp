@@ -1,28 +1,11 @@
-// The description of an x86-64 processor.
+// The back end for CPUs of any instruction set.
 #include <fmt/format.h>
-
-#include <set>
 
 #include "analysis/cost.hpp"
 #include "backends/cpu/cpu.hpp"
-#include "codegen/render.hpp"
 
 namespace stencilc::backends {
 namespace {
-
-struct InstructionSet {
-  int vector_bytes;
-  int registers;
-  /// The compiler's macro for it, and its letter in the names of vector math routines.
-  std::string_view macro;
-  char letter;
-};
-
-InstructionSet instruction_set(Simd simd) {
-  if (simd == Simd::avx512) return {64, 32, "__AVX512F__", 'e'};
-  return simd == Simd::avx2 ? InstructionSet{32, 16, "__AVX2__", 'd'}
-                            : InstructionSet{16, 16, "__SSE2__", 'b'};
-}
 
 /// Whether a program declares temps, and is short enough to run as it is written.
 bool has_own_placement(const ir::Program& program) {
@@ -41,19 +24,25 @@ class CpuGenerator final : public CodeGenerator {
  public:
   [[nodiscard]] std::string file(std::string_view name) const override { return fmt::format("cpu/{}", name); }
 
+  [[nodiscard]] std::string instructions(const Target& target, std::string_view name,
+                                         const codegen::Substitutions& values) const override {
+    return cpu::render_for(target.simd, name, values);
+  }
+
   [[nodiscard]] plan::Machine machine(const Target& target, int threads) const override {
-    const InstructionSet set = instruction_set(target.simd);
-    const bool widest = set.vector_bytes == 64;
+    const cpu::InstructionSet& set = cpu::instruction_set(target.simd);
+    const cpu::Core* const core = cpu::find_core(target.simd, target.cpu_name);
+    const cpu::Rates rates = core != nullptr ? core->rates : set.rates;
     const int busy = threads * target.processes;
     // The last cache is shared with the cores that we do not use, which may be busy too.
     const double sharers = std::max(busy, 4);
-    // Bytes a cycle for one core, as on Ice Lake and on Zen.
+    // Bytes a cycle for one core.
     const double last_rate = target.slow_l3 ? 6.5 : 24;
     return {.hertz = 3e9,
             .cores = threads,
             .vector_bytes = set.vector_bytes,
-            .instructions_per_cycle = widest ? 1.3 : 1.8,
-            .loads_per_cycle = widest ? 1.0 : 1.4,
+            .instructions_per_cycle = rates.instructions,
+            .loads_per_cycle = rates.loads,
             .registers = set.registers,
             .levels = {{{"the first cache", static_cast<double>(target.l1_bytes), 0},
                         {"the second cache", static_cast<double>(target.l2_bytes), 32},
@@ -101,21 +90,16 @@ class CpuGenerator final : public CodeGenerator {
 
   [[nodiscard]] std::string function(const Target& target, ir::Op op, Type type) const override {
     const ir::OpInfo& info = ir::info(op);
-    const InstructionSet set = instruction_set(target.simd);
-    const bool binary = info.arity == 2;
-    // The C library has had vector forms of the others only since glibc 2.35.
-    const bool recent = !std::set<std::string_view>{"exp", "log", "pow", "sin", "cos"}.contains(info.name);
-    return codegen::render(
-        file("function.in"),
-        {{"feature", std::string(set.macro)},
-         {"name", std::string(info.name)},
-         {"type", std::string(name_of(type))},
-         {"c_type", std::string(type == Type::f32 ? "float" : "double")},
-         {"bytes", std::to_string(set.vector_bytes)},
-         {"binary", binary},
-         {"recent", recent},
-         {"symbol", fmt::format("_ZGV{}N{}{}_{}{}", set.letter, set.vector_bytes / size_of(type),
-                                binary ? "vv" : "v", info.name, type == Type::f32 ? "f" : "")}});
+    const cpu::InstructionSet& set = cpu::instruction_set(target.simd);
+    codegen::Substitutions values = cpu::architecture_of(target.simd).routine(set, info, type);
+    values.insert({{"name", std::string(info.name)},
+                   {"type", std::string(name_of(type))},
+                   {"c_type", std::string(type == Type::f32 ? "float" : "double")},
+                   {"suffix", std::string(type == Type::f32 ? "f" : "")},
+                   {"bytes", std::to_string(set.vector_bytes)},
+                   {"binary", info.arity == 2}});
+    values.emplace("instructions", instructions(target, "function.in", values));
+    return codegen::render(file("function.in"), values);
   }
 
   void add_neighbours(const KernelLaunch& launch, const Schedule& base,

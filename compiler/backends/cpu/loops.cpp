@@ -97,7 +97,8 @@ Shape choose_shape(const plan::Request& request, const plan::Machine& machine, c
   const std::int64_t width = cells.box.count(static_cast<int>(wavefront.order.back()));
   if (shape.rows > 1 && !rolled && width * element >= std::int64_t{32} * native)
     shape = {4 * native / std::max(element, work.widest), 2};
-  // Between steps, rows come from the second cache. AVX-512 waits for it, unless rows share loads.
+  // Between steps, rows come from the second cache. Vectors of a whole line wait for it, unless rows share
+  // loads.
   if (native == kLineBytes && request.problem.many_steps && stage.rank == 2 && shape.rows == 1 &&
       shares_rows && 4 * (streams + std::ssize(values)) <= machine.registers &&
       work.instructions <= machine.registers && width * element >= std::int64_t{32} * native)

@@ -53,9 +53,9 @@ bool has_short_rows(const plan::Request& request, const Wavefront& wavefront, co
          cells.box.count(static_cast<int>(wavefront.order.back())) * element < kShortRowBytes;
 }
 
-bool gains_by_joining(const plan::Request& request, const plan::Machine& machine,
-                      const plan::Buffers& buffers, const Wavefront& wavefront, const Wavefront::Loop& loop) {
-  if (machine.vector_bytes != kLineBytes || request.problem.standalone || loop.stores.empty() ||
+bool gains_by_joining(const plan::Request& request, const plan::Buffers& buffers, const Wavefront& wavefront,
+                      const Wavefront::Loop& loop) {
+  if (masks_of(request) != Masks::all || request.problem.standalone || loop.stores.empty() ||
       loop.period > 1 || request.schedule.rows > 1 || (wavefront.lanes != 8 && wavefront.lanes != 16) ||
       meets_borders(request, loop))
     return false;

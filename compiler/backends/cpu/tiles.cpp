@@ -64,8 +64,8 @@ std::int64_t fit_rings(const plan::Request& request, const plan::Buffers& buffer
 /// A store to a line that was just read costs no further read, so only fresh outputs stream.
 void choose_streaming(const plan::Request& request, const TileModel& model, Wavefront& wavefront) {
   const Wavefront::Loop& loop = wavefront.loops.back();
-  wavefront.may_stream =
-      !wavefront.skewed() && !wavefront.listed && !loop.in_place && wavefront.written_back.empty();
+  wavefront.may_stream = instruction_set(request.target.simd).streaming_stores && !wavefront.skewed() &&
+                         !wavefront.listed && !loop.in_place && wavefront.written_back.empty();
   const bool whole_lines = wavefront.lanes * model.element() >= kLineBytes || loop.stores.size() <= 2;
   const auto own_cache = static_cast<double>(request.target.l3_bytes) / request.target.processes;
   wavefront.streaming = wavefront.may_stream && request.schedule.streaming.value_or(

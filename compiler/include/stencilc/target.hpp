@@ -9,8 +9,9 @@ namespace stencilc {
 /// What runs a kernel: this processor, an NVIDIA GPU, or the plain interpreter.
 enum class Backend : std::uint8_t { cpu, cuda, reference };
 
-/// The vector instructions that CPU code is written for.
-enum class Simd : std::uint8_t { detect, portable, avx2, avx512 };
+/// The vector instructions that CPU code is written for. `portable` asks for those that every processor of
+/// this machine's architecture has. `avx2` and `avx512` are x86-64's, and `neon` is aarch64's.
+enum class Simd : std::uint8_t { detect, portable, avx2, avx512, neon };
 
 /// What to compile for. The runtime fills in whatever is left at its default from this machine.
 struct Target {
@@ -45,8 +46,8 @@ struct Target {
   /// The plain interpreter that the other targets are checked against.
   static Target reference();
 
-  /// "cpu", "cpu:avx2", "cpu:znver4", "cuda", "cuda:1", "cuda:sm_90" or "reference". Details may follow:
-  /// "cpu:znver4,-avx512vnni,l2=1048576", "cuda:sm_90,multiprocessors=114".
+  /// "cpu", "cpu:avx2", "cpu:neoverse-v2", "cuda", "cuda:1", "cuda:sm_90" or "reference". Details may
+  /// follow: "cpu:znver4,-avx512vnni,l2=1048576", "cuda:sm_90,multiprocessors=114".
   static Target parse(std::string_view text);
 
   bool operator==(const Target&) const = default;

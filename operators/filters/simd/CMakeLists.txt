@@ -1,4 +1,5 @@
-# The filters' inner loops, for each instruction set that the processor may turn out to have.
+# The filters' inner loops, for each instruction set that the processor may turn out to have. On aarch64
+# the portable ones are NEON.
 set(flags_portable "")
 set(flags_avx2 -march=x86-64-v3)
 set(flags_avx512 -march=x86-64-v4 -mprefer-vector-width=512)

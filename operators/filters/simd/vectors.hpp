@@ -90,6 +90,12 @@ static inline Doubles as_integers(Doubles x, Rounding type) {
   return _mm512_maskz_cvtepi32_pd(0xff, (__m256i)wrap(_mm512_maskz_cvttpd_epi32(0xff, x)));
 #elif defined(__AVX2__)
   return _mm256_cvtepi32_pd((__m128i)wrap(_mm256_cvttpd_epi32(x)));
+#elif defined(__aarch64__)
+  // NEON saturates, where x86-64 gives the least value for all that are out of range.
+  using Integers = Vector<i32, kDoubles>;
+  const auto within = (x > -0x1p31) & (x < 0x1p31);
+  const auto whole = __builtin_convertvector(within ? x : -0x1p31, Vector<i64>);
+  return __builtin_convertvector((Integers)wrap(__builtin_convertvector(whole, Integers)), Doubles);
 #else
   using Integers = Vector<i32, kDoubles>;
   return __builtin_convertvector((Integers)wrap(Integers{convert<i32>(x[0]), convert<i32>(x[1])}), Doubles);

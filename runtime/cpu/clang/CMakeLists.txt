@@ -23,10 +23,17 @@ else()
   set(llvm_libraries ${STENCILC_CLANG_LIBRARY} ${STENCILC_LLVM_LIBRARY})
 endif()
 
-add_library(stencilc_clang MODULE plugin.cpp disassemble.cpp)
+add_library(stencilc_clang MODULE plugin.cpp features.cpp disassemble.cpp)
 stencilc_join_folders(stencilc_clang)
+# The macros of the system's <elf.h> would spoil LLVM's own.
+set_source_files_properties(features.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(stencilc_clang SYSTEM PRIVATE ${llvm_includedir})
 target_compile_options(stencilc_clang PRIVATE -O1 -fno-rtti -fno-exceptions -fno-sanitize=all)
 target_link_libraries(stencilc_clang PRIVATE ${llvm_libraries} ${CMAKE_DL_LIBS})
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # Kernels take their vector math from it.
+  find_library(STENCILC_SLEEF_LIBRARY NAMES sleef REQUIRED)
+  target_link_libraries(stencilc_clang PRIVATE ${STENCILC_SLEEF_LIBRARY})
+endif()
 target_link_options(stencilc_clang PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(stencilc_clang PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)

@@ -2,7 +2,6 @@
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Support/FormatVariadic.h>
-#include <llvm/Support/TargetSelect.h>
 
 #include <array>
 
@@ -17,8 +16,10 @@ bool disassemble(const char* object, std::size_t size, Sink out) {
     give(llvm::toString(file.takeError()));
     return false;
   }
-  llvm::InitializeNativeTargetDisassembler();
-  void* const decoder = LLVMCreateDisasm((*file)->makeTriple().str().c_str(), nullptr, 0, nullptr, nullptr);
+  // Arm's decoder knows only the extensions that it is told of.
+  const char* const extensions = (*file)->getArch() == llvm::Triple::aarch64 ? "+all" : "";
+  void* const decoder = LLVMCreateDisasmCPUFeatures((*file)->makeTriple().str().c_str(), "", extensions,
+                                                    nullptr, 0, nullptr, nullptr);
   if (decoder == nullptr) {
     give("it is for another kind of processor");
     return false;

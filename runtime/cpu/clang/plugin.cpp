@@ -7,15 +7,18 @@
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <dlfcn.h>
+#include <llvm/Config/llvm-config.h>
 #include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Support/VirtualFileSystem.h>
 #include <llvm/TargetParser/Host.h>
-#include <llvm/TargetParser/X86TargetParser.h>
 
-#include <algorithm>
 #include <mutex>
+
+#ifdef __aarch64__
+extern "C" double Sleef_exp_u10(double);
+#endif
 
 namespace stencilc::plugin {
 namespace {
@@ -23,23 +26,6 @@ namespace {
 constexpr const char* kSourceName = "/kernel.cpp";
 
 void give(Sink sink, llvm::StringRef text) { sink.append(sink.self, text.data(), text.size()); }
-
-bool features(const char* cpu, Sink out) {
-  std::vector<std::string> list;
-  if (cpu == nullptr) {
-    for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
-      list.push_back((feature.second ? "+" : "-") + feature.first().str());
-    }
-  } else {
-    if (llvm::X86::parseArchX86(cpu, true) == llvm::X86::CK_None) return false;
-    llvm::SmallVector<llvm::StringRef> names;
-    llvm::X86::getFeaturesForCPU(cpu, names);
-    for (const llvm::StringRef name : names) list.push_back("+" + name.str());
-  }
-  std::ranges::sort(list);
-  give(out, llvm::join(list, ","));
-  return true;
-}
 
 bool compile(const char* source, const char* const* arguments, std::size_t count, Sink out) {
   std::string messages;
@@ -83,6 +69,18 @@ bool compile(const char* source, const char* const* arguments, std::size_t count
   return compiled;
 }
 
+/// The library that has the vector forms of math functions.
+const char* vector_math() {
+#ifdef __aarch64__
+  // The plugin is linked to it, under whatever name a package has given it.
+  Dl_info sleef{};
+  dladdr(reinterpret_cast<void*>(&Sleef_exp_u10), &sleef);
+  return sleef.dli_fname;
+#else
+  return "libmvec.so.1";
+#endif
+}
+
 struct Linker {
   std::unique_ptr<llvm::orc::LLJIT> jit;
   std::string failure;
@@ -98,7 +96,7 @@ struct Linker {
     jit = std::move(*made);
     jit->getExecutionSession().setErrorReporter(
         [this](llvm::Error error) { failure = llvm::toString(std::move(error)); });
-    for (const char* name : {"libmvec.so.1", "libm.so.6"}) {
+    for (const char* name : {vector_math(), "libm.so.6"}) {
       // LLVM's own loader would make the library's symbols global.
       void* handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
       if (handle == nullptr) continue;
@@ -154,16 +152,24 @@ void unload(void* module) {
 extern "C" __attribute__((visibility("default"))) const stencilc::plugin::Api* stencilc_clang_plugin() {
   using namespace stencilc::plugin;
   static const Api api = [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-    llvm::InitializeNativeTargetAsmParser();
-    static const std::string triple = llvm::sys::getProcessTriple();
+#define STENCILC_INITIALIZE(name)     \
+  LLVMInitialize##name##TargetInfo(); \
+  LLVMInitialize##name##Target();     \
+  LLVMInitialize##name##TargetMC();   \
+  LLVMInitialize##name##AsmPrinter(); \
+  LLVMInitialize##name##AsmParser();  \
+  LLVMInitialize##name##Disassembler()
+  // Each architecture also compiles for the other, if LLVM was built with both.
+#if LLVM_HAS_X86_TARGET
+    STENCILC_INITIALIZE(X86);
+#endif
+#if LLVM_HAS_AARCH64_TARGET
+    STENCILC_INITIALIZE(AArch64);
+#endif
     static const std::string host = llvm::sys::getHostCPUName().str();
-    return Api{kVersion,       "clang " CLANG_VERSION_STRING,
-               triple.c_str(), host.c_str(),
-               features,       compile,
-               load,           symbol,
-               unload,         disassemble};
+    return Api{
+        kVersion,   "clang " CLANG_VERSION_STRING, host.c_str(), features, compile, load, symbol, unload,
+        disassemble};
   }();
   return &api;
 }
