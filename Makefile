@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 600
 # With relative paths, the wheel that the tests build finds its objects in the cache.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build demo build-all test test-long lint docs sanitize sanitize-address sanitize-thread sanitize-long fuzz wheel compare clean
+.PHONY: build demo build-all test test-long test-arm lint docs sanitize sanitize-address sanitize-thread sanitize-long fuzz wheel compare clean
 
 build:
 	@scripts/setup build
@@ -25,6 +25,14 @@ test: build-all
 
 test-long: export STENCILC_TEST_LONG := 1
 test-long: test
+
+# On x86-64: the tests for aarch64 under qemu. See docs/guides/arm.md.
+test-arm:
+	@scripts/setup arm
+	@scripts/arm-sysroot build-arm/sysroot
+	$(call build,arm-peer)
+	$(call build,arm)
+	scripts/test-arm build-arm-peer build-arm $(JOBS)
 
 lint: build-all docs
 	scripts/lint $(JOBS)
@@ -67,4 +75,4 @@ compare: build-all
 	PYTHONPATH=build/python $(BIN)/python tools/compare/small.py
 
 clean:
-	rm -rf build build-debug build-address build-thread build-fuzz build-wheel build-docs dist
+	rm -rf build build-arm build-arm-peer build-debug build-address build-thread build-fuzz build-wheel build-docs dist

@@ -69,7 +69,7 @@ set(environment STENCILC_BUILD=${PROJECT_BINARY_DIR} STENCILC_CACHE_DIR=${PROJEC
 # The longest go first.
 set_tests_properties(differential runtime PROPERTIES COST 1000)
 if(STENCILC_PYTHON)
-  foreach(folder python filters gradients language irregular particles ranks solvers command embedding docs install)
+  foreach(folder python filters gradients language irregular particles ranks solvers command embedding arm docs install)
     add_test(NAME ${folder} COMMAND ${Python_EXECUTABLE} -m pytest -q tests/${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
   set_tests_properties(install ranks command PROPERTIES COST 1000)

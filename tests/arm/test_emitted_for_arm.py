@@ -91,7 +91,8 @@ def test_a_time_loop_with_borders_and_halves(emitted, compiler):
 
 def test_integers_casts_nans_and_subnormals(emitted):
     text = """
-        field a, b, tiny: f32[1D]; field x: f64[1D]; field i, j: i32[1D]; field byte: i8[1D]; field wide: u64[1D]
+        field a, b, tiny: f32[1D]; field x: f64[1D]
+        field i, j: i32[1D]; field byte: i8[1D]; field wide: u64[1D]
         next tiny = tiny * 0.125 + tiny * b * 0.001
         next x = min(a, b) + max(b, x) + round(x) + floor(a) + x % 3
         next i = i // j + i % j + shift_right(i, j) + i32(a) + popcount(i) + leading_zeros(j) + byte

@@ -1,5 +1,7 @@
 """f16 and bf16 fields, against NumPy and ml_dtypes."""
 
+import platform
+
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
@@ -73,7 +75,9 @@ def test_every_value_and_every_tie(any_machine, flush):
     check_conversions(any_machine.put, any_machine.get, kernel)
 
 
-@pytest.mark.parametrize("processor", ["x86-64", "x86-64-v3"])
+@pytest.mark.parametrize(
+    "processor", ["aarch64"] if platform.machine() == "aarch64" else ["x86-64", "x86-64-v3"]
+)
 def test_other_processors_convert_alike(machine, processor):
     if machine.target != "cpu":
         pytest.skip("it is for the CPU")

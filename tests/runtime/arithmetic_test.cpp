@@ -47,19 +47,20 @@ const std::vector<Function> kFunctions = {
     UNARY(acosh, 1, 99),   UNARY(atanh, -1, 1),    BINARY(pow, 0, 12),    BINARY(hypot, -9, 9),
     BINARY(atan2, -9, 9)};
 
-constexpr int kCount = 4001;
+constexpr int kSamples = 4001;
 
 template <class T>
 double worst_ulps(const Machine& machine, const Function& function) {
   std::vector<T> a;
   std::vector<T> b;
-  for (int i = 0; i < kCount; ++i) {
-    a.push_back(static_cast<T>(std::lerp(function.low, function.high, (i + 0.37) / kCount)));
-    b.push_back(static_cast<T>(std::lerp(function.low, function.high, (i * 1237 % kCount + 0.61) / kCount)));
+  for (int i = 0; i < kSamples; ++i) {
+    a.push_back(static_cast<T>(std::lerp(function.low, function.high, (i + 0.37) / kSamples)));
+    b.push_back(
+        static_cast<T>(std::lerp(function.low, function.high, (i * 1237 % kSamples + 0.61) / kSamples)));
   }
   const std::vector<T> got = evaluate<T>(machine, function.name, a, b);
   double worst = 0;
-  for (int i = 0; i < kCount; ++i) {
+  for (int i = 0; i < kSamples; ++i) {
     const long double exact = function.exact(a[i], b[i]);
     const long double ulp = std::ldexp(1.0L, std::ilogb(exact) + 1 - std::numeric_limits<T>::digits);
     worst =
@@ -80,7 +81,7 @@ std::string wrong_extremes(const Machine& machine, const Function& function) {
                    Limits::max(), Limits::infinity(), Limits::quiet_NaN()});
   std::vector<T> a;
   std::vector<T> b;
-  for (std::size_t i = 0; i < kCount; ++i) {
+  for (std::size_t i = 0; i < kSamples; ++i) {
     const auto signed_extreme = [&](std::size_t n) {
       return extremes[n / 2 % extremes.size()] * (n % 2 == 0 ? 1 : -1);
     };
