@@ -107,7 +107,8 @@ Executable Compiled::build(const Binding& binding, std::int64_t steps, const Sch
     const bool stuck = executable.source.text == last_text &&
                        std::ranges::none_of(executable.source.launches, &KernelLaunch::pipelined);
     if (spilled == 0 || stuck || schedule.depth > 1) return executable;
-    missed_registers += std::max(spilled / 4, 16);
+    // Each spill measures the same error of the estimate, so they do not add up.
+    missed_registers = std::max(spilled / 4, missed_registers + 16);
     last_text = executable.source.text;
   }
 }
