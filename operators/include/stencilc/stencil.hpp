@@ -19,8 +19,10 @@ enum class StencilMode : std::uint8_t {
   zero_outside,  ///< The result is 0 wherever any entry of the table, zero or not, lies outside.
 };
 
+/// The mode with this name. Throws if there is none.
 StencilMode parse_stencil_mode(std::string_view name);
 
+/// How a Stencil's weights lie on the array, and what happens at its ends.
 struct StencilOptions {
   /// The entry of the table that lies on the cell. By default size / 2 on each axis.
   Dims center;
@@ -45,19 +47,23 @@ class Stencil {
   /// One 1D table for each axis, applied in turn in one pass over memory.
   static Stencil separable(const std::vector<Weights>& factors, const StencilOptions& options = {});
 
-  /// The type of x; but f32 for bool and integers of up to 16 bits, and f64 for wider ones.
+  /// The type of y for an x of this type: the same, but f32 for bool and integers of up to 16 bits, and f64
+  /// for wider ones.
   static Type result_type(Type input);
 
-  /// `y` must not overlap `x`. If that holds integers, `y` may have either float type.
+  /// y = the operator times x. `y` must not overlap `x`. If that holds integers, `y` may have either float
+  /// type.
   void apply(const View& x, const View& y, const LaunchOptions& launch = {}) const;
   /// x = the transpose of the operator times y.
   void adjoint(const View& y, const View& x, const LaunchOptions& launch = {}) const;
-  /// The same, into a new array.
+  /// As `apply`, into a new array.
   Array operator()(const View& x) const;
+  /// The transpose of the operator times y, in a new array.
   [[nodiscard]] Array adjoint(const View& y) const;
 
-  /// Gives run-time weights new values, in tables of the same shapes.
+  /// Gives run-time weights new values, in a table of the same shape.
   void set_weights(const Weights& weights) { set_weights(std::vector<Weights>{weights}); }
+  /// Gives the run-time weights of a separable Stencil new values, in tables of the same shapes.
   void set_weights(const std::vector<Weights>& factors);
 
   /// The number of axes that the weights have.

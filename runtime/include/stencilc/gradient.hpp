@@ -4,11 +4,13 @@
 
 namespace stencilc {
 
+/// What a Gradient differentiates by, and what it may use.
 struct GradientOptions {
   /// Float fields, parameters and states. For one that the program writes, its first values are meant.
   std::vector<std::string> wrt;
   /// The most bytes for stored states. The default fits the device.
   std::optional<std::int64_t> memory;
+  /// The value of `step` in the first step.
   std::int64_t first_step = 0;
   /// The arrays of the `grid_fields` are this rank's parts, and all calls are collective.
   std::optional<Decomposition> parts;

@@ -20,7 +20,9 @@
 
 namespace stencilc {
 
+/// What `compile` makes a kernel for, and how.
 struct Options {
+  /// By default this machine's CPU.
   Target target;
   Math math = Math::reproducible;
   Schedule schedule;
@@ -42,12 +44,15 @@ struct Argument {
   /// the other fields'.
   Argument(std::string argument_name, const View& array, const Dims& array_origin = {})
       : name(std::move(argument_name)), value(array), origin(array_origin) {}
+  /// A Table for a field that the kernel does not write.
   Argument(std::string argument_name, const Table& table, const Dims& array_origin = {})
       : name(std::move(argument_name)), value(table), origin(array_origin) {}
+  /// A value for a parameter, or the first value of a state.
   Argument(std::string argument_name, Scalar number) : name(std::move(argument_name)), value(number) {}
   template <Element T>
   Argument(std::string argument_name, T number) : Argument(std::move(argument_name), to_scalar(number)) {}
 
+  /// A C++ number as a Scalar, without loss.
   template <Element T>
   static Scalar to_scalar(T number) {
     if constexpr (Complex<T>) {
@@ -65,6 +70,7 @@ struct Argument {
   Dims origin;
 };
 
+/// The arguments of one call, in any order.
 using Arguments = std::vector<Argument>;
 
 /// The spatial shape of a field's array on a grid: a strip's box, a profile's axes, or else the grid's own
@@ -75,6 +81,7 @@ Dims shape_on(const Field& field, const Dims& grid, const Arguments& parameters 
 /// one on faces has an entry more.
 Sides<Dims> box_on(const Field& field, const Dims& grid, const Arguments& parameters = {});
 
+/// Where and how a bound kernel's work is launched.
 struct LaunchOptions {
   /// GPU work is queued here, and calls return without waiting for it.
   Stream stream;
@@ -87,6 +94,7 @@ struct LaunchOptions {
   std::optional<Decomposition> parts;
 };
 
+/// The block and the grid of one GPU kernel.
 struct LaunchShape {
   Dim3 block;
   Dim3 grid;
@@ -94,8 +102,10 @@ struct LaunchShape {
 
 /// A condition on a reduction or a state.
 struct Until {
+  /// The comparisons <, <=, >, >= and ==.
   enum class Test : std::uint8_t { below, at_most, above, at_least, equal };
 
+  /// The name of the reduction or the state.
   std::string reduction;
   Test test = Test::below;
   double limit = 0;
@@ -104,6 +114,7 @@ struct Until {
   static Until parse(std::string_view text);
 };
 
+/// What happens during a run, beside its steps.
 struct RunOptions {
   /// The value of `step` in the first step. By default a bound kernel counts on from its last run.
   std::optional<std::int64_t> first_step;
@@ -121,14 +132,16 @@ struct RunOptions {
   std::optional<Stream> capture;
 };
 
+/// How far a run has come, and the scalars that it has computed.
 struct RunResult {
-  /// Fewer than were asked for if a callback or `until` ended the run.
+  /// The steps that were taken: fewer than were asked for if a callback or `until` ended the run.
   std::int64_t steps = 0;
-  /// Those of the last step, in the program's order. There are none if `progress` ended the run early.
+  /// The reductions of the last step, in the program's order. There are none if `progress` ended the run
+  /// early.
   std::vector<std::pair<std::string, Scalar>> reductions;
   /// Whether `until` holds.
   bool reached = false;
-  /// What the last step has left them.
+  /// The values that the last step has left in the states.
   std::vector<std::pair<std::string, Scalar>> states;
 
   /// A reduction's or a state's value. Throws ArgumentError if there is none of that name, or if it is
@@ -157,9 +170,9 @@ struct GroupTime {
 /// thread at a time.
 class BoundKernel {
  public:
-  /// One step.
+  /// Takes one step.
   RunResult operator()();
-  /// Afterwards every array holds the latest values of its own field.
+  /// Takes `steps` steps. Afterwards every array holds the latest values of its own field.
   RunResult run(std::int64_t steps, const RunOptions& options = {});
   /// Compiles and allocates now what `run(steps)` needs for its best plan, so call it before timing. Unless
   /// `best`, it waits only for the plan that such a run starts on.
@@ -167,6 +180,7 @@ class BoundKernel {
   /// Changes parameters and arrays, which are checked together as `bind` checks them. If they are refused,
   /// nothing changes. Parameters that bound a region are fixed by `bind`.
   void set(const Arguments& arguments);
+  /// Changes one parameter or array.
   void set(const Argument& argument);
   /// The value of `step` in the next step.
   [[nodiscard]] std::int64_t next_step() const;
@@ -179,12 +193,13 @@ class BoundKernel {
   /// Describes a run of `steps` steps in tables of text: the arrays and their footprint, the cost and the
   /// plan.
   [[nodiscard]] std::string explain(std::int64_t steps = 1);
-  /// The same as data.
+  /// What `explain` reports, as data.
   [[nodiscard]] Explanation explanation(std::int64_t steps = 1);
   /// The code that such a run executes.
   [[nodiscard]] std::string source(std::int64_t steps = 1);
   /// The blocks and grids of such a run's first pass, one for each kernel. Empty but for a GPU.
   [[nodiscard]] std::vector<LaunchShape> launch_shapes(std::int64_t steps = 1);
+  /// The bytes and the operations of one step on these arrays.
   [[nodiscard]] Cost cost() const;
   /// Runs `steps` steps, and waits for each group to time it. There are no times for the interpreter, for
   /// parts of a grid, or for a program that writes its own lists.
@@ -207,10 +222,12 @@ class Kernel {
   /// Binds and runs one step. Where random draws feed a field's own update, their counter goes on from call
   /// to call, unless `first_step` is given.
   RunResult operator()(const Arguments& arguments, const LaunchOptions& launch = {}) const;
+  /// Binds and runs `steps` steps.
   RunResult run(std::int64_t steps, const Arguments& arguments, const RunOptions& options = {},
                 const LaunchOptions& launch = {}) const;
 
-  /// Moves that counter on as a run would, and returns the `draw_offset` for the run's patches.
+  /// Moves the counter of random draws on as a run would, and returns the `draw_offset` for the run's
+  /// patches.
   [[nodiscard]] std::int64_t take_draws(std::int64_t steps,
                                         std::optional<std::int64_t> first_step = std::nullopt) const;
 
@@ -219,15 +236,16 @@ class Kernel {
   /// one of this `shape`, or else on a large one.
   [[nodiscard]] std::string explain(const Dims& shape = {}, std::int64_t steps = 1,
                                     const Arguments& given = {}) const;
-  /// The same as data.
+  /// What `explain` reports, as data.
   [[nodiscard]] Explanation explanation(const Dims& shape = {}, std::int64_t steps = 1,
                                         const Arguments& given = {}) const;
   /// The code that such a run executes.
   [[nodiscard]] std::string source(const Dims& shape = {}, std::int64_t steps = 1,
                                    const Arguments& given = {}) const;
 
+  /// The program that it was compiled from.
   [[nodiscard]] const Program& program() const;
-  /// With the target resolved.
+  /// The options that it was compiled with, and their target resolved.
   [[nodiscard]] const Options& options() const;
 
   class State;
@@ -238,10 +256,13 @@ class Kernel {
   std::shared_ptr<State> state_;
 };
 
+/// Makes a kernel of a program. Unless `options.lazy`, it compiles the code for one step on large dense
+/// arrays now.
 Kernel compile(const Program& program, const Options& options = {});
 /// Compiles a program in the text language.
 Kernel compile(std::string_view text, const Options& options = {});
 
+/// What `emit` writes.
 struct EmitOptions {
   /// Give the program as it stands after this pass, in place of the source.
   std::string after;
