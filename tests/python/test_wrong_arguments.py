@@ -129,6 +129,8 @@ def calls_of(label, function):
     ]
     values = good_values(label)
     for culprit, wrong in itertools.product(parameters, WRONG):
+        if wrong is culprit.default:
+            continue
         positional, keywords = [], {}
         for each in parameters:
             needed = (
@@ -163,7 +165,8 @@ def test_no_public_callable_lets_the_bindings_speak(tmp_path, monkeypatch):
         if passes_on or (isinstance(function, type) and issubclass(function, BaseException | dict | str)):
             continue
         for wrong, positional, keywords in calls_of(label, function):
-            if label == "Kernel.tune" and wrong in ("seconds=None", "seconds=2.5"):
+            # These are no mistakes, and would take seconds: a budget, and any value as a truth.
+            if wrong == "seconds=2.5" or wrong.startswith("check_indices="):
                 continue
             try:
                 if isinstance(result := function(*positional, **keywords), sc.Statement):

@@ -15,7 +15,7 @@ PYTHON_SECTIONS = {
     "_errors": "Errors",
 }
 PYTHON_MODULES = ["ndimage", "arrays", "torch", "jax"]
-PYTHON_FIRST = ["compile", "Kernel", "BoundKernel", "RunResult"]
+PYTHON_FIRST = ["compile", "Kernel", "BoundKernel", "RunResult", "Explanation", "Pullback"]
 PYTHON_CONSTANTS = ["pi", "step"]
 LANGUAGE_NOTE = "Each function means what it does in :doc:`the language </docs/reference/language>`.\n\n"
 CPP_LAYERS = {"compiler": "Building programs", "runtime": "Compiling and running", "operators": "Operators"}
