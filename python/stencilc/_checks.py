@@ -121,13 +121,14 @@ class PublicCall(NamedTuple):
         for name, value, _ in given:
             if isinstance(value, str) and value != value.encode(errors="replace").decode():
                 raise ArgumentError(f"{self.name} takes valid Unicode for '{name}', not {value!a}") from None
+        # Python's own words stay in the message, since programs for SciPy look for them.
+        cause = "" if from_bindings or isinstance(error, AttributeError) else f": {error}"
         for strictly in (False, True) if from_bindings else (False,):
             for name, value, hint in given:
                 if not _fits(value, hint, strictly):
+                    wanted = f"{self.name} takes {_described(hint)} for '{name}', not {shown(value)}"
                     range_note = ", which is out of range" if strictly and _fits(value, hint, False) else ""
-                    raise ArgumentError(
-                        f"{self.name} takes {_described(hint)} for '{name}', not {shown(value)}{range_note}"
-                    ) from None
+                    raise ArgumentError(wanted + range_note + cause) from None
         if from_bindings and not isinstance(error, Error):
             listed = ", ".join(f"{shown(value)} for '{name}'" for name, value, _ in given if name != "self")
             raise ArgumentError(f"{self.name} cannot take {listed}") from None
