@@ -53,6 +53,13 @@ if(STENCILC_SANITIZE)
   add_link_options(-fsanitize=${checks} -fuse-ld=lld-19)
 endif()
 
+include(CheckCSourceCompiles)
+check_c_source_compiles("#include <features.h>\nint main(void) { return sizeof(char[__GLIBC_PREREQ(2, 28) ? 1 : -1]); }"
+                        STENCILC_HAS_GLIBC)
+if(NOT STENCILC_HAS_GLIBC)
+  message(FATAL_ERROR "stencilc needs glibc 2.28 or later, but ${CMAKE_C_COMPILER} builds for an older or another C library.")
+endif()
+
 if(STENCILC_SELF_CONTAINED)
   include(cmake/self_contained.cmake)
 else()

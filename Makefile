@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 600
 # With relative paths, the wheel that the tests build finds its objects in the cache.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build demo build-all test test-long test-arm lint docs sanitize sanitize-address sanitize-thread sanitize-long fuzz wheel compare clean
+.PHONY: build demo build-all test test-long test-arm lint docs sanitize sanitize-address sanitize-thread sanitize-long fuzz wheel test-wheel compare clean
 
 build:
 	@scripts/setup build
@@ -66,8 +66,12 @@ fuzz:
 	tests/fuzz/run build-fuzz $(FUZZ_SECONDS)
 
 wheel:
-	@scripts/setup test
+	@scripts/setup wheel
 	scripts/wheel dist
+
+test-wheel: wheel
+	@scripts/setup test
+	STENCILC_TEST_WHEEL=$$(echo build-manylinux/checked/*.whl) $(BIN)/python -m pytest -q tests/wheel
 
 compare: build-all
 	PYTHONPATH=build/python $(BIN)/python tools/compare/compare.py --out docs/reference
@@ -75,4 +79,4 @@ compare: build-all
 	PYTHONPATH=build/python $(BIN)/python tools/compare/small.py
 
 clean:
-	rm -rf build build-arm build-arm-peer build-debug build-address build-thread build-fuzz build-wheel build-docs dist
+	rm -rf build build-arm build-arm-peer build-debug build-address build-thread build-fuzz build-wheel build-manylinux build-docs dist

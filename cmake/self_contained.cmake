@@ -1,7 +1,9 @@
 # Each binary gets its own copy of what it needs, the C++ library included, and the version scripts hide those copies. So the
 # machine's libstdc++ may be of any age, and other packages may bring their own, and their own LLVM. Only libgcc_s stays
 # shared, since a process must unwind its threads with one copy of it.
-add_link_options(-static-libstdc++ -fuse-ld=lld LINKER:--gc-sections,--icf=safe,--as-needed,--strip-all)
+add_link_options(-static-libstdc++ -fuse-ld=lld LINKER:--gc-sections,--as-needed,--strip-all)
+# What glibc 2.28 lacks must fail here, and not on a user's machine.
+string(APPEND CMAKE_SHARED_LINKER_FLAGS " -Wl,-z,defs")
 add_compile_options(-ffunction-sections -fdata-sections)
 # Before glibc 2.34, std::thread and the reference counts of std::shared_ptr need this library.
 find_package(Threads REQUIRED)

@@ -1,6 +1,7 @@
 #include "system/background_tasks.hpp"
 
 #include <cxxabi.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -105,7 +106,7 @@ void end_tasks() { Backlog::instance().end(); }
     Watch& operator=(const Watch&) = delete;
     ~Watch() { end_tasks(); }
   };
-  if (gettid() != getpid()) return;
+  if (syscall(SYS_gettid) != getpid()) return;
   thread_local const Watch watch;
 }
 
