@@ -52,7 +52,7 @@ def environment(name, *packages):
 class System:
     def __init__(self, name, home):
         self.name, self.home = name, home
-        self.prefix = environment(name, *SYSTEMS[name], "pip", "bash", "numpy", "ml_dtypes")
+        self.prefix = environment(name, *SYSTEMS[name], "pip", "bash", "numpy", "ml_dtypes", "tqdm")
         self.bwrap = environment("bubblewrap", "bubblewrap") / "bin" / "bwrap"
         (home / "etc").mkdir()
         (home / "etc" / "passwd").write_text("user:x:1000:1000::/home:/bin/sh\n")
@@ -195,7 +195,7 @@ USES = {
 def test_other_packages_with_llvm_and_libstdcxx_share_the_process(run, tmp_path, order):
     python = environment("frameworks", "python=3.12", "pip", "pytorch=*=cpu_generic*") / "bin" / "python"
     apart = {"PYTHONPATH": tmp_path, "STENCILC_CACHE_DIR": tmp_path / "cache"}
-    run(python, "-m", "pip", "install", "--no-compile", "jax", "numba", **apart)
+    run(python, "-m", "pip", "install", "--no-compile", "jax", "numba", "tqdm", **apart)
     run(python, "-m", "pip", "install", "--no-compile", "--no-deps", "--target", tmp_path, WHEEL, **apart)
     # Each compiles again after all the others have.
     lines = [f"{USES[name].format(factor)}; print(int(y[0]))" for factor in (2, 3) for name in order]
