@@ -75,11 +75,15 @@ bool ask(stencilc_call& call, Phase phase, stencilc_callback function, std::int6
 void run(stencilc_call& call, std::int64_t steps, const stencilc_run_options& asked) {
   call.refuse_during_run("start another run");
   call.result = {};
-  if (asked.callback != nullptr && asked.every < 1)
-    throw sc::ArgumentError("a callback needs a positive 'every', not " + std::to_string(asked.every));
   const std::int64_t first = call.step;
   sc::RunOptions options{.first_step = first, .every = asked.every};
-  if (asked.until != nullptr) options.until = sc::Until::parse(asked.until);
+  const auto read_options = [&] {
+    if (asked.callback != nullptr && asked.every < 1)
+      throw sc::ArgumentError("a callback needs a positive 'every', not " + std::to_string(asked.every));
+    if (asked.until != nullptr) options.until = sc::Until::parse(asked.until);
+  };
+  // The other ranks would wait for one that has left with an error.
+  call.launch.parts ? call.launch.parts->communicator().together(read_options) : read_options();
   sc::BoundKernel& kernel = call.bound_kernel();
   if (asked.callback != nullptr) {
     options.callback = [&](std::int64_t done) {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <stencilc/stencilc.h>
+#include <string.h>
 
 static void check(stencilc_status status) {
   if (status == STENCILC_OK) return;
@@ -41,6 +42,14 @@ static void solve(MPI_Comm comm) {
   for (int64_t i = 0; i < faces; ++i) w[i] = (double)((first_face + i) * (first_face + i));
   check(stencilc_set_array(call, "u", u, STENCILC_F64, 1, &cells, NULL));
   check(stencilc_set_const_array(call, "w", w, STENCILC_F64, 1, &faces, NULL));
+
+  /* A mistake of one rank must not leave the other waiting. */
+  const stencilc_run_options mistakes[] = {{.callback = stop_at_four}, {.until = "t >"}};
+  for (int i = 0; i < 2; ++i) {
+    if (stencilc_run_with(call, 1, rank == 1 ? &mistakes[i] : NULL, NULL) != STENCILC_ARGUMENT_ERROR ||
+        strstr(stencilc_last_error(), "(on rank 1)") == NULL)
+      exit(2);
+  }
 
   const stencilc_run_options options = {
       .every = 2, .callback = stop_at_four, .user = rank == 1 ? call : NULL};
