@@ -109,11 +109,11 @@ class PublicCall(NamedTuple):
     def blame(self, error: Exception) -> None:
         """Raises a better error than this one, if the arguments are at fault for it."""
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        ours = frames[-1].f_globals.get("__package__") or ""
+        packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames}
         # A public function below may have blamed an argument that it was only handed on.
         from_bindings = _BINDINGS_REFUSE in str(error) or frames[-1].f_code is PublicCall.blame.__code__
         # Errors of the user's own functions, Python's about missing arguments and our own stay as they are.
-        if ours.partition(".")[0] != "stencilc" or len(frames) == 1:
+        if packages - {"stencilc", "contextlib"} or len(frames) == 1:
             return
         if isinstance(error, Error) and not from_bindings:
             return

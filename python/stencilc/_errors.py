@@ -18,7 +18,7 @@ class ScheduleError(Error, ValueError):
 
 
 class ToolchainError(Error, RuntimeError):
-    """Clang or NVRTC is missing, or has failed."""
+    """Clang, NVRTC or MPI is missing, or has failed."""
 
 
 class DeviceError(Error, RuntimeError):

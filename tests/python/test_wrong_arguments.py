@@ -216,6 +216,12 @@ def test_a_callbacks_own_error_stays_as_it_is():
     assert not isinstance(caught.value, sc.Error)
 
 
+def test_a_wrong_argument_within_a_callback_is_not_blamed_on_the_run():
+    bound = sc.compile(TEXT, "reference").bind(u=np.ones((2, 2)))
+    with pytest.raises(sc.ArgumentError, match="for 'threads', not the str '4'"):
+        bound.run(2, every=1, callback=lambda done: sc.compile(TEXT, threads="4"), progress=np.False_)
+
+
 def test_all_public_names_have_docstrings_and_annotations_that_resolve():
     missing = []
     for label, value in public_callables():
