@@ -22,6 +22,10 @@ program arrays
   complex(c_double), target :: z(2, 1, 1, 2)
   real(c_double), target :: table(2) = [10, 100]
   logical, target :: wide(3)
+  type, bind(c) :: cell
+    real(c_double) :: x = 0, y = 0, z = 0
+  end type
+  type(cell), target :: cells(2)
   complex(c_double) :: total
   real(c_double) :: t
   integer(c_int64_t) :: step
@@ -44,6 +48,12 @@ program arrays
   call expect(stencilc_set(job, "u", none) == stencilc_ok)
   call expect(stencilc_run(job, 1) == stencilc_ok)
   call expect(stencilc_set(job, "u", wide) == stencilc_argument_error)
+
+  call start("field y: f64[1D]; y = 1 + index(0)")
+  call expect(stencilc_set_pointer(job, "y", c_loc(cells(1)%y), stencilc_f64, shape(cells, c_int64_t), &
+                                   [3_c_int64_t]) == stencilc_ok)
+  call expect(stencilc_run(job, 1) == stencilc_ok)
+  call expect(all(nint([cells%x, cells%y, cells%z]) == [0, 0, 1, 2, 0, 0]))
 
   call start("field n: i16[3D]; param k: i16; state t = 0; n += k * i16(index(1)); t += 0.5")
   counts = 0

@@ -70,6 +70,7 @@ module stencilc
 
   !> Gives a parameter or a state a number, or lends an array of up to four axes to a field. The array may be a
   !> section. It must have the TARGET attribute, and must stay where it is while the call uses it.
+  !> gfortran 12 passes wrong addresses for a component such as cells%y, so give that to stencilc_set_pointer.
   interface stencilc_set
     module procedure set_f32, set_f64, set_i32, set_i64, set_c64, set_c128
     module procedure set_array_1, set_array_2, set_array_3, set_array_4
