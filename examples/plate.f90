@@ -1,7 +1,7 @@
 ! The steady temperature of a plate with a heater in it and cold edges, by Jacobi's method.
 ! It gives the same numbers alone and under mpirun, where each rank holds a part of the plate.
 !
-!   gfortran PREFIX/include/stencilc/stencilc.f90 plate.f90 $(pkg-config --libs stencilc)
+!   gfortran $(pkg-config --variable=fortran stencilc) plate.f90 $(pkg-config --libs stencilc)
 
 module plate_solver
   use, intrinsic :: iso_c_binding

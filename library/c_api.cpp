@@ -51,10 +51,12 @@ stencilc_status set_array(stencilc_call* call, const char* name, void* data, int
                           const std::int64_t* shape, const std::int64_t* strides, bool writable) {
   return guarded([&] {
     const bool param = is_param(*given(call, "call"), given(name, "name"));
-    if (type < 0 || type >= sc::kTypeCount || rank < 1 || rank > sc::Dims::kCapacity) {
-      throw sc::ArgumentError(std::string("'") + name + "' cannot have the type " + std::to_string(type) +
-                              " and the rank " + std::to_string(rank));
+    if (type < 0 || type >= sc::kTypeCount) {
+      throw sc::ArgumentError(std::string("the value for '") + name +
+                              "' is not made of whole elements of a type that stencilc takes");
     }
+    if (rank < 1 || rank > sc::Dims::kCapacity)
+      throw sc::ArgumentError(std::string("'") + name + "' cannot have " + std::to_string(rank) + " axes");
     const auto axes = static_cast<std::size_t>(rank);
     set(*call,
         {name,

@@ -19,13 +19,19 @@ program arrays
   type(stencilc_call) :: job
   real(c_float), target :: u(0:5, 0:6), wanted(0:5, 0:6), none(3, 0)
   integer(c_int16_t), target :: counts(2, 3, 2)
-  complex(c_double), target :: z(2, 1, 1, 2)
+  complex(c_double), target :: z(2, 1, 1, 2), pairs(2)
+  real(c_double), pointer :: last(:)
   real(c_double), target :: table(2) = [10, 100]
-  logical, target :: wide(3)
   type, bind(c) :: cell
     real(c_double) :: x = 0, y = 0, z = 0
   end type
   type(cell), target :: cells(2)
+  type :: odd_cell
+    complex :: wave
+    real :: weight
+  end type
+  type(odd_cell), target :: odd(2)
+  logical, target :: wide(3)
   complex(c_double) :: total
   real(c_double) :: t
   integer(c_int64_t) :: step
@@ -47,13 +53,23 @@ program arrays
   call expect(nint(u(5, 6)) == 651)
   call expect(stencilc_set(job, "u", none) == stencilc_ok)
   call expect(stencilc_run(job, 1) == stencilc_ok)
+  call expect(stencilc_set(job, "u  ", u(4:1, :)) == stencilc_ok)
+  call expect(stencilc_run(job, 1) == stencilc_ok)
   call expect(stencilc_set(job, "u", wide) == stencilc_argument_error)
+  call expect(stencilc_set(job, "u", odd%wave) == stencilc_argument_error)
 
   call start("field y: f64[1D]; y = 1 + index(0)")
-  call expect(stencilc_set_pointer(job, "y", c_loc(cells(1)%y), stencilc_f64, shape(cells, c_int64_t), &
-                                   [3_c_int64_t]) == stencilc_ok)
+  call expect(stencilc_set(job, "y", cells%y) == stencilc_ok)
   call expect(stencilc_run(job, 1) == stencilc_ok)
   call expect(all(nint([cells%x, cells%y, cells%z]) == [0, 0, 1, 2, 0, 0]))
+  last => cells(2:1:-1)%z
+  call expect(stencilc_set(job, "y", last) == stencilc_ok)
+  call expect(stencilc_run(job, 1) == stencilc_ok)
+  call expect(all(nint([cells%x, cells%y, cells%z]) == [0, 0, 1, 2, 2, 1]))
+  pairs = 0
+  call expect(stencilc_set(job, "y", pairs%im) == stencilc_ok)
+  call expect(stencilc_run(job, 1) == stencilc_ok)
+  call expect(maxval(abs(pairs - [(0, 1), (0, 2)])) <= 0)
 
   call start("field n: i16[3D]; param k: i16; state t = 0; n += k * i16(index(1)); t += 0.5")
   counts = 0

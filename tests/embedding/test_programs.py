@@ -28,11 +28,15 @@ def fortran(root, linked, tmp_path_factory):
     folder = tmp_path_factory.mktemp("fortran")
     module = root / "library" / "include" / "stencilc" / "stencilc.f90"
     subprocess.run([*FORTRAN, "-c", module], cwd=folder, check=True)
+    c_part = module.with_name("stencilc_fortran.c")
+    subprocess.run(["gfortran", "-std=c99", *STRICT, "-c", c_part], cwd=folder, check=True)
 
     def program(source):
         if not (made := folder / source.stem).exists():
             subprocess.run(
-                [*FORTRAN, "-O2", source, "stencilc.o", "-o", made, *linked], cwd=folder, check=True
+                [*FORTRAN, "-O2", source, "stencilc.o", "stencilc_fortran.o", "-o", made, *linked],
+                cwd=folder,
+                check=True,
             )
         return made
 

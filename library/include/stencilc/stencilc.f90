@@ -1,4 +1,5 @@
-!> The Fortran interface, which wraps the C API of stencilc.h. Compile this file with your program.
+!> The Fortran interface, which wraps the C API of stencilc.h. Compile this file and stencilc_fortran.c with your
+!> program.
 !>
 !> Every function returns a status, which is stencilc_ok unless stencilc_last_error() has a message. Arrays keep
 !> their axes: the first index of a Fortran array runs along axis 0 of the program.
@@ -32,7 +33,7 @@ module stencilc
     type(c_ptr) :: handle = c_null_ptr
   end type
   !> A kernel with its arguments.
-  type, public :: stencilc_call
+  type, public, bind(c) :: stencilc_call
     type(c_ptr) :: handle = c_null_ptr
   end type
   !> Processes that work together through MPI.
@@ -68,12 +69,15 @@ module stencilc
     end function
   end interface
 
-  !> Gives a parameter or a state a number, or lends an array of up to four axes to a field. The array may be a
-  !> section. It must have the TARGET attribute, and must stay where it is while the call uses it.
-  !> gfortran 12 passes wrong addresses for a component such as cells%y, so give that to stencilc_set_pointer.
-  interface stencilc_set
-    module procedure set_f32, set_f64, set_i32, set_i64, set_c64, set_c128
-    module procedure set_array_1, set_array_2, set_array_3, set_array_4
+  interface
+    !> Gives a parameter or a state a number, or lends an array to a field. The array may be a section, or a
+    !> component such as cells%y. It must have the TARGET attribute, and must stay where it is while the call uses it.
+    integer(c_int) function stencilc_set(job, name, value) bind(c, name="stencilc_fortran_set")
+      import
+      type(stencilc_call), intent(in) :: job
+      character(*, c_char), intent(in) :: name
+      type(*), target :: value(..)
+    end function
   end interface
   !> Reads the value that a reduction had in the last step that was done.
   interface stencilc_reduction
@@ -158,24 +162,6 @@ module stencilc
       character(kind=c_char), intent(in) :: name(*)
       integer(c_int), value :: element, rank
       integer(i64), intent(in) :: extents(*), strides(*)
-    end function
-    integer(c_int) function c_set_real(handle, name, number) bind(c, name="stencilc_set_real")
-      import
-      type(c_ptr), value :: handle
-      character(kind=c_char), intent(in) :: name(*)
-      real(c_double), value :: number
-    end function
-    integer(c_int) function c_set_integer(handle, name, number) bind(c, name="stencilc_set_integer")
-      import
-      type(c_ptr), value :: handle
-      character(kind=c_char), intent(in) :: name(*)
-      integer(i64), value :: number
-    end function
-    integer(c_int) function c_set_complex(handle, name, re, im) bind(c, name="stencilc_set_complex")
-      import
-      type(c_ptr), value :: handle
-      character(kind=c_char), intent(in) :: name(*)
-      real(c_double), value :: re, im
     end function
     integer(c_int) function c_set_step(handle, step) bind(c, name="stencilc_set_step")
       import
@@ -273,7 +259,7 @@ contains
     status = c_call_new(kernel%handle, job%handle)
   end function
 
-  !> Lends memory by its address: that of a GPU, or of a type or a rank that stencilc_set does not take.
+  !> Lends memory by its address: that of a GPU, or of a type that stencilc_set does not take.
   !> The strides count elements. By default the array is dense, in Fortran's order.
   integer function stencilc_set_pointer(job, name, data, element, extents, strides) result(status)
     type(stencilc_call), intent(in) :: job
@@ -432,147 +418,6 @@ contains
     status = c_field_part(job%handle, to_c(name), low, extents)
     first = int(low(:size(first))) + 1
     last = first + int(extents(:size(first))) - 1
-  end function
-
-  integer function set_f32(job, name, number) result(status)
-    type(stencilc_call), intent(in) :: job
-    character(*), intent(in) :: name
-    real(c_float), intent(in) :: number
-    status = set_f64(job, name, real(number, c_double))
-  end function
-
-  integer function set_f64(job, name, number) result(status)
-    type(stencilc_call), intent(in) :: job
-    character(*), intent(in) :: name
-    real(c_double), intent(in) :: number
-    status = c_set_real(job%handle, to_c(name), number)
-  end function
-
-  integer function set_i32(job, name, number) result(status)
-    type(stencilc_call), intent(in) :: job
-    character(*), intent(in) :: name
-    integer(c_int32_t), intent(in) :: number
-    status = set_i64(job, name, int(number, i64))
-  end function
-
-  integer function set_i64(job, name, number) result(status)
-    type(stencilc_call), intent(in) :: job
-    character(*), intent(in) :: name
-    integer(i64), intent(in) :: number
-    status = c_set_integer(job%handle, to_c(name), number)
-  end function
-
-  integer function set_c64(job, name, number) result(status)
-    type(stencilc_call), intent(in) :: job
-    character(*), intent(in) :: name
-    complex(c_float), intent(in) :: number
-    status = set_c128(job, name, cmplx(number, kind=c_double))
-  end function
-
-  integer function set_c128(job, name, number) result(status)
-    type(stencilc_call), intent(in) :: job
-    character(*), intent(in) :: name
-    complex(c_double), intent(in) :: number
-    status = c_set_complex(job%handle, to_c(name), real(number), aimag(number))
-  end function
-
-  ! Fortran does not tell a section's strides. They follow from the addresses of the first element and of its
-  ! neighbour along each axis.
-
-  integer function set_array_1(job, name, a) result(status)
-    type(stencilc_call), intent(in) :: job
-    character(*), intent(in) :: name
-    class(*), target :: a(:)
-    integer(c_intptr_t) :: places(0:1)
-    places = 0
-    associate (n => min(shape(a, i64), 2_i64))
-      if (all(n > 0)) places = [address(a(1)), address(a(n(1)))]
-    end associate
-    status = lend(job, name, a, shape(a, i64), places)
-  end function
-
-  integer function set_array_2(job, name, a) result(status)
-    type(stencilc_call), intent(in) :: job
-    character(*), intent(in) :: name
-    class(*), target :: a(:, :)
-    class(*), allocatable, target :: empty(:, :)
-    class(*), pointer :: mold(:)
-    integer(c_intptr_t) :: places(0:2)
-    places = 0
-    associate (n => min(shape(a, i64), 2_i64))
-      if (all(n > 0)) places = [address(a(1, 1)), address(a(n(1), 1)), address(a(1, n(2)))]
-    end associate
-    allocate (empty(0, 0), mold=a)
-    mold(1:0) => empty
-    status = lend(job, name, mold, shape(a, i64), places)
-  end function
-
-  integer function set_array_3(job, name, a) result(status)
-    type(stencilc_call), intent(in) :: job
-    character(*), intent(in) :: name
-    class(*), target :: a(:, :, :)
-    class(*), allocatable, target :: empty(:, :, :)
-    class(*), pointer :: mold(:)
-    integer(c_intptr_t) :: places(0:3)
-    places = 0
-    associate (n => min(shape(a, i64), 2_i64))
-      if (all(n > 0)) places = [address(a(1, 1, 1)), address(a(n(1), 1, 1)), address(a(1, n(2), 1)), &
-                                address(a(1, 1, n(3)))]
-    end associate
-    allocate (empty(0, 0, 0), mold=a)
-    mold(1:0) => empty
-    status = lend(job, name, mold, shape(a, i64), places)
-  end function
-
-  integer function set_array_4(job, name, a) result(status)
-    type(stencilc_call), intent(in) :: job
-    character(*), intent(in) :: name
-    class(*), target :: a(:, :, :, :)
-    class(*), allocatable, target :: empty(:, :, :, :)
-    class(*), pointer :: mold(:)
-    integer(c_intptr_t) :: places(0:4)
-    places = 0
-    associate (n => min(shape(a, i64), 2_i64))
-      if (all(n > 0)) places = [address(a(1, 1, 1, 1)), address(a(n(1), 1, 1, 1)), address(a(1, n(2), 1, 1)), &
-                                address(a(1, 1, n(3), 1)), address(a(1, 1, 1, n(4)))]
-    end associate
-    allocate (empty(0, 0, 0, 0), mold=a)
-    mold(1:0) => empty
-    status = lend(job, name, mold, shape(a, i64), places)
-  end function
-
-  integer(c_intptr_t) function address(element)
-    type(*), target :: element
-    address = transfer(c_loc(element), address)
-  end function
-
-  !> `mold` only tells the type, which even an empty array must have. The C API refuses the type -1.
-  integer function lend(job, name, mold, extents, places) result(status)
-    type(stencilc_call), intent(in) :: job
-    character(*), intent(in) :: name
-    class(*), intent(in) :: mold(:)
-    integer(i64), intent(in) :: extents(:)
-    integer(c_intptr_t), intent(in) :: places(0:)
-    integer(i64) :: bytes, gaps(size(extents))
-    integer(c_int) :: element
-    select type (mold)
-    type is (integer(c_int8_t)); element = stencilc_i8
-    type is (integer(c_int16_t)); element = stencilc_i16
-    type is (integer(c_int32_t)); element = stencilc_i32
-    type is (integer(c_int64_t)); element = stencilc_i64
-    type is (real(c_float)); element = stencilc_f32
-    type is (real(c_double)); element = stencilc_f64
-    type is (logical(c_bool)); element = stencilc_bool
-    type is (complex(c_float)); element = stencilc_c64
-    type is (complex(c_double)); element = stencilc_c128
-    class default; element = -1
-    end select
-    bytes = max(storage_size(mold) / 8, 1)
-    gaps = places(1:) - places(0)
-    ! A component of a derived type may lie at strides that are not whole elements.
-    if (any(mod(gaps, bytes) /= 0)) element = -1
-    status = stencilc_set_pointer(job, name, transfer(places(0), c_null_ptr), element, extents, &
-                                  merge(gaps / bytes, 1_i64, gaps /= 0))
   end function
 
   integer function real_reduction(job, name, number) result(status)
