@@ -58,6 +58,13 @@ def test_show_gives_ptx_and_diff_names_the_target(tool, heat, nvrtc):
     }
 
 
+def test_each_shape_is_warmed(tool, heat):
+    tool("clear")
+    tool("warm", heat, "--shape", "8,8", "--shape", "512,512")
+    for shape in ("8,8", "512,512"):
+        assert tool("warm", heat, "--shape", shape) == "0 compiled, 1 there already\n"
+
+
 def test_diff_says_why(tool, heat):
     tool("warm", heat, "--math", "exact")
     exact = tool("list", "--json")[0]["key"]

@@ -29,7 +29,7 @@ struct CacheSettings {
   bool dry_run = false;
 
   std::vector<std::string> files;
-  std::vector<std::int64_t> shape;
+  std::vector<std::vector<std::int64_t>> shapes;
   std::int64_t steps = 1;
   int threads = 0;
   std::string math = "reproducible";

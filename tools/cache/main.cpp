@@ -57,7 +57,10 @@ int main(int argc, char** argv) {
   warm.add_option("program", settings.files, ".stencil files")->required()->type_name("FILE");
   warm.add_option("--target", settings.target,
                   "What `stencilc-cache target` prints where they will run (cpu)");
-  warm.add_option("--shape", settings.shape, "The arrays' shape (a large one)")
+  using Shape = std::vector<std::int64_t>;
+  const auto add_shape = [&](const Shape& shape) { settings.shapes.push_back(shape); };
+  warm.add_option_function<Shape>("--shape", add_shape, "The arrays' shape; repeat it for more (a large one)")
+      ->trigger_on_parse()
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("N,M");

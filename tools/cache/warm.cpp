@@ -44,8 +44,12 @@ int warm_command(const CacheSettings& settings) {
                            }
                          }});
   const Options options = options_of(settings, context);
-  for (const std::string& file : settings.files)
-    (void)compile(load_program(file), options).source(Dims(settings.shape), settings.steps);
+  for (const std::string& file : settings.files) {
+    const Kernel kernel = compile(load_program(file), options);
+    if (settings.shapes.empty()) (void)kernel.source(Dims(), settings.steps);
+    for (const std::vector<std::int64_t>& shape : settings.shapes)
+      (void)kernel.source(Dims(shape), settings.steps);
+  }
   if (!trouble.empty()) throw ArgumentError(trouble);
   const CacheCounters counters = context.counters();
   if (settings.json) {

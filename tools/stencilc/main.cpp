@@ -14,6 +14,18 @@ CLI::Option* add_list(CLI::App& command, const std::string& flag, std::vector<st
   return command.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
 }
 
+/// A flag that takes numbers with commas between them. CLI11 would join those of a repeated flag.
+CLI::Option* add_numbers(CLI::App& command, const std::string& flag, std::vector<double>& values,
+                         const std::string& help) {
+  const auto take = [flag, &values](const std::vector<double>& given) {
+    if (!values.empty()) throw UsageError(flag + " may be given only once");
+    values = given;
+  };
+  return command.add_option_function<std::vector<double>>(flag, take, help)
+      ->delimiter(',')
+      ->trigger_on_parse();
+}
+
 void add_program(CLI::App& command, Settings& settings) {
   const std::string group = "In place of a program";
   command.add_option("program", settings.file, "A .stencil file")->type_name("FILE");
@@ -131,16 +143,14 @@ int main(int argc, char** argv) {
   run.add_option("--colormap", settings.colormap, "For plots (heat)")
       ->check(CLI::IsMember({"heat", "diverging", "grey", "gray"}))
       ->group(pictures);
-  run.add_option("--range", settings.range, "The values at the colour map's ends")
-      ->delimiter(',')
+  add_numbers(run, "--range", settings.range, "The values at the colour map's ends")
       ->expected(2)
       ->type_name("LOW,HIGH")
       ->group(pictures);
   run.add_option("--bits", settings.bits, "For floats that --out saves as a PNG (8)")
       ->check(CLI::IsMember({8, 16}))
       ->group(pictures);
-  run.add_option("--spacing", settings.spacing, "For .vti files, along each axis (1)")
-      ->delimiter(',')
+  add_numbers(run, "--spacing", settings.spacing, "For .vti files, along each axis (1)")
       ->type_name("H,H")
       ->group(pictures);
   run.add_option("--first-step", settings.first_step, "The value of `step` in the first step (0)")
