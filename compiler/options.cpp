@@ -108,8 +108,8 @@ void read_detail(std::string_view text, Target& target) {
                                             : nullptr;
   if (count == 0 || (bytes == nullptr && (cpu || key != "multiprocessors"))) {
     throw ArgumentError(
-        fmt::format("'{}' is no detail of a target; a named cpu takes +FEATURE and -FEATURE, a cpu l1=, l2= "
-                    "and l3= in bytes, and cuda multiprocessors= and shared=",
+        fmt::format("'{}' is not a setting of this target; a cpu takes l1=, l2= and l3= in bytes, a named "
+                    "cpu also takes +FEATURE and -FEATURE, and cuda takes multiprocessors= and shared=",
                     text));
   }
   if (bytes != nullptr) {
@@ -197,7 +197,7 @@ Schedule Schedule::parse(std::string_view text) {
       known = true;
     });
     if (!known) {
-      throw ScheduleError(fmt::format("'{}' is no schedule setting; write KEY=VALUE with one of {}", part,
+      throw ScheduleError(fmt::format("'{}' is not a schedule setting; write KEY=VALUE with one of {}", part,
                                       fmt::join(keys, ", ")));
     }
   }

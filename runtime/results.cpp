@@ -34,7 +34,7 @@ std::string to_string(const Scalar& value) {
 
 double RunResult::operator[](std::string_view name) const {
   if (std::holds_alternative<std::complex<double>>(reduction_named(*this, name)))
-    throw ArgumentError(fmt::format("'{}' is complex, so it is no single double", name));
+    throw ArgumentError(fmt::format("'{}' is complex, so it does not fit a double; use complex()", name));
   return complex(name).real();
 }
 
@@ -58,7 +58,8 @@ Until Until::parse(std::string_view text) {
   if (test == kTests.end() || until.reduction.empty() || error != std::errc() || end != number.end() ||
       std::isnan(until.limit))
     throw ArgumentError(fmt::format(
-        "'{}' is no condition; compare a reduction or a state with a number, as in 'residual < 1e-6'", text));
+        "'{}' is not a condition; compare a reduction or a state with a number, as in 'residual < 1e-6'",
+        text));
   return until;
 }
 

@@ -108,7 +108,7 @@ ir::NodeRef field_node(std::string name, FieldOptions options) {
   if (!options.within.empty()) check_strip(name, options);
   settle_faces(name, options);
   if (!options.like.empty() && !options.temp)
-    ir::fail({}, fmt::format("'{}' is no temp, so it takes no 'like'", name));
+    ir::fail({}, fmt::format("'{}' is not a temp, and only a temp can have 'like'", name));
   if (options.layout == Layout::aos) options.layout = Layout::c;
   const Dims offset = Dims::filled(options.rank, 0);
   return ir::share({.op = ir::Op::access,

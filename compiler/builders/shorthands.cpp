@@ -23,7 +23,7 @@ Expr written_out(Op shorthand, const std::vector<Expr>& operands) {
     case Op::isfinite: return abs(x) < infinity;
     case Op::fmin: return select(y < x || written_out(Op::isnan, {x}), y, x);
     case Op::fmax: return select(y > x || written_out(Op::isnan, {x}), y, x);
-    default: throw InternalError("this operation is no shorthand for real ones");
+    default: throw InternalError("this operation is not a shorthand for real ones");
   }
 }
 

@@ -167,7 +167,8 @@ Statement over(Region region, std::vector<Statement> body) {
       fail({}, fmt::format("'{}' cannot be a list of cells", region.cells->name()),
            "a list is a 1D integer field with one component for each axis, as in 'field cells(2): i32[1D]'");
     }
-    if (!region.slices.empty() || region.parity) fail({}, "a list of cells takes no slices and no parity");
+    if (!region.slices.empty() || region.parity)
+      fail({}, "a list of cells cannot be combined with slices or a parity");
   }
   if (region.parity && *region.parity != 0 && *region.parity != 1) {
     fail({}, fmt::format("the parity is {}, but must be 0 or 1", *region.parity));

@@ -20,7 +20,7 @@ void check_wrt(const ir::Program& written, const std::vector<std::string>& wrt) 
   for (const std::string& name : wrt) {
     if (!types.contains(name))
       throw ArgumentError(
-          fmt::format("there is no derivative for '{}', which is no argument of the program", name));
+          fmt::format("there is no derivative for '{}', which is not an argument of the program", name));
     if (!is_float(part_type(types[name])))
       throw ArgumentError(
           fmt::format("there is no derivative for '{}', which is {}", name, name_of(types[name])));

@@ -19,7 +19,7 @@ Value choose(const std::string& what, const std::string& name, const std::map<st
   if (const auto found = choices.find(name); found != choices.end()) return found->second;
   std::string names;
   for (const auto& [known, value] : choices) names += (names.empty() ? "" : ", ") + known;
-  throw ProgramError("the " + what + " '" + name + "' is none of " + names);
+  throw ProgramError("the " + what + " '" + name + "' is not one of " + names);
 }
 
 Expr apply(const std::string& name, const std::vector<Expr>& x) {
@@ -179,7 +179,7 @@ Border border_of(const Side& side) {
   const std::optional<BorderMode> mode = parse_border_mode(side.first);
   if (!mode)
     throw ProgramError("the border '" + side.first +
-                       "' is none of constant, wrap, reflect, symmetric, edge, dirichlet, neumann, none");
+                       "' is not one of constant, wrap, reflect, symmetric, edge, dirichlet, neumann, none");
   const std::vector<Expr>& x = side.second;
   if (mode == BorderMode::robin && x.size() != 3) throw ProgramError("write Robin(a, b, c) for that border");
   return mode == BorderMode::robin ? Border::robin(x[0], x[1], x[2]) : Border(*mode, x.at(0));
@@ -246,7 +246,7 @@ void bind_blocks(nb::module_& module) {
   module.def("forward", forward).def("backward", backward).def("tridiagonal", tridiagonal).def("rate", rate);
   module.def("integrate", [](const std::string& name, const Expr& dt, Body body) {
     const std::optional<Method> method = parse_method(name);
-    if (!method) throw ProgramError("the method '" + name + "' is none of euler, heun, ssprk3, rk4");
+    if (!method) throw ProgramError("the method '" + name + "' is not one of euler, heun, ssprk3, rk4");
     return integrate(*method, dt, body);
   });
   module.def(
@@ -265,7 +265,7 @@ void bind_blocks(nb::module_& module) {
 
 Fold fold_of(const std::string& name) {
   if (const std::optional<Fold> fold = parse_fold(name)) return *fold;
-  throw ProgramError("the op '" + name + "' is none of sum, product, min, max");
+  throw ProgramError("the op '" + name + "' is not one of sum, product, min, max");
 }
 
 void bind_language(nb::module_& module) {

@@ -150,7 +150,7 @@ def checked(public: F) -> F:
     """Decorates a public function, or a class for its constructor and all its public methods."""
     if not isinstance(public, type):
         return _checked_function(public, f"{public.__name__}()")
-    special = {"__init__": f"{public.__name__}()", "__call__": f"a call of a {public.__name__}"}
+    special = {"__init__": f"{public.__name__}()", "__call__": f"a call of this {public.__name__}"}
     for name, member in list(vars(public).items()):
         if name.startswith("_") and name not in special:
             continue

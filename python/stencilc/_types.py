@@ -59,7 +59,7 @@ def dtype_of(dtype: Any) -> np.dtype[Any]:
     try:
         return np.dtype(dtype)  # type: ignore[no-any-return]
     except (TypeError, ValueError):
-        raise ArgumentError(f"{dtype!r} is no type that a field can have") from None
+        raise ArgumentError(f"{dtype!r} is not a type that a field can have") from None
 
 
 def type_name(dtype: Any) -> str:

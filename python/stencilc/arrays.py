@@ -244,7 +244,7 @@ def sort_by_keys(
     The arrays may also come in one list. The sort is stable, -0.0 equals 0.0, and NaN goes last. With
     `key_bits`, integer keys are ordered by that many low bits, and returned whole.
     """
-    if len(arrays) == 1 and isinstance(arrays[0], list | tuple):
+    if len(arrays) == 1 and isinstance(arrays[0], list | tuple) and not any(map(np.isscalar, arrays[0])):
         arrays = tuple(arrays[0])
     if not arrays:
         raise ArgumentError("a sort needs keys")

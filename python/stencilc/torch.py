@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from . import _core
+from ._checks import shown
 from ._errors import ArgumentError
 from ._memory.array import Table
 from ._memory.lending import HOST
@@ -64,7 +65,7 @@ def function(
 
 def _as_tensor(name: str, value: Any) -> torch.Tensor:
     if not isinstance(value, (list, tuple, np.ndarray, np.generic)):
-        raise ArgumentError(f"'{name}' takes a tensor or a number, not a {type(value).__name__}")
+        raise ArgumentError(f"'{name}' takes a tensor or a number, not {shown(value)}")
     # NumPy keeps a list's doubles.
     array = np.asarray(value)
     if array.dtype.name == "bfloat16":

@@ -1,4 +1,4 @@
-// The binding of arrays that nobody has given, for `explain`, `emit` and compiling ahead of time.
+// Binds a program to made-up arrays, for `explain`, `emit` and compiling ahead of time.
 #include <fmt/format.h>
 
 #include "bind/binding.hpp"
@@ -184,7 +184,7 @@ Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions&
   };
   if (!shape.empty() && std::ranges::none_of(canonical.fields, has_rank)) {
     throw ArgumentError(
-        fmt::format("the shape {} has {} axes, but no field has", to_string(shape), shape.size()));
+        fmt::format("the shape {} has {} axes, but no field has that many", to_string(shape), shape.size()));
   }
   return Imagination(canonical, regions, sketch).bind();
 }

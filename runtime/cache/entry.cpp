@@ -93,7 +93,7 @@ std::size_t head_bytes(std::string_view bytes) {
 
 std::optional<Entry> decode_head(std::string_view bytes, std::string_view key, std::string& fault) {
   if (bytes.size() < kPrefix) return refuse(fault, "it is cut short");
-  if (!bytes.starts_with(kMagic)) return refuse(fault, "it is no cache entry");
+  if (!bytes.starts_with(kMagic)) return refuse(fault, "it is not a cache entry");
   bytes.remove_prefix(kMagic.size());
   if (const auto version = take<std::uint32_t>(bytes); version != kEntryVersion)
     return refuse(fault, fmt::format("it has the unknown format version {}", version));

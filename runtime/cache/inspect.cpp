@@ -118,7 +118,7 @@ CacheEntry CacheFolder::read(std::string_view key_prefix) const {
 
 void CacheFolder::remove(const CacheEntry& entry) {
   if (entry.key.size() != cache::kDigestLength || entry.key.find('/') != std::string::npos)
-    throw ArgumentError(fmt::format("'{}' is no key", entry.key));
+    throw ArgumentError(fmt::format("'{}' is not the key of a cache entry", entry.key));
   remove_file(
       fmt::format("{}/{}{}", path_, entry.key,
                   entry.kind == CacheEntry::Kind::kernel ? cache::kKernelSuffix : cache::kTuningSuffix));

@@ -87,7 +87,7 @@ Clang::Processor Clang::model(const std::string& name) const {
   }
   throw ArgumentError(
       fmt::format("the cpu target needs an x86-64 or aarch64 processor that {} knows, such as znver4, "
-                  "skylake-avx512, x86-64-v3, neoverse-v2 or aarch64, and '{}' is none",
+                  "skylake-avx512, x86-64-v3, neoverse-v2 or aarch64, but '{}' is not one",
                   api_->toolchain, name));
 }
 

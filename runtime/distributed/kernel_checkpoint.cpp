@@ -194,7 +194,7 @@ std::optional<std::int64_t> load_checkpoint(const std::string& folder, BoundKern
     } else if (state.compiled->program.writes(name)) {
       initial[name] = record.summary(name);
     } else {
-      throw ArgumentError(fmt::format("'{}' is no field or state that the program writes", name));
+      throw ArgumentError(fmt::format("'{}' is not a field or a state that the program writes", name));
     }
   }
   const auto check = [&](const json& before) {

@@ -65,7 +65,8 @@ void Reversal::check(const Arguments& cotangents) const {
     const bool scalar =
         std::ranges::count(states, given.name) + std::ranges::count(pass_.kernel.reductions, given.name) > 0;
     const bool field = has(pass_.arguments, given.name) && pass_.kernel.program.writes(given.name);
-    if (!scalar && !field) throw ArgumentError(fmt::format("'{}' is none of the run's outputs", given.name));
+    if (!scalar && !field)
+      throw ArgumentError(fmt::format("'{}' is not one of the run's outputs", given.name));
     if (scalar && !std::holds_alternative<Scalar>(given.value))
       throw ArgumentError(fmt::format("the cotangent for '{}' must be a number", given.name));
     if (!scalar)

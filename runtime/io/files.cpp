@@ -78,8 +78,8 @@ void check_suffix(const std::string& path, const std::vector<std::string>& suffi
     return strcasecmp(known.c_str(), suffix.c_str()) == 0;
   };
   if (suffix.empty() || std::ranges::any_of(suffixes, matches)) return;
-  throw ArgumentError(fmt::format("cannot write {}: it would be no {} file; end its name in {}", path, suffix,
-                                  fmt::join(suffixes, " or ")));
+  throw ArgumentError(fmt::format("cannot write {}: the format {} is not supported here; end its name in {}",
+                                  path, suffix, fmt::join(suffixes, " or ")));
 }
 
 Program load_program(const std::string& path) {

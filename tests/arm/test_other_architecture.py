@@ -24,7 +24,7 @@ def test_its_code_is_not_run(target):
 
 @pytest.mark.parametrize("name", ["power9", "generic"])
 def test_an_unknown_processor_is_refused(name):
-    with pytest.raises(sc.ArgumentError, match=f"needs an x86-64 or aarch64 processor.*'{name}' is none"):
+    with pytest.raises(sc.ArgumentError, match=f"needs an x86-64 or aarch64 processor.*'{name}' is not one"):
         sc.compile(DOUBLE, f"cpu:{name}")
 
 

@@ -208,7 +208,7 @@ LOOP = "field x, y: f64[1D]\nfield k: i32[1D]\neach i in x { var s = x; while s 
             r"(?s)kernel:3:.*no derivative.*store",
         ),
         (LOOP, "k", "which is i32"),
-        (LOOP, "z", "no argument"),
+        (LOOP, "z", "not an argument"),
         ("field x, y, k: f64[1D]; field t: f64[2D]; record(t, y, at=x)", "x", "positions"),
     ],
 )
@@ -225,7 +225,7 @@ def test_forward_mode_takes_loops():
 @pytest.mark.parametrize(
     ("cotangents", "message"),
     [
-        ({"m": np.ones((24, 40), "f4")}, "none of the run's outputs"),
+        ({"m": np.ones((24, 40), "f4")}, "not one of the run's outputs"),
         ({"u": np.ones(3, "f4")}, "must be f32 of shape"),
     ],
 )

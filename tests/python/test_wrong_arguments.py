@@ -196,6 +196,8 @@ def test_no_public_callable_lets_the_bindings_speak(tmp_path, monkeypatch):
         (lambda: sc.index(2**40), "for 'axis', not the int 1099511627776, which is out of range"),
         (lambda: sc.arrays.zeros(3, target=0), "zeros() takes a string for 'target', not the int 0"),
         (lambda: sc.Program(sc.over(np.s_[:], sc.forward("z"))), "forward() takes a whole number for 'axis'"),
+        (lambda: sc.arrays.sort_by_keys([3, 1, 2]), "such as NumPy's, but its type is list"),
+        (lambda: sc.arrays.argsort(3), "such as NumPy's, but its type is int"),
         (lambda: sc.Program(TEXT).reads(0), "Program.reads() takes a string for 'field'"),
         (lambda: sc.compile(TEXT).bind(u=np.ones((2, 2)))(k=2), "takes no arguments; use set"),
         (

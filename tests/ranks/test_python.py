@@ -48,7 +48,7 @@ def test_the_callers_communicators(on_ranks):
         sc.save_npy(f"{team}.npy", u, parts)
         assert np.array_equal(np.load(f"{team}.npy"), whole)
         assert np.array_equal(sc.load_npy(f"{team}.npy", parts), u)
-        with pytest.raises(sc.ArgumentError, match="no communicator"):
+        with pytest.raises(sc.ArgumentError, match="takes an mpi4py communicator"):
             sc.Communicator(MPI.COMM_NULL)
         """,
     )
@@ -63,7 +63,7 @@ def test_what_one_rank_does_reaches_all(on_ranks):
         bound = kernel.bind(u=u, parts=parts)
         for work, message in [
             (lambda: kernel(u=u[rank:], parts=parts), r"\\(14, 20\\), but this part .* \\(on rank 1\\)"),
-            (lambda: kernel(u=[] if rank else u, parts=parts), "it is a list"),
+            (lambda: kernel(u=[] if rank else u, parts=parts), "its type is list"),
             (lambda: kernel(u=u, k=rank, parts=parts), "the ranks differ in the steps, the parameters"),
             (lambda: bound.run(rank + 1), "the ranks differ in the steps"),
             (lambda: sc.compile(f"field u: f64[2D]; u = {rank}")(u=u, parts=parts), "differ in the program"),

@@ -154,6 +154,6 @@ TEST_CASE("a C callback reads results, sets parameters and stops the run", "[gpu
   CHECK((stencilc_get_step(call, &step) == STENCILC_OK && step == 8 && result.steps == 1));
   run = {.until = "top"};
   CHECK(stencilc_run_with(call, 1, &run, nullptr) == STENCILC_ARGUMENT_ERROR);
-  CHECK_THAT(stencilc_last_error(), says("is no condition"));
+  CHECK_THAT(stencilc_last_error(), says("is not a condition"));
   stencilc_call_free(call);
 }

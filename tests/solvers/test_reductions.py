@@ -168,8 +168,8 @@ def test_running_until(any_machine):
     assert kernel.bind(u=any_machine.put(np.ones(5)))() == {"size": 0.5}
     for until, message in [
         ("sise < 1", "reductions are: size"),
-        ("size", "no condition"),
-        ("size < x", "no condition"),
+        ("size", "not a condition"),
+        ("size < x", "not a condition"),
     ]:
         with pytest.raises(sc.ArgumentError, match=message):
             run(1, until=until)

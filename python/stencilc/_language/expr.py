@@ -254,7 +254,7 @@ def as_expr(value: ExprLike) -> Expr:
         return Expr(_core.Expr.real(float(value)))
     if isinstance(value, numbers.Complex):
         return apply("complex", value.real, value.imag)
-    raise ProgramError(f"a {type(value).__name__} cannot be part of an expression")
+    raise ProgramError(f"{shown(value)} cannot be part of an expression")
 
 
 class Access(Expr):

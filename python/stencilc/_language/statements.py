@@ -287,4 +287,4 @@ def _build_one(item: Any, names: Names) -> list[_core.Statement]:
         return _build(assign(item.lhs, item.rhs), names)
     if isinstance(item, tuple):
         return _build(assign(*item), names)
-    raise ProgramError(f"{item!r} is no statement; write assign(target, value) or next(target, value)")
+    raise ProgramError(f"{item!r} is not a statement; write assign(target, value) or next(target, value)")

@@ -1,19 +1,15 @@
-"""Recognises Dask arrays, and makes them from tasks. Dask is imported only once one is given."""
+"""Checks Dask arrays, and makes them from tasks. Dask is imported only once one is given."""
 
 from __future__ import annotations
 
 import itertools
 import math
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 from .._errors import ArgumentError
 from .._memory.labels import unlabelled
-
-
-def is_lazy(array: Any) -> bool:
-    return isinstance(array, getattr(sys.modules.get("dask.array"), "Array", ()))
+from .._memory.lending import is_lazy
 
 
 def refuse_lazy(name: str, value: Any) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._checks import shown
 from .._errors import ArgumentError
 from .._types import type_name
 from .context import Context
@@ -45,6 +46,11 @@ def library_of(array: Any) -> str:
     return ""
 
 
+def is_lazy(array: Any) -> bool:
+    """Whether it is a Dask array."""
+    return isinstance(array, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
 def refuse_masked(name: str, array: Any) -> None:
     """For an array that has masked cells."""
     if hasattr(array, "_mask") and np.ma.is_masked(array):
@@ -61,7 +67,7 @@ def number_of(name: str, value: Any) -> int | float:
         return int(value)
     if isinstance(value, numbers.Real):
         return float(value)
-    raise ArgumentError(f"'{name}' takes a real number, not {type(value).__name__}")
+    raise ArgumentError(f"'{name}' takes a real number, not {shown(value)}")
 
 
 def scalar_of(name: str, value: Any) -> int | float | complex:
@@ -140,6 +146,12 @@ def _from_dlpack(array: Any, stream: int | None) -> _core.View:
 def needs_copy(array: Any) -> bool:
     """Whether a kernel could use only a copy: the bytes are swapped, as in FITS files, or unaligned."""
     return isinstance(array, np.ndarray) and not (array.dtype.isnative and array.flags.aligned)
+
+
+def _why_unusable(value: Any) -> str:
+    if is_lazy(value):
+        return "it is a Dask array; call its compute() first, or use kernel.map() to run a kernel lazily"
+    return f"it must be an array such as NumPy's, but its type is {type(value).__name__}"
 
 
 class Loans:
@@ -228,7 +240,7 @@ class Loans:
         try:
             memory = memoryview(array)
         except TypeError:
-            raise ArgumentError(f"it is a {type(array).__name__}, and no array") from None
+            raise ArgumentError(_why_unusable(array)) from None
         return self._borrow(np.asarray(memory))
 
     def _others(self) -> set[tuple[int, int]]:

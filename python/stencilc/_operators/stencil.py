@@ -17,10 +17,10 @@ from .._language.functions import weights_of
 from .._language.program import Program
 from .._language.statements import Constant, Robin
 from .._lazy.overlaps import Overlap, map_filter
-from .._lazy.tasks import is_lazy, refuse_lazy, task_name
+from .._lazy.tasks import refuse_lazy, task_name
 from .._memory.context import Context, default_context
 from .._memory.labels import check_dimensions, is_labelled, relabelled, unlabelled
-from .._memory.lending import Loans, number_of, refuse_masked
+from .._memory.lending import Loans, is_lazy, number_of, refuse_masked
 from .._memory.results import device_of, empty_like, handed_back, target_for
 from .._runtime.options import Math, Options, Schedule, schedule_text
 from .._types import DTYPES, Dims, dims, type_name
@@ -199,7 +199,7 @@ class Stencil:
     ) -> Any:
         # An expression cannot be pickled, and an index in it would count from the window's corner.
         if not _all_numbers(self._weights):
-            raise ArgumentError("with a Dask array, 'weights' takes numbers and no expressions")
+            raise ArgumentError("with a Dask array, 'weights' takes numbers, not expressions")
         # The result keeps the weights of now, whatever `set_weights` does before it is computed.
         own = copy.copy(self) if self._form[-1] else self
         function = functools.partial(own._eagerly, None, order, adjoint, None, block, grid)

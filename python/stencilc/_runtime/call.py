@@ -51,7 +51,7 @@ class Call:
         if not isinstance(origins, Mapping):
             raise ArgumentError(f"'origins' takes a dictionary of coordinates by field, not {shown(origins)}")
         if unknown := [name for name in origins if name not in kernel.fields]:
-            raise ArgumentError(f"'origins' names '{unknown[0]}', which is no field")
+            raise ArgumentError(f"'origins' names '{unknown[0]}', which is not a field")
         if kernel.device == HOST and stream is not None:
             raise ArgumentError("'stream' is for the cuda target")
         # Results go on the stream of whoever gets them.

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, TypeAlias
 
 from .. import _core
+from .._checks import shown
 from .._errors import ArgumentError
 from .._memory.lending import HOST
 from .._types import Count, count_of
@@ -42,7 +43,7 @@ class Computation:
     @classmethod
     def of(cls, kernel: Kernel, steps: Count, first_step: Count, memory: Count | str | None) -> Computation:
         if not isinstance(kernel, Kernel):
-            raise ArgumentError(f"a function takes what compile() returns, not a {type(kernel).__name__}")
+            raise ArgumentError(f"a function takes what compile() returns, not {shown(kernel)}")
         steps, first_step = count_of(steps, "'steps'"), count_of(first_step, "'first_step'")
         budget = as_bytes(memory)
         options = kernel._compiled.options

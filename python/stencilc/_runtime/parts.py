@@ -49,7 +49,7 @@ class Communicator:
 
     def __init__(self, comm: Any = None) -> None:
         if comm is not None and not hasattr(comm, "py2f"):
-            raise ArgumentError(f"a {type(comm).__name__} is no communicator of mpi4py's")
+            raise ArgumentError(f"'comm' takes an mpi4py communicator, not {shown(comm)}")
         self._core = (
             _core.Communicator.world() if comm is None else _core.Communicator.from_handle(comm.py2f())
         )
@@ -138,7 +138,7 @@ class Decomposition:
         If the strip's box depends on parameters, give their values by name.
         """
         if not isinstance(strip, Field):
-            raise ArgumentError(f"'within' takes a Field, not a {type(strip).__name__}")
+            raise ArgumentError(f"'within' takes a Field, not {shown(strip)}")
         box = strip.box_on(self.shape, **parameters)
         return self._with(self._core.within([cut.start for cut in box], [cut.stop for cut in box]))
 
@@ -178,7 +178,7 @@ class Decomposition:
 
 def checked_parts(parts: Any) -> Decomposition:
     if not isinstance(parts, Decomposition):
-        raise ArgumentError(f"'parts' takes a Decomposition, not a {type(parts).__name__}")
+        raise ArgumentError(f"'parts' takes a Decomposition, not {shown(parts)}")
     return parts
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from .. import _core
 from .._errors import ArgumentError
 from .._language.declarations import Field
-from .._lazy.tasks import chunk_edges, is_lazy, refuse_lazy, task_name
+from .._lazy.tasks import chunk_edges, refuse_lazy, task_name
 from .._lazy.windows import Corner, Ranges, map_windows, place_in
 from .._memory.array import Table
 from .._memory.labels import check_dimensions, relabelled, unlabelled
-from .._memory.lending import Loans
+from .._memory.lending import Loans, is_lazy
 from .._memory.results import empty_beside
 from .._types import DTYPES
 from .call import Call

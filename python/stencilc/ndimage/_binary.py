@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from .. import _core
 from .._checks import checked
 from .._lazy.overlaps import Overlap, map_filter
-from .._lazy.tasks import is_lazy, refuse_lazy, task_name
+from .._lazy.tasks import refuse_lazy, task_name
 from .._memory.labels import check_dimensions
+from .._memory.lending import is_lazy
 from .._operators.filters.arguments import (
     Axes,
     FilterError,

@@ -35,7 +35,7 @@ class MpiTransport final : public Transport {
     start();
     check_launcher();
     const Handle given = fortran ? api().communicator(static_cast<int>(*fortran)) : api().world;
-    if (given == Handle()) throw ArgumentError("the handle is that of no communicator");
+    if (given == Handle()) throw ArgumentError("the handle does not belong to a communicator");
     int joins_two = 0;
     check(api().comm_test_inter(given, &joins_two));
     if (joins_two != 0) throw ArgumentError("an intercommunicator cannot share a grid");

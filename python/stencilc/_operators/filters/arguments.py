@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import ArgumentError
-from ..._lazy.tasks import is_lazy, refuse_lazy
+from ..._lazy.tasks import refuse_lazy
 from ..._memory.labels import is_labelled, unlabelled
-from ..._memory.lending import library_of, needs_copy, number_of, refuse_masked
+from ..._memory.lending import is_lazy, library_of, needs_copy, number_of, refuse_masked
 from ..._types import dtype_of
 from .steps import BORDERS, Window
 
@@ -98,7 +98,7 @@ class Image:
         if self.labels is not None and axis in self.labels.dims:
             return int(self.labels.dims.index(axis))
         if isinstance(axis, str):
-            known = "is no DataArray" if self.labels is None else f"has the dimensions {self.labels.dims}"
+            known = "is not a DataArray" if self.labels is None else f"has the dimensions {self.labels.dims}"
             raise AxisError(f"there is no axis {axis!r}: the input {known}")
         number = operator.index(axis)
         if not -self.ndim <= number < self.ndim:

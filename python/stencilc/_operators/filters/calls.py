@@ -66,7 +66,7 @@ def given_output(image: Image, output: Any, name: str = "output") -> Any:
     """The array behind one that the caller gave."""
     refuse_lazy(name, output)
     if image.is_lazy:
-        raise FilterError(f"with a Dask array, '{name}' takes a type and no array")
+        raise FilterError(f"with a Dask array, '{name}' takes a type, not an array")
     check_dimensions({"input": image.labels, name: output})
     return unlabelled(output)
 

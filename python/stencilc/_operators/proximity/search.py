@@ -12,9 +12,8 @@ import numpy as np
 from ... import _core
 from ..._checks import checked
 from ..._errors import ArgumentError
-from ..._lazy.tasks import is_lazy
 from ..._memory.context import Context, default_context
-from ..._memory.lending import Loans, needs_copy, number_of
+from ..._memory.lending import Loans, is_lazy, needs_copy, number_of
 from ..._memory.results import device_of, empty_beside, handed_back
 from ..._runtime.options import Options
 from ..._types import Dims, dims
