@@ -70,7 +70,7 @@ KernelSource lower(const plan::Request& request, const plan::Plan& plan) {
     launch.opens = launch.assignments[0] < request.staged.opening;
     for (int& slot : launch.slots) slot = group.moved.contains(slot) ? group.moved.at(slot) : slot;
   }
-  source.text = codegen::source_file(request, kernels);
+  source.text = codegen::source_file(generator, request, kernels);
   for (codegen::Kernel& kernel : kernels) {
     if (!kernel.flag.empty() && std::ranges::count(source.flags, kernel.flag) == 0)
       source.flags.push_back(kernel.flag);

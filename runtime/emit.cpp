@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "backends/backend.hpp"
 #include "bind/complex.hpp"
 #include "codegen/standalone.hpp"
 #include "launch/compiled.hpp"
@@ -137,7 +138,8 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
   const plan::Request request{*executable.staged, executable.problem, own.schedule, compiled.options.target,
                               own.math};
   const KernelSource& source = executable.source;
-  return source.text + codegen::entry_point(request, source, entry_name(program, emit_options.entry),
+  return source.text + codegen::entry_point(backends::CodeGenerator::of(request.target), request, source,
+                                            entry_name(program, emit_options.entry),
                                             {launch.block ? launch.block : own.schedule.block, launch.grid,
                                              own.schedule.permute_block, own.schedule.range_check});
 }

@@ -4,27 +4,17 @@
 #include <string_view>
 #include <vector>
 
+#include "codegen/backend_traits.hpp"
 #include "codegen/kernel.hpp"
-#include "codegen/render.hpp"
 #include "plan/plan.hpp"
 
 namespace stencilc::backends {
 
 /// All that the compiler asks of a kind of processor. Its loops are templates in a folder of its own.
-class CodeGenerator {
+class CodeGenerator : public codegen::BackendTraits {
  public:
   static const CodeGenerator& of(const Target& target);
-  virtual ~CodeGenerator() = default;
 
-  /// The path of one of its templates.
-  [[nodiscard]] virtual std::string file(std::string_view name) const = 0;
-  /// The part of that template which depends on the target's instruction set, if it has several.
-  [[nodiscard]] virtual std::string instructions(const Target& /*target*/, std::string_view /*name*/,
-                                                 const codegen::Substitutions& /*values*/) const {
-    return "";
-  }
-  /// `threads` is how many a CPU's kernels get.
-  [[nodiscard]] virtual plan::Machine machine(const Target& target, int threads) const = 0;
   /// Throws ScheduleError for keys and values that it cannot serve, whatever the program.
   virtual void check(const Schedule& schedule) const = 0;
   /// The prices at which to place a program's values, from the lowest. Each gives a program to plan.
@@ -38,8 +28,6 @@ class CodeGenerator {
   /// The code of one of the groups that `plan` made. `number` tells the kernels of one file apart.
   [[nodiscard]] virtual codegen::Kernel print(const plan::Request& request, const plan::Buffers& buffers,
                                               const plan::Group& group, int number) const = 0;
-  /// The definition of a math function for vectors of this type.
-  [[nodiscard]] virtual std::string function(const Target& target, ir::Op op, Type type) const = 0;
   /// Schedules that differ a little from the one behind a launch, for the tuner.
   virtual void add_neighbours(const KernelLaunch& launch, const Schedule& base,
                               std::vector<Schedule>& found) const = 0;

@@ -1,5 +1,4 @@
 // Prints a group of ordered blocks: its bodies, and the tables that the templates run them by.
-#include "backends/backend.hpp"
 #include "codegen/kernel.hpp"
 #include "codegen/render.hpp"
 
@@ -10,12 +9,12 @@ using plan::Columns;
 
 class ColumnPrinter {
  public:
-  ColumnPrinter(const plan::Request& request, const plan::Buffers& buffers, const Columns& columns,
-                int number)
+  ColumnPrinter(const BackendTraits& backend, const plan::Request& request, const plan::Buffers& buffers,
+                const Columns& columns, int number)
       : request_(request),
         columns_(columns),
-        generator_(backends::CodeGenerator::of(request.target)),
-        on_gpu_(generator_.machine(request.target, 1).thread_per_cell),
+        backend_(backend),
+        on_gpu_(backend_.machine(request.target, 1).thread_per_cell),
         kernel_{{.entry = fmt::format("sc_columns{}", number),
                  .order = columns.order,
                  .assignments = columns.assignments,
@@ -45,11 +44,11 @@ class ColumnPrinter {
                            {"scratch", scratch},
                            {"ring_bytes", std::to_string(ring_bytes_)},
                            {"plane_bytes", std::to_string(plane_bytes_)}}) +
-                   render(generator_.file("columns.in"), {{"chunk", std::to_string(columns_.chunk)},
-                                                          {"turn_bytes", std::to_string(turn_bytes())},
-                                                          {"warps", std::to_string(launch.geometry.block.y)},
-                                                          {"may_halt", request_.staged.regions.may_fail()},
-                                                          {"entry", launch.entry}});
+                   render(backend_.file("columns.in"), {{"chunk", std::to_string(columns_.chunk)},
+                                                        {"turn_bytes", std::to_string(turn_bytes())},
+                                                        {"warps", std::to_string(launch.geometry.block.y)},
+                                                        {"may_halt", request_.staged.regions.may_fail()},
+                                                        {"entry", launch.entry}});
     return std::move(kernel_);
   }
 
@@ -145,7 +144,7 @@ class ColumnPrinter {
 
   const plan::Request& request_;
   const Columns& columns_;
-  const backends::CodeGenerator& generator_;
+  const BackendTraits& backend_;
   bool on_gpu_;
   Kernel kernel_;
   Sources sources_;
@@ -161,9 +160,9 @@ class ColumnPrinter {
 
 }  // namespace
 
-Kernel columns_kernel(const plan::Request& request, const plan::Buffers& buffers,
-                      const plan::Columns& columns, int number) {
-  return ColumnPrinter(request, buffers, columns, number).print();
+Kernel columns_kernel(const BackendTraits& backend, const plan::Request& request,
+                      const plan::Buffers& buffers, const plan::Columns& columns, int number) {
+  return ColumnPrinter(backend, request, buffers, columns, number).print();
 }
 
 }  // namespace stencilc::codegen

@@ -1,4 +1,3 @@
-#include "backends/backend.hpp"
 #include "codegen/actions.hpp"
 #include "codegen/kernel.hpp"
 #include "codegen/render.hpp"
@@ -28,9 +27,8 @@ std::string form_entry(const plan::Request& request, const plan::Buffers& buffer
 
 }  // namespace
 
-Kernel each_kernel(const plan::Request& request, const plan::Buffers& buffers, const passes::Stage& stage,
-                   const plan::Each& each, int number) {
-  const backends::CodeGenerator& generator = backends::CodeGenerator::of(request.target);
+Kernel each_kernel(const BackendTraits& backend, const plan::Request& request, const plan::Buffers& buffers,
+                   const passes::Stage& stage, const plan::Each& each, int number) {
   Kernel kernel{{.entry = fmt::format("sc_each{}", number),
                  .order = plan::program_order(stage.rank),
                  .slots = each.slots,
@@ -48,32 +46,31 @@ Kernel each_kernel(const plan::Request& request, const plan::Buffers& buffers, c
   launch.kind = "each cell";
   launch.description =
       fmt::format("{}, {} indices",
-                  generator.machine(request.target, 1).thread_per_cell ? "one cell for each thread"
-                  : each.lanes == 1                                    ? "one cell at a time"
+                  backend.machine(request.target, 1).thread_per_cell ? "one cell for each thread"
+                  : each.lanes == 1                                  ? "one cell at a time"
                                     : fmt::format("{} cells at a time, under masks", each.lanes),
                   each.checked ? "checked" : "unchecked");
   std::string forms;
   for (const int slot : each.slots) forms += form_entry(request, buffers, stage, slot);
   const plan::CellsForm& cells = request.problem.cells[each.assignment];
-  kernel.text =
-      render("common/each.in", {{"rank", std::to_string(stage.rank)},
-                                {"order", listed(each.order)},
-                                {"lanes", std::to_string(each.lanes)},
-                                {"number", std::to_string(number)},
-                                {"checked", fmt::format("{}", each.checked)},
-                                {"offset", std::string(each.wide_offsets ? "i64" : "i32")},
-                                {"forms", forms},
-                                {"arguments", argument_structs(launch)},
-                                {"vectors", each.lanes > 1 ? render(generator.file("lanes.in")) : ""},
-                                {"masked", each.lanes > 1},
-                                {"body", body}});
+  kernel.text = render("common/each.in", {{"rank", std::to_string(stage.rank)},
+                                          {"order", listed(each.order)},
+                                          {"lanes", std::to_string(each.lanes)},
+                                          {"number", std::to_string(number)},
+                                          {"checked", fmt::format("{}", each.checked)},
+                                          {"offset", std::string(each.wide_offsets ? "i64" : "i32")},
+                                          {"forms", forms},
+                                          {"arguments", argument_structs(launch)},
+                                          {"vectors", each.lanes > 1 ? render(backend.file("lanes.in")) : ""},
+                                          {"masked", each.lanes > 1},
+                                          {"body", body}});
   const bool plain = request.staged.regions.footprints[each.assignment].block ||
                      !request.staged.regions.footprints[each.assignment].domain.region || each.lanes > 1;
-  kernel.text += render(generator.file("each.in"), {{"linkage", linkage(request)},
-                                                    {"entry", launch.entry},
-                                                    {"masked", each.lanes > 1},
-                                                    {"sparse", !plain},
-                                                    {"listed", cells.listed.has_value()}});
+  kernel.text += render(backend.file("each.in"), {{"linkage", linkage(request)},
+                                                  {"entry", launch.entry},
+                                                  {"masked", each.lanes > 1},
+                                                  {"sparse", !plain},
+                                                  {"listed", cells.listed.has_value()}});
   return kernel;
 }
 

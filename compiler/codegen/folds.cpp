@@ -1,7 +1,6 @@
 // Prints what reductions need beside their sweeps.
 #include <fmt/format.h>
 
-#include "backends/backend.hpp"
 #include "codegen/render.hpp"
 
 namespace stencilc::codegen {
@@ -14,8 +13,8 @@ std::string_view fold_name(std::optional<Fold> fold) {
 
 }  // namespace
 
-std::string totals_text(const plan::Request& request, const std::vector<passes::Store>& stores,
-                        const std::vector<int>& sources) {
+std::string totals_text(const BackendTraits& backend, const plan::Request& request,
+                        const std::vector<passes::Store>& stores, const std::vector<int>& sources) {
   std::vector<std::string> outputs;
   bool any = false;
   for (std::size_t i = 0; i < stores.size(); ++i) {
@@ -23,11 +22,12 @@ std::string totals_text(const plan::Request& request, const std::vector<passes::
     any = any || fold;
     outputs.push_back(fmt::format("{{{}, {}}}", fold_name(fold), sources[i]));
   }
-  return render(backends::CodeGenerator::of(request.target).file("totals.in"),
+  return render(backend.file("totals.in"),
                 {{"folds", any}, {"outputs", render("common/outputs.in", {{"outputs", listed(outputs)}})}});
 }
 
-Kernel finish_kernel(const plan::Request& request, const passes::Stage& stage, int number) {
+Kernel finish_kernel(const BackendTraits& backend, const plan::Request& request, const passes::Stage& stage,
+                     int number) {
   const ir::Program& program = request.staged.program;
   const ir::FieldDecl& cells = *program.assignments[stage.assignment].block->finishes;
   Kernel kernel{{.entry = fmt::format("sc_fold{}", number),
@@ -37,12 +37,11 @@ Kernel finish_kernel(const plan::Request& request, const passes::Stage& stage, i
                  .finishes = true,
                  .description = fmt::format("the partial results of {} are combined", cells.result->name)}};
   kernel.needs.folds = true;
-  kernel.text = render(backends::CodeGenerator::of(request.target).file("finish.in"),
-                       {{"arguments", argument_structs(kernel.launch)},
-                        {"type", std::string(element_name(cells.options.type))},
-                        {"fold", std::string(fold_name(cells.fold))},
-                        {"product", cells.fold == Fold::product},
-                        {"entry", kernel.launch.entry}});
+  kernel.text = render(backend.file("finish.in"), {{"arguments", argument_structs(kernel.launch)},
+                                                   {"type", std::string(element_name(cells.options.type))},
+                                                   {"fold", std::string(fold_name(cells.fold))},
+                                                   {"product", cells.fold == Fold::product},
+                                                   {"entry", kernel.launch.entry}});
   return kernel;
 }
 

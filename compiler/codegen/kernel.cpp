@@ -3,7 +3,6 @@
 
 #include <fmt/format.h>
 
-#include "backends/backend.hpp"
 #include "codegen/render.hpp"
 
 namespace stencilc::codegen {
@@ -115,9 +114,8 @@ std::string kernel_head(const plan::Request& request, const KernelLaunch& launch
                                      {"points", points}});
 }
 
-std::string source_file(const plan::Request& request, const std::vector<Kernel>& kernels,
-                        const std::string& tail) {
-  const backends::CodeGenerator& generator = backends::CodeGenerator::of(request.target);
+std::string source_file(const BackendTraits& backend, const plan::Request& request,
+                        const std::vector<Kernel>& kernels, const std::string& tail) {
   bool operations = false;
   std::set<std::string> functions;
   std::int64_t table_bytes = 0;
@@ -125,11 +123,11 @@ std::string source_file(const plan::Request& request, const std::vector<Kernel>&
     table_bytes += kernel.needs.table_bytes;
     operations = operations || kernel.needs.operations;
     for (const auto& [op, type] : kernel.needs.functions)
-      functions.insert(generator.function(request.target, op, type));
+      functions.insert(backend.function(request.target, op, type));
   }
   const auto with_instructions = [&](std::string_view name, Substitutions values) {
-    values.emplace("instructions", generator.instructions(request.target, name, values));
-    return render(generator.file(name), values);
+    values.emplace("instructions", backend.instructions(request.target, name, values));
+    return render(backend.file(name), values);
   };
   std::string text = with_instructions(
       "prelude.in", {{"abi", render("common/abi.hpp")},
@@ -143,11 +141,11 @@ std::string source_file(const plan::Request& request, const std::vector<Kernel>&
                      {"any_function", !functions.empty()},
                      {"functions", fmt::format("{}", fmt::join(functions, ""))}});
   if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.scalars; }))
-    text += render(generator.file("scalars.in"));
+    text += render(backend.file("scalars.in"));
   if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.halves; }))
     text += with_instructions("halves.in", {{"common", render("common/halves.in")}});
   if (std::ranges::any_of(kernels, [](const Kernel& kernel) { return kernel.needs.folds; }))
-    text += render(generator.file("folds.in"),
+    text += render(backend.file("folds.in"),
                    {{"common", render("common/folds.in", {{"abi", render("common/totals_abi.hpp")}})}});
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     text += fmt::format("namespace kernel{0} {{\n\n{1}\n}}  // namespace kernel{0}\n\n", i, kernels[i].text);

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "codegen/backend_traits.hpp"
 #include "kernel_source.hpp"
 #include "plan/columns.hpp"
 #include "plan/each.hpp"
@@ -19,19 +20,20 @@ struct Kernel {
 };
 
 /// `number` tells the kernels of one file apart.
-Kernel each_kernel(const plan::Request& request, const plan::Buffers& buffers, const passes::Stage& stage,
-                   const plan::Each& each, int number);
-Kernel columns_kernel(const plan::Request& request, const plan::Buffers& buffers,
-                      const plan::Columns& columns, int number);
+Kernel each_kernel(const BackendTraits& backend, const plan::Request& request, const plan::Buffers& buffers,
+                   const passes::Stage& stage, const plan::Each& each, int number);
+Kernel columns_kernel(const BackendTraits& backend, const plan::Request& request,
+                      const plan::Buffers& buffers, const plan::Columns& columns, int number);
 /// For the block that finishes a reduction.
-Kernel finish_kernel(const plan::Request& request, const passes::Stage& stage, int number);
+Kernel finish_kernel(const BackendTraits& backend, const plan::Request& request, const passes::Stage& stage,
+                     int number);
 /// The kernel's `Totals`, which do nothing unless some store is a reduction's. `sources` has each store's.
-std::string totals_text(const plan::Request& request, const std::vector<passes::Store>& stores,
-                        const std::vector<int>& sources);
+std::string totals_text(const BackendTraits& backend, const plan::Request& request,
+                        const std::vector<passes::Store>& stores, const std::vector<int>& sources);
 
 /// A whole file: the target's prelude, the kernels, and `tail`.
-std::string source_file(const plan::Request& request, const std::vector<Kernel>& kernels,
-                        const std::string& tail = "");
+std::string source_file(const BackendTraits& backend, const plan::Request& request,
+                        const std::vector<Kernel>& kernels, const std::string& tail = "");
 
 /// One component of the array at index `field` of a kernel's arguments.
 struct Source {

@@ -1,6 +1,5 @@
 #include "codegen/standalone.hpp"
 
-#include "backends/backend.hpp"
 #include "codegen/standalone_writer.hpp"
 #include "ir/walk.hpp"
 
@@ -43,16 +42,15 @@ std::string EntryWriter::write(const std::string& name) {
   if (std::ranges::any_of(source_.launches, &KernelLaunch::uses_step))
     arguments_.emplace_back("long long step");
   if (gpu_) arguments_.emplace_back("cudaStream_t stream");
-  return render("common/entry.in",
-                {{"host", render(backends::CodeGenerator::of(request_.target).file("host.in"))},
-                 {"name", name},
-                 {"gpu", gpu_},
-                 {"halves", std::ranges::any_of(program_.fields,
-                                                [](const ir::ProgramField& field) {
-                                                  return is_half(field.decl->options.type);
-                                                })},
-                 {"arguments", listed(arguments_)},
-                 {"body", body_}});
+  return render("common/entry.in", {{"host", render(backend_.file("host.in"))},
+                                    {"name", name},
+                                    {"gpu", gpu_},
+                                    {"halves", std::ranges::any_of(program_.fields,
+                                                                   [](const ir::ProgramField& field) {
+                                                                     return is_half(field.decl->options.type);
+                                                                   })},
+                                    {"arguments", listed(arguments_)},
+                                    {"body", body_}});
 }
 
 std::string EntryWriter::param_name(const ir::ParamDecl& param) const {
@@ -86,9 +84,10 @@ std::string EntryWriter::value_of(const ir::Node& param) const {
                                   : fmt::format("[{}]", ravel(param.component, param.param->options.shape)));
 }
 
-std::string entry_point(const plan::Request& request, const KernelSource& source, const std::string& name,
+std::string entry_point(const BackendTraits& backend, const plan::Request& request,
+                        const KernelSource& source, const std::string& name,
                         const plan::GeometryRequest& geometry) {
-  return EntryWriter(request, source, geometry).write(name);
+  return EntryWriter(backend, request, source, geometry).write(name);
 }
 
 }  // namespace stencilc::codegen

@@ -10,8 +10,10 @@ namespace stencilc::codegen {
 /// and needN the cells at which the temp N is read.
 class EntryWriter {
  public:
-  EntryWriter(const plan::Request& request, const KernelSource& source, const plan::GeometryRequest& geometry)
-      : request_(request),
+  EntryWriter(const BackendTraits& backend, const plan::Request& request, const KernelSource& source,
+              const plan::GeometryRequest& geometry)
+      : backend_(backend),
+        request_(request),
         program_(request.staged.program),
         source_(source),
         geometry_(geometry),
@@ -74,6 +76,7 @@ class EntryWriter {
   [[nodiscard]] std::string shape_text(std::size_t i) const;
   void shape_launch(std::size_t i, const plan::Sweep& sweep);
 
+  const BackendTraits& backend_;
   const plan::Request& request_;
   const ir::Program& program_;
   const KernelSource& source_;

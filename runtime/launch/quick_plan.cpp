@@ -1,4 +1,5 @@
 // Chooses the plan that a run starts on while its best one compiles.
+#include "analysis/products.hpp"
 #include "backends/backend.hpp"
 #include "launch/quick_start.hpp"
 
@@ -32,12 +33,9 @@ std::int64_t owned_bytes(const Executable& executable) {
 }  // namespace
 
 bool Compiled::has_quick_plans() const {
-  // The order of a product's factors follows from the plan.
-  const auto is_product = [](const ir::Assignment& line) { return line.field->fold == Fold::product; };
   return (always_quick || (options.context.state().starts_quickly() && options.schedule == Schedule())) &&
          backends::CodeGenerator::of(options.target).quick_schedule() &&
-         options.target.device < options.context.cuda_devices() &&
-         std::ranges::none_of(canonical.assignments, is_product);
+         options.target.device < options.context.cuda_devices() && !analysis::has_products(canonical);
 }
 
 std::optional<Executable> Compiled::build_quick(const Binding& binding, const Executable& best) {

@@ -1,4 +1,5 @@
 #include "launch/tuned_schedules.hpp"
+#include "analysis/products.hpp"
 
 #include <fmt/format.h>
 
@@ -42,7 +43,7 @@ Record blank_record(const runtime::Compiled& compiled, const runtime::Executable
 
 bool is_tunable(const runtime::Executable& executable) {
   return std::ranges::none_of(executable.staged->program.assignments, [](const ir::Assignment& line) {
-    return line.field->fold == Fold::product && is_float(line.field->options.type);
+    return analysis::is_product(line) && is_float(line.field->options.type);
   });
 }
 

@@ -11,13 +11,6 @@ inline constexpr int kShortRowBytes = 8 * kLineBytes;
 /// A second copy of a point function takes time to compile, so only those up to this length get one.
 inline constexpr std::int64_t kMostCopiedInstructions = 256;
 
-/// The order of a product follows from its loop and tiles, so nothing that shapes those may depend on the
-/// threads.
-inline bool has_products(const ir::Program& program) {
-  return std::ranges::any_of(program.assignments,
-                             [](const ir::Assignment& line) { return line.field->fold == Fold::product; });
-}
-
 inline bool any_loop(const plan::Wavefront& wavefront, bool plan::Wavefront::Loop::* property) {
   return std::ranges::any_of(wavefront.loops, property);
 }

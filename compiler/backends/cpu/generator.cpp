@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "analysis/cost.hpp"
+#include "analysis/products.hpp"
 #include "backends/cpu/cpu.hpp"
 
 namespace stencilc::backends {
@@ -62,7 +63,7 @@ class CpuGenerator final : public CodeGenerator {
   [[nodiscard]] std::vector<std::optional<passes::Prices>> placements(const ir::Program& program,
                                                                       const Target& target) const override {
     const passes::Prices prices = machine(target, 1).prices;
-    if (cpu::has_products(program)) return {prices};
+    if (analysis::has_products(program)) return {prices};
     std::vector<std::optional<passes::Prices>> all{prices, passes::Prices{prices.store, prices.store}};
     // Prices count instructions, while an author's temps may be the ones that take the fewest bytes.
     if (has_own_placement(program)) all.emplace_back();
@@ -78,11 +79,11 @@ class CpuGenerator final : public CodeGenerator {
     if (const auto* wavefront = std::get_if<plan::Wavefront>(&group.traversal))
       return cpu::print_wavefront(request, buffers, *wavefront, number);
     if (const auto* columns = std::get_if<plan::Columns>(&group.traversal))
-      return codegen::columns_kernel(request, buffers, *columns, number);
+      return codegen::columns_kernel(*this, request, buffers, *columns, number);
     const passes::Stage& stage = request.staged.stages[group.first];
     const auto* each = std::get_if<plan::Each>(&group.traversal);
-    if (each == nullptr) return codegen::finish_kernel(request, stage, number);
-    codegen::Kernel kernel = codegen::each_kernel(request, buffers, stage, *each, number);
+    if (each == nullptr) return codegen::finish_kernel(*this, request, stage, number);
+    codegen::Kernel kernel = codegen::each_kernel(*this, request, buffers, stage, *each, number);
     // A block that runs one cell at a time may have loops of its own that vectors serve.
     if (each->lanes == 1) kernel.flag = "-vectorize-loops";
     return kernel;

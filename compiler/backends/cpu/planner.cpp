@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/products.hpp"
 #include "backends/cpu/cpu.hpp"
 
 namespace stencilc::backends::cpu {
@@ -256,7 +257,7 @@ Plan choose_plan(const plan::Request& request, const plan::Machine& machine) {
   GroupPlanner with_rings(request, machine, request.schedule.fuse != false);
   const bool any_rings = with_rings.has_rings();
   Plan best = with_rings.plan();
-  if (!any_rings || ((request.schedule.fuse == true || has_products(request.staged.program)) &&
+  if (!any_rings || ((request.schedule.fuse == true || analysis::has_products(request.staged.program)) &&
                      std::isfinite(best.cycles())))
     return best;
   Plan other = GroupPlanner(request, machine, false).plan();

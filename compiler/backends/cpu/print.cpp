@@ -156,8 +156,8 @@ codegen::Kernel print_wavefront(const plan::Request& request, const plan::Buffer
   // The tables may add arguments, which the head must know of.
   const std::string tables = print_tables(sheets, launch);
   kernel.text = kernel_head(request, launch, sheets.sources.all(), sheets.points) + tables +
-                codegen::totals_text(request, sheets.stores, sheets.outputs) + rows_text(sheets) +
-                loops_text(sheets) + tiles_text(request, wavefront, launch, homes);
+                codegen::totals_text(cpu_generator(), request, sheets.stores, sheets.outputs) +
+                rows_text(sheets) + loops_text(sheets) + tiles_text(request, wavefront, launch, homes);
   describe_wavefront(sheets, launch);
   return kernel;
 }

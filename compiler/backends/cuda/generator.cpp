@@ -62,11 +62,11 @@ class CudaGenerator final : public CodeGenerator {
     if (const auto* seams = std::get_if<plan::Seams>(&group.traversal))
       return cuda::print_seams(request, buffers, *seams, number);
     if (const auto* columns = std::get_if<plan::Columns>(&group.traversal))
-      return codegen::columns_kernel(request, buffers, *columns, number);
+      return codegen::columns_kernel(*this, request, buffers, *columns, number);
     const passes::Stage& stage = request.staged.stages[group.first];
     if (const auto* each = std::get_if<plan::Each>(&group.traversal))
-      return codegen::each_kernel(request, buffers, stage, *each, number);
-    codegen::Kernel kernel = codegen::finish_kernel(request, stage, number);
+      return codegen::each_kernel(*this, request, buffers, stage, *each, number);
+    codegen::Kernel kernel = codegen::finish_kernel(*this, request, stage, number);
     const bool product =
         request.staged.program.assignments[stage.assignment].block->finishes->fold == Fold::product;
     kernel.launch.scratch_bytes = sc_totals::kTableWords * sizeof(double);

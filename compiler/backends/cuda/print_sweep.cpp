@@ -55,7 +55,7 @@ std::string sweep_text(const plan::Request& request, const plan::Buffers& buffer
   partners.reserve(sweep.stores.size());
   for (const passes::Store& store : sweep.stores) partners.push_back(partner_of(sweep.stores, store));
   const std::string memory =
-      codegen::totals_text(request, sweep.stores, outputs) +
+      codegen::totals_text(cuda_generator(), request, sweep.stores, outputs) +
       render("cuda/memory.in",
              {{"index", std::string(sweep.wide_offsets ? "i64" : "i32")},
               {"direct", direct_text(request, buffers, launch, sources, sweep.lanes)},
