@@ -67,7 +67,7 @@ bool is_only_a_list(const ir::Program& program, const analysis::Regions& regions
 
 /// The array that a part stands for, with no memory.
 View whole_of(const ir::Program& program, const ir::FieldDecl& field, const Arguments& arguments,
-              const View& part, const Window& window) {
+              const View& part, const GridWindow& window) {
   const Argument& argument = *std::ranges::find(arguments, field.name, &Argument::name);
   const int rank = field.options.rank;
   const bool movie = window.movies.contains(field.name);
@@ -176,7 +176,7 @@ std::optional<View> array_of(const Argument& argument, Device device) {
 
 Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& regions,
                        const Arguments& arguments, Device device, const Context& context,
-                       const Window* window) {
+                       const GridWindow* window) {
   check_names(canonical, arguments);
   Binding binding;
   std::vector<std::pair<std::size_t, View>> wholes;

@@ -68,7 +68,7 @@ struct Binding {
   /// The tables of injections, which `arrays` point into.
   std::vector<Array> held;
   /// If the arrays hold only a part of the grid. The program is then one from `passes::localize`.
-  std::optional<Window> window;
+  std::optional<GridWindow> window;
   /// The contents that the cells and the tables were made from, on the host. A list that the step itself
   /// makes is empty until the step is about to run.
   std::map<List, Array> lists;
@@ -90,7 +90,7 @@ std::optional<View> array_of(const Argument& argument, Device device);
 /// binding is that of the whole grid, whose fields have no memory.
 Binding bind_arguments(const ir::Program& canonical, const analysis::Regions& regions,
                        const Arguments& arguments, Device device, const Context& context,
-                       const Window* window = nullptr);
+                       const GridWindow* window = nullptr);
 
 /// The lists that the statements use, in their order.
 std::vector<List> find_lists(const ir::Program& canonical, const analysis::Regions& regions);

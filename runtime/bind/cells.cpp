@@ -104,7 +104,7 @@ class Placer {
   }
 
   void fit_to_window(const ir::Assignment& line, const analysis::Footprint& own, Cells& cells) const {
-    const Window& window = *binding_.window;
+    const GridWindow& window = *binding_.window;
     const int rank = window.shape.size();
     if (line.points || (line.block && line.block->is_scalar())) return;
     if (!line.block) cells.extent = window.in_arrays(window.entries(Dims::filled(rank, 0))).shape();

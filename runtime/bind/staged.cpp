@@ -60,7 +60,7 @@ std::int64_t bind_point_list(const ir::Program& staged, const ir::PointList& lis
 /// A whole array in the coordinates of a window that has no gap. Where it goes on beyond a cut, it is cut
 /// too, since kernels are faster on arrays that start together.
 PlacedArray in_window(PlacedArray array, const ir::ArrayView& view, const ir::ProgramField& field,
-                      const Window& window) {
+                      const GridWindow& window) {
   for (int own = 0; own < std::ssize(view.axes); ++own) {
     if (view.axes[own].kind != AxisKind::cell) continue;
     const int axis = static_cast<int>(view.axes[own].value);
@@ -99,7 +99,7 @@ std::set<std::string> find_unviewable(const ir::Program& canonical, const analys
 }
 
 PlacedArray seen_through(const ir::FieldDecl& field, const PlacedArray& given, const ir::Program& program,
-                         const std::optional<Window>& window) {
+                         const std::optional<GridWindow>& window) {
   const std::string& name = field.view->array;
   const bool is_whole = window && !window->fields.contains(name) && !window->movies.contains(name);
   const PlacedArray array = is_whole ? in_window(given, *field.view, program.field(name), *window) : given;

@@ -11,6 +11,6 @@ std::set<std::string> find_unviewable(const ir::Program& canonical, const analys
 
 /// A view's array, in the step 0.
 PlacedArray seen_through(const ir::FieldDecl& field, const PlacedArray& array, const ir::Program& program,
-                         const std::optional<Window>& window);
+                         const std::optional<GridWindow>& window);
 
 }  // namespace stencilc::runtime

@@ -46,17 +46,17 @@ std::vector<Brick> rim_of(Brick outer, const Brick& inner) {
   return slabs;
 }
 
-Brick Window::entries(const Dims& extra) const {
+Brick GridWindow::entries(const Dims& extra) const {
   return {Dims::filled(whole.size(), 0), sum_of(sum_of(whole, faces, -1), extra)};
 }
 
-std::int64_t Window::position(int axis, std::int64_t coordinate) const {
+std::int64_t GridWindow::position(int axis, std::int64_t coordinate) const {
   const std::int64_t moved = coordinate - offset[axis];
   return std::clamp<std::int64_t>(moved, 0, junction[axis]) +
          std::clamp<std::int64_t>(moved - gap[axis] - junction[axis], 0, shape[axis] - junction[axis]);
 }
 
-Brick Window::in_arrays(const Brick& cells) const {
+Brick GridWindow::in_arrays(const Brick& cells) const {
   Brick own = cells;
   for (int axis = 0; axis < shape.size(); ++axis) {
     own.low[axis] = position(axis, cells.low[axis]);
@@ -66,7 +66,7 @@ Brick Window::in_arrays(const Brick& cells) const {
 }
 
 /// The gap is a multiple of every step, and of 2 if there is a parity.
-analysis::Box Window::in_arrays(const analysis::Box& box, bool clipped) const {
+analysis::Box GridWindow::in_arrays(const analysis::Box& box, bool clipped) const {
   analysis::Box own = box;
   for (int axis = 0; axis < shape.size(); ++axis) {
     std::int64_t first = position(axis, box.low[axis]);
@@ -83,7 +83,7 @@ analysis::Box Window::in_arrays(const analysis::Box& box, bool clipped) const {
   return own;
 }
 
-std::optional<Dims> Window::in_arrays(const Dims& cell, bool clipped) const {
+std::optional<Dims> GridWindow::in_arrays(const Dims& cell, bool clipped) const {
   analysis::Box one{cell, cell, Dims::filled(cell.size(), 1), {}};
   for (std::int64_t& end : one.high) ++end;
   one = in_arrays(one, clipped);

@@ -31,7 +31,7 @@ using Corners = std::vector<std::vector<std::optional<Dims>>>;
 
 /// The cells of a grid that some arrays hold: a range of each axis, or the axis with its middle cut out. So
 /// the grid's own ends stay at the arrays' ends, where borders of every mode work as they do on the whole.
-struct Window {
+struct GridWindow {
   /// The grid's shape, the fields that lie on it, and the movies of it.
   Dims whole;
   std::set<std::string> fields;

@@ -51,7 +51,7 @@ class CopyStepper final : public PartStepper {
     std::optional<int> own;
     ranks_.together([&] {
       const Windows windows = windows_for(1);
-      Window window = windows.over(brick_of(rank_.parts), windows.halos(1));
+      GridWindow window = windows.over(brick_of(rank_.parts), windows.halos(1));
       window.halo_steps = best_depth(rank_.halo_share());
       if (rank_.options.schedule.depth > 0) {
         own = rank_.options.schedule.depth;
@@ -70,7 +70,7 @@ class CopyStepper final : public PartStepper {
     part_ = nullptr;
     slabs_.clear();
     for (const Brick& part : shell.slabs(ranks_.transport->rank)) {
-      Window window = windows.around(part, shell.halos);
+      GridWindow window = windows.around(part, shell.halos);
       window.halo_steps = static_cast<int>(depth);
       window.clip = only_read(shell.halos);
       part_ = slabs_.emplace_back(rank_, program_, windows, window, 1, homes, stream()).runners()[0].get();

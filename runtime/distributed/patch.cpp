@@ -34,7 +34,7 @@ struct Patch::State {
   std::shared_ptr<const runtime::Compiled> compiled;
   runtime::Windows windows;
   std::int64_t steps;
-  runtime::Window window;
+  runtime::GridWindow window;
   /// With computed indices, what each step needs around the next one's cells.
   std::optional<analysis::Margin> each_step;
   runtime::Brick box;
@@ -92,7 +92,7 @@ Patch::Patch(const Kernel& kernel, const Dims& grid, const Dims& low, const Dims
 }
 
 std::vector<Sides<std::int64_t>> Patch::ranges(int axis) const {
-  const runtime::Window& window = state_->window;
+  const runtime::GridWindow& window = state_->window;
   axis = ir::from_front(axis, window.shape.size());
   if (axis < 0 || axis >= window.shape.size())
     throw ArgumentError(
@@ -117,7 +117,7 @@ RunResult Patch::run(const Arguments& arguments, std::int64_t first_step, Stream
     runtime::set_parameter(state_->compiled->canonical, {std::string(ir::kDrawOffset), draw_offset}, whole);
   runtime::OwnedArrays owned;
   const auto& [compiled, windows, steps, window, each_step, box] = *state_;
-  const auto take = [&](const runtime::Window& cells, std::int64_t first, std::int64_t count) {
+  const auto take = [&](const runtime::GridWindow& cells, std::int64_t first, std::int64_t count) {
     const auto runner = state_->windows.runner(cells, arrays, whole, count, {stream}, owned);
     runner->run(first, count, nullptr);
     runner->save_states(whole.params);
@@ -125,7 +125,7 @@ RunResult Patch::run(const Arguments& arguments, std::int64_t first_step, Stream
   if (!each_step) take(window, first_step, steps);
   // Indices are computed only where their values are right, which is less far out with each step.
   for (std::int64_t step = 0; each_step && step < steps; ++step) {
-    runtime::Window now = window;
+    runtime::GridWindow now = window;
     for (int axis = 0; axis < now.shape.size(); ++axis) {
       now.wanted.low[axis] -= (steps - 1 - step) * each_step->low[axis];
       now.wanted.high[axis] += (steps - 1 - step) * each_step->high[axis];

@@ -13,9 +13,11 @@ namespace stencilc::runtime {
 
 namespace {
 
-/// A larger part loses little to its slabs, and its copy would be missed.
+/// The largest part that is run in a working copy. A larger one loses little time to its slabs, and the copy
+/// would take too much memory.
 constexpr std::int64_t kMostCopiedBytes = std::int64_t{256} << 20;
-/// Copying a part in and out costs what slabs do, while a run's halos add up to this share of it.
+/// Copying a part in and out costs as much as the slabs do when a run's halos add up to this share of the
+/// part.
 constexpr double kShareWorthACopy = 1.0 / 8;
 
 std::int64_t most_copied_bytes() {
@@ -72,7 +74,7 @@ Rank::Rank(const Compiled& compiled, const Arguments& arguments, const LaunchOpt
     if (launch.grid) throw ScheduleError("a manual grid cannot cover the several boxes that a rank computes");
     locality = analysis::find_locality(compiled.canonical, compiled.regions);
     check_split(locality, parts.split());
-    Window window = window_over(locality, parts.shape(), brick_of(parts));
+    GridWindow window = window_over(locality, parts.shape(), brick_of(parts));
     window.repeats_faces = true;
     std::tie(binding, arrays) = bind_part(compiled, locality, arguments, window);
     for (const PlacedArray& array : whole.arrays)
@@ -152,7 +154,7 @@ RunOptions Rank::agree_on_run(std::int64_t steps, std::int64_t first_step, const
   const bool calls_back = ranks.agree(nullptr, given.callback != nullptr, facts + parameter_facts(),
                                       "the steps, the parameters or the options of the run");
   agree_on_wholes(editable_);
-  // The run goes on only if it may on all.
+  // The run goes on only if every rank's callback allows it.
   const auto for_all = [&ranks](const std::function<bool(std::int64_t)>& ask) {
     return [&ranks, &ask](std::int64_t done) {
       bool stop = false;

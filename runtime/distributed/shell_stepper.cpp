@@ -10,7 +10,7 @@ namespace {
 /// Deep halos may take this share of a part's length.
 constexpr std::int64_t kPartPerHalo = 4;
 
-/// The slabs are too small for what a schedule may ask of the part.
+/// Drops the user's schedule, which is meant for the whole part and may not fit the small slabs.
 Options slab_options(Options options) {
   options.schedule = {.check_indices = options.schedule.check_indices};
   options.schedule.depth = 1;
@@ -27,7 +27,7 @@ class ShellStepper final : public PartStepper {
 
   /// A grid with no cells still has reductions, which rank 0 computes.
   void plan_part(std::int64_t steps, OwnedArrays& owned) {
-    const Window window = windows_.over(brick_of(rank_.parts), windows_.halos(halo_steps_));
+    const GridWindow window = windows_.over(brick_of(rank_.parts), windows_.halos(halo_steps_));
     core_ = nullptr;
     if (!window.wanted.empty() || (rank_.parts.shape().product() == 0 && ranks_.transport->rank == 0))
       core_ = windows_.runner(window, rank_.arrays, rank_.whole, steps, rank_.launch, owned);

@@ -7,7 +7,7 @@ namespace {
 constexpr std::int64_t kPartPerSmallSlab = 100;
 
 /// The axes lie as the part's do, unless a cut would leave short rows.
-Dims order_in(const Window& window, Dims order) {
+Dims order_in(const GridWindow& window, Dims order) {
   const auto thinnest = static_cast<int>(std::ranges::min_element(window.shape) - window.shape.begin());
   const auto is_spatial = [&](std::int64_t axis) { return axis < window.shape.size(); };
   std::int64_t* const thin = std::ranges::find(order, thinnest);
@@ -17,7 +17,7 @@ Dims order_in(const Window& window, Dims order) {
 }
 
 /// A rank's part of a movie, with the shape of a window. Only the cells that it wants are really there.
-View movie_around(const View& part, const Window& window, const Dims& first) {
+View movie_around(const View& part, const GridWindow& window, const Dims& first) {
   const Dims wanted = window.in_arrays(window.wanted).low;
   Dims shape = part.shape();
   std::int64_t elements = 0;
@@ -32,7 +32,7 @@ View movie_around(const View& part, const Window& window, const Dims& first) {
 
 }  // namespace
 
-Slab::Slab(const Rank& rank, const Compiled& program, const Windows& windows, const Window& window,
+Slab::Slab(const Rank& rank, const Compiled& program, const Windows& windows, const GridWindow& window,
            std::int64_t depth, const Homes& homes, Stream stream)
     : program_(program.canonical), window_(window), arrays_(rank.arrays), origins_(arrays_.size()) {
   const Options& options = rank.options;
@@ -55,7 +55,8 @@ Slab::Slab(const Rank& rank, const Compiled& program, const Windows& windows, co
         View(memory.data(), array.type(), shape,
              plan::strides_in_order(shape, window.halo_steps > 0 ? order : order_in(window, order)), device);
   }
-  // As for a long run, since rotating arrays costs nothing where they need not come home.
+  // It is planned as for a long run. Rotating a slab's arrays costs nothing, since the results need not end
+  // up in any particular one.
   runners_.push_back(windows.runner(window, arrays_, rank.whole, kManySteps, {stream}, spares_));
   if (window.shape.product() > rank.parts.part_shape().product() / kPartPerSmallSlab)
     narrow(rank, windows, depth, stream);
@@ -82,7 +83,7 @@ void Slab::narrow(const Rank& rank, const Windows& windows, std::int64_t depth, 
   const analysis::Margin all = windows.halos(depth).window;
   for (std::int64_t left = depth - 1; left > 0; --left) {
     const analysis::Margin needed = windows.halos(left).window;
-    Window narrower = window_;
+    GridWindow narrower = window_;
     for (int axis = 0; axis < window_.shape.size(); ++axis) {
       narrower.clip.low[axis] += all.low[axis] - needed.low[axis];
       narrower.clip.high[axis] += all.high[axis] - needed.high[axis];

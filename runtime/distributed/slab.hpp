@@ -12,7 +12,7 @@ using Homes = std::vector<std::vector<View>>;
 class Slab {
  public:
   /// For `take_steps` of up to `depth` steps, on `stream`.
-  Slab(const Rank& rank, const Compiled& program, const Windows& windows, const Window& window,
+  Slab(const Rank& rank, const Compiled& program, const Windows& windows, const GridWindow& window,
        std::int64_t depth, const Homes& homes, Stream stream);
 
   /// Where these cells of the grid are after so many steps.
@@ -28,7 +28,7 @@ class Slab {
   void narrow(const Rank& rank, const Windows& windows, std::int64_t depth, Stream stream);
 
   const ir::Program& program_;
-  Window window_;
+  GridWindow window_;
   std::vector<View> arrays_;
   /// Where each of those starts in the window.
   std::vector<Dims> origins_;

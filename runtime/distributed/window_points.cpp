@@ -50,7 +50,7 @@ void place_injection(const ir::Program& canonical, const ir::Assignment& line, c
 }  // namespace
 
 void place_points(const ir::Program& canonical, const Binding& whole, const Options& options, Binding& part) {
-  Window& window = part.window.value();
+  GridWindow& window = part.window.value();
   for (std::size_t i = 0; i < canonical.assignments.size(); ++i) {
     const ir::Assignment& line = canonical.assignments[i];
     if (!line.points) continue;

@@ -48,15 +48,15 @@ Brick Windows::core_of(const Brick& part, const analysis::Halos& halos) const {
   return core;
 }
 
-Window Windows::over(const Brick& part, const analysis::Halos& halos) const {
-  Window window = window_over(locality, whole_, part);
+GridWindow Windows::over(const Brick& part, const analysis::Halos& halos) const {
+  GridWindow window = window_over(locality, whole_, part);
   window.wanted = core_of(part, halos);
   window.clip = halos.clip;
   return window;
 }
 
-Window Windows::around(const Brick& wanted, const analysis::Halos& halos) const {
-  Window window = over(wanted, halos);
+GridWindow Windows::around(const Brick& wanted, const analysis::Halos& halos) const {
+  GridWindow window = over(wanted, halos);
   window.wanted = wanted;
   for (int axis = 0; axis < whole_.size(); ++axis) {
     const std::int64_t size = whole_[axis];
@@ -81,7 +81,7 @@ Window Windows::around(const Brick& wanted, const analysis::Halos& halos) const 
   return window;
 }
 
-Binding Windows::bind(const Window& window, const std::vector<View>& arrays, const Binding& whole) const {
+Binding Windows::bind(const GridWindow& window, const std::vector<View>& arrays, const Binding& whole) const {
   const ir::Program& program = program_.canonical;
   const Binding global = rebind(program, program_.regions, program, whole);
   Binding seen = global;
@@ -114,21 +114,21 @@ Binding Windows::bind(const Window& window, const std::vector<View>& arrays, con
   return binding;
 }
 
-std::unique_ptr<Runner> Windows::runner(const Window& window, const std::vector<View>& arrays,
+std::unique_ptr<Runner> Windows::runner(const GridWindow& window, const std::vector<View>& arrays,
                                         const Binding& whole, std::int64_t steps, const LaunchOptions& launch,
                                         OwnedArrays& owned) const {
   auto [executable, staged] = local_->variant(bind(window, arrays, whole), steps, launch);
   return Runner::make(std::move(executable), std::move(staged), local_->options, launch, owned);
 }
 
-int Windows::depth(const Window& window, const std::vector<View>& arrays, const Binding& whole,
+int Windows::depth(const GridWindow& window, const std::vector<View>& arrays, const Binding& whole,
                    std::int64_t steps) const {
   return local_->choose(bind(window, arrays, whole), steps, local_->options.schedule, [](plan::Problem&) {})
       .source.depth;
 }
 
 std::pair<Binding, std::vector<View>> bind_part(const Compiled& compiled, const analysis::Locality& locality,
-                                                const Arguments& arguments, const Window& window) {
+                                                const Arguments& arguments, const GridWindow& window) {
   const Dims& whole = window.whole;
   const ir::Program& program = compiled.canonical;
   if (compiled.options.target.backend == Backend::reference)
@@ -170,7 +170,7 @@ std::pair<Binding, std::vector<View>> bind_part(const Compiled& compiled, const 
   return {std::move(binding), std::move(arrays)};
 }
 
-Window window_over(const analysis::Locality& locality, const Dims& whole, const Brick& part) {
+GridWindow window_over(const analysis::Locality& locality, const Dims& whole, const Brick& part) {
   return {.whole = whole,
           .fields = locality.fields,
           .movies = locality.movies,

@@ -36,7 +36,7 @@ sc_abi::Box box_entry(const analysis::Box& box, const Dims& order) {
 }
 
 /// The cells that a pass must get right. Along an axis whose both ends the window has, they may be any.
-analysis::Box wanted_in(const Window& window) {
+analysis::Box wanted_in(const GridWindow& window) {
   const Brick cells = window.in_arrays(window.wanted);
   analysis::Box box{cells.low, cells.high, Dims::filled(cells.low.size(), 1), {}};
   for (int axis = 0; axis < box.low.size(); ++axis) {
