@@ -163,7 +163,7 @@ class Stencil::State {
     if (x.type() != y.type())
       throw ArgumentError(fmt::format("the adjoint of an array of {} is of {}, not of {}", name_of(y.type()),
                                       name_of(Stencil::result_type(y.type())), name_of(x.type())));
-    // An axis that is longer than the weights is as good as any other such.
+    // All axes that are longer than the weights need the same kernel, so their sizes are capped for its key.
     Dims cells = y.shape();
     for (int back = 1; back <= cells.size(); ++back) {
       std::int64_t& count = cells[cells.size() - back];

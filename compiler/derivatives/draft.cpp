@@ -155,7 +155,7 @@ Field Draft::temp(const std::string& role, Type type, int model, const Borders& 
   options.temp = true;
   if (const int grid = grid_of(model); anchored && !step_.decl(grid).options.temp)
     options.like = (step_.active.has(step_.decl(grid)) ? adjoint(grid) : input(grid)).name();
-  // One that is like a field would otherwise take that field's borders.
+  // A temp that is declared `like` a field would inherit that field's borders, so it gets explicit ones.
   return declared(
       Field(fresh(role), std::move(options)),
       anchored && borders.empty() ? Borders(step_.decl(model).options.rank, Border::constant(0)) : borders);

@@ -11,8 +11,9 @@ namespace {
 using analysis::Footprint;
 using analysis::Margin;
 
-/// Puts an unread temp with the expression before each injection, recording and snapshot, which the later
-/// passes settle as they do the block. Late injections move to the step's end first, as they would anyway.
+/// Puts a marker before each injection, recording and snapshot. That is an unread temp with the same
+/// expression, so the later passes give it the same types and versions. An injection into `next` values is
+/// called late, and first moves to the step's end, as it would anyway.
 void add_markers(ir::Program& program) {
   std::vector<ir::Assignment> late;
   passes::expand_lines(program, [&](const ir::Assignment& line, std::vector<ir::Assignment>& out) {
@@ -35,7 +36,7 @@ void add_markers(ir::Program& program) {
 
 bool is_marker_temp(const ir::FieldDecl& field) { return field.name.find("'marker") != std::string::npos; }
 
-/// The late injections follow all their markers. This gives each its own again.
+/// The passes leave all late injections after all their markers. This moves each back behind its own.
 void pair_markers(ir::Program& program) {
   std::vector<ir::Assignment>& lines = program.assignments;
   for (auto line = lines.begin(); line != lines.end(); ++line) {

@@ -7,7 +7,8 @@
 namespace stencilc::derivatives {
 namespace {
 
-/// Mirrors that would add more terms go through a temp that overhangs, one axis after another.
+/// If mirrored borders would add more terms than this, the sum goes into a temp that extends beyond the
+/// array, which is then folded back one axis at a time.
 constexpr std::int64_t kMostMirroredTerms = 18;
 /// A stencil with more taps stays one sum.
 constexpr std::size_t kLongestChain = 64;
@@ -48,7 +49,8 @@ Expr taken_at(const Tap& tap, const Dims& shift) {
       .whole();
 }
 
-/// With no regard for mirrors. Long sums stay sums, which run as loops.
+/// The sum of the taps, without the terms that mirrored borders add. A long one stays a single sum node,
+/// which runs as a loop.
 Expr plain_sum(const std::vector<Tap>& taps, int rank) {
   Expr total = 0;
   std::vector<std::pair<Expr, std::map<Dims, Expr>>> sums;

@@ -61,7 +61,7 @@ Expr Primal::of(const NodeRef& node, std::size_t place) {
   const auto shortcut = [this, place](const NodeRef& own) -> NodeRef {
     if (own->op == Op::gather && own->array->is_result) return scalar(own, place).node();
     if (!records_operands(place) || !needs_tape(own)) return nullptr;
-    // A half is taped before it is widened.
+    // A 16-bit float is taped before it is widened, which saves memory.
     if (own->op == Op::cast && is_half(own->args[0]->typed())) return nullptr;
     // Statements share the tape of a whole field.
     if (own->field && !step_.regions.footprints[place].ordered && !can_be_recomputed(step_.field_of(*own)))

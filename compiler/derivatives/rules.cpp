@@ -95,7 +95,7 @@ bool is_singular(Op op) {
 
 Expr share_in(Fold fold, const Expr& cell, const std::function<Expr(Fold, const Expr&)>& reduce) {
   if (fold != Fold::product) {
-    // Cells that tie share alike.
+    // Cells that tie for the extreme get equal shares.
     const Expr is_best = cell == reduce(fold, cell);
     return select(is_best, 1 / cast(Type::f64, reduce(Fold::sum, select(is_best, 1, 0))), 0);
   }

@@ -82,7 +82,8 @@ class TangentWriter {
     program_.fields.push_back(std::move(field));
   }
 
-  /// A change that reads all that its value does, where that decides on which cells it is taken.
+  /// The tangent of a value, made to read all that the value reads. It is for statements whose reads decide
+  /// their cells.
   NodeRef on_cells_of(const NodeRef& value) {
     return select(Expr(value) != Expr(value), Expr(value), Expr(tangent_(value))).node();
   }
@@ -116,7 +117,7 @@ class TangentWriter {
       const Slope slope =
           slope_of(node->op, i, [&](int which) { return Expr(which < 0 ? node : node->args[which]); });
       const Expr change(changes[i]);
-      // No change stays none, even where the slope is infinite.
+      // A tangent of 0 must give 0, even where the slope is infinite.
       const Expr term =
           is_singular(node->op) ? select(change == 0, 0, slope.factor * change) : slope.factor * change;
       total = total + (slope.when ? select(*slope.when, term, 0) : term);

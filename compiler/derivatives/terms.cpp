@@ -51,7 +51,7 @@ class Puller {
     alike->weight = alike->weight + term.weight;
   }
 
-  /// Whether they are few enough to go on apart.
+  /// Whether the terms are few enough to be propagated separately, and not merged into one.
   static bool is_simple(const Terms& terms, bool at_leaf) {
     constexpr std::size_t kMostCases = 4;
     const auto shares = [&](const Term& term) {
@@ -143,7 +143,7 @@ class Puller {
     }
   }
 
-  /// A number stays one, so that weights fold.
+  /// A node's value in the forward step. A constant is not taped, so that weights can be folded.
   Expr value_of(const NodeRef& node) {
     return node->number && is_float(node->typed()) ? Expr(ir::make_number(*node->number))
                                                    : primal_.of(node, place_);

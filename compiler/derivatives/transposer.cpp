@@ -135,7 +135,7 @@ Term Transposer::seed_of(std::size_t place) {
   if (after.number() == 0) return {};
   const std::optional<Expr> mask = mask_of(step_, draft, place);
   if (line.field->fold) return reduction_seed(place, after, mask);
-  // A strip's would need an array, and those who read it share one loop anyway.
+  // A strip's adjoint is not stored, since that would need an array, and its readers share one loop anyway.
   if (!ir::is_strip(*line.field) || line.order) after = stored(after, own.field, {});
   std::optional<Expr> covered = mask;
   Term seed{.guard = mask, .value = after};
@@ -203,7 +203,8 @@ Reading Transposer::reading_of(std::size_t place, int field) const {
 
 void Transposer::spread(std::size_t place, Leaves leaves) {
   const int model = footprints_[place].field;
-  // What strips need in an array then serves the other reads too.
+  // Reads of strips at an offset go first. They need their values in an array, which the other reads can then
+  // use too.
   std::ranges::stable_partition(leaves, [](const auto& leaf) {
     const ir::Node& read = *leaf.first;
     return read.field && ir::is_strip(*read.field) && read.offset != Dims::filled(read.offset.size(), 0);

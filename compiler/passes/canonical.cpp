@@ -82,7 +82,7 @@ bool reads_initial(const ir::Program& program, std::string_view field) {
   bool replaced = false;
   for (std::size_t i = 0; i < footprints.size(); ++i) {
     for (const analysis::Read& read : footprints[i].reads) {
-      // A plane before the one in hand may be one that the block leaves alone.
+      // A read of another plane may see the field's old values, since the block may never write that plane.
       const std::shared_ptr<const ir::Order>& order = settled.assignments[i].order;
       const bool across = order && (read.low[order->axis] != 0 || read.high[order->axis] != 0);
       if ((read.version == 0 || (across && !replaced)) && named(read.field)) return true;

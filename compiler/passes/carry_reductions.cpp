@@ -39,7 +39,7 @@ class Carrier {
       return other.block && other.block->finishes && other.block->finishes->name == line.field->name;
     };
     if (!possible || std::ranges::none_of(std::span(lines_).first(last_), finishes)) return std::nullopt;
-    // The `next` values are at hand only in their own loop.
+    // The `next` values are available only in the loop that computes them.
     for (std::size_t i = std::min(first_next_, last_); i <= last_; ++i) {
       if (!is_regular(i) || footprints_[i].domain != footprints_[reduction].domain) return std::nullopt;
     }
@@ -51,7 +51,8 @@ class Carrier {
     return !footprints_[line].irregular() && lines_[line].period == 1;
   }
 
-  /// What a read will see in the next step, as a value at the end of this one. Null if there is no such.
+  /// What a read will see in the next step, as a value at the end of this one. Null if that cannot be
+  /// expressed.
   ir::NodeRef a_step_later(const ir::NodeRef& read) {
     const ir::FieldDecl& field = *read->field;
     if (field.view) {

@@ -19,7 +19,8 @@ bool needs_select(const Border& border) {
          !ir::is_fill(border.value);
 }
 
-/// Where two constant borders meet the later wins, so they are all selects if one is.
+/// Whether this pass rewrites the border. In a corner the later of two constant borders wins, so if one of a
+/// field's constant borders becomes a select, all must.
 bool is_condition(const ir::ProgramField& field, const Border& border) {
   const auto is_select = [](const Border& side) {
     return side.mode == BorderMode::constant && needs_select(side);
@@ -125,7 +126,7 @@ class ConditionWriter {
     return at.read->field ? place : place + ask(at, Op::origin, axis);
   }
 
-  /// Whether the statement's own cell is that one.
+  /// Whether the statement's own cell is the one that is nearest to the read beyond the wall.
   [[nodiscard]] bool is_at_wall(const Meeting& at) const {
     if (!at.read->field || target_faces_ != at.field.extra_faces()) return false;
     for (int axis = 0; axis < target_faces_.size(); ++axis) {

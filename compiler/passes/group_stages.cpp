@@ -27,7 +27,8 @@ bool reads_neighbours(const Staged& staged, const Footprint& reader, const Footp
   });
 }
 
-/// A let parts an `over` block in two when the program is printed, and must not part its loop.
+/// Compares regions by value. Printing a program splits an `over` block in two at a let, and the two halves
+/// must still share a loop when that text is parsed.
 bool has_same_cells(const analysis::Domain& a, analysis::Domain b) {
   if (a.region && b.region && !a.region->cells && !b.region->cells && a.region->slices == b.region->slices &&
       a.region->parity == b.region->parity)
@@ -52,7 +53,7 @@ bool joins(const Staged& staged, std::size_t first, std::size_t candidate) {
     return false;
   // The kernel for computed indices is slower, so it takes no other statement.
   if (own.block || own.irregular() != leader.irregular()) return false;
-  // Parting the components of a field would cost a copy of each.
+  // Putting a field's components into different stages would cost a copy of each.
   if (candidate - first >= kMostAssignments && own.field != footprints[candidate - 1].field) return false;
   if (own.field != leader.field && (!staged.uniform || is_temp(own) || is_temp(leader))) return false;
   for (std::size_t i = first; i < candidate; ++i) {

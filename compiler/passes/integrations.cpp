@@ -152,8 +152,8 @@ class Integrator {
     std::tie(line.update, line.field, line.component) = std::tuple(Update::plain, sum, Dims());
   }
 
-  /// It must if the field takes other `next` writes. It may if nothing else in the step could tell, and then
-  /// the stages can share a loop with the last.
+  /// Whether the last stage writes the field with `next`. It must if the field has other `next` writes. It
+  /// may if no other statement would see the difference, and then the stages can share a loop with the last.
   [[nodiscard]] bool takes_next(const ir::FieldDecl& field) const {
     bool unseen = true;
     for (std::size_t place = 0; place < written_.assignments.size(); ++place) {
@@ -227,7 +227,7 @@ class Integrator {
                : ir::share(std::move(own));
   }
 
-  /// A let from before the block follows the stages too, unless the step size is made of it.
+  /// A let from before the block is computed again in each stage, unless the step size depends on it.
   void list_outer_lets(ir::Rewriter& rewrite) {
     std::vector<NodeRef> roots;
     for (const Item& item : body_)

@@ -85,7 +85,8 @@ class LayerFinder {
     return {std::max(extent.low, given.low), std::max(faces(field, axis) - extent.high, given.high)};
   }
 
-  /// The system has the planes for which all its coefficients that count can be read.
+  /// The layers that a tridiagonal solve leaves at each end: it covers the planes at which all the
+  /// coefficients that it uses can be read.
   [[nodiscard]] Sides<std::int64_t> find_solve_layers(std::size_t first) const {
     using ir::Planes;
     const ir::Assignment& opening = program_.assignments[first];

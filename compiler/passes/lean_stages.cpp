@@ -6,7 +6,7 @@
 // Before:  boundary v, v1: wrap;  v1 = v + dt * f(v)
 // After:   boundary v: wrap;      v1 = v + dt * f(v)
 //
-// A temp with no border runs as far as its readers need, so it can live in a ring or give way to its value.
+// A temp with no border is computed as far as its readers need, so it can live in a ring or be inlined.
 #include <map>
 
 #include "ir/walk.hpp"

@@ -104,7 +104,8 @@ class Localizer {
     return all;
   }
 
-  /// A leaf that speaks of the grid, or null.
+  /// Rewrites an index or a size so that it refers to the whole grid, and not to the window. Null for other
+  /// nodes.
   NodeRef placed(const ir::Node& node, const ir::Assignment& line) {
     const bool sized =
         (node.op == Op::extent && !line.block) || (node.op == Op::size && locality_.has(node.array));
@@ -157,7 +158,7 @@ class Localizer {
       if (!line.points->injects) place.push_back(in_arrays(cell.back(), axis));
     }
     for (int axis = 0; !line.points && axis < cut_.size(); ++axis) cell.push_back(in_grid(index(axis), axis));
-    // Binding chooses the cells of these.
+    // Snapshots and checked injections need no test, since binding restricts their cells to the window.
     const bool chosen = line.snapshot || (line.points && line.points->injects && line.points->checked);
     if (!cell.empty() && !chosen) needed = is_near(cell, margin, !line.field->fold);
     line.rewrite(std::ref(rule));

@@ -175,7 +175,8 @@ class PairWriter {
     return pow(re * re + im * im, exponent / 2).node();
   }
 
-  /// A part that is known stays in sight, so that it can be dropped where it is used.
+  /// Makes a let for each part of a complex let. A constant part gets none, so that it can be folded where it
+  /// is used.
   NodeRef split_let(const ir::Node& let, const NodeRef& value) {
     NodeRef& known = lets_[let.let.get()];
     const auto named = [&](const Expr& part) {
@@ -185,7 +186,7 @@ class PairWriter {
     return known ? known : known = Parts{named(re), named(im)}.pair();
   }
 
-  /// Those that stand for a let.
+  /// The lets that replace this one: up to two if it is complex.
   std::vector<NodeRef> lets_for(const NodeRef& let) {
     const NodeRef own = rewrite_(let);
     std::vector<NodeRef> all = is_pair(own) ? own->args : std::vector{own};

@@ -20,7 +20,7 @@ using graph::Use;
 /// Neighbouring statements with the same cells, of which none depends on another. They share kept values.
 struct Bundle {
   std::vector<std::size_t> lines;
-  /// The fields that they read, through dissolved temps too, and whether at an offset.
+  /// The fields that they read, through inlined temps too, and whether at an offset.
   std::map<int, bool> inputs;
 };
 
@@ -64,7 +64,7 @@ class Placer {
                       : own.field == read.field && own.component == read.component);
   }
 
-  /// A temp can give way to its value if it is written once, and its inputs outlast its readers.
+  /// A temp can be inlined if it is written once, and its inputs stay unchanged until its last reader.
   void find_dissolvable() {
     dissolves_.assign(lines_.size(), false);
     std::vector<std::size_t> expiry(lines_.size(), lines_.size());
@@ -143,7 +143,7 @@ class Placer {
     });
   }
 
-  /// Each bundle would compute a dissolved temp again, so a costly one that several read stays as it is.
+  /// Each bundle would compute an inlined temp again, so a costly one that several read is not inlined.
   bool keep_shared_temps() {
     std::vector<std::set<std::size_t>> users(lines_.size());
     for (std::size_t bundle = 0; bundle < bundles_.size(); ++bundle) {
@@ -184,7 +184,8 @@ class Placer {
     const std::set<int> kept =
         graph::choose_kept(graph_, roots, dense ? prices_.keep : prices_.store, [&](int value) {
           if (first.order) return false;
-          // Most cells skip a term of strips, and would not skip its ring.
+          // A term that reads only strips is skipped in most cells. If it were kept, it would be computed in
+          // all.
           if (graph_[value].reads_strip && !graph_[value].reads_grid && own.domain.within.empty())
             return false;
           return names_.contains(value) ? plain_extents || !graph_[value].uses_extent
@@ -262,7 +263,7 @@ class Placer {
   const std::vector<ir::Assignment>& lines_;
   const std::vector<Footprint>& footprints_;
   Prices prices_;
-  /// For each assignment, whether it is a temp's that gives way to its value.
+  /// For each assignment, whether it writes a temp that is inlined.
   std::vector<bool> dissolves_;
   std::map<Component, std::size_t> definitions_;
   std::vector<Bundle> bundles_;

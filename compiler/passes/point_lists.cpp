@@ -51,14 +51,16 @@ class PointLister {
     return regions_.written(program_.field_index(field->name));
   }
 
-  /// Only with such a temp can a grid have no field of the user's.
+  /// Whether the points' grid has a temp of fixed shape. Only then can that grid exist without a field of the
+  /// user's.
   [[nodiscard]] bool has_fixed_temp(const ir::Points& points) const {
     return std::ranges::any_of(program_.fields, [&](const ir::ProgramField& field) {
       return field.decl->options.temp && !field.decl->options.shape.empty() && is_on_grid(field.decl, points);
     });
   }
 
-  /// Whether the points and their series take no part in the steps, so that a pass can see to them once.
+  /// Whether the steps leave the points and their series unchanged, so that they can be handled once for a
+  /// whole pass.
   [[nodiscard]] bool is_apart(std::size_t i) const {
     const ir::Points& points = *program_.assignments[i].points;
     if (changes(points.positions) || ir::is_strip(*points.grid) || has_fixed_temp(points)) return false;
@@ -229,7 +231,7 @@ class PointLister {
       if (!table) {
         ir::FieldRef samples;
         std::tie(table, samples) = add_table(node->array->options.type, *line.points->grid);
-        // A region for each, since fields are at hand at different times in a pipeline.
+        // A region for each, since a pipeline computes different fields at different times.
         out_.push_back({ir::Update::plain,
                         samples,
                         {},

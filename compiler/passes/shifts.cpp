@@ -61,7 +61,7 @@ void gather_accesses(ir::Assignment& line, ir::Interner& intern) {
 }  // namespace
 
 void shifts(ir::Program& program, Math /*math*/) {
-  // Its forms are the written-out ones, so it needs no room beyond the limit.
+  // This pass makes the program's final nodes, so the limit on their number applies with no allowance.
   ir::Interner intern(limits::kNodes);
   ir::Mover move(intern);
   ir::Rewriter rewrite([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {

@@ -60,7 +60,8 @@ void stage_copies(ir::Program& program, Math /*math*/) {
   };
   for (std::size_t i = 0; i < lines.size(); ++i) {
     if (!lines[i].block) lines[i].value = renumber(lines[i].value);
-    // Statements on the same cells share a loop and the values in it. One on its own can live in a ring.
+    // Statements on the same cells share a loop and its values. A statement that has no such neighbour is
+    // computed only as far as it is needed, so that its temp can live in a ring.
     if (is_covered(i)) lines[i].as_needed = !joins(i, i + 1) && !joins(i - 1, i);
   }
 }

@@ -1,5 +1,5 @@
-// Before:  v = u + sin(t);  t += dt                      the state ends each pass, and all cells take the
-// sine After:   for level { table[level] = sin(t); t += dt }  once, before a pass
+// Before:  v = u + sin(t);  t += dt                      each cell computes sin(t), and a pass is one step
+// After:   for level { table[level] = sin(t); t += dt }  once, before a pass
 //          v = u + table[level]                          in each step
 #include <fmt/format.h>
 
@@ -15,7 +15,8 @@ using ir::Action;
 using ir::NodeRef;
 using ir::Op;
 
-/// The instructions of a function of the step alone that repay a table, and the launch that fills it.
+/// A function of the step alone must take this many instructions to be worth a table and the launch that
+/// fills it.
 constexpr std::int64_t kWorthATable = 20;
 
 class StepTabulator {
@@ -44,7 +45,8 @@ class StepTabulator {
       lines.push_back(std::move(line));
     }
     if (actions_.empty()) return;
-    // The block has a cell for each step of the pass, and the first takes them all in turn.
+    // The block has a cell for each step of the pass, but the steps depend on each other, so its first cell
+    // loops over them all.
     const NodeRef steps = intern_({.op = Op::extent, .type = Type::i64});
     const NodeRef cell = intern_({.op = Op::index, .type = Type::i64});
     const Action loop{
@@ -140,7 +142,7 @@ class StepTabulator {
   std::set<std::string> states_;
   /// What one step does to the states and the tables.
   std::vector<Action> actions_;
-  /// For each value, since the states last changed.
+  /// The table of each value that has been tabulated since the states last changed.
   std::map<NodeRef, ir::FieldRef> tables_;
   NodeRef zero_ = intern_.number(ir::Number::from_int(0), Type::i64);
   NodeRef level_ = intern_({.op = Op::local,

@@ -96,7 +96,7 @@ ir::FieldRef view_field(Staged& staged, const ir::ArrayView& view, const ir::Fie
   ir::FieldDecl decl = *view_field(program, view, grid.options.rank);
   decl.options.faces = program.fields[model].face_axes();
   ir::ProgramField& field = program.fields[program.field_index(decl.name)];
-  // A temp would not do for the grid, since it may be inlined.
+  // The grid must not be a temp, since that may be inlined.
   field.grid = program.fields[analysis::grid_field(program, staged.regions, model)].decl->name;
   return field.decl = std::make_shared<const ir::FieldDecl>(std::move(decl));
 }

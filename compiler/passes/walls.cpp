@@ -125,7 +125,7 @@ class WallWriter {
 
   ir::Program& program_;
   std::vector<Wall> walls_;
-  /// Those whose temps are up to date.
+  /// The walls whose temps are up to date.
   std::set<std::size_t> known_;
 };
 

@@ -11,9 +11,10 @@ constexpr int kColumnsInWarp = 32;
 /// With fewer warps on a multiprocessor, one of its schedulers would idle. That is worth it only if all the
 /// scratch then stays on the chip.
 constexpr std::int64_t kFewestWarps = 4;
-/// What the loads on their way, and the planes in hand, may take of a GPU thread's registers.
+/// The registers of a GPU thread that may hold prefetched values and the current planes.
 constexpr std::int64_t kWindowRegisters = 160;
-/// Short pieces of a column waste the first cache, so they are worth more.
+/// The same where columns are contiguous in memory. Short pieces of such a column waste the L1 cache, so they
+/// get more registers.
 constexpr std::int64_t kTurnedRegisters = 192;
 /// A GPU loads no less than this of a column at once.
 constexpr int kSectorBytes = 32;
@@ -21,7 +22,8 @@ constexpr int kSectorBytes = 32;
 constexpr std::int64_t kVectorsInFlight = 2;
 /// Rows of this length let a CPU's prefetcher work.
 constexpr std::int64_t kLongRowBytes = 4096;
-/// Rows of less than this lose more than a scratch that outgrows the second cache, up to a point.
+/// Rows shorter than this cost more than scratch that outgrows the L2 cache, so the scratch may grow up to
+/// `kMostScratchBytes` to avoid them.
 constexpr std::int64_t kShortRowBytes = 1024;
 constexpr std::int64_t kMostScratchBytes = 16 << 20;
 
@@ -96,7 +98,7 @@ class ColumnFitter {
 
   void fit_warps() {
     columns_.width = kColumnsInWarp;
-    // Each track has a chunk in hand, and the next on its way.
+    // Each track holds the current chunk, and prefetches the next.
     std::int64_t words = 1;
     for (const Columns::Body& body : columns_.bodies) {
       std::int64_t own = 0;

@@ -16,7 +16,8 @@ using passes::Stage;
 using passes::Store;
 
 constexpr std::size_t kMostSteps = 64;
-/// A track holds all the planes between its reads.
+/// The largest offset along the ordered axis. It is limited because a track holds all the planes between its
+/// reads.
 constexpr std::int64_t kFarthestPlane = 16;
 /// Fewer planes do not repay a loop of their own.
 constexpr std::int64_t kShortestStretch = 4;

@@ -107,7 +107,7 @@ class BlockPlanner {
 
   /// Roughly, the instructions that vectors along an axis save.
   [[nodiscard]] double gain(const analysis::Spreads& spreads) const {
-    // Loops that start at unrelated places may share no turn.
+    // If each lane's loop starts at an unrelated index, the lanes may have no iteration in common.
     const auto unrelated = [&](const ir::Node* start) {
       return spreads.of(*start) == analysis::Spread::varying;
     };

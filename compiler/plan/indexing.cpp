@@ -36,7 +36,7 @@ Dim3 wanted_block(const Sweep& sweep, const GeometryRequest& request, Dim3 width
     }
     if (block.product() > kMostThreads) check_block(block, kMostThreads);
     if (request.permute_block) {
-      // The entries go by size to the axes by speed.
+      // The block's largest entry goes to the fastest axis in memory, and so on.
       std::array sizes = {block.x, block.y, block.z};
       std::ranges::sort(sizes, std::greater());
       std::vector<std::int64_t> places;

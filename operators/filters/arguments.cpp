@@ -45,7 +45,7 @@ View with_an_axis(const View& array) {
 Dims slowest_first(const View& array) {
   Dims order = Dims::filled(array.rank(), 0);
   std::iota(order.begin(), order.end(), 0);
-  // An axis along which nothing moves makes the worst rows.
+  // An axis with one cell, or with a stride of 0, counts as the slowest, so that rows do not lie along it.
   const auto speed = [&](std::int64_t entry) {
     const int axis = static_cast<int>(entry);
     const std::int64_t stride = std::abs(array.strides()[axis]);

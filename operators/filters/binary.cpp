@@ -6,7 +6,7 @@
 namespace stencilc::filters {
 namespace {
 
-/// A GPU does this many erosions between two looks at whether anything still changes.
+/// A GPU does this many erosions between two checks of whether anything still changes.
 constexpr i64 kErosionsPerLook = 32;
 
 class Eroder {
@@ -169,7 +169,7 @@ void binary_fill_holes(const View& input, const View& output, const Window& stru
   if (input.size() == 0) return;
   Executor executor(input.device(), options);
   BitPlanes planes = planes_for(input, {&placed}, executor);
-  // All starts as filled, and the outside eats its way in through the false cells.
+  // Everything starts as filled, and the background then spreads inwards through the false cells.
   Eroder eroder(planes, placed, true, planes.pack(input, true, false), false, executor);
   planes.unpack(output, eroder.run(planes.cells(), 0), false);
 }

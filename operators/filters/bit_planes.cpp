@@ -19,7 +19,7 @@ BitPlanes::BitPlanes(const Dims& shape, const Dims& order, std::initializer_list
   i64 farthest = 0;
   for (int i = order.size() - 1; i >= 0; --i) {
     const int axis = static_cast<int>(order[i]);
-    // All beyond the axis's length is the border alike.
+    // The padding need not exceed the axis's length, since any read further out also finds only the border.
     i64 reach = 0;
     for (const Placed* window : windows)
       reach = std::max<i64>({reach, window->center[axis], window->shape[axis] - 1 - window->center[axis]});

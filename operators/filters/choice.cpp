@@ -34,7 +34,7 @@ void try_fourier(const Sweep& sweep, const Stage& stage, double lanes, Choice& c
     const i64 rows = 2 * (side - stage.reach(frame.y.number).size + 1);
     const i64 cols = (side - stage.reach(frame.x.number).size + 1) / 8 * 8;
     if (rows < 1 || cols < 1) continue;
-    // The weights take one more. Squares beyond the second cache are slower.
+    // The weights take one more transform. Squares that outgrow the L2 cache are slower.
     const double squares =
         real(frame.batch() * divide_up(frame.y.size, rows) * divide_up(frame.x.size, cols)) + 1;
     const double each =

@@ -58,7 +58,7 @@ class Transform {
     if (space_.rank > 1)
       executor_.run(kernels::SweepColumns{space_, sites}, space_.cells / space_.size[0],
                     2.0 * static_cast<double>(space_.size[0]));
-    // A GPU has a thread for each line, so every axis takes as much.
+    // A GPU has a thread and a stack for each line, so the stacks take one entry for each cell on every axis.
     u64* const shared_stacks = executor_.gpu() ? executor_.scratch<u64>(space_.cells) : nullptr;
     for (int axis = std::min(space_.rank - 1, 1); axis < space_.rank; ++axis) {
       const i64 length = space_.size[axis];
@@ -106,7 +106,7 @@ class Transform {
                          linked, 1,     segment};
     for (const i64 direction : {1, -1}) {
       job.direction = direction;
-      // At no cost, a CPU keeps the rows to one thread and so in order.
+      // The cost is given as 0, so that a CPU runs all rows on one thread, and therefore in order.
       for (job.front = 0; job.front < fronts; ++job.front) executor_.run(job, space_.cells / width, 0);
     }
     if (sites != nullptr) write_indices(sites);

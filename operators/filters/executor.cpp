@@ -8,7 +8,7 @@
 namespace stencilc::filters {
 namespace {
 
-/// Waking a thread takes about as long.
+/// The least work that is worth another thread, since waking one takes about as long.
 constexpr double kCyclesPerThread = 60'000;
 constexpr int kJobThreads = 128;
 

@@ -19,7 +19,7 @@ void running_totals(i64* values, i64 count, Executor& executor) {
   executor.run(kernels::ScanGroups{values, count, starts}, groups, kernels::kScanGroup);
 }
 
-/// C order, but that axes of one cell go first, where they make no rows short.
+/// C order, except that axes of one cell go first, so that rows do not lie along them.
 Dims raster_order(const Dims& shape) {
   Dims order;
   for (const bool single : {true, false}) {

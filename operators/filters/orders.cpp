@@ -20,7 +20,7 @@ class RunMinimum {
     }
   }
 
-  /// It spoils the cells, which have `cells.cols` in each of `cells.rows`.
+  /// Overwrites the cells, which have `cells.cols` in each of `cells.rows`.
   void operator()(const kernels::KeyLoops& loops, kernels::Patch results, kernels::Patch cells) const {
     bool started = false;
     i64 span = 1;

@@ -15,7 +15,8 @@ Rounding rounding_to(Type type) {
   return {Rounding::kInteger, static_cast<std::int32_t>(least), static_cast<std::uint32_t>(count - 1)};
 }
 
-/// The first line has passed over the constant beyond the second's ends, which must be the constant again.
+/// The first of two 1D filters has also filtered the constant border beyond the ends of the second's axis.
+/// This puts the constant back.
 void restore_constant(const Tile& tile, const Frame& frame, const Stage& stage, const BufferForm& form) {
   const bool along_y = stage.passes[1].axis == frame.y.number;
   const Reach reach = stage.reach(stage.passes[1].axis);
@@ -33,7 +34,8 @@ void restore_constant(const Tile& tile, const Frame& frame, const Stage& stage, 
   }
 }
 
-/// Where whole sums give whole means, a factor that is a little too large leaves the same to be cut off.
+/// For integer means: a factor just above 1 / size, so that a truncated product equals the truncated
+/// quotient. It is 0 if that cannot be guaranteed.
 double whole_reciprocal(const Sweep& sweep, const BufferForm& form, i64 size) {
   const double fill = std::bit_cast<double>(form.contents.fill);
   const double largest =

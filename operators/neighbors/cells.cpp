@@ -122,7 +122,7 @@ void Cells::choose_grid(std::vector<double> sample, std::int64_t count) {
     whole = std::max(whole, at(axis, kWindows) - at(axis, 0));
     bulk = std::max(bulk, kWindows * widths[kWindows / 2]);
   }
-  // The sample then nearly fills one of the curve's cubes, which the curve leaves but once.
+  // The sample then nearly fills one cube of the space-filling curve, whose cells the curve visits in a row.
   constexpr double kMargin = 0.02;
   const double covering = 4 * whole * (1 + 2 * kMargin);
   const double finest = bulk * (space_.dimensions == 3 ? 0x1p7 : 0x1p14);

@@ -9,7 +9,7 @@ namespace {
 
 double rounded(double value, Type type) { return type == Type::f32 ? static_cast<float>(value) : value; }
 
-/// The number after a word in a file of the system's, or with no word the file's first.
+/// The number that follows a word in a system file. With no word, it is the file's first number.
 std::optional<std::int64_t> number_in(const char* path, std::string_view word = {}) {
   std::ifstream file(path);
   for (std::string read; read != word && file >> read;) {
@@ -18,7 +18,7 @@ std::optional<std::int64_t> number_in(const char* path, std::string_view word = 
   return file >> number ? std::optional(number) : std::nullopt;
 }
 
-/// What the machine, or the container, can still give.
+/// The memory that the machine, or the container, still has available.
 std::int64_t available_bytes() {
   constexpr std::int64_t kUnit = 1024;
   const auto free = number_in("/proc/meminfo", "MemAvailable:");

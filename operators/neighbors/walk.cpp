@@ -120,7 +120,7 @@ Program Walk::count() const {
   const Var found("pair_found", 0, {.type = Type::i32});
   Expr more = found;
   for (int k = 0; k < kFan; ++k) more = more + cast(Type::i32, is_near(k));
-  // This makes short work of counting lists that are too long to keep.
+  // This makes it quick to count lists that are too long to keep.
   constexpr std::int64_t kSegment = kFan * kFan * kFan * kFan;
   const Expr all_near = squared_distance(first_boxes_[kSegmentLevel] + segment_, true) < own_.back();
   return program("neighbors_count",

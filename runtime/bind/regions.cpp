@@ -29,7 +29,8 @@ void check_inferred(const ir::Program& program, const analysis::Regions& regions
   }
 }
 
-/// With origins, arrays are parts of one grid, so a block cannot mean an end of each.
+/// Arrays with origins are parts of one grid, so all statements of an `over` block must cover the same cells
+/// of it.
 void check_blocks(const ir::Program& program, const analysis::Regions& regions, const Binding& binding) {
   const auto placed = [&](std::size_t i) {
     const Dims origin = array_cells(program, regions, binding, regions.footprints[i].field).low;

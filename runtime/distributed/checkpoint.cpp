@@ -26,7 +26,7 @@ using nlohmann::json;
 constexpr int kFormat = 2;
 constexpr const char* kIndex = "checkpoint.json";
 constexpr const char* kLock = "checkpoint.lock";
-/// It holds the program's text.
+/// The limit on the index's size is generous, since the index holds the program's text.
 constexpr std::size_t kLongestIndex = 1 << 28;
 
 bool is_ours(const std::string& name) {
@@ -79,7 +79,7 @@ void commit(const fs::path& folder, const std::string& own, json index) {
   system::SharedFile(file->temporary()).flush();
   file->commit();
   system::flush_folder(folder);
-  // Those before, and what a kill has left.
+  // Removes older checkpoints, and the temporary files of a process that was killed.
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
     const std::string name = entry.path().filename();

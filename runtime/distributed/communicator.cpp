@@ -41,7 +41,7 @@ std::int64_t own_cores() {
   return fingerprint(host.data() + std::string(reinterpret_cast<const char*>(&cores), sizeof cores));
 }
 
-/// Its kind in one byte, and its message.
+/// An exception as a message to other ranks: its kind in one byte, and then its text.
 std::string packed(const std::exception_ptr& failure) {
   const auto with = [](ErrorKind kind, const char* message) {
     return static_cast<char>(kind) + std::string(message);

@@ -149,7 +149,7 @@ void PartStepper::for_each_runner(const std::function<void(Runner&)>& work) {
   }
 }
 
-/// All that have cells compute the same states, and the others hear of them.
+/// All ranks that have cells compute the same states. This passes them to the ranks that have none.
 void PartStepper::agree_on_states() {
   if (program_.states.empty()) return;
   bool known = false;

@@ -108,7 +108,7 @@ std::vector<std::pair<std::string, Scalar>> Gradient::backward(
     const Arguments& arguments, const Arguments& cotangents, const Arguments& gradients,
     const View& workspace, Stream stream, bool again, const PassProgress& progress) const {
   const runtime::Revolve& plan = state_->layout.plan;
-  // An earlier way back has overwritten the checkpoints, so the forward pass is then taken again.
+  // If an earlier backward pass has overwritten the checkpoints, the forward pass is taken again.
   const auto actions =
       std::span(plan.actions).subspan(again && plan.repeated > 0 ? 0 : forward_actions(plan).size());
   runtime::StepCount count{progress, steps_of(actions)};

@@ -13,8 +13,8 @@ using Counts = std::vector<std::int64_t>;
 constexpr std::int64_t kShortestTape = 4;
 
 /// Entry [r][level] is the most steps that can be reversed, if none is taken more than r times without a
-/// tape. Their start is at hand. At level 0 it is in the arguments, and at level k it would go to the slot k
-/// - 1.
+/// tape. The state before those steps is available: at level 0 in the arguments, and at each further level in
+/// the next checkpoint.
 std::vector<Counts> longest_runs(std::int64_t steps, Revolve::Sizes sizes, std::int64_t memory) {
   const std::int64_t all = sizes.row == 0 ? steps : std::min(memory / sizes.row, steps);
   const std::int64_t shortest = std::clamp<std::int64_t>(all / kShortestTape, 1, kShortestTape);

@@ -1,4 +1,4 @@
-// Runs a program together with its changes.
+// Runs a program together with its tangents, which is forward mode.
 #include <fmt/format.h>
 
 #include "gradients/sums.hpp"

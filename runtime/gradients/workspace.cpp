@@ -24,8 +24,8 @@ View dense_like(const View& model) {
   return {nullptr, model.type(), model.shape(), plan::strides_in_order(model.shape(), memory_order(model))};
 }
 
-/// Enough for every step where that is cheap, and else for taking each step just twice. On a host, touching
-/// fresh memory costs more than those steps.
+/// The default memory budget: enough to tape every step where that is cheap, and otherwise enough to take
+/// each step just twice. On a host, touching fresh memory costs more than repeating those steps.
 std::int64_t usual_memory(const Compiled& kernel, const GradientOptions& options, std::int64_t ample) {
   const Target& target = kernel.options.target;
   if (target.backend != Backend::cuda)
@@ -143,7 +143,8 @@ Workspace::Workspace(const Compiled& kernel, const derivatives::Adjoint& adjoint
     if (former.is_read(adjoint.taping.field_index(field.name()))) checkpoint[field.name()] = add(form);
   }
   states = add(View(nullptr, Type::u64, {std::ssize(kernel.states)}));
-  // A row holds those of all tapes, so that the rows of a few steps leave the rest of the memory free.
+  // All tapes share one row for each step, so that taping a few steps leaves the rest of the memory free in
+  // one piece.
   Places rows;
   std::int64_t grid_bytes = 0;
   std::int64_t scalar_bytes = 0;
