@@ -71,7 +71,7 @@ wheel:
 
 test-wheel: wheel
 	@scripts/setup test
-	STENCILC_TEST_WHEEL=$$(echo build-manylinux/checked/*.whl) $(BIN)/python -m pytest -q tests/wheel
+	STENCILC_TEST_WHEEL=$$(echo build-manylinux/checked/*.whl) $(BIN)/python -m pytest -q -o filterwarnings= tests/wheel
 
 compare: build-all
 	PYTHONPATH=build/python $(BIN)/python tools/compare/compare.py --out docs/reference
