@@ -61,7 +61,8 @@ print(os.wait()[1], "4 lanes" in bound.explain())
 bound()
 report()
 """
-    done = job(code, 100)
+    # From 3.12, Python itself warns of a fork beside other threads.
+    done = job(code, 100, PYTHONWARNINGS="ignore::DeprecationWarning")
     assert done.stdout.startswith("0 True\n625.0") and done.stderr == ""
 
 

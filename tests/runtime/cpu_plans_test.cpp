@@ -42,7 +42,7 @@ Machine with_small_caches() {
 TEST_CASE("loads of whole cache lines give the same bits, wherever the rows start") {
   const Machine machine = cpu_machine();
   const auto [text, shape, type] = GENERATE(table<const char*, sc::Dims, sc::Type>(
-      {{"field u: f32[2D]\nnext u = u + 0.1 * laplacian(u, order=4)", {9, 131}, sc::Type::f32},
+      {{"field u: f32[2D]\nnext u = u + 0.1 * laplacian(u, order=4)", {9, 531}, sc::Type::f32},
        {"field u: f64[3D]\nboundary u: wrap\nnext u = u + 0.1 * laplacian(u)", {5, 6, 53}, sc::Type::f64},
        {"field u: f64[2D]\nover [1:-1, 1:-1] parity 1 { u = (u[0,1] + u[0,-1] + u[1,0]) * 0.25 }",
         {8, 109},

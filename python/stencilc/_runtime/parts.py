@@ -48,7 +48,8 @@ class Communicator:
     """The number of ranks."""
 
     def __init__(self, comm: Any = None) -> None:
-        if comm is not None and not hasattr(comm, "py2f"):
+        # MPI.COMM_NULL is false.
+        if comm is not None and not (hasattr(comm, "py2f") and comm):
             raise ArgumentError(f"'comm' takes an mpi4py communicator, not {shown(comm)}")
         self._core = (
             _core.Communicator.world() if comm is None else _core.Communicator.from_handle(comm.py2f())
