@@ -74,7 +74,7 @@ test-wheel: wheel
 	STENCILC_TEST_WHEEL=$$(echo build-manylinux/checked/*.whl) $(BIN)/python -m pytest -q -o filterwarnings= tests/wheel
 
 compare: build-all
-	PYTHONPATH=build/python $(BIN)/python tools/compare/compare.py --out docs/reference
+	PYTHONPATH=build/python $(BIN)/python tools/compare/compare.py --out docs/reference/performance
 	PYTHONPATH=build/python $(BIN)/python tools/compare/solvers.py
 	PYTHONPATH=build/python $(BIN)/python tools/compare/small.py
 

@@ -92,7 +92,9 @@ def with_deepwave(bench: Bench, deepwave: Any, job: survey.Survey, by_m: Any) ->
 
 def compare(bench: Bench, job: survey.Survey) -> Iterator[Row]:
     program, arrays = survey.our_arrays(job)
-    forward = fresh_shot(bench, program, placed(bench, arrays), survey.LAYER, schedule="depth=1")
+    # It runs on copies, so that the gradients start from rest.
+    copies = {name: bench.xp.array(array) for name, array in arrays.items()}
+    forward = fresh_shot(bench, program, copies, survey.LAYER, schedule="depth=1")
     yield Row("Forward only, one step a pass", bench.milliseconds(forward) / 1e3)
     every_step = len(job.wavelet) * arrays["u"].nbytes
     kernel, found = compiled(bench, program), []
