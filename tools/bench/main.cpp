@@ -1,4 +1,4 @@
-// Measures the workloads of docs/reference/performance.md through the public API.
+// Measures the workloads of docs/reference/performance/ through the public API.
 #include "common/main.hpp"
 
 #include <fmt/format.h>

@@ -83,7 +83,9 @@ def main() -> None:
     device = sc.default_context().device_name(settings.target)
     stem = f"peers-{settings.target}"
     page = f"# Beside other libraries: {device}\n\n"
-    page += "Written by `tools/compare`; [Plain stencils](stencils.md#beside-other-libraries) has the method.\n"
+    page += (
+        "Written by `tools/compare`; [Plain stencils](stencils.md#beside-other-libraries) has the method.\n"
+    )
     if rates:
         page += f"\n![Our rate over the best peer's]({stem}.svg)\n\n"
         page += f"Billions of cells a second:\n\n{report.markdown(rates, True)}"
