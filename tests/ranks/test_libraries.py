@@ -81,7 +81,8 @@ for wrong in (MPI.COMM_NULL, MPI.BYTE):
     [library] = Path("/usr/lib").glob("*/libmpich.so.12")
     Path("libmpi.so.12").symlink_to(library)
     done = run(*hydra, sys.executable, "-c", START + code, LD_LIBRARY_PATH=os.getcwd())
-    assert done.stdout.count("the handle does not belong to a communicator") == 4
+    assert done.stdout.count("'comm' takes an mpi4py communicator, not ") == 2
+    assert done.stdout.count("the handle does not belong to a communicator") == 2
 
 
 @pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
