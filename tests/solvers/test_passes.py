@@ -1,5 +1,7 @@
 """What models add to a stencil stands inside a GPU's fastest plans, with the interpreter's bits."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -114,3 +116,11 @@ def test_components_that_come_last_move_in_whole_cells(plan_of, border):
         boundary a: {border}
         for c in 0..3 {{ b(c) = a[1,2](c) + a[-1,-1](c) + a[0,1]((c + 1) % 3) }}"""
     assert "whole cells" in plan_of(program, {"a": noise(50, 244, 3), "b": noise(50, 244, 3)}, 1)
+
+
+def test_no_load_may_pass_its_guard(machine):
+    # NVRTC hoists other assembly out of branches, and a short last pass would then read a row beyond t.
+    program, arrays = MODELS["a row for each step"]
+    kernel = sc.compile(program, "cuda", schedule="depth=2", context=machine.context, lazy=True)
+    loads = re.findall(r'asm( volatile)?\("ld\.', kernel.source(arrays, STEPS))
+    assert loads and all(loads)
