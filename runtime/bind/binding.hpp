@@ -105,7 +105,12 @@ struct Sketch {
   std::int64_t steps = 1;
   /// Parameters, and arrays whose values are not looked at. An array with no memory gives only its shape.
   Arguments given;
+  /// For a series or a movie. A single row would make another kind of array, with other code.
+  std::int64_t least_rows = 2;
 };
+
+/// Whether a field is used at computed indices alone, so that no statement runs on its cells.
+bool is_table(const ir::Program& canonical, const analysis::Regions& regions, int field);
 
 /// The binding that such a run would have with dense arrays in the declared layouts, which have no memory
 /// behind them. Params with no value are 0, lists of cells are empty, and there are a few points.

@@ -90,12 +90,7 @@ class Imagination {
     return sum_of(cells, face_counts(decl(field)));
   }
 
-  /// Whether it is used at computed indices alone, so that no statement runs on its cells.
-  [[nodiscard]] bool is_table(int field) const {
-    return std::ranges::count(regions_.group, regions_.group[field]) == 1 && !decl(field).options.temp &&
-           !ir::is_hidden(decl(field)) &&
-           std::ranges::count(regions_.footprints, field, &analysis::Footprint::field) == 0;
-  }
+  [[nodiscard]] bool is_table(int field) const { return runtime::is_table(program_, regions_, field); }
 
   /// A table with fewer axes than the grid is as long as the grid's longest side.
   void shrink_tables() {
@@ -135,14 +130,15 @@ class Imagination {
     if (is_table(series)) resize(series, shape);
   }
 
-  /// A series or a movie has the rows that the run takes. A single row would make another kind of array.
+  /// A series or a movie has the rows that the run takes.
   void size_series() {
     for (const auto& [field, axis, every] : find_series(program_)) {
       if (!is_table(field)) continue;
       Dims shape = shape_of(field);
       const std::int64_t most =
           kFarthest / 16 / std::max<std::int64_t>(binding_.arrays[field].view.size(), 1);
-      shape[axis] = std::max<std::int64_t>(std::min((sketch_.steps - 1) / every + 1, most), 2);
+      shape[axis] =
+          std::max<std::int64_t>(std::min((sketch_.steps - 1) / every + 1, most), sketch_.least_rows);
       resize(field, shape);
     }
   }
@@ -175,6 +171,13 @@ class Imagination {
 };
 
 }  // namespace
+
+bool is_table(const ir::Program& canonical, const analysis::Regions& regions, int field) {
+  const ir::FieldDecl& decl = *canonical.fields[field].decl;
+  return std::ranges::count(regions.group, regions.group[field]) == 1 && !decl.options.temp &&
+         !ir::is_hidden(decl) &&
+         std::ranges::count(regions.footprints, field, &analysis::Footprint::field) == 0;
+}
 
 Binding imagine_arguments(const ir::Program& canonical, const analysis::Regions& regions,
                           const Sketch& sketch) {

@@ -40,8 +40,9 @@ double seconds_per_call(const std::function<void()>& queue, const Options& optio
 
 double rate_of(BoundKernel& kernel, std::int64_t steps, const Options& options) {
   kernel.prepare(steps);
+  // A series has rows for only one run, so each starts from step 0.
   return static_cast<double>(kernel.cost().cells) * static_cast<double>(steps) /
-         seconds_per_call([&] { kernel.run(steps); }, options);
+         seconds_per_call([&] { kernel.run(steps, {.first_step = 0}); }, options);
 }
 
 double copy_bandwidth(std::int64_t bytes, const Options& options) {

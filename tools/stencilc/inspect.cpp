@@ -29,17 +29,18 @@ int explain_command(const Settings& settings) {
     options.context.warn("there is no GPU, so this is the plan for sm_90");
     options.target.sm = 90;
   }
+  // What the command line leaves open is for `explain` to assume, and to say so.
+  const Arguments known = job.known_arguments();
+  const Kernel kernel = job.compile(options);
   // A named generation of GPU need not be in this machine.
   if (job.has_all_arrays() &&
       (options.target.backend != Backend::cuda || options.context.cuda_devices() > 0)) {
     const Arrays arrays = job.arrays(Device::of(options.target));
-    BoundKernel bound = compile(job.program(), options).bind(job.arguments(arrays), launch_of(settings));
+    BoundKernel bound = kernel.bind(job.arguments(arrays), launch_of(settings));
     fmt::print("{}", settings.show_source ? bound.source(settings.steps) : bound.explain(settings.steps));
     return 0;
   }
-  const Kernel kernel = compile(job.program(), options);
   const Dims shape = parse_dims("--shape", settings.shape);
-  const Arguments known = job.known_arguments();
   fmt::print("{}", settings.show_source ? kernel.source(shape, settings.steps, known)
                                         : kernel.explain(shape, settings.steps, known));
   return 0;

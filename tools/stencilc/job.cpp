@@ -149,15 +149,59 @@ Program Job::make_program() {
 
 Dims Job::shape() const {
   if (!settings_.shape.empty()) return parse_dims("--shape", settings_.shape);
-  Dims found;
-  for (const Field& field : program_.fields()) {
-    const auto input = inputs_.find(field.name());
-    const int rank = field.options().rank;
-    if (input != inputs_.end() && covers_grid(field) && rank > found.size() &&
-        rank <= input->second.form.rank())
-      found = cells_for(field, input->second.form.shape().sub(0, rank));
+  // A table comes second, for programs such as a warp, which read their only input at computed indices.
+  for (const FieldRole role : {FieldRole::grid, FieldRole::table}) {
+    Dims found;
+    for (const Field& field : program_.fields()) {
+      const auto input = inputs_.find(field.name());
+      const int rank = field.options().rank;
+      if (input != inputs_.end() && has_role(field, role) && rank > found.size() &&
+          rank <= input->second.form.rank())
+        found = cells_for(field, input->second.form.shape().sub(0, rank));
+    }
+    if (!found.empty()) return found;
   }
-  return found;
+  return {};
+}
+
+/// Strips and profiles have none, since their shapes follow from their declarations.
+bool Job::has_role(const Field& field, FieldRole role) const {
+  return covers_grid(field) && roles_.at(field.name()) == role;
+}
+
+Kernel Job::compile(const Options& options, UsualShape usual_shape) {
+  const Kernel kernel = stencilc::compile(program_, options);
+  roles_ = field_roles(kernel);
+  usual_shape_ = std::move(usual_shape);
+  size_series(kernel);
+  return kernel;
+}
+
+void Job::size_series(const Kernel& kernel) {
+  const std::vector<Field> fields = program_.fields();
+  std::vector<std::string> open;
+  Dims grid = shape();
+  const bool guesses = grid.empty() && usual_shape_;
+  for (const Field& field : fields) {
+    const std::string& name = field.name();
+    if (guesses && has_role(field, FieldRole::grid) && field.options().rank > grid.size())
+      grid = usual_shape_(field.options().rank);
+    if (inputs_.contains(name) || !given_shape(field).empty()) continue;
+    if (has_role(field, FieldRole::series) ? usual_shape_ || program_.writes(name)
+                                           : usual_shape_ && has_role(field, FieldRole::list))
+      open.push_back(name);
+  }
+  if (open.empty()) return;
+  // A series counts its rows from step 0.
+  constexpr std::int64_t kMost = std::int64_t{1} << 59;
+  const std::int64_t steps = std::clamp<std::int64_t>(settings_.first_step, 0, kMost) +
+                             std::clamp<std::int64_t>(settings_.steps, 0, kMost);
+  const std::map<std::string, Dims> assumed = assumed_shapes(kernel, grid, steps, known_arguments());
+  for (const std::string& name : open) {
+    // A list of cells is assumed to be empty, which would leave its statements untried.
+    if (roles_.at(name) == FieldRole::series || assumed.at(name).product() > 0)
+      sizes_[name] = assumed.at(name);
+  }
 }
 
 std::map<std::string, std::string> Job::outputs() const {
@@ -236,28 +280,29 @@ Array Job::values_of(const std::string& name, const Input& input) const {
                       : load_npy(input.path, *parts);
 }
 
-Dims Job::grid_for(const Field& part, const std::function<Dims(int)>& usual_shape) const {
+Dims Job::grid_for(const Field& part) const {
   const FieldOptions& options = part.options();
   const auto suits = [&](int rank) {
     return options.along.empty() ? rank == options.rank : rank > std::ranges::max(options.along);
   };
   std::vector<Field> fields = program_.fields();
-  std::erase_if(fields,
-                [&](const Field& field) { return !covers_grid(field) || !suits(field.options().rank); });
+  std::erase_if(fields, [&](const Field& field) {
+    return !(has_role(field, FieldRole::grid) || has_role(field, FieldRole::table)) ||
+           !suits(field.options().rank);
+  });
   if (fields.empty()) return {};
-  // Series that are read have no more axes than the grid, while a movie has.
   const Field& whole = *std::ranges::max_element(fields, {}, [&](const Field& field) {
-    return std::pair(program_.reads(field.name()), field.options().rank);
+    return std::tuple(has_role(field, FieldRole::grid), program_.reads(field.name()), field.options().rank);
   });
   const int rank = whole.options().rank;
   if (inputs_.contains(whole.name()))
     return cells_for(whole, inputs_.at(whole.name()).form.shape().sub(0, rank));
   if (!whole.options().shape.empty()) return cells_for(whole, whole.options().shape);
   if (sizes_.contains(whole.name())) return cells_for(whole, sizes_.at(whole.name()));
-  return shape().size() == rank ? shape() : usual_shape ? usual_shape(rank) : Dims();
+  return shape().size() == rank ? shape() : usual_shape_ ? usual_shape_(rank) : Dims();
 }
 
-Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
+Arrays Job::arrays(Device device) {
   // An input of too low a rank gives no shape, which is not the fault of the other fields.
   for (const Field& field : program_.fields()) {
     const auto input = inputs_.find(field.name());
@@ -269,8 +314,12 @@ Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
   const Dims common = shape();
   // Outputs lie as the inputs do, since mixed layouts are slow.
   const bool fortran = has_fortran_input();
+  // Where nothing gives the grid, its fields must say so before a movie of an assumed one is allocated.
+  std::vector<Field> fields = program_.fields();
+  std::ranges::stable_partition(fields,
+                                [&](const Field& field) { return !has_role(field, FieldRole::series); });
   Arrays made;
-  for (const Field& field : program_.fields()) {
+  for (const Field& field : fields) {
     const std::string& name = field.name();
     FieldOptions form = field.options();
     if (const auto input = inputs_.find(name); input != inputs_.end()) {
@@ -279,7 +328,7 @@ Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
       const bool fits = given.type() == form.type && given.rank() == form.rank + form.components.size() &&
                         given.shape().sub(form.rank, given.rank()) == form.components;
       if (!settings_.shape.empty() && !sizes_.contains(name) && fits && form.shape.empty() &&
-          covers_grid(field) && common.size() == form.rank &&
+          has_role(field, FieldRole::grid) && common.size() == form.rank &&
           cells_for(field, full.sub(0, form.rank)) != common) {
         throw ArgumentError(fmt::format("--shape is {}, but the array for '{}' has shape {}",
                                         to_string(common), name, to_string(full)));
@@ -291,15 +340,15 @@ Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
       if (relaid) copy(made[name], given);
       continue;
     }
-    if (!usual_shape && !sizes_.contains(name) && !program_.writes(name) && program_.reads(name)) {
+    if (!usual_shape_ && !sizes_.contains(name) && !program_.writes(name) && program_.reads(name)) {
       throw ArgumentError(
           fmt::format("the field '{}' is read, but has no data; give it with --in {}=FILE.npy", name, name));
     }
-    const Dims grid = covers_grid(field) || sizes_.contains(name) ? Dims() : grid_for(field, usual_shape);
-    Dims spatial = sizes_.contains(name)                        ? sizes_.at(name)
-                   : !grid.empty()                              ? shape_on(field, grid, arguments({}))
-                   : common.size() == form.rank || !usual_shape ? common
-                                                                : usual_shape(form.rank);
+    const Dims grid = covers_grid(field) || sizes_.contains(name) ? Dims() : grid_for(field);
+    Dims spatial = sizes_.contains(name)                         ? sizes_.at(name)
+                   : !grid.empty()                               ? shape_on(field, grid, arguments({}))
+                   : common.size() == form.rank || !usual_shape_ ? common
+                                                                 : usual_shape_(form.rank);
     if (!sizes_.contains(name) && covers_grid(field) && spatial.size() == form.rank)
       spatial = shape_on(field, spatial);
     if (form.shape.empty() && spatial.size() != form.rank) {
@@ -317,7 +366,7 @@ Arrays Job::arrays(Device device, const std::function<Dims(int)>& usual_shape) {
     if (parts != nullptr) form.shape = form.strides = {};
     made[name] =
         Array::for_field(Field(name, form), parts != nullptr ? parts->part_shape() : spatial, device);
-    if (usual_shape) fill_random(made[name], settings_.seed * 1000 + made.size());
+    if (usual_shape_) fill_random(made[name], settings_.seed * 1000 + made.size());
   }
   return made;
 }

@@ -40,7 +40,7 @@ int run_on(const Communicator& ranks, const Settings& settings) {
   if (in_parts && settings.adjoint) throw UsageError("--adjoint runs on one rank, and takes no --split");
   if (in_parts && settings.target == "cuda" && !settings.device) options.target.device = ranks.gpu();
   Job job(settings, in_parts);
-  const Kernel kernel = compile(job.program(), options);
+  const Kernel kernel = job.compile(options);
   if (in_parts) job.split(kernel, ranks);
   launch.parts = job.parts();
   const Arrays arrays = job.arrays(Device::of(options.target));

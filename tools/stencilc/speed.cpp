@@ -13,7 +13,7 @@ namespace stencilc::tools {
 namespace {
 
 /// Far larger than any cache, but not so large that many fields exhaust the memory.
-Arrays large_arrays(Job& job, const Target& target) {
+UsualShape large_shape(const Job& job, const Target& target) {
   double bytes_per_cell = 0;
   for (const Field& field : job.program().fields()) {
     const FieldOptions& options = field.options();
@@ -23,10 +23,10 @@ Arrays large_arrays(Job& job, const Target& target) {
   const double bytes = target.backend == Backend::cuda  ? 0x1p31
                        : target.backend == Backend::cpu ? 0x1p29
                                                         : 0x1p22;
-  return job.arrays(Device::of(target), [&](int rank) {
+  return [=](int rank) {
     const auto side = std::llround(std::pow(bytes / std::max(bytes_per_cell, 1.0), 1.0 / rank));
     return Dims::filled(rank, side >= 64 ? side / 32 * 32 : side);
-  });
+  };
 }
 
 std::string shown(const Schedule& schedule) {
@@ -39,8 +39,8 @@ int bench_command(const Settings& settings) {
   const Options options = options_of(settings);
   if (settings.steps < 1) throw UsageError("bench needs at least one step");
   Job job(settings);
-  const Kernel kernel = compile(job.program(), options);
-  Arrays arrays = large_arrays(job, options.target);
+  const Kernel kernel = job.compile(options, large_shape(job, options.target));
+  Arrays arrays = job.arrays(Device::of(options.target));
   BoundKernel bound = kernel.bind(job.arguments(arrays), {.grid = launch_of(settings).grid});
   const Cost cost = bound.cost();
   if (cost.cells == 0) throw ArgumentError("the arrays are empty, so there is nothing to measure");
@@ -56,6 +56,7 @@ int bench_command(const Settings& settings) {
   fmt::print("copy limit  {:.4g} billion cells/s ({:.4g} GB/s, at {:g} bytes a cell)\n",
              bandwidth / cost.bytes_per_cell / 1e9, bandwidth / 1e9, cost.bytes_per_cell);
   fmt::print("share       {:.0f}%\n", 100 * rate * cost.bytes_per_cell / bandwidth);
+  bound.run(0, {.first_step = 0});
   const std::vector<GroupTime> groups = bound.profile(settings.steps);
   double total = 0;
   for (const GroupTime& group : groups) total += group.seconds;
@@ -69,8 +70,8 @@ int tune_command(const Settings& settings) {
   Options options = options_of(settings);
   options.context = Context({.interrupted = Progress::interrupted});
   Job job(settings);
-  const Kernel kernel = compile(job.program(), options);
-  const Arrays arrays = large_arrays(job, options.target);
+  const Kernel kernel = job.compile(options, large_shape(job, options.target));
+  const Arrays arrays = job.arrays(Device::of(options.target));
   Progress progress;
   const auto report = [&](const Trial& trial, double spent) {
     progress.clear();

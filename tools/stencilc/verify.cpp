@@ -51,8 +51,8 @@ Difference compare(const View& expected, const View& got) {
 int verify_command(const Settings& settings) {
   const Options options = options_of(settings);
   Job job(settings);
-  const Kernel kernel = compile(job.program(), options);
-  const Arrays expected = job.arrays(Device::host(), modest_shape);
+  const Kernel kernel = job.compile(options, modest_shape);
+  const Arrays expected = job.arrays(Device::host());
   Arrays got;
   for (const auto& [name, array] : expected) got[name] = Array::copy_of(array, Device::of(options.target));
   const RunOptions run{.first_step = settings.first_step};

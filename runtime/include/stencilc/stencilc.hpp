@@ -19,6 +19,7 @@
 #include "stencilc/pictures.hpp"
 #include "stencilc/program.hpp"
 #include "stencilc/selection.hpp"
+#include "stencilc/shapes.hpp"
 #include "stencilc/solver.hpp"
 #include "stencilc/table.hpp"
 #include "stencilc/tune.hpp"
