@@ -116,7 +116,7 @@ def test_the_command_takes_whole_floats(run, tmp_path):
     command = ["stencilc", "run", "count.stencil", "--shape=1", "--target=reference"]
     assert run(*command, "--steps=1e2", "--every=2e1", "--until=top > 50").stdout == "top = 60\n"
     for wrong in ("2.5", "nan", "true"):
-        assert "--steps: takes a whole number" in run(*command, "--steps", wrong, status=2).stderr
+        assert "--steps takes a whole number" in run(*command, "--steps", wrong, status=2).stderr
 
 
 def test_printing_compiles_nothing():

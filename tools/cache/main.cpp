@@ -22,11 +22,11 @@ int main(int argc, char** argv) {
 
   CLI::App& list = add("list", list_command, "List the entries, the last used first");
   list.add_option("--sort", settings.sort, "The order")
-      ->check(CLI::IsMember({"used", "name", "target", "size", "compile"}));
+      ->check(one_of({"used", "name", "target", "size", "compile"}));
   list.add_flag("--reverse", settings.reverse, "The opposite order");
   list.add_option("--name", settings.name, "Only names that contain this");
   list.add_option("--target", settings.target, "Only targets that contain this");
-  list.add_option("--kind", settings.kind, "Only this kind")->check(CLI::IsMember({"kernel", "tuning"}));
+  list.add_option("--kind", settings.kind, "Only this kind")->check(one_of({"kernel", "tuning"}));
   list.add_option("--older-than", settings.older_than, "Only those unused for this long, such as 30d")
       ->type_name("AGE");
 
@@ -62,12 +62,12 @@ int main(int argc, char** argv) {
   warm.add_option_function<Shape>("--shape", add_shape, "The arrays' shape; repeat it for more (a large one)")
       ->trigger_on_parse()
       ->delimiter(',')
+      ->transform(whole_number())
       ->allow_extra_args(false)
       ->type_name("N,M");
-  warm.add_option("--steps", settings.steps, "The length of the runs (1)")
-      ->transform(whole_number())
-      ->check(CLI::PositiveNumber);
-  warm.add_option("--threads", settings.threads, "The CPU threads there (as here)");
+  warm.add_option("--steps", settings.steps, "The length of the runs (1)")->transform(whole_number(1));
+  warm.add_option("--threads", settings.threads, "The CPU threads there (as here)")
+      ->transform(small_number());
   warm.add_option("--math", settings.math, "reproducible or exact");
   warm.add_option("--schedule", settings.schedule, "As the runs will give it");
 

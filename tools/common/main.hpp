@@ -1,6 +1,7 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <cstdint>
 #include <functional>
 #include <stdexcept>
 
@@ -12,8 +13,14 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// For an option that counts steps, which may be written as 1000 or as 1e3.
-CLI::Validator whole_number();
+/// For an option that takes a whole number, which may be written as 1000 or as 1e3.
+CLI::Validator whole_number(std::int64_t least = INT64_MIN, std::int64_t most = INT64_MAX);
+/// The same for an option that is stored in an int.
+inline CLI::Validator small_number() { return whole_number(INT32_MIN, INT32_MAX); }
+/// For an option that takes any numbers.
+CLI::Validator real_number();
+/// For an option that takes one of a few words.
+CLI::Validator one_of(const std::vector<std::string>& words);
 
 /// The exit status for the exception that is being handled. It is printed unless `quiet`.
 int report_failure(const std::string& tool, bool quiet = false);

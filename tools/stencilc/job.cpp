@@ -19,7 +19,10 @@ std::map<std::string, Input> load_inputs(const Settings& settings, bool in_parts
   std::map<std::string, Input> inputs;
   for (const std::string& input : settings.inputs) {
     const auto [name, path] = split_pair(input);
-    if (inputs.contains(name)) throw UsageError(fmt::format("--in names '{}' twice", name));
+    if (inputs.contains(name)) {
+      throw UsageError(name.empty() ? "each --in needs NAME=FILE, since there are several"
+                                    : fmt::format("--in names '{}' twice", name));
+    }
     const bool picture = has_suffix(path, ".png");
     if (in_parts && !picture) {
       inputs[name] = {path, describe_npy(path)};
@@ -97,19 +100,54 @@ Job::Job(const Settings& settings, bool in_parts)
     const auto [given, path] = split_pair(input);
     const std::string name =
         field_for(program_, "--in", given, [&](const Field& field) { return program_.reads(field.name()); });
+    if (named.contains(name)) throw UsageError(fmt::format("--in names '{}' twice", name));
     Input& own = named[name] = inputs_.at(given);
     if (has_suffix(path, ".png") && own.values)
       own.form = own.values.emplace(pixels_for(*std::ranges::find(fields, name, &Field::name), *own.values));
   }
-  for (const std::string& size : settings.sizes) {
-    const auto [name, text] = split_pair(size);
-    sizes_[field_for(program_, "--size", name, [](const Field&) { return false; })] =
-        parse_dims("--size", text);
-  }
   inputs_ = std::move(named);
-  for (const std::string& value : settings.values) {
-    if (const auto [name, text] = split_pair(value); text.ends_with(".npy")) tables_[name] = load_npy(text);
+  for (const std::string& size : settings.sizes) take_size(size);
+  for (const std::string& value : settings.values) take_value(value);
+}
+
+void Job::take_size(const std::string& size) {
+  const auto [given, text] = split_pair(size);
+  if (given.empty())
+    throw UsageError(fmt::format("--size needs FIELD=N,M, not '{}'; the grid has --shape", size));
+  const std::string name = field_for(program_, "--size", given, [](const Field&) { return false; });
+  const Dims shape = parse_dims("--size", text);
+  if (!sizes_.emplace(name, shape).second) throw UsageError(fmt::format("--size names '{}' twice", name));
+  if (!inputs_.contains(name)) return;
+  const Dims& found = inputs_.at(name).form.shape();
+  if (shape.size() > found.size() || found.sub(0, shape.size()) != shape) {
+    throw ArgumentError(fmt::format("--size is {}, but the array for '{}' has shape {}", to_string(shape),
+                                    name, to_string(found)));
   }
+}
+
+void Job::take_value(const std::string& value) {
+  const auto [name, text] = split_pair(value);
+  if (name.empty()) throw UsageError(fmt::format("--set needs NAME=VALUE, not '{}'", value));
+  refuse_joined("--set", value);
+  if (std::ranges::count(program_.fields(), name, &Field::name) > 0)
+    throw UsageError(fmt::format("'{0}' is a field, so give its values with --in {0}=FILE.npy", name));
+  const std::vector<Param> params = program_.params();
+  const auto param = std::ranges::find(params, name, &Param::name);
+  if (has_suffix(text, ".npy")) {
+    tables_[name] = load_npy(text);
+  } else if (param != params.end() && !param->options().shape.empty()) {
+    throw UsageError(fmt::format("'{}' is a table, so --set takes a .npy file for it, not '{}'", name, text));
+  }
+}
+
+void Job::refuse_joined(const std::string& flag, const std::string& value) const {
+  const auto check = [&](const std::string& name) {
+    if (value.find("," + name + "=") != std::string::npos)
+      throw UsageError(
+          fmt::format("{0} takes one name, not '{1}'; give '{2}' a {0} of its own", flag, value, name));
+  };
+  for (const Field& field : program_.fields()) check(field.name());
+  for (const Param& param : program_.params()) check(param.name());
 }
 
 std::pair<Type, int> Job::type_and_rank(int usual_rank) const {
@@ -207,6 +245,7 @@ void Job::size_series(const Kernel& kernel) {
 std::map<std::string, std::string> Job::outputs() const {
   std::map<std::string, std::string> files;
   for (const std::string& output : settings_.outputs) {
+    refuse_joined("--out", output);
     const auto [given, path] = split_pair(output);
     const std::string name = field_for(program_, "--out", given,
                                        [&](const Field& field) { return program_.writes(field.name()); });
@@ -401,7 +440,6 @@ Arguments Job::arguments(const Arrays& arrays) const {
   for (const auto& [name, array] : arrays) result.emplace_back(name, array);
   for (const std::string& value : settings_.values) {
     const auto [name, text] = split_pair(value);
-    if (name.empty()) throw UsageError(fmt::format("--set needs NAME=VALUE, not '{}'", value));
     result.push_back(tables_.contains(name) ? Argument(name, tables_.at(name))
                                             : Argument(name, parse_scalar("--set " + name, text)));
   }

@@ -44,6 +44,8 @@ class Job {
   /// The files of --in and of --out, by field.
   [[nodiscard]] std::map<std::string, std::string> inputs() const;
   [[nodiscard]] std::map<std::string, std::string> outputs() const;
+  /// Refuses a value such as "u=a.npy,v=b.npy", which would be taken for one file or one number.
+  void refuse_joined(const std::string& flag, const std::string& value) const;
 
   /// An array on `device` for each field. Unless they are random, those with no --in must be written, and
   /// start as zeros.
@@ -57,6 +59,8 @@ class Job {
 
  private:
   Program make_program();
+  void take_size(const std::string& size);
+  void take_value(const std::string& value);
   [[nodiscard]] bool has_role(const Field& field, FieldRole role) const;
   void size_series(const Kernel& kernel);
   [[nodiscard]] bool has_fortran_input() const;

@@ -23,6 +23,7 @@ CLI::Option* add_numbers(CLI::App& command, const std::string& flag, std::vector
   };
   return command.add_option_function<std::vector<double>>(flag, take, help)
       ->delimiter(',')
+      ->check(real_number())
       ->trigger_on_parse();
 }
 
@@ -52,15 +53,18 @@ void add_program(CLI::App& command, Settings& settings) {
                                    "Fill the ghost layers of x in this direction from the opposite side")
                               ->group(group);
   command.add_option("--ghost-layers", settings.ghost_layers, "How many x has (1)")
+      ->transform(whole_number())
       ->needs(periodic)
       ->group(group);
   command.add_option("--thickness", settings.thickness, "How many are filled (all)")
+      ->transform(whole_number())
       ->needs(periodic)
       ->group(group);
   command.add_option("--type", settings.type, "The type of x, if no --in says (f64)")
       ->excludes("program")
       ->group(group);
   command.add_option("--rank", settings.rank, "The rank of x, if no --in says")
+      ->transform(small_number())
       ->excludes("program")
       ->group(group);
 }
@@ -92,9 +96,10 @@ void add_target(CLI::App& command, Settings& settings) {
                 "In the scheme block, keep the block's entries in order")
       ->group(group);
   command.add_option("--max-registers", settings.max_registers, "The most registers for a thread")
+      ->transform(small_number())
       ->group(group);
   command.add_option("--stream", settings.stream, "The CUDA stream; emitted code takes it as an argument")
-      ->check(CLI::IsMember({"default", "per-thread"}))
+      ->check(one_of({"default", "per-thread"}))
       ->group(group);
 }
 
@@ -106,7 +111,7 @@ void add_data(CLI::App& command, Settings& settings) {
   add_list(command, "--set", settings.values, "PARAM=VALUE",
            "A parameter's value, a state's first one, or a .npy file for a table");
   command.add_option("--steps", settings.steps, "How many time steps (1)")->transform(whole_number());
-  command.add_option("--threads", settings.threads, "CPU threads (all cores)");
+  command.add_option("--threads", settings.threads, "CPU threads (all cores)")->transform(small_number());
   if (command.get_name() != "tune") command.add_flag("--untuned", settings.untuned, "Ignore tuning records");
 }
 
@@ -126,6 +131,7 @@ int main(int argc, char** argv) {
     if (name != "emit") add_data(command, settings);
     add_target(command, settings);
     command.add_option("--device", settings.device, "Which GPU (0; under mpirun, one for each rank)")
+        ->transform(small_number())
         ->group("GPU launch");
     return command;
   };
@@ -141,14 +147,13 @@ int main(int argc, char** argv) {
            "Draw a field, or a slice such as 'u[40,:,:]', as a PNG")
       ->group(pictures);
   run.add_option("--colormap", settings.colormap, "For plots (heat)")
-      ->check(CLI::IsMember({"heat", "diverging", "grey", "gray"}))
+      ->check(one_of({"heat", "diverging", "grey", "gray"}))
       ->group(pictures);
   add_numbers(run, "--range", settings.range, "The values at the colour map's ends")
-      ->expected(2)
       ->type_name("LOW,HIGH")
       ->group(pictures);
   run.add_option("--bits", settings.bits, "For floats that --out saves as a PNG (8)")
-      ->check(CLI::IsMember({8, 16}))
+      ->check(one_of({"8", "16"}))
       ->group(pictures);
   add_numbers(run, "--spacing", settings.spacing, "For .vti files, along each axis (1)")
       ->type_name("H,H")
@@ -157,8 +162,7 @@ int main(int argc, char** argv) {
       ->transform(whole_number());
   run.add_option("--every", settings.every,
                  "Also save the outputs every N steps, as NAME.STEP.npy; with --until, test it then instead")
-      ->transform(whole_number())
-      ->check(CLI::PositiveNumber);
+      ->transform(whole_number(1));
   const std::string large = "Large runs";
   run.add_option("--split", settings.split, "Under mpirun, the parts along each axis; 0 leaves one open")
       ->type_name("N,M")
@@ -168,8 +172,7 @@ int main(int argc, char** argv) {
           ->type_name("FOLDER")
           ->group(large);
   run.add_option("--checkpoint-every", settings.checkpoint_every, "And every N steps")
-      ->transform(whole_number())
-      ->check(CLI::PositiveNumber)
+      ->transform(whole_number(1))
       ->needs(checkpoint)
       ->group(large);
   CLI::Option* resume = run.add_flag("--resume", settings.resume,
@@ -185,14 +188,16 @@ int main(int argc, char** argv) {
   emit.add_option("--entry", settings.entry, "The function's name (stencil_ and the program's)")
       ->type_name("NAME");
   emit.add_option("--after", settings.after, "Show the program after this pass instead")
-      ->check(CLI::IsMember(stencilc::pass_names()));
+      ->check(one_of(stencilc::pass_names()));
   add("explain", explain_command, "Show the footprint, the cost and the plan")
       .add_flag("--source", settings.show_source, "Show the code that would run instead");
   add("verify", verify_command, "Compare a target with the interpreter; fields with no --in are random")
-      .add_option("--seed", settings.seed, "For the random fields (0)");
+      .add_option("--seed", settings.seed, "For the random fields (0)")
+      ->transform(whole_number(0));
   add("bench", bench_command, "Measure the rate, and compare it with a plain copy");
   add("tune", tune_command, "Search for a faster schedule, and store it for later runs")
-      .add_option("--seconds", settings.seconds, "The time budget (30)");
+      .add_option("--seconds", settings.seconds, "The time budget (30)")
+      ->check(real_number());
 
   return run_tool(app, argc, argv, [&] { return commands.at(app.get_subcommands().front())(settings); });
 }

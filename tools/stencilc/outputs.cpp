@@ -97,19 +97,23 @@ Outputs::Outputs(const Settings& settings, const Job& job, const Arrays& arrays,
                       file.fields[0], name));
     }
     if (file.rank > std::min(3, first.size()) ||
-        first.sub(0, file.rank) != form(name).shape().sub(0, file.rank) ||
-        (!settings.spacing.empty() && std::ssize(settings.spacing) != file.rank)) {
-      throw ArgumentError(fmt::format(
-          "'{}' cannot go into {}, whose fields share up to 3 axes, each with its --spacing", name, path));
-    }
+        first.sub(0, file.rank) != form(name).shape().sub(0, file.rank))
+      throw ArgumentError(fmt::format("'{}' cannot go into {}, whose fields share up to 3 axes", name, path));
+    if (!settings.spacing.empty() && std::ssize(settings.spacing) != file.rank)
+      throw ArgumentError(
+          fmt::format("--spacing takes a number for each axis, and '{}' is {}D", name, file.rank));
   }
   // An --out may update an input, but a plot is no array.
   named_.merge(input_files(settings));
   if (!settings.range.empty() &&
-      !(std::isfinite(settings.range[1] - settings.range[0]) && settings.range[0] != settings.range[1]))
+      !(settings.range.size() == 2 && std::isfinite(settings.range[1] - settings.range[0]) &&
+        settings.range[0] != settings.range[1]))
     throw UsageError("--range takes two different finite numbers");
+  if (std::ranges::any_of(settings.spacing, [](double step) { return !(step > 0) || std::isinf(step); }))
+    throw UsageError("--spacing takes positive finite numbers");
   for (const std::string& plot : settings.plots) {
     const auto [what, path] = split_pair(plot);
+    job.refuse_joined("--plot", plot);
     refuse_to_replace(named_, "--plot", path);
     named_[real_path(path)] = "the file of --plot " + plot;
     check_suffix(path, {".png"});

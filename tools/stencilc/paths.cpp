@@ -20,7 +20,7 @@ FileRoles program_files(const Settings& settings) {
   if (!settings.file.empty()) files[real_path(settings.file)] = "the program " + settings.file;
   for (const std::string& path : settings.weights) files[real_path(path)] = "the file of --weights " + path;
   for (const std::string& value : settings.values) {
-    if (const std::string path = split_pair(value).second; path.ends_with(".npy"))
+    if (const std::string path = split_pair(value).second; has_suffix(path, ".npy"))
       files[real_path(path)] = "the file of --set " + value;
   }
   return files;

@@ -27,8 +27,9 @@ int conclude(const Settings& settings, const RunResult& result, std::int64_t don
   if (speaks && settings.resume && result.steps == 0 && !result.reached)
     fmt::print(stderr, "stencilc: no steps are left, so nothing is reduced or tested\n");
   else if (speaks && !settings.until.empty())
-    fmt::print(stderr, "stencilc: {} {} after {} steps\n", settings.until,
-               result.reached ? "holds" : "does not hold", done);
+    fmt::print(stderr, "stencilc: {} {} after {} step{}{}\n", settings.until,
+               result.reached ? "holds" : "does not hold", done, done == 1 ? "" : "s",
+               result.reached ? "" : "; --steps allows no more");
   return !settings.until.empty() && !result.reached ? 1 : 0;
 }
 

@@ -12,7 +12,7 @@ namespace {
 template <class T>
 std::optional<T> parse_number(std::string_view text) {
   T value{};
-  if (text.starts_with('+')) text.remove_prefix(1);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
@@ -55,7 +55,8 @@ Dims parse_dims(const std::string& flag, const std::string& text) {
 }
 
 Scalar parse_scalar(const std::string& flag, const std::string& text) {
-  if (text == "true" || text == "false") return std::int64_t{text == "true" ? 1 : 0};
+  if (text == "true" || text == "True") return std::int64_t{1};
+  if (text == "false" || text == "False") return std::int64_t{0};
   if (const auto whole = parse_number<std::int64_t>(text)) return *whole;
   if (const auto large = parse_number<std::uint64_t>(text)) return *large;
   if (const auto real = parse_number<double>(text)) return *real;
