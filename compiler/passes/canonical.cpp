@@ -91,6 +91,10 @@ bool reads_initial(const ir::Program& program, std::string_view field) {
       if (!replaced && touch.read && named(touch.field)) return true;
     }
     const ir::Assignment& line = settled.assignments[i];
+    // A list is read to find the statement's cells, so no expression need name it.
+    const bool listed = (line.points && line.points->positions->name == field) ||
+                        (line.region && line.region->cells && line.region->cells->name() == field);
+    if (listed && !replaced) return true;
     replaced = replaced || (named(footprints[i].field) && line.update == ir::Update::plain &&
                             line.component.empty() && !line.order);
   }

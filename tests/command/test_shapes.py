@@ -53,6 +53,16 @@ def test_a_shot_gets_its_grid_its_traces_and_its_movie(stencilc, grid, first, st
         assert np.array_equal(np.load(f"{name}.npy"), values), name
 
 
+@pytest.mark.parametrize(
+    "text", ["field hot: i64[1D]; over hot { u += 1 }", "field hot(1), w: f64[1D]; inject(u, w, at=hot)"]
+)
+def test_a_list_with_no_file_is_not_made_of_zeros(stencilc, text):
+    Path("p.stencil").write_text(f"field u: f64[1D]; {text}")
+    assert (
+        "'hot' is read, but has no data" in stencilc("run p.stencil --shape 1 --out u=o.npy", status=1).stderr
+    )
+
+
 def test_a_wavelet_is_no_grid(stencilc):
     assert "'u' is 2D, but its shape is not known" in stencilc(f"run shot.stencil {INPUTS}", status=1).stderr
 

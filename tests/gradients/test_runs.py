@@ -217,6 +217,18 @@ def test_what_has_no_derivative_is_refused(program, wrt, message):
         sc.Program(program).adjoint(wrt)
 
 
+def test_lists_that_are_edited_after_the_run_leave_its_gradient():
+    text = "field u, w, at(1): f64[1D]; field c: i64[1D]; param k = 2; over c { u *= k }; inject(u, w, at=at)"
+    lists = {"at": np.array([[1.0]]), "c": np.array([2])}
+    back = sc.compile(text, "reference").vjp(2, {"u": np.arange(5.0), "w": np.ones(2), **lists}, ["w", "k"])[
+        1
+    ]
+    for values in lists.values():
+        values += 2
+    gradients = back({"u": np.arange(5.0)})
+    assert (gradients["w"].tolist(), gradients["k"]) == ([1, 1], 16)
+
+
 def test_forward_mode_takes_loops():
     arguments = {"x": np.array([1.0, 5]), "y": np.zeros(2), "k": np.zeros(2, np.int32)}
     assert sc.compile(LOOP, "reference").jvp(1, arguments, {"x": np.ones(2)})[1]["y"].tolist() == [16, 2]
