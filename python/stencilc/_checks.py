@@ -112,6 +112,11 @@ class PublicCall(NamedTuple):
         packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames}
         # A public function below may have blamed an argument that it was only handed on.
         from_bindings = _BINDINGS_REFUSE in str(error) or frames[-1].f_code is PublicCall.blame.__code__
+        if len(frames) == 1:
+            for name, parameter in inspect.signature(self.function).parameters.items():
+                # Python would call the argument missing, since the keyword went to the program's names.
+                if parameter.kind is parameter.POSITIONAL_ONLY and name in self.keywords:
+                    raise ArgumentError(f"{self.name} takes '{name}' by position, and not by name") from None
         # Errors of the user's own functions, Python's about missing arguments and our own stay as they are.
         if packages - {"stencilc", "contextlib"} or len(frames) == 1:
             return

@@ -200,6 +200,19 @@ def test_no_public_callable_lets_the_bindings_speak(tmp_path, monkeypatch):
         (lambda: sc.arrays.argsort(3), "such as NumPy's, but its type is int"),
         (lambda: sc.Program(TEXT).reads(0), "Program.reads() takes a string for 'field'"),
         (lambda: sc.compile(TEXT).bind(u=np.ones((2, 2)))(k=2), "takes no arguments; use set"),
+        (lambda: sc.compile(TEXT)(np.ones((2, 2)), 2), "arguments go by name, and the program has k, u"),
+        (lambda: sc.compile(TEXT).run(steps=2, u=np.ones((2, 2))), "run() takes 'steps' by position"),
+        (
+            lambda: sc.compile(TEXT).run(2, u=np.ones((2, 2)), threads=2),
+            "'threads' is an option of compile()",
+        ),
+        (lambda: sc.compile(TEXT).explain(until="k > 1"), "'until' is an option of run(), and not"),
+        (lambda: sc.compile(TEXT).explain(100, u=np.ones((2, 2))), "if 100 counts steps, write steps=100"),
+        (lambda: sc.step ^ 2, "write ** for a power"),
+        (
+            lambda: sc.save_plot("z.png", np.ones((2, 2), complex)),
+            "a picture takes real numbers, not c128; draw",
+        ),
         (
             lambda: sc.Stencil([1], mode=sc.Neumann(0)),
             "'mode' takes a name or Constant(value), not the Neumann",

@@ -6,7 +6,7 @@ import numbers
 import operator
 import sys
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -156,6 +156,11 @@ class Expr:
 
     def __rpow__(self, other: ExprLike) -> Expr:
         return _infix("pow", other, self)
+
+    def __xor__(self, other: object) -> NoReturn:
+        raise ArgumentError("in Python, write ** for a power, and bit_xor for an exclusive or")
+
+    __rxor__ = __xor__
 
     def __and__(self, other: ExprLike) -> Expr:
         return _infix("and", self, other)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import numbers
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -31,6 +32,8 @@ from .runs import Run
 from .tuning import tune
 
 _BINDING = ("stream", "block", "grid", "origins", "parts")
+# For an option that is given to a function which does not have it.
+_OWNERS = dict.fromkeys(Run._fields[1:], "run") | dict.fromkeys(("target", "threads", "schedule"), "compile")
 
 
 @checked
@@ -49,13 +52,20 @@ class Kernel(_core.Caller):
         if self._compiled.device == HOST and not program.reductions and not program.states:
             _core.take_plain_calls(self, self._compiled.core, self._compiled.names, np.ndarray)
 
+    def _unnamed(self) -> ArgumentError:
+        names = ", ".join(sorted(self._compiled.names))
+        return ArgumentError(f"arguments go by name, and the program has {names}")
+
     def _sorted(
         self, arguments: Mapping[str, Any] | None, named: dict[str, Any], **options: Any
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """The program's arguments, and the options that are given."""
         names = self._compiled.names
         if arguments is not None and not isinstance(arguments, Mapping):
-            raise ArgumentError(f"arguments go by name, and the program has {', '.join(sorted(names))}")
+            raise self._unnamed()
+        for name in named:
+            if name in _OWNERS and name not in names:
+                raise ArgumentError(f"'{name}' is an option of {_OWNERS[name]}(), and not of this function")
         own = dict(arguments or {})
         if twice := own.keys() & named.keys():
             raise ArgumentError(f"the argument '{twice.pop()}' is given twice")
@@ -63,8 +73,12 @@ class Kernel(_core.Caller):
         taken = {name: options.pop(name) for name in list(options) if name in names and name not in own}
         return {**own, **named, **taken}, options
 
-    def _call(self, arguments: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, float]:
+    def _call(
+        self, arguments: Mapping[str, Any] | None = None, /, *unnamed: NoReturn, **named: Any
+    ) -> dict[str, float]:
         """Runs one step in place, and returns the reductions and states. It takes the options of `run`."""
+        if unnamed:
+            raise self._unnamed()
         if "steps" in named and "steps" not in self._compiled.names:
             raise ArgumentError("a call is one step; write kernel.run(steps, ...)")
         return self.run(1, arguments, **named)
@@ -268,13 +282,17 @@ class Kernel(_core.Caller):
         # Arrays on the host may stand in for those of a GPU, which this machine need not have.
         stand_in = kernel.device != HOST and all(device_of(unlabelled(array)) == HOST for array in arrays)
         if options or (own and needed <= own.keys() and not stand_in):
+            if isinstance(shape, numbers.Real):
+                raise ArgumentError(
+                    f"the arrays give the shape; if {shape} counts steps, write steps={shape}"
+                )
             return self.bind(own, **options)
         return dims(() if isinstance(shape, Mapping) else shape, "'shape'"), Call(kernel, own)
 
     def explain(self, /, shape: Dims | Mapping[str, Any] = (), steps: Count = 1, **named: Any) -> Explanation:
         """Describes a run of so many steps: the arrays and their footprint, the cost and the plan.
 
-        Give it the run's arguments by name, as `bind` takes them, and it describes those. A field that gets
+        Give it arrays and parameters by name, as `bind` takes them, and it describes those. A field that gets
         no array is assumed to be dense, on the grid of the others, or else of `shape`, or else on a large
         one. The result says what was assumed. It compiles the code for that run, but takes no step.
         """
