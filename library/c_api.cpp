@@ -53,7 +53,8 @@ stencilc_status set_array(stencilc_call* call, const char* name, void* data, int
     const bool param = is_param(*given(call, "call"), given(name, "name"));
     if (type < 0 || type >= sc::kTypeCount) {
       throw sc::ArgumentError(std::string("the value for '") + name +
-                              "' is not made of whole elements of a type that stencilc takes");
+                              "' is not made of whole elements of a type that stencilc takes; a Fortran "
+                              "logical needs the kind c_bool");
     }
     if (rank < 1 || rank > sc::Dims::kCapacity)
       throw sc::ArgumentError(std::string("'") + name + "' cannot have " + std::to_string(rank) + " axes");

@@ -158,6 +158,8 @@ std::int64_t BoundKernel::State::run_part(std::int64_t steps, std::int64_t longe
 void BoundKernel::State::check_run(std::int64_t steps, const RunOptions& options) {
   runtime::check_steps(steps);
   if (options.every < 0) throw ArgumentError(fmt::format("cannot call back every {} steps", options.every));
+  if (options.callback && options.every == 0)
+    throw ArgumentError("a callback needs a positive 'every', not 0");
   if (options.first_step && std::abs(*options.first_step / 2) > runtime::kFarthest)
     throw ArgumentError("the first step's number is too large");
   if (options.until) check_until(compiled->program, options.until->reduction);

@@ -79,7 +79,10 @@ std::string Cursor::expect_name(std::string_view wanted) {
 void Cursor::unexpected(std::string_view wanted) const {
   const Token& token = peek();
   const Token& before = tokens_[std::max<std::size_t>(position_, 1) - 1];
-  if (at(",") && before.kind == Token::Kind::number && peek(1).kind == Token::Kind::number &&
+  const auto lacks_point = [](const Token& each) {
+    return each.kind == Token::Kind::number && each.text.find('.') == std::string_view::npos;
+  };
+  if (at(",") && lacks_point(before) && lacks_point(peek(1)) &&
       before.text.end() + 1 == peek(1).text.begin()) {
     ir::fail(where(), fmt::format("'{},{}' has a decimal comma", before.text, peek(1).text),
              fmt::format("write {}.{}", before.text, peek(1).text));
@@ -90,6 +93,8 @@ void Cursor::unexpected(std::string_view wanted) const {
   std::string mend;
   if (const std::string lower = lower_case(token.text); lower != token.text && is_keyword(lower)) {
     mend = fmt::format("keywords are in lower case: '{}'", lower);
+  } else if (at(",") && wanted == "')'") {
+    mend = "a list of values goes in square brackets";
   } else if (before.text == "\n" && token.kind == Token::Kind::symbol && !at("}")) {
     mend = "a line continues only inside brackets or after an operator";
   }

@@ -37,6 +37,7 @@ TEST_CASE("bad programs are refused with their cause") {
       {"v = (u", "2:5: error: this '(' is never closed"},
       {"v = u \xe2\x88\x92 1", "Unicode minus"},
       {"v = 0,5 * u", "decimal comma"},
+      {"v = laplacian(u, spacing=(0.1,0.2))", "a list of values goes in square brackets"},
       {"Next v = u", "keywords are in lower case: 'next'"},
       {"v = 1.5f * u", "numbers take no suffix"},
       {"v = u[1]", "'u' is 2D, so it takes 2 offsets, not 1"},

@@ -64,6 +64,7 @@ TEST_CASE("a callback sees whole steps and can end the run", "[gpu]") {
     seen.push_back(done);
     return done < 10;
   };
+  CHECK_THROWS_WITH(wave.bound.run(100, {.callback = look}), says("a callback needs a positive 'every'"));
   CHECK(wave.bound.run(100, {.every = 5, .callback = look}).steps == 10);
   CHECK(seen == std::vector<std::int64_t>{5, 10});
 }

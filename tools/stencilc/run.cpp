@@ -78,7 +78,7 @@ int run_on(const Communicator& ranks, const Settings& settings) {
       return progress.show(static_cast<double>(done - before + part) / static_cast<double>(steps),
                            fmt::format("step {} of {}", done + part, settings.steps));
     };
-    if (!until || settings.checkpoint_every > 0)
+    if (stride > 0 && (!until || settings.checkpoint_every > 0))
       run.callback = [&](std::int64_t part) { return keep(done + part); };
     RunResult result = bound.run(count, run);
     done += result.steps;

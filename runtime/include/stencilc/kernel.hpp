@@ -118,7 +118,7 @@ struct Until {
 struct RunOptions {
   /// The value of `step` in the first step. By default a bound kernel counts on from its last run.
   std::optional<std::int64_t> first_step;
-  /// With `every` > 0, `callback` runs after each `every` steps. It gets the steps done so far, and
+  /// `callback` runs after each `every` steps, and needs `every` > 0. It gets the steps done so far, and
   /// the arrays then hold their latest values. Returning false ends the run.
   std::int64_t every = 0;
   std::function<bool(std::int64_t steps_done)> callback;
