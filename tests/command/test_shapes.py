@@ -77,6 +77,8 @@ def test_a_table_gives_the_grid_only_if_nothing_else_does(stencilc, flags, shape
 
 
 def test_verify_and_bench_make_up_a_shot(stencilc):
+    Path("ghosts.stencil").write_text(SHOT.replace("boundary u: constant", ""))
+    assert "u: all 48 values have" in stencilc("verify ghosts.stencil --shape 6,8").stdout
     assert "traces: all 24 values have" in stencilc("verify shot.stencil --shape 5,3 --steps 3").stdout
     assert (
         "traces: all 9 values have" in stencilc(f"verify shot.stencil {INPUTS} --shape 5,3 --steps 3").stdout

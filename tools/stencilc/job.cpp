@@ -65,6 +65,23 @@ Dims cells_for(const Field& field, Dims shape) {
   return shape;
 }
 
+/// Random positions lie in the first cell, which is often a ghost. This moves them to the grid's middle.
+void centre_points(const Field& field, const Array& positions, const Dims& grid) {
+  const auto axes = static_cast<int>(field.options().components.product());
+  const Type type = positions.type();
+  if ((type != Type::f32 && type != Type::f64) || axes > grid.size()) return;
+  const Array host = positions.to_host();
+  for (std::int64_t flat = 0; flat < host.size(); ++flat) {
+    // A first axis that counts shots has no coordinate.
+    const std::int64_t cells = grid[grid.size() - axes + static_cast<int>(flat % axes)];
+    const std::int64_t middle = std::max<std::int64_t>(cells / 2 - 1, 0);
+    const Dims place = unravel(flat, host.shape());
+    if (type == Type::f32) host.at<float>(place) += static_cast<float>(middle);
+    if (type == Type::f64) host.at<double>(place) += static_cast<double>(middle);
+  }
+  copy(positions, host);
+}
+
 Stencil make_stencil(const Settings& settings) {
   StencilOptions options{.center = parse_dims("--center", settings.center),
                          .modes = {},
@@ -407,7 +424,20 @@ Arrays Job::arrays(Device device) {
         Array::for_field(Field(name, form), parts != nullptr ? parts->part_shape() : spatial, device);
     if (usual_shape_) fill_random(made[name], settings_.seed * 1000 + made.size());
   }
+  if (usual_shape_) centre_lists(made);
   return made;
+}
+
+void Job::centre_lists(const Arrays& arrays) const {
+  Dims grid;
+  for (const Field& field : program_.fields()) {
+    if (has_role(field, FieldRole::grid) && field.options().rank > grid.size())
+      grid = arrays.at(field.name()).shape().sub(0, field.options().rank);
+  }
+  for (const Field& field : program_.fields()) {
+    if (has_role(field, FieldRole::list) && !inputs_.contains(field.name()))
+      centre_points(field, arrays.at(field.name()), grid);
+  }
 }
 
 bool Job::has_all_arrays() const {

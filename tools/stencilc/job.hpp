@@ -63,6 +63,7 @@ class Job {
   void take_value(const std::string& value);
   [[nodiscard]] bool has_role(const Field& field, FieldRole role) const;
   void size_series(const Kernel& kernel);
+  void centre_lists(const Arrays& arrays) const;
   [[nodiscard]] bool has_fortran_input() const;
   /// What the options or the declaration give as a field's spatial shape; empty if nothing does.
   [[nodiscard]] Dims given_shape(const Field& field) const;
