@@ -38,6 +38,11 @@ void reductions(ir::Program& program, Math /*math*/) {
   };
   auto let = program.lets.begin();
   for (std::size_t place = 0; place < program.assignments.size(); ++place) {
+    // Nothing may come between the statements of an ordered block, since that would make two of it.
+    if (const auto [first, stop] = program.ordered_with(place); first == place && first + 1 < stop) {
+      for (std::size_t i = first; i < stop; ++i) finish_for(program.assignments[i].roots());
+      for (auto own = let; own != program.lets.end() && own->place < stop; ++own) finish_for({own->let});
+    }
     for (; let != program.lets.end() && let->place == place; ++let) {
       finish_for({let->let});
       let->place = out.size();

@@ -160,3 +160,14 @@ def test_the_builders_give_the_languages_program():
         u = scan(x, reverse=true)"""
     assert built.text == sc.Program(written).text
     assert built.ordered_axes == (0, 1)
+
+
+@pytest.mark.parametrize("second", ["b = a + top", "let more = top; b = a + more"])
+def test_a_reduction_that_is_first_read_within_a_block(interpreter, second):
+    program = f"field a, b: f64[1D]; reduce top: max = a; forward 0 {{ a = b[-1]; {second} }}"
+    assert interpreter.run(program, a=np.ones(4), b=np.zeros(4)).b.tolist() == [2, 3, 4, 5]
+
+
+def test_a_reduction_in_a_solves_upper_diagonal(interpreter):
+    program = "field x: f64[1D]; reduce top: max = x; x = tridiagonal(0, 1, top, x, axis=0)"
+    assert interpreter.run(program, x=np.array([1.0, 2])).x.tolist() == [-3, 2]
