@@ -38,14 +38,19 @@ void check_until(const Program& program, const std::string& name) {
                                   names.empty() ? "none" : fmt::to_string(fmt::join(names, ", "))));
 }
 
-bool holds(const Until& until, const RunResult& result, std::int64_t step) {
+bool holds(const Until& until, const Program& program, const RunResult& result, std::int64_t step) {
   const double value = result[until.reduction];
   if (std::isnan(value)) {
     throw ArgumentError(fmt::format("the run has stopped, because '{}' is NaN at step {}, after {} steps",
                                     until.reduction, step, result.steps),
                         result.steps);
   }
-  const double limit = until.limit;
+  // The limit takes a state's type, as a number in the program does. Else an f32 clock that has stopped at
+  // 0.7 would never reach 0.7.
+  const bool narrow = std::ranges::any_of(program.ir().params, [&](const ir::ParamRef& param) {
+    return param->name == until.reduction && param->options.type == Type::f32;
+  });
+  const double limit = narrow ? static_cast<float>(until.limit) : until.limit;
   const std::array answers = {value<limit, value <= limit, value> limit, value >= limit, value == limit};
   return answers.at(static_cast<std::size_t>(until.test));
 }
@@ -192,7 +197,7 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
   };
   note_states();
   if (steps == 0 && options.until && std::ranges::count(compiled->reductions, options.until->reduction) == 0)
-    result.reached = holds(*options.until, result, next_step);
+    result.reached = holds(*options.until, compiled->program, result, next_step);
   bool going = true;
   std::function<bool(std::int64_t)> progress;
   if (options.progress)
@@ -217,7 +222,7 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
     result.reached = options.until &&
                      (!result.reductions.empty() ||
                       std::ranges::count(compiled->reductions, options.until->reduction) == 0) &&
-                     holds(*options.until, result, next_step - 1);
+                     holds(*options.until, compiled->program, result, next_step - 1);
     if (options.callback && part == options.every) {
       stencilc::synchronize(Device::of(compiled->options.target), launch_options.stream,
                             compiled->options.context);
