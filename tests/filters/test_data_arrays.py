@@ -94,3 +94,20 @@ def test_a_data_array_from_a_file_keeps_what_is_written(tmp_path):
     with xr.open_dataarray(tmp_path / "cube.nc", engine="scipy", cache=False) as u:
         sc.compile("field u: f64[3D]\nu = 2 * u", "reference")(u=u)
         assert np.array_equal(u, 2 * CUBE)
+
+
+def test_later_data_arrays_must_suit_those_of_the_call():
+    kernel = sc.compile("field u, v: f64[2D]; v = u", "reference")
+    u, v = (xr.DataArray(np.eye(3, k=1), dims=("y", "x")) for _ in range(2))
+    bound, pull = kernel.bind(u=u, v=v), kernel.vjp(1, {"u": u, "v": v}, "u")[1]
+    for call in (
+        lambda: bound.set(u=u.T),
+        lambda: pull(v=v.T),
+        lambda: kernel.jvp(1, {"u": u, "v": v}, {"u": u.T}),
+    ):
+        with pytest.raises(sc.ArgumentError, match="transpose one"):
+            call()
+    bound.set(u=u.T, v=v.T)
+    bound.set(u=2 * u.T)
+    bound()
+    xr.testing.assert_equal(v, 2 * u)

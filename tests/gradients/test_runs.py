@@ -244,3 +244,11 @@ def test_forward_mode_takes_loops():
 def test_bad_cotangents_are_refused(cotangents, message):
     with pytest.raises(sc.ArgumentError, match=message):
         sc.compile(WAVE, "reference").vjp(2, wave_arguments(2), "m")[1](cotangents)
+
+
+def test_later_changes_to_any_kind_of_table_change_no_gradient():
+    kernel = sc.compile("field u: f64[1D]; param w(1); u *= w(0)", "reference")
+    w = np.array([2.0])
+    pull = kernel.vjp(2, {"u": np.ones(1), "w": memoryview(w)}, "u")[1]
+    w[0] = 5
+    assert pull(u=np.ones(1))["u"] == 4

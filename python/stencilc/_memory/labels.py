@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from .._errors import ArgumentError
@@ -28,9 +28,18 @@ def relabelled(result: Any, model: Any) -> Any:
     return type(model)(result, model.coords, model.dims, model.name, model.attrs)
 
 
+def dimensions_of(arrays: Mapping[str, Any]) -> dict[str, tuple[Hashable, ...]]:
+    """For those that are DataArrays."""
+    return {name: array.dims for name, array in arrays.items() if is_labelled(array)}
+
+
 def check_dimensions(arrays: Mapping[str, Any]) -> None:
+    check_order(dimensions_of(arrays))
+
+
+def check_order(dimensions: Mapping[str, tuple[Hashable, ...]]) -> None:
     """Arrays meet by position, so DataArrays must have the dimensions that they share in one order."""
-    labelled = [(name, array.dims) for name, array in arrays.items() if is_labelled(array)]
+    labelled = list(dimensions.items())
     for place, (name, own) in enumerate(labelled):
         for other, dims in labelled[:place]:
             if [dim for dim in own if dim in dims] != [dim for dim in dims if dim in own]:

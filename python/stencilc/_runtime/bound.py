@@ -12,7 +12,7 @@ from .._display import Section, Summary
 from .._errors import ArgumentError
 from .._language.declarations import Param
 from .._memory.array import Table
-from .._memory.labels import check_dimensions, unlabelled
+from .._memory.labels import check_order, dimensions_of, unlabelled
 from .._memory.lending import Loans
 from .._types import Count, count_of
 from .call import Call, as_argument, tensors_of, together
@@ -33,6 +33,7 @@ class BoundKernel(_core.Bound):
         self._kernel = call.kernel
         self._loans = call.loans
         self._arrays = call.arrays
+        self._dimensions = call.dimensions
         self._parts = call.parts
         self._tensors = call.tensors
         # The parameters' values are kept only to be shown.
@@ -80,7 +81,9 @@ class BoundKernel(_core.Bound):
             self._set([as_argument(kernel, loans, name, value) for name, value in arguments.items()])
             self._values |= arguments
             return
-        check_dimensions(arguments)
+        kept = {name: own for name, own in self._dimensions.items() if name not in arguments}
+        dimensions = kept | dimensions_of(arguments)
+        check_order(dimensions)
         given = self._arrays | {name: unlabelled(value) for name, value in arguments.items()}
         loans = self._loans.renewed()
         arrays = {name: given[name] for name in self._arrays}
@@ -91,7 +94,7 @@ class BoundKernel(_core.Bound):
             self._set_arrays(named, named, tensors)
 
         together(self._parts, change)
-        self._arrays, self._loans, self._tensors = arrays, loans, tensors
+        self._arrays, self._dimensions, self._loans, self._tensors = arrays, dimensions, loans, tensors
         self._values |= {name: value for name, value in arguments.items() if name not in arrays}
 
     def prepare(self, steps: Count = 1, *, best: bool = True) -> None:

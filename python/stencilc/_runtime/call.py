@@ -11,7 +11,7 @@ from .. import _core
 from .._checks import shown
 from .._errors import ArgumentError
 from .._memory.array import Table
-from .._memory.labels import check_dimensions, unlabelled
+from .._memory.labels import check_order, dimensions_of, unlabelled
 from .._memory.lending import HOST, Loans, library_of, scalar_of
 from .._types import Dims, dims
 from .compiled import Compiled
@@ -45,7 +45,8 @@ class Call:
         parts: Decomposition | None = None,
     ) -> None:
         self.kernel = kernel
-        check_dimensions(named)
+        self.dimensions = dimensions_of(named)
+        check_order(self.dimensions)
         named = {name: unlabelled(value) for name, value in named.items()}
         origins = {} if origins is None else origins
         if not isinstance(origins, Mapping):
@@ -66,6 +67,12 @@ class Call:
         self.parts = parts
         if parts is not None:
             self.launch.parts = parts._core
+
+    def check_beside(self, role: str, arrays: Mapping[str, Any]) -> None:
+        """Further DataArrays must suit the arguments."""
+        check_order(
+            self.dimensions | {f"{name} ({role})": own for name, own in dimensions_of(arrays).items()}
+        )
 
 
 def together(parts: Any, work: Callable[[], T]) -> T:

@@ -13,7 +13,7 @@ from .. import _core
 from .._checks import checked, shown
 from .._display import counted
 from .._errors import ArgumentError
-from .._memory.array import Table, dense_empty
+from .._memory.array import Table, as_numpy, dense_empty
 from .._memory.lending import HOST, Loans, scalar_of
 from .._memory.results import empty_beside, empty_like, handed_back
 from .._types import DTYPES, Count, count_of, derivative_name
@@ -73,6 +73,13 @@ def _on_copies(call: Call, names: Iterable[str]) -> tuple[dict[str, Any], list[_
     return copies, arguments
 
 
+def _own_table(call: Call, value: Any) -> Any:
+    """A copy of a parameter's array, unless it is a Table or is going to be refused."""
+    if not isinstance(value, _core.View) or value.device != HOST:
+        return value
+    return call.loans.in_place("table", as_numpy(value).copy())
+
+
 @contextlib.contextmanager
 def _reports(call: Call, progress: bool, way: str, steps: int) -> Iterator[Callable[[int, int], None]]:
     """What a pass tells of the steps that it has done, and of all that it will do."""
@@ -109,7 +116,11 @@ class Pullback:
             for name, array in call.arrays.items()
             if name in kernel.inputs and not isinstance(array, Table)
         ]
-        self._copies, self._arguments = _on_copies(call, read)
+        self._copies, arguments = _on_copies(call, read)
+        self._arguments = [
+            (name, _own_table(call, value) if name in kernel.tables else value, origin)
+            for name, value, origin in arguments
+        ]
         self._workspace = (
             dense_empty(shape, np.dtype(np.uint8), kernel.device, kernel.options.context)
             if model is None or kernel.device == HOST
@@ -129,6 +140,7 @@ class Pullback:
 
     def _backward(self, cotangents: dict[str, Any]) -> dict[str, Any]:
         call, kernel, loans = self._call, self._call.kernel, self._call.loans.renewed()
+        call.check_beside("cotangent", cotangents)
         gradients = _fresh(call, [name for name in self._wrt if name in kernel.fields], derivatives=True)
         for param in kernel.program._core.params():
             if param.shape and param.name in self._wrt:
@@ -186,6 +198,7 @@ def jvp(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     kernel, loans = call.kernel, call.loans
     count, first = count_of(steps, "'steps'"), count_of(first_step, "'first_step'")
+    call.check_beside("tangent", tangents)
     floats = {field.name for field in kernel.program._core.fields() if derivative_name(field.type)[0] in "fc"}
     outputs, arguments = _on_copies(call, _written(kernel))
     changes = _fresh(call, [name for name in outputs if name in floats], derivatives=True)

@@ -189,11 +189,6 @@ class Kernel(_core.Caller):
         function.
         """
         own = self._sorted(arguments, {})[0]
-        own |= {
-            name: np.array(own[name])
-            for name in self._compiled.tables
-            if isinstance(own.get(name), np.ndarray)
-        }
         return together(
             parts,
             lambda: vjp(
