@@ -53,6 +53,8 @@ std::span<const Pass> canonical_passes();
 /// still be a `complex` node.
 void pairs(ir::Program& program, Math math);
 inline constexpr std::array<const char*, 2> kPartSuffixes = {".real", ".imag"};
+/// For a plain assignment or a snapshot of a real part, the one of its imaginary part. For others, `line`.
+std::size_t imaginary_part_of(const ir::Program& program, std::size_t line);
 
 // The file that defines a pass opens by saying what it does.
 void walls(ir::Program& program, Math math);

@@ -114,6 +114,17 @@ class LayerFinder {
     return layers;
   }
 
+  /// Both parts of a complex value get the cells at which both can be computed.
+  void give_layers(std::size_t i, int axis, bool solves) {
+    const std::size_t other = imaginary_part_of(program_, i);
+    const Extent a = possible(regions_.footprints[i], axis);
+    const Extent b = possible(regions_.footprints[other], axis);
+    program_.assignments[i].layers[axis] = program_.assignments[other].layers[axis] =
+        solves ? solve_layers_
+               : layers_within({std::max(a.low, b.low), std::min(a.high, b.high)},
+                               regions_.footprints[i].field, axis);
+  }
+
   void settle(std::size_t i, int axis) {
     ir::Assignment& line = program_.assignments[i];
     const Footprint& own = regions_.footprints[i];
@@ -123,8 +134,8 @@ class LayerFinder {
       covered = possible(own, axis);
     } else if (!line.region && (ordered || staggered_.contains(regions_.group[own.field]))) {
       const bool solves = ordered && line.order->kind != ir::Order::Kind::plain;
-      const auto layers = line.layers[axis] =
-          solves ? solve_layers_ : layers_within(possible(own, axis), own.field, axis);
+      if (!line.layers.contains(axis)) give_layers(i, axis, solves);
+      const Sides<std::int64_t> layers = line.layers.at(axis);
       covered = {layers.low, covered.high - layers.high};
     }
     if (!line.field->options.temp || analysis::has_border(program_.fields[own.field].borders[axis])) return;

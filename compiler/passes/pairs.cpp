@@ -364,4 +364,21 @@ class PairWriter {
 
 void pairs(ir::Program& program, Math /*math*/) { PairWriter(program).run(); }
 
+std::size_t imaginary_part_of(const ir::Program& program, std::size_t line) {
+  const auto target = [&](std::size_t i) {
+    const ir::Assignment& own = program.assignments[i];
+    if (!own.snapshot) return std::tuple(own.field.get(), own.component, own.clears);
+    const ir::Node& element = *own.block->actions[0].body[0].target;
+    return std::tuple(element.array.get(), element.component, false);
+  };
+  auto [field, component, clears] = target(line);
+  if (!field->holds_pairs || component.back() != 0) return line;
+  component[component.size() - 1] = 1;
+  for (std::size_t i = line + 1; i < program.assignments.size(); ++i) {
+    const auto [other, part, zeros] = target(i);
+    if (other->name == field->name && part == component && zeros == clears) return i;
+  }
+  return line;
+}
+
 }  // namespace stencilc::passes

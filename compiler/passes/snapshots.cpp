@@ -54,10 +54,16 @@ std::shared_ptr<const Region> inside(const std::vector<Sides<std::int64_t>>& rim
 }
 
 void rims(ir::Program& program, Math /*math*/) {
-  for (ir::Assignment& line : program.assignments) {
+  for (std::size_t i = 0; i < program.assignments.size(); ++i) {
+    ir::Assignment& line = program.assignments[i];
     if (!line.snapshot) continue;
     ir::Snapshot& snapshot = *line.snapshot;
-    for (const analysis::Read& read : analysis::find_checked_gathers(program, line)) {
+    // Both parts of a complex value get the cells at which both can be read.
+    ir::Assignment& other = program.assignments[imaginary_part_of(program, i)];
+    std::vector<analysis::Read> reads = analysis::find_checked_gathers(program, line);
+    if (&other != &line)
+      std::ranges::copy(analysis::find_checked_gathers(program, other), std::back_inserter(reads));
+    for (const analysis::Read& read : reads) {
       const ir::ProgramField& field = program.fields[read.field];
       for (int own = 0; own < field.decl->options.rank; ++own) {
         const int axis = ir::grid_axis(*field.decl, own);
@@ -69,6 +75,7 @@ void rims(ir::Program& program, Math /*math*/) {
           high = std::max(high, read.high[axis] + shorter);
       }
     }
+    other.snapshot->rim = snapshot.rim;
     line.region = program.make_block({}, inside_rim(snapshot), line.where).region;
   }
 }

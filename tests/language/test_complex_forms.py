@@ -87,3 +87,26 @@ def test_faces(interpreter):
 def test_writes_at_offsets(interpreter, line, expected):
     got = interpreter.run("field z, a: c128[1D]; boundary z: wrap\n" + line, z=Z, a=A)
     np.testing.assert_allclose(got.z, expected)
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "field z: c128[1D] faces 0; z = z / 2 + {} * p[-1]",
+        "field z: c128[1D]; forward 0 {{ z = z / 2 + {} * p[-1] }}",
+    ],
+)
+@pytest.mark.parametrize("factor", [1, 1j])
+def test_both_parts_leave_out_a_cell_that_one_cannot_compute(interpreter, statements, factor):
+    p = A.real[:-1] if "faces" in statements else A.real
+    got = interpreter.run("field p: f64[1D]; " + statements.format(factor), z=Z, p=p)
+    np.testing.assert_array_equal(got.z, np.r_[Z[0], Z[1:] / 2 + factor * A.real[:-1]])
+
+
+@pytest.mark.parametrize("factor", [1, 1j])
+def test_both_parts_of_a_snapshot_have_one_rim(interpreter, factor):
+    program = (
+        f"field z: c128[1D]; field p: f64[1D]; field movie: c128[2D]; record(movie, z + {factor} * p[1])"
+    )
+    got = interpreter.run(program, z=Z, p=A.real, movie=B[None])
+    np.testing.assert_array_equal(got.movie[0], np.r_[Z[:-1] + factor * A.real[1:], B[-1]])
