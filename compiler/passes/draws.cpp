@@ -46,6 +46,36 @@ Expr fraction(const Expr& first, const Expr& second, Type type) {
   return upper * pow(Expr(2), -27) + lower * pow(Expr(2), -53);
 }
 
+class DrawWriter {
+ public:
+  explicit DrawWriter(Expr count) : count_(std::move(count)) {}
+
+  /// For a cell with `rank` coordinates.
+  NodeRef written(const NodeRef& root, int rank, Type type) {
+    const auto rule = [=, this](const NodeRef& node, std::vector<NodeRef> args) {
+      if (node->op != Op::uniform && node->op != Op::normal) return ir::with_args(node, std::move(args));
+      const Words bits = bits_of(Expr(args[0]), rank, count_);
+      const Expr first = fraction(bits[0], bits[1], type);
+      if (node->op == Op::uniform) return first.node();
+      return (sqrt(-2 * log(1 - first)) * cos(2 * std::numbers::pi * fraction(bits[2], bits[3], type)))
+          .node();
+    };
+    // At computed coordinates, such as those of a source, the draw is that of the cell which they name.
+    const auto elsewhere = [=, this](const NodeRef& node) -> NodeRef {
+      if (node->op != Op::place) return nullptr;
+      std::vector<NodeRef> args;
+      for (const NodeRef& arg : node->args)
+        args.push_back(written(arg, args.empty() ? static_cast<int>(node->args.size()) - 1 : rank, type));
+      return ir::with_args(node, std::move(args));
+    };
+    return rewriters_.try_emplace({rank, type}, rule, elsewhere).first->second(root);
+  }
+
+ private:
+  Expr count_;
+  std::map<std::pair<int, Type>, ir::Rewriter> rewriters_;
+};
+
 }  // namespace
 
 void draws(ir::Program& program, Math /*math*/) {
@@ -55,19 +85,10 @@ void draws(ir::Program& program, Math /*math*/) {
         ir::ParamDecl{std::string(ir::kDrawOffset), {.type = Type::i64, .value = Expr(0)}}));
     count = count + Expr(ir::share({.op = Op::param, .param = program.params.back()}));
   }
-  std::map<std::pair<int, Type>, ir::Rewriter> rewriters;
+  DrawWriter writer(count);
   for (ir::Assignment& line : program.assignments) {
-    const int rank = line.field->options.rank;
     const Type type = unpacked_type(line.field->options.type) == Type::f32 ? Type::f32 : Type::f64;
-    const auto rule = [rank, type, count](const NodeRef& node, std::vector<NodeRef> args) {
-      if (node->op != Op::uniform && node->op != Op::normal) return ir::with_args(node, std::move(args));
-      const Words bits = bits_of(Expr(args[0]), rank, count);
-      const Expr first = fraction(bits[0], bits[1], type);
-      if (node->op == Op::uniform) return first.node();
-      return (sqrt(-2 * log(1 - first)) * cos(2 * std::numbers::pi * fraction(bits[2], bits[3], type)))
-          .node();
-    };
-    line.rewrite(std::ref(rewriters.try_emplace({rank, type}, rule).first->second));
+    line.rewrite([&](const NodeRef& root) { return writer.written(root, line.field->options.rank, type); });
   }
 }
 
