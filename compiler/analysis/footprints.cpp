@@ -221,6 +221,16 @@ std::int64_t Box::cells() const {
   return total;
 }
 
+bool Box::holds(const Dims& cell) const {
+  std::int64_t sum = 0;
+  for (int axis = 0; axis < cell.size(); ++axis) {
+    if (cell[axis] < low[axis] || cell[axis] >= high[axis] || (cell[axis] - low[axis]) % step[axis] != 0)
+      return false;
+    sum += cell[axis] & 1;
+  }
+  return !parity || sum % 2 == *parity;
+}
+
 Regions find_footprints(const ir::Program& program, const Ghosts& ghosts) {
   Regions regions{.ghosts = ghosts};
   regions.group.resize(program.fields.size());

@@ -201,6 +201,7 @@ struct Box {
   }
   [[nodiscard]] bool empty() const;
   [[nodiscard]] std::int64_t cells() const;
+  [[nodiscard]] bool holds(const Dims& cell) const;
   bool operator==(const Box&) const = default;
 };
 

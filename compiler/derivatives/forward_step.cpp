@@ -18,15 +18,11 @@ void add_markers(ir::Program& program) {
   std::vector<ir::Assignment> late;
   passes::expand_lines(program, [&](const ir::Assignment& line, std::vector<ir::Assignment>& out) {
     if (!line.points && !line.snapshot) return out.push_back(line);
-    const bool is_late = line.points && line.points->injects &&
-                         std::ranges::any_of(program.assignments, [&](const ir::Assignment& other) {
-                           return other.update == ir::Update::next && other.field->name == line.field->name;
-                         });
     ir::FieldDecl marker = *program.add_temp(*line.grid(), "marker", line.where);
     if (is_float(line.field->options.type)) marker.options.type = unpacked_type(line.field->options.type);
     if (!is_float(marker.options.type)) marker.options.type = Type::f64;
     program.fields.back().decl = std::make_shared<const ir::FieldDecl>(std::move(marker));
-    (is_late ? late : out)
+    (passes::is_late_injection(program, line) ? late : out)
         .push_back({.field = program.fields.back().decl, .value = line.value, .where = line.where});
     out.push_back(line);
   });

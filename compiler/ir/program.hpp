@@ -58,6 +58,8 @@ struct Points {
   Dims wraps;
   /// In canonical form: how many statements before this one write the positions, `next` aside.
   int writes_seen = 0;
+  /// In canonical form: how many statements before an injection give its component `next` values.
+  int nexts_before = 0;
   /// In canonical form: the positions are checked before each step that uses them, and no other index is
   /// computed.
   bool checked = false;
@@ -119,6 +121,8 @@ struct Assignment {
   /// As written only: a `next u += ...` that follows another `next u`, or the same for a rate. The value's
   /// first operand is `u`.
   bool compound = false;
+  /// In canonical form: it was such a compound, by `+=` or `-=`.
+  bool adds = false;
   /// In canonical form: the zeros that a temp gets before it is written in part.
   bool clears = false;
   /// In a staged program: it runs only in the steps whose numbers are multiples of this.

@@ -10,6 +10,7 @@ std::span<const Pass> canonical_passes() {
   static constexpr auto kPasses = std::to_array<Pass>({
       {"walls", walls},                // Those up to `reductions` write forms out as a user would.
       {"integrations", integrations},  // After walls, so that each stage computes its own.
+      {"injections", injections},      // After integrations, which may write with `next`.
       {"states", states},
       {"compounds", compounds},
       {"tridiagonals", tridiagonals},
@@ -73,6 +74,16 @@ bool writes(const ir::Assignment& line, std::string_view field) {
     found = found || (action.target->field ? action.target->field : action.target->array)->name == field;
   });
   return found;
+}
+
+std::set<std::string> names_read(const std::vector<ir::NodeRef>& roots) {
+  std::set<std::string> names;
+  for (const ir::NodeRef& node : ir::post_order(roots)) {
+    if (node->field) names.insert(node->field->name);
+    if (node->op == ir::Op::gather) names.insert(node->array->name);
+    if (node->param && node->param->options.state) names.insert(ir::state_field(node->param)->name);
+  }
+  return names;
 }
 
 bool reads_initial(const ir::Program& program, std::string_view field) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "ir/program.hpp"
 #include "stencilc/target.hpp"
 
@@ -59,6 +61,7 @@ std::size_t imaginary_part_of(const ir::Program& program, std::size_t line);
 // The file that defines a pass opens by saying what it does.
 void walls(ir::Program& program, Math math);
 void integrations(ir::Program& program, Math math);
+void injections(ir::Program& program, Math math);
 void states(ir::Program& program, Math math);
 void tridiagonals(ir::Program& program, Math math);
 void strips(ir::Program& program, Math math);
@@ -102,6 +105,16 @@ void check(const ir::Program& program);
 
 /// Whether an assignment as written, or the block that it holds, writes a field.
 bool writes(const ir::Assignment& line, std::string_view field);
+
+/// The fields and the states that some expressions read.
+std::set<std::string> names_read(const std::vector<ir::NodeRef>& roots);
+
+/// Whether an assignment as written injects into `next` values, and so runs at the end of the step.
+bool is_late_injection(const ir::Program& program, const ir::Assignment& line);
+
+/// Appends a block that computes one number for `line`, and returns a read of it that no later write changes.
+ir::NodeRef hold_number(ir::Program& program, const ir::Assignment& line, const ir::NodeRef& value, Type type,
+                        std::vector<ir::Assignment>& out);
 
 /// Whether the program reads values that `field` held before the step. Zero terms do not count.
 bool reads_initial(const ir::Program& program, std::string_view field);

@@ -72,6 +72,7 @@ void compounds(ir::Program& program, Math /*math*/) {
     }
     const ir::NodeRef so_far = cell_of(chain.temp, {}, line.where, line.offset);
     if (std::exchange(line.compound, false)) {
+      line.adds = line.value->op == ir::Op::add || line.value->op == ir::Op::sub;
       line.value = ir::make_op(line.value->op, {so_far, line.value->args[1]}, std::nullopt, line.where);
       --chain.compounds_left;
     }

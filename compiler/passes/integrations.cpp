@@ -44,12 +44,22 @@ Expr cell_of(const ir::FieldRef& field, const Dims& component) {
   return component.empty() ? Expr(Field(field)) : Field(field).component(component);
 }
 
+bool is_read_of(const ir::Node& node, const ir::FieldDecl& field) {
+  if (field.state) return node.param && node.param->name == field.state->name;
+  return (node.field && node.field->name == field.name) ||
+         (node.op == Op::gather && node.array->name == field.name);
+}
+
 bool reads(const std::vector<NodeRef>& roots, const ir::FieldDecl& field) {
-  return std::ranges::any_of(ir::post_order(roots), [&](const NodeRef& node) {
-    if (field.state) return node->param && node->param->name == field.state->name;
-    return (node->field && node->field->name == field.name) ||
-           (node->op == Op::gather && node->array->name == field.name);
-  });
+  return std::ranges::any_of(ir::post_order(roots),
+                             [&](const NodeRef& node) { return is_read_of(*node, field); });
+}
+
+/// With the step size of the block that it is in.
+std::vector<NodeRef> all_roots(const ir::Assignment& line) {
+  std::vector<NodeRef> roots = line.roots();
+  if (line.integration) roots.push_back(line.integration->dt);
+  return roots;
 }
 
 class Integrator {
@@ -67,10 +77,15 @@ class Integrator {
 
   void run() {
     gather_body();
+    for (const auto& [name, unknown] : unknowns_) check_readers(unknown);
     for (const NodeRef& node : ir::post_order(dt_.node())) {
       if (node->let && is_listed(*node)) frozen_.insert(node->let.get());
     }
     if (!dt_.node()->args.empty() || dt_.node()->field) dt_ = list("dt", dt_);
+    for (auto& [name, unknown] : unknowns_) {
+      if (unknown.field->state)
+        unknown.dt = reads_overwritten(unknown, dt_) ? held(unknown, dt_, where_) : dt_;
+    }
     for (stage_ = 0; stage_ < formulas_.size(); ++stage_) write_stage();
   }
 
@@ -91,11 +106,19 @@ class Integrator {
     std::vector<ir::FieldRef> temps;
     std::vector<Expr> values;
     std::vector<Expr> slopes;
+    /// For a state: the step size, which must outlast the last stage's other writes.
+    std::optional<Expr> dt;
   };
 
   [[nodiscard]] bool is_listed(const ir::Node& let) const {
     return std::ranges::any_of(written_.lets,
                                [&](const ir::LetPlace& own) { return own.let->let == let.let; });
+  }
+
+  [[nodiscard]] bool is_from_before(const ir::Node& let) const {
+    return std::ranges::any_of(written_.lets, [&](const ir::LetPlace& own) {
+      return own.let->let == let.let && own.place <= first_;
+    });
   }
 
   Expr list(const std::string& name, const Expr& value, const std::shared_ptr<const ir::Order>& order = {}) {
@@ -162,11 +185,34 @@ class Integrator {
       if (written && line.update == Update::next) return true;
       const bool own = line.integration == integration_ && line.update == Update::rate;
       const bool injected = line.points && place >= stop_;
-      std::vector<NodeRef> roots = line.roots();
-      if (line.integration) roots.push_back(line.integration->dt);
-      unseen = unseen && (!written || own || injected) && !(place >= stop_ && reads(roots, field));
+      unseen = unseen && (!written || own || injected) && !(place >= stop_ && reads(all_roots(line), field));
     }
     return unseen;
+  }
+
+  /// The statements after the block must see its values, which they cannot if those are `next` values.
+  void check_readers(const Unknown& unknown) const {
+    if (unknown.update != Update::next) return;
+    const ir::FieldDecl& field = *unknown.field;
+    // A let from before the block means the old values.
+    ir::Rewriter without_older_lets(ir::with_args, [&](const NodeRef& node) {
+      return node->let && is_from_before(*node) ? Expr(0).node() : nullptr;
+    });
+    const auto has_rate = [&](const NodeRef& node) {
+      return is_read_of(*node, field) && unknown.rates.contains(node->component);
+    };
+    for (const ir::Assignment& line : std::span(written_.assignments).subspan(stop_)) {
+      for (const NodeRef& root : all_roots(line)) {
+        if (std::ranges::none_of(ir::post_order(without_older_lets(root)), has_rate)) continue;
+        ir::fail(
+            line.where,
+            fmt::format("this would not see the values that 'integrate' gives '{0}', since '{0}' takes next "
+                        "writes",
+                        shown_name(field)),
+            fmt::format("write '{}' without 'next'{}", shown_name(field),
+                        field.state ? "" : ", through a temp where that would be a race"));
+      }
+    }
   }
 
   [[nodiscard]] bool is_last() const { return stage_ + 1 == formulas_.size(); }
@@ -195,8 +241,11 @@ class Integrator {
           std::ranges::any_of(std::span(written_.assignments).first(first_), writes_it))
         continue;
       ir::FieldDecl copy = renamed(*field);
-      if (field->fold)
-        copy.result = fields_[field->result->name] = add_copy(field->result, renamed(*field->result));
+      if (field->fold) {
+        ir::FieldDecl result = renamed(*field->result);
+        result.name.insert(0, "'stage'");  // Callers get no result whose name begins with an apostrophe.
+        copy.result = fields_[field->result->name] = add_copy(field->result, std::move(result));
+      }
       fields_[field->name] = add_copy(field, std::move(copy));
     }
   }
@@ -244,9 +293,10 @@ class Integrator {
       }
       for (const ir::Assignment& line :
            std::span(written_.assignments).subspan(let.place, stop_ - let.place)) {
+        const bool changes =
+            line.update == Update::plain || (line.update == Update::rate && line.integration != integration_);
         for (const ir::ProgramField& field : written_.fields) {
-          if (line.update == Update::plain && writes(line, field.decl->name) &&
-              reads({let.let}, *field.decl)) {
+          if (changes && writes(line, field.decl->name) && reads({let.let}, *field.decl)) {
             ir::fail(line.where,
                      fmt::format("this changes '{}', which the let '{}' reads again in each stage",
                                  shown_name(*field.decl), decl->name),
@@ -313,15 +363,32 @@ class Integrator {
       const Expr earlier = unknown.field->state ? unknown.values[i] : cell_of(unknown.temps[i], component);
       change = change + formula.weights[i] * (earlier - start);
     }
-    const Expr step = ir::resolve_axes(formula.step * dt_, unknown.field->options.rank);
+    const Expr step = ir::resolve_axes(formula.step * unknown.dt.value_or(dt_), unknown.field->options.rank);
     return start + (change + cast(dt_.is_complex() ? type : part_type(type), step) * slope);
+  }
+
+  /// Whether a value for a state reads another unknown, which the last stage writes in place.
+  [[nodiscard]] bool reads_overwritten(const Unknown& state, const Expr& value) const {
+    return std::ranges::any_of(unknowns_, [&](const auto& unknown) {
+      const Unknown& other = unknown.second;
+      return &other != &state && other.update == Update::plain && reads({value.node()}, *other.field);
+    });
+  }
+
+  /// A number for a state's update, as it is at this place.
+  Expr held(const Unknown& state, const Expr& value, const ir::Location& where) {
+    const Type whole = state.field->options.type;
+    return Expr(hold_number(program_, {.field = state.field, .where = where}, value.node(),
+                            value.is_complex() ? whole : part_type(whole), program_.assignments));
   }
 
   void write_rate(ir::Assignment line, std::vector<ir::Assignment>& closing) {
     Unknown& unknown = unknowns_.at(line.field->name);
     if (line.field->state) {
       const Expr given(line.compound ? line.value->args[1] : line.value);
-      const Expr own = ir::post_order(given.node()).size() > 1 ? list("rate", given) : given;
+      const Expr own = reads_overwritten(unknown, given)         ? held(unknown, given, line.where)
+                       : ir::post_order(given.node()).size() > 1 ? list("rate", given)
+                                                                 : given;
       unknown.slopes.back() = line.compound ? unknown.slopes.back() + own : own;
       return;
     }
@@ -341,8 +408,9 @@ class Integrator {
   void close_state(Unknown& unknown) {
     const bool steady = std::ranges::all_of(
         unknown.slopes, [&](const Expr& slope) { return slope.node() == unknown.slopes[0].node(); });
-    const Expr value = steady && is_last() ? cell_of(unknown.field, {}) + dt_ * unknown.slopes[0]
-                                           : advanced(unknown, {}, unknown.slopes.back());
+    const Expr value = steady && is_last()
+                           ? cell_of(unknown.field, {}) + unknown.dt.value_or(dt_) * unknown.slopes[0]
+                           : advanced(unknown, {}, unknown.slopes.back());
     if (!is_last()) return unknown.values.push_back(value);
     program_.assignments.push_back({unknown.update, unknown.field, {}, value.node(), nullptr, where_});
   }

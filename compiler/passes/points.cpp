@@ -85,12 +85,6 @@ Expr table(ir::Program& program, std::string& name, Type type, int rank) {
   return Expr(ir::share({.op = ir::Op::access, .field = decl, .offset = Dims::filled(rank, 0)}));
 }
 
-bool takes_next(const ir::Program& program, const ir::FieldRef& field) {
-  return field && std::ranges::any_of(program.assignments, [&](const ir::Assignment& line) {
-           return line.update == ir::Update::next && line.field->name == field->name;
-         });
-}
-
 /// Each cell adds up its own points, in their order, so no two threads write one cell.
 ir::Assignment injection(ir::Program& program, const ir::Assignment& line, ir::Points& points) {
   const int rank = points.grid->options.rank;
@@ -122,11 +116,11 @@ ir::Assignment injection(ir::Program& program, const ir::Assignment& line, ir::P
                   {Kind::store,
                    target.node(),
                    {(target + cast(unpacked_type(line.field->options.type), total) * scale).node()}}},
-      .late = takes_next(program, line.field)};
+      .late = is_late_injection(program, line)};
   for (Action& action : block.actions) action.where = line.where;
   for (const ir::NodeRef& node : ir::post_order(line.value)) {
     const ir::FieldRef& read = node->field ? node->field : node->array;
-    if (read && (read->name == line.field->name || (block.late && takes_next(program, read))))
+    if (read && read->name == line.field->name)
       ir::fail(line.where,
                fmt::format("an injection's scale cannot read '{}', which is changing", read->name));
   }
@@ -143,6 +137,10 @@ ir::Points described(const ir::Program& program, const ir::Assignment& line,
   const auto moves = [&](const ir::Assignment& other) { return writes(other, points.positions->name); };
   points.writes_seen = static_cast<int>(std::ranges::count_if(before, [&](const ir::Assignment& other) {
     return other.update == ir::Update::plain && moves(other);
+  }));
+  points.nexts_before = static_cast<int>(std::ranges::count_if(before, [&](const ir::Assignment& other) {
+    return other.update == ir::Update::next && other.field->name == line.field->name &&
+           other.component == line.component;
   }));
   points.checked = points.injects || std::ranges::none_of(program.assignments, moves);
   const int rank = points.grid->options.rank;

@@ -18,6 +18,26 @@ NodeRef element_of(const ir::FieldRef& field, const ir::Location& where) {
   return ir::share({.op = Op::gather, .args = {Expr(0).node()}, .array = field, .where = where});
 }
 
+Action store(const ir::FieldRef& field, const NodeRef& value, const ir::Location& where) {
+  return {.kind = Action::Kind::store, .target = element_of(field, where), .values = {value}, .where = where};
+}
+
+ir::Assignment scalar_block(ir::Program& program, std::vector<Action> actions, const ir::Location& where,
+                            bool late = false) {
+  return program.make_block({.actions = std::move(actions), .late = late, .sets_states = true}, {{0, 1}},
+                            where);
+}
+
+void check_one_number(const ir::Assignment& line, const NodeRef& value) {
+  for (const NodeRef& node : ir::at_one_cell({value})) {
+    if (!node->field && node->op != Op::index && node->op != Op::extent) continue;
+    ir::fail(line.where,
+             fmt::format("the state '{}' is one number, but this value differs from cell to cell",
+                         shown_name(*line.field)),
+             "combine the cells with reduce, or pick one with .at(...)");
+  }
+}
+
 class StateWriter {
  public:
   explicit StateWriter(ir::Program& program) : program_(program) {
@@ -46,48 +66,25 @@ class StateWriter {
       actions.insert(
           actions.begin(),
           {.kind = Action::Kind::define, .target = local.node(), .values = {value}, .where = where_});
-      actions.push_back(store(field, local.node()));
+      actions.push_back(store(field, local.node(), where_));
     }
-    program_.assignments.push_back(block(std::move(actions), true));
+    program_.assignments.push_back(scalar_block(program_, std::move(actions), where_, true));
   }
 
  private:
-  [[nodiscard]] Action store(const ir::FieldRef& field, const NodeRef& value) const {
-    return {
-        .kind = Action::Kind::store, .target = element_of(field, where_), .values = {value}, .where = where_};
-  }
-
-  ir::Assignment block(std::vector<Action> actions, bool late) {
-    return program_.make_block({.actions = std::move(actions), .late = late, .sets_states = true}, {{0, 1}},
-                               where_);
-  }
-
-  /// Computes a value where it stands.
   NodeRef held(const ir::Assignment& line, const NodeRef& value, std::vector<ir::Assignment>& out) {
-    ir::FieldDecl decl = *line.field;
-    decl.name += std::to_string(program_.fields.size());
-    decl.state = nullptr;
-    const auto field = std::make_shared<const ir::FieldDecl>(std::move(decl));
-    program_.fields.push_back({field, std::vector<Sides<Border>>(1), line.where});
-    out.push_back(block({store(field, value)}, false));
-    return element_of(field, line.where);
+    return hold_number(program_, line, value, line.field->options.type, out);
   }
 
   void write(const ir::Assignment& line, std::vector<ir::Assignment>& out) {
     where_ = line.where;
-    for (const NodeRef& node : ir::at_one_cell({line.value})) {
-      if (!node->field && node->op != Op::index && node->op != Op::extent) continue;
-      ir::fail(line.where,
-               fmt::format("the state '{}' is one number, but this value differs from cell to cell",
-                           line.field->state->name),
-               "combine the cells with reduce, or pick one with .at(...)");
-    }
+    check_one_number(line, line.value);
     const std::vector<NodeRef> nodes = ir::post_order(line.value);
     if (line.update == ir::Update::plain) {
       // A let may read the state that the block is about to change.
       const bool has_lets = std::ranges::count(nodes, Op::let, &ir::Node::op) > 0;
       const NodeRef value = has_lets ? held(line, line.value, out) : line.value;
-      return out.push_back(block({store(line.field, value)}, false));
+      return out.push_back(scalar_block(program_, {store(line.field, value, where_)}, where_));
     }
     const bool lasts = std::ranges::all_of(nodes, [&](const NodeRef& node) {
       if (node->op != Op::gather) return !node->field;
@@ -114,6 +111,18 @@ class StateWriter {
 };
 
 }  // namespace
+
+NodeRef hold_number(ir::Program& program, const ir::Assignment& line, const NodeRef& value, Type type,
+                    std::vector<ir::Assignment>& out) {
+  check_one_number(line, value);
+  const auto field = std::make_shared<const ir::FieldDecl>(
+      ir::FieldDecl{.name = fmt::format("'{}'{}", shown_name(*line.field), program.fields.size()),
+                    .options = {.type = type, .rank = 1, .shape = {1}, .temp = true},
+                    .is_result = true});
+  program.fields.push_back({field, std::vector<Sides<Border>>(1), line.where});
+  out.push_back(scalar_block(program, {store(field, value, line.where)}, line.where));
+  return element_of(field, line.where);
+}
 
 void states(ir::Program& program, Math /*math*/) { StateWriter(program).run(); }
 

@@ -17,17 +17,6 @@ namespace {
 
 using ir::NodeRef;
 
-/// The fields and the states that some expressions read.
-std::set<std::string> names_read(const std::vector<NodeRef>& roots) {
-  std::set<std::string> names;
-  for (const NodeRef& node : ir::post_order(roots)) {
-    if (node->field) names.insert(node->field->name);
-    if (node->op == ir::Op::gather) names.insert(node->array->name);
-    if (node->param && node->param->options.state) names.insert(ir::state_field(node->param)->name);
-  }
-  return names;
-}
-
 void for_each_value(ir::ProgramField& field, const std::function<void(Expr&, bool is_weight)>& visit) {
   for (Sides<Border>& sides : field.borders) {
     for (Border* border : {&sides.low, &sides.high}) {
@@ -51,7 +40,9 @@ class WallWriter {
       if (const auto [first, stop] = program_.ordered_with(place++); first + 1 == place)
         prepare(std::span(program_.assignments).subspan(first, stop - first), out);
       out.push_back(line);
-      std::erase_if(known_, [&](std::size_t wall) { return changes(line, walls_[wall]); });
+      for (std::size_t wall = 0; wall < walls_.size(); ++wall) {
+        if (changes(line, walls_[wall])) forget(wall);
+      }
     });
   }
 
@@ -90,13 +81,23 @@ class WallWriter {
            std::ranges::any_of(wall.inputs, [&](const std::string& input) { return writes(line, input); });
   }
 
+  /// Another wall may have read across this one, and is then out of date too.
+  void forget(std::size_t wall) {
+    if (known_.erase(wall) == 0) return;
+    const std::string& field = walls_[wall].field;
+    for (std::size_t other = 0; other < walls_.size(); ++other) {
+      if (walls_[other].field != field && walls_[other].inputs.contains(field)) forget(other);
+    }
+  }
+
   /// Computes the walls that a statement, or an ordered block, may meet.
   void prepare(std::span<const ir::Assignment> lines, std::vector<ir::Assignment>& out) {
     std::set<std::string> fields;
     for (const ir::Assignment& line : lines) {
       fields.merge(names_read(line.roots()));
       if (line.integration) fields.merge(names_read({line.integration->dt}));
-      if (!line.field->options.faces.empty()) fields.insert(line.field->name);
+      // It may store a wall's value in the end faces, and an injection reads the cells that it adds to.
+      if (!line.field->options.faces.empty() || line.points) fields.insert(line.field->name);
     }
     const std::size_t first = out.size();
     compute(fields, lines[0], out);

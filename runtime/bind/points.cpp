@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <map>
+#include <ranges>
 
 #include "analysis/pushes.hpp"
 #include "bind/binding.hpp"
@@ -12,14 +13,19 @@ namespace {
 
 using Position = std::vector<double>;
 
+/// Whether a statement gives `next` values to the component that an injection adds to.
+bool gives_next(const ir::Assignment& line, const ir::Assignment& injection) {
+  return line.field->name == injection.points->grid->name &&
+         line.component == injection.block->actions.back().target->component;
+}
+
 /// An injection into `next` values must stay among those.
 std::vector<analysis::Box> next_boxes(const ir::Program& program, const Binding& binding,
                                       const ir::Assignment& line, const analysis::Box& grid) {
   std::vector<analysis::Box> boxes;
   for (std::size_t i = 0; i < program.assignments.size(); ++i) {
     const ir::Assignment& other = program.assignments[i];
-    if (other.field->name == line.points->grid->name &&
-        other.component == line.block->actions.back().target->component && binding.cells[i].form().dense())
+    if (gives_next(other, line) && binding.cells[i].form().dense())
       boxes.push_back(
           analysis::filled_by(binding.cells[i].box, other.offset, grid, program.field(other.field->name)));
   }
@@ -142,6 +148,55 @@ Corners corners_of(const ir::Program& program, const Binding& binding, const ir:
   return all;
 }
 
+/// Whether a statement writes an element of its array.
+bool writes_element(const ir::Program& program, const Binding& binding, std::size_t i,
+                    const analysis::Box& grid, Dims cell) {
+  const ir::Assignment& line = program.assignments[i];
+  for (int axis = 0; axis < line.offset.size(); ++axis) {
+    const std::int64_t size = grid.high[axis] - grid.low[axis];
+    cell[axis] -= line.offset[axis];
+    if (analysis::wraps(program.field(line.field->name).borders[axis]))
+      cell[axis] = grid.low[axis] + ((cell[axis] - grid.low[axis]) % size + size) % size;
+  }
+  const Cells& cells = binding.cells[i];
+  if (!cells.list) return cells.box.holds(cell);
+  const auto rank = static_cast<std::size_t>(cell.size());
+  const auto entry = [&](std::size_t row) { return Dims(std::span(*cells.list).subspan(row * rank, rank)); };
+  return std::ranges::binary_search(std::views::iota(0, static_cast<int>(cells.list->size() / rank)), cell,
+                                    {}, entry);
+}
+
+/// An injection into `next` values is added after all of them. That is the same as adding it at its place,
+/// unless a later statement replaces or scales the value that it adds to.
+void check_later_writes(const ir::Program& program, const Binding& binding, const ir::Assignment& line,
+                        const Corners& around) {
+  const ir::Points& points = *line.points;
+  std::vector<std::size_t> earlier;
+  std::vector<std::size_t> later;
+  for (std::size_t i = 0; i < program.assignments.size(); ++i) {
+    const ir::Assignment& other = program.assignments[i];
+    if (!gives_next(other, line)) continue;
+    if (std::ssize(earlier) < points.nexts_before) {
+      earlier.push_back(i);
+    } else if (!other.adds) {
+      later.push_back(i);
+    }
+  }
+  const analysis::Box grid = grid_of(program, binding, points);
+  for (const std::optional<Dims>& cell : around | std::views::join) {
+    const auto covers = [&](std::size_t i) { return writes_element(program, binding, i, grid, *cell); };
+    const auto found = cell ? std::ranges::find_if(later, covers) : later.end();
+    if (found == later.end() || std::ranges::none_of(earlier, covers)) continue;
+    throw ArgumentError(ir::describe(
+        program.assignments[*found].where,
+        fmt::format(
+            "this would change what a point of '{}' has added to the next value of '{}' in cell ({}), "
+            "but sources are added at the end of the step",
+            points.positions->name, points.grid->name, fmt::join(*cell, ", ")),
+        "put 'inject' after this statement, and let its 'scale' damp the source or leave it out"));
+  }
+}
+
 /// Throws unless the positions and the series have the same shots and points. Returns the points of a shot.
 std::int64_t count_points(const ir::Program& program, const Binding& binding, const ir::Points& points) {
   const auto array = [&](const ir::FieldRef& field) -> const PlacedArray& {
@@ -221,8 +276,9 @@ void bind_points(const ir::Program& canonical, Device device, const Context& con
     const std::int64_t count = count_points(canonical, binding, points);
     const std::vector<Position> positions = positions_of(canonical, binding, line);
     if (!points.injects) continue;
-    const std::array<Array, 3> tables =
-        spread(positions, corners_of(canonical, binding, line, positions), count, points.grid->options.rank);
+    const Corners around = corners_of(canonical, binding, line, positions);
+    if (line.block->late) check_later_writes(canonical, binding, line, around);
+    const std::array<Array, 3> tables = spread(positions, around, count, points.grid->options.rank);
     for (std::size_t i = 0; i < tables.size(); ++i) {
       binding.arrays[canonical.field_index(points.tables.at(i))].view =
           binding.held.emplace_back(Array::copy_of(tables.at(i), device, context));

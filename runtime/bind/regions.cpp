@@ -112,23 +112,12 @@ class GapFinder {
     for (std::int64_t flat = 0; flat < counts.product(); ++flat) {
       Dims cell = unravel(flat, counts);
       for (int axis = 0; axis < rank; ++axis) cell[axis] = along[axis][cell[axis]];
-      if (auto gap = holds(reader_.box, cell) ? gap_read_by(cell) : std::nullopt) return gap;
+      if (auto gap = reader_.box.holds(cell) ? gap_read_by(cell) : std::nullopt) return gap;
     }
     return std::nullopt;
   }
 
  private:
-  static bool holds(const Box& box, const Dims& cell) {
-    std::int64_t sum = 0;
-    for (int axis = 0; axis < cell.size(); ++axis) {
-      if (cell[axis] < box.low[axis] || cell[axis] >= box.high[axis] ||
-          (cell[axis] - box.low[axis]) % box.step[axis] != 0)
-        return false;
-      sum += cell[axis] & 1;
-    }
-    return !box.parity || sum % 2 == *box.parity;
-  }
-
   [[nodiscard]] std::optional<Dims> gap_read_by(Dims cell) const {
     for (int axis = 0; axis < cell.size(); ++axis) {
       cell[axis] += offset_[axis];
@@ -138,7 +127,7 @@ class GapFinder {
       cell[axis] = *landed;
     }
     const bool written = listed_.contains(cell) ||
-                         std::ranges::any_of(boxes_, [&](const Box& box) { return holds(box, cell); });
+                         std::ranges::any_of(boxes_, [&](const Box& box) { return box.holds(cell); });
     return written ? std::nullopt : std::optional(cell);
   }
 

@@ -1,5 +1,7 @@
 """Runge-Kutta steps, and the states that keep time."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -67,6 +69,52 @@ def test_cells_with_no_rate_keep_their_values_in_every_stage():
 def test_later_statements_see_the_new_values():
     got = interpret("field u, v: f64[1D]; integrate euler by 1 { rate u = 1 }; v = u", u=[1, 2], v=[0, 0])
     assert got["v"].tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(("method", "order"), [("euler", 1), ("heun", 2), ("ssprk3", 3), ("rk4", 4)])
+def test_states_that_are_read_later_take_their_rates_from_the_stages(method, order):
+    program = f"""
+        field u, v: f64[1D]
+        state a, b: f64
+        integrate {method} by a {{ rate a = -b; rate b = a; rate b += u.at(0); rate u = a }}
+        v = u + a + b"""
+    rates, start = np.array([[0, -1, 0], [1, 0, 1], [1, 0, 0]]), np.array([0.5, 2, 3])
+    # On a linear system, each method is the Taylor series up to its order.
+    exact = sum(np.linalg.matrix_power(rates / 2, k) / math.factorial(k) for k in range(order + 1)) @ start
+    got = interpret(program, a=0.5, b=2, u=[3], v=[0])
+    np.testing.assert_allclose([got["a"], got["b"], *got["u"], *got["v"]], [*exact, exact.sum()], atol=1e-14)
+
+
+def test_next_writes_that_do_not_need_the_new_values():
+    program = """
+        field f(2): f64[1D]
+        let old = f(0)
+        integrate euler by 1 { rate f(0) = 10 }
+        over [0] { next f(0) = -old }
+        next f(1) = 2 * f(1)"""
+    assert interpret(program, f=[[1, 2], [3, 4]])["f"].tolist() == [[-1, 4], [13, 8]]
+
+
+def test_only_the_first_stages_reductions_are_returned():
+    got = interpret("field u: f64[1D]; integrate heun by 1 { reduce top: max = u; rate u = top }", u=[2])
+    assert got | {"u": got["u"][0]} == {"u": 5, "top": 2}
+
+
+def test_a_wall_that_reads_across_another_follows_it():
+    program = """
+        field u, v, a, b: f64[1D]; state t: f64 = 1
+        boundary u: constant(v[1]); boundary v: constant(t)
+        a = u[1]; t += 1; b = u[1]"""
+    got = interpret(program, **{name: [0, 0] for name in "uvab"})
+    assert (got["a"][1], got["b"][1]) == (1, 2)
+
+
+@pytest.mark.parametrize("until", ["t >= 0.7", "t == 0.7"])
+def test_the_limit_of_a_narrow_clock_is_rounded_as_in_the_program(until):
+    kernel = sc.compile(
+        "field u: f32[1D]; state t: f32 = 0; next t = min(t + 0.25, 0.7); u += t", "reference"
+    )
+    assert kernel.run(9, u=np.zeros(1, "f4"), until=until).steps == 3
 
 
 def test_a_temp_like_a_field_has_its_borders():
@@ -170,6 +218,13 @@ def test_a_run_that_has_reached_its_time_is_resumed_as_finished(run, tmp_path):
         ("integrate rk5 by 1 { rate u = 1 }", "rk4"),
         ("integrate rk4 by 1 { u = 1 }", "gives nothing a rate"),
         ("integrate rk4 by 1 { rate u = 1; next u = 2 }", "cannot stand in"),
+        ("integrate rk4 by 1 { rate u = 1 }; next u = u[1] / 2", "would not see the values .* gives 'u'"),
+        ("integrate rk4 by 1 { rate u = 1 }; next u += 1", "would not see the values .* gives 'u'"),
+        (
+            "state t = 0; integrate rk4 by 1 { rate t = 1 }; next t *= 2",
+            "would not see the values .* gives 't'",
+        ),
+        ("let f = -u; for half in 0..2 { integrate heun by 1 { rate u = f } }", "the let 'f' reads again"),
         ("state t: f64 = 0; next t = u", "differs from cell to cell"),
         ("state t: f64[1D]; u = t", "one number"),
         ("state n: i32 = 0; next n = n + 0.5", "'n' is i32"),
