@@ -206,6 +206,9 @@ class TangentWriter {
       own.field = tangent_of(line.field);
       const bool covers_all_it_can = line.order || line.snapshot || line.field->fold || staggered_;
       own.value = covers_all_it_can && !line.points ? on_cells_of(line.value) : tangent_(line.value);
+      // Points need a grid, and so does a strip, although the tangent may be that of a parameter alone.
+      if (line.points ? !line.points->injects && ir::rank_of(own.value) == 0 : ir::is_strip(*line.field))
+        own.value = on_cells_of(line.value);
       if (line.snapshot) own.snapshot->movie = own.field;
       if (line.field->fold && line.field->fold != Fold::sum) {
         const Expr share =

@@ -291,3 +291,20 @@ def test_a_strip_that_reads_across_a_border_that_wraps():
         (8, 5),
         "u psi",
     )
+
+
+def test_a_field_that_meets_the_others_only_at_points():
+    program = """field wavelet: f64[2D]; field points(2): f64[1D]
+        next u = u + laplacian(u) * m; {}; inject(u, wavelet, at=points, scale=v)"""
+    check(program.format("over [:, :] { v *= k }"), wavelet=SERIES, points=POINTS)
+    with pytest.raises(sc.ProgramError, match="'v' has other ghost layers"):
+        check(program.format("v *= k"), wavelet=SERIES, points=POINTS)
+
+
+def test_a_parameter_alone_in_a_recording_and_in_a_strip():
+    program = """field traces: f64[2D]; field points(2): f64[1D]; field psi: f64[2D] within [-3:, :]
+        record(traces, u + k, at=points); psi = v + k"""
+    kernel = sc.compile(GRID + program, "reference")
+    arguments = arguments_for(kernel.program, (6, 7), traces=0 * SERIES, points=POINTS)
+    changes = kernel.jvp(6, arguments, {"k": 1})[1]
+    assert (changes["traces"] == 1).all() and (changes["psi"] == 1).all()
