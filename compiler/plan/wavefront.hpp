@@ -66,6 +66,9 @@ struct Wavefront {
   std::vector<Nest> nests;
   /// The planes in the ring of each slot and component that has one.
   std::map<std::pair<int, int>, int> rings;
+  /// In 2D, a ring's planes are single rows, which leaves a loop no rows to compute together. So each ring
+  /// may instead hold a whole front with its halo, as one plane. The next front computes that halo again.
+  bool rings_hold_fronts = false;
   /// The fields whose next values go through rings back to their own arrays. Their spares hold only the rims
   /// of the tiles.
   std::set<int> written_back;
@@ -108,7 +111,9 @@ struct Wavefront {
   /// The axis that tiles stream along.
   [[nodiscard]] int z() const { return std::max(order.size() - 3, 0); }
   /// The axis of the rows that a loop takes in one call. It has none if that is the axis of a ring's planes.
-  [[nodiscard]] int y() const { return order.size() == 2 && !rings.empty() ? -1 : order.size() - 2; }
+  [[nodiscard]] int y() const {
+    return order.size() == 2 && !rings.empty() && !rings_hold_fronts ? -1 : order.size() - 2;
+  }
   [[nodiscard]] int x() const { return order.size() - 1; }
 };
 

@@ -17,10 +17,17 @@ inline bool any_loop(const plan::Wavefront& wavefront, bool plan::Wavefront::Loo
 
 inline Masks masks_of(const plan::Request& request) { return instruction_set(request.target.simd).masks; }
 
+/// What the planner has settled of a wavefront before it has loops.
+struct Outline {
+  bool skewed = false;
+  bool rings_hold_fronts = false;
+  std::set<int> written_back;
+};
+
 /// The loops and rings of some nests, with their vectors, but no tiles yet.
 plan::Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
-                           const plan::Buffers& buffers, std::span<const plan::Nest> nests, bool skewed,
-                           const std::set<int>& written_back = {});
+                           const plan::Buffers& buffers, std::span<const plan::Nest> nests,
+                           const Outline& outline);
 
 /// The cells that a stage computes in a step, on average.
 double cells_of(const plan::Request& request, const passes::Stage& stage);

@@ -21,7 +21,8 @@ void describe_wavefront(const Sheets& sheets, KernelLaunch& launch) {
   text += fmt::format("\ntiles of {} cells in {} slab{}",
                       fmt::join(std::span(wavefront.tile).last(rank > 2 ? 2 : 1), " by "), wavefront.slabs,
                       wavefront.slabs == 1 ? "" : "s");
-  if (wavefront.skewed() && rank > 1) text += fmt::format(", in fronts of {}", wavefront.tile[0]);
+  if ((wavefront.skewed() && rank > 1) || wavefront.rings_hold_fronts)
+    text += fmt::format(", in fronts of {}", wavefront.tile[0]);
   if (wavefront.depth > 1)
     text += fmt::format("; a step trails the last by {}", to_string(wavefront.step_lag));
   if (!wavefront.written_back.empty()) text += "\nin place: only the tiles' rims pass through a spare array";
@@ -32,8 +33,10 @@ void describe_wavefront(const Sheets& sheets, KernelLaunch& launch) {
     most = std::max(most, count);
   }
   for (const auto& [field, count] : planes)
-    launch.kept.emplace_back(
-        field, fmt::format("a ring of {} {}{}", count, rank > 2 ? "plane" : "row", count == 1 ? "" : "s"));
+    launch.kept.emplace_back(field, wavefront.rings_hold_fronts
+                                        ? "a buffer for one front"
+                                        : fmt::format("a ring of {} {}{}", count, rank > 2 ? "plane" : "row",
+                                                      count == 1 ? "" : "s"));
   if (const std::int64_t bytes = sheets.ring_bytes() * wavefront.plane * wavefront.depth; bytes > 0)
     text += fmt::format("\n{} KiB of rings for each thread", bytes >> 10);
 }

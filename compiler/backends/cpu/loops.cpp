@@ -90,13 +90,17 @@ Shape choose_shape(const plan::Request& request, const plan::Machine& machine, c
   Shape shape{std::max(1, std::min(bytes / element, 2 * bytes / work.widest)), 1};
   // Rows in registers pay where loads, not memory, are the limit, and neighbouring rows share them.
   if (stage.rank > 1 && 2 * (streams + std::ssize(values)) <= machine.registers &&
-      (rolled || (shares_rows && work.loads > 16 * streams)))
+      (rolled || ((shares_rows || wavefront.rings_hold_fronts) && work.loads > 16 * streams)))
     shape.rows = work.instructions <= 64 || rolled ? 4 : work.instructions <= 256 ? 2 : 1;
-  // Eight chains of sums keep the multipliers busy. Laid along the row, they open few streams.
+  // Eight chains of sums keep the multipliers busy. Laid along the row, they open few streams. But the loops
+  // of a nest have one width between them, so there the chains are rows.
   const plan::CellsForm& cells = request.problem.cells[stage.assignment];
   const std::int64_t width = cells.box.count(static_cast<int>(wavefront.order.back()));
-  if (shape.rows > 1 && !rolled && width * element >= std::int64_t{32} * native)
+  if (shape.rows > 1 && !rolled && wavefront.rings_hold_fronts) {
+    shape.rows *= shape.lanes * element > native ? 1 : 2;
+  } else if (shape.rows > 1 && !rolled && width * element >= std::int64_t{32} * native) {
     shape = {4 * native / std::max(element, work.widest), 2};
+  }
   // Between steps, rows come from the second cache. Vectors of a whole line wait for it, unless rows share
   // loads.
   if (native == kLineBytes && request.problem.many_steps && stage.rank == 2 && shape.rows == 1 &&
@@ -247,7 +251,7 @@ void size_rings(const plan::Request& request, const Wavefront::Nest& nest, Wavef
     const passes::Stage& stage = request.staged.stages[loop.stage];
     for (const analysis::Read& read : stage.reads) {
       const auto filled = lead.find({read.field, read.component});
-      if (filled == lead.end() || stage.rank == 1) continue;
+      if (filled == lead.end() || stage.rank == 1 || wavefront.rings_hold_fronts) continue;
       const analysis::Margin reach =
           with_mirrors(reach_of(read, analysis::Margin::none(stage.rank)), request.field(read.field));
       const std::int64_t oldest = loop.need.high[z] - reach.low[static_cast<int>(wavefront.order[z])];
@@ -275,10 +279,12 @@ double cells_of(const plan::Request& request, const passes::Stage& stage) {
 }
 
 Wavefront make_loops(const plan::Request& request, const plan::Machine& machine, const plan::Buffers& buffers,
-                     std::span<const plan::Nest> nests, bool skewed, const std::set<int>& written_back) {
+                     std::span<const plan::Nest> nests, const Outline& outline) {
   const int rank = nests[0].whole.rank;
   const Dims zeros = Dims::filled(rank, 0);
   Wavefront wavefront{.order = loop_order(request, rank),
+                      .rings_hold_fronts = outline.rings_hold_fronts,
+                      .written_back = outline.written_back,
                       .step_lag = zeros,
                       .step_rise = zeros,
                       .wraps = zeros,
@@ -294,8 +300,8 @@ Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
         wavefront.nests.emplace_back(Wavefront::Nest{first, first + nest.last - nest.first, zeros, zeros}),
         wavefront);
     const bool listed = request.problem.cells[nest.whole.assignment].listed.has_value();
-    wavefront.listed = listed && !skewed;
-    wavefront.loops.back().by_cells = listed && (skewed || uses_table(request, nest.whole));
+    wavefront.listed = listed && !outline.skewed;
+    wavefront.loops.back().by_cells = listed && (outline.skewed || uses_table(request, nest.whole));
     most_cells = std::max(most_cells, cells_of(request, nest.whole));
     for (const passes::Store& store : nest.whole.stores) {
       const std::optional<Fold> fold = request.field(store.field).decl->fold;
@@ -303,9 +309,8 @@ Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
       wavefront.products = wavefront.products || fold == Fold::product;
     }
   }
-  wavefront.written_back = written_back;
   for (const passes::Store& store : wavefront.loops.back().stores) {
-    if (written_back.contains(store.field))
+    if (outline.written_back.contains(store.field))
       wavefront.rings[{buffers.destination[store.field], store.component}] = 1;
   }
   wavefront.interleaved = find_interleaved(request, buffers, wavefront);

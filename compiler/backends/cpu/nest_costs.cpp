@@ -125,7 +125,6 @@ NestCost TileModel::cost_of(const plan::Nest& nest, const Wavefront::Nest& loops
         bytes_of(store.field) *
         (read || wavefront_.streaming || wavefront_.written_back.contains(store.field) ? 1 : 2);
   }
-  cost.held_bytes = cost.touched_bytes + cost.halo_bytes + cost.ring_bytes;
   return cost;
 }
 

@@ -122,16 +122,31 @@ class GroupPlanner {
     return "";
   }
 
-  [[nodiscard]] Wavefront loops_of(Nests nests, bool skewed) const {
-    Wavefront wavefront = make_loops(request_, machine_, plan_.buffers, nests, skewed);
-    if (skewed) skew(request_, plan_.buffers, nests, wavefront);
-    return wavefront;
+  /// The loops for each kind of ring that the nests may have.
+  [[nodiscard]] std::vector<Wavefront> loops_of(Nests nests, bool skewed) const {
+    const bool fronts = nests[0].whole.rank == 2 && std::ranges::any_of(nests, &Nest::has_rings);
+    std::vector<Wavefront> all;
+    if (!fronts || request_.schedule.rows <= 1)
+      all.push_back(make_loops(request_, machine_, plan_.buffers, nests, {.skewed = skewed}));
+    if (fronts)
+      all.push_back(make_loops(request_, machine_, plan_.buffers, nests,
+                               {.skewed = skewed, .rings_hold_fronts = true}));
+    if (skewed) {
+      for (Wavefront& wavefront : all) skew(request_, plan_.buffers, nests, wavefront);
+    }
+    return all;
   }
 
-  [[nodiscard]] Group tiled(Nests nests, Wavefront wavefront, int depth) const {
-    wavefront.depth = depth;
-    const plan::Estimate estimate = choose_tiles(request_, machine_, plan_.buffers, nests, wavefront);
-    return {nests.front().first, nests.back().last, std::move(wavefront), estimate};
+  /// The best of some wavefronts, each with its best tiles.
+  [[nodiscard]] Group tiled(Nests nests, std::vector<Wavefront> wavefronts, int depth) const {
+    std::optional<Group> best;
+    for (Wavefront& wavefront : wavefronts) {
+      wavefront.depth = depth;
+      const plan::Estimate estimate = choose_tiles(request_, machine_, plan_.buffers, nests, wavefront);
+      if (!best || estimate.cycles < kWorthwhile * best->estimate.cycles)
+        best = {nests.front().first, nests.back().last, std::move(wavefront), estimate};
+    }
+    return std::move(*best);
   }
 
   /// For one step: all the nests in one wavefront, or each half at its best.
@@ -178,7 +193,7 @@ class GroupPlanner {
     const std::set<int> fields = dying_in(*nest);
     if (fields.empty()) return;
     const Nests own(nest, 1);
-    Wavefront wavefront = make_loops(request_, machine_, plan_.buffers, own, false, fields);
+    Wavefront wavefront = make_loops(request_, machine_, plan_.buffers, own, {.written_back = fields});
     skew(request_, plan_.buffers, own, wavefront);
     double bytes = 0;
     for (auto& [ring, planes] : wavefront.rings) {
@@ -192,7 +207,7 @@ class GroupPlanner {
     }
     const auto level = std::find_if(machine_.levels.begin() + 1, machine_.levels.end() - 1,
                                     [&](const plan::Machine::Level& each) { return bytes <= each.bytes; });
-    Group other = tiled(own, std::move(wavefront), 1);
+    Group other = tiled(own, {std::move(wavefront)}, 1);
     if (other.estimate.cycles >= group.estimate.cycles + bytes / level->bytes_per_cycle) return;
     group = std::move(other);
     std::erase_if(plan_.buffers.rotations,
@@ -218,7 +233,7 @@ class GroupPlanner {
     }
     std::optional<Group> best;
     if (why.empty()) {
-      const Wavefront loops = loops_of(nests, true);
+      const std::vector<Wavefront> loops = loops_of(nests, true);
       const int most = request_.problem.halo_steps > 0 ? request_.problem.halo_steps : INT32_MAX;
       for (const int depth : asked > 1 ? std::vector{asked} : std::vector{2, 3, 4, 6, 8, 12, 16, 24}) {
         Group group = tiled(nests, loops, std::min(depth, most));

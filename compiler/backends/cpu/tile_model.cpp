@@ -72,8 +72,8 @@ plan::Estimate TileModel::estimate(const Tiling& tiling, double threads) const {
   plan::Estimate estimate;
   for (const NestCost& nest : nests_) {
     for (const LoopCost& loop : nest.loops) {
-      const double repeats =
-          (1 + loop.need.y / tile.y) * (1 + loop.need.x / tile.x) * (1 + loop.need.z / thickness);
+      const double repeats = (1 + loop.need.y / tile.y) * (1 + loop.need.x / tile.x) *
+                             (1 + loop.need.z / (wavefront_.rings_hold_fronts ? tile.z : thickness));
       const double rows = wavefront_.y() < 0 ? 1 : rank_ == 2 ? tile.z : tile.y;
       const double row = kRowCycles + loop.sheets + loop.cycles * wavefront_.lanes;
       const double call = kCallCycles + kCallCyclesPerSheet * loop.sheets;
@@ -142,12 +142,15 @@ double TileModel::traffic(const Extents& tile, double thickness, double capacity
     const double area = tile.y * tile.x * overlap;
     const double halo = (nest.halo_bytes + nest.ring_bytes) / (wavefront_.skewed() ? tile.z : thickness);
     const double once = (nest.array_bytes + halo) * overlap;
-    by_planes +=
-        nest.cells * misses(nest.held_bytes * area) * std::max(nest.plane_bytes * overlap - once, 0.0);
+    // Where rings hold fronts, a loop takes all of a front's rows before the next loop starts on them.
+    const double rows = wavefront_.rings_hold_fronts && nest.ring_bytes > 0 ? tile.z : 1;
+    const double held = (nest.touched_bytes + nest.ring_bytes) * rows + nest.halo_bytes;
+    by_planes += nest.cells * misses(held * area) * std::max(nest.plane_bytes * overlap - once, 0.0);
     by_nests += nest.cells * once;
     by_fronts += nest.cells * halo * overlap;
-    front_held = std::max(front_held, (resident_bytes_ * tile.z + nest.halo_bytes + nest.ring_bytes) * area);
-    rings += nest.ring_bytes * area * depth;
+    front_held =
+        std::max(front_held, (resident_bytes_ * tile.z + nest.halo_bytes + nest.ring_bytes * rows) * area);
+    rings += nest.ring_bytes * rows * area * depth;
   }
   // Each step trails the last, so it takes some planes of every array from earlier fronts. A halo stands for
   // those, but a lattice has none, and joined rows have nothing else to wait for.

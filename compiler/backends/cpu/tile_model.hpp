@@ -39,8 +39,7 @@ struct NestCost {
   /// Moved if each plane that is read must be fetched each time, and if each array is fetched once.
   double plane_bytes = 0;
   double array_bytes = 0;
-  /// Held for one plane's work; of the arrays alone; and of the planes that two fronts both read.
-  double held_bytes = 0;
+  /// Held for one plane's work: of the arrays, of the planes that two fronts both read, and of the rings.
   double touched_bytes = 0;
   double halo_bytes = 0;
   double ring_bytes = 0;

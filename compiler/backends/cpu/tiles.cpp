@@ -51,8 +51,9 @@ std::int64_t fit_rings(const plan::Request& request, const plan::Buffers& buffer
   if (y >= 0)
     wavefront.pitch +=
         request.problem.arrays[written].strides[static_cast<int>(wavefront.order[y])] / cell & 15;
-  const std::int64_t height =
-      y < 0 ? 1 : wavefront.tile[1] + most_lag[y] + need.low[y] + need.high[y] + 2 * rows;
+  const std::int64_t tile_rows =
+      wavefront.rings_hold_fronts ? wavefront.tile[0] : wavefront.tile[1] + most_lag[std::max(y, 0)];
+  const std::int64_t height = y < 0 ? 1 : tile_rows + need.low[y] + need.high[y] + 2 * rows;
   // An odd multiple keeps the planes out of each other's cache sets.
   wavefront.plane = (ceil_div(wavefront.pitch * height + 16 + wavefront.lanes, 64) | 1) * 64;
   std::int64_t bytes = 0;
@@ -113,7 +114,7 @@ plan::Estimate choose_tiles(const plan::Request& request, const plan::Machine& m
                     even_sizes(model.hull[rank - 2], uncut ? model.hull[rank - 2] : 2 * rows, rows, threads));
   const std::vector<std::int64_t> fronts =
       choices(schedule.front != 0 || rank != 2 ? schedule.front : schedule.tile_y, model.hull[z], planes,
-              rank == 1 || !wavefront.skewed() || uncut
+              !wavefront.rings_hold_fronts && (rank == 1 || !wavefront.skewed() || uncut)
                   ? std::vector{plan::round_up(model.hull[z], planes)}
                   : std::vector{planes, 2 * planes, 4 * planes, 8 * planes, 16 * planes});
   std::set<std::int64_t> slab_counts{std::min(threads, model.hull[z])};
@@ -126,9 +127,9 @@ plan::Estimate choose_tiles(const plan::Request& request, const plan::Machine& m
   Tiling chosen;
   for (const std::int64_t x : widths) {
     for (const std::int64_t y : heights) {
-      wavefront.tile = {1, y, x};
-      if (fit_rings(request, buffers, model.most_lag, wavefront) > kMostRingBytes) continue;
       for (const std::int64_t front : fronts) {
+        wavefront.tile = {front, y, x};
+        if (fit_rings(request, buffers, model.most_lag, wavefront) > kMostRingBytes) continue;
         for (const std::int64_t slabs : slab_counts) {
           for (const bool fetches : {false, true}) {
             if (fetches && (rank == 1 || !wavefront.skewed() || wavefront.joins_rows())) break;
