@@ -47,8 +47,12 @@ CacheSizes cache_sizes() {
   return sizes;
 }
 
-bool is_zen(const Target& target) {
-  return target.cpu_name.empty() ? arch::is_zen() : target.cpu_name.starts_with("znver");
+int zen_generation(const Target& target) {
+  // In a virtual machine, asking the processor takes a trap.
+  static const int own = arch::zen_generation();
+  return target.cpu_name.empty()                ? own
+         : target.cpu_name.starts_with("znver") ? target.cpu_name.back() - '0'
+                                                : 0;
 }
 
 /// Empty unless the architecture's description lists it.
@@ -94,7 +98,8 @@ Target resolve(Target target) {
   if (target.simd == Simd::detect)
     target.simd = target.cpu_name.empty() ? host_simd() : simd_of_named(target);
   if (target.cpu_name.empty() && target.simd == host_simd()) target.cpu_name = host_core();
-  target.slow_l3 = target.simd == Simd::avx512 && !is_zen(target);
+  target.slow_l3 = target.simd == Simd::avx512 && zen_generation(target) == 0;
+  target.wide_core = target.simd == Simd::avx512 && zen_generation(target) >= 5;
 
   // This machine's caches say nothing about those of another architecture.
   static const CacheSizes own = cache_sizes();

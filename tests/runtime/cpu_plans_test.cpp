@@ -146,6 +146,18 @@ TEST_CASE("a single step is written back in place") {
       says("only the tiles' rims pass through a spare array"));
 }
 
+TEST_CASE("a 2D temp is held a front at a time, so that its rows share their loads") {
+  const auto [text, schedule] = GENERATE(table<std::string, const char*>({
+      {"boundary u, t: reflect\nt = sum(i in 0..17: u[i - 8,0] / (i + 2))\nv = t[0,-3] - t[0,2]", ""},
+      {"boundary u, t: symmetric\nt = u[0,1] / (2 + u[-1,0])\nnext u = t[-2,1] - t[3,0]",
+       "fuse=on,depth=3,rows=2,front=4,chunk=30,tile_x=200"},
+  }));
+  const sc::Dims shape{61, 2100};
+  CHECK_THAT(checked_plan(with_small_caches(), "field u, v: f32[2D]\ntemp t: f32[2D]\n" + text,
+                          {{"u", random_array(shape, 1)}, {"v", random_array(shape, 2)}}, 4, schedule),
+             says(": a buffer for one front"));
+}
+
 TEST_CASE("components that lie side by side are sorted in registers") {
   const auto [count, border, statement] = GENERATE(table<int, const char*, const char*>({
       {3, "constant(2)", "v(c) = u[1,2](c) + u[-1,-1]((c + 1) % 3)"},

@@ -8,6 +8,9 @@
 namespace stencilc::backends {
 namespace {
 
+/// Zen 5's. It can load two cache lines in a cycle, but most of a stencil's loads straddle two.
+constexpr cpu::Rates kWideCore = {2.4, 1.0};
+
 /// Whether a program declares temps, and is short enough to run as it is written.
 bool has_own_placement(const ir::Program& program) {
   constexpr std::int64_t kMostInstructions = 4000;
@@ -33,11 +36,12 @@ class CpuGenerator final : public CodeGenerator {
   [[nodiscard]] plan::Machine machine(const Target& target, int threads) const override {
     const cpu::InstructionSet& set = cpu::instruction_set(target.simd);
     const cpu::Core* const core = cpu::find_core(target.simd, target.cpu_name);
-    const cpu::Rates rates = core != nullptr ? core->rates : set.rates;
+    const cpu::Rates rates = core != nullptr ? core->rates : target.wide_core ? kWideCore : set.rates;
     const int busy = threads * target.processes;
     // The last cache is shared with the cores that we do not use, which may be busy too.
     const double sharers = std::max(busy, 4);
     // Bytes a cycle for one core.
+    const double second_rate = target.wide_core ? 64 : 32;
     const double last_rate = target.slow_l3 ? 6.5 : 24;
     return {.hertz = 3e9,
             .cores = threads,
@@ -46,7 +50,7 @@ class CpuGenerator final : public CodeGenerator {
             .loads_per_cycle = rates.loads,
             .registers = set.registers,
             .levels = {{{"the first cache", static_cast<double>(target.l1_bytes), 0},
-                        {"the second cache", static_cast<double>(target.l2_bytes), 32},
+                        {"the second cache", static_cast<double>(target.l2_bytes), second_rate},
                         {"the last cache", static_cast<double>(target.l3_bytes) / sharers, last_rate},
                         {"memory", 0, busy > 8 ? 3.0 : 4.5}}},
             .launch_cycles = 600,

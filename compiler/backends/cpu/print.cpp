@@ -14,6 +14,8 @@ using plan::Wavefront;
 constexpr std::size_t kStreamsPerCache = 16;
 constexpr std::int64_t kFarBytes = 4096;
 constexpr std::int64_t kNearBytes = 256;
+/// In a wavefront, a loop leaves each plane after the few rows of its tile.
+constexpr std::int64_t kSkewedBytes = 1024;
 
 KernelLaunch launch_of(const Wavefront& wavefront, int number) {
   const char* const kind = wavefront.folds ? "fold" : wavefront.skewed() ? "wavefront" : "sweep";
@@ -114,7 +116,7 @@ std::int64_t bytes_ahead(const plan::Request& request, const Wavefront& wavefron
   std::set<std::pair<int, int>> streams;
   for (const analysis::Read& read : request.staged.stages[wavefront.loops.back().stage].reads)
     streams.emplace(read.field, read.component);
-  return streams.size() > kStreamsPerCache ? kNearBytes : kFarBytes;
+  return streams.size() > kStreamsPerCache ? kNearBytes : wavefront.skewed() ? kSkewedBytes : kFarBytes;
 }
 
 /// The order of the tiles, and the entry point.

@@ -146,8 +146,10 @@ plan::Estimate choose_tiles(const plan::Request& request, const plan::Machine& m
         static_cast<double>(threads) / static_cast<double>(std::min<std::int64_t>(threads, machine.cores));
   wavefront.tile = {chosen.front, chosen.y, chosen.x};
   fit_rings(request, buffers, model.most_lag, wavefront);
-  // Only a sweep that waits for memory gains by it. Elsewhere the prefetches take the place of loads.
-  wavefront.prefetches = !wavefront.skewed() && best.limit == machine.memory().name;
+  // Only loops that wait for memory gain by it. In a wavefront most rows are in the cache already, and their
+  // prefetches take the place of loads: only the widest cores have slots to spare.
+  const bool has_room = !chosen.fetches && request.target.wide_core;
+  wavefront.prefetches = best.limit == machine.memory().name && (!wavefront.skewed() || has_room);
   wavefront.fetches_fronts = chosen.fetches;
   wavefront.slabs = wavefront.listed ? kMostReducers : chosen.slabs;
   wavefront.tiles = wavefront.slabs;

@@ -27,6 +27,9 @@ struct Target {
   std::int64_t l3_bytes = 0;
   /// The last level is little faster than memory, as in Intel's servers. The runtime always sets this.
   bool slow_l3 = false;
+  /// A core has twice the usual number of 512-bit pipes, and twice the path from its second cache, as AMD's
+  /// have from Zen 5 on. The runtime always sets this.
+  bool wide_core = false;
   /// How many processes like this one share the last level and the memory. The runtime sets this for ranks.
   int processes = 1;
 

@@ -26,7 +26,7 @@ inline void pause() { asm volatile("isb"); }
 /// The widest vectors that this processor has.
 inline Simd simd() { return Simd::neon; }
 
-inline bool is_zen() { return false; }
+inline int zen_generation() { return 0; }
 
 /// As in the architecture's table of cores, or 0 if the system does not say.
 inline std::uint32_t core_id() {

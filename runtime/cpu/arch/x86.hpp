@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cpuid.h>
 #include <xmmintrin.h>
 
 #include "stencilc/target.hpp"
@@ -28,7 +29,14 @@ inline Simd simd() {
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? Simd::avx2 : Simd::portable;
 }
 
-inline bool is_zen() { return __builtin_cpu_is("amd"); }
+/// Which Zen this is, or 0. Those that lack AVX-512 are not told from the fourth.
+inline int zen_generation() {
+  if (!__builtin_cpu_is("amd")) return 0;
+  std::array<unsigned, 4> words{};
+  __cpuid(1, words[0], words[1], words[2], words[3]);
+  const unsigned family = (words[0] >> 8 & 0xf) + (words[0] >> 20 & 0xff);
+  return family < 0x1a ? 4 : 5;
+}
 
 /// As in the architecture's table of cores, which is empty.
 inline std::uint32_t core_id() { return 0; }
