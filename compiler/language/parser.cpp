@@ -358,6 +358,12 @@ class Parser final : StatementParser {
 }  // namespace language
 
 Program Program::parse(std::string_view text, std::string_view file) {
+  if (const std::string_view line = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+      line.ends_with(".stencil") && line.find_first_of("\n#") == std::string_view::npos) {
+    ir::fail({}, "this looks like a file's name, not a program's text",
+             "read the file with load_program in C++, or Program.load in Python; in C and Fortran, read it "
+             "yourself and pass its contents");
+  }
   std::string_view stem = file.substr(file.rfind('/') + 1);
   stem = stem.substr(0, stem.rfind('.'));
   return {language::Parser(text, file).program(), std::string(stem.empty() ? "kernel" : stem)};

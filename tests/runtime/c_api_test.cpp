@@ -157,3 +157,11 @@ TEST_CASE("a C callback reads results, sets parameters and stops the run", "[gpu
   CHECK_THAT(stencilc_last_error(), says("is not a condition"));
   stencilc_call_free(call);
 }
+
+TEST_CASE("a file's name is not taken for a program") {
+  stencilc_kernel* kernel = nullptr;
+  CHECK(stencilc_compile("../my models/x.stencil\n", nullptr, &kernel) == STENCILC_PROGRAM_ERROR);
+  CHECK_THAT(stencilc_last_error(), says("looks like a file's name"));
+  CHECK_THROWS_WITH(sc::compile("x.stencil"), says("load_program"));
+  CHECK(sc::Program::parse("field u: f64[1D]; u = 1  # From x.stencil").writes("u"));
+}
