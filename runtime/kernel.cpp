@@ -86,7 +86,11 @@ RunResult Kernel::State::run(std::int64_t steps, const Arguments& arguments, con
     if (known != recent_.end()) taken.splice(taken.begin(), recent_, known);
   }
   if (taken.empty()) {
-    taken.push_back({arguments, std::make_unique<BoundKernel::State>(compiled, arguments, launch)});
+    // Nor may it keep an Array.
+    Arguments borrowed = arguments;
+    for (Argument& argument : borrowed) argument.owner = nullptr;
+    auto fresh = std::make_unique<BoundKernel::State>(compiled, borrowed, launch);
+    taken.push_back({std::move(borrowed), std::move(fresh)});
   } else {
     Call& call = taken.front();
     call.bound->restart_states();

@@ -77,7 +77,7 @@ class BoundKernel::State {
   void check_capture(std::int64_t steps, const RunOptions& options);
   RunResult run_into(Stream capture, std::int64_t steps, RunOptions options);
 
-  /// The fields' arguments, which keep their Tables alive.
+  /// The fields' arguments, which keep their Arrays and Tables alive.
   Arguments arrays_;
   bool running_ = false;
   /// During a callback: what the run has given so far.

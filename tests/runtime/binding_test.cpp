@@ -74,3 +74,22 @@ TEST_CASE("a missing GPU is said to be missing") {
   CHECK_THROWS_WITH(sc::compile(kShift, {.target = sc::Target::cuda(63), .context = cuda_machine().context}),
                     says("GPU 63"));
 }
+
+TEST_CASE("a bound kernel keeps its Arrays alive, and a call does not") {
+  const sc::Kernel kernel = sc::compile("field u, v: f64[1D]\nreduce total: sum = u + v\nnext u = u + 1",
+                                        {.target = sc::Target::parse("reference")});
+  std::weak_ptr<const void> memory;
+  const auto zeros = [&](const std::string& name) {
+    sc::Argument argument(name, sc::Array::zeros(sc::Type::f64, {4}));
+    memory = argument.owner;
+    return argument;
+  };
+  sc::BoundKernel bound = kernel.bind({{"v", counting({4})}, zeros("u")});
+  CHECK(bound.run(3)["total"] == 14);
+  CHECK(!memory.expired());
+  bound.set({"u", counting({4})});
+  CHECK(memory.expired());
+  CHECK(bound()["total"] == 12);
+  kernel({{"v", counting({4})}, zeros("u")});
+  CHECK(memory.expired());
+}

@@ -153,6 +153,8 @@ class Array : public View {
   struct Storage;
 
  private:
+  friend struct Argument;
+
   static Array allocate(Type type, const Dims& shape, const Dims& strides, Device device,
                         const Context& context);
   static Array pooled(Type type, const Dims& shape, Device device, Stream stream, bool stream_lasts,

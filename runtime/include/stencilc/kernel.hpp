@@ -44,6 +44,9 @@ struct Argument {
   /// the other fields'.
   Argument(std::string argument_name, const View& array, const Dims& array_origin = {})
       : name(std::move(argument_name)), value(array), origin(array_origin) {}
+  /// The argument shares the ownership of an Array, and so does a kernel that is bound to it.
+  Argument(std::string argument_name, const Array& array, const Dims& array_origin = {})
+      : name(std::move(argument_name)), value(View(array)), origin(array_origin), owner(array.storage_) {}
   /// A Table for a field that the kernel does not write.
   Argument(std::string argument_name, const Table& table, const Dims& array_origin = {})
       : name(std::move(argument_name)), value(table), origin(array_origin) {}
@@ -63,11 +66,16 @@ struct Argument {
     }
   }
 
-  bool operator==(const Argument&) const = default;
+  /// It makes no difference who owns the memory.
+  bool operator==(const Argument& other) const {
+    return name == other.name && value == other.value && origin == other.origin;
+  }
 
   std::string name;
   std::variant<View, Scalar, Table> value;
   Dims origin;
+  /// Keeps the memory of an Array alive. Null for anything else.
+  std::shared_ptr<const void> owner;
 };
 
 /// The arguments of one call, in any order.
@@ -166,8 +174,8 @@ struct GroupTime {
   double seconds = 0;
 };
 
-/// A kernel with its arguments, all checked. It borrows the arrays and holds the Tables. Use it from one
-/// thread at a time.
+/// A kernel with its arguments, all checked. It keeps its Arrays and Tables alive, and borrows the memory of
+/// its Views. Use it from one thread at a time.
 class BoundKernel {
  public:
   /// Takes one step.
