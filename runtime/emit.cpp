@@ -2,6 +2,7 @@
 
 #include "backends/backend.hpp"
 #include "bind/complex.hpp"
+#include "builders/build.hpp"
 #include "codegen/standalone.hpp"
 #include "launch/compiled.hpp"
 #include "passes/canonical.hpp"
@@ -58,6 +59,88 @@ plan::ArrayForm any_strip(const ir::FieldDecl& decl, int field) {
           Dims::filled(options.rank, (std::int64_t{1} << 28) + field)};
 }
 
+/// Whether the caller's arguments decide sizes or regions, even if emit is given a shape.
+bool serves_any_size(const Program& program, const ir::Program& canonical, const Dims& shape) {
+  const auto records_any_rows = [](const ir::Assignment& line) {
+    return line.snapshot && line.snapshot->movie->options.shape.empty();
+  };
+  const auto is_open = [](const Field& field) { return field.options().shape.empty(); };
+  return runtime::has_movable_regions(canonical) ||
+         std::ranges::any_of(canonical.assignments, records_any_rows) ||
+         (shape.empty() && std::ranges::any_of(program.fields(), is_open));
+}
+
+/// Whether its declaration gives a field's shape, or that of a field which it meets.
+bool has_fixed_shape(const runtime::Compiled& compiled, int field) {
+  const std::vector<int>& groups = compiled.regions.group;
+  for (int other = 0; other < std::ssize(groups); ++other) {
+    if (groups[other] == groups[field] && !compiled.canonical.fields[other].decl->options.shape.empty())
+      return true;
+  }
+  return false;
+}
+
+/// Whether statements or blocks run over a field's cells, and these are not points.
+bool is_grid(const runtime::Compiled& compiled, const std::string& name) {
+  bool has_cells =
+      !runtime::is_table(compiled.canonical, compiled.regions, compiled.canonical.field_index(name));
+  for (const ir::Assignment& line : compiled.canonical.assignments) {
+    if (line.points && line.points->positions->name == name) return false;
+    if (!line.region || line.points) continue;
+    for (const ir::NodeRef& node : ir::bounds_of(line.region->slices))
+      has_cells = has_cells || (node->array && node->array->name == name);
+  }
+  return has_cells;
+}
+
+/// Source for one shape has all sizes as constants, so none of them may be made up.
+void check_sizes_known(const runtime::Compiled& compiled, const Dims& shape) {
+  const ir::Program& canonical = compiled.canonical;
+  const std::vector<analysis::ProfileUse> profiles = analysis::find_profile_uses(canonical);
+  for (const Field& field : compiled.program.fields()) {
+    const std::string& name = field.name();
+    const int index = canonical.field_index(name);
+    // The length of a list of cells is always an argument.
+    const auto lists_it = [&](const ir::Assignment& line) {
+      return line.region && line.region->cells && line.region->cells->name() == name;
+    };
+    if (has_fixed_shape(compiled, index) ||
+        (field.options().rank == shape.size() && is_grid(compiled, name)) ||
+        std::ranges::count(profiles, index, &analysis::ProfileUse::profile) > 0 ||
+        std::ranges::any_of(canonical.assignments, lists_it) ||
+        !(compiled.program.reads(name) || compiled.program.writes(name)))
+      continue;
+    throw ArgumentError(fmt::format(
+        "the shape {} is the grid's, and does not give the size of '{}'; declare that field with a fixed "
+        "shape, or give emit no shape",
+        to_string(shape), name));
+  }
+}
+
+/// What source for any size is planned on. It must show nothing that holds only by chance.
+runtime::Sketch any_sizes(const runtime::Compiled& compiled, Dims shape) {
+  // Along an axis of one cell, strides do not tell the layout.
+  for (std::int64_t& size : shape) size = size == 1 ? 2 : size;
+  runtime::Sketch sketch{shape};
+  // A coarse grid with the shape of its fine one would share its extents.
+  const ir::Program& canonical = compiled.canonical;
+  for (const Field& field : compiled.program.fields()) {
+    const FieldOptions& options = field.options();
+    const int index = canonical.field_index(field.name());
+    const auto is_coarse = [&](const ir::GridPair& pair) {
+      return compiled.regions.group[canonical.field_index(pair.coarse)] == compiled.regions.group[index];
+    };
+    if (has_fixed_shape(compiled, index) || !options.within.empty() ||
+        std::ranges::none_of(canonical.grid_pairs, is_coarse))
+      continue;
+    const Dims cells =
+        Dims::filled(options.rank, shape.size() == options.rank ? std::ranges::max(shape) + 1 : 65);
+    sketch.given.emplace_back(field.name(),
+                              View(nullptr, options.type, shape_on(field, cells).concat(options.components)));
+  }
+  return sketch;
+}
+
 }  // namespace
 
 std::vector<std::string> pass_names() {
@@ -103,18 +186,12 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
                     "it first; emit the two parts separately",
                     field.name));
   }
-  const runtime::Binding binding =
-      runtime::imagine_arguments(compiled.canonical, compiled.regions, {emit_options.shape});
-  const bool any_size =
-      runtime::has_movable_regions(compiled.canonical) ||
-      std::ranges::any_of(compiled.canonical.assignments,
-                          [](const ir::Assignment& line) {
-                            return line.snapshot && line.snapshot->movie->options.shape.empty();
-                          }) ||
-      (emit_options.shape.empty() && std::ranges::any_of(program.fields(), [](const Field& field) {
-         return field.options().shape.empty();
-       }));
+  const Dims& shape = emit_options.shape;
+  const bool any_size = serves_any_size(program, compiled.canonical, shape);
+  const runtime::Binding binding = runtime::imagine_arguments(
+      compiled.canonical, compiled.regions, any_size ? any_sizes(compiled, shape) : runtime::Sketch{shape});
   if (!any_size) {
+    check_sizes_known(compiled, shape);
     runtime::check_bounds(compiled.canonical, compiled.regions, binding);
     runtime::check_regions(compiled.canonical, compiled.regions, binding);
     runtime::check_races(compiled.canonical, compiled.regions, binding);

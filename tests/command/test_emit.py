@@ -135,6 +135,48 @@ def test_what_needs_the_runtime_is_refused(program, message):
         sc.emit(program, "cpu")
 
 
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("field t: f32[1D]; u = t.at(i32(u * t.extent(0)))", "t"),
+        ("field t: f32[2D]; each i, j in u { u = t.at(1, 2) }", "t"),
+        ("field r(2): f64[1D]; field traces: f32[2D]; record(traces, u, at=r); u += 1", "r"),
+        ("field r(2): f64[3]; field traces: f32[2D]; record(traces, u, at=r); u += 1", "traces"),
+        ("field a: f32[1D]; a = 1; u = 2", "a"),
+    ],
+)
+def test_source_for_one_shape_makes_up_no_size(text, name):
+    with pytest.raises(sc.ArgumentError, match=f"does not give the size of '{name}'"):
+        sc.emit(f"field u: f32[2D]; {text}", "cpu", shape=(7, 21))
+
+
+def test_source_for_one_shape_takes_the_sizes_that_follow_from_it():
+    text = """field u: f32[2D]; field t: f32[5]; field z: f32[1D] along 1; field s: f32[2D] within [:2, :]
+        field counts: i32[2D]
+        u = t.at(i32(u)) + z + s
+        each i, j in counts { counts.at(i, j) = i }"""
+    assert (
+        "long long"
+        not in sc.emit(text, "cpu", shape=(7, 21), entry="entry").split(" entry(")[1].split(")")[0]
+    )
+
+
+@pytest.mark.parametrize("built", ["g++"], indirect=True)
+def test_source_for_any_size_keeps_grids_and_layouts_apart(built):
+    Path("p.stencil").write_text("""
+        param n: i64
+        field u, coarse: f32[2D] layout f
+        boundary u, coarse: edge
+        coarse = restriction(u)
+        over [:n, :] { u += prolongation(coarse) }""")
+    arrays = [np.random.default_rng(0).random(shape, np.float32).T for shape in [(21, 9), (11, 5)]]
+    expected = {"u": arrays[0].copy(), "coarse": arrays[1].copy()}
+    sc.compile("p.stencil", "reference")(expected, n=7)
+    status, got = built("p.stencil", "--shape=1,1")(arrays, *map(ctypes.c_longlong, (5, 11, 7)))
+    assert status == 0
+    assert all(map(np.array_equal, got, expected.values()))
+
+
 def test_an_emitted_file_defines_its_entry_point_alone(built, run, heat):
     built(heat)
     symbols = run("nm", "-C", "--defined-only", "--extern-only", "k.so").stdout
