@@ -55,6 +55,12 @@ bool holds(const Until& until, const Program& program, const RunResult& result, 
   return answers.at(static_cast<std::size_t>(until.test));
 }
 
+std::string text_of(const Until& until) {
+  constexpr std::array kSigns = {"<", "<=", ">", ">=", "=="};
+  return fmt::format("{} {} {}", until.reduction, kSigns.at(static_cast<std::size_t>(until.test)),
+                     until.limit);
+}
+
 }  // namespace
 
 void runtime::check_steps(std::int64_t steps) {
@@ -196,14 +202,18 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
     if (!compiled->states.empty()) result.states = runtime::state_values(compiled->canonical, binding.params);
   };
   note_states();
-  if (steps == 0 && options.until && std::ranges::count(compiled->reductions, options.until->reduction) == 0)
-    result.reached = holds(*options.until, compiled->program, result, next_step);
+  if (steps == 0 && options.until) {
+    result.reached = std::ranges::count(compiled->reductions, options.until->reduction) > 0
+                         ? reached == text_of(*options.until)
+                         : holds(*options.until, compiled->program, result, next_step);
+  }
   bool going = true;
   std::function<bool(std::int64_t)> progress;
   if (options.progress)
     progress = [&](std::int64_t part) { return going = options.progress(result.steps + part); };
   while (going && !result.reached && result.steps < steps) {
     std::int64_t part = 0;
+    reached.clear();
     try {
       if (!lists_->each_step() && (result.steps == 0 || options.callback)) follow_lists(next_step);
       part = run_part(std::min(longest, steps - result.steps), longest, progress, result);
@@ -223,6 +233,7 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
                      (!result.reductions.empty() ||
                       std::ranges::count(compiled->reductions, options.until->reduction) == 0) &&
                      holds(*options.until, compiled->program, result, next_step - 1);
+    if (options.until && result.reached) reached = text_of(*options.until);
     if (options.callback && part == options.every) {
       stencilc::synchronize(Device::of(compiled->options.target), launch_options.stream,
                             compiled->options.context);

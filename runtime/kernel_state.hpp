@@ -52,6 +52,9 @@ class BoundKernel::State {
   /// Whether the caller knows that calls may run on a quick plan, and so needs no note.
   bool expects_quick_plan = false;
   std::shared_ptr<runtime::CheckpointUse> checkpoint;
+  /// The `until` that held after the latest step, or nothing. A reduction cannot be tested again without a
+  /// step, so a checkpoint keeps this.
+  std::string reached;
 
  private:
   /// Checks all the arguments, and takes them in place of any before.

@@ -161,7 +161,7 @@ void runtime::write_checkpoint(const std::string& folder, std::int64_t step, con
   const std::string own = ranks.broadcast(fmt::format("step{}-{:08x}", step, std::random_device()()));
   on_first([&] { fs::create_directories(fs::path(folder) / own); });
   json sums = json::object();
-  for (const Entry& entry : entries) {
+  const auto write_entry = [&](const Entry& entry) {
     std::uint64_t sum = 0;
     std::unique_ptr<system::OutputFile> file;
     const auto write = [&] {
@@ -171,6 +171,14 @@ void runtime::write_checkpoint(const std::string& folder, std::int64_t step, con
     entry.whole ? on_first(write) : write();
     on_first([&] { file->commit(); });
     sums[entry.name] = total_of(sum, entry, parts);
+  };
+  try {
+    std::ranges::for_each(entries, write_entry);
+  } catch (const std::exception&) {
+    // A disk that is full gets its room back.
+    std::error_code ignored;
+    if (ranks.transport->rank == 0) fs::remove_all(fs::path(folder) / own, ignored);
+    throw;
   }
   on_first([&] {
     commit(folder, own, {{"format", kFormat}, {"step", step}, {"folder", own}, {"sums", sums}, {"run", run}});

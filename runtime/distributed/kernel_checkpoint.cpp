@@ -93,6 +93,7 @@ class RunRecord {
                  {{"math", name_of(compiled_.options.math)},
                   {"flush_subnormals", compiled_.options.flush_subnormals ? "on" : "off"}}},
                 {"initial", initial}};
+    if (!kernel_.reached.empty()) run["reached"] = kernel_.reached;
     for (const char* const kind : {"parameters", "inputs", "origins"}) run[kind] = json::object();
     for (std::size_t i = 0; i < compiled_.canonical.params.size(); ++i) {
       const ir::ParamDecl& param = *compiled_.canonical.params[i];
@@ -197,12 +198,14 @@ std::optional<std::int64_t> load_checkpoint(const std::string& folder, BoundKern
       throw ArgumentError(fmt::format("'{}' is not a field or a state that the program writes", name));
     }
   }
+  std::string reached;
   const auto check = [&](const json& before) {
     if (before.is_null()) return;
-    const std::vector<std::string> changes = options.allow_changes
+    const std::vector<std::string> changes = options.allow_changes && !before.contains("reached")
                                                  ? std::vector<std::string>()
                                                  : changes_between(before, record.describe(initial));
-    if (!changes.empty()) {
+    if (changes.empty()) reached = before.value("reached", "");
+    if (!changes.empty() && !options.allow_changes) {
       throw ArgumentError(fmt::format(
           "the checkpoint in {} is that of another run: {}. If the change is meant, give --allow-changes, or "
           "allow_changes in code",
@@ -213,7 +216,10 @@ std::optional<std::int64_t> load_checkpoint(const std::string& folder, BoundKern
   const std::optional<std::int64_t> step = runtime::read_checkpoint(
       folder, record.written(state.binding.params), record.parts, record.own_parts, record.context, check);
   *state.checkpoint = {std::move(lock), std::move(initial)};
-  if (step) state.repeat_faces();
+  if (step) {
+    state.repeat_faces();
+    state.reached = std::move(reached);
+  }
   state.next_step = step.value_or(state.next_step);
   return step;
 }

@@ -68,3 +68,44 @@ def test_a_full_disk_under_the_second_output_leaves_the_first(stencilc, build):
     for call in range(1, 5):
         done = stencilc(f"{RUN} --out u=u.000004.npy --out v=v.npy", status=1, FAULT_AT=call, **fault)
         assert "cannot write v.npy: No space left" in done.stderr and files() == before
+
+
+def flags_in(done):
+    return done.stderr.rsplit(" again with ", 1)[1]
+
+
+@pytest.fixture
+def count(run):
+    Path("p.stencil").write_text("field u: f64[2D]; reduce top: max = u; next u = u + 0.25")
+    Path("out").mkdir()
+    command = "run p.stencil --target reference --shape 2,3 --steps 9"
+    return lambda words, **options: run("stencilc", *f"{command} {words}".split(), **options)
+
+
+@pytest.mark.parametrize(("until", "steps"), [("", 9), ("--until top>1", 6)])
+def test_a_refused_picture_loses_no_steps(count, until, steps):
+    done = count(f"{until} --out u=out/u.png", status=1)
+    assert done.stdout == f"top = {(steps - 1) / 4:g}\n"
+    assert f"from step {steps}" in count(f"{until} --out u=out/u.npy {flags_in(done)}").stderr
+    assert np.all(np.load("out/u.npy") == steps / 4)
+
+
+def test_a_snapshot_that_fails_is_written_when_the_run_goes_on(count):
+    done = count("--every 3 --out u=u.png", status=1)
+    assert "from step 6" in count(f"--every 3 --out u=u.npy {flags_in(done)}").stderr
+    written = {path.name: np.load(path)[0, 0] for path in Path().glob("u*.npy")}
+    assert written == {"u.000006.npy": 1.5, "u.000009.npy": 2.25, "u.npy": 2.25}
+
+
+def test_a_full_disk_loses_no_steps_while_there_is_another(count, build):
+    full = {"LD_PRELOAD": build / "lib" / "libfaults.so", "FAULT": 28, "FAULT_AT": 1, "FAULT_STAYS": 1}
+    done = count("--out u=out/u.npy", status=1, FAULT_FOLDER="out/", **full)
+    assert not list(Path("out").iterdir())
+    assert "from step 9" in count(f"--out u=out/u.npy {flags_in(done)}").stderr
+    assert np.all(np.load("out/u.npy") == 2.25)
+
+    count("--out u=u.npy --checkpoint out/kept", status=1, FAULT_FOLDER="out/kept/step", **full)
+    assert np.all(np.load("u.npy") == 2.25)
+
+    errors = count("--out u=v.png", status=1, FAULT_FOLDER="v.000009", **full).stderr
+    assert errors.index("scale or clip") < errors.index("no checkpoint is saved") and "again" not in errors

@@ -74,7 +74,7 @@ def test_a_failed_write_leaves_the_input(stencilc, heat, build):
         done = stencilc("run", heat, "--in", "a.npy", "--out", "a.npy", status=1, FAULT_AT=step, **fault)
         assert "No space left" in done.stderr
         assert np.array_equal(np.load("a.npy"), U)
-    assert sorted(os.listdir()) == ["a.npy", "count.stencil"]
+    assert sorted(os.listdir()) == ["a.000001.checkpoint", "a.npy", "count.stencil"]
 
 
 def test_steps_and_snapshots(stencilc):

@@ -111,6 +111,16 @@ def test_an_error_ends_all_ranks_with_one_message(run, mpirun, text, flags, mess
     assert not list(Path().glob("v.npy*"))
 
 
+def test_a_snapshot_that_fails_loses_no_steps(run, mpirun):
+    Path("p.stencil").write_text("field u: f64[2D]; next u = u + 0.25")
+    command = ["stencilc", "run", "p.stencil", "--shape", "4,3", "--steps", "6", "--every", "3"]
+    errors = run(*mpirun(2), *command, "--out", "u.png", status=1).stderr
+    flags = "--checkpoint u.000006.checkpoint --resume"
+    assert errors.count(flags) == errors.count("error:") == 1
+    assert "from step 6" in run(*command, "--out", "u.npy", "--target", "reference", *flags.split()).stderr
+    assert np.array_equal(np.load("u.npy"), np.full((4, 3), 1.5))
+
+
 def test_a_file_that_one_rank_lacks(run, mpirun, heat):
     np.save("in0.npy", np.zeros((5, 5), "f4"))
     command = f"stencilc run {heat} --in u=in$OMPI_COMM_WORLD_RANK.npy --out v=v.npy"

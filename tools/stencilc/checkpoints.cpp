@@ -70,21 +70,43 @@ std::int64_t Checkpoints::resume(BoundKernel& kernel) const {
 }
 
 void Checkpoints::save(const BoundKernel& kernel) {
-  if (settings_.checkpoint.empty() || std::exchange(saved_, kernel.next_step()) == kernel.next_step()) return;
+  if (settings_.checkpoint.empty() || saved_ == kernel.next_step()) return;
   save_checkpoint(settings_.checkpoint, kernel);
+  saved_ = kernel.next_step();
 }
 
-std::string Checkpoints::save_stopped(const BoundKernel& kernel) {
-  if (!settings_.checkpoint.empty()) {
-    save(kernel);
-    return settings_.resume ? "" : "--resume";
-  }
+std::vector<std::string> Checkpoints::rescue_folders(std::int64_t step) const {
   const std::vector<std::string>& files = settings_.outputs.empty() ? settings_.plots : settings_.outputs;
   const std::filesystem::path model = files.empty() ? job_.program().name() : split_pair(files[0]).second;
-  const std::string folder =
-      snapshot_path(model.parent_path() / model.stem().concat(".checkpoint"), kernel.next_step());
-  save_checkpoint(folder, kernel);
-  return fmt::format("--checkpoint {} --resume", shell_word(folder));
+  const std::string name = snapshot_path(model.stem().concat(".checkpoint"), step);
+  const std::filesystem::path place = model.lexically_normal().parent_path();
+  std::vector<std::string> folders;
+  if (!settings_.checkpoint.empty()) folders.push_back(settings_.checkpoint);
+  folders.push_back(model.parent_path() / name);
+  // Runs that write a/u.npy and b/u.npy must not replace each other's.
+  if (!place.empty()) folders.push_back(fmt::format("from-{}-{}", place.filename().string(), name));
+  return folders;
+}
+
+std::optional<std::string> Checkpoints::rescue(const BoundKernel& kernel) {
+  const bool first = ranks_.rank() == 0;
+  for (const std::string& folder : rescue_folders(kernel.next_step())) {
+    std::error_code ignored;
+    const bool made = first && std::filesystem::create_directories(folder, ignored);
+    try {
+      if (folder == settings_.checkpoint) {
+        save(kernel);
+        return settings_.resume ? "" : "--resume";
+      }
+      save_checkpoint(folder, kernel);
+      return fmt::format("--checkpoint {} --resume{}", shell_word(folder),
+                         settings_.checkpoint.empty() ? "" : " in place of its own --checkpoint");
+    } catch (const std::exception& error) {
+      if (made) std::filesystem::remove_all(folder, ignored);
+      if (first) fmt::print(stderr, "stencilc: no checkpoint is saved in {}: {}\n", folder, error.what());
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace stencilc::tools

@@ -13,11 +13,14 @@ class Checkpoints {
   [[nodiscard]] std::int64_t resume(BoundKernel& kernel) const;
   /// Does nothing without --checkpoint, or if this step is saved already.
   void save(const BoundKernel& kernel);
-  /// Saves a run that was stopped; without --checkpoint, in a folder that is named like a snapshot. Returns
-  /// the flags that the command needs in order to go on.
-  [[nodiscard]] std::string save_stopped(const BoundKernel& kernel);
+  /// Saves a run that ends before its results are written, in the first folder that takes it, and says why
+  /// others did not. Returns the flags that the command needs in order to go on; nothing if no folder did.
+  [[nodiscard]] std::optional<std::string> rescue(const BoundKernel& kernel);
 
  private:
+  /// That of --checkpoint, then one that is named like a snapshot, then one in the working directory.
+  [[nodiscard]] std::vector<std::string> rescue_folders(std::int64_t step) const;
+
   const Settings& settings_;
   const Job& job_;
   const Communicator& ranks_;

@@ -33,6 +33,11 @@ int conclude(const Settings& settings, const RunResult& result, std::int64_t don
   return !settings.until.empty() && !result.reached ? 1 : 0;
 }
 
+/// The end of a sentence that says how to go on from a checkpoint.
+std::string run_again(const std::string& flags) {
+  return "run the same command again" + (flags.empty() ? "" : " with " + flags);
+}
+
 int run_on(const Communicator& ranks, const Settings& settings) {
   Options options = options_of(settings);
   LaunchOptions launch = launch_of(settings);
@@ -67,10 +72,26 @@ int run_on(const Communicator& ranks, const Settings& settings) {
   bound.prepare(every > 0 ? std::min(every, steps) : steps, false);
   Progress progress;
   std::int64_t done = before;
+  // A file that cannot be written ends the run, but must not lose its steps. All ranks learn of it.
+  bool failed = false;
+  const auto attempt = [&](const std::function<void()>& write) {
+    try {
+      write();
+      return true;
+    } catch (const std::exception&) {
+      progress.clear();
+      report_failure("stencilc", !speaks);
+      failed = true;
+      return false;
+    }
+  };
+  const bool snapshots = settings.every > 0 && !until;
+  bool writable = true;
   const auto keep = [&](std::int64_t now) {
-    if (settings.every > 0 && !until) outputs.save(settings.first_step + now);
-    if (settings.checkpoint_every > 0 && now % settings.checkpoint_every == 0) checkpoints.save(bound);
-    return true;
+    if (snapshots) writable = attempt([&] { outputs.save(settings.first_step + now); });
+    if (writable && settings.checkpoint_every > 0 && now % settings.checkpoint_every == 0)
+      attempt([&] { checkpoints.save(bound); });
+    return !failed;
   };
   const auto take = [&](std::int64_t count, std::int64_t stride) {
     RunOptions run{.first_step = settings.first_step + done, .every = stride, .until = until};
@@ -86,23 +107,35 @@ int run_on(const Communicator& ranks, const Settings& settings) {
   };
   // A run that is resumed first falls into step with one that is not.
   const std::int64_t lead = every > 0 ? (every - before % every) % every : 0;
-  // With no lead it takes no step, and only tests a state, in case the run had finished.
+  // The snapshot of the checkpoint's own step may be the one that has failed.
+  if (snapshots && before > 0 && lead == 0) outputs.save(settings.first_step + before);
+  // With no lead it takes no step, and only tests --until, in case the run had finished.
   RunResult result = before > 0 ? take(std::min(lead, steps), lead) : RunResult();
-  if (result.steps == lead && !result.reached && (lead == 0 || lead < steps))
+  if (result.steps == lead && !result.reached && !failed && (lead == 0 || lead < steps))
     result = take(steps - lead, every);
   progress.clear();
   bound.synchronize();
   if (done == settings.steps || result.reached) {
-    checkpoints.save(bound);
-    outputs.save(std::nullopt);
-    return conclude(settings, result, done, speaks);
+    if (!failed) attempt([&] { checkpoints.save(bound); });
+    if (writable) attempt([&] { outputs.save(std::nullopt); });
+    // A checkpoint holds no reductions, so they are printed in any case.
+    const int status = conclude(settings, result, done, speaks);
+    if (!failed) return status;
   }
   // The checkpoint comes first, since a launcher soon kills what it has stopped.
-  const std::string flags = has_result ? checkpoints.save_stopped(bound) : "";
+  const std::optional<std::string> flags = has_result ? checkpoints.rescue(bound) : std::nullopt;
+  if (failed) {
+    if (speaks && flags) {
+      fmt::print(
+          stderr,
+          "stencilc: the results of {} step{} are kept; to go on, remove the cause of the error and {}\n",
+          done, done == 1 ? "" : "s", run_again(*flags));
+    }
+    return 1;
+  }
   if (speaks) {
-    fmt::print(stderr, "stencilc: stopped after {} of {} steps{}{}\n", done, settings.steps,
-               has_result ? "; to go on, run the same command again" : "",
-               flags.empty() ? "" : " with " + flags);
+    fmt::print(stderr, "stencilc: stopped after {} of {} steps{}\n", done, settings.steps,
+               flags ? "; to go on, " + run_again(*flags) : "");
   }
   // The names asked for are kept for a finished run.
   if (!outputs.snapshots_clash(bound.next_step())) outputs.save(bound.next_step());
