@@ -22,7 +22,9 @@ Type accumulator(const ir::NodeRef& root) {
     const ir::OpClass kind = ir::info(node->op).op_class;
     Type type = Type::i64;
     const std::size_t first = node->op == Op::select ? 1 : 0;
-    const std::size_t stop = node->op == Op::place ? 1 : node->args.size();
+    const bool like_first =
+        node->op == Op::place || node->op == Op::shift_left || node->op == Op::shift_right;
+    const std::size_t stop = like_first ? 1 : node->args.size();
     for (std::size_t i = first; i < stop; ++i) type = std::max(type, types.at(node->args[i].get()));
     const bool whole_power = node->op == Op::pow && node->args[1]->number &&
                              node->args[1]->number->integral() && node->args[1]->number->sign() >= 0 &&

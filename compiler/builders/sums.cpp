@@ -4,6 +4,7 @@
 #include "builders/build.hpp"
 #include "builders/complex.hpp"
 #include "ir/limits.hpp"
+#include "ir/walk.hpp"
 #include "ir/weight.hpp"
 
 namespace stencilc {
@@ -59,6 +60,20 @@ std::map<int, Number> difference_weights(const DiffOptions& options) {
                                                      : lagrange_weights(-reach, reach - 1, -half, derivative);
 }
 
+/// The power of a spacing that has integers in it is taken in floats, since it could wrap around.
+Expr spacing_power(const DiffOptions& options) {
+  const bool whole = std::ranges::any_of(ir::post_order(options.spacing.node()), [](const ir::NodeRef& node) {
+    const ir::FieldRef& field = node->field ? node->field : node->array;
+    const std::optional<Type> type = field         ? field->options.type
+                                     : node->param ? node->param->options.type
+                                     : node->local ? node->local->type
+                                                   : node->type;
+    return type && is_integer(*type);
+  });
+  return pow(options.spacing,
+             whole ? Expr(static_cast<double>(options.derivative)) : Expr(options.derivative));
+}
+
 void add_difference(std::map<Dims, Expr>& taps, int rank, const DiffOptions& options) {
   const int axis = ir::from_front(options.axis, rank);
   if (axis < 0 || axis >= rank) {
@@ -74,7 +89,7 @@ void add_difference(std::map<Dims, Expr>& taps, int rank, const DiffOptions& opt
     Dims offset = Dims::filled(rank, 0);
     offset[axis] = point;
     Expr weight(ir::make_number(number));
-    if (!unit) weight = weight / pow(options.spacing, options.derivative);
+    if (!unit) weight = weight / spacing_power(options);
     if (const auto [entry, fresh] = taps.emplace(offset, weight); !fresh)
       entry->second = entry->second + weight;
   }

@@ -1,6 +1,8 @@
 // Gives every node its type, makes the conversions explicit, and drops zero terms and unit factors.
 #include <fmt/format.h>
 
+#include <unordered_set>
+
 #include "builders/build.hpp"
 #include "ir/walk.hpp"
 #include "ir/weight.hpp"
@@ -35,14 +37,17 @@ Type join_integers(Type a, Type b, const Location& where) {
 }
 
 using LocalTypes = std::unordered_map<const ir::LocalDecl*, Type>;
+using Locals = std::unordered_set<const ir::LocalDecl*>;
 /// Bounds on the values that are made of narrow integers and whole numbers alone, by their nodes as written.
 using Magnitudes = std::unordered_map<NodeRef, double>;
 
 /// Types the statements that share a float type. A literal stays untyped until it meets something.
 class Typer {
  public:
-  Typer(Type float_type, ir::Interner& intern, LocalTypes& locals, Magnitudes& magnitudes)
-      : float_(float_type), intern_(intern), locals_(locals), magnitudes_(magnitudes) {}
+  /// `numeric` has the vars that are given something other than a truth value after their first.
+  Typer(Type float_type, ir::Interner& intern, LocalTypes& locals, const Locals& numeric,
+        Magnitudes& magnitudes)
+      : float_(float_type), intern_(intern), locals_(locals), numeric_(numeric), magnitudes_(magnitudes) {}
 
   NodeRef stored(const NodeRef& written, const std::string& name, Type type, const Location& where) {
     const NodeRef value = rewrite_(written);
@@ -88,7 +93,8 @@ class Typer {
     const bool literal = std::ranges::none_of(values, [](const NodeRef& x) { return x->type.has_value(); });
     if (action.kind == ir::Action::Kind::count && is_float(type))
       fail(action.where, "the bounds of a loop must be integers", "cast with i32(x) or i64(x)");
-    if (action.kind == ir::Action::Kind::define && values[0]->type == Type::boolean) return Type::boolean;
+    if (action.kind == ir::Action::Kind::define && values[0]->type == Type::boolean)
+      return numeric_.contains(action.target->local.get()) ? Type::i64 : Type::boolean;
     // Nothing bounds what a var gets later.
     const bool narrow = action.target->local->variable && magnitude(action.values[0]);
     return (literal || narrow) && type == Type::i32 ? Type::i64 : type;
@@ -103,6 +109,9 @@ class Typer {
     if (node.op == Op::pow &&
         !(args[1]->number && args[1]->number->sign() >= 0 && args[1]->number->to_double() <= kLargestProduct))
       return std::nullopt;
+    if (node.op == Op::shift_left && magnitude(node.args[0]) && !magnitude(node.args[1]) && args[1]->type &&
+        is_integer(*args[1]->type))
+      return 0x1p64;
     std::vector<double> operands;
     for (const NodeRef& arg : std::span(node.args).subspan(node.op == Op::select ? 1 : 0)) {
       const std::optional<double> bound = magnitude(arg);
@@ -115,8 +124,10 @@ class Typer {
   /// Narrow integers are computed in i32 as long as that cannot overflow, and from there on in i64.
   NodeRef widening_rule(const NodeRef& node, Nodes args) {
     std::optional<double> bound = result_magnitude(*node, args);
+    // Of these operations, only a shift is not folded when its operands are plain numbers.
     if (bound > INT32_MAX && may_overflow(node->op) &&
-        std::ranges::any_of(args, [](const NodeRef& x) { return x->type.has_value(); })) {
+        (node->op == Op::shift_left ||
+         std::ranges::any_of(args, [](const NodeRef& x) { return x->type.has_value(); }))) {
       for (NodeRef& x : args) {
         if (x->type || (node->op == Op::shift_left && x->number->fits(Type::i64))) x = convert(x, Type::i64);
       }
@@ -182,7 +193,7 @@ class Typer {
 
   NodeRef convert(const NodeRef& x, Type type) {
     if (x->type == type) return x;
-    if (x->number && type == Type::boolean) {
+    if (!x->type && type == Type::boolean) {
       return intern_.number(ir::Number::from_int(x->number->equals(0) ? 0 : 1), type);
     }
     if (x->type) {
@@ -299,7 +310,18 @@ class Typer {
       fail(where, fmt::format("{} takes integers, not floats", ir::info(op).name),
            "cast with i32(x) or i64(x)");
     }
-    return intern_.op(op, convert(args, type), type);
+    return intern_.op(
+        op, shift ? Nodes{convert(args[0], type), shift_count(args[1], type)} : convert(args, type), type);
+  }
+
+  /// A count that the type cannot hold must not wrap around to a small one.
+  NodeRef shift_count(const NodeRef& count, Type type) {
+    const ir::Number all_bits = ir::Number::from_int(64);
+    if (!count->type) return intern_.number(count->number->fits(type) ? *count->number : all_bits, type);
+    if (size_of(*count->type) <= size_of(type)) return convert(count, type);
+    return convert(
+        intern_.op(Op::min, {convert(count, Type::u64), intern_.number(all_bits, Type::u64)}, Type::u64),
+        type);
   }
 
   NodeRef rule(const NodeRef& node, Nodes args) {
@@ -340,6 +362,7 @@ class Typer {
   Type float_;
   ir::Interner& intern_;
   LocalTypes& locals_;
+  const Locals& numeric_;
   Magnitudes& magnitudes_;
   ir::Rewriter rewrite_{
       [this](const NodeRef& node, Nodes args) { return widening_rule(node, std::move(args)); }};
@@ -359,6 +382,12 @@ std::optional<Type> widest_float(const Nodes& roots, const LocalTypes& locals) {
   return widest;
 }
 
+/// Whether a node as written is plainly a truth value.
+bool is_truth(const ir::Node& node) {
+  const ir::OpClass kind = ir::info(node.op).op_class;
+  return kind == ir::OpClass::comparison || kind == ir::OpClass::logical || node.type == Type::boolean;
+}
+
 /// A statement's float type is its target's, else the widest that it reads, else its block's, else f64.
 class Types {
  public:
@@ -375,6 +404,8 @@ class Types {
     Nodes all = line.roots();
     ir::visit(line.block->actions, [&](const ir::Action& action, int) {
       if (action.writes_field()) all.push_back(action.target);
+      if (action.kind == ir::Action::Kind::set && !is_truth(*action.values[0]))
+        numeric_.insert(action.target->local.get());
     });
     type_actions(line.block->actions, widest_float(all, {}));
   }
@@ -415,9 +446,10 @@ class Types {
 
   ir::Interner intern_;
   LocalTypes locals_;
+  Locals numeric_;
   Magnitudes magnitudes_;
-  Typer narrow_{Type::f32, intern_, locals_, magnitudes_};
-  Typer wide_{Type::f64, intern_, locals_, magnitudes_};
+  Typer narrow_{Type::f32, intern_, locals_, numeric_, magnitudes_};
+  Typer wide_{Type::f64, intern_, locals_, numeric_, magnitudes_};
 };
 
 }  // namespace

@@ -78,9 +78,13 @@ T arithmetic(Op op, T a, T b, T c) {
     case Op::mul: return a * b;
     case Op::div: return a / b;
     case Op::fma: return std::fma(a, b, c);
-    case Op::floor_div: return b == 0 ? 0 : std::floor(a / b);
+    case Op::floor_div: {
+      // The quotient may have been rounded up to a whole number.
+      const T whole = std::floor(a / b);
+      const T rest = whole == 0 ? a : std::fma(-whole, b, a);
+      return (b < 0 ? rest > 0 : rest < 0) ? whole - 1 : whole;
+    }
     case Op::mod: {
-      if (b == 0) return 0;
       const T rest = std::fmod(a, b);
       return rest == 0 ? std::copysign(T{0}, b) : (rest < 0) != (b < 0) ? rest + b : rest;
     }
