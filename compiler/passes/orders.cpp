@@ -48,11 +48,32 @@ class PlaneOrderer {
   }
 
  private:
+  /// The condition under which a border turns a read of another plane back into the plane in hand, if it can.
+  [[nodiscard]] std::optional<Expr> lands_in_plane(const ir::Node& read) const {
+    const std::int64_t offset = read.offset[order_.axis];
+    const Sides<Border>& sides = program_.field(read.field->name).borders[order_.axis];
+    const BorderMode mode = (offset < 0 ? sides.low : sides.high).mode;
+    const bool mirrors = mode == (offset % 2 == 0 ? BorderMode::reflect : BorderMode::symmetric);
+    if (offset == 0 || (!mirrors && mode != BorderMode::edge)) return std::nullopt;
+    const Field field(read.field);
+    const Expr place = index(order_.axis) - field.origin(order_.axis);
+    return (offset < 0 ? place : field.extent(order_.axis) - 1 - place) ==
+           (mirrors ? std::abs(offset) / 2 : 0);
+  }
+
   NodeRef settled(ir::Node read, const ir::Assignment& reader) {
     const Written component(read.field->name, read.component);
     if (before_[component] == after_[component] || read.offset.size() != reader.field->options.rank)
       return intern_(std::move(read));
     const std::int64_t ahead = order_.backward ? -read.offset[order_.axis] : read.offset[order_.axis];
+    if (const std::optional<Expr> own_plane =
+            read.version == now_[component] ? std::nullopt : lands_in_plane(read)) {
+      ir::Node here = read;
+      here.offset[order_.axis] = 0;
+      read.version = now_[component];
+      const Expr old(settled(std::move(here), reader));
+      return select(*own_plane, old, Expr(settled(std::move(read), reader))).node();
+    }
     if (ahead != 0) read.version = ahead > 0 ? before_[component] : after_[component];
     if (read.field->options.temp && read.version == 0) {
       ir::fail(

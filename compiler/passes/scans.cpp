@@ -18,6 +18,13 @@ ir::Assignment on_all_cells(const ir::Assignment& line, const ir::NodeRef& value
   return {ir::Update::plain, line.field, line.component, value, options.temp ? nullptr : whole, line.where};
 }
 
+bool has_wall_faces(const ir::ProgramField& field) {
+  return std::ranges::any_of(field.face_axes(), [&](std::int64_t axis) {
+    const Sides<Border>& sides = field.borders[axis];
+    return sides.low.mode == BorderMode::dirichlet || sides.high.mode == BorderMode::dirichlet;
+  });
+}
+
 class Scanner {
  public:
   Scanner(ir::Program& program, const ir::Assignment& line)
@@ -122,8 +129,9 @@ class Scanner {
 void scans(ir::Program& program, Math /*math*/) {
   expand_lines(program, [&](const ir::Assignment& line, std::vector<ir::Assignment>& out) {
     if (!line.scan) return out.push_back(line);
-    if (!is_half(line.field->options.type)) return Scanner(program, line).write(out);
-    // In place, the totals would be rounded on each level.
+    // In place, halves would be rounded on each level, and the totals in end faces would read as the walls.
+    if (!is_half(line.field->options.type) && !has_wall_faces(program.field(line.field->name)))
+      return Scanner(program, line).write(out);
     ir::Assignment wide = line;
     wide.field = program.add_temp(*line.field, "totals", line.where);
     wide.component = {};

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "builders/build.hpp"
 #include "ir/walk.hpp"
 #include "passes/canonical.hpp"
 
@@ -185,8 +186,20 @@ class Versioner {
     }
   }
 
+  /// A let in a block has the one value that it got in the block's cell.
+  void refuse_local_lets(const ir::Node& place) const {
+    for (const NodeRef& node : ir::at_one_cell({place.args[0]})) {
+      const auto known = lets_.find(node->let.get());
+      if (known == lets_.end() || !known->second->local || ir::rank_of(node) == 0) continue;
+      fail(place.where,
+           fmt::format("'{}' belongs to one cell, so it has no value at other indices", node->let->name),
+           "define it with let before the 'each' block");
+    }
+  }
+
   NodeRef rule(const NodeRef& node, std::vector<NodeRef> args) {
     if (node->let) return args[0];
+    if (in_block_ && node->op == ir::Op::place) refuse_local_lets(*node);
     if (node->param && node->component.size() != node->param->options.shape.size()) {
       fail(node->where, fmt::format("'{}' is a table; say which entry is read", node->param->name),
            "entries go in round brackets");

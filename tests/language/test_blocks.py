@@ -1,0 +1,42 @@
+"""`each` blocks, ordered blocks and scans, where they meet lets and walls."""
+
+import numpy as np
+import pytest
+
+import stencilc as sc
+
+U = np.arange(1.0, 5)
+
+
+def test_a_let_in_a_block_has_no_value_at_other_indices(interpreter):
+    with pytest.raises(sc.ProgramError, match="'a' belongs to one cell"):
+        sc.Program("field u, v: f64[1D]; each i in u { let a = 2 * u; v = a.at(0) }")
+    before = "field u, v: f64[1D]; let a = 2 * u; each i in u { let k = i64(u) % 4; v = a.at(k) }"
+    assert interpreter.run(before, u=U, v=U).v.tolist() == [4, 6, 8, 2]
+
+
+def test_the_walls_of_a_scan_stay_out_of_its_totals(interpreter):
+    program = """
+        field u: f64[1D]; field v: f64[1D] faces 0
+        boundary u: constant; boundary v: dirichlet(7)
+        v = scan(u[-1])"""
+    assert interpreter.run(program, u=U, v=np.zeros(5)).v.tolist() == [7, 1, 3, 6, 7]
+
+
+@pytest.mark.parametrize("mode", ["edge", "symmetric", "reflect"])
+@pytest.mark.parametrize("offset", [-3, -2, -1, 1, 2])
+def test_a_let_keeps_what_it_read_across_a_border_in_its_own_plane(interpreter, mode, offset):
+    program = f"""
+        field u, v: f64[1D]; boundary v: {mode}
+        forward 0 {{ let old = v[{offset}]; v = u; u = old }}"""
+    u, v = U.copy(), 10 * U
+    got = interpreter.run(program, u=u, v=v)
+    for i in range(4):
+        u[i], v[i] = np.pad(v, 3, mode)[3 + i + offset], u[i]
+    assert np.array_equal([got.u, got.v], [u, v])
+
+
+def test_a_complex_recurrence_starts_from_both_old_parts(any_machine):
+    program = "field z: c128[2D]; boundary z: edge; forward 0 { z = z[-1,0] * (1 + 2j) }"
+    z = np.arange(12).reshape(4, 3) + 1j
+    assert np.array_equal(any_machine.run(program, z=z).z, np.outer(np.cumprod([1 + 2j] * 4), z[0]))
