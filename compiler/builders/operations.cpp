@@ -23,7 +23,7 @@ struct Occurrence {
 
 bool has_operands(const ir::Node& node) {
   using enum ir::Op;
-  return !node.args.empty() && !node.is_indexed() && node.op != place && node.op != tridiagonal &&
+  return !node.args.empty() && !node.is_indexed() && !node.is_elsewhere() && node.op != tridiagonal &&
          node.op != uniform && node.op != normal;
 }
 
@@ -51,12 +51,13 @@ std::vector<Occurrence> operands_of(const Occurrence& own) {
 
 Declaration declaration_of(const ir::FieldDecl& field) {
   const FieldOptions& form = field.options;
-  return {field.name, field.is_result
-                          ? fmt::format("{}", fmt::ptr(&field))
-                          : fmt::format("{} {} {} {} {} {} {} {} {}", name_of(form.type), form.rank,
-                                        to_string(form.shape), to_string(form.components),
-                                        static_cast<int>(form.layout), to_string(form.strides), form.temp,
-                                        to_string(form.along), ir::print(form.within))};
+  return {field.name,
+          field.is_result
+              ? fmt::format("{}", fmt::ptr(&field))
+              : fmt::format("{} {} {} {} {} {} {} {} {} {} {}", name_of(form.type), form.rank,
+                            to_string(form.shape), to_string(form.components), static_cast<int>(form.layout),
+                            to_string(form.strides), form.temp, to_string(form.along), ir::print(form.within),
+                            to_string(form.faces), form.like)};
 }
 
 Operation leaf_of(const Occurrence& own) {
@@ -67,6 +68,8 @@ Operation leaf_of(const Occurrence& own) {
       leaf.uses.push_back(declaration_of(node->field ? *node->field : *node->array));
     if (node->param) leaf.uses.push_back({node->param->name, fmt::format("{}", fmt::ptr(node->param.get()))});
     if (node->local) leaf.uses.push_back({node->local->name, fmt::format("{}", fmt::ptr(node->local.get()))});
+    if (node->let)
+      leaf.uses.push_back({"let " + node->let->name, fmt::format("{}", fmt::ptr(node->let.get()))});
     varies = varies || node->field || node->local || node->op == ir::Op::index ||
              node->op == ir::Op::uniform || node->op == ir::Op::normal;
   }

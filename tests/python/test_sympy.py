@@ -80,3 +80,46 @@ def test_an_offset_after_a_symbol_is_pointed_to_our_form():
     with pytest.raises(TypeError, match="'Mul' object is not subscriptable"):
         (2 * a)[1]
     assert not sympy.utilities.iterables.iterable(a * u) and np.array([a * u, 2 * a]).shape == (2,)
+
+
+def test_quotients_are_exact_where_they_are_rounded_or_compared(interpreter):
+    k = np.arange(-100, 100)
+    i = S(sc.index(0)) - 100
+    for value, expected in [
+        (i // 49, k // 49),
+        (sympy.ceiling((i + 1) / 5), -(-(k + 1) // 5)),
+        (sympy.Piecewise((1, i / 49 >= 1), (0, True)), k >= 49),
+        (S(sc.i32(sc.index(0) / 49)), (k + 100) // 49),
+    ]:
+        assert np.array_equal(interpreter.run(sc.assign(v, value), v=np.zeros(200)).v, expected)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_bound_counts_from_the_end_only_if_it_is_negated(interpreter, count):
+    n = sympy.Symbol("n", integer=True)
+    program = [sc.over(np.s_[: n - 1], sc.assign(v, 1)), sc.over(np.s_[-n:], sc.assign(v, 2))]
+    expected = np.zeros(4)
+    expected[: count - 1], expected[-count:] = 1, 2
+    assert np.array_equal(interpreter.run(program, v=np.zeros(4), n=count).v, expected)
+
+
+def test_accesses_that_print_alike_stay_apart():
+    [k] = sc.fields("k: i32[1D]")
+    [faces] = sc.fields("u: f64[1D] faces 0")
+    long = sum(k + i for i in range(400))
+    assert S(u) != S(faces)
+    assert S(u.at(sc.Let("old", k))) != S(u.at(k))
+    assert S(u.at(long)) != S(u.at(long + 1))
+
+
+def test_transfers_pass_through_sympy(interpreter):
+    value = sympy.Symbol("a") * sc.prolongation(u)
+    program = [sc.boundary(u, "edge"), sc.assign(v, value)]
+    assert interpreter.run(program, u=np.array([0.0, 2]), v=np.zeros(3), a=2).v.tolist() == [0, 2, 4]
+
+
+def test_tests_for_nan_pass_through_sympy(interpreter):
+    a = sympy.Symbol("a")
+    value = a * sc.select(u != u, 1, 0) + a * sc.select(u == u, 0, 2) + a * sc.select(~(u >= 0), 4, 0)
+    got = interpreter.run(sc.assign(v, value), u=np.array([np.nan, -1, 1]), v=np.zeros(3), a=1)
+    assert got.v.tolist() == [7, 4, 0]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
+from operator import add, methodcaller
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,7 +20,7 @@ from .._errors import ArgumentError
 from .._memory.context import default_context
 from .._memory.lending import Loans
 from .._types import DTYPES, Dims, dims, type_name
-from .expr import Expr, ExprLike, as_expr
+from .expr import Expr, ExprLike, as_expr, is_sympy
 
 _Slice: TypeAlias = tuple[_core.Expr | None, _core.Expr | None, int, bool]
 
@@ -27,6 +29,10 @@ def as_slices(box: Any, convert: Callable[[ExprLike], Expr] = as_expr) -> list[_
     """From what `np.s_[1:-1:2, 0]` gives."""
 
     def bound(value: ExprLike | None) -> _core.Expr | None:
+        if value is not None and is_sympy(value) and getattr(value, "is_Add", False):
+            # SymPy holds n - 1 as -1 + n, but a bound that begins with a minus sign counts from the end.
+            terms = sorted(getattr(value, "args", ()), key=methodcaller("could_extract_minus_sign"))
+            return reduce(add, map(convert, terms))._core
         return None if value is None else convert(value)._core
 
     return [

@@ -100,8 +100,26 @@ _FUNCTIONS |= {
     )
 } | {"f32": f32, "f64": f64, "c64": c64, "c128": c128}
 _NAMES = {function: name for name, function in _FUNCTIONS.items()}
+
+
+def _negation(condition: Any) -> Any:
+    """SymPy would turn `not x < 0` into `x >= 0`, which differs for a NaN."""
+    if isinstance(condition, sympy.And | sympy.Or):
+        return (sympy.Or if condition.func is sympy.And else sympy.And)(*map(_negation, condition.args))
+    sides = condition.args if isinstance(condition, sympy.Lt | sympy.Le | sympy.Gt | sympy.Ge) else ()
+    return sympy.Or(~condition, *(_equality(sympy.Ne, side, side) for side in sides))
+
+
+def _equality(relation: Any, a: Any, b: Any) -> Any:
+    """`x != x` is a test for NaN, which SymPy would take for false."""
+    return relation(_FUNCTIONS["isnan"](a), 0) if a == b and a.free_symbols else relation(a, b)
+
+
 _TO_SYMPY: dict[str, Callable[..., Any]] = {
     **_FUNCTIONS,
+    "not": _negation,
+    "==": partial(_equality, sympy.Eq),
+    "!=": partial(_equality, sympy.Ne),
     "+": sympy.Add,
     "-": operator.sub,
     "*": operator.mul,
@@ -113,6 +131,16 @@ _TO_SYMPY: dict[str, Callable[..., Any]] = {
     "clamp": lambda x, low, high: sympy.Min(sympy.Max(x, low), high),
     "select": lambda condition, a, b: sympy.Piecewise((a, condition), (b, True)),
 }
+
+
+# With these, the last bit of an operand can change the result by much.
+_STEPWISE = (
+    *(sympy.floor, sympy.ceiling, sympy.sign, sympy.Heaviside, sympy.Mod, sympy.Rel),
+    *(
+        _FUNCTIONS[name]
+        for name in ("//", "trunc", "round", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64")
+    ),
+)
 
 
 def _fold(
@@ -139,8 +167,8 @@ class Leaf(sympy.Symbol):  # type: ignore[misc]
         kind = "complex" if expr._core.is_complex() else "real"
         leaf: Leaf = sympy.Symbol.__xnew__(cls, repr(expr), **{kind: True})
         leaf.expr = expr
-        # It tells apart two that print alike.
-        leaf.identity = str(expr.uses)
+        # It tells apart two that print alike, as those do that are too long to print in full.
+        leaf.identity = str(expr.uses) + (str(id(expr)) if "(...)" in leaf.name else "")
         return leaf
 
     def _hashable_content(self) -> tuple[Any, ...]:
@@ -227,7 +255,24 @@ def translate(
         top = reduce(partial(apply, "*"), above) if above else number(1)
         return apply("/", top, reduce(partial(apply, "*"), below)) if below else top
 
+    def divided(node: Any, own: Result) -> Result:
+        """SymPy holds n / 49 as 1/49 times n, which in floats is below 1 for n = 49."""
+        if not isinstance(node, sympy.Add | sympy.Mul):
+            return own
+        terms = [term.as_coeff_Mul(rational=True) for term in sympy.Add.make_args(node)]
+        below = math.lcm(*(factor.q for factor, _ in terms))
+        if below.bit_count() == 1 or below > 2**24:
+            return own
+        # The factors are floats, so that integers do not wrap around.
+        above = [
+            apply("*", number(float(factor * below)), translate(rest, number, symbol, apply))
+            for factor, rest in terms
+        ]
+        return apply("/", reduce(partial(apply, "+"), above), below)
+
     def convert(node: Any, operands: list[Any]) -> Any:
+        if isinstance(node, _STEPWISE):
+            operands = list(map(divided, node.args, operands))
         if isinstance(node, sympy.Derivative | sympy.Subs):
             raise ProgramError(
                 f"SymPy has left a derivative open, which the language cannot compute: {node}; for a finite "
