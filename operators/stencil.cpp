@@ -172,8 +172,12 @@ class Stencil::State {
     const auto make = [&] {
       return program(y.type(), y.type(), y.rank()).adjoint({"x"}, {.grids = {{{"x", cells}}}, .once = true});
     };
-    run(kernel({"adjoint", y.type(), x.type(), y.rank(), cells}, make),
-        {{"d_y", y.as_real()}, {"d_x", x.as_real()}}, launch);
+    const Kernel transposed = kernel({"adjoint", y.type(), x.type(), y.rank(), cells}, make);
+    Arguments arguments{{"d_x", x.as_real()}};
+    // Weights that are all 0 read nothing.
+    if (std::ranges::count(transposed.program().fields(), "d_y", &Field::name) > 0)
+      arguments.emplace_back("d_y", y.as_real());
+    run(transposed, arguments, launch);
   }
 
   [[nodiscard]] int rank() const { return shape_.size(); }

@@ -47,3 +47,9 @@ def test_scipys_solvers_take_it():
     assert np.allclose(lsqr(matrix, op(x).ravel(), atol=1e-12, btol=1e-12)[0], x.ravel())
     with pytest.raises(sc.ArgumentError, match="2 to 6 axes"):
         op.as_linear_operator(42)
+
+
+def test_the_adjoint_of_zero_weights_is_zero():
+    out = np.ones(3)
+    sc.Stencil([0, 0], target="reference").adjoint(np.ones(3), out)
+    assert not out.any()
