@@ -85,16 +85,21 @@ void Cells::survey(const std::string& what, const Particles& particles, Stream s
 
   const std::int64_t count = std::min(surveyed_, kSample);
   const View sample = sample_.fitted(Type::f64, {space_.dimensions + 1, count}, kernels_);
-  const View faults = faults_.fitted(Type::i64, {2}, kernels_);
+  const View faults = faults_.fitted(Type::i64, {3}, kernels_);
   run("neighbors_survey", kSurvey, {{"sample", sample}, {"faults", faults}}, stream);
-  std::array<std::int64_t, 2> first_bad{};
-  copy(View(first_bad.data(), {2}), faults, stream, context);
+  std::array<std::int64_t, 3> first_bad{};
+  copy(View(first_bad.data(), {3}), faults, stream, context);
   if (first_bad[0] < surveyed_)
     throw ArgumentError(
         fmt::format("the position of particle {} of the {} is not finite", first_bad[0], what));
   if (first_bad[1] < surveyed_)
     throw ArgumentError(
         fmt::format("h of particle {} of the {} is negative or not finite", first_bad[1], what));
+  if (first_bad[2] < surveyed_)
+    throw ArgumentError(
+        fmt::format("h of particle {} of the {} is too large or too small for {} to hold the square of its "
+                    "radius; take another unit of length",
+                    first_bad[2], what, name_of(space_.type)));
   std::vector<double> values(sample.size());
   copy(View(values.data(), sample.shape()), sample, stream, context);
   // The few particles that are far larger than the rest go last, so that they do not swell the others' boxes.

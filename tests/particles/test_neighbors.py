@@ -219,3 +219,11 @@ def test_rebuilding_does_not_grow():
         with open("/proc/self/statm") as pages:
             resident.append(int(pages.read().split()[1]) * resource.getpagesize())
     assert resident[-1] - resident[9] < 4 << 20
+
+
+@pytest.mark.parametrize("unit", [1e20, 1e-25])
+def test_a_radius_whose_square_leaves_the_type_is_refused(unit):
+    x = np.array([0, 1, 5]) * unit
+    with pytest.raises(sc.ArgumentError, match="square of its radius"):
+        sc.NeighborSearch(x.astype("f4"), unit, target="reference")
+    assert sc.NeighborSearch(x, unit, target="reference").lists().indices.size == 5
