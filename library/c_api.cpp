@@ -26,6 +26,13 @@ bool is_param(const stencilc_call& call, const std::string& name) {
   throw sc::ArgumentError("the program has no field or parameter '" + name + "'");
 }
 
+/// Once a parameter table has been read, the caller may reuse its memory, so a later binding gets a copy.
+sc::Argument settled(const stencilc_call& call, const sc::Argument& argument) {
+  const auto* const table = std::get_if<sc::View>(&argument.value);
+  if (table == nullptr || !is_param(call, argument.name)) return argument;
+  return {argument.name, sc::Array::copy_of(*table, sc::Device::host())};
+}
+
 void keep(stencilc_call& call, const sc::Argument& argument) {
   std::erase_if(call.arguments, [&](const sc::Argument& old) { return old.name == argument.name; });
   call.arguments.push_back(argument);
@@ -44,7 +51,7 @@ void set(stencilc_call& call, const sc::Argument& argument) {
       call.unbind("set '" + argument.name + "'");
     }
   }
-  keep(call, argument);
+  keep(call, call.bound ? settled(call, argument) : argument);
 }
 
 stencilc_status set_array(stencilc_call* call, const char* name, void* data, int type, int rank,
@@ -137,7 +144,10 @@ sc::BoundKernel& stencilc_call::bound_kernel() {
   if (phase == Phase::running)
     throw sc::ArgumentError(
         "'progress' is called while steps are under way, so it cannot use the call; a 'callback' can");
-  return bound ? *bound : bound.emplace(kernel.bind(arguments, launch));
+  if (bound) return *bound;
+  bound.emplace(kernel.bind(arguments, launch));
+  for (sc::Argument& argument : arguments) argument = settled(*this, argument);
+  return *bound;
 }
 
 const char* stencilc_version() { return sc::version().data(); }

@@ -71,6 +71,28 @@ TEST_CASE("in the C API, states go on when an array changes") {
   stencilc_call_free(call);
 }
 
+TEST_CASE("in the C API, a table keeps its values when its memory is reused and an array changes") {
+  const stencilc_options options{.target = "reference"};
+  stencilc_kernel* kernel = nullptr;
+  stencilc_call* call = nullptr;
+  REQUIRE(stencilc_compile("field u: f64[1D]; param w(1): f64; u = w(0)", &options, &kernel) == STENCILC_OK);
+  REQUIRE(stencilc_call_new(kernel, &call) == STENCILC_OK);
+  stencilc_kernel_free(kernel);
+  const std::int64_t one = 1;
+  std::array<double, 2> cells{};
+  for (const double value : {3, 4}) {
+    double table = value;
+    CHECK(stencilc_set_array(call, "w", &table, STENCILC_F64, 1, &one, nullptr) == STENCILC_OK);
+    for (double& cell : cells) {
+      CHECK(stencilc_set_array(call, "u", &cell, STENCILC_F64, 1, &one, nullptr) == STENCILC_OK);
+      CHECK(stencilc_run(call, 1) == STENCILC_OK);
+      table = -1;
+    }
+    CHECK(cells == std::array{value, value});
+  }
+  stencilc_call_free(call);
+}
+
 TEST_CASE("the C API takes halves, whose elements C++ has types for") {
   const stencilc_options options{.target = "reference"};
   stencilc_kernel* kernel = nullptr;

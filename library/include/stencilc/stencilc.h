@@ -72,7 +72,7 @@ stencilc_status stencilc_call_new(const stencilc_kernel* kernel, stencilc_call**
 void stencilc_call_free(stencilc_call* call);
 
 /** Lends memory on the kernel's device to a field, or gives a parameter table from host memory.
- * Keep a table's memory valid too, and give the table again whenever you change its values.
+ * A table is copied by the end of the next run, so give it again whenever you change its values after that.
  * `rank` counts component axes too. `strides` count elements, and null means dense in C order. */
 stencilc_status stencilc_set_array(stencilc_call* call, const char* name, void* data, int type, int rank,
                                    const int64_t* shape, const int64_t* strides);
