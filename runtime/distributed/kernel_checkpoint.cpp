@@ -86,6 +86,23 @@ class RunRecord {
                        std::accumulate(sums.begin(), sums.end(), std::uint64_t{0}));
   }
 
+  /// What some written fields and states hold now. Collective.
+  [[nodiscard]] std::map<std::string, std::string> summaries(const std::set<std::string>& names) const {
+    std::map<std::string, std::string> all;
+    for (const std::string& name : names) {
+      const std::vector<ir::ParamRef>& params = compiled_.canonical.params;
+      const auto param = std::ranges::find(params, name, &ir::ParamDecl::name);
+      if (param != params.end() && (*param)->options.state) {
+        all[name] = parameter_text((*param)->options, kernel_.binding.params[param - params.begin()]);
+      } else if (compiled_.program.writes(name)) {
+        all[name] = summary(name);
+      } else {
+        throw ArgumentError(fmt::format("'{}' is not a field or a state that the program writes", name));
+      }
+    }
+    return all;
+  }
+
   /// Collective.
   [[nodiscard]] json describe(const std::map<std::string, std::string>& initial) const {
     json run = {{"program", compiled_.program.text()},
@@ -173,6 +190,11 @@ std::vector<std::string> changes_between(const json& before, const json& now) {
 
 }  // namespace
 
+void note_initial_conditions(BoundKernel& kernel, const std::set<std::string>& names) {
+  const RunRecord record(kernel.state());
+  kernel.state().checkpoint->initial = record.summaries(names);
+}
+
 void save_checkpoint(const std::string& folder, const BoundKernel& kernel) {
   BoundKernel::State& state = kernel.state();
   const RunRecord record(state);
@@ -186,18 +208,7 @@ std::optional<std::int64_t> load_checkpoint(const std::string& folder, BoundKern
   BoundKernel::State& state = kernel.state();
   const RunRecord record(state);
   auto lock = runtime::lock_checkpoint(folder, record.parts.communicator(), false);
-  std::map<std::string, std::string> initial;
-  for (const std::string& name : options.initial) {
-    const std::vector<ir::ParamRef>& params = state.compiled->canonical.params;
-    const auto param = std::ranges::find(params, name, &ir::ParamDecl::name);
-    if (param != params.end() && (*param)->options.state) {
-      initial[name] = parameter_text((*param)->options, state.binding.params[param - params.begin()]);
-    } else if (state.compiled->program.writes(name)) {
-      initial[name] = record.summary(name);
-    } else {
-      throw ArgumentError(fmt::format("'{}' is not a field or a state that the program writes", name));
-    }
-  }
+  std::map<std::string, std::string> initial = record.summaries(options.initial);
   std::string reached;
   const auto check = [&](const json& before) {
     if (before.is_null()) return;

@@ -90,6 +90,14 @@ def test_a_refused_picture_loses_no_steps(count, until, steps):
     assert np.all(np.load("out/u.npy") == steps / 4)
 
 
+def test_a_rescued_run_does_not_go_on_from_another_start(count):
+    np.save("u.npy", np.zeros((2, 3)))
+    done = count("--in u=u.npy --out u=out/u.png", status=1)
+    np.save("u.npy", np.ones((2, 3)))
+    again = count(f"--in u=u.npy --out u=out/u.npy {flags_in(done)}", status=1)
+    assert "the initial condition 'u' has other values" in again.stderr
+
+
 def test_a_snapshot_that_fails_is_written_when_the_run_goes_on(count):
     done = count("--every 3 --out u=u.png", status=1)
     assert "from step 6" in count(f"--every 3 --out u=u.npy {flags_in(done)}").stderr

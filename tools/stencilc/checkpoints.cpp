@@ -46,7 +46,11 @@ Checkpoints::Checkpoints(const Settings& settings, const Job& job, const Communi
 
 std::int64_t Checkpoints::resume(BoundKernel& kernel) const {
   const std::string& folder = settings_.checkpoint;
-  if (folder.empty()) return 0;
+  if (folder.empty()) {
+    // The run may yet have to be rescued.
+    note_initial_conditions(kernel, initial_conditions(job_));
+    return 0;
+  }
   // A folder that cannot be written is refused now, and not after a long run.
   std::error_code error;
   std::filesystem::create_directories(folder, error);

@@ -36,6 +36,9 @@ struct ResumeOptions {
   std::set<std::string> initial;
 };
 
+/// Notes what these written fields and states hold now, for the record in later checkpoints. It serves a run
+/// that does not start with `load_checkpoint`, which does the same for `ResumeOptions::initial`. Collective.
+void note_initial_conditions(BoundKernel& kernel, const std::set<std::string>& names);
 /// Saves the fields and states that the kernel writes, at its `next_step`, with a record of its program,
 /// parameters and inputs. While the kernel lives, other processes are refused the folder. Collective.
 void save_checkpoint(const std::string& folder, const BoundKernel& kernel);
