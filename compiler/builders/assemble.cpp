@@ -52,6 +52,9 @@ class Assembler {
     refuse_in_order("another such block");
     order_ = std::make_shared<ir::Order>(block.order);
     add(block.body);
+    for (const auto& let : program_.lets) {
+      if (let.order == order_) out_of_scope_.insert(let.let->let.get());
+    }
     order_ = nullptr;
   }
 
@@ -276,7 +279,15 @@ class Assembler {
     }
   }
 
-  void use(const ir::NodeRef& root) { collect_(root); }
+  void use(const ir::NodeRef& root) {
+    collect_(root);
+    if (out_of_scope_.empty()) return;
+    for (const ir::NodeRef& node : ir::post_order(root)) {
+      if (!out_of_scope_.contains(node->let.get())) continue;
+      fail(where_, fmt::format("the let '{}' ends with its 'forward' or 'backward' block", node->let->name),
+           "to keep its values, store them in a temp");
+    }
+  }
 
   ir::ProgramField& use(const ir::FieldRef& field) {
     for (ir::ProgramField& known : program_.fields) {
@@ -329,6 +340,7 @@ class Assembler {
   std::set<std::pair<std::string, Dims>> with_rate_;
   std::unordered_map<std::string, ir::ParamRef> params_;
   std::unordered_set<const ir::LetDecl*> listed_;
+  std::unordered_set<const ir::LetDecl*> out_of_scope_;
   ir::Rewriter collect_{[this](const ir::NodeRef& node, const std::vector<ir::NodeRef>&) {
     if (node->field) use(node->field);
     if (node->array) use(node->array);

@@ -4,6 +4,8 @@
 //   boundary u: dirichlet(k);  u[1]   =>   boundary u: symmetric;  select(i + 1 >= n, 2 * k - u[1], u[1])
 #include <fmt/format.h>
 
+#include <limits>
+
 #include "analysis/regions.hpp"
 #include "builders/complex.hpp"
 #include "passes/canonical.hpp"
@@ -207,7 +209,13 @@ class ConditionWriter {
       const Expr b = wall_value(at, border.weights[1]);
       return (k * apart + (b - a) * mirrored) / (b + a);
     };
-    return select(at.high ? place >= end : place < 0, beyond(), value);
+    Expr outside = beyond();
+    // Further out, a read would meet the other wall too. Binding refuses such offsets, but not such indices.
+    if (!at.read->field && border.mode != BorderMode::constant) {
+      const Expr mirrored_once = at.high ? place < 2 * end - on_faces : place >= on_faces - end;
+      outside = select(mirrored_once, outside, std::numeric_limits<double>::quiet_NaN());
+    }
+    return select(at.high ? place >= end : place < 0, outside, value);
   }
 
   [[nodiscard]] NodeRef conditioned(const NodeRef& read, const ir::ProgramField& field) const {

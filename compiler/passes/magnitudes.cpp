@@ -54,7 +54,8 @@ std::optional<double> magnitude_of(const ir::Node& node, std::span<const double>
 
 bool may_overflow(ir::Op op) {
   using enum ir::Op;
-  return op == add || op == sub || op == mul || op == pow || op == sum || op == shift_left;
+  return op == add || op == sub || op == mul || op == pow || op == sum || op == shift_left || op == neg ||
+         op == abs || op == floor_div;
 }
 
 }  // namespace stencilc::passes

@@ -40,3 +40,23 @@ def test_a_complex_recurrence_starts_from_both_old_parts(any_machine):
     program = "field z: c128[2D]; boundary z: edge; forward 0 { z = z[-1,0] * (1 + 2j) }"
     z = np.arange(12).reshape(4, 3) + 1j
     assert np.array_equal(any_machine.run(program, z=z).z, np.outer(np.cumprod([1 + 2j] * 4), z[0]))
+
+
+def test_a_let_of_an_ordered_block_ends_with_it():
+    u, v = (sc.Field(name, "f64", 1) for name in "uv")
+    old = sc.Let("old", 2 * u)
+    with pytest.raises(sc.ProgramError, match="'old' ends with its"):
+        sc.Program([sc.forward(0, [old, sc.assign(u, old)]), sc.assign(v, old)])
+
+
+@pytest.mark.parametrize(
+    ("faces", "near"),
+    [("", [np.nan, 10, 13, 6, 9, np.nan]), ("faces 0", [np.nan, np.nan, 12, 7, np.nan, np.nan])],
+)
+def test_a_computed_index_beyond_a_walls_mirror_image_reads_nan(interpreter, faces, near):
+    program = f"""
+        field u: f64[1D] {faces}; field k: i64[1D]; field v: f64[1D]
+        boundary u: (dirichlet(7), dirichlet(5))
+        v = u.at(k)"""
+    got = interpreter.run(program, u=U, k=np.array([-5, -4, -1, 4, 7, 8]), v=np.zeros(6))
+    np.testing.assert_array_equal(got.v, near)

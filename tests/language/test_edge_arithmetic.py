@@ -46,3 +46,9 @@ def test_the_power_of_an_integer_spacing_does_not_wrap(interpreter):
     for form in program, program.text:
         got = interpreter.run(form, u=np.array([0, 1e10, 0]), v=np.zeros(3), h=100_000)
         assert got.v[1] == pytest.approx(-2)
+
+
+@pytest.mark.parametrize("value", ["abs({})", "-{}", "{} // -1"])
+def test_the_least_i32_is_widened_before_its_sign_changes(interpreter, value):
+    program = "field n: bool[1D]; field v: i64[1D]; v = " + value.format("bit_not(2147483647 * n)")
+    assert interpreter.run(program, n=np.ones(1, bool), v=np.zeros(1, "i8")).v[0] == 2**31
