@@ -23,7 +23,8 @@ std::optional<Number> fold_arithmetic(Op op, const Number& a, const Number& b) {
   };
   const auto quotient = [&] { return spelled(b.sign() == 0 ? Number() : (a / b).floor()); };
   const bool float_by_zero = b.sign() == 0 && !(a.integral() && b.integral());
-  if (float_by_zero && (op == Op::floor_div || op == Op::mod)) return op == Op::mod ? b / b : a / b;
+  if (float_by_zero && op == Op::floor_div) return a / b;
+  if (float_by_zero && op == Op::mod) return Number() / b;  // NaN.
   switch (op) {
     case Op::floor_div: return quotient();
     case Op::mod: return b.sign() == 0 ? spelled(Number()) : a - quotient() * b;
