@@ -29,7 +29,7 @@ inline Simd simd() {
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? Simd::avx2 : Simd::portable;
 }
 
-/// Which Zen this is, or 0. Those that lack AVX-512 are not told from the fourth.
+/// 5 for AMD's Zen 5 and later, 4 for all its earlier processors, and 0 for other makers'.
 inline int zen_generation() {
   if (!__builtin_cpu_is("amd")) return 0;
   std::array<unsigned, 4> words{};
