@@ -1,7 +1,9 @@
 // Binary morphology. A dilation is an erosion of the false cells, by the structure's mirror image.
 #include <deque>
+#include <ranges>
 
 #include "filters/bit_planes.hpp"
+#include "filters/forest.hpp"
 
 namespace stencilc::filters {
 namespace {
@@ -33,7 +35,12 @@ class Eroder {
   const u64* run(u64* bits, i64 iterations) {
     const bool endless = iterations < 1;
     const bool shrinks = std::ranges::binary_search(rounds_[0], 0);
-    if (endless && shrinks && rounds_.size() == 1 && !executor_.gpu()) return settle(bits);
+    if (endless && shrinks && rounds_.size() == 1) {
+      const bool symmetric =
+          std::ranges::equal(rounds_[0], std::views::reverse(rounds_[0]), {}, {}, std::negate());
+      if (symmetric && 64 * planes_.words() < INT32_MAX) return flood(bits);
+      if (!executor_.gpu()) return settle(bits);
+    }
     u64* next = planes_.empty();
     u64* const between = rounds_.size() > 1 ? planes_.empty() : nullptr;
     u64* const saved = endless && !shrinks ? planes_.empty() : nullptr;
@@ -73,6 +80,26 @@ class Eroder {
     executor_.run(kernels::Clear{found_}, 1, 1);
     executor_.run(kernels::Differ{a, b, found_}, planes_.words(), 1);
     return executor_.fetch(found_) != 0;
+  }
+
+  /// With a symmetric structure, the free true cells form connected components. Any that loses a cell to the
+  /// first erosion loses all in the end, so the work does not depend on the length of a path.
+  const u64* flood(u64* bits) const {
+    const std::vector<i64>& offsets = rounds_[0];
+    u64* const eroded = planes_.empty();
+    erode(eroded, bits, tables_[0], std::ssize(offsets));
+    u64* const open = planes_.empty();
+    const i64* const centre = tables_[0] + offsets.size() / 2;
+    executor_.run(kernels::Erode{open, bits, free_, free_, centre, 1}, planes_.words(), 2);
+    std::vector<kernels::Link> links;
+    for (const i64 offset : offsets) {
+      if (offset < -1) links.push_back({offset, 0});
+    }
+    const kernels::Forest forest =
+        join_runs(open, planes_.words(), std::ranges::binary_search(offsets, -1), links, executor_).forest;
+    executor_.run(kernels::JoinEroded{forest, eroded}, planes_.words(), 2);
+    executor_.run(kernels::Flood{forest, bits}, planes_.words(), 20);
+    return bits;
   }
 
   /// Where cells only ever turn false, the end does not depend on the order. So a word is looked at again

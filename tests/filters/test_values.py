@@ -304,12 +304,28 @@ def test_distances_where_no_cell_is_0(name):
     )
 
 
-def test_a_long_winding_path_is_followed_to_its_end():
+def test_a_long_winding_path_is_followed_to_its_end(machine):
     maze = np.ones((401, 400), bool)
     maze[1::2], maze[1::4, -1], maze[3::4, 0] = False, True, True
     seed = np.zeros_like(maze)
     seed[-1, -1] = True
-    assert np.array_equal(sc.ndimage.binary_propagation(seed, mask=maze), maze)
+    got = sc.ndimage.binary_propagation(machine.put(seed), mask=machine.put(maze))
+    assert np.array_equal(machine.get(got), maze)
+
+
+@pytest.mark.parametrize("shape", [(200,), (1, 70), (70, 1), (23, 150), (5, 6, 67)])
+def test_floods_by_any_structure_with_a_centre(shape, machine):
+    rng = np.random.default_rng(shape)
+    for trial in range(6 if machine.shim else 40):
+        structure = rng.random(rng.choice([1, 3, 3], len(shape))) < 0.4
+        structure |= np.flip(structure) & (trial % 3 > 0)
+        structure.flat[structure.size // 2] = True
+        seeds, mask = rng.random(shape) < 0.02, rng.random(shape) < rng.choice([0.3, 0.6, 0.95])
+        given = {"structure": structure, "border_value": trial % 2}
+        got = sc.ndimage.binary_propagation(machine.put(seeds), mask=machine.put(mask), **given)
+        assert same_bits(machine.get(got), ndimage.binary_propagation(seeds, mask=mask, **given))
+        got = sc.ndimage.binary_fill_holes(machine.put(mask), structure)
+        assert same_bits(machine.get(got), ndimage.binary_fill_holes(mask, structure))
 
 
 def test_an_erosion_that_never_rests_is_refused(machine):

@@ -144,6 +144,49 @@ static inline void run(const JoinRuns& job, Range range) {
   }
 }
 
+/// Calls `visit(bits, run)` with the part of each run that lies in a word.
+template <class Visit>
+static inline void for_each_run(const Forest& forest, i64 word, Visit visit) {
+  for (u64 left = forest.bits[word]; left != 0;) {
+    const u64 lowest = left & -left;
+    const u64 part = forest.linked != 0 ? left & ~(left + lowest) : lowest;
+    visit(part, run_at(forest, 64 * word + trailing_zeros(left)));
+    left &= ~part;
+  }
+}
+
+/// An item is a word. A run that has lost a bit in `eroded` joins the tree of run 0.
+struct JoinEroded {
+  static constexpr const char* kName = "JoinEroded";
+  Forest forest;
+  const u64* eroded;
+};
+
+static inline void run(const JoinEroded& job, Range range) {
+  for (i64 word = range.first; word < range.last; ++word) {
+    const u64 lost = job.forest.bits[word] & ~job.eroded[word];
+    if (lost == 0) continue;
+    for_each_run(job.forest, word, [&](u64 part, i32 own) {
+      if ((part & lost) != 0) join_trees(job.forest.parent, 0, own);
+    });
+  }
+}
+
+/// An item is a word. The runs in the tree of run 0 turn false in `bits`.
+struct Flood {
+  static constexpr const char* kName = "Flood";
+  Forest forest;
+  u64* bits;
+};
+
+static inline void run(const Flood& job, Range range) {
+  for (i64 word = range.first; word < range.last; ++word) {
+    for_each_run(job.forest, word, [&](u64 part, i32 own) {
+      if (root_of(job.forest.parent, own) == 0) job.bits[word] &= ~part;
+    });
+  }
+}
+
 struct Roots {
   i32* parent;
   i64 count;
@@ -275,7 +318,8 @@ static inline void run(const FindBoxes& job, Range range) {
   });
 }
 
-using LabelJobs = Family<SumGroups, ScanGroups, CountRuns, PlantRuns, JoinRuns, MarkRoots, NumberRuns, Paint>;
+using LabelJobs = Family<SumGroups, ScanGroups, CountRuns, PlantRuns, JoinRuns, JoinEroded, Flood, MarkRoots,
+                         NumberRuns, Paint>;
 using BoxJobs = Family<FindGreatest, FindBoxes>;
 
 }  // namespace stencilc::filters::kernels
