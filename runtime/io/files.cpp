@@ -18,9 +18,16 @@ using Unnamed = std::vector<std::pair<std::string, std::unique_ptr<system::Outpu
 /// The files of this thread's `save_together`, if it is in one.
 thread_local Unnamed* unnamed = nullptr;
 
+/// The system would end the path at that character, and so use another file.
+void refuse_null(const std::string& path) {
+  if (path.find('\0') != std::string::npos)
+    throw ArgumentError(fmt::format("the path {:?} has a null character", path));
+}
+
 }  // namespace
 
 void io::with_input(const std::string& path, const std::function<void(const system::InputFile&)>& read) {
+  refuse_null(path);
   try {
     read(system::InputFile(path));
   } catch (const std::system_error& error) {
@@ -37,6 +44,7 @@ void io::writing(const std::string& path, const std::function<void()>& work) {
 }
 
 std::unique_ptr<system::OutputFile> io::open_output(const std::string& path) {
+  refuse_null(path);
   // Renaming would replace a link, a device or a pipe, and lose a file's permissions.
   struct stat old{};
   const bool exists = stat(path.c_str(), &old) == 0;

@@ -76,7 +76,7 @@ class Reader {
     if (magic.starts_with("PK"))
       refuse("is a zip archive such as .npz, not a .npy file; save one array with numpy.save");
     if (magic.starts_with('\x80')) refuse("is a pickle, not a .npy file; save the array with numpy.save");
-    if (!kMagic.starts_with(magic)) refuse("is not a .npy file");
+    if (!kMagic.starts_with(magic)) refuse("is not a .npy file; save the array with numpy.save");
     const std::string version = take(2);
     if (version[0] < 1 || version[0] > 3) {
       refuse(fmt::format("has .npy version {}; versions 1 to 3 can be read", static_cast<int>(version[0])));

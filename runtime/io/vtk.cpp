@@ -84,6 +84,9 @@ void save_vtk(const std::string& path, const std::vector<std::pair<std::string, 
     if (is_complex(array.type()))
       throw ArgumentError(
           fmt::format("cannot write {}: '{}' is complex, and VTK takes real numbers", path, name));
+    // XML cannot hold most of them, and turns the others into spaces.
+    if (std::ranges::any_of(name, [](unsigned char byte) { return byte < ' '; }))
+      throw ArgumentError(fmt::format("cannot write {}: the name {:?} has a control character", path, name));
     const Dims shape = stored_shape(array, rank);
     if (vectors.empty() && is_tensor(array, rank) && array.rank() == rank + 1)
       vectors = fmt::format(" Vectors=\"{}\"", escaped(name));

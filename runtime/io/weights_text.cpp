@@ -5,6 +5,7 @@
 
 #include <regex>
 #include <set>
+#include <span>
 #include <sstream>
 #include <utility>
 
@@ -96,7 +97,7 @@ bool is_word(std::string token) {
   token.erase(0, token.find_first_not_of("'(["));
   if (token.empty() || (has_digit(token) && token.find_first_of("/*(") != std::string::npos)) return false;
   for (char& byte : token) byte = byte >= 'A' && byte <= 'Z' ? static_cast<char>(byte | 0x20) : byte;
-  // The other first bytes of UTF-8 lead signs, punctuation and wide digits.
+  // In UTF-8, the other first bytes begin signs, punctuation and wide digits.
   const auto lead = static_cast<unsigned char>(token[0]);
   const bool letter = (lead >= 'a' && lead <= 'z') || (lead > 0xc2 && lead < 0xef && lead != 0xe2);
   return letter && !values.contains(token);
@@ -164,7 +165,7 @@ void check_columns(const std::string& path, const std::vector<Row>& rows) {
                   path, rows[0].line, trimmed(rows[0].text)));
 }
 
-/// Where a point or a comma may part thousands, the table's other numbers must show that it does not.
+/// Where a point or a comma may separate thousands, the table's other numbers must show that it does not.
 class DecimalMarks {
  public:
   void note(int line, const std::string& cell) {
@@ -185,7 +186,7 @@ class DecimalMarks {
          {std::pair(comma_, comma_in_doubt), std::pair(point_, point_in_doubt)}) {
       if (!in_doubt || !mark.first || mark.decimal) continue;
       throw ArgumentError(fmt::format(
-          "{}:{}: the mark in {:?} may part thousands or decimals; leave it out, or add a zero at the end",
+          "{}:{}: the mark in {:?} may separate thousands or decimals; leave it out, or add a final zero",
           path, mark.first->line, mark.first->text));
     }
   }
@@ -210,6 +211,47 @@ void drop_margins(std::vector<Row>& rows, std::size_t columns) {
   if (std::cmp_equal(stop - first, columns)) rows = std::vector(first, stop);
 }
 
+/// Whether the cells read `first`, `first + 1` and so on, in plain digits.
+bool counts_from(std::size_t first, std::span<const std::string> cells) {
+  return std::ranges::all_of(cells, [&](const std::string& cell) { return cell == std::to_string(first++); });
+}
+
+[[noreturn]] void refuse_numbering(const std::string& path, const Row& top, std::string_view which) {
+  throw ArgumentError(
+      fmt::format("{}:{}: the first {}; save the weights alone (header=False and index=False in pandas, "
+                  "row.names=FALSE in R), or if it holds weights, write its first with a decimal point",
+                  path, top.line, which));
+}
+
+/// pandas heads unnamed columns with 0, 1, 2. Weights can start so too, but they mostly make a square or
+/// have a middle row.
+void check_column_numbers(const std::string& path, const std::vector<Row>& rows, char separator) {
+  const std::vector<std::string> top = split(rows[0].text, separator);
+  if (!is_filled(rows[0]) || rows.size() < 2 || (separator == ' ' && top.size() > 1)) return;
+  const bool row_too_many =
+      rows.size() == top.size() + 1 || (rows.size() != top.size() && rows.size() % 2 == 0);
+  if (top[0].empty() ? counts_from(0, std::span(top).subspan(1)) : row_too_many && counts_from(0, top))
+    refuse_numbering(path, rows[0], "row may just number the columns");
+}
+
+/// pandas numbers the rows from 0, and R from 1 in quotes. Neither gives that column a name.
+void check_row_numbers(const std::string& path, const std::vector<Row>& rows, char separator,
+                       const std::vector<std::string>& names) {
+  std::vector<std::string> starts;
+  for (const Row& row : rows) {
+    const std::vector<std::string> cells = split(row.text, separator);
+    if (cells.size() < 2) return;
+    starts.push_back(cells[0]);
+  }
+  const std::size_t columns = split(rows[0].text, separator).size();
+  const bool nameless = names.size() == columns && names[0].empty();
+  const bool alone_in_quotes = rows[0].text.starts_with('"') && std::ranges::count(rows[0].text, '"') == 2;
+  const bool column_too_many = rows.size() > 2 && columns == rows.size() + 1;
+  if (((nameless || column_too_many) && counts_from(0, starts)) ||
+      ((nameless || alone_in_quotes) && counts_from(1, starts)))
+    refuse_numbering(path, rows[0], "column may just number the rows");
+}
+
 }  // namespace
 
 Weights io::parse_weights(const std::string& path, std::string text) {
@@ -221,7 +263,7 @@ Weights io::parse_weights(const std::string& path, std::string text) {
   const std::string top = (titled ? second : first)->text;
   const char separator = separator_of(top);
   const std::size_t columns = split(top, separator).size();
-  const std::size_t names = titled ? split(first->text, separator).size() : 0;
+  const std::vector<std::string> names = titled ? split(first->text, separator) : std::vector<std::string>();
   if (titled) rows.erase(first);
   if (separator != '\t')
     std::erase_if(rows,
@@ -230,11 +272,13 @@ Weights io::parse_weights(const std::string& path, std::string text) {
   if (separator == ',') check_columns(path, rows);
   // A separator may end each row, unless the title or a square shape has room for another column.
   const bool ends_open = separator != ' ' && top[top.find_last_not_of(" \"")] == separator;
-  if (ends_open && (names == columns + 1 || rows.size() == columns + 1)) {
+  if (ends_open && (names.size() == columns + 1 || rows.size() == columns + 1)) {
     throw ArgumentError(
         fmt::format("{}:{}: the last column is empty; write zeros in it, or end each row at its last weight",
                     path, rows[0].line));
   }
+  if (!titled) check_column_numbers(path, rows, separator);
+  check_row_numbers(path, rows, separator, names);
 
   std::vector<Expr> values;
   DecimalMarks marks;

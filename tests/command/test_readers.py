@@ -93,12 +93,20 @@ def test_weight_tables_as_people_save_them(run, data):
         (b"w = 1 2 1\n2 4 2\n", 'w.csv:1: "w" is not'),
         (b"1,2,1\n,,\n1,2,1\n", "w.csv:2: this row's cells are empty"),
         (b"\t\t\n1\t2\t1\n1\t2\t1\n", "w.csv:1: this row's cells are empty"),
+        (b'""\n2\n1\n', "w.csv:1: this row's cells are empty"),
         (b"about 1\n2\n1\n", 'w.csv:1: "about" is not'),
         (b"1;2;\n3;4;\n5;6;\n", "w.csv:1: the last column is empty"),
+        (b",0,1,2\n0,1,2,1\n1,2,4,2\n", "w.csv:1: the first row may just number the columns"),
+        (b"0,1,2\n1,2,1\n2,4,2\n1,2,1\n", "w.csv:1: the first row may just number the columns"),
+        (b"0\n0.25\n0.5\n0.25\n", "w.csv:1: the first row may just number the columns"),
+        (b",a,b,c\n0,1,2,1\n1,2,4,2\n", "w.csv:2: the first column may just number the rows"),
+        (b"0,1,2,1\n1,2,4,2\n2,1,2,1\n", "w.csv:1: the first column may just number the rows"),
+        (b'"","V1","V2"\n"1",1,2\n"2",3,4\n', "w.csv:2: the first column may just number the rows"),
+        (b'"V1" "V2"\n"1" 1 2\n"2" 3 4\n', "w.csv:2: the first column may just number the rows"),
         (b"0,25\n0,5\n0,25\n", '"0,25" may be one weight with a decimal comma'),
         (b"1,5\n-2,5\n1,5\n", '"1,5" may be one weight'),
-        (b'1,2,1\n2,"1,024",2\n', 'w.csv:2: the mark in "1,024" may part thousands'),
-        (b"1;2,5;1\n2;1.024;2\n", 'w.csv:2: the mark in "1.024" may part thousands'),
+        (b'1,2,1\n2,"1,024",2\n', 'w.csv:2: the mark in "1,024" may separate thousands'),
+        (b"1;2,5;1\n2;1.024;2\n", 'w.csv:2: the mark in "1.024" may separate thousands'),
         (b"1 2 1\n\x961 0 1\n", "w.csv:2: error: this line is not UTF-8, from the byte 0x96"),
         ("1 2 1".encode("utf-16-le"), "UTF-16 with no byte order mark"),
         ("1 2 1".encode("utf-16")[:-1], "is not UTF-16"),
@@ -111,6 +119,28 @@ def test_a_bad_weight_table_names_its_line(run, data, words):
 def test_the_edge_detector_of_a_textbook_keeps_its_first_row(run):
     read_weights(run, "\u20131 \u20132 \u20131\n1 2 1\n".encode())
     assert np.load("y.npy").tolist() == [[-1, -2, -1], [1, 2, 1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "weights"),
+    [
+        ("0,1,2\n-1,0,1\n-2,-1,0", "{[-1,0]: 1, [-1,1]: 2, [0,-1]: -1, [0,1]: 1, [1,-1]: -2, [1,0]: -1}"),
+        ("0,1,0\n1,0,0", "{[-1,0]: 1, [0,-1]: 1}"),
+        ("0.0,1,2\n0,0,3", "{[-1,0]: 1, [-1,1]: 2, [0,1]: 3}"),
+    ],
+)
+def test_weights_that_happen_to_count_are_no_row_or_column_numbers(run, text, weights):
+    Path("w.csv").write_text(text)
+    assert weights in run("stencilc", "emit", "--weights", "w.csv", "--after", "parse").stdout
+
+
+def test_a_path_with_an_equals_sign_needs_no_field(run):
+    Path("runs/nu=0.1").mkdir(parents=True)
+    Path("copy.stencil").write_text("field u, v: f64[2D]\nv = u")
+    np.save("runs/nu=0.1/u.npy", np.eye(2))
+    flags = "--in runs/nu=0.1/u.npy --out ./v=u.npy --target reference"
+    run("stencilc", "run", "copy.stencil", *flags.split())
+    assert np.array_equal(np.load("v=u.npy"), np.eye(2))
 
 
 def test_blank_rows_of_a_spreadsheet_around_a_square_table(run):

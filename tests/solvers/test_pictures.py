@@ -178,3 +178,11 @@ def test_the_command_writes_snapshots_and_runs_until(run):
         "does not hold"
         in run("stencilc", "run", "p.stencil", *files.split(), "--until", "most > 70", status=1).stderr
     )
+
+
+def test_control_characters_in_names_write_no_file(tmp_path):
+    with pytest.raises(sc.ArgumentError, match=r"x08eta. has a control character"):
+        sc.save_vtk(tmp_path / "a.vti", {"\beta": np.eye(2)})
+    with pytest.raises(sc.ArgumentError, match="null character"):
+        sc.save_png(f"{tmp_path}/frames\0.png", np.eye(2))
+    assert not list(tmp_path.iterdir())

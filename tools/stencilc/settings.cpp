@@ -71,7 +71,8 @@ Scalar parse_scalar(const std::string& flag, const std::string& text) {
 
 std::pair<std::string, std::string> split_pair(const std::string& text) {
   const std::size_t equals = text.find('=');
-  if (equals == std::string::npos) return {"", text};
+  // No name has a slash, but a folder's may have an equals sign.
+  if (equals == std::string::npos || text.find('/') < equals) return {"", text};
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
