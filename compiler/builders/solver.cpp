@@ -92,11 +92,11 @@ ir::Points checked_points(const Field& positions, const ir::FieldRef& grid, cons
   const bool batched = rank > 1 && (own.rank == 2 || samples.rank == 3);
   if (own.rank > (batched ? 2 : 1) || !is_float(own.type) || is_half(own.type) || !is_ordinary(own) ||
       own.components.size() > 1 || own.components.product() != (batched ? rank - 1 : rank)) {
-    std::string mend = fmt::format("declare it as 'field {}({}): f64[1D]'", positions.name(), rank);
+    std::string hint = fmt::format("declare it as 'field {}({}): f64[1D]'", positions.name(), rank);
     if (rank > 1)
-      mend += fmt::format(", or for a batch of shots as 'field {}({}): f64[2D]'", positions.name(), rank - 1);
+      hint += fmt::format(", or for a batch of shots as 'field {}({}): f64[2D]'", positions.name(), rank - 1);
     fail({}, fmt::format("'{}' cannot hold points of '{}', which is {}D", positions.name(), grid->name, rank),
-         mend);
+         hint);
   }
   const int full = batched ? 3 : 2;
   if (samples.rank > full || (samples.rank < full && !injects) || !samples.components.empty() ||

@@ -16,8 +16,8 @@ bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0x
 
 }  // namespace
 
-std::string describe(const Location& where, std::string_view cause, std::string_view mend) {
-  const std::string help = mend.empty() ? "" : fmt::format("\n  help: {}", mend);
+std::string describe(const Location& where, std::string_view cause, std::string_view hint) {
+  const std::string help = hint.empty() ? "" : fmt::format("\n  help: {}", hint);
   if (!where.file) return fmt::format("{}{}", cause, help);
 
   const std::string_view text = where.file->text;
@@ -42,8 +42,8 @@ std::string describe(const Location& where, std::string_view cause, std::string_
                      std::string(indent, ' '), help);
 }
 
-void fail(const Location& where, std::string_view cause, std::string_view mend) {
-  throw ProgramError(describe(where, cause, mend));
+void fail(const Location& where, std::string_view cause, std::string_view hint) {
+  throw ProgramError(describe(where, cause, hint));
 }
 
 }  // namespace stencilc::ir

@@ -19,11 +19,11 @@ struct Location {
   std::size_t offset = 0;
 };
 
-/// "file:line:column: error: cause", the line, a caret, and "  help: mend" if there is one.
-/// With no location, just the cause and the mend.
-std::string describe(const Location& where, std::string_view cause, std::string_view mend = {});
+/// "file:line:column: error: cause", the line, a caret, and "  help: hint" if there is one.
+/// With no location, just the cause and the hint.
+std::string describe(const Location& where, std::string_view cause, std::string_view hint = {});
 
 /// Throws that description as a ProgramError.
-[[noreturn]] void fail(const Location& where, std::string_view cause, std::string_view mend = {});
+[[noreturn]] void fail(const Location& where, std::string_view cause, std::string_view hint = {});
 
 }  // namespace stencilc::ir

@@ -90,15 +90,17 @@ void Cursor::unexpected(std::string_view wanted) const {
   std::string found = fmt::format("'{}'", token.text.substr(0, limits::kNameBytes));
   if (token.kind == Token::Kind::end) found = "the end of the program";
   if (at("\n")) found = "the end of the line";
-  std::string mend;
+  std::string hint;
   if (const std::string lower = lower_case(token.text); lower != token.text && is_keyword(lower)) {
-    mend = fmt::format("keywords are in lower case: '{}'", lower);
+    hint = fmt::format("keywords are in lower case: '{}'", lower);
   } else if (at(",") && wanted == "')'") {
-    mend = "a list of values goes in square brackets";
+    hint = "a list of values goes in square brackets";
+  } else if (at("//") || (at("/") && peek(1).text == "*")) {
+    hint = "a comment starts with #";
   } else if (before.text == "\n" && token.kind == Token::Kind::symbol && !at("}")) {
-    mend = "a line continues only inside brackets or after an operator";
+    hint = "a line continues only inside brackets or after an operator";
   }
-  ir::fail(where(), fmt::format("expected {}, but found {}", wanted, found), mend);
+  ir::fail(where(), fmt::format("expected {}, but found {}", wanted, found), hint);
 }
 
 void Cursor::skip_to_closing() {

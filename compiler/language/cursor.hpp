@@ -27,7 +27,7 @@ class Cursor {
   bool accept(std::string_view text);
   void expect(std::string_view text);
   std::string expect_name(std::string_view wanted);
-  /// Fails at the next token, with the likely mend.
+  /// Fails at the next token, with the likely hint.
   [[noreturn]] void unexpected(std::string_view wanted) const;
 
   [[nodiscard]] std::size_t position() const { return position_; }

@@ -310,6 +310,11 @@ Value ExpressionParser::named() {
   if (name == "where" && in_.at("("))
     fail(where, "there is no function 'where'", "choose with select(condition, a, b)");
 
+  if (name == "i" || name == "j" || name == "k") {
+    fail(where, fmt::format("unknown name '{}'", name),
+         "declare it first; or if it means the cell, write u[i-1, j] as u[-1, 0], and i alone as index(0)");
+  }
+
   std::vector<std::string> candidates = scope_.names();
   candidates.insert(candidates.end(),
                     {"correlate", "laplacian", "diff", "index", "extent", "sum", "field", "param", "const",
@@ -317,9 +322,9 @@ Value ExpressionParser::named() {
   for (const ir::OpInfo& op : ir::all_ops()) {
     if (op.callable) candidates.emplace_back(op.name);
   }
-  const std::string mend = suggest(name, candidates);
+  const std::string hint = suggest(name, candidates);
   fail(where, fmt::format("unknown name '{}'", name.substr(0, limits::kNameBytes)),
-       mend.empty() ? "declare it first, with field, temp, param, const or let" : mend);
+       hint.empty() ? "declare it first, with field, temp, param, const or let" : hint);
 }
 
 Value ExpressionParser::table() {

@@ -90,17 +90,18 @@ std::size_t number_length(std::string_view text) {
   if (point == 0x2212 || within(point, 0x2010, 0x2015)) {
     ir::fail(where, fmt::format("this is a Unicode minus or dash ({}), not '-'", code), "type a plain '-'");
   }
-  std::string_view mend;
-  if (point == 0xd7 || point == 0xb7 || point == 0x22c5 || point == 0x2217) mend = "multiply with *";
-  if (point == 0xf7) mend = "divide with /";
-  if (point == 0xb2 || point == 0xb3) mend = "write a power as x^2";
-  if (point == 0x2264 || point == 0x2265 || point == 0x2260) mend = "compare with <=, >= and !=";
+  std::string_view hint;
+  if (point == 0xd7 || point == 0xb7 || point == 0x22c5 || point == 0x2217) hint = "multiply with *";
+  if (point == 0xf7) hint = "divide with /";
+  if (point == 0xb2 || point == 0xb3) hint = "write a power as x^2";
+  if (point == 0x2264 || point == 0x2265 || point == 0x2260) hint = "compare with <=, >= and !=";
   if (point == '&' || point == '|' || point == '!' || point == '~') {
-    mend = "write and, or, not for conditions, and bit_and(a, b), bit_or(a, b), bit_not(a) for bits";
+    hint = "write and, or, not for conditions, and bit_and(a, b), bit_or(a, b), bit_not(a) for bits";
   }
-  if (point == '?') mend = "choose with select(condition, a, b)";
+  if (point == '\\') hint = "a line continues by itself inside brackets or after an operator";
+  if (point == '?') hint = "choose with select(condition, a, b)";
   if (point < ' ' || within(point, 0x7f, 0x9f)) ir::fail(where, "unexpected control character " + code);
-  ir::fail(where, fmt::format("unexpected character '{}' ({})", rest.substr(0, found.bytes), code), mend);
+  ir::fail(where, fmt::format("unexpected character '{}' ({})", rest.substr(0, found.bytes), code), hint);
 }
 
 bool continues_line(const Token& token) {

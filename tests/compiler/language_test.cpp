@@ -25,7 +25,7 @@ const std::string kFields = "field u, v: f32[2D]\n";
 
 }  // namespace
 
-TEST_CASE("an error gives the place, the line, a caret and a mend") {
+TEST_CASE("an error gives the place, the line, a caret and a hint") {
   CHECK(error_of(kFields + "v = u + sqr(u)\n") ==
         "p.stencil:2:9: error: unknown name 'sqr'\n  v = u + sqr(u)\n          ^\n  help: did you mean "
         "'sqrt'?");
@@ -39,6 +39,9 @@ TEST_CASE("bad programs are refused with their cause") {
       {"v = 0,5 * u", "decimal comma"},
       {"v = laplacian(u, spacing=(0.1,0.2))", "a list of values goes in square brackets"},
       {"Next v = u", "keywords are in lower case: 'next'"},
+      {"v[i,j] = u[i-1,j]", "write u[i-1, j] as u[-1, 0]"},
+      {"// A copy.\nv = u", "a comment starts with #"},
+      {"v = u + \\\n 1", "a line continues by itself"},
       {"v = 1.5f * u", "numbers take no suffix"},
       {"v = u[1]", "'u' is 2D, so it takes 2 offsets, not 1"},
       {"v = u(1)", "'u' has no components"},

@@ -54,8 +54,12 @@ class Run(NamedTuple):
             raise ArgumentError(f"'until' takes text, such as 'residual < 1e-6', not {shown(until)}")
         if callback is not None and not callable(callback):
             raise ArgumentError(f"'callback' takes a function of the steps done, not {shown(callback)}")
-        if callback is not None if every is None else every < 1 or (callback is None and until is None):
-            raise ArgumentError("'callback' and a positive 'every' go together; 'until' may take one too")
+        if every is not None and every < 1:
+            raise ArgumentError(f"'every' takes a positive number of steps, not {every}")
+        if every is None and callback is not None:
+            raise ArgumentError("'callback' needs 'every', the number of steps between its calls")
+        if every is not None and callback is None and until is None:
+            raise ArgumentError("'every' needs a 'callback' to call, or an 'until' to test")
         if not (progress is None or callable(progress) or isinstance(progress, bool | np.bool_)):
             raise ArgumentError(
                 f"'progress' takes True or a function of the steps done, not {shown(progress)}"
