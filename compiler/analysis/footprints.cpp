@@ -136,7 +136,7 @@ std::vector<ProfileUse> find_profile_uses(const ir::Program& program) {
     if (!grid || ir::is_profile(*grid)) continue;
     std::set<int> profiles;
     for (const ir::NodeRef& node : ir::post_order(line.roots())) {
-      // Points take a profile at their own cells.
+      // Sources and receivers read a profile at the cells around their points.
       const bool at_points = line.points && node->op == ir::Op::gather && ir::is_profile(*node->array);
       if ((at_points || node->reads_profile()) &&
           std::ranges::max(node->array->options.along) < grid->options.rank)

@@ -139,7 +139,7 @@ class Finder {
     }
   }
 
-  /// A part's arrays do not tell a strip's box.
+  /// A part holds only a piece of a strip, so it cannot give that strip's extent or origin.
   static void check_strips(const ir::Assignment& line) {
     std::vector<NodeRef> roots = line.roots();
     for (const Slice& slice : line.block ? line.region->slices : std::vector<Slice>())

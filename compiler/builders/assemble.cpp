@@ -202,7 +202,7 @@ class Assembler {
     const std::pair component(assignment.field->name, assignment.component);
     if (assignment.update == ir::Update::next && with_next_.insert(component).second)
       assignment.compound = false;
-    // The first rate adds to nothing.
+    // A first `rate u += x` has no earlier rate to add to, so it means `rate u = x`.
     if (assignment.update == ir::Update::rate && with_rate_.insert(component).second &&
         std::exchange(assignment.compound, false))
       assignment.value = ir::NodeRef(assignment.value->args[1]);

@@ -93,7 +93,7 @@ int rank_of(const NodeRef& node) {
 int rank_for(std::string_view function, const Expr& x, int least) {
   if (const int rank = rank_of(x.node()); rank != 0) return rank;
   bool profile = false;
-  bool draws = false;  // They vary along every axis that there is.
+  bool draws = false;  // Random draws vary along all axes.
   for (const NodeRef& node : at_one_cell({x.node()})) {
     if (node->op == Op::index) least = std::max(least, node->axis + 1);
     draws = draws || node->op == Op::uniform || node->op == Op::normal;

@@ -19,7 +19,7 @@ struct Adjoint {
   struct Array {
     enum class Role : std::uint8_t {
       input,      ///< The forward program's field.
-      adjoint,    ///< The derivative of the loss by that field.
+      adjoint,    ///< The derivative of the loss with respect to that field.
       per_point,  ///< The same for a series that is injected, with an entry for each point.
       per_cell,   ///< The same for a profile, with an entry for each cell of a grid that reads it.
       tape,       ///< Values that the forward step has recorded, with a row for each step.
@@ -46,7 +46,7 @@ struct Adjoint {
     bool negated = false;
   };
 
-  /// A state of the adjoint, which has the derivative by a parameter, a state or a reduction.
+  /// A state of the adjoint, which has the derivative with respect to a parameter, a state or a reduction.
   struct Scalar {
     std::string state;
     std::string of;
@@ -64,7 +64,8 @@ struct Adjoint {
   std::int64_t mirror_depth = 0;
 };
 
-/// A `lean` adjoint gives just the derivatives by `wrt`, and needs its working arrays to start at 0.
+/// A `lean` adjoint gives just the derivatives with respect to `wrt`, and needs its working arrays to start
+/// at 0.
 Adjoint transpose(const ir::Program& written, const std::vector<std::string>& wrt, Math math,
                   const AdjointOptions& options, bool lean = false);
 

@@ -36,7 +36,7 @@ class Draft {
   Field temp(const std::string& role, Type type, int model, const Borders& borders = {},
              bool anchored = false);
   Expr param(const ir::Node& node);
-  /// The state that has the derivative by a parameter's element, a state or a reduction.
+  /// The state that has the derivative with respect to a parameter's element, a state or a reduction.
   Param scalar(const std::string& of, std::int64_t element);
   /// Combines an expression over all the entries of `model`.
   Expr reduce(Fold fold, const Expr& value, Type type, int model);

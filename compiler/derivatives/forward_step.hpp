@@ -21,7 +21,7 @@ class ForwardStep {
               const std::map<std::string, Dims>& grids);
 
   [[nodiscard]] const ir::FieldDecl& decl(int field) const { return *program.fields[field].decl; }
-  /// The type of the derivatives by a field. Those by a half would underflow in its own.
+  /// The type of a field's derivatives. Those of a 16-bit float would underflow in its own type.
   [[nodiscard]] Type adjoint_type(int field) const { return unpacked_type(decl(field).options.type); }
   /// Of an access or a gather.
   [[nodiscard]] int field_of(const ir::Node& read) const {

@@ -112,8 +112,8 @@ void keep(Staged& staged, const Read& read, std::size_t place, std::size_t first
   staged.regions = analysis::find_footprints(program, staged.regions.ghosts);
 }
 
-/// Mends the first read of a value that an earlier stage overwrites, if there is one.
-bool mend_stale_read(Staged& staged, const std::vector<std::size_t>& starts) {
+/// Fixes the first read of a value that an earlier stage overwrites, if there is one.
+bool fix_stale_read(Staged& staged, const std::vector<std::size_t>& starts) {
   std::map<std::pair<Component, int>, std::size_t> overwritten_at;
   for (std::size_t stage = 0; stage + 1 < starts.size(); ++stage) {
     for (std::size_t i = starts[stage]; i < starts[stage + 1]; ++i) {
@@ -182,7 +182,7 @@ bool Stage::pushes() const {
 
 void group_stages(Staged& staged) {
   std::vector<std::size_t> starts = find_starts(staged);
-  while (mend_stale_read(staged, starts)) starts = find_starts(staged);
+  while (fix_stale_read(staged, starts)) starts = find_starts(staged);
   for (std::size_t stage = 0; stage + 1 < starts.size(); ++stage) {
     staged.stages.push_back(make_stage(staged, starts[stage], starts[stage + 1]));
   }

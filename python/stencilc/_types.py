@@ -75,7 +75,7 @@ def type_name(dtype: Any) -> str:
 
 
 def derivative_name(name: str) -> str:
-    """The type of the derivatives by a field. Those by a half would underflow in its own."""
+    """The type of a field's derivatives. Those of a 16-bit float would underflow in its own type."""
     return "f32" if name in ("f16", "bf16") else name
 
 

@@ -41,21 +41,22 @@ ArgumentError shape_mismatch(const ir::ProgramField& a, const Dims& a_shape, con
                                     a.decl->name, to_string(shapes[0]), b.decl->name, to_string(shapes[1]));
   // The axes along which one of them would fit if it lay on the faces.
   std::array<Dims, 2> wanted;
-  bool mends = true;
+  bool faces_would_fit = true;
   for (int axis = 0; axis < a_shape.size(); ++axis) {
     const std::int64_t more =
         shapes[0][axis] - face_counts(*a.decl)[axis] - shapes[1][axis] + face_counts(*b.decl)[axis];
     const int longer = more > 0 ? 0 : 1;
-    mends = mends && (more == 0 || (std::abs(more) == 1 && shapes[0][axis] != shapes[1][axis] &&
-                                    !ir::has_faces(*fields.at(longer), axis)));
+    faces_would_fit =
+        faces_would_fit && (more == 0 || (std::abs(more) == 1 && shapes[0][axis] != shapes[1][axis] &&
+                                          !ir::has_faces(*fields.at(longer), axis)));
     if (more != 0) wanted.at(longer).push_back(axis);
   }
   for (int which = 0; which < 2; ++which) {
     const ir::FieldDecl& field = *fields.at(which);
-    if (mends && !wanted.at(which).empty()) {
+    if (faces_would_fit && !wanted.at(which).empty()) {
       message += fmt::format("\n  note: if '{}' is staggered, declare it with 'faces {}'", field.name,
                              fmt::join(wanted.at(which), ", "));
-    } else if (!mends && !field.options.faces.empty()) {
+    } else if (!faces_would_fit && !field.options.faces.empty()) {
       message +=
           fmt::format("\n  note: with 'faces {}', '{}' needs an entry more there than the grid has cells",
                       fmt::join(field.options.faces, ", "), field.name);

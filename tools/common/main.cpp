@@ -17,20 +17,20 @@ std::string misuse(const CLI::App& app, const CLI::ParseError& error, const std:
   const CLI::App& command = chosen.empty() ? app : *chosen.front();
   std::vector<std::string> commands;
   for (const CLI::App* each : app.get_subcommands({})) commands.push_back(each->get_name());
-  std::vector<std::string> strays = app.remaining(true);
-  std::erase(strays, "--");
+  std::vector<std::string> extras = app.remaining(true);
+  std::erase(extras, "--");
   if (chosen.empty() && !commands.empty() && dynamic_cast<const CLI::RequiredError*>(&error) != nullptr) {
     return fmt::format("{}; the commands are {}",
-                       strays.empty() ? "give a command" : "there is no command '" + strays[0] + "'",
+                       extras.empty() ? "give a command" : "there is no command '" + extras[0] + "'",
                        fmt::join(commands, ", "));
   }
-  if (!strays.empty() && strays[0].starts_with('-')) {
-    return fmt::format("there is no flag {}; '{}{} --help' lists them", strays[0], app.get_name(),
+  if (!extras.empty() && extras[0].starts_with('-')) {
+    return fmt::format("there is no flag {}; '{}{} --help' lists them", extras[0], app.get_name(),
                        chosen.empty() ? "" : " " + command.get_name());
   }
-  if (!strays.empty()) {
+  if (!extras.empty()) {
     return fmt::format(
-        "'{}' belongs to no flag; give each value its own flag, and a list of numbers no spaces", strays[0]);
+        "'{}' belongs to no flag; give each value its own flag, and a list of numbers no spaces", extras[0]);
   }
   if (dynamic_cast<const CLI::ArgumentMismatch*>(&error) != nullptr) {
     for (const CLI::App* owner : {&command, &app}) {

@@ -180,10 +180,10 @@ void Outputs::write(std::optional<std::int64_t> step) const {
   for (const auto& entry : files_) {
     const std::string path = name_for(entry.first);
     const File& file = entry.second;
-    const bool film = has_suffix(entry.first, ".vti");
+    const bool vtk = has_suffix(entry.first, ".vti");
     const bool picture = has_suffix(entry.first, ".png");
     if (const Decomposition* const parts = job_.parts_of(file.fields[0]);
-        parts != nullptr && !film && !picture) {
+        parts != nullptr && !vtk && !picture) {
       save_npy(path, arrays_.at(file.fields[0]), *parts);
       continue;
     }
@@ -191,7 +191,7 @@ void Outputs::write(std::optional<std::int64_t> step) const {
     std::vector<std::pair<std::string, View>> named;
     for (const std::string& field : file.fields) named.emplace_back(field, held.emplace_back(whole(field)));
     on_first_rank([&] {
-      if (film) return save_vtk(path, named, file.rank, settings_.spacing);
+      if (vtk) return save_vtk(path, named, file.rank, settings_.spacing);
       picture ? save_png(path, held[0], settings_.bits) : save_npy(path, held[0]);
     });
   }

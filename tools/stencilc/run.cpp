@@ -19,14 +19,14 @@ std::optional<Until> until_of(const Settings& settings) {
 
 /// Says how a finished run has ended, and returns the exit status. `done` counts the steps before a
 /// resumption too.
-int conclude(const Settings& settings, const RunResult& result, std::int64_t done, bool speaks) {
+int conclude(const Settings& settings, const RunResult& result, std::int64_t done, bool prints) {
   for (const auto* values : {&result.reductions, &result.states}) {
-    for (const auto& [name, value] : speaks ? *values : RunResult().states)
+    for (const auto& [name, value] : prints ? *values : RunResult().states)
       fmt::print("{} = {}\n", name, to_string(value));
   }
-  if (speaks && settings.resume && result.steps == 0 && !result.reached)
+  if (prints && settings.resume && result.steps == 0 && !result.reached)
     fmt::print(stderr, "stencilc: no steps are left, so nothing is reduced or tested\n");
-  else if (speaks && !settings.until.empty())
+  else if (prints && !settings.until.empty())
     fmt::print(stderr, "stencilc: {} {} after {} step{}{}\n", settings.until,
                result.reached ? "holds" : "does not hold", done, done == 1 ? "" : "s",
                result.reached ? "" : "; --steps allows no more");
@@ -52,10 +52,10 @@ int run_on(const Communicator& ranks, const Settings& settings) {
   const Arrays arrays = job.arrays(Device::of(options.target));
   const Outputs outputs(settings, job, arrays, ranks);
   Checkpoints checkpoints(settings, job, ranks);
-  const bool speaks = ranks.rank() == 0;
+  const bool prints = ranks.rank() == 0;
   const bool has_result = !outputs.empty() || !job.program().reductions().empty() ||
                           !job.program().states().empty() || !settings.checkpoint.empty();
-  if (!has_result && speaks) options.context.warn("no --out is given, so no result is kept");
+  if (!has_result && prints) options.context.warn("no --out is given, so no result is kept");
   if (settings.every > 0 && outputs.empty() && !until)
     throw UsageError("--every needs an --out to write, or --until");
   BoundKernel bound = kernel.bind(job.arguments(arrays), launch);
@@ -80,7 +80,7 @@ int run_on(const Communicator& ranks, const Settings& settings) {
       return true;
     } catch (const std::exception&) {
       progress.clear();
-      report_failure("stencilc", !speaks);
+      report_failure("stencilc", !prints);
       failed = true;
       return false;
     }
@@ -119,13 +119,13 @@ int run_on(const Communicator& ranks, const Settings& settings) {
     if (!failed) attempt([&] { checkpoints.save(bound); });
     if (writable) attempt([&] { outputs.save(std::nullopt); });
     // A checkpoint holds no reductions, so they are printed in any case.
-    const int status = conclude(settings, result, done, speaks);
+    const int status = conclude(settings, result, done, prints);
     if (!failed) return status;
   }
   // The checkpoint comes first, since a launcher soon kills what it has stopped.
   const std::optional<std::string> flags = has_result ? checkpoints.rescue(bound) : std::nullopt;
   if (failed) {
-    if (speaks && flags) {
+    if (prints && flags) {
       fmt::print(
           stderr,
           "stencilc: the results of {} step{} are kept; to go on, remove the cause of the error and {}\n",
@@ -133,7 +133,7 @@ int run_on(const Communicator& ranks, const Settings& settings) {
     }
     return 1;
   }
-  if (speaks) {
+  if (prints) {
     fmt::print(stderr, "stencilc: stopped after {} of {} steps{}\n", done, settings.steps,
                flags ? "; to go on, " + run_again(*flags) : "");
   }

@@ -98,7 +98,7 @@ void choose_borders(const plan::Request& request, const plan::Machine& machine, 
     const std::int64_t in_all =
         (crossings.instructions + (loop.shuffles ? work.loads : 0)) * registers * vectors;
     const std::int64_t buffered = 2 * crossings.rows * kInstructionsPerBufferedRow;
-    // One step of a filter shares its code among all sizes.
+    // A single step's code must not depend on the rows' length, so that one kernel serves all sizes.
     const std::int64_t saved = request.problem.many_steps ? std::min(in_all, buffered) : in_all;
     loop.peels = point <= kMostCopiedInstructions &&
                  static_cast<double>(saved) > kWorthACopy * static_cast<double>(point * vectors);

@@ -329,7 +329,7 @@ Wavefront make_loops(const plan::Request& request, const plan::Machine& machine,
       std::ranges::sort(loop.stores, {},
                         [](const passes::Store& store) { return std::pair(store.field, store.component); });
     const Shape shape = choose_shape(request, machine, wavefront, loop);
-    // Walls, strips and lists take the vectors of the rest.
+    // A stage on few cells, such as a wall, a strip or a list, has no say in the width of the vectors.
     if (cells_of(request, request.staged.stages[loop.stage]) >= kMinorShare * most_cells)
       wavefront.lanes = std::min(wavefront.lanes, shape.lanes);
     loop.rows = shape.rows;

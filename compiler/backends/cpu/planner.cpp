@@ -276,7 +276,7 @@ Plan choose_plan(const plan::Request& request, const plan::Machine& machine) {
                      std::isfinite(best.cycles())))
     return best;
   Plan other = GroupPlanner(request, machine, false).plan();
-  // The arrays of a time loop's own temps come as no surprise.
+  // The user expects the temps that a time loop declares to take memory.
   const bool declared = request.problem.many_steps && std::ranges::none_of(request.staged.program.fields,
                                                                            [](const ir::ProgramField& field) {
                                                                              return field.decl->is_layer;

@@ -62,7 +62,8 @@ struct AdjointOptions {
   /// The cells of some fields' grids. Where a mirror is read further than its axis is long, the adjoint must
   /// know. If this is not set at all, the adjoint refuses such arrays.
   std::optional<std::map<std::string, Dims>> grids;
-  /// For a single step: it sets the derivatives by the inputs, and leaves those by the outputs as they are.
+  /// For a single step: it sets the derivatives with respect to the inputs, and leaves those with respect to
+  /// the outputs as they are.
   bool once = false;
   /// A tape of the grid is an ordinary field, which you fill before each step. Ranks can exchange such a
   /// field.
@@ -100,8 +101,8 @@ class Program {
   [[nodiscard]] bool writes(std::string_view field) const;
   /// Whether all targets give the same bits: it calls no transcendental function.
   [[nodiscard]] bool is_exact() const;
-  /// One step backwards, which adds up the derivatives by the fields, parameters and states in `wrt`.
-  /// `Gradient` runs it.
+  /// One step backwards, which adds up the derivatives with respect to the fields, parameters and states in
+  /// `wrt`. `Gradient` runs it.
   [[nodiscard]] Program adjoint(const std::vector<std::string>& wrt,
                                 const AdjointOptions& options = {}) const;
   /// The program in the text language. Parsing it gives the same program.

@@ -44,7 +44,7 @@ enum class Operation : std::uint8_t {
   correlate,
   /// The same along one axis, with every weight. Cells with equal or opposite weights are paired first.
   correlate_line,
-  /// Of a whole box, along one axis after another.
+  /// The mean of a whole box, taken along one axis after another.
   mean,
   /// The least cell, or NaN if a cell of the window is.
   minimum,
@@ -60,7 +60,7 @@ struct Step {
   Window window;
   /// The borders, one for all axes of the window or one for each: constant, wrap, reflect, symmetric or edge.
   std::vector<BorderMode> modes{BorderMode::symmetric};
-  /// In C order. A minimum or a maximum may have some too, which it adds to the cells.
+  /// The weights, in C order. A minimum or a maximum may have weights too, which it adds to the cells.
   std::vector<double> weights;
   /// For `Operation::rank`: which cell to take, from 0 for the least.
   std::int64_t rank = 0;
@@ -73,7 +73,7 @@ std::vector<Step> gaussian(const std::vector<double>& sigmas, BorderMode mode = 
 /// The step of a median filter. Of an even number of cells it takes the upper middle one.
 Step median(const Window& window, BorderMode mode = BorderMode::symmetric);
 
-/// What a result r makes of the output o, in the arithmetic of the output's type.
+/// How a result r is merged into the output o, in the arithmetic of the output's type.
 enum class Merge : std::uint8_t {
   assign,         ///< r
   add,            ///< o + r

@@ -28,7 +28,7 @@ struct SpotOptions {
   std::optional<Table> pixel_mask;
   /// Packed bits. Where one is set, a pixel is background but never strong.
   std::optional<Table> resolution_mask;
-  /// The strong pixels that there is room for at first. More cost a frame a second try.
+  /// The strong pixels that there is room for at first. A frame with more makes the buffers grow.
   std::int64_t expected_pixels = 1 << 15;
   /// The target to run on, and the context.
   Options compile;

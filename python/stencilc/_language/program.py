@@ -82,9 +82,9 @@ class Program:
         return self._core.is_exact()
 
     def adjoint(self, wrt: Iterable[str] | str) -> Program:
-        """Returns the program that takes one step backwards, and adds up the derivatives by `wrt`.
+        """Returns the program that takes one step backwards, and adds up the derivatives.
 
-        `Kernel.vjp` runs that program for you.
+        `wrt` names what they are taken with respect to. `Kernel.vjp` runs that program for you.
         """
         return Program(self._core.adjoint([wrt] if isinstance(wrt, str) else list(wrt)))
 

@@ -160,9 +160,9 @@ class Pullback:
         return {name: found[name] for name in self._wrt}
 
     def __call__(self, cotangents: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, Any]:
-        """Returns the gradients of a loss by name, given its derivatives by some of the outputs.
+        """Takes a loss's derivatives with respect to some outputs, and returns its gradients by name.
 
-        The derivatives by the outputs that are left out are 0.
+        The derivatives with respect to the outputs that are left out are 0.
         """
         return together(self._call.parts, lambda: self._backward({**(cotangents or {}), **named}))
 

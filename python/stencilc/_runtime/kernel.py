@@ -184,9 +184,9 @@ class Kernel(_core.Caller):
         """Runs on copies of the arrays, and returns the outputs and a function that gives gradients.
 
         The outputs are the written fields, the reductions and the states. `wrt` names the fields and
-        parameters to differentiate by. `memory`, in bytes or as "4G", bounds what is stored for the way back,
-        and changes no gradient. `progress=True` shows a bar for this run, and one for each call of the
-        function.
+        parameters whose gradients are wanted. `memory`, in bytes or as "4G", bounds what is stored for the
+        way back, and changes no gradient. `progress=True` shows a bar for this run, and one for each call of
+        the function.
         """
         own = self._sorted(arguments, {})[0]
         return together(

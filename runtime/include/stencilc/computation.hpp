@@ -5,8 +5,8 @@
 
 namespace stencilc {
 
-/// What a Computation is differentiated by. Both passes of a gradient must get the same, since it decides how
-/// the workspace is laid out.
+/// What a Computation's gradient is taken with respect to. Both passes of a gradient must get the same, since
+/// it decides how the workspace is laid out.
 struct Differentiation {
   /// The names of fields, parameters and states.
   std::vector<std::string> wrt;

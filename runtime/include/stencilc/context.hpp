@@ -16,7 +16,7 @@ namespace stencilc {
 struct ContextOptions {
   /// The folder for compiled kernels. Empty means STENCILC_CACHE_DIR, else the XDG cache folder.
   std::string cache_dir;
-  /// Without it, compiled kernels are kept in memory only.
+  /// If it is false, compiled kernels are kept in memory only.
   bool disk_cache = true;
   /// A second folder that is only read. Empty means STENCILC_SITE_CACHE_DIR, else none.
   std::string site_cache_dir;

@@ -4,9 +4,9 @@
 
 namespace stencilc {
 
-/// What a Gradient differentiates by, and what it may use.
+/// What a Gradient is taken with respect to, and what memory it may use.
 struct GradientOptions {
-  /// Float fields, parameters and states. For one that the program writes, its first values are meant.
+  /// Float fields, parameters and states. If the program writes one, its initial values count.
   std::vector<std::string> wrt;
   /// The most bytes for stored states. The default fits the device.
   std::optional<std::int64_t> memory;
@@ -14,7 +14,7 @@ struct GradientOptions {
   std::int64_t first_step = 0;
   /// The arrays of the `grid_fields` are this rank's parts, and all calls are collective.
   std::optional<Decomposition> parts;
-  /// What the default `memory` takes a GPU to have free. The driver does not see into a framework's pool.
+  /// The GPU's free bytes, for the default `memory`. The driver cannot see those in a framework's pool.
   std::optional<std::int64_t> free_bytes;
 };
 
