@@ -142,7 +142,8 @@ class Placer {
   }
 
   [[nodiscard]] Box with_borders(Box box, int field) const {
-    if (regions_.touched(field)) return nominal_[field];
+    // A state's value is loaded into its array even if this part of a program does not use it.
+    if (regions_.touched(field) || program_.fields[field].decl->state) return nominal_[field];
     if (box.empty()) return box;
     for (int axis = 0; axis < box.low.size(); ++axis) {
       if (!analysis::has_border(program_.fields[field].borders[axis])) continue;
