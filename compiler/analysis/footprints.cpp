@@ -150,6 +150,7 @@ std::vector<ProfileUse> find_profile_uses(const ir::Program& program) {
 int grid_field(const ir::Program& program, const Regions& regions, int field) {
   const ir::ProgramField& own = program.fields[field];
   if (!own.decl->next_of.empty()) return grid_field(program, regions, program.field_index(own.decl->next_of));
+  if (!own.lies_on.empty()) return program.field_index(own.lies_on);
   if (!own.grid.empty()) return program.field_index(own.grid);
   if (!own.decl->options.temp || !own.decl->options.shape.empty()) return field;
   if (!own.decl->options.like.empty())

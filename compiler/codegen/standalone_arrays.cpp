@@ -55,6 +55,11 @@ std::vector<std::string> EntryWriter::cells_of(int field) {
     return cells_of(program_.field_index(model));
   if (const std::string& own = request_.field(field).decl->next_of; !own.empty())
     field = program_.field_index(own);
+  // Here, only fixed shapes can differ among the fields that meet.
+  if (const std::string& name = request_.field(field).lies_on; !name.empty() && has_cells(field)) {
+    if (const int own = program_.field_index(name); !request_.options(own).shape.empty())
+      return cells_of(own);
+  }
   if (const std::string& grid = request_.field(field).grid; !grid.empty()) field = program_.field_index(grid);
   const FieldOptions& options = request_.options(field);
   const std::vector<int>& groups = request_.staged.regions.group;

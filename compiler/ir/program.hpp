@@ -168,6 +168,9 @@ struct ProgramField {
   bool conditioned = false;
   /// In canonical form, for a strip that the program uses: the field whose cells its box is cut from.
   std::string grid;
+  /// In canonical form, for a temp or a strip: the nearest field in the flow of its values that has cells of
+  /// its own. Where the fields that meet differ in shape, it has the cells of this one.
+  std::string lies_on;
 
   /// For each of its axes, 1 if it has an entry beyond the last cell, and else 0.
   [[nodiscard]] Dims extra_faces() const;

@@ -33,6 +33,7 @@ std::span<const Pass> canonical_passes() {
       {"extents", extents},  // After versions, which has written the lets out.
       {"rims", rims},        // After types, since a zero term reads nothing.
       {"guards", guards},    // After types, which has made the conditions bools.
+      {"grids", grids},      // After types, since a zero term meets no field.
       {"layers", layers},
       {"stage_copies", stage_copies},  // After layers, which tell where a rate is given.
       {"contract", contract},  // Last, and before temps are fused, so that no schedule moves a rounding.

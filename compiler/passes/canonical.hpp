@@ -78,6 +78,7 @@ void versions(ir::Program& program, Math math);
 void shifts(ir::Program& program, Math math);
 void types(ir::Program& program, Math math);
 void orders(ir::Program& program, Math math);
+void grids(ir::Program& program, Math math);
 void layers(ir::Program& program, Math math);
 void rims(ir::Program& program, Math math);
 void guards(ir::Program& program, Math math);

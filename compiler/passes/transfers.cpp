@@ -1,4 +1,6 @@
 // Writes restrictions and prolongations out as reads at computed indices, and notes the grids that they join.
+#include <fmt/format.h>
+
 #include <set>
 
 #include "builders/build.hpp"
@@ -43,6 +45,17 @@ Expr prolonged(const Expr& coarse, bool node) {
   return total;
 }
 
+/// Within a transfer `index` counts the other grid's cells, so the written array's `extent` would not suit
+/// it.
+void refuse_extent(const ir::Node& transfer, const NodeRef& operand) {
+  const std::vector<NodeRef> nodes = ir::post_order(operand);
+  if (std::ranges::count(nodes, Op::extent, &ir::Node::op) == 0) return;
+  ir::fail(
+      transfer.where,
+      fmt::format("in a {}, 'extent' could mean the fine grid or the coarse one", ir::info(transfer.op).name),
+      "name the field whose size is meant, as in u.extent(0)");
+}
+
 void note_pairs(ir::Program& program, const ir::FieldRef& written, const std::vector<NodeRef>& roots) {
   std::set<std::pair<ir::FieldRef, NodeRef>> seen;
   std::vector<std::pair<ir::FieldRef, NodeRef>> pending;
@@ -73,6 +86,7 @@ void transfers(ir::Program& program, Math /*math*/) {
   ir::Rewriter write_out([&](const NodeRef& node, std::vector<NodeRef> args) {
     if (is_transfer(*node)) {
       any = true;
+      refuse_extent(*node, args[0]);
       const auto expand = node->op == Op::restriction ? restricted : prolonged;
       return expand(Expr(args[0]), node->centering == Centering::node).node();
     }

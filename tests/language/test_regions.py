@@ -194,3 +194,37 @@ def test_emitted_source_has_the_same_regions(run, tmp_path):
     assert call(5, 0) == [0, 2, 1, 2, 0]
     assert call(5, 2) == [0, 2, 1, 12, 10]
     assert call(1, 0) == call(9, 0) == call(5, 0, coarse_size=4) == 1
+
+
+WINDOWED = """
+    field {}: [1D]; field end: [1D] within [-2:]; temp ring, totals: [1D]; boundary ring: wrap
+    window = u; end = u; ring = u; totals = scan(u)
+    reduce all: sum = u; reduce some: sum = window
+    u = ring[1] + totals"""
+
+
+def check_windowed(machine, names):
+    start = np.arange(1.0, 7)
+    u, window, end = map(machine.put, (start, np.zeros(3), np.zeros(2)))
+    kernel = sc.compile(WINDOWED.format(names), **machine.options)
+    assert kernel(u=u, window=window, end=end, origins={"window": [2]}) == {"all": 21, "some": 12}
+    assert machine.get(end).tolist() == [5, 6]
+    assert np.array_equal(machine.get(u), np.roll(start, -1) + np.cumsum(start))
+
+
+def test_temps_reductions_and_strips_lie_on_their_own_fields(any_machine, interpreter):
+    check_windowed(any_machine, "window, u")
+    check_windowed(interpreter, "u, window")
+
+
+def test_a_reduction_covers_a_field_of_another_fixed_shape(interpreter):
+    program = "field part: [3]; field u: [6]; part = u; reduce all: sum = u"
+    assert interpreter.run(program, u=np.ones(6), part=np.zeros(3)).all == 6
+
+
+@pytest.mark.parametrize("transfer", ["restriction", "prolongation"])
+def test_a_transfer_names_whose_extent_it_means(transfer):
+    text = f"field u, v: [1D]; let x = index(0) / {{}}; v = {transfer}(x * u)"
+    sc.Program(text.format("u.extent(0)"))
+    with pytest.raises(sc.ProgramError, match="fine grid or the coarse one"):
+        sc.Program(text.format("extent(0)"))
