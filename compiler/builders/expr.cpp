@@ -6,6 +6,7 @@
 #include "builders/complex.hpp"
 #include "ir/limits.hpp"
 #include "ir/program.hpp"
+#include "ir/walk.hpp"
 
 namespace stencilc {
 namespace ir {
@@ -205,6 +206,15 @@ Expr Expr::at(const std::vector<Expr>& index) const {
 
 std::optional<double> Expr::number() const {
   return node_->number ? std::optional(node_->number->to_double()) : std::nullopt;
+}
+
+bool Expr::uses_cell() const {
+  const std::vector<ir::NodeRef> nodes = ir::post_order(node_);
+  return std::ranges::count(nodes, Op::extent, &ir::Node::op) > 0 ||
+         std::ranges::any_of(ir::at_one_cell({node_}), [](const ir::NodeRef& node) {
+           return node->field || node->op == Op::index || node->op == Op::uniform || node->op == Op::normal ||
+                  node->op == Op::restriction || node->op == Op::prolongation;
+         });
 }
 
 std::string to_string(const Expr& expr) { return ir::print(expr.node()); }

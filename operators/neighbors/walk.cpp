@@ -34,14 +34,16 @@ Walk::Walk(const Space& space)
       tasks_(field("tasks", Type::i32, 2)),
       group_("pair_group", tasks_.at(task(), 0), {.type = Type::i64}),
       segment_("pair_segment", tasks_.at(task(), 1), {.type = Type::i64}),
+      number_("pair_i", destination_order_.at(group_ * space.group + lane()), {.type = Type::i64}),
+      length_("pair_hi", destination(space.dimensions + 1)),
       leaf_("pair_leaf"),
       slot_("pair_slot"),
-      pair_{cast(Type::i64, destination_order_.at(group_ * space.group + lane())),
+      pair_{number_,
             cast(Type::i64, source_order_.at(leaf_ * kFan + slot_)),
             {},
             0,
             0,
-            destination(space.dimensions + 1),
+            length_,
             source(space.dimensions + 1, slot_)} {
   for (int level = 0; level <= kSegmentLevel + 1; ++level)
     first_boxes_.emplace_back(fmt::format("pair_first_box{}", level), ParamOptions{.type = Type::i64});
@@ -102,15 +104,14 @@ Statement Walk::descend(int level, const Expr& parent, const Statements& in_leaf
               {if_(reaches, level == 0 ? in_leaf : Statements{descend(level - 1, own, in_leaf)})});
 }
 
-Program Walk::program(const std::string& name, const Statements& body, int spare_axes) const {
+Program Walk::program(const std::string& name, const Statements& body) const {
   Statements all{segment_};
   all.insert(all.end(), own_.begin(), own_.end());
   all.insert(all.end(), body.begin(), body.end());
   Statements lines{declare(source_order_), declare(destination_order_)};
   for (const Param& param : periods_) lines.push_back(declare(param));
   for (const Param& param : first_boxes_) lines.push_back(declare(param));
-  std::vector<Range> ranges{{0, tasks_.extent(0)}, {0, space_.group}};
-  ranges.resize(2 + spare_axes, {0, 1});
+  const std::vector<Range> ranges{{0, tasks_.extent(0)}, {0, space_.group}};
   lines.push_back(
       each(ranges, {group_, if_(group_ * space_.group + lane() < destination_order_.extent(0), all)}));
   return {lines, name};
@@ -139,7 +140,7 @@ Program Walk::fill() const {
         is_near(k), {assign(indices.at(next), source_order_.at(leaf_ * kFan + k)), assign(next, next + 1)}));
   }
   return program("neighbors_fill", {if_(field("counts", Type::i32, 2) > 0,
-                                        {next, descend(kSegmentLevel - 1, segment_, in_leaf)})});
+                                        {number_, next, descend(kSegmentLevel - 1, segment_, in_leaf)})});
 }
 
 Program Walk::sum(const std::vector<Expr>& terms) const {
@@ -148,15 +149,20 @@ Program Walk::sum(const std::vector<Expr>& terms) const {
   Statements adds;
   Statements stores;
   for (int term = 0; term < std::ssize(terms); ++term) {
+    // The block's cells are pieces of work, which mean nothing to the caller.
+    if (terms[term].uses_cell()) {
+      throw ProgramError(
+          "a term belongs to a pair of particles and has no cell, so it takes no index, extent or random "
+          "draw, "
+          "and reads fields as f.at(pair.i) and f.at(pair.j)");
+    }
     adds.push_back(assign(totals.at(term), totals.at(term) + cast(space_.type, terms[term])));
     stores.push_back(assign(sums.at(term, task(), lane()), totals.at(term)));
   }
   const Statement in_leaf =
       for_(slot_, {0, min(source_order_.extent(0) - leaf_ * kFan, kFan)}, {if_(is_near(slot_), adds)});
-  stores.insert(stores.begin(), {totals, descend(kSegmentLevel - 1, segment_, {in_leaf})});
-  // A field that is read without `at` must have the block's rank, so it cannot suit both of these.
+  stores.insert(stores.begin(), {number_, length_, totals, descend(kSegmentLevel - 1, segment_, {in_leaf})});
   try {
-    std::ignore = program("neighbors_sum", stores, 1);
     return program("neighbors_sum", stores);
   } catch (const ProgramError& error) {
     throw ProgramError(fmt::format(

@@ -31,7 +31,7 @@ class Walk {
   [[nodiscard]] Expr is_near(const Expr& k) const;
   [[nodiscard]] Expr squared_distance(const Expr& box, bool farthest) const;
   [[nodiscard]] Statement descend(int level, const Expr& parent, const Statements& in_leaf) const;
-  [[nodiscard]] Program program(const std::string& name, const Statements& body, int spare_axes = 0) const;
+  [[nodiscard]] Program program(const std::string& name, const Statements& body) const;
 
   const Space& space_;
   Field sources_;
@@ -46,6 +46,9 @@ class Walk {
   Var segment_;
   /// The destination's coordinates and squared radius.
   std::vector<Var> own_;
+  /// The destination's index and smoothing length.
+  Var number_;
+  Var length_;
   Counter leaf_;
   Counter slot_;
   Pair pair_;

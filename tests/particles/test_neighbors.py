@@ -179,9 +179,10 @@ def test_bad_searches_and_terms():
             sc.NeighborSearch(x, 1, **options)
     with pytest.raises(sc.ArgumentError, match="must be f32 or f64"):
         sc.NeighborSearch(x.astype(int), 1)
-    for field in (*sc.fields("m: f64[1D]"), *sc.fields("m: f64[2D]")):
+    fields = (*sc.fields("m: f64[1D]"), *sc.fields("m: f64[2D]"), sc.Field("z", "f64", 1, along=(0,)))
+    for term in (*fields, sc.index(0), sc.extent(0), sc.normal(1)):
         with pytest.raises(sc.ProgramError, match=r"at\(pair.j\)"):
-            sc.NeighborSearch(x, 1).sum(field)
+            sc.NeighborSearch(x, 1).sum(term)
 
 
 def test_a_list_too_large_gives_its_size():

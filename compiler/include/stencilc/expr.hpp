@@ -58,6 +58,9 @@ class Expr {
   [[nodiscard]] std::optional<double> number() const;
   /// Whether its value is a complex number.
   [[nodiscard]] bool is_complex() const;
+  /// Whether it depends on the cells of its statement: by a field without `at`, a random draw, `index` or
+  /// `extent`.
+  [[nodiscard]] bool uses_cell() const;
 
   /// For the compiler's own use.
   [[nodiscard]] const std::shared_ptr<const ir::Node>& node() const { return node_; }
