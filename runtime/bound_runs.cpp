@@ -38,19 +38,28 @@ void check_until(const Program& program, const std::string& name) {
                                   names.empty() ? "none" : fmt::to_string(fmt::join(names, ", "))));
 }
 
-bool holds(const Until& until, const Program& program, const RunResult& result, std::int64_t step) {
+/// Whether a result is always an f32 value: an f32 state, or the least or the greatest of such values.
+bool holds_f32(const ir::Program& canonical, const std::string& name) {
+  return std::ranges::any_of(canonical.fields, [&](const ir::ProgramField& field) {
+    const ir::FieldDecl& decl = *field.decl;
+    return (decl.state || decl.fold == Fold::min || decl.fold == Fold::max) && shown_name(decl) == name &&
+           decl.options.type == Type::f32;
+  });
+}
+
+bool holds(const Until& until, const runtime::Compiled& compiled, const RunResult& result,
+           std::int64_t step) {
   const double value = result[until.reduction];
   if (std::isnan(value)) {
     throw ArgumentError(fmt::format("the run has stopped, because '{}' is NaN at step {}, after {} steps",
                                     until.reduction, step, result.steps),
                         result.steps);
   }
-  // The limit takes a state's type, as a number in the program does. Else an f32 clock that has stopped at
-  // 0.7 would never reach 0.7.
-  const bool narrow = std::ranges::any_of(program.ir().params, [&](const ir::ParamRef& param) {
-    return param->name == until.reduction && param->options.type == Type::f32;
-  });
-  const double limit = narrow ? static_cast<float>(until.limit) : until.limit;
+  // The limit takes the value's type, as a number in the program does. Else an f32 clock that has stopped at
+  // 0.7 would never reach 0.7. A limit beyond the type's range stays, since nothing passes an infinity.
+  const auto rounded = static_cast<float>(until.limit);
+  const bool narrow = std::isnormal(rounded) && holds_f32(compiled.canonical, until.reduction);
+  const double limit = narrow ? rounded : until.limit;
   const std::array answers = {value<limit, value <= limit, value> limit, value >= limit, value == limit};
   return answers.at(static_cast<std::size_t>(until.test));
 }
@@ -205,7 +214,7 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
   if (steps == 0 && options.until) {
     result.reached = std::ranges::count(compiled->reductions, options.until->reduction) > 0
                          ? reached == text_of(*options.until)
-                         : holds(*options.until, compiled->program, result, next_step);
+                         : holds(*options.until, *compiled, result, next_step);
   }
   bool going = true;
   std::function<bool(std::int64_t)> progress;
@@ -232,7 +241,7 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
     result.reached = options.until &&
                      (!result.reductions.empty() ||
                       std::ranges::count(compiled->reductions, options.until->reduction) == 0) &&
-                     holds(*options.until, compiled->program, result, next_step - 1);
+                     holds(*options.until, *compiled, result, next_step - 1);
     if (options.until && result.reached) reached = text_of(*options.until);
     if (options.callback && part == options.every) {
       stencilc::synchronize(Device::of(compiled->options.target), launch_options.stream,

@@ -1,5 +1,7 @@
 """What goes on from run to run and from step to step: lists, points, draws, and how a run ends."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -47,6 +49,8 @@ def test_lists_follow_their_arrays(any_machine, kind):
         (LISTED + "cells += 1; over cells { u += 1 }", [0, 1, 1, 1, 0]),
         (LISTED + "over cells { u += 1 }; cells += 1; over cells { u += 10 }", [1, 11, 11, 10, 0]),
         (LISTED + "reduce n: sum = i64(u); cells = n + 1; over cells { u = 1 }", [0, 1, 1, 1, 0]),
+        (SOURCE + "state t: f64 = 1; at = t; inject(u, wavelet, at=at); t += 0.5", [0, 1.5, 1.5, 0, 0]),
+        (LISTED + "state t: f64 = 0; cells += 1; over cells { u += t }; next t = t + 1", [0, 0, 1, 2, 0]),
         (SOURCE + "at += 0.5; inject(u, wavelet, at=at)", [0.5, 2, 0.5, 0, 0]),
         (SOURCE + "next u = u; inject(u, wavelet, at=at); at += 1", [1, 1, 1, 0, 0]),
     ],
@@ -98,6 +102,72 @@ def test_draws_that_feed_an_update_go_on(any_machine, lines):
         for _ in range(5):
             kernel(**arrays)
         assert np.array_equal(any_machine.get(arrays["u"]), expected)
+
+
+NOISY = "field u, v: [1D]; field cells: i64[1D]; field at, wavelet: [1D]; boundary wavelet: edge;"
+
+
+def noisy_arrays():
+    lists = {"cells": np.zeros(1, "i8"), "at": np.zeros(1), "wavelet": np.ones(1)}
+    return {"u": np.zeros(30), "v": np.zeros(30), **lists}
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "boundary u: dirichlet(normal(1)); next u = u + laplacian(u) / 4",
+        "cells = i64(30 * uniform(1)); over cells { u = 1 }",
+        "over cells { next u = 1 }; next cells = i64(30 * uniform(1))",
+        "at = 29 * uniform(1); inject(u, wavelet, at=at)",
+        "each i in 0..1 { var k = 0; if uniform(1) < 2 { k = i64(30 * uniform(2)) }; u.at(k) = 1 }",
+        "each i in u { if uniform(1) < 0.1 { u = 1 } else { v = 1 } }",
+        "each i in u { for k in 0..i64(1.1 * uniform(1)) { u = 1 } }",
+        "each i in u { while true { if uniform(1) > 0.1 { break }; u = 1; break } }",
+        "state x: f64 = 0; x += normal(1); u = x",
+    ],
+)
+def test_draws_go_on_through_walls_states_and_the_choice_of_cells(lines):
+    whole, pieces, states = noisy_arrays(), noisy_arrays(), {}
+    sc.compile(NOISY + lines, "reference").run(6, whole)
+    kernel = sc.compile(NOISY + lines, "reference")
+    for _ in range(6):
+        states = kernel(pieces, **states)
+    assert np.array_equal(pieces["u"], whole["u"])
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "over cells { u = normal(1) }",
+        "u = 0; cells = i64(30 * uniform(1)); over cells { u = 1 }",
+        "each i in 0..1 { for k in 0..u.extent(0) { u.at(k) = normal(k) } }",
+        "each i in u { if uniform(1) < 0.5 { u = 1 } else { u = 2 } }",
+    ],
+)
+def test_a_fill_repeats_its_draws(lines):
+    kernel, first, second = sc.compile(NOISY + lines, "reference"), noisy_arrays(), noisy_arrays()
+    kernel(first)
+    kernel(second)
+    assert np.array_equal(first["u"], second["u"])
+
+
+def test_draws_go_on_in_a_pickled_kernel():
+    kernel, (whole, pieces) = sc.compile("field u: [1D]; u += normal(1)", "reference"), np.zeros((2, 5))
+    kernel.run(3, u=pieces)
+    pickle.loads(pickle.dumps(kernel)).run(4, u=pieces)
+    kernel.run(7, u=whole, first_step=0)
+    assert np.array_equal(pieces, whole)
+
+
+@pytest.mark.parametrize(
+    ("value", "until"),
+    [("0.7", "top >= 0.7"), ("0", "top < 1e-60"), ("inf", "t > 1e60"), ("inf", "top > 1e60")],
+)
+def test_the_limit_of_an_extreme_of_f32_values_is_rounded_within_their_range(value, until):
+    kernel = sc.compile(
+        f"field u: f32[1D]; state t: f32 = 0; t = {value}; u = t; reduce top: max = u", "reference"
+    )
+    assert kernel.run(9, u=np.zeros(1, "f4"), until=until).steps == 1
 
 
 def test_other_draws_and_the_step_start_again():

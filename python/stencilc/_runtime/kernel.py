@@ -313,8 +313,13 @@ class Kernel(_core.Caller):
         """The target that it was compiled for, such as "cpu" or "cuda"."""
         return self._compiled.options.target
 
-    def __reduce__(self) -> tuple[type[Kernel], tuple[Program, Options]]:
-        return Kernel, (self._compiled.program, self._compiled.options)
+    def __reduce__(self) -> tuple[type[Kernel], tuple[Program, Options], dict[str, int]]:
+        kernel = self._compiled
+        return Kernel, (kernel.program, kernel.options), {"draws": _core.take_draws(kernel.core, 0, None)}
+
+    def __setstate__(self, state: dict[str, int]) -> None:
+        """A copy goes on with the random draws where the original stood."""
+        _core.take_draws(self._compiled.core, 0, state["draws"])
 
     def _summary(self) -> Summary:
         options = self._compiled.options
