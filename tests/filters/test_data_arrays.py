@@ -111,3 +111,27 @@ def test_later_data_arrays_must_suit_those_of_the_call():
     bound.set(u=2 * u.T)
     bound()
     xr.testing.assert_equal(v, 2 * u)
+
+
+def test_coordinates_in_another_order_are_refused():
+    kernel = sc.compile("field u, v: [1D]; u += v", "reference")
+    u = xr.DataArray(np.zeros(3), {"lat": [10, 20, 30]})
+    v = xr.DataArray([3.0, 2, 1], {"lat": [30, 20, 10]})
+    for call in (lambda: kernel(u=u, v=v), lambda: kernel.bind(u=u, v=u.copy()).set(v=v)):
+        with pytest.raises(sc.ArgumentError, match="coordinates of 'lat' in different orders"):
+            call()
+    kernel(u=u, v=v.reindex_like(u))
+    kernel(u=u, v=v.assign_coords(lat=[15, 25, 35]))
+    assert u.values.tolist() == [4, 4, 4]
+
+
+def test_a_profile_has_the_dimension_that_it_runs_along():
+    text = "field u: [2D]; field z: [1D] along 0; field movie: [3D]; u += z; record(movie, u, every=1)"
+    kernel, z = sc.compile(text, "reference"), xr.DataArray([1.0, 2], dims="y")
+    u, movie = xr.DataArray(np.zeros((2, 2)), dims=("y", "x")), np.zeros((1, 2, 2))
+    kernel(u=u, z=z, movie=movie)
+    kernel(u=u.data, z=z, movie=xr.DataArray(movie, dims=("time", "y", "x")))
+    assert u.values.tolist() == [[2, 2], [4, 4]]
+    for call in (kernel, kernel.map):
+        with pytest.raises(sc.ArgumentError, match="runs along axis 0, but has the dimension 'y'"):
+            call(u=u.T, z=z, movie=movie)

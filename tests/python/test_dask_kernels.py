@@ -97,3 +97,15 @@ def test_refusals_come_at_the_call():
     ]:
         with pytest.raises(sc.ProgramError, match=message):
             sc.compile(f"field u: f64[2D]; {text}").map(u=lazy["u"])
+
+
+def test_a_map_keeps_its_other_arguments_as_they_were():
+    xr = pytest.importorskip("xarray")
+    kernel = sc.compile("""
+        param n: i32 = 1; param w(2); param k
+        field u: [1D]; field z: [1D] along 0; field end: [1D] within [-n:]
+        end = u + w(1) * z + k""")
+    z, w, k = xr.DataArray(np.arange(5.0)), [0, 10], np.array(0.5)
+    lazy = kernel.map(u=da.ones(5, chunks=5), z=z, w=w, k=k, n=2.0)["end"]
+    z[:] = w[1] = k[()] = 0
+    assert lazy.compute().tolist() == [31.5, 41.5]

@@ -12,10 +12,10 @@ from .._display import Section, Summary
 from .._errors import ArgumentError
 from .._language.declarations import Param
 from .._memory.array import Table
-from .._memory.labels import check_order, dimensions_of, unlabelled
+from .._memory.labels import dimensions_of, unlabelled
 from .._memory.lending import Loans
 from .._types import Count, count_of
-from .call import Call, as_argument, tensors_of, together
+from .call import Call, as_argument, check_labels, tensors_of, together
 from .explanation import Explanation
 from .reports import Cost, LaunchShape, RunResult
 from .runs import Callback, Run
@@ -83,7 +83,7 @@ class BoundKernel(_core.Bound):
             return
         kept = {name: own for name, own in self._dimensions.items() if name not in arguments}
         dimensions = kept | dimensions_of(arguments)
-        check_order(dimensions)
+        check_labels(kernel, dimensions)
         given = self._arrays | {name: unlabelled(value) for name, value in arguments.items()}
         loans = self._loans.renewed()
         arrays = {name: given[name] for name in self._arrays}

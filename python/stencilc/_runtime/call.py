@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from .. import _core
 from .._checks import shown
 from .._errors import ArgumentError
 from .._memory.array import Table
-from .._memory.labels import check_order, dimensions_of, unlabelled
+from .._memory.labels import Dimensions, check_order, dimensions_of, unlabelled
 from .._memory.lending import HOST, Loans, library_of, scalar_of
 from .._types import Dims, dims
 from .compiled import Compiled
@@ -31,6 +31,32 @@ def tensors_of(kernel: Compiled, arrays: Mapping[str, Any]) -> _core.Tensors:
     )
 
 
+def check_labels(kernel: Compiled, dimensions: Mapping[str, Dimensions]) -> None:
+    """DataArrays must agree on their order, and a profile's dimensions must be those that it runs along."""
+    check_order(dimensions)
+    if len(dimensions) < 2:
+        return
+    fields = {field.name: field for field in kernel.program._core.fields()}
+    ranks = {field.rank for field in fields.values() if not field.along}
+
+    def has_on_axis(name: str, dim: Hashable, axis: int) -> bool:
+        rank, place = fields[name].rank, list(dimensions[name]).index(dim)
+        if axis in (place, place - rank):
+            return True
+        # A movie has the grid's axes after that of its rows.
+        return axis == place - 1 and rank - 1 in ranks and name not in kernel.inputs
+
+    grids = [name for name in dimensions if name in fields and not fields[name].along]
+    for name, own in dimensions.items():
+        for dim, axis in zip(own, fields[name].along if name in fields else (), strict=False):
+            sharing = [other for other in grids if dim in dimensions[other]]
+            if sharing and not any(has_on_axis(other, dim, axis) for other in sharing):
+                raise ArgumentError(
+                    f"the profile '{name}' runs along axis {axis}, but has the dimension {dim!r}, and "
+                    f"'{sharing[0]}' has {tuple(dimensions[sharing[0]])}; transpose that, or change 'along'"
+                )
+
+
 class Call:
     """A call's arguments, as the runtime takes them."""
 
@@ -46,7 +72,7 @@ class Call:
     ) -> None:
         self.kernel = kernel
         self.dimensions = dimensions_of(named)
-        check_order(self.dimensions)
+        check_labels(kernel, self.dimensions)
         named = {name: unlabelled(value) for name, value in named.items()}
         origins = {} if origins is None else origins
         if not isinstance(origins, Mapping):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,12 @@ from .._errors import ArgumentError
 from .._language.declarations import Field
 from .._lazy.tasks import chunk_edges, refuse_lazy, task_name
 from .._lazy.windows import Corner, Ranges, map_windows, place_in
-from .._memory.array import Table
-from .._memory.labels import check_dimensions, relabelled, unlabelled
-from .._memory.lending import Loans, is_lazy
-from .._memory.results import empty_beside
+from .._memory.array import Table, adopted, copied
+from .._memory.labels import dimensions_of, relabelled, unlabelled
+from .._memory.lending import HOST, Loans, is_lazy, library_of, scalar_of
+from .._memory.results import device_of, empty_beside
 from .._types import DTYPES
-from .call import Call
+from .call import Call, check_labels
 from .compiled import Compiled
 
 
@@ -141,13 +142,34 @@ def _misfit(
     )
 
 
+def _kept(kernel: Compiled, name: str, value: Any) -> Any:
+    """An argument that is not on the grid, as it is now. Later changes to it must not reach the tasks."""
+    if name not in kernel.fields and name not in kernel.tables:
+        return scalar_of(name, value) if name in kernel.names else value
+    array = (
+        np.asarray(value) if name in kernel.tables and isinstance(value, list | tuple) else unlabelled(value)
+    )
+    context, device = kernel.options.context, device_of(array)
+    Loans(context).view(name, array)  # Refuses it by its own name.
+    if device != HOST and library_of(array):
+        return copy.deepcopy(array)
+    return adopted(copied(array, device, context), context)
+
+
+def _whole_numbers(kernel: Compiled, given: dict[str, Any]) -> dict[str, int]:
+    """The values of the integer parameters, which may bound strips."""
+    names = [param.name for param in kernel.program._core.params() if (param.type or "f")[0] in "iub"]
+    numbers = {name: given[name] for name in names if isinstance(given.get(name), int | float)}
+    return {name: int(number) for name, number in numbers.items() if float(number).is_integer()}
+
+
 def map_kernel(
     kernel: Compiled, arguments: dict[str, Any], steps: int, first_step: int | None
 ) -> dict[str, Any]:
     import dask.array as da
 
     on_grid = _core.grid_fields(kernel.core)
-    check_dimensions(arguments)
+    check_labels(kernel, dimensions_of(arguments))
     arrays = {name: unlabelled(value) for name, value in arguments.items() if name in on_grid}
     others = {name: value for name, value in arguments.items() if name not in on_grid}
     for name, value in others.items():
@@ -162,6 +184,7 @@ def map_kernel(
         raise ArgumentError(
             f"'{tables[0]}' is a Table, which cannot be sent to other processes; give its array"
         )
+    others = {name: _kept(kernel, name, value) for name, value in others.items()}
     lazy = [
         arrays[name] if is_lazy(arrays[name]) else da.from_array(arrays[name], asarray=False)
         for name in given
@@ -173,7 +196,7 @@ def map_kernel(
     grid = tuple(size - (axis in fields[given[0]].faces) for axis, size in enumerate(lazy[0].shape[:rank]))
     entries = {name: tuple(_core.entries_on(kernel.core, name, grid)) for name in on_grid}
     shape = tuple(map(max, grid, *entries.values()))
-    bounds = {name: int(value) for name, value in others.items() if isinstance(value, int | np.integer)}
+    bounds = _whole_numbers(kernel, others)
     boxes = {name: tuple(slice(0, size) for size in entries[name]) for name in on_grid}
     shapes = {}  # As the caller has them.
     for name, field in fields.items():
@@ -198,10 +221,6 @@ def map_kernel(
     if shape != grid or kernel.program.ordered_axes:
         lazy[0] = lazy[0].rechunk(chunks)
     written = [name for name in on_grid if kernel.program.writes(name)]
-    # Later changes to the caller's tables must not reach the tasks.
-    others = {
-        name: value.copy() if isinstance(value, np.ndarray) else value for name, value in others.items()
-    }
     own = _Map(kernel, grid, shape, steps, first_step or 0, given, written, others, boxes, movies)
     if all(own.shape):
         own.check([(array._meta, array.shape[rank:]) for array in lazy])
