@@ -5,6 +5,7 @@
 #include "builders/build.hpp"
 #include "ir/limits.hpp"
 #include "ir/program.hpp"
+#include "stencilc/operations.hpp"
 
 namespace stencilc {
 namespace {
@@ -72,11 +73,11 @@ Statement each(const Field& field, std::vector<Statement> body) {
 }
 
 Var::Var(std::string name, Expr initial, const VarOptions& options)
-    : Expr(
-          local_node({.name = std::move(name),
-                      .type = options.type,
-                      .size = options.size,
-                      .complex = options.type ? stencilc::is_complex(*options.type) : initial.is_complex()})),
+    : Expr(local_node({.name = std::move(name),
+                       .type = options.type,
+                       .size = options.size,
+                       .complex = options.type ? stencilc::is_complex(*options.type) : initial.is_complex(),
+                       .first_type = value_type(initial)})),
       initial_(std::move(initial)) {
   ir::refuse_half(node()->local->name, options.type);
 }

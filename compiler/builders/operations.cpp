@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <unordered_set>
 
 #include "builders/build.hpp"
 #include "ir/walk.hpp"
@@ -104,7 +105,52 @@ std::size_t append_operations(std::vector<Operation>& all, const Occurrence& own
   return total.operands.size() == 1 ? total.operands[0] : add(std::move(total));
 }
 
+/// The type that a node brings to its result, as `value_type` counts, and the operands that bring theirs.
+std::pair<std::optional<Type>, std::span<const ir::NodeRef>> contribution_of(const ir::Node& node) {
+  using enum ir::Op;
+  const std::span<const ir::NodeRef> args = node.args;
+  const auto whole_if = [](bool whole) { return whole ? std::optional(Type::boolean) : std::nullopt; };
+  if (node.type) return {node.type, {}};
+  if (node.number) return {whole_if(node.number->integral()), {}};
+  if (node.field || node.op == gather) return {(node.field ? node.field : node.array)->options.type, {}};
+  if (node.param) return {node.param->options.type, {}};
+  if (node.local) return {node.local->type ? node.local->type : node.local->first_type, {}};
+  if (node.op == uniform || node.op == normal) return {};
+  if (node.op == select) return {Type::boolean, args.subspan(1)};
+  if (node.op == place) return {Type::boolean, args.first(1)};
+  if (node.op == pow) {
+    const std::int64_t exponent = args[1]->number ? args[1]->number->to_int().value_or(-1) : -1;
+    return {whole_if(exponent >= 0 && exponent <= limits::kLargestProduct), args};
+  }
+  switch (ir::info(node.op).op_class) {
+    case ir::OpClass::leaf: return {Type::i64, {}};
+    case ir::OpClass::comparison:
+    case ir::OpClass::logical: return {Type::boolean, {}};
+    case ir::OpClass::floating:
+    case ir::OpClass::transcendental: return {std::nullopt, args};
+    default: return {whole_if(!node.is_elsewhere() && node.op != tridiagonal), args};
+  }
+}
+
 }  // namespace
+
+std::optional<Type> value_type(const Expr& expr) {
+  const auto width = [](std::optional<Type> type) {
+    return type ? std::pair(is_float(*type), size_of(*type)) : std::pair(true, size_of(Type::f32) + 1);
+  };
+  std::optional<Type> widest = Type::boolean;
+  std::unordered_set<const ir::Node*> seen;
+  for (std::vector pending{expr.node().get()}; !pending.empty() && widest != Type::f64;) {
+    auto [type, operands] = contribution_of(*pending.back());
+    pending.pop_back();
+    if (type) type = unpacked_type(part_type(*type));
+    if (width(type) > width(widest)) widest = type;
+    for (const ir::NodeRef& operand : operands) {
+      if (seen.insert(operand.get()).second) pending.push_back(operand.get());
+    }
+  }
+  return widest;
+}
 
 std::vector<Operation> operations(const Expr& expr) {
   std::vector<Operation> all;

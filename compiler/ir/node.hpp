@@ -80,6 +80,8 @@ struct LocalDecl {
   bool variable = true;
   /// As written: its type is complex, or else its first value is.
   bool complex = false;
+  /// As written: the `value_type` of its first value.
+  std::optional<Type> first_type = Type::i64;
 };
 
 using LocalRef = std::shared_ptr<const LocalDecl>;

@@ -70,6 +70,11 @@ void bind_expressions(nb::module_& module) {
       .def("at", [](const Expr& self, const std::vector<Expr>& index) { return self.at(index); })
       .def("number", &Expr::number)
       .def("is_complex", &Expr::is_complex)
+      .def("value_type",
+           [](const Expr& self) {
+             const std::optional<Type> type = value_type(self);
+             return std::string(type ? name_of(*type) : "float");
+           })
       .def("text", [](const Expr& self) { return to_string(self); });
   module.def("operations", [](const Expr& expr) {
     using Uses = std::vector<std::pair<std::string, std::string>>;

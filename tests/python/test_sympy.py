@@ -123,3 +123,66 @@ def test_tests_for_nan_pass_through_sympy(interpreter):
     value = a * sc.select(u != u, 1, 0) + a * sc.select(u == u, 0, 2) + a * sc.select(~(u >= 0), 4, 0)
     got = interpreter.run(sc.assign(v, value), u=np.array([np.nan, -1, 1]), v=np.zeros(3), a=1)
     assert got.v.tolist() == [7, 4, 0]
+
+
+K, J = np.array([2_000_000_000, -70_000, 3], "i4"), np.array([1_999_999_999, 90_000, -5], "i4")
+
+
+@pytest.mark.parametrize("dtype", ["i32", "i64"])
+@pytest.mark.parametrize(
+    ("formula", "rewrite"),
+    [
+        (lambda z, k, j: z * k * k, S),
+        (lambda z, k, j: z * k * j * 7, S),
+        (lambda z, k, j: (z * k) ** 3, S),
+        (lambda z, k, j: z / k / k + z / k / j, S),
+        (lambda z, k, j: k / 2 * k + k / j * k, S),
+        (lambda z, k, j: z + k + j, S),
+        (lambda z, k, j: abs(2.0 * k * j) + z, S),
+        (lambda z, k, j: (2.0 * k * k * j * j) ** 0.5 + z, S),
+        (lambda z, k, j: z * k + z * j, sympy.factor),
+        (lambda z, k, j: z * k * k * k + z * j, sympy.factor),
+    ],
+)
+def test_integers_that_sympy_regroups_do_not_wrap(interpreter, dtype, formula, rewrite):
+    k, j = sc.fields(f"k, j: {dtype}[1D]")
+    [z] = sc.fields("z: f64[1D]")
+    program = [sc.declare(j), sc.declare(z), sc.assign(v, rewrite(formula(S(z), S(k), S(j))))]
+    got = interpreter.run(program, v=np.zeros(3), z=np.full(3, 0.5), k=K.astype(k.dtype), j=J.astype(j.dtype))
+    np.testing.assert_allclose(got.v, formula(0.5, K.astype(float), J.astype(float)), rtol=1e-14)
+
+
+def test_integers_that_sympy_takes_out_of_a_float_expression_do_not_wrap(interpreter):
+    k, j = sc.fields("k, j: i32[1D]")
+    a, n, own = sympy.Symbol("a"), sc.Param("n", "i32"), sc.Var("own", k)
+    square = K.astype(float) ** 2
+    shared, [value] = sympy.cse(a * k * k + sympy.Abs(a * k * k) * u)
+    assert shared[0][1] == S(k) ** 2
+    for program, expected in [
+        (sc.assign(v, a * n * n), 2e10),
+        (sc.assign(v, sympy.diff(a * k * k, a)), square),
+        (sc.next(v, sympy.diff(a * k * k + a, a)), square + 1),
+        (sc.assign(v, sympy.diff(sympy.Piecewise((a * k * k, S(j) > 0), (0, True)), a)), square * (J > 0)),
+        (sc.assign(v, sympy.floor(S(k) / 3 * k)), np.floor(square / 3)),
+        (sc.each(v, own, sc.assign(v, a * own * own)), 2 * square),
+        ([shared, sc.assign(k, 0), sc.assign(v, value)], 4 * square),
+        ([sc.assign(*shared[0]), sc.assign(v, value)], 4 * square),
+    ]:
+        unused = [*map(sc.declare, (k, j, u, n)), sc.declare(sc.Param("a"))]
+        got = interpreter.run([unused, program], k=K, j=J, u=np.ones(3), v=np.zeros(3), a=2, n=100_000)
+        np.testing.assert_allclose(got.v, expected, rtol=1e-15)
+
+
+def test_integers_stay_exact_in_sums_and_wrap_where_they_stay_integers(interpreter):
+    k, j, m = sc.fields("k, j, m: i32[1D]")
+    [x] = sc.fields("x: f32[1D]")
+    a = sympy.Symbol("a")
+    wrapped = (K * K).astype("f4")
+    for value, expected in [
+        (a * (k * k - j * j), (K.astype("i8") ** 2 - J.astype("i8") ** 2).astype("f4")),
+        (a + k - j, (K - J + 1).astype("f4")),
+        (a * sc.i32(k * k), wrapped),
+    ]:
+        program = [sc.declare(j), sc.assign(x, value), sc.assign(m, S(k) * k)]
+        got = interpreter.run(program, k=K, j=J, m=K, x=wrapped, a=1)
+        assert np.array_equal(got.x, expected) and np.array_equal(got.m, K * K)

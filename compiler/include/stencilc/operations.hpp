@@ -30,4 +30,9 @@ struct Operation {
 /// The expression with its sums, lets and shifts written out. The last operation gives its value.
 std::vector<Operation> operations(const Expr& expr);
 
+/// The widest type among the values that an expression combines, with floats above all integers. A complex
+/// type counts as its parts, and a whole number as bool. Nothing stands for the float type of the statement,
+/// which lies between f32 and f64.
+std::optional<Type> value_type(const Expr& expr);
+
 }  // namespace stencilc

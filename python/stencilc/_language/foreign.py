@@ -9,7 +9,7 @@ from .expr import CONVERTERS, Expr, apply, as_expr, is_sympy
 from .origins import from_pystencils
 
 
-def from_sympy(value: Any, names: dict[Any, Expr]) -> Expr:
+def from_sympy(value: Any, names: dict[Any, Expr], to_float: bool = False) -> Expr:
     """`names` says what symbols stand for. It gains a parameter for each that it lacks."""
     from .pystencils_terms import Terms
     from .symbolic import translate
@@ -19,7 +19,7 @@ def from_sympy(value: Any, names: dict[Any, Expr]) -> Expr:
             return Terms(names).leaf(symbol)  # type: ignore[no-any-return]
         return names.setdefault(symbol, Param(symbol.name, "i64" if symbol.is_integer else None))
 
-    return translate(value, as_expr, named, apply)
+    return translate(value, as_expr, named, apply, to_float)
 
 
 def field_from_pystencils(field: Any, names: dict[Any, Expr]) -> Field:

@@ -28,6 +28,8 @@ class Names:
 
     def __init__(self) -> None:
         self.symbols: dict[Any, Expr] = {}
+        # The polynomials of integers that symbols stand for. Each use of one has its own type.
+        self.polynomials: dict[Any, Any] = {}
         # By the name of a field or var: a listed let that reads it, and that SymPy has seen.
         self._read: dict[str, Let] = {}
         self.overwritten: dict[str, Let] = {}
@@ -36,8 +38,14 @@ class Names:
         self.has_ghost = False
         self.bordered: set[str] = set()
 
-    def as_expr(self, value: ExprLike) -> Expr:
-        return from_sympy(value, self.symbols) if is_sympy(value) else as_expr(value)
+    def as_expr(self, value: Any, target: ExprLike | None = None) -> Expr:
+        """`target` is what the value will be stored in."""
+        if not is_sympy(value):
+            return as_expr(value)
+        from .regrouped import is_integer
+
+        to_float = target is not None and not is_integer(self.as_expr(target))
+        return from_sympy(value.xreplace(self.polynomials), self.symbols, to_float)
 
     def as_field(self, field: Any) -> Field:
         return field_from_pystencils(field, self.symbols) if from_pystencils(field) else field

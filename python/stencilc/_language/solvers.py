@@ -50,5 +50,5 @@ def rate(target: ExprLike, value: ExprLike, adds: bool = False) -> Statement:
     With `adds`, the value is a further term of a rate that has been given before.
     """
     return Statement(
-        lambda names: _core.rate(names.as_expr(target)._core, _convert(value, names)._core, adds)
+        lambda names: _core.rate(names.as_expr(target)._core, _convert(value, names, target)._core, adds)
     )

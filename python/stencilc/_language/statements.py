@@ -34,15 +34,16 @@ class Statement:
     It is checked when a `Program` is made of it, since the statements before it may name its symbols.
     """
 
-    def __init__(self, build: Callable[[Names], _core.Statement]) -> None:
+    def __init__(self, build: Callable[[Names], _core.Statement | list[_core.Statement]]) -> None:
         if not callable(build):
             raise ProgramError("Statement() is not for direct use; call assign, next or another builder")
         self._make = build
         self._call: PublicCall | None = None
 
-    def _build(self, names: Names) -> _core.Statement:
+    def _build(self, names: Names) -> list[_core.Statement]:
         try:
-            return self._make(names)
+            made = self._make(names)
+            return made if isinstance(made, list) else [made]
         except SYMPTOMS as error:
             if self._call is not None:
                 self._call.blame(error)
@@ -72,8 +73,8 @@ def builder(function: Callable[P, Statement]) -> Callable[P, Statement]:
     return remembering
 
 
-def _convert(value: ExprLike, names: Names) -> Expr:
-    own = names.as_expr(value)
+def _convert(value: ExprLike, names: Names, target: ExprLike | None = None) -> Expr:
+    own = names.as_expr(value, target)
     names.check_reads(own)
     return own
 
@@ -84,6 +85,28 @@ def _target(value: ExprLike, names: Names) -> Expr:
     return own
 
 
+def _define(symbol: Any, value: Any, names: Names) -> list[_core.Statement]:
+    """Lets a SymPy symbol stand for a value.
+
+    `sympy.cse` may have taken `k**2` out of `a * k * k`, so a polynomial of integers goes back to where it is
+    used. More lets keep the values that its variables have here.
+    """
+    import sympy
+
+    from .regrouped import POLYNOMIAL, is_integer, variables_of
+
+    let, statements = Let(str(symbol), _convert(value, names)), []
+    if isinstance(value, POLYNOMIAL) and is_integer(let):
+        whole = value.xreplace(names.polynomials)
+        kept = {part: sympy.Dummy(f"{symbol}_{i}") for i, part in enumerate(variables_of(whole))}
+        statements = _build([assign(own, part) for part, own in kept.items()], names)
+        names.polynomials[symbol] = whole.xreplace(kept)
+    else:
+        names.polynomials.pop(symbol, None)
+    names.symbols[symbol] = let
+    return [*statements, _core.Statement.let(let._core)]
+
+
 @builder
 def assign(target: ExprLike, value: ExprLike) -> Statement:
     """Makes the statement `target = value`, for a field, one of its components or a state.
@@ -91,12 +114,11 @@ def assign(target: ExprLike, value: ExprLike) -> Statement:
     If the target is a SymPy symbol, the statement is a `let`.
     """
 
-    def build(names: Names) -> _core.Statement:
-        converted = _convert(value, names)
+    def build(names: Names) -> _core.Statement | list[_core.Statement]:
         is_field = hasattr(target, "identity") or from_pystencils(target, "Access")
         if is_sympy(target) and getattr(target, "is_Symbol", False) and not is_field:
-            let = names.symbols[target] = Let(str(target), converted)
-            return _core.Statement.let(let._core)
+            return _define(target, value, names)
+        converted = _convert(value, names, target)
         return _core.Statement.assign(_target(target, names)._core, converted._core)
 
     return Statement(build)
@@ -109,7 +131,7 @@ def next(target: ExprLike, value: ExprLike) -> Statement:
     Until then, all reads of the target see its old values.
     """
     return Statement(
-        lambda names: _core.Statement.next(names.as_expr(target)._core, _convert(value, names)._core)
+        lambda names: _core.Statement.next(names.as_expr(target)._core, _convert(value, names, target)._core)
     )
 
 
@@ -221,7 +243,7 @@ def inject(target: ExprLike, series: Field, at: Field, scale: ExprLike = 1) -> S
     """
 
     def build(names: Names) -> _core.Statement:
-        factor = _convert(scale, names)
+        factor = _convert(scale, names, target)
         return _core.inject(_target(target, names)._core, series._core, at._core, factor._core)
 
     return Statement(build)
@@ -236,10 +258,12 @@ def record(series: Field, value: ExprLike, at: Field | None = None, every: Count
     """
     if at is None:
         stride = 1 if every is None else count_of(every, "'every'")
-        return Statement(lambda names: _core.snapshot(series._core, _convert(value, names)._core, stride))
+        return Statement(
+            lambda names: _core.snapshot(series._core, _convert(value, names, series)._core, stride)
+        )
     if every is not None:
         raise ProgramError("points are recorded in every step; 'every' is for whole snapshots")
-    return Statement(lambda names: _core.record(series._core, _convert(value, names)._core, at._core))
+    return Statement(lambda names: _core.record(series._core, _convert(value, names, series)._core, at._core))
 
 
 def _flat(item: Statements) -> Iterator[Any]:
@@ -275,7 +299,7 @@ def _build_one(item: Any, names: Names) -> list[_core.Statement]:
 
         return build_rule(getattr(item, "all_assignments", [item]), names, exports=False)
     if isinstance(item, Statement):
-        return [item._build(names)]
+        return item._build(names)
     if isinstance(item, Let):
         names.check_reads(item._operands[0])
         names.note_let(item)

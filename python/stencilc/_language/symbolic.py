@@ -17,6 +17,7 @@ from sympy.codegen import cfunctions
 from .. import _core
 from .._errors import ProgramError
 from .origins import from_pystencils
+from .regrouped import Widener
 
 Node = TypeVar("Node")
 Result = TypeVar("Result")
@@ -231,10 +232,11 @@ def translate(
     number: Callable[[float], Result],
     symbol: Callable[[Any], Result],
     apply: Callable[..., Result],
+    to_float: bool = False,
 ) -> Result:
     """Builds a SymPy expression again from numbers, symbols and the language's operations, by name.
 
-    `symbol` also gets the nodes that pystencils adds.
+    `symbol` also gets the nodes that pystencils adds. With `to_float`, the value is to be stored as a float.
     """
     # SymPy writes a / b as a * b^-1, which would round twice. So b is kept, by the id of its power.
     divisors: dict[int, Result] = {}
@@ -265,7 +267,7 @@ def translate(
             return own
         # The factors are floats, so that integers do not wrap around.
         above = [
-            apply("*", number(float(factor * below)), translate(rest, number, symbol, apply))
+            apply("*", number(float(factor * below)), translate(rest, number, symbol, apply, to_float=True))
             for factor, rest in terms
         ]
         return apply("/", reduce(partial(apply, "+"), above), below)
@@ -321,5 +323,8 @@ def translate(
         whole = isinstance(node, sympy.Derivative | sympy.Subs | sympy.Indexed) or from_pystencils(node)
         return () if whole else node.args
 
-    result: Result = _fold(value, parts, convert)
+    widener = Widener(convert, apply)
+    result: Result = _fold(value, parts, widener.convert)
+    if to_float and value.args:
+        result = widener.as_float(value)
     return result
