@@ -49,16 +49,28 @@ class PlaneOrderer {
 
  private:
   /// The condition under which a border turns a read of another plane back into the plane in hand, if it can.
-  [[nodiscard]] std::optional<Expr> lands_in_plane(const ir::Node& read) const {
+  [[nodiscard]] std::optional<Expr> lands_in_plane(const ir::Node& read, const ir::Assignment& reader) const {
     const std::int64_t offset = read.offset[order_.axis];
     const Sides<Border>& sides = program_.field(read.field->name).borders[order_.axis];
     const BorderMode mode = (offset < 0 ? sides.low : sides.high).mode;
-    const bool mirrors = mode == (offset % 2 == 0 ? BorderMode::reflect : BorderMode::symmetric);
-    if (offset == 0 || (!mirrors && mode != BorderMode::edge)) return std::nullopt;
+    if (offset == 0 || mode <= BorderMode::constant) return std::nullopt;
     const Field field(read.field);
+    // To ask an array for its size or its origin costs the block its kernel for whole columns.
+    const bool is_target = read.field->name == reader.field->name && !ir::is_strip(*read.field);
+    const Expr size = is_target
+                          ? extent(order_.axis) + program_.field(field.name()).extra_faces()[order_.axis]
+                          : field.extent(order_.axis);
     const Expr place = index(order_.axis) - field.origin(order_.axis);
-    return (offset < 0 ? place : field.extent(order_.axis) - 1 - place) ==
-           (mirrors ? std::abs(offset) / 2 : 0);
+    const Expr from_end = offset < 0 ? place : size - 1 - place;
+    if (mode == BorderMode::edge) return from_end == 0;
+    // On a short axis a read may go round in whole periods. For `reflect` on one cell the period is 0, and
+    // so is any remainder by it.
+    const std::int64_t distance = std::abs(offset);
+    const int repeated = mode == BorderMode::symmetric ? 1 : 0;
+    const Expr period = mode == BorderMode::wrap ? size : 2 * (size - 1 + repeated);
+    const Expr comes_round = distance % period == 0;
+    if (mode == BorderMode::wrap || distance % 2 != repeated) return comes_round;
+    return comes_round || (distance - repeated - 2 * from_end) % period == 0;
   }
 
   NodeRef settled(ir::Node read, const ir::Assignment& reader) {
@@ -67,7 +79,7 @@ class PlaneOrderer {
       return intern_(std::move(read));
     const std::int64_t ahead = order_.backward ? -read.offset[order_.axis] : read.offset[order_.axis];
     if (const std::optional<Expr> own_plane =
-            read.version == now_[component] ? std::nullopt : lands_in_plane(read)) {
+            read.version == now_[component] ? std::nullopt : lands_in_plane(read, reader)) {
       ir::Node here = read;
       here.offset[order_.axis] = 0;
       read.version = now_[component];
@@ -91,6 +103,8 @@ class PlaneOrderer {
                       .value = intern_(std::move(cell)),
                       .where = reader.where,
                       .order = reader.order};
+      // Its reader may have an `over` that takes in the ghost layers.
+      if (!read.field->options.temp) copy->second.layers[order_.axis] = 0;
       // The conditions pass has put the walls into the reads.
       program_.fields.back().borders = program_.field(read.field->name).borders;
     }

@@ -23,17 +23,32 @@ def test_the_walls_of_a_scan_stay_out_of_its_totals(interpreter):
     assert interpreter.run(program, u=U, v=np.zeros(5)).v.tolist() == [7, 1, 3, 6, 7]
 
 
-@pytest.mark.parametrize("mode", ["edge", "symmetric", "reflect"])
-@pytest.mark.parametrize("offset", [-3, -2, -1, 1, 2])
+@pytest.mark.parametrize("mode", ["edge", "symmetric", "reflect", "wrap"])
+@pytest.mark.parametrize("offset", [-4, -3, -2, -1, 1, 2, 5])
 def test_a_let_keeps_what_it_read_across_a_border_in_its_own_plane(interpreter, mode, offset):
     program = f"""
         field u, v: f64[1D]; boundary v: {mode}
         forward 0 {{ let old = v[{offset}]; v = u; u = old }}"""
-    u, v = U.copy(), 10 * U
-    got = interpreter.run(program, u=u, v=v)
-    for i in range(4):
-        u[i], v[i] = np.pad(v, 3, mode)[3 + i + offset], u[i]
-    assert np.array_equal([got.u, got.v], [u, v])
+    for size in range(1, 5):
+        u, v = U[:size].copy(), 10 * U[:size]
+        got = interpreter.run(program, u=u, v=v)
+        for i in range(size):
+            u[i], v[i] = np.pad(v, 5, mode)[5 + i + offset], u[i]
+        assert np.array_equal([got.u, got.v], [u, v])
+
+
+def test_a_let_keeps_what_it_read_in_the_ghost_layers(interpreter):
+    program = "field u, v: f64[1D]; ghost 1; forward 0 { over [:] { let old = v; v = u; u = old } }"
+    got = interpreter.run(program, u=U, v=10 * U)
+    assert np.array_equal([got.u, got.v], [10 * U, U])
+
+
+@pytest.mark.parametrize("mode", ["wrap", "reflect"])
+def test_a_complex_recurrence_on_one_plane_reads_both_old_parts(interpreter, mode):
+    program = f"field z: c128[2D]; boundary z: {mode}; forward 0 {{ z = z[-1,0] * (1 + 2j) }}"
+    z = np.arange(3.0)[None] + 1j
+    assert np.array_equal(interpreter.run(program, z=z).z, z * (1 + 2j))
+    assert "columns over" in str(sc.compile(program, "cpu").explain(shape=(64, 64)))
 
 
 def test_a_complex_recurrence_starts_from_both_old_parts(any_machine):
