@@ -179,6 +179,19 @@ int writes_before(const ir::Program& program, const Regions& regions, int field,
   return count;
 }
 
+std::optional<std::size_t> first_write_in_block(const ir::Program& program, const Regions& regions,
+                                                std::size_t reader, const Read& read) {
+  if (!regions.footprints[reader].ordered || !program.fields[read.field].decl->options.temp)
+    return std::nullopt;
+  const auto [first, stop] = program.ordered_with(reader);
+  for (std::size_t writer = 0; writer < stop; ++writer) {
+    const Footprint& own = regions.footprints[writer];
+    if (own.field == read.field && own.component == read.component)
+      return writer >= first ? std::optional(writer) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
 bool pairs_evenly(const ir::Program& program, const ir::GridPair& pair, int axis) {
   return pair.centering == Centering::cell || wraps(program.field(pair.fine).borders[axis]) ||
          wraps(program.field(pair.coarse).borders[axis]);

@@ -175,6 +175,10 @@ inline bool has_border(const Sides<Border>& sides) {
 /// How many statements write a field before the region of an assignment is entered, `next` aside.
 int writes_before(const ir::Program& program, const Regions& regions, int field, std::size_t assignment);
 
+/// For a read in an ordered block of a temp that this block is the first to write: the statement that does.
+std::optional<std::size_t> first_write_in_block(const ir::Program& program, const Regions& regions,
+                                                std::size_t reader, const Read& read);
+
 /// A read of a temp that only `over` blocks have written, which must have covered the cells that it reads.
 struct PartialRead {
   std::size_t reader = 0;

@@ -22,6 +22,10 @@ std::string EntryWriter::write(const std::string& name) {
   for (int slot = 0; slot < std::ssize(source_.buffers.slots); ++slot) allocate(slot);
   for (std::size_t i = 0; i < program_.assignments.size(); ++i) check_reads(i);
   if (request_.problem.any_size) check_regions();
+  for (std::size_t i = 0; request_.problem.any_size && i < program_.assignments.size(); ++i) check_borders(i);
+  for (const ir::Assignment& each : program_.assignments) {
+    if (each.points) check_points(*each.points);
+  }
   for (std::size_t i = 0; i < source_.launches.size(); ++i) prepare(i);
   line("if (!host.ok()) return host.status;");
   for (const plan::Rotation& rotation : source_.buffers.rotations)
@@ -85,9 +89,9 @@ std::string EntryWriter::value_of(const ir::Node& param) const {
 }
 
 std::string entry_point(const BackendTraits& backend, const plan::Request& request,
-                        const KernelSource& source, const std::string& name,
+                        const KernelSource& source, const std::vector<int>& groups, const std::string& name,
                         const plan::GeometryRequest& geometry) {
-  return EntryWriter(backend, request, source, geometry).write(name);
+  return EntryWriter(backend, request, source, groups, geometry).write(name);
 }
 
 }  // namespace stencilc::codegen

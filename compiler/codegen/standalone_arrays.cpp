@@ -66,15 +66,21 @@ std::vector<std::string> EntryWriter::cells_of(int field) {
   if (!options.shape.empty()) return numbers(sum_of(options.shape, request_.field(field).extra_faces(), -1));
   if (std::vector<std::string> sizes = borrowed_shape(field); !sizes.empty()) return sizes;
   bool fixed = !request_.problem.any_size && !is_list(field);
+  // Inlining a temp may part the fields that it joined.
+  const auto group_of = [&](int own) {
+    return groups[own] < std::ssize(groups_) ? groups_[groups[own]] : groups[own];
+  };
   int like = field;
   for (int other = static_cast<int>(groups.size()) - 1; other >= 0; --other) {
-    if (groups[other] != groups[field] || request_.options(other).temp || !request_.field(other).grid.empty())
+    if (group_of(other) != group_of(field) || request_.options(other).temp ||
+        !request_.field(other).grid.empty())
       continue;
     fixed = fixed || !request_.options(other).shape.empty();
     like = other;
   }
   // A temp that has been inlined is in no statement, and must not add to the arguments.
-  if (request_.options(like).temp && !has_cells(like) && !request_.staged.regions.touched(like))
+  const bool alone = request_.options(like).temp || std::ranges::count(groups, groups[field]) == 1;
+  if (options.temp && alone && !has_cells(field) && !request_.staged.regions.touched(field))
     return numbers(Dims::filled(options.rank, 0));
   if (fixed)
     return numbers(sum_of(request_.problem.arrays[like].shape.sub(0, options.rank),

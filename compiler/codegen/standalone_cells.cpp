@@ -1,7 +1,4 @@
-// The cells of each statement in an entry point, and the checks that binding would make of them.
-#include <utility>
-
-#include "analysis/pushes.hpp"
+// The cells of each statement in an entry point.
 #include "codegen/standalone_writer.hpp"
 
 namespace stencilc::codegen {
@@ -21,27 +18,6 @@ void EntryWriter::cut(const std::string& cells, const std::string& array, const 
     line("host.require({}.cut({}, {}, {}, {}, {}));", cells, axis,
          slice.start ? coordinate(*slice.start) : "0", slice.stop ? coordinate(*slice.stop) : size,
          slice.step, slice.plane);
-  }
-}
-
-void EntryWriter::check_lengths() {
-  const auto compare = [&](int field, int own, int grid, int axis, bool covers) {
-    const bool free = !request_.options(field).shape.empty() && !request_.options(grid).shape.empty();
-    if (!free || covers)
-      line("host.require(a{}.extent[{}] {} {}{});", field, own,
-           free ? ">=" : "==", (covers ? shape_of(grid) : cells_of(grid))[axis],
-           request_.field(field).extra_faces()[own] != 0 ? " + 1" : "");
-  };
-  for (const analysis::ProfileUse& use : profile_uses_) {
-    const ir::FieldDecl& profile = *request_.field(use.profile).decl;
-    for (int own = 0; own < profile.options.rank; ++own)
-      compare(use.profile, own, use.grid, ir::grid_axis(profile, own), false);
-  }
-  for (const ir::Assignment& each : program_.assignments) {
-    for (int axis = 0; each.snapshot && axis < each.snapshot->grid->options.rank; ++axis) {
-      compare(program_.field_index(each.snapshot->movie->name), axis + 1,
-              program_.field_index(each.snapshot->grid->name), axis, true);
-    }
   }
 }
 
@@ -108,79 +84,6 @@ void EntryWriter::place(std::size_t i) {
   for (const analysis::Read& read : own.reads) {
     if (request_.options(read.field).temp)
       line("need{}.take_in(c{}, {{{}}}, {{{}}});", read.field, i, listed(read.low), listed(read.high));
-  }
-}
-
-void EntryWriter::check_reads(std::size_t i) {
-  const analysis::Footprint& own = request_.staged.regions.footprints[i];
-  std::vector<analysis::Read> uses = own.reads;
-  if (own.push) uses.push_back(*own.push);
-  for (const analysis::Read& read : uses) {
-    unsigned bordered = 0;
-    const std::vector<Sides<Border>>& borders = request_.field(read.field).borders;
-    for (std::size_t axis = 0; axis < borders.size(); ++axis) {
-      bordered |= ((borders[axis].low.mode != BorderMode::none ? 1U : 0U) |
-                   (borders[axis].high.mode != BorderMode::none ? 2U : 0U))
-                  << 2 * axis;
-    }
-    if (request_.field(read.field).grid.empty()) {
-      line("host.require(c{}.can_read(a{}, {{{}}}, {{{}}}, {:#x}));", i, read.field, listed(read.low),
-           listed(read.high), bordered);
-    }
-    const bool in_place = read.field == own.field && read.component == own.component &&
-                          read.version == own.version && program_.assignments[i].update == ir::Update::plain;
-    // It stays in its column, or goes to another plane from which no border can bring it back.
-    const auto is_ordered = [&](Dims offset) {
-      const std::int64_t planes = std::exchange(offset[own.domain.axis], 0);
-      if (offset == Dims::filled(offset.size(), 0)) return true;
-      const Sides<Border>& ends = borders[own.domain.axis];
-      const BorderMode mode = (planes < 0 ? ends.low : ends.high).mode;
-      return planes != 0 && (mode == BorderMode::none || mode == BorderMode::constant);
-    };
-    if (own.ordered && read.field == own.field && std::ranges::all_of(read.offsets, is_ordered)) continue;
-    // Whether such an update races depends on the sizes.
-    if ((in_place ||
-         (own.ordered && read.field == own.field && program_.assignments[i].update == ir::Update::plain)) &&
-        !analysis::follows_write(read, own) && request_.problem.any_size) {
-      throw ArgumentError(
-          fmt::format("'{}' is updated in place, which must be checked for races; give emit a shape, and "
-                      "regions with fixed bounds",
-                      request_.field(own.field).decl->name));
-    }
-  }
-}
-
-void EntryWriter::check_regions() {
-  const analysis::Regions& regions = request_.staged.regions;
-  for (std::size_t i = 0; regions.ghosts.inferred && i < regions.footprints.size(); ++i) {
-    if (!regions.footprints[i].domain.ghost.empty() && regions.footprints[i].domain.within.empty() &&
-        program_.assignments[i].layers.empty())
-      line("host.require(!c{}.empty() || a{}.bytes() == 0);", i, regions.footprints[i].field);
-  }
-  for (const ir::GridPair& pair : program_.grid_pairs) {
-    for (int axis = 0; axis < program_.field(pair.fine).decl->options.rank; ++axis) {
-      line("host.require(sizes_fit(s{1}[{0}], s{2}[{0}], {3}, {4}));", axis, program_.field_index(pair.fine),
-           program_.field_index(pair.coarse), analysis::pairs_evenly(program_, pair, axis),
-           pair.centering == Centering::node);
-    }
-  }
-  for (const analysis::PartialRead& read : analysis::find_partial_reads(program_, regions)) {
-    const auto is_listed = [&](std::size_t i) {
-      return program_.assignments[i].region && program_.assignments[i].region->cells;
-    };
-    if (is_listed(read.reader) || std::ranges::any_of(read.writers, is_listed) ||
-        std::ranges::any_of(request_.field(read.field).borders, analysis::has_border)) {
-      throw ArgumentError(
-          fmt::format("the temp '{0}' is written in part, and source for any size cannot tell whether the "
-                      "cells that are read "
-                      "are among those; begin with '{0} = 0'",
-                      request_.field(read.field).decl->name));
-    }
-    std::vector<std::string> writers;
-    writers.reserve(read.writers.size());
-    for (const std::size_t writer : read.writers) writers.push_back(fmt::format("c{}", writer));
-    for (const Dims& offset : read.offsets)
-      line("host.require(c{}.reads_within({{{}}}, {{{}}}));", read.reader, listed(writers), listed(offset));
   }
 }
 

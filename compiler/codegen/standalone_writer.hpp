@@ -11,11 +11,12 @@ namespace stencilc::codegen {
 class EntryWriter {
  public:
   EntryWriter(const BackendTraits& backend, const plan::Request& request, const KernelSource& source,
-              const plan::GeometryRequest& geometry)
+              const std::vector<int>& groups, const plan::GeometryRequest& geometry)
       : backend_(backend),
         request_(request),
         program_(request.staged.program),
         source_(source),
+        groups_(groups),
         geometry_(geometry),
         gpu_(request.target.backend == Backend::cuda) {}
 
@@ -62,10 +63,13 @@ class EntryWriter {
   [[nodiscard]] std::string grid_of(int field) const;
   /// Narrows `cells` from the whole of `array` to slices.
   void cut(const std::string& cells, const std::string& array, const std::vector<Slice>& slices);
-  /// These do what the runtime's `check_lengths`, `check_bounds` and `check_regions` do.
+
+  // In standalone_checks.cpp. They refuse what the runtime's binding does.
   void check_lengths();
   void check_reads(std::size_t i);
+  void check_borders(std::size_t i);
   void check_regions();
+  void check_points(const ir::Points& points);
 
   // In standalone_launches.cpp.
   /// Fills the arguments of a launch, and works out its shape.
@@ -80,6 +84,7 @@ class EntryWriter {
   const plan::Request& request_;
   const ir::Program& program_;
   const KernelSource& source_;
+  const std::vector<int>& groups_;
   const plan::GeometryRequest& geometry_;
   bool gpu_;
   const std::vector<analysis::ProfileUse> profile_uses_ = analysis::find_profile_uses(program_);

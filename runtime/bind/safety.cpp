@@ -126,16 +126,12 @@ void check_room(const ir::ProgramField& field, const PlacedArray& array, const a
 /// Throws if a border sends a read of a temp to a plane that only this ordered block writes, and has not yet.
 void check_unreached(const ir::Program& program, const analysis::Regions& regions, const Binding& binding,
                      std::size_t reader) {
-  const auto [first, stop] = program.ordered_with(reader);
   const ir::Order& order = *program.assignments[reader].order;
   const Box& box = binding.cells[reader].box;
   for (const analysis::Read& read : regions.footprints[reader].reads) {
     const ir::ProgramField& field = program.fields[read.field];
-    std::size_t writer = 0;
-    while (writer < stop && (regions.footprints[writer].field != read.field ||
-                             regions.footprints[writer].component != read.component))
-      ++writer;
-    if (!field.decl->options.temp || writer < first || writer == stop) continue;
+    const std::optional<std::size_t> writer = analysis::first_write_in_block(program, regions, reader, read);
+    if (!writer) continue;
     for (const Dims& offset : read.offsets) {
       const std::int64_t distance = offset[order.axis];
       for (std::int64_t turn = 0; turn < std::min(std::abs(distance), box.count(order.axis)); ++turn) {
@@ -143,7 +139,7 @@ void check_unreached(const ir::Program& program, const analysis::Regions& region
                                                   : box.low[order.axis] + turn * box.step[order.axis];
         const std::optional<std::int64_t> landed =
             landing(binding.arrays[read.field], field, order.axis, plane + distance);
-        if (!landed || (*landed == plane ? writer < reader : (*landed < plane) != order.backward)) continue;
+        if (!landed || (*landed == plane ? *writer < reader : (*landed < plane) != order.backward)) continue;
         throw ArgumentError(ir::describe(read.where,
                                          fmt::format("the border of the temp '{}' sends this read to plane "
                                                      "{}, which the block has not reached yet",

@@ -183,3 +183,48 @@ def test_an_emitted_file_defines_its_entry_point_alone(built, run, heat):
     assert " entry\n" in symbols
     assert "sc::" not in symbols
     assert "sc_sweep" not in symbols
+
+
+@pytest.mark.parametrize("built", ["g++"], indirect=True)
+def test_emitted_source_records_at_the_points_that_the_runtime_takes(built):
+    Path("p.stencil").write_text("""
+        field u: f64[2D]; field points(2): f64[1D]; field traces: f64[2D]
+        boundary u: edge, wrap
+        record(traces, u, at=points)""")
+    call, kernel = built("p.stencil"), sc.compile("p.stencil", "reference")
+    u = np.random.default_rng(0).random((4, 5))
+
+    def both(point, columns=1):
+        arrays = [u, np.array([point], float), np.zeros((1, columns))]
+        status, got = call([each.copy() for each in arrays], *map(ctypes.c_longlong, (1, 1, columns, 0)))
+        if status == 0:
+            kernel(dict(zip(["u", "points", "traces"], arrays, strict=True)), first_step=0)
+        else:
+            with pytest.raises(sc.ArgumentError):
+                kernel(dict(zip(["u", "points", "traces"], arrays, strict=True)), first_step=0)
+        assert np.array_equal(got[2], arrays[2])
+        return status
+
+    assert [both(point) for point in [(0, -1), (3, 5), (3 + 1e-15, 4.5), (1.5, 2.25)]] == [0] * 4
+    assert [both(point) for point in [(-0.5, 1), (3.01, 1), (1, 5.5), (1, -7), (np.nan, 1)]] == [3] * 5
+    assert both((1, 1), columns=2) == 1
+
+
+@pytest.mark.parametrize("built", ["g++"], indirect=True)
+def test_unrelated_fields_have_their_own_extents_and_their_own_checks(built):
+    Path("p.stencil").write_text("""
+        param first: i64
+        field a, b, c: f64[1D]; temp t: f64[1D]
+        boundary a: dirichlet(1); boundary t: edge
+        b = a[3]
+        forward 0 { over [first:] { c += t[-1] }; t = c }""")
+    call = built("p.stencil")
+    arrays = [np.arange(4.0), np.zeros(4), np.arange(9.0)]
+    expected = dict(zip("abc", [each.copy() for each in arrays], strict=True))
+    sc.compile("p.stencil", "reference")(expected, first=1)
+    status, got = call(arrays, *map(ctypes.c_longlong, (9, 1)))
+    assert status == 0
+    assert all(map(np.array_equal, got, expected.values()))
+    # A read would pass both walls, and then one would land in a plane that has no value yet.
+    assert call([np.zeros(2), np.zeros(2), np.zeros(9)], *map(ctypes.c_longlong, (9, 1)))[0] == 1
+    assert call(arrays, *map(ctypes.c_longlong, (9, 0)))[0] == 1
