@@ -42,6 +42,27 @@ struct Entry {
   Decomposition parts;
 };
 
+Decomposition whole_parts(const Dims& shape) {
+  return Decomposition(shape.sub(0, 1), {.communicator = Communicator()});
+}
+
+/// The parts of a movie of the `grid` that has another number of rows.
+Decomposition with_rows(const Decomposition& movie, const Decomposition& grid, std::int64_t rows) {
+  const Dims frame = movie.shape().sub(1, movie.shape().size());
+  return grid.within({Dims::filled(frame.size(), 0), frame}).stacked(rows);
+}
+
+/// Throws unless the array has room for those of the `saved` rows that the steps before `step` have filled.
+void check_rows(const Entry& entry, const runtime::Rows& rows, std::int64_t step, std::int64_t saved) {
+  const std::int64_t reached = step / rows.every + (step % rows.every > 0 ? 1 : 0);
+  const std::int64_t filled = std::clamp(reached, rows.origin, rows.origin + saved) - rows.origin;
+  if (const std::int64_t room = entry.array.shape()[rows.axis]; room < filled) {
+    throw ArgumentError(
+        fmt::format("the checkpoint is at step {} and has filled {} rows of '{}', but its array has {}", step,
+                    filled, entry.name, room));
+  }
+}
+
 std::vector<Entry> entries_of(const RunState& state, const Decomposition& parts,
                               const runtime::OwnParts& own_parts, const std::string& facts) {
   std::vector<Entry> entries;
@@ -55,7 +76,7 @@ std::vector<Entry> entries_of(const RunState& state, const Decomposition& parts,
           (whole && state.arrays.contains(name)))
         throw ArgumentError(fmt::format("'{}' cannot name an array of a checkpoint", name));
       if (array.rank() == 0) throw ArgumentError(fmt::format("the array for '{}' has no axes", name));
-      if (whole) own = Decomposition(array.shape().sub(0, 1), {.communicator = Communicator()});
+      if (whole) own = whole_parts(array.shape());
       names += fmt::format("/{} {}", name, whole);
     }
   });
@@ -187,9 +208,10 @@ void runtime::write_checkpoint(const std::string& folder, std::int64_t step, con
 
 std::optional<std::int64_t> runtime::read_checkpoint(const std::string& folder, const RunState& state,
                                                      const Decomposition& parts, const OwnParts& own_parts,
+                                                     const std::map<std::string, Rows>& series,
                                                      const Context& context,
                                                      const std::function<void(const json&)>& check) {
-  const std::vector<Entry> entries = entries_of(state, parts, own_parts, folder);
+  std::vector<Entry> entries = entries_of(state, parts, own_parts, folder);
   Communicator::State& ranks = parts.communicator().state();
   const std::string path = fs::path(folder) / kIndex;
   std::string text;
@@ -208,17 +230,23 @@ std::optional<std::int64_t> runtime::read_checkpoint(const std::string& folder, 
     return (fs::path(folder) / index.folder / (entry.name + ".npy")).string();
   };
   // Reading twice spares a second copy of all the arrays.
-  for (const Entry& entry : entries) {
+  for (Entry& entry : entries) {
     std::uint64_t sum = 0;
     ranks.together([&] {
       if (!index.sums.contains(entry.name))
         throw ArgumentError(fmt::format("the checkpoint in {} has no array '{}'", folder, entry.name));
       const View stored = describe_npy(file_of(entry));
-      const bool fits = !entry.whole || stored.shape() == entry.array.shape();
+      Dims wanted = entry.array.shape();
+      if (const auto rows = series.find(entry.name); rows != series.end() && stored.rank() == wanted.size()) {
+        const int axis = rows->second.axis;
+        check_rows(entry, rows->second, index.step, stored.shape()[axis]);
+        wanted[axis] = stored.shape()[axis];
+        entry.parts = entry.whole ? whole_parts(wanted) : with_rows(entry.parts, parts, wanted[0]);
+      }
+      const bool fits = !entry.whole || stored.shape() == wanted;
       Array read;
       const View found = fits ? read = runtime::read_part(file_of(entry), entry.parts, &sum) : stored;
-      if (found.type() != entry.array.type() || found.shape() != entry.array.shape() ||
-          !entry.array.writable()) {
+      if (found.type() != entry.array.type() || found.shape() != wanted || !entry.array.writable()) {
         throw ArgumentError(
             fmt::format("the checkpoint's '{}' needs a writable {} array of shape {}, but got {} of shape {}",
                         entry.name, name_of(found.type()), to_string(found.shape()),
@@ -230,8 +258,14 @@ std::optional<std::int64_t> runtime::read_checkpoint(const std::string& folder, 
           fmt::format("{} is damaged: its values are not those that were saved", file_of(entry)));
   }
   ranks.together([&] {
-    for (const Entry& entry : entries)
-      copy(entry.array, runtime::read_part(file_of(entry), entry.parts), {}, context);
+    for (const Entry& entry : entries) {
+      const Array saved = runtime::read_part(file_of(entry), entry.parts);
+      const Dims low = Dims::filled(saved.rank(), 0);
+      Dims high = saved.shape();
+      for (int axis = 0; axis < high.size(); ++axis)
+        high[axis] = std::min(high[axis], entry.array.shape()[axis]);
+      copy(entry.array.box(low, high), saved.box(low, high), {}, context);
+    }
   });
   return index.step;
 }
@@ -244,7 +278,7 @@ void save_checkpoint(const std::string& folder, std::int64_t step, const RunStat
 
 std::optional<std::int64_t> load_checkpoint(const std::string& folder, const RunState& state,
                                             const Decomposition& parts, const Context& context) {
-  return runtime::read_checkpoint(folder, state, parts, {}, context, nullptr);
+  return runtime::read_checkpoint(folder, state, parts, {}, {}, context, nullptr);
 }
 
 }  // namespace stencilc

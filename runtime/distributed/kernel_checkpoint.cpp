@@ -71,6 +71,17 @@ class RunRecord {
     return state;
   }
 
+  /// The fields whose sizes follow from the length of the run.
+  [[nodiscard]] std::map<std::string, runtime::Rows> series() const {
+    std::map<std::string, runtime::Rows> all;
+    for (const auto& [field, axis, every] : compiled_.series) {
+      if (runtime::is_table(compiled_.canonical, compiled_.regions, field))
+        all.try_emplace(compiled_.canonical.fields[field].decl->name,
+                        runtime::Rows{axis, every, kernel_.binding.arrays[field].origin[axis]});
+    }
+    return all;
+  }
+
   /// A field's type, shape and sum, which depend on neither the layout nor the split. Collective.
   [[nodiscard]] std::string summary(const std::string& name) const {
     const runtime::PlacedArray& whole = kernel_.binding.arrays[compiled_.canonical.field_index(name)];
@@ -224,8 +235,9 @@ std::optional<std::int64_t> load_checkpoint(const std::string& folder, BoundKern
     }
     initial.merge(before.at("initial").get<std::map<std::string, std::string>>());
   };
-  const std::optional<std::int64_t> step = runtime::read_checkpoint(
-      folder, record.written(state.binding.params), record.parts, record.own_parts, record.context, check);
+  const std::optional<std::int64_t> step =
+      runtime::read_checkpoint(folder, record.written(state.binding.params), record.parts, record.own_parts,
+                               record.series(), record.context, check);
   *state.checkpoint = {std::move(lock), std::move(initial)};
   if (step) {
     state.repeat_faces();

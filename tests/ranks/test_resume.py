@@ -88,3 +88,45 @@ def test_a_folder_in_use_is_refused_and_another_is_not(run):
         finally:
             first.kill()
     assert "is at step" in run(*flags, "kept", status=1).stderr
+
+
+RECORDING = """field u: f64[2D]; field points(2): f64[1D]; field traces: f64[2D]; field movie: f64[3D]
+    boundary u: wrap
+    next u = u[1,0] / 2 + index(1) + step
+    record(traces, u, at=points); record(movie, u, every=3)"""
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_traces_and_movies_grow_with_a_run_that_is_resumed(run, request, ranks):
+    Path("p.stencil").write_text(RECORDING)
+    np.save("points", [[1.5, 2], [4, 0.25]])
+    words = "stencilc run p.stencil --shape 6,5 --in points=points.npy --out traces=t.npy --out movie=m.npy"
+    command, interpreted = words.split(), ["--target", "reference"]
+    run(*command, *interpreted, "--steps", 11)
+    expected = np.load("t.npy"), np.load("m.npy")
+    command += ["--checkpoint", "kept", "--resume"]
+    run(*command, *interpreted, "--steps", 4)
+    command = [*request.getfixturevalue("mpirun")(ranks), *command] if ranks > 1 else command + interpreted
+    run(*command, "--steps", 11)
+    assert np.array_equal(np.load("t.npy"), expected[0]) and np.array_equal(np.load("m.npy"), expected[1])
+
+
+def test_a_series_may_lose_only_the_rows_that_are_not_filled(tmp_path):
+    kernel = sc.compile(RECORDING, "reference")
+
+    def bind(rows, frames, points=1):
+        series = {"traces": np.zeros((rows, points)), "movie": np.zeros((frames, 6, 5))}
+        return kernel.bind(series, u=np.ones((6, 5)), points=np.ones((points, 2))), series
+
+    first, saved = bind(100, 40)
+    first.run(4)
+    first.save_checkpoint(tmp_path)
+    second, loaded = bind(4, 2)
+    assert second.load_checkpoint(tmp_path) == 4
+    assert all(np.array_equal(rows, saved[name][: len(rows)]) for name, rows in loaded.items())
+    with pytest.raises(
+        sc.ArgumentError, match="step 4 and has filled 2 rows of 'movie', but its array has 1"
+    ):
+        bind(4, 1)[0].load_checkpoint(tmp_path)
+    with pytest.raises(sc.ArgumentError, match="'traces' needs a writable"):
+        bind(9, 3, 2)[0].load_checkpoint(tmp_path, allow_changes=True)
