@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "builders/build.hpp"
 #include "derivatives/strips.hpp"
+#include "passes/canonical.hpp"
 
 namespace stencilc::derivatives {
 
@@ -154,7 +156,7 @@ Field Draft::temp(const std::string& role, Type type, int model, const Borders& 
   FieldOptions options = on_entries_of(type, model);
   options.temp = true;
   if (const int grid = grid_of(model); anchored && !step_.decl(grid).options.temp)
-    options.like = (step_.active.has(step_.decl(grid)) ? adjoint(grid) : input(grid)).name();
+    options.like = stand_in(grid).name();
   // A temp that is declared `like` a field would inherit that field's borders, so it gets explicit ones.
   return declared(
       Field(fresh(role), std::move(options)),
@@ -204,12 +206,33 @@ bool Draft::is_flat() const {
   return std::ranges::all_of(prologue, assigns) && std::ranges::all_of(body, assigns);
 }
 
-Program Draft::finish() const {
+std::vector<Statement> Draft::statements() const {
   std::vector<Statement> all = declarations;
   all.push_back(ghost(ghosts));
   all.insert(all.end(), prologue.begin(), prologue.end());
   std::ranges::move(around_strips(body), std::back_inserter(all));
-  return {all, step_.program.name + "_adjoint"};
+  return all;
+}
+
+void Draft::anchor_strips() {
+  const auto first_entry = [](const Field& field) {
+    const int axes = field.options().components.size();
+    return axes == 0 ? Expr(field) : field.component(Dims::filled(axes, 0));
+  };
+  std::optional<ir::Program> program;
+  for (const Adjoint::Array& array : std::vector(arrays)) {
+    if (!ir::is_strip(*array.field)) continue;
+    if (!program) program = ir::assemble(statements(), "");
+    if (!passes::lacks_grid(*program, array.field->name)) continue;
+    const int grid = grid_of(step_.program.field_index(array.of));
+    const Expr meeting = first_entry(Field(array.field)) != 0 && first_entry(stand_in(grid)) != 0;
+    body.push_back(stencilc::assign(temp("anchor", Type::boolean, grid), meeting));
+  }
+}
+
+Program Draft::finish() {
+  anchor_strips();
+  return {statements(), step_.program.name + "_adjoint"};
 }
 
 }  // namespace stencilc::derivatives

@@ -56,7 +56,8 @@ class Draft {
   /// Whether all its statements are assignments, with no block around them.
   [[nodiscard]] bool is_flat() const;
 
-  [[nodiscard]] Program finish() const;
+  /// It may add to the `arrays`.
+  [[nodiscard]] Program finish();
 
   std::vector<Statement> declarations;
   std::vector<Sides<std::int64_t>> ghosts{0};
@@ -70,6 +71,12 @@ class Draft {
   bool stepwise = false;
 
  private:
+  [[nodiscard]] std::vector<Statement> statements() const;
+  /// A strip finds its box by meeting a field of its grid. Where the adjoint has lost those meetings, this
+  /// adds one in a temp that nothing reads.
+  void anchor_strips();
+  /// A field of the adjoint that has the cells of a forward one.
+  Field stand_in(int field) { return step_.active.has(step_.decl(field)) ? adjoint(field) : input(field); }
   std::string fresh(std::string name);
   Field declared(const Field& field, Borders borders);
   Field argument(const std::string& name, FieldOptions options, const Borders& borders, Adjoint::Array array);

@@ -59,44 +59,30 @@ void expose_fills(ir::Program& program, const std::vector<std::string>& wrt) {
   }
 }
 
+/// Fields that meet only at points meet in the markers too, but must not come to share their layers.
+ir::Program with_blank_markers(ir::Program program) {
+  for (ir::Assignment& line : program.assignments) {
+    if (is_marker_temp(*line.field)) line.value = ir::make_number({}, line.field->options.type);
+  }
+  return program;
+}
+
+void find_layers(ir::Program& program) {
+  ir::Program apart = with_blank_markers(program);
+  passes::layers(apart, Math::exact);
+  for (std::size_t i = 0; i < program.assignments.size(); ++i)
+    program.assignments[i].layers = apart.assignments[i].layers;
+}
+
 ir::Program lowered(ir::Program program, const std::vector<std::string>& wrt) {
   check_wrt(program, wrt);
   expose_fills(program, wrt);
   for (const passes::Pass& pass : passes::canonical_passes()) {
     if (pass.run == passes::points) add_markers(program);
-    pass.run(program, Math::exact);
+    pass.run == passes::layers ? find_layers(program) : pass.run(program, Math::exact);
   }
   pair_markers(program);
   return program;
-}
-
-/// The statements that write the user's fields or reduce, with the layers that each leaves.
-std::vector<std::pair<const ir::Assignment*, Margin>> layers_left(const ir::Program& program,
-                                                                  const analysis::Regions& regions) {
-  std::vector<std::pair<const ir::Assignment*, Margin>> all;
-  for (std::size_t i = 0; i < program.assignments.size(); ++i) {
-    const ir::Assignment& line = program.assignments[i];
-    if (!line.field->options.temp || line.field->fold)
-      all.emplace_back(&line, regions.footprints[i].domain.ghost);
-  }
-  return all;
-}
-
-/// Fields that meet only at points meet in the markers too, and so would come to share their ghost layers.
-void check_layers(const ir::Program& written, const ir::Program& marked, const analysis::Regions& regions) {
-  if (std::ranges::none_of(written.assignments, [](const auto& line) { return line.points.has_value(); }))
-    return;
-  const ir::Program plain = passes::canonical(written, Math::exact);
-  const auto own = layers_left(plain, analysis::infer_regions(plain));
-  const auto shared = layers_left(marked, regions);
-  for (std::size_t i = 0; i < own.size(); ++i) {
-    if (own[i].second == shared.at(i).second) continue;
-    ir::fail(own[i].first->where,
-             fmt::format("there is no derivative while '{}' has other ghost layers than the fields that it "
-                         "meets at sources or receivers",
-                         shown_name(*own[i].first->field)),
-             "give this statement its cells with 'over'");
-  }
 }
 
 /// The layers that a slice is sure to leave at each end.
@@ -113,8 +99,10 @@ Sides<std::int64_t> insets_of(const Slice& slice) {
 
 ForwardStep::ForwardStep(const ir::Program& written, const std::vector<std::string>& wrt,
                          const std::map<std::string, Dims>& grids)
-    : program(lowered(written, wrt)), regions(analysis::infer_regions(program)), active(program, wrt) {
-  check_layers(written, program, regions);
+    : program(lowered(written, wrt)),
+      regions(
+          analysis::find_footprints(program, analysis::infer_regions(with_blank_markers(program)).ghosts)),
+      active(program, wrt) {
   for (const ir::ProgramField& field : program.fields) borders.push_back(field.borders);
   for (const Footprint& own : regions.footprints) {
     for (int axis = 0; own.domain.derived && axis < decl(own.field).options.rank; ++axis) {

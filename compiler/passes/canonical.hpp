@@ -107,6 +107,9 @@ void check(const ir::Program& program);
 /// Whether an assignment as written, or the block that it holds, writes a field.
 bool writes(const ir::Assignment& line, std::string_view field);
 
+/// Whether a program as written uses a strip that meets no field of the whole grid.
+bool lacks_grid(const ir::Program& program, const std::string& strip);
+
 /// The fields and the states that some expressions read.
 std::set<std::string> names_read(const std::vector<ir::NodeRef>& roots);
 

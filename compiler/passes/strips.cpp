@@ -47,7 +47,21 @@ bool is_used(const ir::Program& program, const std::string& name) {
   });
 }
 
+/// The field that a strip lies in, by the `meetings`. Empty if there is none.
+std::string grid_around(const ir::Program& program, const std::vector<int>& first, std::size_t strip) {
+  for (std::size_t other = 0; other < first.size(); ++other) {
+    const ir::FieldDecl& field = *program.fields[other].decl;
+    if (first[other] == first[strip] && !field.options.temp && !ir::is_strip(field)) return field.name;
+  }
+  return "";
+}
+
 }  // namespace
+
+bool lacks_grid(const ir::Program& program, const std::string& strip) {
+  return is_used(program, strip) &&
+         grid_around(program, meetings(program), program.field_index(strip)).empty();
+}
 
 void strips(ir::Program& program, Math /*math*/) {
   std::vector<int> first;
@@ -60,10 +74,7 @@ void strips(ir::Program& program, Math /*math*/) {
       }
     }
     if (first.empty()) first = meetings(program);
-    for (std::size_t other = 0; other < first.size() && strip.grid.empty(); ++other) {
-      const ir::FieldDecl& field = *program.fields[other].decl;
-      if (first[other] == first[i] && !field.options.temp && !ir::is_strip(field)) strip.grid = field.name;
-    }
+    if (strip.grid.empty()) strip.grid = grid_around(program, first, i);
     if (!strip.grid.empty() || !is_used(program, strip.decl->name)) continue;
     ir::fail(strip.where,
              fmt::format("the strip '{}' meets no field that covers the grid, so its box is unknown",

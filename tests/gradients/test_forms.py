@@ -296,9 +296,28 @@ def test_a_strip_that_reads_across_a_border_that_wraps():
 def test_a_field_that_meets_the_others_only_at_points():
     program = """field wavelet: f64[2D]; field points(2): f64[1D]
         next u = u + laplacian(u) * m; {}; inject(u, wavelet, at=points, scale=v)"""
-    check(program.format("over [:, :] { v *= k }"), wavelet=SERIES, points=POINTS)
-    with pytest.raises(sc.ProgramError, match="'v' has other ghost layers"):
-        check(program.format("v *= k"), wavelet=SERIES, points=POINTS)
+    for statement in "over [:, :] { v *= k }", "v *= k":
+        check(program.format(statement), wavelet=SERIES, points=POINTS)
+    check(
+        """field traces: f64[2D]; field points(2): f64[1D]; field w: f64[2D] faces 0
+        next u = u[1,0] * k; w += m[-1,0] * w / 9; v *= k; record(traces, u * v * m, at=points)""",
+        "u v w m k",
+        traces=0 * SERIES,
+        points=POINTS,
+    )
+
+
+@pytest.mark.parametrize(
+    ("statements", "wrt"),
+    [
+        ("psi = psi / 2 + u", "psi"),
+        ("next psi = psi * psi[1,0] / 2 + u", "psi"),
+        ("psi = k * psi + u; next u = u + laplacian(u) / 8", "psi k"),
+        ("reduce total: sum = psi^2 + u", "psi"),
+    ],
+)
+def test_a_strip_whose_adjoint_meets_no_field_of_the_grid(statements, wrt):
+    check("field psi: f64[2D] within [-3:, :]\n" + statements, wrt)
 
 
 def test_a_parameter_alone_in_a_recording_and_in_a_strip():
