@@ -369,3 +369,15 @@ def test_the_other_functions_pass_to_cupyx(gpu):
         np.testing.assert_allclose(
             sc.ndimage.shift(there(x), (1, 2), order=0).get(), ndimage.shift(x, (1, 2), order=0)
         )
+
+
+@pytest.mark.parametrize(
+    "name", ["white_tophat", "black_tophat", "morphological_gradient", "morphological_laplace"]
+)
+@pytest.mark.parametrize(("dtype", "output"), [("f8", "f4"), ("i4", "f4"), ("u8", "f4"), ("f4", "f8")])
+def test_a_difference_is_rounded_to_its_output_as_in_scipy(name, dtype, output):
+    x = (np.random.default_rng(0).random((9, 20)) * 2e9).astype(dtype)
+    got, expected = (
+        getattr(own, name)(x, 3, output=np.empty(x.shape, output)) for own in (sc.ndimage, ndimage)
+    )
+    assert same_bits(got, expected)

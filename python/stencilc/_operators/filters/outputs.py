@@ -31,8 +31,13 @@ class _Plan(NamedTuple):
         if self.imaginary:
             _run_complex_weights(x, output, self.terms, self.imaginary, self.cval)
         elif self.prelude and dtype_of(x.dtype) != dtype_of(output.dtype):
-            _run(_filtered(x, [Term(self.prelude)], self.cval, x), output, self.terms[:1], self.cval)
-            _run(x, output, self.terms[1:], self.cval)
+            first = _filtered(x, [Term(self.prelude)], self.cval, x)
+            result = dtype_of(output.dtype)
+            if len(self.terms) > 1 and result.kind == "f" and not np.can_cast(dtype_of(x.dtype), result):
+                _merge_in_f64(first, x, output, self.terms, self.cval)
+            else:
+                _run(first, output, self.terms[:1], self.cval)
+                _run(x, output, self.terms[1:], self.cval)
         else:
             _run(x, output, self.joined(), self.cval)
 
@@ -61,6 +66,23 @@ def _filtered(x: Any, terms: Sequence[Term], cval: Any, model: Any) -> Any:
     result = new_like(x, dtype_of(model.dtype))
     _run(x, result, terms, cval)
     return result
+
+
+def _merge_in_f64(first: Any, x: Any, output: Any, terms: Sequence[Term], cval: Any) -> None:
+    """For an output that cannot hold the input's values. The first term starts from `first`.
+
+    As in SciPy, each filter and each difference is rounded to the output, but the input is not.
+    """
+    total = new_like(x, np.dtype(np.float64))
+    for place, term in enumerate(terms):
+        part = x if place > 0 else first
+        if place > 1:
+            _run(output, total, [Term(())], 0)
+        if term.steps:
+            part = _filtered(part, [Term(term.steps)], cval, output)
+        _run(part, total, [Term((), term.merge)], 0)
+        if place > 0:
+            _run(total, output, [Term(())], 0)
 
 
 def _run_complex_weights(
