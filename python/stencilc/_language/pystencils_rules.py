@@ -196,6 +196,8 @@ def build_rule(items: Sequence[Any], names: Names, exports: bool) -> list[_core.
     translator.finish()
     if exports:
         names.symbols |= translator.exports
+        for symbol in translator.exports:
+            names.polynomials.pop(symbol, None)
     if translator.writes or translator.folds:
         # A field that is only indexed may have any rank.
         ranks = [len(each.offsets) for each in translator.accesses if not each.is_absolute_access]
