@@ -2,11 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 namespace stencilc {
 
-Program periodic_copy(const Field& field, const std::vector<Dims>& directions,
+Program periodic_copy(const Field& given, const std::vector<Dims>& directions,
                       const PeriodicOptions& options) {
-  const FieldOptions& form = field.options();
+  // With its faces, the wrap below would take the array's last entry for a repeat of the first.
+  FieldOptions form = given.options();
+  const Dims faces = std::exchange(form.faces, {});
+  const Field field(given.name(), form);
   const std::int64_t layers = options.ghost_layers;
   const std::int64_t thickness = options.thickness == 0 ? layers : options.thickness;
   if (layers < 1 || thickness < 1 || thickness > layers) {
@@ -31,7 +36,8 @@ Program periodic_copy(const Field& field, const std::vector<Dims>& directions,
       region.slices.push_back(entry > 0   ? Slice{-layers, top}
                               : entry < 0 ? Slice{layers - thickness, layers}
                                           : Slice{layers, -layers});
-      offset.push_back(2 * layers * entry);
+      // Both end faces lie inside the layers, and are one place.
+      offset.push_back((2 * layers + std::ranges::count(faces, offset.size())) * entry);
     }
     std::vector<Statement> copies;
     for (std::int64_t flat = 0; flat < form.components.product(); ++flat) {
