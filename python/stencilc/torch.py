@@ -16,7 +16,7 @@ from . import _core
 from ._checks import shown
 from ._errors import ArgumentError
 from ._memory.array import Table
-from ._memory.lending import HOST
+from ._memory.lending import HOST, refuse_masked
 from ._runtime import computation as _shared
 from ._runtime.computation import SECOND_DERIVATIVE, Computation, Named, joined
 from ._runtime.kernel import Kernel
@@ -66,8 +66,10 @@ def function(
 def _as_tensor(name: str, value: Any) -> torch.Tensor:
     if not isinstance(value, (list, tuple, np.ndarray, np.generic)):
         raise ArgumentError(f"'{name}' takes a tensor or a number, not {shown(value)}")
-    # NumPy keeps a list's doubles.
-    array = np.asarray(value)
+    if isinstance(value, np.ma.MaskedArray):
+        refuse_masked(name, value)
+    # NumPy keeps a list's doubles. It is a copy, since autograd would not notice a write before the way back.
+    array = np.array(value)
     if array.dtype.name == "bfloat16":
         return torch.as_tensor(array.view(np.int16)).view(torch.bfloat16)
     return torch.as_tensor(array)

@@ -166,6 +166,16 @@ def test_bad_arguments_are_named(case, model):
         sc.torch.function(model("heat").kernel, 0)
 
 
+def test_a_numpy_argument_may_change_before_the_way_back():
+    scale = sc.torch.function(sc.compile("field u, m: [1D]; u *= m", "reference"))
+    u, m = torch.ones(2, dtype=torch.float64, requires_grad=True), np.array([2.0, 3])
+    loss = scale(u=u, m=m)["u"].sum()
+    m[:] = 0
+    assert torch.autograd.grad(loss, u)[0].tolist() == [2, 3]
+    with pytest.raises(sc.ArgumentError, match="mask"):
+        scale(u=u, m=np.ma.masked_array(m, [True, False]))
+
+
 def test_random_draws_repeat(target):
     kernel = sc.compile("field u: f32[1D]; next u = u + uniform(1)", target)
     first, later = (sc.torch.function(kernel, 2, first_step=step) for step in (0, 2))
