@@ -102,3 +102,22 @@ def test_names_that_the_language_has():
     assert values.tolist() == [np.pi] * 4
     assert bound.cost()[:2] == (4, 8)
     assert sc.periodic_copy(u, "all").text == sc.periodic_copy(u, [(-1,), (1,)]).text
+
+
+def test_a_block_keeps_the_statements_that_it_was_given():
+    (f,) = sc.fields("f(2): f64[1D]")
+    blocks = [sc.over(np.s_[:], (sc.assign(f(q), c) for q in range(2)), parity=c) for c in range(2)]
+    body = [sc.assign(f(0), 7)]
+    blocks.append(sc.each(f, sc.if_(f(1) > 0, [], else_=body)))
+    body.clear()
+    for _ in range(2):
+        values = np.full((2, 2), -1.0)
+        sc.compile(blocks, "reference")(f=values)
+        assert values.tolist() == [[7, 0], [1, 1]]
+
+
+def test_the_periodic_copy_of_a_field_on_faces():
+    (u,) = sc.fields("u: f64[2D] faces 0")
+    values = np.pad([[1.0, 2], [3, 4], [5, 6], [1, 2]], 1)
+    sc.compile(sc.periodic_copy(u), "reference")(u=values)
+    assert values.T.tolist() == [[6, 2, 4, 6, 2, 4], [5, 1, 3, 5, 1, 3]] * 2

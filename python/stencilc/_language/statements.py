@@ -60,14 +60,22 @@ class Statement:
         return f"{function.__name__}({', '.join(parts)})"
 
 
+def _as_given(value: Any) -> Any:
+    """Statements are built later, and perhaps twice. By then a list may differ, and a generator be spent."""
+    if type(value) is tuple:
+        return tuple(map(_as_given, value))
+    return list(map(_as_given, value)) if isinstance(value, list | Iterator) else value
+
+
 def builder(function: Callable[P, Statement]) -> Callable[P, Statement]:
     """Decorates a public function whose statement remembers the call, to be shown and to be blamed."""
     make = checked(function)
 
     @functools.wraps(function)
     def remembering(*arguments: P.args, **keywords: P.kwargs) -> Statement:
-        statement = make(*arguments, **keywords)
-        statement._call = PublicCall(f"{function.__name__}()", function, arguments, keywords)
+        own, named = _as_given(arguments), {name: _as_given(value) for name, value in keywords.items()}
+        statement = make(*own, **named)
+        statement._call = PublicCall(f"{function.__name__}()", function, own, named)
         return statement
 
     return remembering
