@@ -82,6 +82,8 @@ ir::Program lowered(ir::Program program, const std::vector<std::string>& wrt) {
     pass.run == passes::layers ? find_layers(program) : pass.run(program, Math::exact);
   }
   pair_markers(program);
+  // The fields that meet have one shape here, so the first of them can stand for the grid of all.
+  for (ir::ProgramField& field : program.fields) field.lies_on.clear();
   return program;
 }
 

@@ -108,7 +108,8 @@ void scatter(const ForwardStep& step, Draft& draft, const Expr& target, const Re
     draft.body.push_back(each(amount, {if_(amount != 0 && found, std::move(adds))}));
     std::vector<Expr> cell;
     for (int axis = 0; axis < array.options().rank; ++axis) cell.push_back(index(axis));
-    draft.body.push_back(each(array, {assign(target.at(cell), target.at(cell) + total * largest)}));
+    // The largest of no cells is -inf.
+    draft.body.push_back(each(array, {assign(target.at(cell), target.at(cell) + total * max(largest, 0))}));
   }
 }
 

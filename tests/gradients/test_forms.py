@@ -327,3 +327,9 @@ def test_a_parameter_alone_in_a_recording_and_in_a_strip():
     arguments = arguments_for(kernel.program, (6, 7), traces=0 * SERIES, points=POINTS)
     changes = kernel.jvp(6, arguments, {"k": 1})[1]
     assert (changes["traces"] == 1).all() and (changes["psi"] == 1).all()
+
+
+def test_a_table_that_no_cell_reads_has_a_gradient_of_zero():
+    kernel = sc.compile("field u, table: [1D]; u *= table.at(index(0) % 2)", "reference")
+    pull = kernel.vjp(1, {"u": np.ones(0), "table": np.ones(2)}, "table")[1]
+    assert pull(u=np.ones(0))["table"].tolist() == [0, 0]
