@@ -67,15 +67,19 @@ Expr modulus(const Parts& z) {
   const Expr x = abs(z.re);
   const Expr y = abs(z.im);
   const Expr larger = max(x, y);
-  const Expr ratio = min(x, y) / select(larger == 0, 1, larger);
+  // The derivative of a tie goes to the first operand, so this must name the other one first.
+  const Expr ratio = min(y, x) / select(larger == 0, 1, larger);
   return select(x == kInfinity || y == kInfinity, kInfinity, larger * sqrt(1 + ratio * ratio));
 }
 
+/// It changes signs by `select`, since `abs` and `copysign` would lose the derivative on the axes.
 Parts complex_root(const Parts& z) {
-  const Expr larger = sqrt(abs(z.re) / 2 + modulus(z) / 2);
-  const Expr smaller = select(larger == 0 || abs(z.im) == kInfinity, larger, abs(z.im) / (2 * larger));
   const Expr right = z.re >= 0;
-  return {select(right, larger, smaller), copysign(select(right, smaller, larger), z.im)};
+  const Expr below = copysign(1, z.im) < 0;
+  const auto mirrored = [&](const Expr& y) { return select(below, -y, y); };
+  const Expr larger = sqrt(select(right, z.re, -z.re) / 2 + modulus(z) / 2);
+  const Expr smaller = select(larger == 0 || abs(z.im) == kInfinity, larger, mirrored(z.im) / (2 * larger));
+  return {select(right, larger, smaller), mirrored(select(right, smaller, larger))};
 }
 
 /// A function that is 1 at 0, such as `cos`, and one that is 0 there.
@@ -124,8 +128,12 @@ Parts complex_power(const Parts& base, const Parts& exponent) {
     if ((*number + *number).equals(1)) return complex_root(base);
   }
   const Parts zero{0, 0};
-  const Parts general = complex_exp(complex_product(exponent, complex_log(base)));
-  return chosen(equal(exponent, zero), {1, 0}, chosen(equal(base, zero) && exponent.re > 0, zero, general));
+  const Parts logarithm = complex_log(base);
+  const Parts general = complex_exp(complex_product(exponent, logarithm));
+  // A constant has no derivative, so it stands in only where the general form fails.
+  const Parts of_zero = chosen(equal(exponent, {1, 0}), base, zero);
+  return chosen(equal(exponent, zero) && !(abs(logarithm.re) < kInfinity), {1, 0},
+                chosen(equal(base, zero) && exponent.re > 0, of_zero, general));
 }
 
 Parts direction_of(const Parts& z) {

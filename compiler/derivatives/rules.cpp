@@ -81,7 +81,12 @@ Slope slope_of(Op op, std::size_t operand, const std::function<Expr(int)>& value
     case Op::abs: return {copysign(1, value(0)), value(0) != 0};
     case Op::copysign: return {copysign(1, value(0)) * copysign(1, value(1)), value(0) != 0};
     case Op::hypot: return {value(own) / value(-1), value(-1) != 0};
-    case Op::atan2: return {(first ? value(1) : -value(0)) / (value(0) * value(0) + value(1) * value(1))};
+    case Op::atan2: {
+      // Squares would leave the range of small floats, and of integer operands.
+      const Expr radius = hypot(value(0), value(1));
+      const Expr size = value(1 - own) / radius / radius;
+      return {first ? size : -size, radius != 0};
+    }
     case Op::pow:
       if (first) return {value(1) * pow(value(0), value(1) - 1), value(1) != 0};
       return {value(-1) * log(value(0)), value(0) != 0};
