@@ -58,8 +58,9 @@ class TangentWriter {
     if (own.state) own.state = params_.at(own.state->name);
     if (!own.next_of.empty() && active_.has(*program_.field(own.next_of).decl))
       own.next_of = tangent_name(own.next_of);
-    // It must have the same ghost layers, even if it never meets the field.
-    if (!own.options.temp) own.options.like = field->name;
+    // It must have the same cells and ghost layers, even if it never meets the field.
+    const bool plain = own.options.like.empty() && own.next_of.empty() && !own.fold && !own.is_result;
+    if (!own.options.temp || plain) own.options.like = field->name;
     if (own.is_wall && active_.has(*program_.field(own.options.like).decl))
       own.options.like = tangent_name(own.options.like);
     return known = std::make_shared<const ir::FieldDecl>(std::move(own));

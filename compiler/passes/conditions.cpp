@@ -33,6 +33,16 @@ bool is_condition(const ir::ProgramField& field, const Border& border) {
   });
 }
 
+/// Whether a temp holds a wall of a field. So does a wall of the field's tangent, which must read it alike.
+bool is_wall_of(const ir::FieldDecl& temp, const ir::FieldDecl& field) {
+  if (!temp.is_wall) return false;
+  const auto owns = [&](const std::string& name) { return name == field.name || name == field.next_of; };
+  constexpr std::string_view kTangent = "'dot";
+  std::string owner = temp.options.like;
+  const std::size_t mark = owner.find(kTangent);
+  return owns(owner) || (mark != std::string::npos && owns(owner.erase(mark, kTangent.size())));
+}
+
 class ConditionWriter {
  public:
   explicit ConditionWriter(const ir::Program& program) : program_(program) {}
@@ -227,9 +237,7 @@ class ConditionWriter {
         const Meeting at{read, field, turn % rank, high};
         if (!is_condition(field, at.border()) || (at.border().mode == BorderMode::constant) != (turn < rank))
           continue;
-        const std::string& owner = line_->field->options.like;
-        const bool own_wall =
-            line_->field->is_wall && (owner == field.decl->name || owner == field.decl->next_of);
+        const bool own_wall = is_wall_of(*line_->field, *field.decl);
         if (depth(at, at.axis, high) >= (at.holds_faces() && !own_wall ? 0 : 1)) value = corrected(at, value);
       }
     }

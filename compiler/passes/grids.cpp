@@ -23,8 +23,10 @@ class GridFinder {
   void run() {
     for (const bool from_readers : {false, true, false}) spread(from_readers);
     for (int field = 0; field < std::ssize(grids_); ++field) {
-      const bool borrows = grids_[field] != kUnknown && grids_[field] != field;
-      program_.fields[field].lies_on = borrows ? program_.fields[grids_[field]].decl->name : "";
+      // The tangent of a strip is `like` that strip.
+      const int grid = grids_[ir::is_strip(*program_.fields[field].decl) ? owner_of(field) : field];
+      program_.fields[field].lies_on =
+          grid != kUnknown && grid != field ? program_.fields[grid].decl->name : "";
     }
   }
 
