@@ -135,7 +135,7 @@ Expr gathered(const ForwardStep& step, Draft& draft, const Reading& reading, con
   const bool wraps_by_half = std::ranges::any_of(step.borders[reading.field], [](const Sides<Border>& sides) {
     return (sides.low.mode == BorderMode::wrap) != (sides.high.mode == BorderMode::wrap);
   });
-  if (mirrored_terms > kMostMirroredTerms && !wraps_by_half) {
+  if (mirrored_terms > kMostMirroredTerms && !wraps_by_half && !reading.ordered) {
     for (int axis = 0; axis < rank; ++axis) {
       const std::vector<Image> images =
           images_along(step, reading, axis, {deepest.low[axis], deepest.high[axis]});

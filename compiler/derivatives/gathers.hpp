@@ -14,6 +14,8 @@ struct Reading {
   int field = 0;
   /// An axis along which no read meets a border, or -1.
   int clear_axis = -1;
+  /// Whether the statement is in an ordered block, where a temp has only the planes that have been reached.
+  bool ordered = false;
 };
 
 /// What the reader's cell at `-offset` from an entry gives it: `weight * cells` where `near` holds.

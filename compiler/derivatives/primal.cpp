@@ -9,6 +9,21 @@ namespace stencilc::derivatives {
 using ir::NodeRef;
 using ir::Op;
 
+namespace {
+
+/// The layers of whole columns that a statement of an ordered block leaves out. Empty if there are none.
+std::vector<Sides<std::int64_t>> outer_columns(analysis::Margin reach, int ordered_axis) {
+  reach.low[ordered_axis] = reach.high[ordered_axis] = 0;
+  std::vector<Sides<std::int64_t>> rim;
+  if (std::min(std::ranges::min(reach.low), std::ranges::min(reach.high)) >= 0) return rim;
+  for (int axis = 0; axis < reach.low.size(); ++axis)
+    rim.emplace_back(std::max<std::int64_t>(-reach.low[axis], 0),
+                     std::max<std::int64_t>(-reach.high[axis], 0));
+  return rim;
+}
+
+}  // namespace
+
 bool Primal::can_be_recomputed(int field) const {
   if (!step_.decl(field).options.temp || step_.decl(field).is_result) return false;
   return std::ranges::none_of(step_.regions.footprints, [&](const analysis::Footprint& own) {
@@ -72,6 +87,7 @@ Expr Primal::of(const NodeRef& node, std::size_t place) {
     const analysis::Margin& ghost = reader.domain.ghost;
     for (int axis = 0; !reader.ordered && !ghost.empty() && axis < ghost.low.size(); ++axis)
       taped.back().rim.emplace_back(ghost.low[axis], ghost.high[axis]);
+    if (reader.ordered) taped.back().rim = outer_columns(step_.reach(place), reader.domain.axis);
     return temp.node();
   };
   return Expr(by_place_.try_emplace(place, rule, shortcut).first->second(node));

@@ -63,12 +63,14 @@ class TapeWriter {
         .field = program_.fields.back().decl = std::make_shared<const ir::FieldDecl>(std::move(temp)),
         .value = own.value,
         .where = reader.where};
-    if (!own.rim.empty()) line.region = passes::inside(own.rim);
+    std::vector<Sides<std::int64_t>> rim = own.rim;
     if (reader.order) {
       std::tie(line.region, line.order, line.planes) = std::tie(reader.region, reader.order, reader.planes);
-      if (const auto layers = reader.layers.find(reader.order->axis); layers != reader.layers.end())
-        line.layers.insert(*layers);
+      const auto layers = reader.layers.find(reader.order->axis);
+      if (layers != reader.layers.end() && rim.empty()) line.layers.insert(*layers);
+      if (layers != reader.layers.end() && !rim.empty()) rim[layers->first] = layers->second;
     }
+    if (!line.region && !rim.empty()) line.region = passes::inside(rim);
     return program_.assignments.emplace_back(std::move(line)).field;
   }
 
@@ -84,8 +86,8 @@ class TapeWriter {
     return passes::canonical(alone, Math::exact).assignments.back();
   }
 
-  /// A tape has all columns, so the temps of ordered blocks are also computed in those that the program
-  /// leaves out.
+  /// A tape leaves out only the columns that its statement is sure not to cover, so the temps of ordered
+  /// blocks may be computed in more than the program asks for.
   void allow_all_columns() {
     for (int field = 0; field < std::ssize(step_.program.fields); ++field) {
       const ir::FieldDecl& decl = step_.decl(field);

@@ -198,7 +198,8 @@ void Transposer::take_statements(std::size_t first, std::size_t stop) {
 
 Reading Transposer::reading_of(std::size_t place, int field) const {
   return {footprints_[place].field, step_.reach(place), field,
-          is_written_in_order(place, field) ? footprints_[place].domain.axis : -1};
+          is_written_in_order(place, field) ? footprints_[place].domain.axis : -1,
+          footprints_[place].ordered};
 }
 
 void Transposer::spread(std::size_t place, Leaves leaves) {

@@ -20,7 +20,8 @@ inline constexpr std::int64_t kLocalElements = 8192;
 /// Inside `each`, a loop with constant bounds is unrolled up to this many turns.
 inline constexpr std::int64_t kUnrolledTurns = 64;
 inline constexpr std::size_t kFunctions = 256;
-inline constexpr std::size_t kFields = 128;
+/// An adjoint has one for each value that is taped, and a complex cyclic solve tapes over a hundred.
+inline constexpr std::size_t kFields = 1024;
 inline constexpr std::size_t kTemps = 2048;
 inline constexpr std::int64_t kComponents = 1024;
 inline constexpr std::int64_t kTableEntries = 1 << 16;

@@ -148,6 +148,8 @@ void Reversal::make_lean(const Own& array) {
 }
 
 void Reversal::fold_repeats(const std::string& name, const View& array, bool adds) const {
+  // A run of no steps leaves the last faces as they were.
+  if (pass_.gradient.steps == 0) return;
   const Dims repeated = pass_.kernel.canonical.field(name).repeated_faces();
   const std::optional<Decomposition>& parts = pass_.gradient.options.parts;
   for (int axis = repeated.size() - 1; axis >= 0; --axis) {

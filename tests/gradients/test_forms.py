@@ -333,3 +333,73 @@ def test_a_table_that_no_cell_reads_has_a_gradient_of_zero():
     kernel = sc.compile("field u, table: [1D]; u *= table.at(index(0) % 2)", "reference")
     pull = kernel.vjp(1, {"u": np.ones(0), "table": np.ones(2)}, "table")[1]
     assert pull(u=np.ones(0))["table"].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "boundary u: neumann(0); next u = tridiagonal(k, 4, k, u + m * laplacian(u, order=8), axis=1)",
+        "next u = tridiagonal(k, 4 + m, k, u + k * diff(u, axis=0), axis=1); record(traces, u, at=points)",
+        "forward 0 { u = u[-1,0] * u * m[0,1] / 4 }; inject(u, traces, at=points)",
+    ],
+)
+def test_columns_with_wide_mirrors_or_with_ghost_columns_and_points(statements):
+    declarations = "field traces: f64[2D]; field points(2): f64[1D]\n"
+    check(declarations + statements, "u m", steps=2, traces=SERIES, points=POINTS)
+
+
+def test_a_complex_cyclic_solve_with_its_many_tapes():
+    program = """field z: c128[1D]; field v: f64[1D]; param k; boundary z: wrap
+        next z = tridiagonal(-1j * k, 1 + 1j * v * abs(z)^2, -1j * k, z + 1j * k * laplacian(z), axis=0)"""
+    check_derivatives(program, (4,), "z v k", steps=1, k=0.3)
+
+
+def test_a_wall_that_reads_its_own_faces():
+    program = """field u: f64[2D] faces 0; boundary u: dirichlet(1), neumann(-u^2 / 4)
+        next u = u + laplacian(u) / 8"""
+    check_derivatives(program, (3, 4), "u", steps=2)
+
+
+@pytest.mark.parametrize("function", ["abs(z)", "sign(z)", "angle(z)", "sqrt(z)", "log(z)", "z^0.3", "z^p"])
+def test_complex_functions_on_the_axes_and_the_diagonals(function):
+    z = np.array([2, 2j, -2j, 1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j])
+    check_derivatives(f"field z, w: c128[1D]; param p; w = {function}", (7,), "z p", steps=1, z=z, p=0.0)
+
+
+def test_a_complex_root_on_its_cut_and_a_power_of_zero():
+    kernel = sc.compile("field z, w: c128[1D]; param p = 1; w = sqrt(z - 4) + z^p", "reference")
+    z = np.array([0, complex(0, -0.0)])
+    outputs, changes = kernel.jvp(1, {"z": z, "w": z}, {"z": np.full(2, 1j)})
+    assert outputs["w"].tolist() == [2j, -2j]
+    assert changes["w"].tolist() == [0.25 + 1j, -0.25 + 1j]
+
+
+def test_an_angle_of_integers_and_of_tiny_numbers():
+    program = "field u, v: f64[1D]; field n: u32[1D]; v = atan2(n, u) + atan2(u / 1e200, 1e-200)"
+    check_derivatives(program, (2,), "u", steps=1, n=np.array([1, 100000], "u4"))
+
+
+def test_a_temp_of_the_coarse_grid_whose_tangent_meets_no_field():
+    program = """field fine, coarse: f64[1D]; temp t: f64[1D]; boundary fine: edge; boundary t: edge
+        t = restriction(fine^2) + coarse; fine += prolongation(t) / 4"""
+    check_derivatives(program, (9,), "fine", steps=2, coarse=np.ones(5))
+
+
+@pytest.mark.parametrize(
+    ("statements", "expected"),
+    [
+        ("temp t: [1D]; boundary t: wrap; t = u + k * index(0); part = t[-1]", [5, 0, 1]),
+        ("temp t: [1D]; t = u + k * extent(0); part = t", [6, 6, 6]),
+        ("field end: [1D] within [-3:]; end = u + k * index(0); reduce total: sum = end; part = total", 12),
+    ],
+)
+def test_a_tangent_lies_where_its_value_does(statements, expected):
+    kernel = sc.compile(
+        f"field part: [3]; field u: [6]; param k = 1; {statements}; part += 0.5 * u", "reference"
+    )
+    arguments = {field.name: np.ones(6 if field.name == "u" else 3) for field in kernel.program.fields}
+    assert np.all(kernel.jvp(1, arguments, {"k": 1})[1]["part"] == expected)
+
+
+def test_no_steps_leave_a_repeated_face_its_own_derivative():
+    check_derivatives("field u: f64[1D] faces 0; boundary u: wrap; next u = u[1]^2", (3,), "u", steps=0)
