@@ -218,8 +218,18 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
   }
   bool going = true;
   std::function<bool(std::int64_t)> progress;
-  if (options.progress)
-    progress = [&](std::int64_t part) { return going = options.progress(result.steps + part); };
+  // An exception from it waits until the steps that were taken have been counted.
+  std::exception_ptr thrown;
+  if (options.progress) {
+    progress = [&](std::int64_t part) {
+      try {
+        return going = options.progress(result.steps + part);
+      } catch (...) {
+        thrown = std::current_exception();
+        return going = false;
+      }
+    };
+  }
   while (going && !result.reached && result.steps < steps) {
     std::int64_t part = 0;
     reached.clear();
@@ -238,6 +248,7 @@ RunResult BoundKernel::State::run_checked(std::int64_t steps, const RunOptions& 
     note_states();
     result.steps += part;
     next_step += part;
+    if (thrown) std::rethrow_exception(thrown);
     result.reached = options.until &&
                      (!result.reductions.empty() ||
                       std::ranges::count(compiled->reductions, options.until->reduction) == 0) &&

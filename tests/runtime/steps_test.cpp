@@ -78,6 +78,17 @@ TEST_CASE("a run that is stopped ends at a whole step", "[gpu]") {
   CHECK(wave.is_after(done));
 }
 
+TEST_CASE("a run whose progress throws counts the steps that it has taken", "[gpu]") {
+  EACH_OF(compiled_machines());
+  Wave wave(machine, "depth=3");
+  const auto interrupt = [](std::int64_t) -> bool { throw std::runtime_error("enough"); };
+  CHECK_THROWS_WITH(wave.bound.run(100, {.progress = interrupt}), "enough");
+  const std::int64_t done = wave.bound.next_step();
+  REQUIRE(done > 0);
+  wave.bound.run(3);
+  CHECK(wave.is_after(done + 3));
+}
+
 TEST_CASE("long runs on small grids match single steps", "[gpu]") {
   EACH_OF(compiled_machines());
   const std::string text = "field u: f64[2D]\nboundary u: wrap\nnext u = u + 0.2 * laplacian(u)";
