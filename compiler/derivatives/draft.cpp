@@ -96,7 +96,7 @@ Field Draft::adjoint(int field) {
 }
 
 Field Draft::series(int field, const Dims& component, Role role) {
-  if (component.empty()) return role == Role::input ? input(field) : adjoint(field);
+  if (component.empty() && step_.is_series(field)) return role == Role::input ? input(field) : adjoint(field);
   const ir::FieldDecl& whole = step_.decl(field);
   return argument(
       fresh(fmt::format("{}{}_{}", role == Role::input ? "" : "d_", whole.name, fmt::join(component, "_"))),

@@ -206,20 +206,23 @@ std::int64_t ForwardStep::mirrored(int field, int axis, bool high, std::int64_t 
 }
 
 void ForwardStep::find_series() {
+  // Only computed indices can follow an array that is turned round, and only within it.
+  const auto can_turn = [&](int field) {
+    const auto has_cells = [&](const Footprint& own) {
+      return std::ranges::count(own.reads, field, &analysis::Read::field) > 0;
+    };
+    return !regions.written(field) && !ir::is_profile(decl(field)) &&
+           !analysis::has_border(borders[field][0]) && std::ranges::none_of(regions.footprints, has_cells);
+  };
   for (const ir::Assignment& line : program.assignments) {
-    if (line.points) series_.insert(program.field_index(line.points->series->name));
+    if (line.points) {
+      const int field = program.field_index(line.points->series->name);
+      if (!line.points->injects || can_turn(field)) series_.insert(field);
+    }
     if (line.snapshot) series_.insert(program.field_index(line.snapshot->movie->name));
-  }
-  for (const ir::Assignment& line : program.assignments) {
     for (const ir::NodeRef& node : ir::post_order(line.roots())) {
       if (node->op != ir::Op::gather || node->args[0]->op != ir::Op::step) continue;
-      const int field = field_of(*node);
-      const auto has_cells = [&](const Footprint& own) {
-        return std::ranges::count(own.reads, field, &analysis::Read::field) > 0;
-      };
-      if (!regions.written(field) && !ir::is_profile(decl(field)) &&
-          !analysis::has_border(borders[field][0]) && std::ranges::none_of(regions.footprints, has_cells))
-        series_.insert(field);
+      if (const int field = field_of(*node); can_turn(field)) series_.insert(field);
     }
   }
 }

@@ -35,7 +35,7 @@ class ForwardStep {
   [[nodiscard]] int epoch_at(int field, std::size_t place) const;
   /// Whether it is the assignment that holds the expression of the points or the snapshot after it.
   [[nodiscard]] bool is_marker(std::size_t place) const;
-  /// Whether a field's first axis counts steps.
+  /// Whether a field's first axis counts steps, and the adjoint takes it with the last step first.
   [[nodiscard]] bool is_series(int field) const { return series_.contains(field); }
   /// Whether some cells of a temp's values lie outside its grid along an axis.
   [[nodiscard]] bool overhangs(int field, int axis) const {

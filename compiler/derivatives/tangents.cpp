@@ -141,7 +141,9 @@ class TangentWriter {
         own.target = tangent_(action.target);
         // A var takes its type from its first value.
         const bool declares = action.kind == ir::Action::Kind::define && action.target->local;
-        own.values = {declares ? on_cells_of(action.values[0]) : tangent_(action.values[0])};
+        own.values = {!declares                  ? tangent_(action.values[0])
+                      : action.values[0]->number ? Expr(0.0).node()
+                                                 : on_cells_of(action.values[0])};
       }
       out.push_back(std::move(action));
     }

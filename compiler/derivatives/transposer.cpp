@@ -15,6 +15,7 @@ using ir::NodeRef;
 using ir::Op;
 
 void Transposer::run() {
+  check_recordings();
   for (int field = 0; options_.once && field < std::ssize(step_.program.fields); ++field) {
     if (step_.active.has(step_.decl(field)) && !step_.regions.written(field)) begin_at_zero(field);
   }

@@ -92,6 +92,8 @@ class Transposer {
   [[nodiscard]] bool is_own_entry(std::size_t place, const ir::Node& leaf) const;
   /// An array that blocks may add a value's adjoint to.
   Expr collector(const Value& value);
+  /// The adjoint of a recording only reads the cotangent, so no other statement may pass a derivative to it.
+  void check_recordings() const;
   void take_block(std::size_t place);
   void take_states(std::size_t place);
   void take_snapshot(std::size_t marker, const ir::Snapshot& snapshot, const Dims& component);

@@ -55,6 +55,33 @@ Expr Transposer::collector(const Value& value) {
   return sums;
 }
 
+void Transposer::check_recordings() const {
+  std::set<std::pair<int, Dims>> recorded;
+  for (std::size_t place = 0; place < lines_.size(); ++place) {
+    const ir::Assignment& line = lines_[place];
+    const auto check = [&](int field, bool allowed, std::string_view use) {
+      if (allowed || !step_.is_series(field) || !step_.regions.written(field) ||
+          !step_.active.has(step_.decl(field)))
+        return;
+      refuse(line.where, fmt::format("{} '{}', which is recorded", use, step_.decl(field).name),
+             "do that after the run");
+    };
+    for (const analysis::Read& read : footprints_[place].reads)
+      check(read.field, !step_.active.has(*line.field), "a read of");
+    if (line.snapshot) {
+      const int movie = step_.program.field_index(line.snapshot->movie->name);
+      check(movie, recorded.emplace(movie, line.block->actions[0].body[0].target->component).second,
+            "a second write to");
+    } else if (line.points && !line.points->injects) {
+      const int series = step_.program.field_index(line.points->series->name);
+      check(series, recorded.emplace(series, line.points->component).second, "a second write to");
+    } else if (line.points || !line.block) {
+      check(step_.program.field_index((line.points ? line.points->grid : line.field)->name), false,
+            "a write to");
+    }
+  }
+}
+
 void Transposer::take_block(std::size_t place) {
   const ir::Assignment& line = lines_[place];
   const std::vector<analysis::Touch>& touches = footprints_[place].touches;

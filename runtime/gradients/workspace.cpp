@@ -78,9 +78,11 @@ class Former {
   /// A row for each step, and an entry for each shot and point.
   [[nodiscard]] View per_point(const derivatives::Adjoint::Array& array, std::int64_t steps) const {
     const ir::Points& points = array.points.value();
-    const Dims shape = array_named(arguments_, points.positions->name, device_)
-                           .shape()
-                           .sub(0, points.positions->options.rank);
+    const int rank = points.positions->options.rank;
+    Dims shape = array_named(arguments_, points.positions->name, device_).shape().sub(0, rank);
+    // If the shots share their positions, only the series counts them.
+    if (points.batched && rank == 1)
+      shape = array_named(arguments_, points.series->name, device_).shape().sub(1, 2).concat(shape);
     return {nullptr, array.field->options.type, Dims{steps}.concat(shape)};
   }
 

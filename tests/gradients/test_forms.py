@@ -403,3 +403,34 @@ def test_a_tangent_lies_where_its_value_does(statements, expected):
 
 def test_no_steps_leave_a_repeated_face_its_own_derivative():
     check_derivatives("field u: f64[1D] faces 0; boundary u: wrap; next u = u[1]^2", (3,), "u", steps=0)
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "reduce late: sum = index(0) * wavelet^2; u *= late / 9",
+        "boundary wavelet: (edge, constant(1)); u *= wavelet.at(step - 2) + wavelet.at(step + 4)",
+    ],
+)
+def test_a_wavelet_that_is_read_in_other_ways_too(statements):
+    program = "field wavelet: f64[1D]; field points(2): f64[1D]; inject(u, wavelet, at=points, scale=m)\n"
+    check(program + statements, "u m wavelet", steps=3, wavelet=SERIES[:, 0].copy(), points=POINTS)
+
+
+def test_wavelets_of_shots_that_share_their_sources():
+    program = "field u, wavelet: f64[3D]; field points(2): f64[1D]; u *= u; inject(u, wavelet, at=points)"
+    check_derivatives(program, (2, 6, 7), "wavelet", steps=2, wavelet=SERIES.reshape(3, 2, 3), points=POINTS)
+
+
+@pytest.mark.parametrize("statement", ["record(movie, v * u)", "movie /= 2", "reduce total: sum = movie"])
+def test_a_recording_that_another_statement_uses_is_refused(statement):
+    program = sc.Program(f"{GRID}field movie: f64[3D]; record(movie, u); {statement}")
+    with pytest.raises(sc.ProgramError, match="'movie', which is recorded"):
+        program.adjoint(["u"])
+
+
+def test_the_tangent_of_a_var_that_starts_from_a_number():
+    program = "field x, y: f64[1D]; each i in y { var a = 0.0; for k in 0..i { a += x.at(k)^2 }; y = a }"
+    x = np.arange(1.0, 5)
+    changes = sc.compile(program, "reference").jvp(1, {"x": x, "y": x}, {"x": np.ones(4)})[1]
+    assert changes["y"].tolist() == [0, 2, 6, 12]
