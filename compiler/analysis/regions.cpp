@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "analysis/layer_groups.hpp"
 #include "analysis/pushes.hpp"
 
 namespace stencilc::analysis {
@@ -16,8 +17,8 @@ struct Reach {
   const Read* read;
   Dims low;
   Dims high;
-  /// That of the statement.
-  int group;
+  /// The field that the statement writes.
+  int target;
   /// It stands for a write at an offset.
   bool writes = false;
   /// A bit for each axis along which its temp has no more than the array's planes, since a block has ordered
@@ -146,7 +147,7 @@ class ReachFinder {
     // A strip is 0 wherever it is not, so it neither needs layers nor takes their place.
     if (ir::is_strip(*field.decl)) return;
     const Dims none = Dims::filled(read.low.size(), 0);
-    Reach& reach = reaches_.emplace_back(Reach{&read, none, none, regions_.group[reader.field]});
+    Reach& reach = reaches_.emplace_back(Reach{&read, none, none, reader.field});
     for (int axis = 0; axis < read.low.size(); ++axis) {
       if (!cells[axis] || sides_along(field, axis) == nullptr) continue;
       cells[axis] = {cells[axis]->first + read.low[axis], cells[axis]->second + read.high[axis]};
@@ -210,10 +211,11 @@ Margin infer_layers(const ir::Program& program, const std::vector<Reach>& reache
 }
 
 Ghosts infer_ghosts(const ir::Program& program, const Regions& regions, const std::vector<Reach>& reaches) {
+  const std::vector<int> groups = layer_groups(program, regions);
   std::map<int, std::vector<Reach>> by_group;
-  for (const Reach& reach : reaches) by_group[reach.group].push_back(reach);
+  for (const Reach& reach : reaches) by_group[groups[reach.target]].push_back(reach);
   Ghosts ghosts{.inferred = true};
-  for (const int group : regions.group) {
+  for (const int group : groups) {
     const bool first = group == std::ssize(ghosts.layers);
     ghosts.layers.push_back(first ? infer_layers(program, by_group[group]) : Margin(ghosts.layers[group]));
   }

@@ -4,6 +4,7 @@
 //   inject(u, w, at=p, scale=m);  m = 2 * m   =>   k = m;  inject(u, w, at=p, scale=k);  m = 2 * m
 #include <fmt/format.h>
 
+#include "analysis/layer_groups.hpp"
 #include "passes/canonical.hpp"
 
 namespace stencilc::passes {
@@ -42,7 +43,7 @@ ir::NodeRef held_scale(ir::Program& program, const ir::Assignment& line, std::ve
   const Type whole = unpacked_type(line.field->options.type);
   const Type type = Expr(line.value).is_complex() ? whole : part_type(whole);
   if (is_one_number(line.value)) return hold_number(program, line, line.value, type, out);
-  const ir::FieldRef temp = program.add_temp(*line.field, "scale", line.where, type);
+  const ir::FieldRef temp = program.add_temp(*line.field, analysis::kHeldScale, line.where, type);
   out.push_back({.field = temp, .value = line.value, .where = line.where});
   return Field(temp).node();
 }

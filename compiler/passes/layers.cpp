@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "analysis/regions.hpp"
+#include "analysis/layer_groups.hpp"
 #include "passes/canonical.hpp"
 
 namespace stencilc::passes {
@@ -25,14 +25,15 @@ struct Extent {
 class LayerFinder {
  public:
   explicit LayerFinder(ir::Program& program)
-      : program_(program), regions_(analysis::find_footprints(program)) {
+      : program_(program),
+        regions_(analysis::find_footprints(program)),
+        groups_(analysis::layer_groups(program, regions_)) {
     for (std::size_t field = 0; field < program.fields.size(); ++field) {
       const ir::FieldDecl& decl = *program.fields[field].decl;
-      if (!decl.options.faces.empty() && !ir::is_profile(decl)) staggered_.insert(regions_.group[field]);
+      if (!decl.options.faces.empty() && !ir::is_profile(decl)) staggered_.insert(groups_[field]);
     }
     for (const analysis::ProfileUse& use : analysis::find_profile_uses(program)) {
-      if (!program.fields[use.profile].decl->options.faces.empty())
-        staggered_.insert(regions_.group[use.grid]);
+      if (!program.fields[use.profile].decl->options.faces.empty()) staggered_.insert(groups_[use.grid]);
     }
   }
 
@@ -132,7 +133,7 @@ class LayerFinder {
     Extent covered{0, faces(own.field, axis)};
     if (!line.region && own.domain.derived && !ordered) {
       covered = possible(own, axis);
-    } else if (!line.region && (ordered || staggered_.contains(regions_.group[own.field]))) {
+    } else if (!line.region && (ordered || staggered_.contains(groups_[own.field]))) {
       const bool solves = ordered && line.order->kind != ir::Order::Kind::plain;
       if (!line.layers.contains(axis)) give_layers(i, axis, solves);
       const Sides<std::int64_t> layers = line.layers.at(axis);
@@ -149,6 +150,7 @@ class LayerFinder {
 
   ir::Program& program_;
   const analysis::Regions regions_;
+  const std::vector<int> groups_;
   std::set<int> staggered_;
   /// By field, component and axis.
   std::map<std::array<int, 3>, Extent> temps_;

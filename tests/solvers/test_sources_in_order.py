@@ -43,6 +43,25 @@ def test_such_a_scale_on_a_machine_and_in_a_gradient(machine):
     assert (found["m"].tolist(), found["t"]) == ([0, 3, 0, 0], 3)
 
 
+@pytest.mark.parametrize("order", ["{}; v *= 2", "v *= 2; {}", "{}; next v = 2 * v"])
+def test_a_scale_keeps_its_own_ghost_layers(interpreter, order):
+    program = FIELDS + "field v, w: f64[1D]; next u = u[-1] + u[1]; "
+    program += order.format("inject(u, wavelet, at=at, scale=v * w)") + "; w += 1"
+    given = arguments() | {"v": np.ones(4), "w": np.ones(4)}
+    got = interpreter.run(program, **given)
+    assert got.v.tolist() == got.w.tolist() == [2] * 4
+    assert got.u.tolist() == [0, 2 if order.startswith("v") else 1, 0, 0]
+    found = sc.compile(program, "reference").vjp(1, given, ["v"])[1](u=np.ones(4), v=np.ones(4))
+    assert found["v"].tolist() == [2, 2 + got.u[1], 2, 2]
+
+
+def test_a_scale_does_not_become_staggered(interpreter):
+    program = FIELDS + "field v: f64[1D]; field f: f64[1D] faces 0; next u = f[1] - f; "
+    program += "inject(u, wavelet, at=at, scale=v); v = m[1]"
+    got = interpreter.run(program, v=np.ones(4), f=np.zeros(5), **arguments())
+    assert (got.u.tolist(), got.v.tolist()) == ([0, 1, 0, 0], [1, 3, 3, 1])
+
+
 @pytest.mark.parametrize("change", ["wavelet *= 2", "next wavelet = 2 * wavelet"])
 def test_a_series_that_changes_meanwhile_is_refused(change):
     with pytest.raises(sc.ProgramError, match="the series 'wavelet' has changed"):
