@@ -136,7 +136,7 @@ void EntryWriter::check_points(const ir::Points& points) {
   if (options.rank == 2) require_equal(positions, 0, grid, 0);
   if (points.batched) require_equal(series, 1, grid, 0);
   require_equal(series, points.batched ? 2 : 1, positions, options.rank - 1);
-  // As in a run, the positions that the program moves are computed indices like any others.
+  // As in a run, the positions that the program moves are checked as they record.
   if (request_.staged.regions.written(positions)) return;
   line("host.check_points<{}>(a{}, a{}, {}, {{{}}}, {:a}, {:a});", c_type(options.type), positions, grid,
        points.batched ? 1 : 0, listed(points.wraps), points.slack(), ir::Points::kMostSlack);

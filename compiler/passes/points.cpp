@@ -1,4 +1,6 @@
 // Writes injections and recordings out as blocks.
+#include "passes/points.hpp"
+
 #include <fmt/format.h>
 
 #include "analysis/regions.hpp"
@@ -41,17 +43,49 @@ Expr wrapped(const Expr& cell, const Field& grid, int axis) {
   return select(cell < first, cell + size, select(cell >= first + size, cell - size, cell));
 }
 
+/// Whether a coordinate is one that binding would take.
+Expr is_inside(const Expr& x, const ir::Points& points, int axis) {
+  const Field grid(points.grid);
+  const int seam = points.wraps[axis] != 0 ? 1 : 0;
+  return x >= cast(Type::f64, grid.origin(axis) - seam) &&
+         x <= cast(Type::f64, grid.origin(axis) + grid.extent(axis) + (seam - 1));
+}
+
+bool is_moved(const ir::Program& program, const ir::Points& points) {
+  return std::ranges::any_of(
+      program.assignments, [&](const ir::Assignment& line) { return writes(line, points.positions->name); });
+}
+
+/// Stops the run at a point that is not `inside`, for which a border would give a value.
+std::vector<Action> check_inside(const Expr& inside, const ir::Points& points, const ir::Location& where) {
+  const auto local = std::make_shared<const ir::LocalDecl>(
+      ir::LocalDecl{points.positions->name + std::string(kInsideSuffix), Type::i32, 1});
+  const Expr element = select(inside, 0, index(points.batched ? 1 : 0) + 1);
+  const ir::NodeRef zero = Expr(0).node();
+  return {
+      {.kind = Kind::define,
+       .target = ir::share({.op = ir::Op::local, .local = local, .where = where}),
+       .values = {zero},
+       .where = where},
+      {.kind = Kind::set,
+       .target = ir::share({.op = ir::Op::local, .args = {element.node()}, .local = local, .where = where}),
+       .values = {zero},
+       .where = where}};
+}
+
 /// Weights that are 0 read nothing, so a point may lie on the last cell.
 ir::Assignment recording(ir::Program& program, const ir::Assignment& line, const ir::Points& points) {
   const Field positions(points.positions);
   const int rank = points.grid->options.rank;
   std::vector<Expr> base;
   std::vector<Expr> fractions;
+  std::optional<Expr> inside;
   const int first = points.batched ? 1 : 0;
   if (points.batched) base.push_back(index(0));
   for (int axis = first; axis < rank; ++axis) {
     const Expr given = cast(Type::f64, coordinate(points, axis));
     const Expr x = points.wraps[axis] != 0 ? given : snapped(given, points, axis);
+    inside = inside ? *inside && is_inside(x, points, axis) : is_inside(x, points, axis);
     const Expr below = cast(Type::i64, floor(x));
     base.push_back(points.wraps[axis] != 0 ? wrapped(below, Field(points.grid), axis) : below);
     fractions.push_back(x - floor(x));
@@ -71,11 +105,13 @@ ir::Assignment recording(ir::Program& program, const ir::Assignment& line, const
     sample.push_back(index(1));
     ranges.insert(ranges.begin(), {0, Field(points.series).extent(1)});
   }
-  const Action store{.kind = Kind::store,
+  std::vector<Action> actions;
+  if (inside && is_moved(program, points)) actions = check_inside(*inside, points, line.where);
+  actions.push_back({.kind = Kind::store,
                      .target = sample_at(points, sample).node(),
                      .values = {total.node()},
-                     .where = line.where};
-  return program.make_block({{store}}, ranges, line.where);
+                     .where = line.where});
+  return program.make_block({std::move(actions)}, ranges, line.where);
 }
 
 Expr table(ir::Program& program, std::string& name, Type type, int rank) {
@@ -134,15 +170,14 @@ ir::Points described(const ir::Program& program, const ir::Assignment& line,
   ir::Points points = *line.points;
   if (!points.injects && ir::is_strip(*points.grid))
     points.grid = program.field(program.field(points.grid->name).grid).decl;
-  const auto moves = [&](const ir::Assignment& other) { return writes(other, points.positions->name); };
   points.writes_seen = static_cast<int>(std::ranges::count_if(before, [&](const ir::Assignment& other) {
-    return other.update == ir::Update::plain && moves(other);
+    return other.update == ir::Update::plain && writes(other, points.positions->name);
   }));
   points.nexts_before = static_cast<int>(std::ranges::count_if(before, [&](const ir::Assignment& other) {
     return other.update == ir::Update::next && other.field->name == line.field->name &&
            other.component == line.component;
   }));
-  points.checked = points.injects || std::ranges::none_of(program.assignments, moves);
+  points.checked = points.injects || !is_moved(program, points);
   const int rank = points.grid->options.rank;
   for (const Sides<Border>& sides : program.field(points.grid->name).borders)
     points.wraps.push_back(analysis::wraps(sides) ? 1 : 0);

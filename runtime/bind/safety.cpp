@@ -5,6 +5,7 @@
 
 #include "analysis/pushes.hpp"
 #include "bind/binding.hpp"
+#include "passes/points.hpp"
 #include "stencilc/border.hpp"
 
 namespace stencilc::runtime {
@@ -154,6 +155,10 @@ void check_unreached(const ir::Program& program, const analysis::Regions& region
 
 ArgumentError index_error(const ir::Location& where, const std::string& name, const Dims& index,
                           const Dims& shape, const Dims& origin) {
+  if (name.ends_with(passes::kInsideSuffix)) {
+    return ArgumentError(ir::describe(where, fmt::format("point {} of '{}' has moved outside the grid",
+                                                         index[0] - 1, name.substr(0, name.find('\'')))));
+  }
   return ArgumentError(ir::describe(
       where,
       fmt::format("the index ({}) is outside '{}', which has shape {}{}", fmt::join(index, ", "), name,

@@ -34,7 +34,7 @@ ir::Program making(const ir::Program& program, const analysis::Regions& regions,
   return part;
 }
 
-/// Receivers read their positions as they run, so those that the program moves need no new binding.
+/// Receivers read and check their positions as they run, so those that the program moves need no new binding.
 bool shapes_binding(const ir::Program& program, const std::string& field) {
   return std::ranges::any_of(program.assignments, [&](const ir::Assignment& line) {
     if (line.points) return line.points->injects && line.points->positions->name == field;

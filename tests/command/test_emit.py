@@ -186,10 +186,12 @@ def test_an_emitted_file_defines_its_entry_point_alone(built, run, heat):
 
 
 @pytest.mark.parametrize("built", ["g++"], indirect=True)
-def test_emitted_source_records_at_the_points_that_the_runtime_takes(built):
-    Path("p.stencil").write_text("""
+@pytest.mark.parametrize("move", ["", "points(0) = 3 - points(0)"])
+def test_emitted_source_records_at_the_points_that_the_runtime_takes(built, move):
+    Path("p.stencil").write_text(f"""
         field u: f64[2D]; field points(2): f64[1D]; field traces: f64[2D]
         boundary u: edge, wrap
+        {move}
         record(traces, u, at=points)""")
     call, kernel = built("p.stencil"), sc.compile("p.stencil", "reference")
     u = np.random.default_rng(0).random((4, 5))

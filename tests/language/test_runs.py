@@ -84,6 +84,35 @@ def test_points_across_a_seam(any_machine):
     assert got == ([4.5, 2.75, 1], [2.25, 0, 0, 0, 0, 0, 0, 0.75])
 
 
+MOVING = "field u, at: f64[1D]; field traces: f64[2D]; param speed: f64; boundary u: {}; {}"
+
+
+def follow(machine, border, lines, speed, steps):
+    arrays = {"u": np.arange(4.0), "at": np.array([1.5, 1.5 + speed]), "traces": np.zeros((steps, 2))}
+    return machine.run(MOVING.format(border, lines), steps, speed=speed, **arrays).traces[:, 1].tolist()
+
+
+def test_a_receiver_that_moves_out_of_the_grid_stops_the_run(any_machine):
+    lines = "record(traces, u, at=at); at += speed"
+    assert follow(any_machine, "edge", lines, 0.5, 3) == [2, 2.5, 3]
+    with pytest.raises(sc.ArgumentError, match="point 1 of 'at' has moved outside the grid") as error:
+        follow(any_machine, "edge", lines, 0.5, 4)
+    assert error.value.steps_done == 3
+
+
+@pytest.mark.parametrize(
+    ("border", "steps", "last"), [("constant", 2, 0), ("dirichlet(9)", 2, 0), ("wrap", 4, 3)]
+)
+@pytest.mark.parametrize(
+    "lines", ["at += speed; record(traces, u, at=at)", "record(traces, u, at=at); next at = at + speed"]
+)
+def test_moving_receivers_have_the_limits_of_others(interpreter, border, steps, last, lines):
+    steps += "next" in lines
+    assert follow(interpreter, border, lines, -0.5, steps)[-1] == last
+    with pytest.raises(sc.ArgumentError, match="point 1 of 'at' has moved outside"):
+        follow(interpreter, border, lines, -0.5, steps + 1)
+
+
 @pytest.mark.parametrize(
     "lines",
     [
