@@ -67,12 +67,19 @@ Statement reduction_line(const ir::FieldRef& result, Fold op, const Expr& value)
       ir::Assignment{.field = std::make_shared<const ir::FieldDecl>(cells), .value = value.node()});
 }
 
-/// A strip serves only if there is no other.
+/// A strip serves only if there is no other, and so does a field that is read only at computed indices.
 ir::FieldRef first_field(const ir::NodeRef& root) {
   const int rank = ir::rank_of(root);
+  const std::vector<ir::NodeRef> nodes = ir::at_one_cell({root});
+  const std::unordered_set<ir::NodeRef> near(nodes.begin(), nodes.end());
+  std::vector<ir::NodeRef> reads = ir::post_order(root);
+  std::erase_if(reads, [&](const ir::NodeRef& node) {
+    return !node->field || node->field->options.rank != rank || ir::is_profile(*node->field);
+  });
+  const auto is_near = [&](const ir::NodeRef& node) { return near.contains(node); };
+  if (std::ranges::any_of(reads, is_near)) std::erase_if(reads, std::not_fn(is_near));
   ir::FieldRef strip;
-  for (const ir::NodeRef& node : ir::post_order(root)) {
-    if (!node->field || node->field->options.rank != rank || ir::is_profile(*node->field)) continue;
+  for (const ir::NodeRef& node : reads) {
     if (!ir::is_strip(*node->field)) return node->field;
     strip = node->field;
   }

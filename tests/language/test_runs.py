@@ -84,6 +84,17 @@ def test_points_across_a_seam(any_machine):
     assert got == ([4.5, 2.75, 1], [2.25, 0, 0, 0, 0, 0, 0, 0.75])
 
 
+@pytest.mark.parametrize("elsewhere", ["(2 * fine).at(1)", "restriction(fine)"])
+def test_a_recording_lies_on_the_field_that_it_reads_at_its_points(interpreter, elsewhere):
+    text = f"""
+        field fine, coarse, at: f64[1D]; field traces: f64[2D]; boundary fine: edge; boundary coarse: edge
+        record(traces, {elsewhere} + coarse * extent(0), at=at)"""
+    arrays = {"fine": np.arange(5.0), "coarse": np.ones(3), "traces": np.zeros((1, 1))}
+    assert interpreter.run(text, at=np.ones(1), **arrays).traces == 2 + 3
+    with pytest.raises(sc.ArgumentError, match="of 'coarse' that it may touch"):
+        interpreter.run(text, at=np.full(1, 3.0), **arrays)
+
+
 MOVING = "field u, at: f64[1D]; field traces: f64[2D]; param speed: f64; boundary u: {}; {}"
 
 
