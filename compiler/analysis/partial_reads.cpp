@@ -11,6 +11,8 @@ std::vector<Read> sure_gathers(const ir::Program& program, const ir::Assignment&
   std::vector<ir::NodeRef> roots{line.value};
   for (std::size_t i = 0; line.block && i < line.block->actions.size(); ++i)
     std::ranges::copy(line.block->actions[i].operands(), std::back_inserter(roots));
+  // A snapshot's branch asks only for the step.
+  if (line.snapshot) roots = line.roots();
   std::vector<Read> reads;
   for (const ir::NodeRef& node : ir::post_order(roots)) {
     if (node->op != ir::Op::gather || !node->args.back()->number) continue;

@@ -228,3 +228,12 @@ def test_a_transfer_names_whose_extent_it_means(transfer):
     sc.Program(text.format("u.extent(0)"))
     with pytest.raises(sc.ProgramError, match="fine grid or the coarse one"):
         sc.Program(text.format("extent(0)"))
+
+
+def test_a_snapshot_may_not_read_the_unwritten_cells_of_a_temp(interpreter):
+    text = "field u: f64[1D]; field movie: f64[2D]; temp t like u; {}; record(movie, t, every=1)"
+    arrays = {"u": np.ones(2), "movie": np.zeros((1, 2))}
+    got = interpreter.run(text.format("over [0] { t = u }; over [1] { t = 2 }"), **arrays)
+    assert got.movie.tolist() == [[1, 2]]
+    with pytest.raises(sc.ArgumentError, match=r"cell \(1\) of the temp 't', which was never written"):
+        interpreter.run(text.format("over [0] { t = u }"), **arrays)
