@@ -167,26 +167,24 @@ bool writes_element(const ir::Program& program, const Binding& binding, std::siz
 }
 
 /// An injection into `next` values is added after all of them. That is the same as adding it at its place,
-/// unless a later statement replaces or scales the value that it adds to.
+/// unless a later statement replaces or scales the value that it adds to. That is the first `next` value of
+/// the cell, if it has none yet.
 void check_later_writes(const ir::Program& program, const Binding& binding, const ir::Assignment& line,
                         const Corners& around) {
   const ir::Points& points = *line.points;
-  std::vector<std::size_t> earlier;
-  std::vector<std::size_t> later;
+  std::vector<std::size_t> nexts;
   for (std::size_t i = 0; i < program.assignments.size(); ++i) {
-    const ir::Assignment& other = program.assignments[i];
-    if (!gives_next(other, line)) continue;
-    if (std::ssize(earlier) < points.nexts_before) {
-      earlier.push_back(i);
-    } else if (!other.adds) {
-      later.push_back(i);
-    }
+    if (gives_next(program.assignments[i], line)) nexts.push_back(i);
   }
+  const auto later = nexts.begin() + std::min<std::ptrdiff_t>(points.nexts_before, std::ssize(nexts));
   const analysis::Box grid = grid_of(program, binding, points);
   for (const std::optional<Dims>& cell : around | std::views::join) {
     const auto covers = [&](std::size_t i) { return writes_element(program, binding, i, grid, *cell); };
-    const auto found = cell ? std::ranges::find_if(later, covers) : later.end();
-    if (found == later.end() || std::ranges::none_of(earlier, covers)) continue;
+    const auto changes = [&](std::size_t i) { return !program.assignments[i].adds && covers(i); };
+    const auto first = cell ? std::ranges::find_if(nexts, covers) : nexts.end();
+    if (first == nexts.end()) continue;
+    const auto found = std::find_if(std::max(later, first + 1), nexts.end(), changes);
+    if (found == nexts.end()) continue;
     throw ArgumentError(ir::describe(
         program.assignments[*found].where,
         fmt::format(

@@ -78,8 +78,11 @@ def test_a_series_that_changes_meanwhile_is_refused(change):
         "boundary u: wrap; over [3] { next u[2] = 0 }",
     ],
 )
-def test_a_later_statement_may_not_replace_or_scale_a_source(interpreter, later):
-    program = FIELDS + "next u = u; inject(u, wavelet, at=at); " + later
+@pytest.mark.parametrize(
+    "start", ["next u = u; inject(u, wavelet, at=at); ", "inject(u, wavelet, at=at); next u = u; "]
+)
+def test_a_later_statement_may_not_replace_or_scale_a_source(interpreter, start, later):
+    program = FIELDS + start + later
     assert interpreter.run(program, **arguments(2.0)).u.tolist() == [0, 0, 1, 0]
     with pytest.raises(sc.ArgumentError, match=r"a point of 'at' has added .* in cell \(1\)"):
         interpreter.run(program, **arguments(1.5))
