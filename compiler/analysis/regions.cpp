@@ -144,8 +144,9 @@ class ReachFinder {
 
   void note(const Read& read, const Footprint& reader, Need cells) {
     const ir::ProgramField& field = program_.fields[read.field];
-    // A strip is 0 wherever it is not, so it neither needs layers nor takes their place.
-    if (ir::is_strip(*field.decl)) return;
+    // A strip is 0 wherever it is not, so it neither needs layers nor takes their place. So are its stages.
+    const std::string& owner = field.decl->next_of;
+    if (ir::is_strip(owner.empty() ? *field.decl : *program_.field(owner).decl)) return;
     const Dims none = Dims::filled(read.low.size(), 0);
     Reach& reach = reaches_.emplace_back(Reach{&read, none, none, reader.field});
     for (int axis = 0; axis < read.low.size(); ++axis) {
@@ -183,7 +184,8 @@ Margin infer_layers(const ir::Program& program, const std::vector<Reach>& reache
     for (const Reach& reach : reaches) {
       const ir::ProgramField& field = program.fields[reach.read->field];
       const Sides<Border>* const sides = sides_along(field, axis);
-      if (sides == nullptr) continue;
+      // A wall's temp is read only together with its field, whose borders are the ones that count.
+      if (sides == nullptr || field.decl->is_wall) continue;
       moved = moved || reach.low[axis] != 0 || reach.high[axis] != 0;
       const std::int64_t depth = high ? reach.high[axis] : -reach.low[axis];
       if ((high ? sides->high : sides->low).mode != BorderMode::none) {

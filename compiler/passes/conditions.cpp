@@ -159,6 +159,38 @@ class ConditionWriter {
     });
   }
 
+  /// Whether a wall's expression, if it were read in every cell, would leave an array at the other end of the
+  /// axis. The statement would then lose its cells there.
+  [[nodiscard]] bool leaves_far_end(const Meeting& at, const NodeRef& value) const {
+    return std::ranges::any_of(ir::post_order(value), [&](const NodeRef& node) {
+      if (!node->field && !node->reads_profile()) return false;
+      const ir::ProgramField& field = program_.field((node->field ? node->field : node->array)->name);
+      for (int own = 0; own < field.decl->options.rank && !ir::is_strip(*field.decl); ++own) {
+        if (ir::grid_axis(*field.decl, own) != at.axis) continue;
+        const std::int64_t offset = node->field ? node->offset[own] : node->args[own]->distance;
+        if (at.high) return offset < 0 && field.borders[own].low.mode == BorderMode::none;
+        return offset + target_faces_[at.axis] > field.extra_faces()[own] &&
+               field.borders[own].high.mode == BorderMode::none;
+      }
+      return false;
+    });
+  }
+
+  /// A let keeps the old values of a field, with which a wall that is made of its new ones would not agree.
+  static void check_same_values(const Meeting& at, const NodeRef& value) {
+    if (!at.read->field || !at.read->version) return;
+    for (const NodeRef& node : ir::post_order(value)) {
+      if (!node->field || node->field->name != at.read->field->name ||
+          node->component != at.read->component || node->version <= at.read->version)
+        continue;
+      ir::fail(
+          at.read->where,
+          fmt::format("a let reads across a wall that depends on '{0}', and is used after '{0}' has changed",
+                      shown_name(*at.field.decl)),
+          "store the let's value in a temp, or move the let");
+    }
+  }
+
   /// One of a border's values, as a read meets it.
   [[nodiscard]] Expr wall_value(const Meeting& at, const Expr& given) const {
     const NodeRef own =
@@ -173,6 +205,7 @@ class ConditionWriter {
                fmt::format("the value of a wall of '{}' depends on itself", shown_name(*at.field.decl)),
                "read the field at no offset there");
     }
+    check_same_values(at, wall->second.value);
     if (!can_stand_in(at, wall->second.value)) {
       ir::Node read = *at.read;
       (read.field ? read.field : read.array) = own->field;
@@ -182,7 +215,12 @@ class ConditionWriter {
       const Expr held(ir::share(std::move(read)));
       return is_half(type) ? cast(type, held) : held;
     }
-    if (is_at_wall(at)) return cast(type, Expr(wall->second.value));
+    if (is_at_wall(at) && !leaves_far_end(at, wall->second.value))
+      return cast(type, Expr(wall->second.value));
+    ir::Interner intern;
+    const NodeRef gathered = ir::Rewriter([&](const NodeRef& node, std::vector<NodeRef> args) {
+      return node->field ? ir::as_gather(*node, intern) : ir::with_args(node, std::move(args));
+    })(wall->second.value);
     return cast(
         type, Expr(ir::Rewriter([&](const NodeRef& node, std::vector<NodeRef> args) {
           if (node->op == Op::extent)
@@ -192,7 +230,7 @@ class ConditionWriter {
           if (place.node()->op != Op::index) return (place + node->distance).node();
           return ir::share(
               {.op = Op::index, .axis = node->axis, .distance = place.node()->distance + node->distance});
-        })(wall->second.value)));
+        })(gathered)));
   }
 
   [[nodiscard]] Expr corrected(const Meeting& at, const Expr& mirrored) const {

@@ -55,10 +55,15 @@ bool reads(const std::vector<NodeRef>& roots, const ir::FieldDecl& field) {
                              [&](const NodeRef& node) { return is_read_of(*node, field); });
 }
 
-/// With the step size of the block that it is in.
+/// With the step size of the block that it is in, and the positions and the signal of its points.
 std::vector<NodeRef> all_roots(const ir::Assignment& line) {
   std::vector<NodeRef> roots = line.roots();
   if (line.integration) roots.push_back(line.integration->dt);
+  if (!line.points) return roots;
+  const Dims& coordinates = line.points->positions->options.components;
+  for (std::int64_t axis = 0; axis < coordinates.product(); ++axis)
+    roots.push_back(cell_of(line.points->positions, unravel(axis, coordinates)).node());
+  if (line.points->injects) roots.push_back(cell_of(line.points->series, {}).node());
   return roots;
 }
 
@@ -81,7 +86,11 @@ class Integrator {
     for (const NodeRef& node : ir::post_order(dt_.node())) {
       if (node->let && is_listed(*node)) frozen_.insert(node->let.get());
     }
-    if (!dt_.node()->args.empty() || dt_.node()->field) dt_ = list("dt", dt_);
+    if (!dt_.node()->args.empty() || dt_.node()->field) {
+      dt_ = list("dt", dt_);
+    } else if (reads_assigned(dt_)) {
+      dt_ = held({ir::state_field(dt_.node()->param)}, dt_, where_);
+    }
     for (auto& [name, unknown] : unknowns_) {
       if (unknown.field->state)
         unknown.dt = reads_overwritten(unknown, dt_) ? held(unknown, dt_, where_) : dt_;
@@ -267,7 +276,9 @@ class Integrator {
     ir::Node own = *node;
     own.args = std::move(args);
     if (own.field) own.field = in_stage(own.field, own.component);
-    if (own.array) own.array = in_stage(own.array, own.component);
+    // A stage of a strip covers the whole grid, so only the strip itself has the size and origin of its box.
+    if (own.array && (own.op == Op::gather || !ir::is_strip(*own.array)))
+      own.array = in_stage(own.array, own.component);
     if (own.local)
       own.local = locals_.try_emplace(own.local.get(), std::make_shared<const ir::LocalDecl>(*own.local))
                       .first->second;
@@ -367,8 +378,18 @@ class Integrator {
     return start + (change + cast(dt_.is_complex() ? type : part_type(type), step) * slope);
   }
 
-  /// Whether a value for a state reads another unknown, which the last stage writes in place.
+  /// Whether a value reads what the block assigns to, so that each stage changes it.
+  [[nodiscard]] bool reads_assigned(const Expr& value) const {
+    return std::ranges::any_of(names_read({value.node()}), [&](const std::string& name) {
+      return std::ranges::any_of(body_, [&](const Item& item) {
+        return !item.let && item.line.update == Update::plain && writes(item.line, name);
+      });
+    });
+  }
+
+  /// Whether a value for a state reads that, or another unknown, which the last stage writes in place.
   [[nodiscard]] bool reads_overwritten(const Unknown& state, const Expr& value) const {
+    if (reads_assigned(value)) return true;
     return std::ranges::any_of(unknowns_, [&](const auto& unknown) {
       const Unknown& other = unknown.second;
       return &other != &state && other.update == Update::plain && reads({value.node()}, *other.field);

@@ -77,13 +77,17 @@ bool list_races(const std::vector<std::int64_t>& list, const OwnRead& own) {
   });
 }
 
-void check_conditions(const ir::ProgramField& field, const PlacedArray& array, const analysis::Read& read,
-                      const Cells& cells) {
+void check_conditions(const ir::Program& program, const analysis::Regions& regions, const Binding& binding,
+                      const analysis::Read& read, const Cells& cells) {
+  const ir::ProgramField& field = program.fields[read.field];
+  if (!field.conditioned) return;
+  // Not the array's own shape, since along an axis with no border a temp has only the cells that are needed.
+  const Box grid = array_cells(program, regions, binding, read.field);
   const Box& box = cells.box;
-  for (int axis = 0; field.conditioned && axis < box.low.size(); ++axis) {
+  for (int axis = 0; axis < box.low.size(); ++axis) {
     if (ir::is_strip(*field.decl) && field.decl->options.within[axis] != Slice{}) continue;
-    const std::int64_t size = array.view.shape()[axis];
-    if (array.origin[axis] == 0 && size == cells.extent[axis] + field.extra_faces()[axis] &&
+    const std::int64_t size = grid.count(axis);
+    if (grid.low[axis] == 0 && size == cells.extent[axis] + field.extra_faces()[axis] &&
         box.low[axis] + read.low[axis] >= -size && box.high[axis] + read.high[axis] <= 2 * size)
       continue;
     throw ArgumentError(
@@ -182,8 +186,7 @@ void check_bounds(const ir::Program& canonical, const analysis::Regions& regions
     const ir::FieldDecl& target = line.snapshot ? *line.snapshot->movie : *line.field;
     for (const analysis::Read& read : regions.footprints[i].reads) {
       check_room(canonical.fields[read.field], binding.arrays[read.field], read, cells.box, target);
-      if (!binding.window)
-        check_conditions(canonical.fields[read.field], binding.arrays[read.field], read, cells);
+      if (!binding.window) check_conditions(canonical, regions, binding, read, cells);
     }
     for (const analysis::Read& read : regions.footprints[i].checked)
       check_room(canonical.fields[read.field], binding.arrays[read.field], read, cells.box, target);

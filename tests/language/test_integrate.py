@@ -95,6 +95,66 @@ def test_next_writes_that_do_not_need_the_new_values():
     assert interpret(program, f=[[1, 2], [3, 4]])["f"].tolist() == [[-1, 4], [13, 8]]
 
 
+@pytest.mark.parametrize("method", ["euler", "rk4"])
+def test_later_points_see_their_new_positions_and_signal(method):
+    program = f"""
+        field u, v, traces: f64[2D]; field at(2), wavelet: f64[1D]
+        integrate {method} by 1 {{ rate at(1) = 1; rate wavelet = 3 }}
+        record(traces, u, at=at); inject(v, wavelet, at=at)"""
+    got = interpret(program, u=[[5, 6, 7]], v=[[0, 0, 0]], traces=[[0]], at=[[0, 0]], wavelet=[1])
+    np.testing.assert_allclose([*got["traces"][0], *got["v"][0]], [6, 0, 4, 0], atol=1e-14)
+
+
+@pytest.mark.parametrize("method", ["euler", "heun"])
+def test_a_strip_is_a_strip_in_every_stage(method):
+    program = f"""
+        field u, v: f64[2D]; field s: f64[2D] within [-1:, :]
+        integrate {method} by 1 {{
+          rate u = 1 + v[0,1] + s[-1,0]
+          rate s = s.origin(0) + 10 * s.extent(0)
+        }}"""
+    got = interpret(program, u=np.zeros((3, 3)), v=np.zeros((3, 3)), s=[[0, 0, 0]])
+    assert (got["u"].tolist(), got["s"].tolist()) == ([[0, 1, 0]] * 3, [[0, 12, 0]])
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ("field g: f64[1D]; boundary u: (constant(g), none); v = u[-1]", [7, 1, 2]),
+        ("field g: f64[1D]; boundary u: (dirichlet(g), none); v = u", [7, 2, 3]),
+        ("field g: f64[1D] along 0; boundary u: (constant(g), none); v = u[-1]", [7, 1, 2]),
+        ("field g: f64[1D] along 0; boundary u: (none, constant(g[-1])); v = u[1]", [2, 3, 8]),
+    ],
+)
+def test_what_a_wall_reads_takes_no_cells_from_the_other_end(lines, expected):
+    got = interpret("field u, v: f64[1D] faces 0; " + lines, u=[1, 2, 3], v=[0, 0, 0], g=[7, 8])
+    assert got["v"].tolist() == expected
+
+
+@pytest.mark.parametrize("wall", ["2", "w"])
+def test_walls_on_one_axis_and_ghost_layers_on_the_other(wall):
+    program = f"""
+        field u, w: f64[2D]; boundary u: constant({wall}), none
+        integrate heun by 1 {{ rate u = u[2,0] + u[0,1] }}"""
+    got = interpret(program, u=[[0, 1, 4]] * 2, w=np.full((2, 3), 2))
+    assert got["u"].tolist() == [[0, 7, 4]] * 2
+
+
+def test_a_wall_on_faces_may_depend_on_its_field():
+    program = "field u: f64[1D] faces 0; boundary u: dirichlet(u^2); u = 1"
+    assert interpret(program, u=[2, 2, 3])["u"].tolist() == [4, 1, 9]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    ["by 1 { b = u.at(0); rate a = b", "by 1 { v = u; rate a = v.at(0)", "by b { b *= 2; rate a = u.at(0)"],
+)
+def test_what_a_stage_assigns_to_changes_no_earlier_rate_and_no_step_size(lines):
+    program = f"field u, v: f64[1D]; state a, b: f64; integrate heun {lines}; rate u = 1 }}"
+    got = interpret(program, a=0, b=1, u=[0], v=[0])
+    assert (got["a"], got["u"][0]) == (0.5, 1)
+
+
 def test_only_the_first_stages_reductions_are_returned():
     got = interpret("field u: f64[1D]; integrate heun by 1 { reduce top: max = u; rate u = top }", u=[2])
     assert got | {"u": got["u"][0]} == {"u": 5, "top": 2}
@@ -225,6 +285,7 @@ def test_a_run_that_has_reached_its_time_is_resumed_as_finished(run, tmp_path):
             "would not see the values .* gives 't'",
         ),
         ("let f = -u; for half in 0..2 { integrate heun by 1 { rate u = f } }", "the let 'f' reads again"),
+        ("boundary u: neumann(u^2); let old = u[1]; u = 0; u += old", "across a wall that depends on 'u'"),
         ("state t: f64 = 0; next t = u", "differs from cell to cell"),
         ("state t: f64[1D]; u = t", "one number"),
         ("state n: i32 = 0; next n = n + 0.5", "'n' is i32"),
