@@ -116,7 +116,10 @@ Expr Primal::convert(const NodeRef& node, const std::vector<NodeRef>& args, std:
     case Op::index: return node->distance == 0 ? index(node->axis) : index(node->axis) + node->distance;
     case Op::extent: return extent(node->axis);
     case Op::step: return -step();
-    case Op::origin: return cast(Type::i64, 0);
+    case Op::origin:
+      // Gradients refuse arrays with origins, so only a strip has one.
+      if (!ir::is_strip(*node->array)) return cast(Type::i64, 0);
+      return draft_.input(step_.field_of(*node)).origin(node->axis);
     case Op::size: {
       const int field = step_.field_of(*node);
       return (step_.decl(field).options.temp

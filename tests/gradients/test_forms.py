@@ -320,6 +320,15 @@ def test_a_strip_whose_adjoint_meets_no_field_of_the_grid(statements, wrt):
     check("field psi: f64[2D] within [-3:, :]\n" + statements, wrt)
 
 
+def test_a_strip_that_asks_where_it_begins():
+    check(
+        """field psi: f64[2D] within [-3:, :]
+        psi = psi / 2 + u * (index(0) - psi.origin(0)) / psi.extent(0)
+        next u = (u + psi) / 2""",
+        "u psi",
+    )
+
+
 def test_a_parameter_alone_in_a_recording_and_in_a_strip():
     program = """field traces: f64[2D]; field points(2): f64[1D]; field psi: f64[2D] within [-3:, :]
         record(traces, u + k, at=points); psi = v + k"""
