@@ -10,6 +10,15 @@ namespace stencilc::derivatives {
 
 using Role = Adjoint::Array::Role;
 
+namespace {
+
+Expr first_entry(const Field& field) {
+  const int axes = field.options().components.size();
+  return axes == 0 ? Expr(field) : field.component(Dims::filled(axes, 0));
+}
+
+}  // namespace
+
 Draft::Draft(const ForwardStep& step) : step_(step) {
   for (const ir::ProgramField& field : step.program.fields) names_.insert(field.decl->name);
   for (const ir::ParamRef& param : step.program.params) names_.insert(param->name);
@@ -145,6 +154,24 @@ Expr Draft::row_of_tape(Type type, int model) {
   return row;
 }
 
+Expr Draft::row_of_movie(const ir::Snapshot& snapshot, const Dims& component, int model) {
+  const int movie = step_.program.field_index(snapshot.movie->name);
+  if (stepwise) {
+    const Field row = work(step_.adjoint_type(movie), model, {}, false);
+    arrays.push_back({.field = row.node()->field,
+                      .role = Role::adjoint,
+                      .of = snapshot.movie->name,
+                      .component = component,
+                      .reversed = true,
+                      .row = row.name()});
+    return row;
+  }
+  std::vector<Expr> cell{snapshot.every == 1 ? step() : floor_div(step(), snapshot.every)};
+  for (int axis = 0; axis < snapshot.grid->options.rank; ++axis) cell.push_back(index(axis));
+  const Field rows = adjoint(movie);
+  return (component.empty() ? Expr(rows) : rows.component(component)).at(cell);
+}
+
 Field Draft::work(Type type, int model, const Borders& borders, bool within) {
   FieldOptions options = on_entries_of(type, model);
   if (within) options.within = step_.decl(model).options.within;
@@ -215,10 +242,6 @@ std::vector<Statement> Draft::statements() const {
 }
 
 void Draft::anchor_strips() {
-  const auto first_entry = [](const Field& field) {
-    const int axes = field.options().components.size();
-    return axes == 0 ? Expr(field) : field.component(Dims::filled(axes, 0));
-  };
   std::optional<ir::Program> program;
   for (const Adjoint::Array& array : std::vector(arrays)) {
     if (!ir::is_strip(*array.field)) continue;
@@ -230,7 +253,28 @@ void Draft::anchor_strips() {
   }
 }
 
+void Draft::anchor_inputs() {
+  std::set<std::string> read;
+  const ir::Program program = ir::assemble(statements(), "");
+  for (const ir::Assignment& line : program.assignments) {
+    for (const ir::NodeRef& node : ir::post_order(line.roots())) {
+      if (node->field) read.insert(node->field->name);
+    }
+  }
+  for (const Adjoint::Array& array : arrays) {
+    if (array.role != Role::input || array.reversed || read.contains(array.of)) continue;
+    const int field = step_.program.field_index(array.of);
+    const auto has_cells = [&](const analysis::Footprint& own) {
+      return own.writes(field) || std::ranges::count(own.reads, field, &analysis::Read::field) > 0;
+    };
+    if (std::ranges::any_of(step_.regions.footprints, has_cells))
+      body.push_back(
+          stencilc::assign(temp("anchor", Type::boolean, field), first_entry(Field(array.field)) != 0));
+  }
+}
+
 Program Draft::finish() {
+  if (stepwise) anchor_inputs();
   anchor_strips();
   return {statements(), step_.program.name + "_adjoint"};
 }

@@ -30,6 +30,8 @@ class Draft {
   Field tape(Type type, int model);
   /// Adds a tape, as the next of the `arrays`, and gives its value in this step and cell.
   Expr row_of_tape(Type type, int model);
+  /// The adjoint of a snapshot's movie, in the row of this step and at this cell.
+  Expr row_of_movie(const ir::Snapshot& snapshot, const Dims& component, int model);
   /// An array on the entries of `model`, and within its box if `within`.
   Field work(Type type, int model, const Borders& borders, bool within);
   /// A temp on the entries of `model`. One that is `anchored` need not meet a field in any statement.
@@ -75,6 +77,8 @@ class Draft {
   /// A strip finds its box by meeting a field of its grid. Where the adjoint has lost those meetings, this
   /// adds one in a temp that nothing reads.
   void anchor_strips();
+  /// On ranks, a field of the grid that no statement reads, but for its extent, would pass for a whole table.
+  void anchor_inputs();
   /// A field of the adjoint that has the cells of a forward one.
   Field stand_in(int field) { return step_.active.has(step_.decl(field)) ? adjoint(field) : input(field); }
   std::string fresh(std::string name);

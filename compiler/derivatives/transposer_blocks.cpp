@@ -120,11 +120,9 @@ void Transposer::take_states(std::size_t place) {
 }
 
 void Transposer::take_snapshot(std::size_t marker, const ir::Snapshot& snapshot, const Dims& component) {
-  std::vector<Expr> cell{snapshot.every == 1 ? step() : floor_div(step(), snapshot.every)};
-  for (int axis = 0; axis < snapshot.grid->options.rank; ++axis) cell.push_back(index(axis));
-  Expr row = part_of(draft.adjoint(step_.program.field_index(snapshot.movie->name)), component).at(cell);
-  if (snapshot.every > 1) row = select(step() % snapshot.every == 0, row, 0);
   const int model = footprints_[marker].field;
+  Expr row = draft.row_of_movie(snapshot, component, model);
+  if (snapshot.every > 1) row = select(step() % snapshot.every == 0, row, 0);
   const Field seed = draft.temp("d_" + snapshot.movie->name, step_.adjoint_type(model), model, {}, true);
   draft.assign(seed, row, model);
   spread(marker, pull_back(step_, primal, marker,

@@ -87,10 +87,17 @@ RunResult Stretches::run_stepwise(std::int64_t first, std::int64_t steps) {
   RunResult result;
   for (std::int64_t done = 0; done < steps; ++done) {
     for (const derivatives::Adjoint::Array& tape : pass_.adjoint.arrays) {
-      if (tape.row.empty()) continue;
+      if (tape.role != derivatives::Adjoint::Array::Role::tape || tape.row.empty()) continue;
       const View row = pass_.own(tape.row);
       const View rows = pass_.own(tape.field->name).flipped(0).slice(0, done, done + 1);
       pass_.copy(row, View(rows.data(), row.type(), row.shape(), row.strides(), pass_.device));
+    }
+    for (const auto& [rows, row, every] : movies) {
+      const std::int64_t step = -(first + done);
+      if (step % every != 0) continue;
+      const View own = rows.slice(0, step / every, step / every + 1);
+      pass_.copy(row,
+                 View(own.data(), own.type(), row.shape(), own.strides().sub(1, own.rank()), own.device()));
     }
     result = pass_.run(*bound_, first + done, 1);
   }

@@ -62,6 +62,13 @@ class Stretches {
  public:
   enum class Tapes : std::uint8_t { none, written, read };
 
+  /// On ranks: a movie's cotangent, and the working array in which the adjoint reads the row of its step.
+  struct Movie {
+    View rows;
+    View row;
+    std::int64_t every = 1;
+  };
+
   /// `owned` must outlive it.
   Stretches(const GradientPass& pass, std::shared_ptr<Compiled> program, Arguments arguments, Tapes tapes,
             OwnedArrays& owned);
@@ -70,8 +77,10 @@ class Stretches {
   RunResult run(const Revolve::Action& action);
   [[nodiscard]] BoundKernel::State& bound() { return *bound_; }
 
+  std::vector<Movie> movies;
+
  private:
-  /// The adjoint on ranks, where the rows of a tape need their halos.
+  /// The adjoint on ranks, where the rows of tapes and movies need their halos.
   RunResult run_stepwise(std::int64_t first, std::int64_t steps);
 
   const GradientPass& pass_;

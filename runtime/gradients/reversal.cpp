@@ -29,6 +29,7 @@ Reversal::Reversal(const GradientPass& pass, Arguments cotangents, const Argumen
   if (pass.adjoint.program.ir().assignments.empty() || pass.gradient.steps == 0) return;
   stretches_.emplace(pass, pass.gradient.derived->reverse, arguments_, Stretches::Tapes::read,
                      pass.gradient.adjoint_arrays);
+  stretches_->movies = movies_;
   for (const Own& array : pass.adjoint.arrays) {
     if (has(cotangents, array.of)) make_lean(array);
   }
@@ -112,6 +113,13 @@ void Reversal::seed(const Own& array, const Arguments& cotangents) {
                                          : pass_.layout.zeros_like(derivative_form(whole), pass_.workspace);
   }
   const View own = component_of(whole.as_real(), array.component);
+  if (!array.row.empty()) {
+    const auto is_it = [&](const ir::Assignment& line) {
+      return line.snapshot && line.snapshot->movie->name == array.of;
+    };
+    const auto line = std::ranges::find_if(pass_.kernel.canonical.assignments, is_it);
+    return movies_.push_back({own, pass_.own(array.row), line->snapshot.value().every});
+  }
   arguments_.push_back(array.reversed ? backwards(*array.field, own, 0) : Argument(name, own));
 }
 

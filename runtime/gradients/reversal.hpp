@@ -50,6 +50,7 @@ class Reversal {
   std::map<std::string, View> adjoints_;
   /// The adjoint's arguments, with its states as they are now.
   Arguments arguments_;
+  std::vector<Stretches::Movie> movies_;
   /// Nothing if the adjoint has no statements.
   std::optional<Stretches> stretches_;
 };

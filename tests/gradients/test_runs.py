@@ -128,13 +128,15 @@ NONLINEAR = """
     boundary u, old: wrap, reflect
     boundary m: edge
     param k = 0.25
-    next u = old / 2 + k * m[1,0] * u[-1,0] * u[1,1] - u[2,0] / (1 + u^2)
+    field movie: f32[3D]
+    record(movie, u, every=8)
+    next u = old * 12 / old.extent(0) + k * m[1,0] * u[-1,0] * u[1,1] - u[2,0] / (1 + u^2)
     next old = u
     reduce top: max = u * m"""
 
 
 def test_ranks_give_the_same_bits(run, mpirun, machine, shim, tmp_path):
-    np.savez(tmp_path / "wave.npz", **wave_arguments(23))
+    np.savez(tmp_path / "wave.npz", movie=np.zeros((3, 24, 40), "f4"), **wave_arguments(23))
     code = f"""if True:
         import numpy as np, stencilc as sc
         put = sc.to_device if {machine.target == "cuda"} else np.copy
@@ -145,7 +147,8 @@ def test_ranks_give_the_same_bits(run, mpirun, machine, shim, tmp_path):
             whole = {{field.name: np.load("wave.npz")[field.name] for field in kernel.program.fields}}
             outputs, pull = kernel.vjp(23, whole, wrt)
             expected = pull(outputs)
-            own = whole | {{name: parts.part_of(whole[name]).copy() for name in kernel.grid_fields}}
+            splits = {{name: parts.stacked(3) if name == "movie" else parts for name in kernel.grid_fields}}
+            own = whole | {{name: split.part_of(whole[name]).copy() for name, split in splits.items()}}
             own = {{name: put(array) for name, array in own.items()}}
             outputs, pull = sc.compile(text, {machine.target!r}).vjp(23, own, wrt, memory="20K", parts=parts)
             for name, got in pull(outputs).items():
