@@ -97,6 +97,42 @@ Sides<std::int64_t> insets_of(const Slice& slice) {
           std::max<std::int64_t>(slice.plane ? -start - 1 : -number(slice.stop), 0)};
 }
 
+/// Whether some ordered block reads a temp beyond the ends of an axis.
+bool is_read_beyond_in_order(const ForwardStep& step, int temp, int axis) {
+  for (std::size_t i = 0; i < step.regions.footprints.size(); ++i) {
+    const Footprint& own = step.regions.footprints[i];
+    for (const analysis::Read& read : own.reads) {
+      if (read.field != temp || own.domain.axis != axis) continue;
+      const Margin around = step.reach(i);
+      const std::int64_t longer = own.domain.faces[axis] - step.program.fields[temp].extra_faces()[axis];
+      if (around.low[axis] > read.low[axis] || around.high[axis] + read.high[axis] + longer > 0) return true;
+    }
+  }
+  return false;
+}
+
+/// Beyond the ends of an ordered block's axis, its temp keeps the values from before the block. The tapes and
+/// the adjoints of such a temp hold only the block's planes.
+void check_ordered_temps(const ForwardStep& step) {
+  const std::vector<Footprint>& all = step.regions.footprints;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const int temp = all[i].field;
+    const int axis = all[i].domain.axis;
+    if (!all[i].ordered || analysis::has_border(step.borders[temp][axis])) continue;
+    for (std::size_t earlier = 0; earlier < i; ++earlier) {
+      const ir::Assignment& line = step.program.assignments[earlier];
+      if (all[earlier].field != temp || !all[earlier].domain.derived || line.order || line.clears) continue;
+      if (step.overhangs(temp, axis) ||
+          (step.active.has(line.value) && is_read_beyond_in_order(step, temp, axis))) {
+        refuse(step.program.assignments[i].where,
+               fmt::format("the temp '{}' of an ordered block, which is read beyond the grid",
+                           shown_name(*line.field)),
+               "give it a boundary");
+      }
+    }
+  }
+}
+
 }  // namespace
 
 ForwardStep::ForwardStep(const ir::Program& written, const std::vector<std::string>& wrt,
@@ -118,6 +154,7 @@ ForwardStep::ForwardStep(const ir::Program& written, const std::vector<std::stri
   }
   find_margins();
   find_series();
+  check_ordered_temps(*this);
 }
 
 bool ForwardStep::is_periodic(int temp, int axis) const {

@@ -329,6 +329,20 @@ def test_a_strip_that_asks_where_it_begins():
     )
 
 
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "t = 0; forward 0 { t = t[-1,0] / 2 + u }; over [:, :] { v += t[1,0] * u }",
+        "t = 1; t = tridiagonal(-1, 4, -1, u, axis=0); over [:, :] { v += t[-1,0] * u }",
+        "boundary u: edge; t = u; forward 0 { t = t[-1,0] / 2 + u }; v += t",
+    ],
+)
+def test_an_ordered_temp_needs_a_border_to_be_read_beyond_the_grid(statements):
+    with pytest.raises(sc.ProgramError, match="'t' of an ordered block, which is read beyond the grid"):
+        check("temp t: f64[2D]; " + statements, "u")
+    check("temp t: f64[2D]; boundary t: constant; " + statements, "u")
+
+
 def test_a_parameter_alone_in_a_recording_and_in_a_strip():
     program = """field traces: f64[2D]; field points(2): f64[1D]; field psi: f64[2D] within [-3:, :]
         record(traces, u + k, at=points); psi = v + k"""
