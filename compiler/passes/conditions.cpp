@@ -9,6 +9,7 @@
 #include "analysis/regions.hpp"
 #include "builders/complex.hpp"
 #include "passes/canonical.hpp"
+#include "passes/wall_faces.hpp"
 
 namespace stencilc::passes {
 namespace {
@@ -55,7 +56,11 @@ class ConditionWriter {
     ir::Rewriter rewrite([&](const NodeRef& node, std::vector<NodeRef> args) {
       const NodeRef read = intern_.rebuild(node, std::move(args));
       const ir::FieldRef& field = node->op == Op::gather ? node->array : node->field;
-      return field ? conditioned(read, program_.field(field->name)) : read;
+      if (!field) return read;
+      // A source adds 0 to the faces on a wall, and must leave them as they are.
+      const bool is_added_to = line.points && line.points->injects && line.points->grid->name == field->name;
+      const ir::ProgramField& own = program_.field(field->name);
+      return is_added_to && has_wall_faces(own) ? read : conditioned(read, own);
     });
     if (line.block) return write(line.block->actions, rewrite);
     line.value = rewrite(line.value);

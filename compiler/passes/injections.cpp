@@ -2,6 +2,9 @@
 // keeps the value that it has at the injection's place.
 //
 //   inject(u, w, at=p, scale=m);  m = 2 * m   =>   k = m;  inject(u, w, at=p, scale=k);  m = 2 * m
+//
+// It also makes the scale 0 in the faces that lie on a Dirichlet wall. The derivatives then follow by
+// themselves.
 #include <fmt/format.h>
 
 #include "analysis/layer_groups.hpp"
@@ -48,6 +51,20 @@ ir::NodeRef held_scale(ir::Program& program, const ir::Assignment& line, std::ve
   return Field(temp).node();
 }
 
+ir::NodeRef scale_off_walls(const ir::ProgramField& field, const ir::NodeRef& scale) {
+  const Field target(field.decl);
+  std::optional<Expr> on_wall;
+  for (const std::int64_t face_axis : field.face_axes()) {
+    const int axis = static_cast<int>(face_axis);
+    for (const bool high : {false, true}) {
+      if ((high ? field.borders[axis].high : field.borders[axis].low).mode != BorderMode::dirichlet) continue;
+      const Expr at_end = index(axis) - target.origin(axis) == (high ? target.extent(axis) - 1 : Expr(0));
+      on_wall = on_wall ? *on_wall || at_end : at_end;
+    }
+  }
+  return on_wall ? select(*on_wall, 0, Expr(scale)).node() : scale;
+}
+
 }  // namespace
 
 bool is_late_injection(const ir::Program& program, const ir::Assignment& line) {
@@ -61,8 +78,9 @@ void injections(ir::Program& program, Math /*math*/) {
   std::size_t next = 0;
   expand_lines(program, [&](ir::Assignment line, std::vector<ir::Assignment>& out) {
     const std::size_t place = next++;
-    if (!is_late_injection(program, line)) return out.push_back(std::move(line));
-    const auto changes = [&](const std::string& name) { return changes_after(program, place, name); };
+    if (!line.points || !line.points->injects) return out.push_back(std::move(line));
+    const bool late = is_late_injection(program, line);
+    const auto changes = [&](const std::string& name) { return late && changes_after(program, place, name); };
     if (const std::string& series = line.points->series->name; changes(series)) {
       ir::fail(
           line.where,
@@ -71,6 +89,7 @@ void injections(ir::Program& program, Math /*math*/) {
           fmt::format("write '{}' before the injection, and without 'next'", series));
     }
     if (std::ranges::any_of(inputs_of(program, place), changes)) line.value = held_scale(program, line, out);
+    line.value = scale_off_walls(program.field(line.field->name), line.value);
     out.push_back(std::move(line));
   });
 }

@@ -7,11 +7,13 @@
 // The copy gives the cells that have no rate their values. `stage_copies` drops it if there are none.
 #include <fmt/format.h>
 
+#include <ranges>
 #include <set>
 
 #include "builders/build.hpp"
 #include "ir/walk.hpp"
 #include "passes/canonical.hpp"
+#include "passes/wall_faces.hpp"
 
 namespace stencilc::passes {
 namespace {
@@ -83,6 +85,7 @@ class Integrator {
   void run() {
     gather_body();
     for (const auto& [name, unknown] : unknowns_) check_readers(unknown);
+    find_moving_walls();
     for (const NodeRef& node : ir::post_order(dt_.node())) {
       if (node->let && is_listed(*node)) frozen_.insert(node->let.get());
     }
@@ -117,6 +120,8 @@ class Integrator {
     std::vector<Expr> slopes;
     /// For a state: the step size, which must outlast the last stage's other writes.
     std::optional<Expr> dt;
+    /// Its last stage goes to a temp too, since it has a wall that moves, or such a wall reads it.
+    bool waits_for_walls = false;
   };
 
   [[nodiscard]] bool is_listed(const ir::Node& let) const {
@@ -220,6 +225,39 @@ class Integrator {
                         shown_name(field)),
             fmt::format("write '{}' without 'next'{}", shown_name(field),
                         field.state ? "" : ", through a temp where that would be a race"));
+      }
+    }
+  }
+
+  /// The block's walls of a field, and those that they read across, in their order.
+  [[nodiscard]] std::vector<const ir::Assignment*> walls_behind(const std::string& field) const {
+    std::set<std::string> names{field};
+    std::vector<const ir::Assignment*> walls;
+    for (const Item& item : body_ | std::views::reverse) {
+      if (item.let || !item.line.field->is_wall || !names.contains(item.line.field->options.like)) continue;
+      // A wall that is made of its own entry has no value apart from the stages'.
+      const auto is_own_entry = [&](const NodeRef& node) {
+        return node->field && node->field->name == field &&
+               node->offset == Dims::filled(node->offset.size(), 0);
+      };
+      if (std::ranges::any_of(ir::post_order(item.line.value), is_own_entry)) continue;
+      names.merge(names_read({item.line.value}));
+      walls.insert(walls.begin(), &item.line);
+    }
+    return walls;
+  }
+
+  /// The faces on a Dirichlet wall get its value at the new time. That is no stage's, if it reads an unknown.
+  void find_moving_walls() {
+    for (auto& [name, unknown] : unknowns_) {
+      if (unknown.field->state || !has_wall_faces(program_.field(name))) continue;
+      const std::vector<const ir::Assignment*> walls = walls_behind(name);
+      for (auto& [other_name, other] : unknowns_) {
+        const ir::FieldDecl& input = *other.field;
+        if (std::ranges::none_of(walls, [&](const auto* wall) { return reads({wall->value}, input); }))
+          continue;
+        unknown.waits_for_walls = other.waits_for_walls = true;
+        moving_walls_.insert(walls.begin(), walls.end());
       }
     }
   }
@@ -335,11 +373,21 @@ class Integrator {
     }
   }
 
-  /// The last stage writes the field itself, unless its rates still read that.
+  /// Whether the block reads a field at computed indices.
+  [[nodiscard]] bool is_gathered(const ir::FieldDecl& field) const {
+    return std::ranges::any_of(body_, [&](const Item& item) {
+      return !item.let && std::ranges::any_of(ir::post_order(item.line.roots()), [&](const NodeRef& node) {
+        if (node->is_elsewhere()) return reads({node->args[0]}, field);
+        return (item.line.block || node->op == Op::gather) && is_read_of(*node, field);
+      });
+    });
+  }
+
+  /// The last stage writes the field itself, unless its rates still read that, or it waits for the walls.
   void open_values(Unknown& unknown) {
     const ir::FieldRef& field = unknown.field;
     if (field->state) return unknown.slopes.emplace_back(0), void();
-    if (is_last() && (stage_ > 0 || unknown.update == Update::next)) {
+    if (is_last() && !unknown.waits_for_walls && (stage_ > 0 || unknown.update == Update::next)) {
       for (const auto& [component, count] : unknown.rates) {
         if (count > 1)
           starts_.emplace(Rated(field->name, component), list("start", cell_of(field, component)));
@@ -355,6 +403,14 @@ class Integrator {
                                                                  .faces = options.faces,
                                                                  .like = field->name},
                                                      .next_of = field->name})));
+    // A temp that is gathered ends with the grid, so the stage of a strip needs the strip's border of 0.
+    if (ir::is_strip(*field) && !is_last() && is_gathered(*field)) {
+      for (Sides<Border>& sides : program_.fields.back().borders) {
+        for (Border* border : {&sides.low, &sides.high}) {
+          if (border->mode == BorderMode::none) *border = Border::constant(0);
+        }
+      }
+    }
     for (const auto& [component, count] : unknown.rates) {
       program_.assignments.push_back({.field = unknown.temps.back(),
                                       .component = component,
@@ -432,8 +488,19 @@ class Integrator {
     const Expr value = steady && is_last()
                            ? cell_of(unknown.field, {}) + unknown.dt.value_or(dt_) * unknown.slopes[0]
                            : advanced(unknown, {}, unknown.slopes.back());
-    if (!is_last()) return unknown.values.push_back(value);
-    program_.assignments.push_back({unknown.update, unknown.field, {}, value.node(), nullptr, where_});
+    unknown.values.push_back(value);
+  }
+
+  /// Computes the moving walls from the new values, as a further stage would.
+  void write_moving_walls() {
+    ++stage_;
+    ir::Rewriter rewrite(
+        [this](const NodeRef& node, std::vector<NodeRef> args) { return rule(node, std::move(args)); });
+    for (const Item& item : body_) {
+      if (moving_walls_.contains(&item.line))
+        program_.assignments.emplace_back(item.line).value = rewrite(item.line.value);
+    }
+    --stage_;
   }
 
   void write_stage() {
@@ -467,10 +534,14 @@ class Integrator {
       line.field = in_stage(line.field, line.component);
       program_.assignments.push_back(std::move(line));
     }
-    program_.assignments.insert(program_.assignments.end(), closing.begin(), closing.end());
     for (auto& [name, unknown] : unknowns_) {
-      if (unknown.field->state) close_state(unknown);
+      if (!unknown.field->state) continue;
+      close_state(unknown);
+      closing.push_back({unknown.update, unknown.field, {}, unknown.values.back().node(), nullptr, where_});
     }
+    if (!is_last()) return;
+    write_moving_walls();
+    program_.assignments.insert(program_.assignments.end(), closing.begin(), closing.end());
   }
 
   const ir::Program& written_;
@@ -484,6 +555,7 @@ class Integrator {
   std::vector<Item> body_;
   std::map<std::string, Unknown> unknowns_;
   std::set<const ir::LetDecl*> frozen_;
+  std::set<const ir::Assignment*> moving_walls_;
   /// The values from before the last stage, for components that it writes more than once.
   std::map<Rated, Expr> starts_;
   /// The stage in hand, and what it has in place of the body's temps, lets and vars.

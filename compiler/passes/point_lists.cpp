@@ -73,6 +73,15 @@ class PointLister {
   ir::NodeRef whole(std::int64_t value) { return intern_.number(ir::Number::from_int(value), Type::i64); }
   ir::NodeRef index(int axis) { return intern_({.op = ir::Op::index, .type = Type::i64, .axis = axis}); }
 
+  ir::NodeRef plus(const ir::NodeRef& value, std::int64_t more) {
+    return more == 0 ? value : intern_.op(ir::Op::add, {value, whole(more)}, Type::i64);
+  }
+
+  /// How many more entries than the grid has cells a `size` counts.
+  [[nodiscard]] std::int64_t faces_in(const std::string& field, int axis) const {
+    return program_.field(field).extra_faces()[axis];
+  }
+
   ir::NodeRef element(const ir::FieldRef& array, std::vector<ir::NodeRef> indices,
                       ir::NodeRef guard = nullptr) {
     indices.push_back(guard ? std::move(guard) : intern_.number(ir::Number::from_int(1), Type::boolean));
@@ -183,8 +192,10 @@ class PointLister {
             return intern_.rebuild(node, std::move(args));
           if (node->op != ir::Op::gather && ir::is_strip(*node->array)) return node;
           if (node->op == ir::Op::origin) return whole(0);
-          if (node->op == ir::Op::size)
-            return intern_({.op = ir::Op::extent, .type = Type::i64, .axis = node->axis});
+          if (node->op == ir::Op::size) {
+            return plus(intern_({.op = ir::Op::extent, .type = Type::i64, .axis = node->axis}),
+                        faces_in(node->array->name, node->axis));
+          }
           if (!std::equal(place.begin(), place.end(), node->args.begin()))
             return intern_.rebuild(node, std::move(args));
           const bool waits = line.block->late && node->array->name == target->name;
@@ -224,7 +235,9 @@ class PointLister {
           is_on_grid(node->array, *line.points)) {
         ir::Node shape = *node;
         shape.array = grid_view(*line.points);
-        return intern_(std::move(shape));
+        const std::int64_t longer =
+            faces_in(node->array->name, node->axis) - faces_in(shape.array->view.value().array, node->axis);
+        return plus(intern_(std::move(shape)), node->op == ir::Op::size ? longer : 0);
       }
       if (!is_sampled(node) || node->array->name == line.points->series->name) return ir::NodeRef();
       ir::FieldRef& table = tables[{node->array->name, node->component}];

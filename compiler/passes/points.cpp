@@ -73,6 +73,17 @@ std::vector<Action> check_inside(const Expr& inside, const ir::Points& points, c
        .where = where}};
 }
 
+/// A value at one corner of the cells around a point. The `offset` of its `place` marks the axes along which
+/// that corner may lie across a seam, for the shifts pass.
+Expr at_corner(const Expr& value, const Dims& corner, const std::vector<Expr>& base,
+               const ir::Points& points) {
+  const Expr taken = value[corner].at(base);
+  if (taken.node()->op != ir::Op::place) return taken;
+  ir::Node place = *taken.node();
+  for (int axis = 0; axis < corner.size(); ++axis) place.offset.push_back(corner[axis] * points.wraps[axis]);
+  return Expr(ir::share(std::move(place)));
+}
+
 /// Weights that are 0 read nothing, so a point may lie on the last cell.
 ir::Assignment recording(ir::Program& program, const ir::Assignment& line, const ir::Points& points) {
   const Field positions(points.positions);
@@ -97,7 +108,7 @@ ir::Assignment recording(ir::Program& program, const ir::Assignment& line, const
     Expr weight = 1;
     for (int axis = first; axis < rank; ++axis)
       weight = weight * (corner[axis] != 0 ? fractions[axis - first] : 1 - fractions[axis - first]);
-    total = total + select(weight != 0, weight * Expr(line.value)[corner].at(base), 0);
+    total = total + select(weight != 0, weight * at_corner(Expr(line.value), corner, base, points), 0);
   }
   std::vector<Expr> sample{step(), index(0)};
   std::vector<Range> ranges{{0, positions.extent(positions.options().rank - 1)}};
@@ -155,7 +166,7 @@ ir::Assignment injection(ir::Program& program, const ir::Assignment& line, ir::P
       .late = is_late_injection(program, line)};
   for (Action& action : block.actions) action.where = line.where;
   for (const ir::NodeRef& node : ir::post_order(line.value)) {
-    const ir::FieldRef& read = node->field ? node->field : node->array;
+    const ir::FieldRef& read = node->op == ir::Op::gather ? node->array : node->field;
     if (read && read->name == line.field->name)
       ir::fail(line.where,
                fmt::format("an injection's scale cannot read '{}', which is changing", read->name));

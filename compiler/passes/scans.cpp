@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "passes/canonical.hpp"
+#include "passes/wall_faces.hpp"
 
 namespace stencilc::passes {
 namespace {
@@ -16,13 +17,6 @@ ir::Assignment on_all_cells(const ir::Assignment& line, const ir::NodeRef& value
   const FieldOptions& options = line.field->options;
   const auto whole = std::make_shared<const Region>(Region{std::vector<Slice>(options.rank)});
   return {ir::Update::plain, line.field, line.component, value, options.temp ? nullptr : whole, line.where};
-}
-
-bool has_wall_faces(const ir::ProgramField& field) {
-  return std::ranges::any_of(field.face_axes(), [&](std::int64_t axis) {
-    const Sides<Border>& sides = field.borders[axis];
-    return sides.low.mode == BorderMode::dirichlet || sides.high.mode == BorderMode::dirichlet;
-  });
 }
 
 class Scanner {

@@ -8,8 +8,15 @@
 namespace stencilc::passes {
 namespace {
 
-/// An expression as it is at computed coordinates.
-ir::NodeRef placed(const ir::NodeRef& value, std::span<const ir::NodeRef> place, ir::Interner& intern) {
+/// The coordinate of the next cell along an axis that wraps.
+Expr next_around(const Expr& cell, const Field& grid, int axis) {
+  return select(cell + 1 == grid.origin(axis) + grid.extent(axis), grid.origin(axis), cell + 1);
+}
+
+/// An expression as it is at computed coordinates. Along the axes that `seams` marks, it has been moved to
+/// the next cell of `grid`, which may be the first. Reads get there by their borders, but `index` has none.
+ir::NodeRef placed(const ir::NodeRef& value, std::span<const ir::NodeRef> place, const Dims& seams,
+                   const ir::FieldRef& grid, ir::Interner& intern) {
   const auto coordinate = [&](const ir::Node& node, int axis, std::int64_t distance) {
     if (axis >= std::ssize(place) || (node.field && node.offset.size() != std::ssize(place)))
       ir::fail(node.where,
@@ -18,7 +25,13 @@ ir::NodeRef placed(const ir::NodeRef& value, std::span<const ir::NodeRef> place,
     return intern({.op = ir::Op::add, .args = {place[axis], intern(*Expr(distance).node())}});
   };
   return ir::Rewriter([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
-    if (node->op == ir::Op::index) return coordinate(*node, node->axis, node->distance);
+    if (node->op == ir::Op::index) {
+      if (node->axis >= seams.size() || seams[node->axis] == 0)
+        return coordinate(*node, node->axis, node->distance);
+      return (next_around(Expr(place[node->axis]), Field(grid), node->axis) + (node->distance - 1)).node();
+    }
+    for (std::size_t own = 0; node->reads_profile() && own < args.size(); ++own)
+      args[own] = coordinate(*node->args[own], node->args[own]->axis, node->args[own]->distance);
     if (!node->field) return intern.rebuild(node, std::move(args));
     ir::Node gather{
         .op = ir::Op::gather, .array = node->field, .component = node->component, .where = node->where};
@@ -64,9 +77,11 @@ void shifts(ir::Program& program, Math /*math*/) {
   // This pass makes the program's final nodes, so the limit on their number applies with no allowance.
   ir::Interner intern(limits::kNodes);
   ir::Mover move(intern);
+  ir::FieldRef grid;
   ir::Rewriter rewrite([&](const ir::NodeRef& node, std::vector<ir::NodeRef> args) {
     if (node->op == ir::Op::shift) return move(args[0], node->offset);
-    if (node->op == ir::Op::place) return placed(args[0], std::span(args).subspan(1), intern);
+    if (node->op == ir::Op::place)
+      return placed(args[0], std::span(args).subspan(1), node->offset, grid, intern);
     if (node->op == ir::Op::sum) {
       const ir::NodeRef operand = args.back();
       args.pop_back();
@@ -75,6 +90,7 @@ void shifts(ir::Program& program, Math /*math*/) {
     return intern.rebuild(node, std::move(args));
   });
   for (ir::Assignment& line : program.assignments) {
+    grid = line.grid();
     line.rewrite(std::ref(rewrite));
     if (line.block) gather_accesses(line, intern);
   }

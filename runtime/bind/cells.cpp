@@ -181,6 +181,22 @@ class Placer {
     }
   }
 
+  /// A tape and a row of a movie leave a rim out. Unlike a user's slice, that may be thicker than the array.
+  [[nodiscard]] bool is_all_rim(int field, const Region& region, const Box& array) const {
+    const ir::FieldDecl& decl = *program_.fields[field].decl;
+    if (!decl.view && decl.name.find("'taped") == std::string::npos) return false;
+    const auto number = [](const std::optional<Expr>& bound) {
+      return bound ? bound->number().value_or(0) : 0;
+    };
+    for (int axis = 0; axis < array.low.size(); ++axis) {
+      const Slice& slice = region.slices[axis];
+      if (array.low[axis] == 0 &&
+          std::max(number(slice.start), -number(slice.stop)) > static_cast<double>(array.count(axis)))
+        return true;
+    }
+    return false;
+  }
+
   Cells cells_of(std::size_t assignment) {
     const analysis::Footprint& own = regions_.footprints[assignment];
     const Box array = whole(own.field);
@@ -200,6 +216,8 @@ class Placer {
       }
     } else if (region->cells) {
       read_list(region->cells->name(), assignment, cells);
+    } else if (is_all_rim(own.field, *region, array)) {
+      cells.box = empty_box(array.low.size());
     } else {
       cells.box = box_within(region->slices, array, name_of(own.field), program_, binding_);
       cells.box.parity = region->parity;

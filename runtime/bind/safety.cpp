@@ -3,6 +3,7 @@
 
 #include <bitset>
 
+#include "analysis/layer_groups.hpp"
 #include "analysis/pushes.hpp"
 #include "bind/binding.hpp"
 #include "passes/points.hpp"
@@ -111,6 +112,14 @@ void check_room(const ir::ProgramField& field, const PlacedArray& array, const a
     const std::int64_t room = high ? array.origin[own] + array.view.shape()[own] - box.high[axis]
                                    : box.low[axis] - array.origin[own];
     if (depth <= room) continue;
+    if (const std::string& owner = target.options.like;
+        target.name.starts_with(fmt::format("{}'{}", owner, analysis::kHeldScale))) {
+      throw ArgumentError(
+          fmt::format("the scale of a source in '{0}' changes later in the step, so it is kept for all of "
+                      "'{0}', but it then "
+                      "reads '{1}' beyond the {2} end of axis {3}; give '{1}' a boundary",
+                      owner, shown_name(*field.decl), high ? "high" : "low", axis));
+    }
     if (high && depth == 0 && room == -1 && ir::has_faces(target, axis)) {
       throw ArgumentError(
           fmt::format("the region of '{0}' has the last face along axis {1}, and '{2}' has no entry there; "

@@ -167,7 +167,8 @@ void Reversal::fold_repeats(const std::string& name, const View& array, bool add
           "a gradient needs a split that leaves axis {} whole, since '{}' has faces there and wraps", axis,
           name));
     const std::int64_t last = array.shape()[axis] - 1;
-    if (adds && last > 0)
+    if (last == 0) continue;  // With no cells, the lone entry repeats nothing.
+    if (adds)
       pass_.gradient.sums.add(array.slice(axis, 0, 1), array.slice(axis, last, last + 1), pass_.stream);
     clear(array.slice(axis, last, last + 1), pass_.stream, pass_.context);
   }

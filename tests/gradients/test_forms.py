@@ -424,6 +424,43 @@ def test_a_tangent_lies_where_its_value_does(statements, expected):
     assert np.all(kernel.jvp(1, arguments, {"k": 1})[1]["part"] == expected)
 
 
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "u = u * m; inject(u, w, at=p, scale=m * k)",
+        "next u = u * m; inject(u, w, at=p, scale=m); m = m * k",
+        "inject(u, w, at=p); m = m * u",
+        "state t: f64 = 0; boundary m: dirichlet(t + u); integrate heun by k { rate m = m * u; rate t = k }",
+    ],
+)
+def test_the_faces_on_a_wall(statements):
+    text = "field u, m: f64[1D] faces 0; field p, w: f64[1D]; param k = 0.3; boundary u: dirichlet(k); "
+    points = {"p": np.array([0.25, 3.5]), "w": SERIES[:, 0].copy()}
+    check_derivatives(text + statements, (4,), "u m w k", steps=2, k=0.3, **points)
+
+
+def test_index_across_a_seam():
+    text = "field u, p: f64[1D]; field r: f64[2D]; boundary u: wrap; record(r, u * index(0), at=p)"
+    check_derivatives(text, (4,), "u", steps=1, p=np.array([3.5]), r=np.zeros((2, 1)))
+
+
+@pytest.mark.parametrize("shape", [(0, 2), (0, 0)])
+def test_the_lone_face_of_an_axis_with_no_cells(shape):
+    check_derivatives("field u: f64[2D] faces 0, 1; boundary u: wrap; next u = u[1,0]^2", shape, "u")
+
+
+@pytest.mark.parametrize(
+    ("statements", "shape"),
+    [
+        ("ghost 2; forward 0 { u = sin(u[-1,0] * v) * m }", (6, 1)),
+        ("temp t: f64[2D]; t = m * u; forward 0 { t = sin(m * t[-1,0]); u = u * t[-2,0] }", (1, 3)),
+        ("temp t: f64[2D]; forward 0 { t = sin(m * t[-1,0]); u = sin(u * v) }", (3, 3)),
+    ],
+)
+def test_a_tape_with_no_cells(statements, shape):
+    check(statements, "u v m", shape)
+
+
 def test_no_steps_leave_a_repeated_face_its_own_derivative():
     check_derivatives("field u: f64[1D] faces 0; boundary u: wrap; next u = u[1]^2", (3,), "u", steps=0)
 

@@ -59,6 +59,19 @@ def test_a_wall_on_faces_follows_the_stages(any_machine):
     np.testing.assert_allclose(any_machine.run(program, 4, u=u).u, u + 2, rtol=1e-14)
 
 
+@pytest.mark.parametrize("method", ["euler", "heun", "ssprk3", "rk4"])
+@pytest.mark.parametrize("after", ["", "w = u + t + v"])
+@pytest.mark.parametrize(("wall", "end"), [("t", 2), ("v + t", 8)])
+def test_the_faces_on_a_wall_end_at_the_new_time(method, after, wall, end):
+    program = f"""
+        field u, v, w: f64[1D] faces 0; state t: f64 = 0
+        boundary u: (dirichlet({wall}), dirichlet(t)); boundary v: edge
+        integrate {method} by 1 {{ rate u = 2; rate v = 3; rate t = 1 }}
+        {after}"""
+    got = interpret(program, 2, u=[0] * 4, v=[0] * 4, w=[0] * 4)
+    np.testing.assert_allclose(got["u"], [end, 4, 4, 2], rtol=1e-14)
+
+
 def test_cells_with_no_rate_keep_their_values_in_every_stage():
     u = np.random.default_rng(0).random(9)
     got = interpret("field u: f64[1D]; integrate heun by 1/4 { rate u = laplacian(u) }", u=u)["u"]
@@ -115,6 +128,13 @@ def test_a_strip_is_a_strip_in_every_stage(method):
         }}"""
     got = interpret(program, u=np.zeros((3, 3)), v=np.zeros((3, 3)), s=[[0, 0, 0]])
     assert (got["u"].tolist(), got["s"].tolist()) == ([[0, 1, 0]] * 3, [[0, 12, 0]])
+
+
+def test_a_strips_stages_are_read_at_offsets_and_at_indices():
+    program = """
+        field u: f64[1D]; field s: f64[1D] within [:2]
+        integrate heun by 1 { rate u = s[1] + s[-1] + s.at(1); rate s = 2 }"""
+    assert interpret(program, u=[0] * 4, s=[1, 2])["u"].tolist() == [6, 5, 6, 3]
 
 
 @pytest.mark.parametrize(

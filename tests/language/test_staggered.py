@@ -142,6 +142,54 @@ def test_on_faces_the_wall_is_the_end_entry():
     assert interpret(program, u=[9, 2, 4, 8])["u"].tolist() == [1, 2.5, 5, 4.5]
 
 
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("u += 1", [3, 2, 1, 1, 1.5, 3]),
+        ("next u = u + 1", [3, 2, 1, 1, 1.5, 3]),
+        ("over [1:] { u += 1 }", [0, 2, 1, 1, 1.5, 3]),
+    ],
+)
+def test_a_source_adds_nothing_to_the_faces_on_a_wall(statement, expected):
+    program = f"""
+        field u: f64[1D] faces 0; field at, wavelet: f64[1D]; boundary u: dirichlet(3)
+        {statement}; inject(u, wavelet, at=at, scale=2)"""
+    assert interpret(program, u=[0] * 6, at=[0.5, 4.75], wavelet=[1])["u"].tolist() == expected
+
+
+def test_points_count_the_faces_in_a_pass_of_several_steps():
+    program = """
+        field c, at, wavelet: f64[1D]; field u: f64[1D] faces 0; field traces: f64[2D]
+        boundary u: dirichlet(3); boundary c: edge
+        u += c; inject(u, wavelet, at=at, scale=extent(0)); record(traces, u + 100 * extent(0), at=at)"""
+    u, traces = np.zeros(6), np.zeros((4, 1))
+    kernel = sc.compile(program, schedule="depth=2,fuse=on")
+    kernel.run(4, u=u, c=np.ones(5), at=np.array([4.5]), wavelet=np.ones(4), traces=traces)
+    assert (u.tolist(), traces[-1, 0]) == ([3, 4, 4, 4, 16, 3], 609.5)
+
+
+@pytest.mark.parametrize(
+    "value", ["index(1) + index(0)", "(u + index(1))[0,1]", "uniform(1)", "g[0,1]", "table.at(index(1))"]
+)
+def test_across_a_seam_a_receiver_sees_the_first_cell(value):
+    program = f"""
+        field u, v, traces: f64[2D]; field at(2), table: f64[1D]; field g: f64[1D] along 1
+        boundary u: wrap; boundary g: wrap
+        let e = u + {value}; v = e; record(traces, e, at=at)"""
+    grid, line = np.zeros((3, 4)), [1, 2, 4, 8]
+    got = interpret(program, u=grid, v=grid, g=line, table=line, at=[[2.5, 3.5], [1, -0.5]], traces=[[0, 0]])
+    ends = got["v"][:, [0, 3]]
+    np.testing.assert_allclose(got["traces"][0], [ends[[0, 2]].mean(), ends[1].mean()], rtol=1e-14)
+
+
+def test_a_scale_that_is_kept_needs_a_border():
+    program = "field u, m, at, w: f64[1D]; next u = u; inject(u, w, at=at, scale=m[1]); m *= 2"
+    arguments = {"u": [0, 0, 0], "m": [1, 2, 3], "at": [1], "w": [1]}
+    with pytest.raises(sc.ArgumentError, match=r"scale of a source in 'u' changes .* give 'm' a boundary"):
+        interpret(program, **arguments)
+    assert interpret(program + "; boundary m: edge", **arguments)["u"].tolist() == [0, 3, 0]
+
+
 def test_the_builders_give_the_languages_program():
     u, g = sc.Field("u", "f64", 2, faces=(0,)), sc.Field("g", "f64", 2)
     k = sc.Field.like("k", u)
