@@ -118,35 +118,27 @@ void check_sizes_known(const runtime::Compiled& compiled, const Dims& shape) {
 }
 
 /// What source for any size is planned on. It must show nothing that holds only by chance.
-Dims any_sizes(Dims shape) {
+runtime::Sketch any_sizes(const runtime::Compiled& compiled, Dims shape) {
   // Along an axis of one cell, strides do not tell the layout.
   for (std::int64_t& size : shape) size = size == 1 ? 2 : size;
-  return shape;
-}
-
-/// Whether statements run on two sets of fields that have one rank and never meet, so that they may differ in
-/// shape.
-bool has_several_grids(const runtime::Compiled& compiled) {
-  std::map<int, int> group_of_rank;
-  return std::ranges::any_of(compiled.regions.footprints, [&](const analysis::Footprint& own) {
-    const int grid = analysis::grid_field(compiled.canonical, compiled.regions, own.field);
-    const FieldOptions& options = compiled.canonical.fields[grid].decl->options;
-    if (own.block || (options.temp && options.shape.empty())) return false;
-    const int group = compiled.regions.group[grid];
-    return group_of_rank.try_emplace(options.rank, group).first->second != group;
-  });
-}
-
-/// Leaves out the forms that need the runtime, and those that need equal shapes where the caller's may
-/// differ.
-passes::Staging standalone_staging(const runtime::Compiled& compiled, const runtime::Binding& binding,
-                                   bool any_size) {
-  const auto is_strip = [](const ir::ProgramField& field) { return ir::is_strip(*field.decl); };
-  passes::Staging staging = compiled.staging_for(binding);
-  staging.views = staging.stages_snapshots = false;
-  staging.uniform = staging.uniform && std::ranges::none_of(compiled.canonical.fields, is_strip) &&
-                    !(any_size && has_several_grids(compiled));
-  return staging;
+  runtime::Sketch sketch{shape};
+  // A coarse grid with the shape of its fine one would share its extents.
+  const ir::Program& canonical = compiled.canonical;
+  for (const Field& field : compiled.program.fields()) {
+    const FieldOptions& options = field.options();
+    const int index = canonical.field_index(field.name());
+    const auto is_coarse = [&](const ir::GridPair& pair) {
+      return compiled.regions.group[canonical.field_index(pair.coarse)] == compiled.regions.group[index];
+    };
+    if (has_fixed_shape(compiled, index) || !options.within.empty() ||
+        std::ranges::none_of(canonical.grid_pairs, is_coarse))
+      continue;
+    const Dims cells =
+        Dims::filled(options.rank, shape.size() == options.rank ? std::ranges::max(shape) + 1 : 65);
+    sketch.given.emplace_back(field.name(),
+                              View(nullptr, options.type, shape_on(field, cells).concat(options.components)));
+  }
+  return sketch;
 }
 
 }  // namespace
@@ -196,8 +188,8 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
   }
   const Dims& shape = emit_options.shape;
   const bool any_size = serves_any_size(program, compiled.canonical, shape);
-  const runtime::Binding binding =
-      runtime::imagine_arguments(compiled.canonical, compiled.regions, {any_size ? any_sizes(shape) : shape});
+  const runtime::Binding binding = runtime::imagine_arguments(
+      compiled.canonical, compiled.regions, any_size ? any_sizes(compiled, shape) : runtime::Sketch{shape});
   if (!any_size) {
     check_sizes_known(compiled, shape);
     runtime::check_bounds(compiled.canonical, compiled.regions, binding);
@@ -219,7 +211,7 @@ std::string emit(const Program& program, const Options& options, const EmitOptio
         problem.standalone = true;
         problem.any_size = any_size;
       },
-      standalone_staging(compiled, binding, any_size));
+      true);
   const plan::Request request{*executable.staged, executable.problem, own.schedule, compiled.options.target,
                               own.math};
   const KernelSource& source = executable.source;

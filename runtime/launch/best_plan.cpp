@@ -142,9 +142,15 @@ std::tuple<Executable, plan::Plan, double> Compiled::best_placement(
 }
 
 Executable Compiled::choose(const Binding& binding, std::int64_t steps, const Schedule& schedule,
-                            const std::function<void(plan::Problem&)>& adjust,
-                            const std::optional<passes::Staging>& standalone) {
-  passes::Staging staging = standalone ? *standalone : staging_for(binding);
+                            const std::function<void(plan::Problem&)>& adjust, bool standalone) {
+  passes::Staging staging = staging_for(binding);
+  if (standalone) {
+    staging.views = staging.stages_snapshots = false;
+    staging.uniform =
+        staging.uniform && std::ranges::none_of(canonical.fields, [](const ir::ProgramField& field) {
+          return ir::is_strip(*field.decl);
+        });
+  }
   std::optional<std::tuple<Executable, plan::Plan, double>> best;
   std::exception_ptr refusal;
   for (const bool lists : {false, true}) {

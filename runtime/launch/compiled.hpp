@@ -50,13 +50,10 @@ class Compiled {
                                                                 const LaunchOptions& launch = {},
                                                                 Wait wait = Wait::best_plan);
   /// Plans the program with each placement of its values, and prints the best. It is not compiled and not
-  /// remembered. `adjust` adds to each problem what the binding does not say. For source that stands alone,
-  /// `standalone` has the only forms that it may take.
+  /// remembered. `adjust` adds to each problem what the binding does not say. Source that is `standalone`
+  /// gets no forms that need the runtime.
   [[nodiscard]] Executable choose(const Binding& binding, std::int64_t steps, const Schedule& schedule,
-                                  const std::function<void(plan::Problem&)>& adjust,
-                                  const std::optional<passes::Staging>& standalone = std::nullopt);
-  /// What the arrays allow, with the likeliest placement.
-  [[nodiscard]] passes::Staging staging_for(const Binding& binding) const;
+                                  const std::function<void(plan::Problem&)>& adjust, bool standalone = false);
   /// Whether runs of these lengths share their code.
   [[nodiscard]] bool is_many(std::int64_t steps) const;
   /// Drops the variants, so that a new tuning record is seen.
@@ -83,6 +80,8 @@ class Compiled {
  private:
   // In best_plan.cpp, as is `choose`.
   std::shared_ptr<const passes::Staged> staged(const passes::Staging& staging);
+  /// What the arrays allow, with the likeliest placement.
+  [[nodiscard]] passes::Staging staging_for(const Binding& binding) const;
   /// The plan with the best placement, and its time with the charges for what it stores.
   std::tuple<Executable, plan::Plan, double> best_placement(
       const Binding& binding, std::int64_t steps, const Schedule& schedule, passes::Staging staging,

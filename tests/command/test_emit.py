@@ -213,7 +213,7 @@ def test_emitted_source_records_at_the_points_that_the_runtime_takes(built, move
 
 
 @pytest.mark.parametrize("built", ["g++"], indirect=True)
-def test_unrelated_fields_have_their_own_extents_and_their_own_checks(built):
+def test_emitted_source_checks_walls_and_planes_and_shares_its_extents(built):
     Path("p.stencil").write_text("""
         param first: i64
         field a, b, c: f64[1D]; temp t: f64[1D]
@@ -221,12 +221,12 @@ def test_unrelated_fields_have_their_own_extents_and_their_own_checks(built):
         b = a[3]
         forward 0 { over [first:] { c += t[-1] }; t = c }""")
     call = built("p.stencil")
-    arrays = [np.arange(4.0), np.zeros(4), np.arange(9.0)]
+    arrays = [np.arange(4.0), np.zeros(4), np.arange(4.0)]
     expected = dict(zip("abc", [each.copy() for each in arrays], strict=True))
     sc.compile("p.stencil", "reference")(expected, first=1)
-    status, got = call(arrays, *map(ctypes.c_longlong, (9, 1)))
+    status, got = call(arrays, ctypes.c_longlong(1))
     assert status == 0
     assert all(map(np.array_equal, got, expected.values()))
     # A read would pass both walls, and then one would land in a plane that has no value yet.
-    assert call([np.zeros(2), np.zeros(2), np.zeros(9)], *map(ctypes.c_longlong, (9, 1)))[0] == 1
-    assert call(arrays, *map(ctypes.c_longlong, (9, 0)))[0] == 1
+    assert call([np.zeros(2), np.zeros(2), np.zeros(2)], ctypes.c_longlong(1))[0] == 1
+    assert call(arrays, ctypes.c_longlong(0))[0] == 1

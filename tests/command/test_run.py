@@ -153,7 +153,7 @@ def test_explain_bench_and_tune(stencilc, heat):
         "v = u * 9^9^9^9",
         "field w(9999,9999): f32[2D]\nv = u",
         "field w: f32[9D]\nv = u",
-        "field " + ",".join(f"w{i}" for i in range(999)) + ": f32[2D]\nv = u",
+        "field " + ",".join(f"w{i}" for i in range(1999)) + ": f32[2D]\nv = u",
     ],
     ids=lambda line: line[:30],
 )

@@ -185,15 +185,15 @@ def test_emitted_source_has_the_same_regions(run, tmp_path):
     run("clang++-19", "-std=c++20", "-march=native", "-shared", "-fPIC", "p.cpp", "-o", "p.so")
     step = ctypes.CDLL(str(tmp_path / "p.so")).step
 
-    def call(size, n, coarse_size=4):
+    def call(size, n, coarse_size=None):
         arrays = [np.zeros(9) for _ in range(4)]
-        sizes = [size, 7, coarse_size]
+        sizes = [size, coarse_size or (size + 1) // 2]
         status = step(*(array.ctypes for array in arrays), *map(ctypes.c_longlong, sizes), n, min(size, 5))
         return status or arrays[1][:size].tolist()
 
     assert call(5, 0) == [0, 2, 1, 2, 0]
     assert call(5, 2) == [0, 2, 1, 12, 10]
-    assert call(1, 0) == call(9, 0) == call(5, 0, coarse_size=3) == 1
+    assert call(1, 0) == call(9, 0) == call(5, 0, coarse_size=4) == 1
 
 
 WINDOWED = """
